@@ -1,0 +1,3 @@
+//! A software OpenCL device: run, check, debug and profile kernels.
+
+fn main() {}

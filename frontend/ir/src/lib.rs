@@ -1,0 +1,1 @@
+//! Types and the intermediate representation.

@@ -1,0 +1,1 @@
+//! Compiles OpenCL C to the intermediate representation.

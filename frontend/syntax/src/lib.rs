@@ -1,0 +1,1 @@
+//! The syntax tree of OpenCL C and its parser.

@@ -1,0 +1,1 @@
+//! The debug engine and its protocol.

@@ -1,0 +1,1 @@
+//! The loops that apply one operation to many work-items.

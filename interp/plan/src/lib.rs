@@ -1,0 +1,1 @@
+//! Turns a kernel into one flat, optimised function.

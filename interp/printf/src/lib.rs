@@ -1,0 +1,1 @@
+//! Formats the arguments of printf.

@@ -1,0 +1,1 @@
+//! Counts operations and memory traffic.

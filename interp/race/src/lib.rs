@@ -1,0 +1,1 @@
+//! Finds data races by the memory model.

@@ -1,0 +1,1 @@
+//! Captures, real devices and the comparison with them.
