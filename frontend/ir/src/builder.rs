@@ -1,0 +1,96 @@
+//! Appends instructions to a function.
+
+use oclemu_arith::{Op, Scalar};
+use oclemu_source::Span;
+
+use crate::{Access, Block, BlockId, Function, Inst, InstKind, Terminator, Value, Values};
+
+pub struct Builder {
+    pub function: Function,
+    /// Where instructions go.
+    pub block: BlockId,
+    /// The span that they get.
+    pub span: Span,
+}
+
+impl Builder {
+    /// Starts the entry block of `function`, which has none yet.
+    pub fn new(function: Function) -> Self {
+        let mut builder = Self { span: function.span, function, block: BlockId(0) };
+        builder.new_block();
+        builder
+    }
+
+    /// A block that returns nothing until it is terminated.
+    pub fn new_block(&mut self) -> BlockId {
+        let terminator = Terminator::Return(Values::new());
+        self.function.blocks.push(Block { insts: Vec::new(), terminator, span: self.span });
+        BlockId::new(self.function.blocks.len() - 1)
+    }
+
+    pub fn terminate(&mut self, terminator: Terminator) {
+        let block = &mut self.function.blocks[self.block.index()];
+        block.terminator = terminator;
+        block.span = self.span;
+    }
+
+    pub fn new_value(&mut self, ty: Scalar) -> Value {
+        self.function.values.push(ty);
+        Value::new(self.function.values.len() - 1)
+    }
+
+    pub fn type_of(&self, value: Value) -> Scalar {
+        self.function.values[value.index()]
+    }
+
+    /// Appends an instruction with a result of each of these types.
+    pub fn emit(&mut self, kind: InstKind, operands: &[Value], results: &[Scalar]) -> Values {
+        let results: Values = results.iter().map(|&ty| self.new_value(ty)).collect();
+        let inst =
+            Inst { kind, operands: operands.into(), results: results.clone(), span: self.span };
+        self.function.blocks[self.block.index()].insts.push(inst);
+        results
+    }
+
+    pub fn constant(&mut self, ty: Scalar, bits: u64) -> Value {
+        self.emit(InstKind::Const(bits & ty.mask()), &[], &[ty])[0]
+    }
+
+    pub fn op(&mut self, op: Op, ty: Scalar, operands: &[Value]) -> Value {
+        self.emit(InstKind::Op(op, ty), operands, &[op.result(ty)])[0]
+    }
+
+    /// Converts as a cast does.
+    pub fn cast(&mut self, value: Value, from: Scalar, to: Scalar) -> Value {
+        if from == to { value } else { self.op(Op::cast(to), from, &[value]) }
+    }
+
+    pub fn offset(
+        &mut self,
+        pointer: Value,
+        index: Value,
+        index_type: Scalar,
+        scale: i64,
+    ) -> Value {
+        let kind = InstKind::Offset { index: index_type, scale };
+        self.emit(kind, &[pointer, index], &[Scalar::U64])[0]
+    }
+
+    pub fn offset_bytes(&mut self, pointer: Value, bytes: i64) -> Value {
+        if bytes == 0 {
+            return pointer;
+        }
+        let index = self.constant(Scalar::I64, bytes as u64);
+        self.offset(pointer, index, Scalar::I64, 1)
+    }
+
+    /// Loads `count` consecutive values; at most 16.
+    pub fn load(&mut self, access: Access, pointer: Value, count: u8) -> Values {
+        self.emit(InstKind::Load(access), &[pointer], &[access.ty; 16][..count.into()])
+    }
+
+    pub fn store(&mut self, access: Access, pointer: Value, values: &[Value]) {
+        let operands: Values = [pointer].iter().chain(values).copied().collect();
+        self.emit(InstKind::Store(access), &operands, &[]);
+    }
+}

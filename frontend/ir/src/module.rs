@@ -1,0 +1,117 @@
+//! Kernels, functions and variables.
+
+use std::sync::Arc;
+
+use oclemu_arith::Scalar;
+use oclemu_source::{SourceMap, Span};
+
+use crate::{AddressSpace, Inst, Qualifiers, Terminator, TypeId, Types};
+
+crate::handles!(
+    /// Block 0 is the entry, and has no predecessor.
+    BlockId,
+    FunctionId,
+    /// The same in every module of a program.
+    GlobalId,
+    /// Scope 0 holds the parameters.
+    ScopeId,
+    Value,
+    VariableId,
+);
+
+/// One kernel, with every function that it reaches. No function calls itself, even indirectly.
+#[derive(Clone, Debug)]
+pub struct Module {
+    pub kernel: KernelInfo,
+    pub entry: FunctionId,
+    pub functions: Vec<Function>,
+    pub globals: Arc<[Global]>,
+    pub types: Arc<Types>,
+    pub sources: Arc<SourceMap>,
+}
+
+/// What a host needs to know of a kernel. It is known without lowering.
+#[derive(Clone, Debug, Default)]
+pub struct KernelInfo {
+    pub name: String,
+    pub span: Span,
+    pub parameters: Vec<Parameter>,
+    pub required_group_size: Option<[u64; 3]>,
+    /// As `CL_KERNEL_ATTRIBUTES` gives them.
+    pub attributes: String,
+    /// Whether the group size must divide the global size.
+    pub uniform_groups: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    pub name: String,
+    pub ty: TypeId,
+    /// As `CL_KERNEL_ARG_TYPE_NAME` gives it, with typedefs kept.
+    pub type_name: String,
+    /// Of the parameter itself, such as `restrict`.
+    pub qualifiers: Qualifiers,
+    pub span: Span,
+}
+
+/// An object that lasts as long as the program: a `constant` or program-scope variable, a static
+/// one, or a string literal.
+#[derive(Clone, Debug)]
+pub struct Global {
+    /// Empty for a literal.
+    pub name: String,
+    pub ty: TypeId,
+    pub space: AddressSpace,
+    pub align: u64,
+    pub span: Span,
+    /// The first bytes; the rest are zero.
+    pub bytes: Vec<u8>,
+    /// The address of each global here is added to the eight bytes at that offset.
+    pub pointers: Vec<(u64, GlobalId)>,
+}
+
+/// A scalar, vector or pointer is passed and returned as its values. A struct or union is passed
+/// as a `generic` pointer that the callee copies from, and returned through such a pointer that
+/// comes before the other parameters.
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub name: String,
+    /// Of the name.
+    pub span: Span,
+    pub returns: TypeId,
+    pub parameters: Vec<Value>,
+    pub variables: Vec<Variable>,
+    pub scopes: Vec<Scope>,
+    pub blocks: Vec<Block>,
+    /// The type that each value was made with.
+    pub values: Vec<Scalar>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    /// Empty for a temporary.
+    pub name: String,
+    pub ty: TypeId,
+    /// `Private` or `Local`, unless `global` is set.
+    pub space: AddressSpace,
+    /// The storage of a `constant` or static variable, which is listed here for the debugger.
+    pub global: Option<GlobalId>,
+    pub align: u64,
+    pub scope: ScopeId,
+    pub is_parameter: bool,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub parent: Option<ScopeId>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub insts: Vec<Inst>,
+    pub terminator: Terminator,
+    /// Of the terminator; for a branch, of its condition.
+    pub span: Span,
+}

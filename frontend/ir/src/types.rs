@@ -1,0 +1,204 @@
+//! The types of OpenCL C, interned, with their layout. Typedefs and top-level qualifiers are gone.
+
+use std::ops::Index;
+
+use oclemu_arith::Scalar;
+use rustc_hash::FxHashMap;
+
+crate::handles!(TypeId, RecordId, EnumId);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum AddressSpace {
+    Private,
+    Global,
+    Constant,
+    Local,
+    Generic,
+}
+
+impl AddressSpace {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Private => "private",
+            Self::Global => "global",
+            Self::Constant => "constant",
+            Self::Local => "local",
+            Self::Generic => "generic",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Qualifiers {
+    pub is_const: bool,
+    pub is_volatile: bool,
+    pub is_restrict: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ImageKind {
+    D1,
+    D1Array,
+    D1Buffer,
+    D2,
+    D2Array,
+    D3,
+}
+
+impl ImageKind {
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::D1 => "image1d_t",
+            Self::D1Array => "image1d_array_t",
+            Self::D1Buffer => "image1d_buffer_t",
+            Self::D2 => "image2d_t",
+            Self::D2Array => "image2d_array_t",
+            Self::D3 => "image3d_t",
+        }
+    }
+}
+
+/// What a kernel may do with an image or a buffer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Permission {
+    ReadOnly,
+    WriteOnly,
+    ReadWrite,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Void,
+    Scalar(Scalar),
+    Vector(Scalar, u8),
+    /// `space` and `qualifiers` are those of what is pointed to.
+    Pointer {
+        to: TypeId,
+        space: AddressSpace,
+        qualifiers: Qualifiers,
+    },
+    Array {
+        element: TypeId,
+        length: Option<u64>,
+    },
+    Record(RecordId),
+    Enum(EnumId),
+    Atomic(Scalar),
+    Image(ImageKind, Permission),
+    Sampler,
+    Event,
+}
+
+/// A struct or a union.
+#[derive(Clone, Debug, Default)]
+pub struct Record {
+    /// `struct tag`, or the first typedef of a record that has no tag.
+    pub name: String,
+    pub is_union: bool,
+    pub is_complete: bool,
+    pub fields: Vec<Field>,
+    pub size: u64,
+    pub align: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    /// Empty for an anonymous struct or union.
+    pub name: String,
+    pub ty: TypeId,
+    pub qualifiers: Qualifiers,
+    pub offset: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Enum {
+    pub name: String,
+    pub scalar: Scalar,
+    pub constants: Vec<(String, i64)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Types {
+    types: Vec<Type>,
+    ids: FxHashMap<Type, TypeId>,
+    pub records: Vec<Record>,
+    pub enums: Vec<Enum>,
+}
+
+impl Index<TypeId> for Types {
+    type Output = Type;
+
+    fn index(&self, id: TypeId) -> &Type {
+        &self.types[id.index()]
+    }
+}
+
+impl Types {
+    pub fn intern(&mut self, ty: Type) -> TypeId {
+        *self.ids.entry(ty).or_insert_with(|| {
+            self.types.push(ty);
+            TypeId::new(self.types.len() - 1)
+        })
+    }
+
+    /// The scalar type and the number of values that hold `ty`; `None` for what lives in memory.
+    pub fn values(&self, ty: TypeId) -> Option<(Scalar, u8)> {
+        match self[ty] {
+            Type::Scalar(scalar) | Type::Atomic(scalar) => Some((scalar, 1)),
+            Type::Vector(scalar, count) => Some((scalar, count)),
+            Type::Enum(id) => Some((self.enums[id.index()].scalar, 1)),
+            Type::Pointer { .. } | Type::Image(..) | Type::Event => Some((Scalar::U64, 1)),
+            Type::Sampler => Some((Scalar::U32, 1)),
+            Type::Void | Type::Array { .. } | Type::Record(_) => None,
+        }
+    }
+
+    /// Zero for `void` and incomplete types.
+    pub fn size(&self, ty: TypeId) -> u64 {
+        match self[ty] {
+            Type::Array { element, length } => {
+                self.size(element).saturating_mul(length.unwrap_or(0))
+            }
+            Type::Record(id) => self.records[id.index()].size,
+            _ => self.values(ty).map_or(0, |(scalar, count)| {
+                u64::from(scalar.bytes()) * u64::from(count.next_power_of_two())
+            }),
+        }
+    }
+
+    pub fn align(&self, ty: TypeId) -> u64 {
+        match self[ty] {
+            Type::Array { element, .. } => self.align(element),
+            Type::Record(id) => self.records[id.index()].align.max(1),
+            _ => self.size(ty).max(1),
+        }
+    }
+
+    /// The type as a user would write it.
+    pub fn name(&self, ty: TypeId) -> String {
+        match self[ty] {
+            Type::Void => "void".into(),
+            Type::Scalar(scalar) => scalar.name().into(),
+            Type::Vector(scalar, count) => format!("{}{count}", scalar.name()),
+            Type::Pointer { to, space, qualifiers } => {
+                let constness = if qualifiers.is_const { "const " } else { "" };
+                let volatility = if qualifiers.is_volatile { "volatile " } else { "" };
+                format!("{} {constness}{volatility}{} *", space.name(), self.name(to))
+            }
+            Type::Array { .. } => {
+                let (mut inner, mut lengths) = (ty, String::new());
+                while let Type::Array { element, length } = self[inner] {
+                    lengths += &length.map_or("[]".into(), |length| format!("[{length}]"));
+                    inner = element;
+                }
+                self.name(inner) + &lengths
+            }
+            Type::Record(id) => self.records[id.index()].name.clone(),
+            Type::Enum(id) => self.enums[id.index()].name.clone(),
+            Type::Atomic(scalar) => format!("atomic_{}", scalar.name()),
+            Type::Image(kind, _) => kind.name().into(),
+            Type::Sampler => "sampler_t".into(),
+            Type::Event => "event_t".into(),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! What goes into a launch, and what comes out.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::time::Duration;
+
+use oclemu_ir::{Global, Module, Permission};
+use oclemu_source::Span;
+
+use crate::{Checks, Finding, Storage};
+
+/// The storage of a program's `constant` and program-scope variables, shared by its kernels.
+pub struct ProgramMemory {}
+
+impl ProgramMemory {
+    pub fn new(globals: &[Global]) -> Result<Arc<Self>, LaunchError> {
+        let _ = globals;
+        Ok(Arc::new(Self {}))
+    }
+}
+
+/// A kernel, and the plans made for it so far. Keep it between launches.
+pub struct Kernel {
+    module: Arc<Module>,
+}
+
+impl Kernel {
+    pub fn new(module: Arc<Module>, memory: Arc<ProgramMemory>) -> Arc<Self> {
+        let _ = memory;
+        Arc::new(Self { module })
+    }
+
+    pub fn module(&self) -> &Arc<Module> {
+        &self.module
+    }
+}
+
+#[derive(Clone)]
+pub struct Launch {
+    pub kernel: Arc<Kernel>,
+    pub range: NdRange,
+    /// One for each parameter.
+    pub arguments: Vec<Argument>,
+}
+
+/// Unused dimensions have sizes of one and an offset of zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct NdRange {
+    pub dimensions: u32,
+    pub global: [u64; 3],
+    pub local: [u64; 3],
+    pub offset: [u64; 3],
+}
+
+impl NdRange {
+    /// The most work-items that a group can have.
+    pub const MAX_GROUP_SIZE: u64 = 1024;
+
+    /// A group size of up to `limit` work-items, in sizes that divide the global ones.
+    pub fn choose_local(global: [u64; 3], limit: u64) -> [u64; 3] {
+        let mut room = limit;
+        global.map(|size| {
+            let local =
+                (1..=room.min(size)).rev().find(|&local| size.is_multiple_of(local)).unwrap_or(1);
+            room /= local;
+            local
+        })
+    }
+
+    pub fn groups(&self) -> [u64; 3] {
+        std::array::from_fn(|axis| self.global[axis].div_ceil(self.local[axis]))
+    }
+}
+
+#[derive(Clone)]
+pub enum Argument {
+    /// The bytes of a scalar, vector or struct; for a sampler, its `CLK_` flags as a `uint`.
+    Value(Vec<u8>),
+    Buffer(Buffer),
+    Null,
+    /// A size in bytes.
+    Local(u64),
+    Image(Buffer, oclemu_image::Layout),
+}
+
+/// A window on a storage. Sub-buffers and aliased arguments share the storage.
+#[derive(Clone)]
+pub struct Buffer {
+    pub storage: Arc<Storage>,
+    pub offset: usize,
+    pub size: usize,
+    pub permission: Permission,
+}
+
+impl Buffer {
+    /// All of `storage`, for reading and writing.
+    pub fn whole(storage: Arc<Storage>) -> Self {
+        Self { offset: 0, size: storage.len(), permission: Permission::ReadWrite, storage }
+    }
+
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut bytes = vec![0; self.size];
+        self.storage.read(self.offset, &mut bytes);
+        bytes
+    }
+}
+
+#[derive(Clone)]
+pub struct Options {
+    pub checks: Checks,
+    /// Zero means one for each core.
+    pub threads: usize,
+    pub timeout: Option<Duration>,
+    /// The launch stops once it has this many findings.
+    pub max_findings: usize,
+    /// Only these groups run, by linear id; all of them if there are no ranges.
+    pub groups: Vec<Range<u64>>,
+    /// A power of two, up to 64.
+    pub sub_group_size: u32,
+    pub control: Arc<Control>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            checks: Checks::ALL,
+            threads: 0,
+            timeout: None,
+            max_findings: 100,
+            groups: Vec::new(),
+            sub_group_size: 32,
+            control: Arc::default(),
+        }
+    }
+}
+
+/// Lets another thread watch and stop a launch.
+#[derive(Debug, Default)]
+pub struct Control {
+    pub cancel: AtomicBool,
+    pub groups_done: AtomicU64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    pub findings: Vec<Finding>,
+    /// In the order of the groups.
+    pub printf: Vec<u8>,
+    /// False after a hang, a time-out, cancellation or too many findings.
+    pub finished: bool,
+    /// Where the running work-items were, if the launch did not finish.
+    pub positions: Vec<Position>,
+    /// What the user should know but is no finding, such as `printf` output that was cut.
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Position {
+    pub span: Span,
+    pub count: u64,
+    /// The lowest work-item there.
+    pub work_item: [u64; 3],
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum LaunchError {
+    /// The range or an argument does not fit the kernel.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Limit(String),
+}

@@ -1,0 +1,203 @@
+//! The bytes behind a buffer, and which of them are set.
+//!
+//! Work-groups on several threads share a storage, and a faulty kernel races on it, so no
+//! reference to its bytes is ever formed: every access goes through a raw pointer.
+
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use crate::LaunchError;
+
+/// Zeroed heap memory. `calloc` maps large blocks lazily, which an aligned allocation would not.
+struct Block {
+    allocation: NonNull<u8>,
+    start: *mut u8,
+}
+
+impl Block {
+    /// The size of a `long16`.
+    const ALIGN: usize = 128;
+
+    fn zeroed(size: usize) -> Result<Self, LaunchError> {
+        // SAFETY: `calloc` takes any size.
+        let allocation = unsafe { libc::calloc(size.saturating_add(Self::ALIGN), 1) };
+        let allocation = NonNull::new(allocation.cast::<u8>()).ok_or_else(|| {
+            LaunchError::Limit(format!("not enough memory for a buffer of {size} bytes"))
+        })?;
+        let start = allocation.as_ptr().wrapping_add(allocation.align_offset(Self::ALIGN));
+        Ok(Self { allocation, start })
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: it came from `calloc`, and is freed only here.
+        unsafe { libc::free(self.allocation.as_ptr().cast()) }
+    }
+}
+
+pub struct Storage {
+    start: *mut u8,
+    len: usize,
+    _owned: Option<Block>,
+    /// A byte for each byte, zero where it is set. Made when first needed.
+    marks: OnceLock<Block>,
+    /// Every byte before this is set. Until there are marks, none after it is.
+    set_prefix: AtomicUsize,
+}
+
+// SAFETY: the memory belongs to no thread, and is reached only through raw pointers.
+unsafe impl Send for Storage {}
+// SAFETY: as above.
+unsafe impl Sync for Storage {}
+
+impl Storage {
+    /// The mark of a byte that nothing has written.
+    pub(crate) const NEVER_WRITTEN: u8 = 1;
+
+    /// A storage that nothing has written. It reads as zero.
+    pub fn unset(len: usize) -> Result<Arc<Self>, LaunchError> {
+        let block = Block::zeroed(len)?;
+        Ok(Self::new(block.start, len, Some(block), 0))
+    }
+
+    pub fn zeroed(len: usize) -> Result<Arc<Self>, LaunchError> {
+        let block = Block::zeroed(len)?;
+        Ok(Self::new(block.start, len, Some(block), len))
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Result<Arc<Self>, LaunchError> {
+        let storage = Self::zeroed(bytes.len())?;
+        storage.write(0, bytes);
+        Ok(storage)
+    }
+
+    /// A storage over the host's own memory, which counts as set and need not be aligned.
+    ///
+    /// # Safety
+    /// `start` must be valid for `len` bytes for as long as the storage is used.
+    pub unsafe fn from_host(start: *mut u8, len: usize) -> Arc<Self> {
+        Self::new(start, len, None, len)
+    }
+
+    fn new(start: *mut u8, len: usize, owned: Option<Block>, set_prefix: usize) -> Arc<Self> {
+        Arc::new(Self {
+            start,
+            len,
+            _owned: owned,
+            marks: OnceLock::new(),
+            set_prefix: set_prefix.into(),
+        })
+    }
+
+    /// A separate storage with the same bytes, set and unset alike.
+    pub fn duplicate(&self) -> Result<Arc<Self>, LaunchError> {
+        let copy = Self::unset(self.len)?;
+        copy.copy_from(0, self, 0, self.len);
+        Ok(copy)
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// For mapping. Follow a write through it with [`Self::mark_set`].
+    pub fn as_ptr(&self) -> *mut u8 {
+        self.start
+    }
+
+    /// Panics if the range is outside the storage, as do the other methods.
+    fn at(&self, offset: usize, size: usize) -> *mut u8 {
+        assert!(offset <= self.len && size <= self.len - offset, "range outside the storage");
+        self.start.wrapping_add(offset)
+    }
+
+    pub fn read(&self, offset: usize, into: &mut [u8]) {
+        // SAFETY: `at` checks the range, and `copy` allows overlap.
+        unsafe { self.at(offset, into.len()).copy_to(into.as_mut_ptr(), into.len()) }
+    }
+
+    pub fn write(&self, offset: usize, bytes: &[u8]) {
+        // SAFETY: `at` checks the range, and `copy` allows overlap.
+        unsafe { self.at(offset, bytes.len()).copy_from(bytes.as_ptr(), bytes.len()) }
+        self.mark_set(offset..offset + bytes.len());
+    }
+
+    /// Copies bytes together with their state. The ranges may overlap.
+    pub fn copy_from(&self, offset: usize, source: &Self, source_offset: usize, size: usize) {
+        // SAFETY: `at` checks both ranges, and `copy` allows overlap.
+        unsafe { self.at(offset, size).copy_from(source.at(source_offset, size), size) }
+        if source_offset + size <= source.set_prefix.load(Relaxed) {
+            return self.mark_set(offset..offset + size);
+        }
+        if source.marks.get().is_none()
+            && self.marks.get().is_none()
+            && self.set_prefix.load(Relaxed) <= offset
+        {
+            let set = source.set_prefix.load(Relaxed).saturating_sub(source_offset);
+            return self.mark_set(offset..offset + set);
+        }
+        // SAFETY: the marks are as long as the bytes.
+        unsafe { self.marks().add(offset).copy_from(source.marks().add(source_offset), size) }
+        self.note_unset(offset);
+    }
+
+    pub fn mark_set(&self, range: Range<usize>) {
+        self.at(range.start, range.len());
+        let prefix = self.set_prefix.load(Relaxed);
+        if range.is_empty() || range.end <= prefix {
+            return;
+        }
+        if range.start > prefix || self.marks.get().is_some() {
+            // SAFETY: the marks are as long as the bytes.
+            unsafe { self.marks().add(range.start).write_bytes(0, range.len()) }
+        }
+        if range.start <= prefix {
+            self.set_prefix.fetch_max(range.end, Relaxed);
+        }
+    }
+
+    /// The first byte in the range that is not set.
+    pub fn first_unset(&self, range: Range<usize>) -> Option<usize> {
+        self.at(range.start, range.len());
+        let prefix = self.set_prefix.load(Relaxed);
+        let mut doubtful = range.start.max(prefix)..range.end;
+        let Some(marks) = self.marks.get() else { return doubtful.next() };
+        // SAFETY: the marks are as long as the bytes.
+        let word_is_set =
+            |at: usize| unsafe { marks.start.add(at).cast::<u64>().read_unaligned() == 0 };
+        while doubtful.len() >= 8 && word_is_set(doubtful.start) {
+            doubtful.start += 8;
+        }
+        // SAFETY: as above.
+        let first = doubtful.find(|&at| unsafe { marks.start.add(at).read() != 0 });
+        if range.start <= prefix {
+            self.set_prefix.fetch_max(first.unwrap_or(range.end), Relaxed);
+        }
+        first
+    }
+
+    /// One mark for each byte. Follow a write of any but zero with [`Self::note_unset`].
+    pub(crate) fn marks(&self) -> *mut u8 {
+        let make = || {
+            let layout = std::alloc::Layout::for_value(&[0u8; 1]);
+            let block =
+                Block::zeroed(self.len).unwrap_or_else(|_| std::alloc::handle_alloc_error(layout));
+            let prefix = self.set_prefix.load(Relaxed);
+            // SAFETY: the block is `len` bytes long.
+            unsafe { block.start.add(prefix).write_bytes(Self::NEVER_WRITTEN, self.len - prefix) }
+            block
+        };
+        self.marks.get_or_init(make).start
+    }
+
+    pub(crate) fn note_unset(&self, offset: usize) {
+        self.set_prefix.fetch_min(offset, Relaxed);
+    }
+}
