@@ -1,0 +1,21 @@
+# shellcheck shell=bash
+# What every suite starts with: the repository's root, the binary, and a scratch folder.
+set -euo pipefail
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+OCLEMU=$(realpath "${OCLEMU:-$ROOT/target/release/oclemu}")
+SCRATCH=$(mktemp -d)
+export ROOT OCLEMU SCRATCH
+trap 'rm -rf "$SCRATCH"' EXIT
+
+# Installs those of the named Debian packages that are missing.
+need() {
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -Wf '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
