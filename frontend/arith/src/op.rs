@@ -29,7 +29,7 @@ pub enum Op {
     /// `a ? b : c`, where `a` is a `bool`.
     Select,
     Convert(Conversion),
-    /// `a * b + c` where a device may fuse or not. We fuse.
+    /// `a * b + c` where a device may fuse or not. We fuse. For integers it wraps, without a fault.
     MulAdd,
     /// `min` and `max` for integers, `fmin` and `fmax` for floats.
     Min,

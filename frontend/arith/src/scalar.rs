@@ -51,6 +51,16 @@ impl Scalar {
         }
     }
 
+    /// The unsigned integer type of the same size.
+    pub const fn unsigned(self) -> Self {
+        Self::integer(self.bytes(), false)
+    }
+
+    /// The type of the lane in which a value of this type is kept.
+    pub(crate) const fn lane(self) -> Self {
+        if self.bytes() == 8 { Self::U64 } else { Self::U32 }
+    }
+
     /// The bits that a value of this type may have set.
     pub const fn mask(self) -> u64 {
         u64::MAX >> (64 - 8 * self.bytes())
