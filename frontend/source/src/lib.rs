@@ -1,13 +1,37 @@
 //! Source files, spans and diagnostics.
+//!
+//! Everything that points at source text holds a [`Span`], and the [`SourceMap`] turns it into the
+//! place that the user wrote: through macro expansions, `#line`, and the files that a host
+//! program's text was matched to.
+
+mod diagnostic;
+mod expansion;
+mod file;
+mod map;
+mod render;
+
+pub use diagnostic::{Diagnostic, Label, Severity};
+pub use expansion::{ExpansionId, MacroUse};
+pub use file::{FileId, SourceFile, decode};
+pub use map::{Excluded, InclusionId, Location, SourceMap};
 
 /// A stretch of text, in one space of positions that covers every inclusion of a file and every
 /// macro expansion. Only the [`SourceMap`] that issued it can say where it lies.
+///
+/// The two ends may lie in different files or expansions, so `start` need not be below `end`, and
+/// the order of spans is not the order of the text: see [`SourceMap::precedes`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Span {
     pub start: u32,
     pub end: u32,
 }
 
-/// The files of one program, and the meaning of its spans.
-#[derive(Clone, Debug, Default)]
-pub struct SourceMap {}
+impl Span {
+    /// The span of what is written nowhere. It is the default.
+    pub const NONE: Span = Span { start: 0, end: 0 };
+
+    /// From the start of this span to the end of a later one.
+    pub fn to(self, last: Span) -> Span {
+        Span { start: self.start, end: last.end }
+    }
+}

@@ -1,0 +1,42 @@
+//! The record of each `#include`: the folders tried, and the one that answered.
+
+use std::path::PathBuf;
+
+use oclemu_source::{FileId, Span};
+
+/// A place where headers are looked for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Folder {
+    pub path: PathBuf,
+    pub kind: FolderKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FolderKind {
+    /// The headers given to `clCompileProgram`.
+    Headers,
+    /// The name was an absolute path.
+    Absolute,
+    /// The folder of the file that holds the `#include`.
+    BesideIncluder,
+    /// The `-I` folder with this index.
+    Option(usize),
+    /// The folder of the main source file.
+    BesideSource,
+    Working,
+}
+
+/// One `#include` that was carried out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Include {
+    /// The name between the quotes or angle brackets.
+    pub name: String,
+    pub span: Span,
+    /// How many other includes it lies within.
+    pub depth: usize,
+    /// The folders that did not have it.
+    pub tried: Vec<Folder>,
+    pub found: Option<(Folder, FileId)>,
+    /// `#pragma once` or an include guard kept it from being read again.
+    pub skipped: bool,
+}

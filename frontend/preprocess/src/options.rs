@@ -1,0 +1,181 @@
+//! The options of `clBuildProgram`, `clCompileProgram` and `clLinkProgram`.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BuildOptions {
+    /// `-D` and `-U`, in order.
+    pub macros: Vec<MacroOption>,
+    /// `-I`, in order.
+    pub include_dirs: Vec<PathBuf>,
+    /// `-include FILE`: headers to read before the source.
+    pub forced_includes: Vec<String>,
+    /// `-s FILE`: the file that the source text came from.
+    pub source_file: Option<PathBuf>,
+    /// `-cl-std=CL1.2` as 120, the value of `__OPENCL_C_VERSION__`.
+    pub language_version: Option<u32>,
+    pub single_precision_constant: bool,
+    pub denorms_are_zero: bool,
+    pub correctly_rounded_divide_sqrt: bool,
+    pub opt_disable: bool,
+    pub mad_enable: bool,
+    pub no_signed_zeros: bool,
+    pub unsafe_math_optimizations: bool,
+    pub finite_math_only: bool,
+    pub fast_relaxed_math: bool,
+    pub uniform_work_group_size: bool,
+    pub kernel_arg_info: bool,
+    /// `-w`
+    pub no_warnings: bool,
+    /// `-Werror`
+    pub warnings_are_errors: bool,
+    /// `-create-library`, for linking.
+    pub create_library: bool,
+    /// `-enable-link-options`, for linking.
+    pub enable_link_options: bool,
+    /// Options of other compilers that are accepted and change nothing, such as `-cl-nv-verbose`.
+    pub ignored: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum MacroOption {
+    /// `NAME`, `NAME=TEXT` or `NAME(PARAMETERS)=TEXT`.
+    Define(String),
+    Undefine(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum OptionsError {
+    #[error("the build options have a quote that is never closed")]
+    UnclosedQuote,
+    #[error("the build option `{0}` needs a value")]
+    MissingValue(String),
+    #[error("unknown build option `{0}`")]
+    Unknown(String),
+    #[error("`{0}` is not a build option; if it is part of a path with spaces, quote the path")]
+    NotAnOption(String),
+    #[error("`-cl-std={0}` names no version of OpenCL C; use CL1.1, CL1.2 or CL3.0")]
+    UnknownVersion(String),
+}
+
+/// Options of other compilers, by how they start.
+const IGNORED_PREFIXES: &[&str] = &[
+    "-cl-nv-",
+    "-nv-",
+    "-cl-intel-",
+    "-cl-amd-",
+    "-cl-arm-",
+    "-cl-ext=",
+    "-qcom-",
+    "-cl-qcom-",
+    "-O",
+    "-g",
+    "-W",
+    "-f",
+    "-m",
+    "-save-temps",
+    "-spir-std=",
+    "-ze-",
+];
+const IGNORED: &[&str] = &[
+    "-cl-strict-aliasing",
+    "-cl-no-subgroup-ifp",
+    "-cl-auto-vectorize-enable",
+    "-cl-auto-vectorize-disable",
+    "-legacy",
+    "-profiling",
+    "-pedantic",
+];
+
+impl BuildOptions {
+    /// Parses options as a host program gives them, with a shell's quoting.
+    pub fn parse(text: &str) -> Result<Self, OptionsError> {
+        let mut options = Self::default();
+        options.extend(text)?;
+        Ok(options)
+    }
+
+    /// Adds further options to these.
+    pub fn extend(&mut self, text: &str) -> Result<(), OptionsError> {
+        let mut words = shlex::split(text).ok_or(OptionsError::UnclosedQuote)?.into_iter();
+        while let Some(word) = words.next() {
+            self.apply(&word, &mut words)?;
+        }
+        // OpenCL API, "Optimization Options": the broader options include the narrower ones.
+        self.finite_math_only |= self.fast_relaxed_math;
+        self.unsafe_math_optimizations |= self.fast_relaxed_math;
+        self.no_signed_zeros |= self.unsafe_math_optimizations;
+        self.mad_enable |= self.unsafe_math_optimizations;
+        Ok(())
+    }
+
+    fn apply(
+        &mut self,
+        word: &str,
+        rest: &mut impl Iterator<Item = String>,
+    ) -> Result<(), OptionsError> {
+        let mut value = |joined: &str| match joined {
+            "" => rest.next().ok_or_else(|| OptionsError::MissingValue(word.to_owned())),
+            _ => Ok(joined.to_owned()),
+        };
+        if let Some(flag) = self.flag(word) {
+            *flag = true;
+        } else if let Some(joined) = word.strip_prefix("-D") {
+            self.macros.push(MacroOption::Define(value(joined)?));
+        } else if let Some(joined) = word.strip_prefix("-U") {
+            self.macros.push(MacroOption::Undefine(value(joined)?));
+        } else if let Some(joined) = word.strip_prefix("-I").or(word.strip_prefix("-isystem")) {
+            self.include_dirs.push(value(joined)?.into());
+        } else if let Some(version) = word.strip_prefix("-cl-std=") {
+            self.language_version = Some(language_version(version)?);
+        } else if word == "-include" {
+            self.forced_includes.push(value("")?);
+        } else if word == "-s" {
+            self.source_file = Some(value("")?.into());
+        } else if word == "-mllvm" || word == "-Xclang" {
+            self.ignored.push(format!("{word} {}", value("")?));
+        } else if IGNORED.contains(&word) || IGNORED_PREFIXES.iter().any(|p| word.starts_with(p)) {
+            self.ignored.push(word.to_owned());
+        } else if word.starts_with('-') {
+            return Err(OptionsError::Unknown(word.to_owned()));
+        } else {
+            return Err(OptionsError::NotAnOption(word.to_owned()));
+        }
+        Ok(())
+    }
+
+    fn flag(&mut self, word: &str) -> Option<&mut bool> {
+        Some(match word {
+            "-cl-single-precision-constant" => &mut self.single_precision_constant,
+            "-cl-denorms-are-zero" => &mut self.denorms_are_zero,
+            "-cl-fp32-correctly-rounded-divide-sqrt" => &mut self.correctly_rounded_divide_sqrt,
+            "-cl-opt-disable" => &mut self.opt_disable,
+            "-cl-mad-enable" => &mut self.mad_enable,
+            // The specification spells it in both ways.
+            "-cl-no-signed-zeros" | "-cl-no-signed-zeroes" => &mut self.no_signed_zeros,
+            "-cl-unsafe-math-optimizations" => &mut self.unsafe_math_optimizations,
+            "-cl-finite-math-only" => &mut self.finite_math_only,
+            "-cl-fast-relaxed-math" => &mut self.fast_relaxed_math,
+            "-cl-uniform-work-group-size" => &mut self.uniform_work_group_size,
+            "-cl-kernel-arg-info" => &mut self.kernel_arg_info,
+            "-w" => &mut self.no_warnings,
+            "-Werror" => &mut self.warnings_are_errors,
+            "-create-library" => &mut self.create_library,
+            "-enable-link-options" => &mut self.enable_link_options,
+            _ => return None,
+        })
+    }
+}
+
+fn language_version(name: &str) -> Result<u32, OptionsError> {
+    Ok(match name.to_ascii_uppercase().as_str() {
+        "CL" | "CL1.0" => 100,
+        "CL1.1" => 110,
+        "CL1.2" => 120,
+        "CL2.0" => 200,
+        "CL3.0" => 300,
+        _ => return Err(OptionsError::UnknownVersion(name.to_owned())),
+    })
+}
