@@ -1,0 +1,5 @@
+//! The one device.
+
+mod imitation;
+
+pub use imitation::DeviceFlags;
