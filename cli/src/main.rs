@@ -1,3 +1,93 @@
 //! A software OpenCL device: run, check, debug and profile kernels.
 
-fn main() {}
+// Until every command has landed.
+#![allow(dead_code, unused_imports)]
+
+mod build;
+mod data;
+mod flags;
+mod launch;
+mod run;
+mod terminal;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+/// A software OpenCL device: run, check, debug and profile kernels
+#[derive(Parser)]
+#[command(name = "oclemu", version, max_term_width = 100, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  oclemu run saxpy.cl --global 1024             run a kernel on made-up arguments
+  oclemu exec -- ./my_program                   check every kernel of a host program
+  oclemu debug saxpy.cl --global 1024 --item 7  step one work-item
+
+Exit status: 0 if nothing was found, 1 after a finding, 2 if the job could not be done.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run one kernel, with every check on
+    Run(Box<run::Args>),
+    /// Compile a file, and list its kernels or what it includes
+    Build(build::Args),
+}
+
+impl Command {
+    fn run(self) -> Result<Status> {
+        match self {
+            Self::Run(args) => run::main(&args),
+            Self::Build(args) => build::main(&args),
+        }
+    }
+}
+
+/// How a command ends. One that cannot do its job returns an error instead.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Status {
+    Clean,
+    /// There was a finding, or a difference that nothing explains.
+    Found,
+    /// The job could not be done, and the command has already said why.
+    Failed,
+    /// The status of a host program, or of a signal, passed on.
+    Other(u8),
+}
+
+impl Status {
+    fn found_if(found: bool) -> Self {
+        if found { Self::Found } else { Self::Clean }
+    }
+}
+
+impl From<Status> for ExitCode {
+    fn from(status: Status) -> Self {
+        Self::from(match status {
+            Status::Clean => 0,
+            Status::Found => 1,
+            Status::Failed => 2,
+            Status::Other(code) => code,
+        })
+    }
+}
+
+fn main() -> ExitCode {
+    let status = match std::panic::catch_unwind(|| Cli::parse().command.run()) {
+        Ok(Ok(status)) => status,
+        Ok(Err(error)) => {
+            terminal::error(format_args!("{error:#}"));
+            Status::Failed
+        }
+        Err(_) => {
+            terminal::error("this is a fault in oclemu itself, not in your input");
+            Status::Failed
+        }
+    };
+    status.into()
+}

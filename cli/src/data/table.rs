@@ -1,0 +1,220 @@
+//! Numbers in text, as `.csv` and `.txt` files hold them.
+//!
+//! Rows are read left to right and top to bottom. Headings above the numbers, empty rows and `#`
+//! comments are skipped. Anything else that is not a number is an error, so nothing shifts unseen.
+
+use std::borrow::Cow;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Number;
+
+/// Commas come last, as with any other separator they may be decimal marks.
+const SEPARATORS: [u8; 4] = *b";\t|,";
+
+pub struct Table<'a> {
+    /// The text from the first row of numbers on, and the number of that line.
+    body: &'a str,
+    first_line: usize,
+    separator: u8,
+    /// The first column has no title, as when pandas or R write their row numbers.
+    has_index: bool,
+    decimal_comma: bool,
+}
+
+impl<'a> Table<'a> {
+    pub fn new(text: &'a str) -> Result<Self> {
+        let (mut body, mut first_line, mut heading) = (text, 1, "");
+        let first_row = loop {
+            let line = lines(body).next().context("it holds no numbers")?;
+            if !is_blank(line) {
+                if !is_heading(line) {
+                    break line.trim();
+                }
+                heading = line.trim_end();
+            }
+            (body, first_line) = (&body[line.len()..], first_line + 1);
+        };
+        let separator = SEPARATORS.into_iter().find(|&mark| first_row.contains(char::from(mark)));
+        let separator = separator.unwrap_or(if body.contains(',') { b',' } else { b' ' });
+        let has_index =
+            heading.trim_start_matches('"').starts_with(char::from(separator)) && separator != b' ';
+        let decimal_comma = separator != b',' && has_decimal_commas(body, separator)?;
+        if separator == b',' {
+            check_columns(heading, body, first_line)?;
+        }
+        Ok(Self { body, first_line, separator, has_index, decimal_comma })
+    }
+
+    /// Hands over each value's text in order, and returns the number of rows.
+    pub fn for_each(&self, mut visit: impl FnMut(&str) -> Result<()>) -> Result<u64> {
+        let (mut rows, mut width, mut short_line) = (0, None, None);
+        for (line, number) in lines(self.body).zip(self.first_line..) {
+            if is_blank(line) {
+                continue;
+            }
+            if let Some(short) = short_line {
+                bail!("line {short}: the row has fewer values than the first");
+            }
+            let count = self.row(line, &mut visit).with_context(|| format!("line {number}"))?;
+            let width = *width.get_or_insert(count);
+            // A list may wrap anywhere, but a row that ends in an empty cell has lost a value.
+            if count < width && line.trim_end().ends_with(char::from(self.separator)) {
+                short_line = Some(number);
+            }
+            rows += 1;
+        }
+        Ok(rows)
+    }
+
+    fn row(&self, line: &str, visit: &mut impl FnMut(&str) -> Result<()>) -> Result<usize> {
+        let mut count = 0;
+        for cell in cells(line, self.separator).skip(self.has_index.into()) {
+            count += 1;
+            ensure!(!cell.is_empty(), "value {count} is missing");
+            let mut text = Cow::Borrowed(cell);
+            if self.decimal_comma {
+                text = text.replace(',', ".").into();
+            }
+            if !text.is_ascii() {
+                text = text.replace('\u{2212}', "-").into();
+            }
+            visit(&text)?;
+        }
+        Ok(count)
+    }
+}
+
+/// Lines with their endings, of which a lone carriage return is one.
+fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let first_break = text.find(['\r', '\n']).map(|at| &text[at..]);
+    let is_old_mac = first_break.is_some_and(|at| !at.trim_start_matches('\r').starts_with('\n'));
+    text.split_inclusive(if is_old_mac { '\r' } else { '\n' })
+}
+
+/// A line without its comment and whatever pads its end.
+fn content(line: &str) -> &str {
+    let comment = line.find('#').filter(|&at| !line[at + 1..].starts_with(char::is_uppercase));
+    let text = if line.starts_with('#') { "" } else { &line[..comment.unwrap_or(line.len())] };
+    text.trim_end_matches(|c: char| c.is_whitespace() || ",;|\"\x1a".contains(c))
+}
+
+fn is_blank(line: &str) -> bool {
+    content(line).is_empty()
+}
+
+/// The cells of a line, without quotes. A separator inside quotes separates nothing.
+fn cells(line: &str, separator: u8) -> impl Iterator<Item = &str> {
+    let mut quoted = false;
+    let separates = move |c: char| {
+        quoted ^= c == '"';
+        !quoted && (c == char::from(separator) || (separator == b' ' && c.is_whitespace()))
+    };
+    let cells = content(line).split(separates).map(|cell| cell.trim().trim_matches('"').trim());
+    cells.filter(move |cell| separator != b' ' || !cell.is_empty())
+}
+
+/// Whether a line is words. One that mixes words and numbers in its cells is a faulty row instead.
+fn is_heading(line: &str) -> bool {
+    let starts_like_number = |cell: &str| {
+        let first_word = cell.split_whitespace().next().unwrap_or("");
+        Number::parse(first_word).is_some()
+            || cell.trim_start_matches(['-', '+', '.', '\u{2212}']).starts_with(char::is_numeric)
+    };
+    let separator = SEPARATORS.into_iter().find(|&mark| line.contains(char::from(mark)));
+    let mut cells = cells(line, separator.unwrap_or(b','));
+    let first = cells.next().unwrap_or("");
+    let is_sentence = first.contains(' ') && first.starts_with(char::is_alphabetic);
+    // pandas titles its columns 0, 1, 2 and so on.
+    let is_numbering = || cells.by_ref().zip(0..).all(|(cell, n)| cell.parse() == Ok(n));
+    match first {
+        "" if { is_numbering }() => true,
+        _ if starts_like_number(first) => false,
+        _ => {
+            is_sentence
+                || self::cells(line, separator.unwrap_or(b',')).all(|c| !starts_like_number(c))
+        }
+    }
+}
+
+fn has_decimal_commas(body: &str, separator: u8) -> Result<bool> {
+    let all_cells = || lines(body).flat_map(|line| cells(line, separator));
+    let Some(example) = all_cells().find(|cell| cell.contains(',')) else { return Ok(false) };
+    let could_be_thousands = |cell: &str| {
+        let (whole, rest) = cell.trim_start_matches('-').split_once(',').unwrap_or(("1", "000"));
+        (1..=3).contains(&whole.len()) && !whole.starts_with('0') && rest.len() == 3
+    };
+    ensure!(
+        !all_cells().any(|cell| cell.contains('.')) && !all_cells().all(could_be_thousands),
+        "the comma in `{example:.40}` could be a decimal mark or separate thousands; \
+         write numbers as 1234.5"
+    );
+    Ok(true)
+}
+
+/// Refuses `1,5` under a single title: it is one number to some, and two to others.
+fn check_columns(heading: &str, body: &str, first_line: usize) -> Result<()> {
+    let is_one_title = !heading.is_empty() && !heading.contains([',', ' ']);
+    let could_be_decimal = |line: &str| line.matches(',').count() <= 1 && !line.contains('.');
+    if is_one_title
+        && lines(body).all(could_be_decimal)
+        && let Some((line, number)) =
+            lines(body).zip(first_line..).find(|(l, _)| content(l).contains(','))
+    {
+        bail!(
+            "line {number}: under the one title `{heading:.40}`, `{:.40}` could be one number or \
+             two; use a point as the decimal mark, or give each column a title",
+            line.trim()
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(text: &str) -> Result<Vec<f64>, String> {
+        let mut values = Vec::new();
+        let visit = |cell: &str| {
+            values.push(f64::from_bits(Number::parse_as(cell, oclemu_ir::Scalar::F64)?));
+            Ok(())
+        };
+        let rows = Table::new(text).and_then(|table| table.for_each(visit));
+        rows.map(|_| values).map_err(|error| format!("{error:#}"))
+    }
+
+    #[test]
+    fn tables_as_people_save_them_give_the_same_values() {
+        for text in [
+            "1.5,2\n-3,4\n",
+            "1.5 2 -3 4",
+            "1.5\r2\r-3\r4",
+            "x,y\r\n1.5,2\r\n\r\n,\r\n-3,4\r\n",
+            "Run 7 of 2024,\n\nx;y\n1,5;2\n-3;4\n",
+            "sep=;\n\"1.5\";\"2\";\n\"\u{2212}3\";\"4\";\n",
+            "# from savetxt\n1.5e0\t2\n-3\t4 # last\n",
+            ",0,1\n0,1.5,2\n1,-3,4\n",
+            "\"\",\"x\",\"y\"\n\"1\",1.5,2\n\"2\",-3,4\n",
+            "1.5, 2, -3,\n4\n",
+        ] {
+            assert_eq!(read(text), Ok(vec![1.5, 2.0, -3.0, 4.0]), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn what_is_missing_or_ambiguous_is_named() {
+        for (text, message) in [
+            ("x,y\n", "no numbers"),
+            ("1,,3\n", "line 1: value 2 is missing"),
+            ("1,2\n3,\n5,6\n", "line 2: the row has fewer"),
+            ("l,2\n3,4\n", "line 1: `l` is not a number"),
+            ("1,2\ntotal,3\n", "line 2: `total`"),
+            ("1,234;5\n", "thousands"),
+            ("\"1,5\",2\n", "`1,5` is not a number"),
+            ("x\n1,5\n2,5\n", "one number or two"),
+        ] {
+            assert!(read(text).is_err_and(|error| error.contains(message)), "{text:?}");
+        }
+    }
+}
