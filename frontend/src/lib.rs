@@ -1,1 +1,19 @@
 //! Compiles OpenCL C to the intermediate representation.
+//!
+//! A build preprocesses, parses and types every function, which gives a [`Program`]. Only when a
+//! kernel's [`Program::module`] is asked for are the functions that it reaches lowered.
+
+mod binary;
+mod build;
+mod inspect;
+mod predefined;
+mod program;
+
+pub use binary::BinaryError;
+pub use build::{Build, preprocess};
+pub use inspect::{Expression, FunctionInfo, Stop};
+pub use oclemu_builtins::{EXTENSIONS, FEATURES};
+pub use oclemu_preprocess::{
+    BuildOptions, Disk, Files, MemoryFiles, OptionsError, Source, WithHeaders,
+};
+pub use program::{Program, ProgramKind};
