@@ -1,0 +1,122 @@
+//! Breakpoints, watchpoints and catchpoints, which share one numbering.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Id, Place};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Location {
+    /// `file` is a whole path, or as many of its last components as tell it apart.
+    /// Without one, the line is that of the file that holds the kernel.
+    Line { file: Option<String>, line: u32 },
+    /// A function or a kernel.
+    Function(String),
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Line { file: Some(file), line } => write!(f, "{file}:{line}"),
+            Self::Line { file: None, line } => write!(f, "{line}"),
+            Self::Function(name) => f.write_str(name),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Trigger {
+    Code(Location),
+    /// An expression that names memory, read in the scope of the present stop.
+    Watch {
+        expression: String,
+        access: Access,
+        frame: usize,
+    },
+    /// A launch of this kernel, or of any.
+    Launch(Option<String>),
+    /// A call of this OpenCL function.
+    Call(String),
+    /// An operation that makes a NaN.
+    Nan,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Access {
+    Read,
+    Write,
+    Any,
+}
+
+/// The work-items that a breakpoint is for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Who {
+    /// Every work-item if there is a condition or none is chosen; else the chosen one.
+    #[default]
+    Default,
+    Item(Id),
+    Group(Id),
+}
+
+/// A message that a breakpoint prints instead of stopping.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Log {
+    /// The arguments of a `printf` call: `"i = %d\n", i`.
+    Printf(String),
+    /// A line of text with expressions in braces: `i = {i}`.
+    Braces(String),
+}
+
+/// What the user asked for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spec {
+    pub trigger: Trigger,
+    pub who: Who,
+    /// Only in the launch with this number. The first is 1.
+    pub launch: Option<u64>,
+    pub condition: Option<String>,
+    pub log: Option<Log>,
+    /// How many more hits to pass without stopping.
+    pub ignore: u64,
+    /// Deleted when it stops.
+    pub temporary: bool,
+    pub enabled: bool,
+}
+
+impl From<Trigger> for Spec {
+    fn from(trigger: Trigger) -> Self {
+        Self {
+            trigger,
+            who: Who::Default,
+            launch: None,
+            condition: None,
+            log: None,
+            ignore: 0,
+            temporary: false,
+            enabled: true,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Binding {
+    /// It has not bound, for this reason. A program that is built later may still bind it.
+    Pending(String),
+    Bound {
+        place: Place,
+        function: String,
+        /// Why it is not on the line that was asked for.
+        moved: Option<String>,
+    },
+    /// A watchpoint or catchpoint that is in force.
+    Armed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Breakpoint {
+    pub id: u32,
+    pub spec: Spec,
+    pub binding: Binding,
+    pub hits: u64,
+    /// Why it has not been hit in this run, as far as is known.
+    pub missed: Option<String>,
+}

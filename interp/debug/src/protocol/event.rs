@@ -1,0 +1,113 @@
+//! What the engine says unasked.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Breakpoint, Frame, Id, Place, Value};
+
+/// Each accepted `Run` or `Resume` ends in one `Stopped` or `Exited`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Event {
+    Stopped(Box<Stop>),
+    Exited(Exit),
+    Output(Output),
+    /// A pending breakpoint has bound, or it has moved or lost its place in an edited source.
+    BreakpointChanged(Box<Breakpoint>),
+    /// The engine deleted a temporary breakpoint, or a watchpoint whose variable is gone.
+    BreakpointDeleted(u32),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Stop {
+    pub reason: Reason,
+    /// The chosen work-item; none in the host's code.
+    pub item: Option<Id>,
+    /// The innermost frame; none if the work-item has finished or the host has no known place.
+    pub frame: Option<Frame>,
+    /// Whether the work-item and its call stack are those of the previous stop.
+    pub same_frame: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Reason {
+    /// The kernel's first statement.
+    Entry,
+    Breakpoint {
+        id: u32,
+        temporary: bool,
+    },
+    Step,
+    /// The end of a `finish`, with the value that the function gave, if any.
+    Returned(Option<Value>),
+    /// `old` is given for a write.
+    Watch {
+        breakpoint: Breakpoint,
+        old: Option<String>,
+        new: String,
+    },
+    /// The function of a watched variable has returned.
+    WatchEnded(u32),
+    /// `kind` is a name from `--check`. The whole report has come as output.
+    Finding {
+        kind: String,
+        message: String,
+    },
+    /// The host is inside an OpenCL call. `what` reads like `launch 2 of reverse`.
+    Caught {
+        id: u32,
+        what: String,
+    },
+    Interrupted,
+    /// The user chose another work-item, or went to a write that `Why` found.
+    Switched,
+    /// The chosen work-item has returned from the kernel.
+    Finished,
+    /// Going backwards reached the start of the launch, or of the work-item.
+    HistoryStart,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Exit {
+    pub ending: Ending,
+    /// The breakpoints that never bound or were never hit; `missed` says why.
+    pub missed: Vec<Breakpoint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    /// A launch without a host has ended. It can still be examined, and run backwards.
+    Launch {
+        kernel: String,
+        findings: usize,
+        finished: bool,
+    },
+    Status(i32),
+    /// The name of the signal that ended the host, such as `SIGSEGV, Segmentation fault`.
+    Signal(String),
+    Killed,
+    /// A program that was attached to has ended.
+    Detached,
+    /// The launch could not go on, for this reason.
+    Failed(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Output {
+    pub channel: Channel,
+    /// Exact text, with its newlines. A finding may hold colour codes.
+    pub text: String,
+    pub place: Option<Place>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Channel {
+    /// The host's own output, if it is captured.
+    Stdout,
+    Stderr,
+    /// The kernel's `printf`.
+    Printf,
+    /// A breakpoint's message.
+    Log,
+    Finding,
+    /// Something that the debugger wants the user to know.
+    Notice,
+}

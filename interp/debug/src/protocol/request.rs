@@ -1,0 +1,124 @@
+//! Requests, each declared with the type of its answer.
+
+use serde::{Deserialize, Serialize};
+
+use super::*;
+
+/// A request that is answered with a `Self::Answer`.
+pub trait Call: Into<Request> {
+    type Answer;
+
+    fn answer(response: Response) -> Option<Self::Answer>;
+}
+
+/// Carries out requests of one type.
+pub(crate) trait Serve<C: Call> {
+    fn serve(&mut self, call: C) -> Result<C::Answer>;
+}
+
+macro_rules! requests {
+    ($($(#[$doc:meta])* $name:ident { $($field:ident: $ty:ty),* } -> $answer:ty;)*) => {
+        $(
+            $(#[$doc])*
+            #[derive(Clone, Debug, Serialize, Deserialize)]
+            pub struct $name { $(pub $field: $ty),* }
+
+            impl From<$name> for Request {
+                fn from(call: $name) -> Self {
+                    Self::$name(call)
+                }
+            }
+
+            impl Call for $name {
+                type Answer = $answer;
+
+                fn answer(response: Response) -> Option<$answer> {
+                    if let Response::$name(answer) = response { Some(answer) } else { None }
+                }
+            }
+        )*
+
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        pub enum Request { $($name($name),)* }
+
+        #[derive(Clone, Debug, Serialize, Deserialize)]
+        pub enum Response { $($name($answer),)* }
+
+        impl Request {
+            pub(crate) fn dispatch<S: $(Serve<$name> +)*>(self, server: &mut S) -> Result<Response> {
+                match self { $(Self::$name(call) => server.serve(call).map(Response::$name),)* }
+            }
+        }
+    };
+}
+
+requests! {
+    /// Starts the launch or the program, afresh if it is running. A launch's files are read again.
+    Run { stop_at_entry: bool } -> ();
+    /// Moves the chosen work-item, in the frame with this number.
+    Resume { motion: Motion, backwards: bool, frame: usize } -> ();
+    /// Ends the launch or the program, with an `Exited` event.
+    Kill {} -> ();
+    /// Chooses a work-item, or none. The answer says whether the engine goes to it now, in which
+    /// case a `Stopped` event follows.
+    Choose { item: Option<Id> } -> bool;
+
+    /// A breakpoint that cannot bind is kept as pending, with the reason.
+    AddBreakpoint { spec: Spec } -> Breakpoint;
+    ChangeBreakpoint { id: u32, spec: Spec } -> Breakpoint;
+    DeleteBreakpoint { id: u32 } -> ();
+    Breakpoints {} -> Vec<Breakpoint>;
+    /// Which kinds of finding stop, by their names in `--check`; at first, all that are checked.
+    /// `nan` turns that check on.
+    StopOnFindings { kinds: Vec<String> } -> ();
+
+    /// The launch that is loaded, running or has just ended.
+    CurrentLaunch {} -> Option<LaunchInfo>;
+    /// The chosen work-item, its neighbours, and others that were chosen and have not finished.
+    Threads {} -> Vec<Id>;
+    /// Every work-item of the launch, grouped by line.
+    Items {} -> Vec<Crowd>;
+    /// Innermost first: the kernel's frames, then the host's.
+    Frames { item: Option<Id> } -> Vec<Frame>;
+    Variables { context: Context, scope: Scope, format: Format } -> Vec<Variable>;
+    /// Any expression, also `a[i]@n`. An assignment is carried out, and recorded for replay.
+    Evaluate { context: Context, expression: String, format: Format } -> Value;
+    Children { context: Context, expression: String, start: u64, count: u64, format: Format }
+        -> Vec<Variable>;
+    /// The type of an expression, or a type's name. If `expand`, with its members.
+    TypeOf { context: Context, text: String, expand: bool } -> String;
+    /// Formats the arguments of a `printf` call.
+    Printf { context: Context, arguments: String } -> String;
+    ReadMemory { context: Context, address: u64, size: u64 } -> Memory;
+    Buffers {} -> Vec<BufferInfo>;
+    /// An expression in each work-item, at the call stack and iteration of the chosen one.
+    Across { frame: usize, expression: String, extent: Extent } -> Grid;
+    /// The elements of an array, or of the buffer or image that an expression points into.
+    Elements { context: Context, expression: String } -> Grid;
+    /// Finds the last write to what an expression names. If `go`, and a work-item wrote it, goes
+    /// back to it, and a `Stopped` event comes before the answer.
+    Why { context: Context, expression: String, go: bool } -> Origin;
+
+    Sources {} -> Vec<Source>;
+    /// The whole text of a source, by its key or any name that a `Location` takes.
+    SourceText { file: String } -> String;
+    /// The place of a line or a function; by default, of the kernel.
+    Locate { location: Option<Location> } -> Place;
+    Functions {} -> Vec<FunctionInfo>;
+    /// A macro's definition as it stands at the stop, and its place unless it is predefined.
+    Macro { context: Context, name: String } -> (String, Option<Place>);
+    /// The variables, functions and macros that an expression can name.
+    Names { context: Context } -> Vec<String>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Motion {
+    Continue,
+    Step,
+    Next,
+    Finish,
+    /// Like `Next`, but never to an earlier line.
+    Until,
+    /// To this place, or until the frame returns.
+    Advance(Location),
+}
