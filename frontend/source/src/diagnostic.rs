@@ -29,7 +29,7 @@ pub struct Diagnostic {
     pub label: Option<String>,
     pub related: Vec<Label>,
     pub notes: Vec<String>,
-    pub help: Option<String>,
+    pub help: Vec<String>,
 }
 
 impl Diagnostic {
@@ -42,7 +42,7 @@ impl Diagnostic {
             label: None,
             related: Vec::new(),
             notes: Vec::new(),
-            help: None,
+            help: Vec::new(),
         }
     }
 
@@ -72,8 +72,9 @@ impl Diagnostic {
         self
     }
 
-    pub fn with_help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+    pub fn with_help(mut self, help: impl Into<String>) -> Self {
+        self.help.push(help.into());
+        self
     }
 
     pub fn is_error(&self) -> bool {

@@ -1,10 +1,21 @@
 //! Findings as text, JSON and SARIF.
+//!
+//! A [`Record`] is a finding with its places resolved, so that it outlives its program and can
+//! pass between processes. A [`Report`] gathers records: it merges those of one fault, and leaves
+//! out those that the user has silenced. Nothing here prints.
 
-/// `word` as a shell must be given it.
-pub fn quote(word: &str) -> std::borrow::Cow<'_, str> {
-    let is_plain = |c: char| c.is_alphanumeric() || "+,-./:=@_".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        return word.into();
-    }
-    format!("'{}'", word.replace('\'', r"'\''")).into()
-}
+mod record;
+mod report;
+mod sarif;
+mod shell;
+mod silence;
+mod text;
+
+pub use record::{Context, Place, Record};
+pub use report::Report;
+pub use shell::{command_line, quote};
+pub use silence::{Suppressions, SuppressionsError};
+pub use text::{counted, grouped, listed};
+
+#[cfg(test)]
+mod tests;
