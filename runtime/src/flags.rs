@@ -1,10 +1,12 @@
 //! The flags of every build and launch, on the command line and in a host program alike.
 
 use std::ops::Range;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ValueHint;
 use oclemu_interp::{Checks, Options};
+use oclemu_report::{Suppressions, SuppressionsError, quote};
 use serde::{Serialize, Serializer};
 
 #[derive(Clone, Debug, Default, clap::Args, Serialize)]
@@ -52,6 +54,9 @@ pub struct RunFlags {
     #[arg(long, value_name = "LIST", allow_hyphen_values = true, value_parser = check_list)]
     #[arg(env = "OCLEMU_CHECK")]
     pub check: Option<String>,
+    /// Silence the findings that this file lists, a line each: KIND FILE[:LINE] or KIND FUNCTION()
+    #[arg(long, value_name = "FILE", env = "OCLEMU_SUPPRESSIONS")]
+    pub suppressions: Option<PathBuf>,
     /// Stop a launch after this many findings [default: 100]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     #[arg(env = "OCLEMU_MAX_FINDINGS", alias = "max-errors")]
@@ -90,6 +95,10 @@ impl RunFlags {
         }
     }
 
+    pub fn read_suppressions(&self) -> Result<Suppressions, SuppressionsError> {
+        self.suppressions.as_deref().map_or(Ok(Suppressions::default()), Suppressions::read)
+    }
+
     /// The words for those of these flags that a finding can depend on.
     pub fn words(&self) -> Vec<String> {
         let check = self.check.iter().map(|list| ["--check".into(), list.clone()]);
@@ -118,10 +127,6 @@ fn seconds(text: &str) -> Result<Duration, String> {
 pub(crate) fn sub_group_size(text: &str) -> Result<u32, String> {
     let size = text.parse().ok().filter(|size: &u32| size.is_power_of_two() && *size <= 64);
     size.ok_or("expected 1, 2, 4, 8, 16, 32 or 64".into())
-}
-
-fn quote(word: &str) -> String {
-    shlex::try_quote(word).map_or_else(|_| word.into(), Into::into)
 }
 
 fn write_groups<S: Serializer>(groups: &[Range<u64>], out: S) -> Result<S::Ok, S::Error> {
