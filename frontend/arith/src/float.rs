@@ -1,20 +1,27 @@
 //! Operations on `float` and `double` that are exact or correctly rounded.
 
+use crate::elementary::{self, Coefficients};
 use crate::{Op, Operand, Scalar, Visitor};
 
-/// Added to a small double, this rounds it and leaves the integer in the low bits of the sum.
-pub(crate) const DOUBLE_SHIFT: f64 = (3_u64 << 51) as f64;
-
-pub(crate) trait Float: Operand + num_traits::Float {
+pub(crate) trait Float: Operand + num_traits::Float + Coefficients {
     const SINGLE: bool = size_of::<Self>() == 4;
+    /// Added to a small number, this rounds it and leaves the integer in the low bits of the sum.
+    const SHIFT: Self;
 
     fn of(value: f64) -> Self;
     fn rint(self) -> Self;
+    fn has_bit(self, bit: u32) -> bool;
+    /// `2^n`, given `n + SHIFT`.
+    fn power_of_two(self) -> Self;
+    /// `m` and `n` such that this positive normal number is `m * 2^n`, and `1/2 <= m^2 < 2`.
+    fn split_near_one(self) -> (Self, Self);
 }
 
 macro_rules! floats {
-    ($($ty:ty),*) => {$(
+    ($($ty:ident),*) => {$(
         impl Float for $ty {
+            const SHIFT: Self = 1.5 / Self::EPSILON;
+
             #[inline(always)]
             fn of(value: f64) -> Self {
                 value as Self
@@ -23,6 +30,27 @@ macro_rules! floats {
             #[inline(always)]
             fn rint(self) -> Self {
                 self.round_ties_even()
+            }
+
+            #[inline(always)]
+            fn has_bit(self, bit: u32) -> bool {
+                self.to_bits() >> bit & 1 != 0
+            }
+
+            #[inline(always)]
+            fn power_of_two(self) -> Self {
+                let exponent = self.to_bits() << (Self::MANTISSA_DIGITS - 1);
+                Self::from_bits(exponent.wrapping_add(Self::to_bits(1.0)))
+            }
+
+            #[inline(always)]
+            fn split_near_one(self) -> (Self, Self) {
+                let fraction_bits = Self::MANTISSA_DIGITS - 1;
+                let least = std::$ty::consts::FRAC_1_SQRT_2.to_bits();
+                let moved = self.to_bits().wrapping_add(Self::to_bits(1.0) - least);
+                let significand = Self::from_bits((moved & ((1 << fraction_bits) - 1)) + least);
+                let biased = Self::from_bits(Self::SHIFT.to_bits() | moved >> fraction_bits);
+                (significand, biased - (Self::SHIFT + (Self::MAX_EXP - 1) as Self))
             }
         }
     )*};
@@ -58,14 +86,14 @@ fn basic<V: Visitor, T: Float, const ALL: bool>(op: Op, v: V) -> Option<V::Outpu
         Op::Rint => total!(v, |a: T| a.rint()),
         Op::Round => total!(v, |a: T| a.round()),
         Op::Fract if const { ALL || T::SINGLE } => total!(v, |a: T| fract(a)),
-        _ if const { !ALL } => None,
+        _ if const { !ALL } => elementary::shared::<V, T>(op, v),
         Op::Fdim => total!(v, |a: T, b: T| if a <= b { T::zero() } else { a - b }),
         Op::Maxmag => total!(v, |a: T, b: T| by_magnitude(a, b).map_or(fmax(a, b), |pair| pair.1)),
         Op::Minmag => total!(v, |a: T, b: T| by_magnitude(a, b).map_or(fmin(a, b), |pair| pair.0)),
         Op::ModfFraction => {
             total!(v, |a: T| if a.is_infinite() { T::zero() } else { a - a.trunc() }.copysign(a))
         }
-        _ => None,
+        _ => elementary::shared::<V, T>(op, v),
     }
 }
 

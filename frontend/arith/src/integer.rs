@@ -2,6 +2,7 @@
 
 use num_traits::{PrimInt, WrappingAdd, WrappingMul, WrappingNeg, WrappingSub};
 
+use crate::float::Float;
 use crate::{Op, Operand, Scalar, Visitor};
 
 pub(crate) trait Integer:
@@ -174,7 +175,7 @@ fn quotient<T: Integer>(a: T, b: T) -> T {
     let result = if T::BITS <= 32 {
         // Vector units divide only floats. A double's quotient never rounds across an integer.
         let exact = (a.widen() as i64 as f64 / b.widen() as i64 as f64).trunc();
-        T::from_raw((exact + crate::float::DOUBLE_SHIFT).to_bits())
+        T::from_raw((exact + f64::SHIFT).to_bits())
     } else {
         a / if b.is_zero() | division_overflows(a, b) { T::one() } else { b }
     };

@@ -11,6 +11,7 @@
 mod table;
 
 mod convert;
+mod elementary;
 mod float;
 mod format;
 mod integer;

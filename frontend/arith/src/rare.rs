@@ -49,10 +49,10 @@ fn on_floats(op: Op, ty: Scalar, operands: [u64; 3]) -> u64 {
         Op::Neg => return a ^ format.sign(),
         Op::Abs => return a & !format.sign(),
         Op::Copysign => return a & !format.sign() | b & format.sign(),
+        Op::Nextafter if x.is_nan() || y.is_nan() => f64::NAN,
         Op::Nextafter if x == y => return b,
-        Op::Nextafter if x == 0.0 && !y.is_nan() => return b & format.sign() | 1,
-        Op::Nextafter if x < y || x > y => return if (x < y) == (x > 0.0) { a + 1 } else { a - 1 },
-        Op::Nextafter => f64::NAN,
+        Op::Nextafter if x == 0.0 => return b & format.sign() | 1,
+        Op::Nextafter => return if (x < y) == (x > 0.0) { a + 1 } else { a - 1 },
         _ if ty != Scalar::F64 => {
             let (bits, _) = crate::evaluate(op, Scalar::F64, widened);
             if op.result(ty) != ty {
@@ -99,7 +99,6 @@ fn function(op: Op, x: f64, y: f64, n: i32) -> f64 {
         Op::Cospi => cospi(x),
         Op::Erf => libm::erf(x),
         Op::Erfc => libm::erfc(x),
-        Op::Exp => libm::exp(x),
         Op::Exp10 => libm::pow(10.0, x),
         Op::Exp2 => libm::exp2(x),
         Op::Expm1 => libm::expm1(x),
