@@ -1,0 +1,177 @@
+//! The detector as one batch of work-groups sees it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::order::Order;
+use crate::probe::{NoStore, Probe};
+use crate::releases::Search;
+use crate::stamp::Stamp;
+use crate::{Atomic, Conflict, Detector, Event, Fence, Kind, Scope, Space, Spaces, Store, local};
+
+/// Follows whole groups that run together. Each access gives the conflicts that it completes.
+pub struct Batch {
+    context: Context,
+    locals: Vec<local::Shadow>,
+}
+
+/// What a [`Probe`] borrows.
+struct Context {
+    detector: Arc<Detector>,
+    order: Order,
+    search: Search,
+    conflicts: Vec<Conflict>,
+}
+
+impl Context {
+    fn probe<'a, S>(
+        &'a mut self,
+        space: Space,
+        kind: Kind,
+        size: u32,
+        stamp: Stamp,
+        store: &'a mut S,
+    ) -> Probe<'a, S> {
+        let layout = self.detector.layout;
+        Probe {
+            detector: &self.detector,
+            layout,
+            order: &self.order,
+            search: &mut self.search,
+            conflicts: &mut self.conflicts,
+            store,
+            space,
+            kind,
+            size,
+            stamp,
+            is_copy: layout.time(stamp) == Batch::COPY_TIME,
+            page_start: 0,
+            doubted: false,
+        }
+    }
+
+    fn flush(&mut self, shadow: &mut local::Shadow) {
+        for (event, runs) in shadow.backlog.events() {
+            self.probe(Space::Local, event.kind, event.size, event.stamp, &mut NoStore)
+                .run_all(runs, &mut shadow.pages);
+        }
+        shadow.backlog.clear();
+    }
+}
+
+impl Batch {
+    /// Before the clock starts, so that all that the group does later follows the copy.
+    const COPY_TIME: u32 = 0;
+
+    pub fn new(detector: Arc<Detector>) -> Self {
+        let order = Order::new(&detector);
+        let context = Context { detector, order, search: Search::default(), conflicts: Vec::new() };
+        Self { context, locals: Vec::new() }
+    }
+
+    /// Begins anew, with the groups of these linear ids.
+    pub fn start(&mut self, groups: impl IntoIterator<Item = u64>) {
+        self.context.order.start(groups);
+        self.locals.iter_mut().for_each(local::Shadow::clear);
+    }
+
+    pub fn load(&mut self, event: Event) -> &[Conflict] {
+        self.access(event, Kind::Read, &mut NoStore)
+    }
+
+    /// Also carries the store out.
+    pub fn store(&mut self, event: Event, store: &mut impl Store) -> &[Conflict] {
+        self.access(event, Kind::Write, store)
+    }
+
+    /// One side of an async copy, with any lane of the group standing for all of it. It races with
+    /// other groups, and with what its own group did since the last barrier. What the group does
+    /// before it has waited for the copy is not judged here.
+    pub fn copy(&mut self, event: Event, store: Option<&mut impl Store>) -> &[Conflict] {
+        let stamp = self.context.detector.layout.event(Self::COPY_TIME, event.site);
+        self.context.order.note_access(event.memory.space, Kind::Write);
+        match store {
+            Some(store) => self.stamped(event, Kind::Write, stamp, store),
+            None => self.stamped(event, Kind::Read, stamp, &mut NoStore),
+        }
+    }
+
+    /// Comes before the operation, so that its release is logged before anyone can see its value.
+    pub fn before_atomic(&mut self, event: Event, atomic: Atomic) {
+        self.context.order.release(&self.context.detector, event, atomic);
+    }
+
+    /// Comes after the operation, and no other event of the batch comes between the two.
+    pub fn after_atomic(&mut self, event: Event, atomic: Atomic) -> &[Conflict] {
+        let narrow = atomic.scope != Scope::Device && !atomic.legacy;
+        let kind = match atomic.writes {
+            false => Kind::AtomicRead,
+            true if narrow && event.memory.space != Space::Local => Kind::GroupAtomicWrite,
+            true => Kind::AtomicWrite,
+        };
+        self.context.order.acquire(&self.context.detector, event, atomic);
+        self.access(event, kind, &mut NoStore)
+    }
+
+    /// The groups at these indices in the batch, in ascending order, pass a barrier.
+    pub fn barrier(&mut self, groups: &[u32], site: u32, spaces: Spaces, scope: Scope) {
+        let Context { detector, order, .. } = &mut self.context;
+        order.barrier(detector, groups, site, spaces, scope);
+        if !spaces.has(Space::Local) {
+            return;
+        }
+        for shadow in &mut self.locals {
+            if groups.len() == order.group_count() {
+                shadow.clear();
+            } else {
+                shadow.clear_groups(groups, detector.shape.stride);
+            }
+        }
+    }
+
+    /// The sub-group with these lanes passes a barrier.
+    pub fn sub_group_barrier(&mut self, lanes: Range<u32>, spaces: Spaces, scope: Scope) {
+        self.context.order.sub_group_barrier(&self.context.detector, lanes, spaces, scope);
+    }
+
+    pub fn fence(&mut self, lanes: impl IntoIterator<Item = u32>, fence: Fence) {
+        self.context.order.fence(&self.context.detector, lanes, fence);
+    }
+
+    fn access(&mut self, event: Event, kind: Kind, store: &mut impl Store) -> &[Conflict] {
+        let time = self.context.order.note_access(event.memory.space, kind);
+        let stamp = self.context.detector.layout.event(time, event.site);
+        self.stamped(event, kind, stamp, store)
+    }
+
+    fn stamped(
+        &mut self,
+        event: Event,
+        kind: Kind,
+        stamp: Stamp,
+        store: &mut impl Store,
+    ) -> &[Conflict] {
+        let Event { memory, size, runs, .. } = event;
+        let (context, index) = (&mut self.context, memory.index as usize);
+        context.conflicts.clear();
+        if memory.space != Space::Local {
+            let mut probe = context.probe(memory.space, kind, size, stamp, store);
+            let detector = probe.detector;
+            probe.run_all(runs, &mut detector.storages[index].cursor());
+            return &context.conflicts;
+        }
+
+        if index >= self.locals.len() {
+            self.locals.resize_with(index + 1, Default::default);
+        }
+        let shadow = &mut self.locals[index];
+        shadow.seen |= kind.bit();
+        if shadow.seen & kind.rivals() == 0 && !shadow.backlog.is_full() {
+            shadow.backlog.push(kind, size, stamp, runs);
+        } else {
+            context.flush(shadow);
+            context.probe(Space::Local, kind, size, stamp, store).run_all(runs, &mut shadow.pages);
+        }
+        &context.conflicts
+    }
+}

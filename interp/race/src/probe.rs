@@ -1,0 +1,218 @@
+//! Takes one event through the pages that it touches.
+
+use std::ops::Range;
+
+use crate::order::Order;
+use crate::page::{PAGE_SIZE, Page};
+use crate::releases::Search;
+use crate::spans::Span;
+use crate::stamp::{Distance, Layout, NEXT_ITEM, Stamp};
+use crate::{Access, Conflict, Detector, Kind, Run, Space, Store};
+
+/// The pages of one memory.
+pub(crate) trait Pages {
+    /// The page as the batch's group `group` sees it.
+    fn page(&mut self, group: u32, index: u64) -> &mut Page;
+}
+
+/// One lane's access, with what barriers have ordered before it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Actor {
+    pub lane: u32,
+    /// The index of its group in the batch.
+    pub group: u32,
+    pub offset: u64,
+    pub stamp: Stamp,
+    /// The group's stamps below this are ordered before it.
+    pub after_barrier: Stamp,
+    /// As are the sub-group's below this.
+    pub after_sub_barrier: Stamp,
+    /// An async copy is made by the whole group, and so follows no work-item's program order.
+    pub is_copy: bool,
+}
+
+impl Actor {
+    /// Whether program order or a barrier puts `old` first.
+    #[inline]
+    pub fn follows(&self, old: Stamp, layout: &Layout) -> bool {
+        match layout.distance(old, self.stamp) {
+            Distance::Launch => false,
+            _ if old < self.after_barrier => true,
+            Distance::Group => false,
+            Distance::SubGroup => old < self.after_sub_barrier && !self.is_copy,
+            Distance::Item => !self.is_copy,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    /// A release and an acquire order the two.
+    Released,
+    Unordered,
+}
+
+/// The values of an access that is no plain store.
+pub(crate) struct NoStore;
+
+impl Store for NoStore {
+    fn changes(&self, _: u32, _: u64, _: Range<u64>) -> bool {
+        true
+    }
+
+    fn write(&mut self, _: Run) {}
+}
+
+pub(crate) struct Probe<'a, S> {
+    pub detector: &'a Detector,
+    pub layout: Layout,
+    pub order: &'a Order,
+    pub search: &'a mut Search,
+    pub conflicts: &'a mut Vec<Conflict>,
+    pub store: &'a mut S,
+    pub space: Space,
+    pub kind: Kind,
+    pub size: u32,
+    /// The time and the site.
+    pub stamp: Stamp,
+    pub is_copy: bool,
+    /// The offset of the page being visited.
+    pub page_start: u64,
+    /// Whether barriers alone have failed to order some access.
+    pub doubted: bool,
+}
+
+impl<S: Store> Probe<'_, S> {
+    pub fn run_all(&mut self, runs: &[Run], pages: &mut impl Pages) {
+        let size = u64::from(self.size);
+        for &run in runs {
+            if run.count == 1 {
+                self.lane(run.lane, run.offset, pages);
+            } else if run.stride == self.size
+                && size.is_power_of_two()
+                && size <= PAGE_SIZE
+                && run.offset % size == 0
+            {
+                self.series(run, pages);
+            } else if run.stride == 0 && self.kind != Kind::Write {
+                self.broadcast(run, pages);
+            } else {
+                self.each(run, pages);
+            }
+        }
+    }
+
+    #[inline]
+    fn actor(&self, lane: u32, offset: u64) -> Actor {
+        let (group, item) = self.order.locate(lane);
+        let (barrier, sub_barrier) = self.order.barriers(group, lane, self.space);
+        Actor {
+            lane,
+            group,
+            offset,
+            stamp: self.stamp | item,
+            after_barrier: self.layout.threshold(barrier),
+            after_sub_barrier: self.layout.threshold(sub_barrier),
+            is_copy: self.is_copy,
+        }
+    }
+
+    fn each(&mut self, run: Run, pages: &mut impl Pages) {
+        for (lane, offset) in run.lanes() {
+            self.lane(lane, offset, pages);
+        }
+    }
+
+    /// Lanes that touch the same bytes: the outermost two stand for the rest.
+    fn broadcast(&mut self, run: Run, pages: &mut impl Pages) {
+        self.doubted = false;
+        self.lane(run.lane, run.offset, pages);
+        self.lane(run.lane + run.count - 1, run.offset, pages);
+        if self.doubted {
+            self.each(Run { lane: run.lane + 1, count: run.count - 2, ..run }, pages);
+        }
+    }
+
+    /// Lanes that touch consecutive, aligned elements.
+    fn series(&mut self, mut run: Run, pages: &mut impl Pages) {
+        let shift = self.size.trailing_zeros();
+        while run.count > 0 {
+            let start = run.offset % PAGE_SIZE;
+            let count = run.count.min(((PAGE_SIZE - start) >> shift) as u32);
+            let part = Run { count, ..run };
+            let (start, end) = (start as u16, start as u16 + (count << shift) as u16);
+            let actor = self.actor(run.lane, run.offset);
+            let page = pages.page(actor.group, run.offset / PAGE_SIZE);
+            page.fit(start | self.size as u16);
+            let span = Span::series(start, end, actor.stamp, NEXT_ITEM as i16, shift as u8);
+            if page.try_span(span, &actor, self) {
+                self.store.write(part);
+            } else {
+                self.each(part, pages);
+            }
+            (run.lane, run.offset) = (run.lane + count, run.offset_of(count));
+            run.count -= count;
+        }
+    }
+
+    #[inline]
+    fn lane(&mut self, lane: u32, offset: u64, pages: &mut impl Pages) {
+        /// Longer accesses have enough granules to be worth a span.
+        const SHORT: u16 = 16;
+        let actor = self.actor(lane, offset);
+        let (mut at, limit) = (offset, offset + u64::from(self.size));
+        while at < limit {
+            self.page_start = at & !(PAGE_SIZE - 1);
+            let start = (at - self.page_start) as u16;
+            let end = (limit - self.page_start).min(PAGE_SIZE) as u16;
+            let page = pages.page(actor.group, at / PAGE_SIZE);
+            let done = end - start > SHORT && {
+                page.fit(start | end);
+                page.try_span(Span::constant(start, end, actor.stamp), &actor, self)
+            };
+            if !done {
+                page.visit(start, end, &actor, self);
+            }
+            at = self.page_start + PAGE_SIZE;
+        }
+        self.store.write(Run::single(lane, offset));
+    }
+
+    /// Decides on an earlier access that no barrier orders, and notes the conflict if it is one.
+    #[cold]
+    pub fn judge(&mut self, old: Stamp, kind: Kind, byte: u16, size: u16, by: &Actor) -> Verdict {
+        let in_group = self.layout.distance(old, by.stamp) != Distance::Launch;
+        if in_group && kind.is_atomic() && self.kind.is_atomic() {
+            return Verdict::Unordered;
+        }
+        self.doubted = true;
+        let access = |stamp, kind| Access {
+            item: self.layout.item(stamp),
+            site: self.layout.site(stamp),
+            kind,
+        };
+        let (earlier, later) = (access(old, kind), access(by.stamp, self.kind));
+        let time = self.layout.time(old);
+        let knowledge = self.order.knowledge(by.lane);
+        if self.search.reaches(self.detector, knowledge, &earlier, time, self.space) {
+            return Verdict::Released;
+        }
+
+        let offset = self.page_start + u64::from(byte);
+        let same_value = (kind, self.kind) == (Kind::Write, Kind::Write)
+            && !self.store.changes(by.lane, by.offset, offset..offset + u64::from(size));
+        let repeats = |known: &Conflict| {
+            (known.earlier.site, known.earlier.kind) == (earlier.site, kind)
+                && known.earlier.item == earlier.item
+                && known.same_value == same_value
+        };
+        let mut of_lane = self.conflicts.iter().rev().take_while(|known| known.lane == by.lane);
+        if (!same_value || self.detector.shape.same_value) && !of_lane.by_ref().take(8).any(repeats)
+        {
+            let barrier = self.order.barrier_since(by.group, time).filter(|_| in_group);
+            let lane = by.lane;
+            self.conflicts.push(Conflict { lane, offset, earlier, later, barrier, same_value });
+        }
+        Verdict::Unordered
+    }
+}
