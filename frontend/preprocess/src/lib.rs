@@ -8,7 +8,6 @@ mod includes;
 mod macros;
 mod options;
 mod source;
-mod symbol;
 mod token;
 
 use std::sync::Arc;
@@ -18,9 +17,9 @@ use oclemu_source::{Diagnostic, SourceMap, Span};
 pub use files::{Disk, Files, MemoryFiles, Record, Recorder, WithHeaders};
 pub use includes::{Folder, FolderKind, Include};
 pub use macros::{MacroDefinition, Macros, Predefined};
+pub use oclemu_source::{Interner, Symbol};
 pub use options::{BuildOptions, MacroOption, OptionsError};
 pub use source::{Origin, Source};
-pub use symbol::{Interner, Symbol};
 pub use token::{Punct, Token, TokenKind};
 
 /// What to preprocess.

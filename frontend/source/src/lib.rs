@@ -9,11 +9,13 @@ mod expansion;
 mod file;
 mod map;
 mod render;
+mod symbol;
 
 pub use diagnostic::{Diagnostic, Label, Severity};
 pub use expansion::{ExpansionId, MacroUse};
 pub use file::{FileId, SourceFile, decode};
 pub use map::{Excluded, InclusionId, Location, SourceMap};
+pub use symbol::{Interner, Symbol};
 
 /// A stretch of text, in one space of positions that covers every inclusion of a file and every
 /// macro expansion. Only the [`SourceMap`] that issued it can say where it lies.

@@ -1,1 +1,3 @@
 //! The syntax tree of OpenCL C and its parser.
+
+pub mod ast;
