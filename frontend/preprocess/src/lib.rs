@@ -3,24 +3,43 @@
 //! [`preprocess`] turns a [`Source`] into tokens. It reads headers through [`Files`], records every
 //! position in a [`SourceMap`], and returns its errors beside whatever it could make of the text.
 
+mod builtins;
+mod condition;
+mod conditionals;
+mod definition;
+mod directives;
+mod expand;
 mod files;
+mod include_record;
 mod includes;
+mod lexer;
+mod lines;
+pub mod literal;
 mod macros;
 mod options;
+mod output;
+mod preprocessor;
 mod source;
+mod substitute;
 mod token;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use oclemu_source::{Diagnostic, SourceMap, Span};
+use oclemu_source::{Diagnostic, Location, SourceFile, SourceMap, Span};
 
 pub use files::{Disk, Files, MemoryFiles, Record, Recorder, WithHeaders};
-pub use includes::{Folder, FolderKind, Include};
+pub use include_record::{Folder, FolderKind, Include};
+pub use includes::INCLUDE_WARNING;
 pub use macros::{MacroDefinition, Macros, Predefined};
 pub use oclemu_source::{Interner, Symbol};
 pub use options::{BuildOptions, MacroOption, OptionsError};
 pub use source::{Origin, Source};
 pub use token::{Punct, Token, TokenKind};
+
+use includes::{Search, folder_of};
+use macros::MacroTable;
+use preprocessor::{Preprocessor, Reader};
 
 /// What to preprocess.
 pub struct Input<'a> {
@@ -47,30 +66,57 @@ pub struct Preprocessed {
 }
 
 /// Preprocesses one translation unit, adding its files to `sources` and its spellings to `names`.
-pub fn preprocess(_input: Input, _sources: &mut SourceMap, _names: &mut Interner) -> Preprocessed {
-    todo!()
+pub fn preprocess(input: Input, sources: &mut SourceMap, names: &mut Interner) -> Preprocessed {
+    let Input { source, options, predefined, files } = input;
+    let source_files = std::iter::once(&source.file).chain(&source.matched);
+    let source_dirs = options.source_file.iter().map(folder_of);
+    let source_dirs = source_dirs.chain(source_files.map(|file| folder_of(&file.name))).collect();
+    let search = Search::new(files, &options.include_dirs, source_dirs);
+    let mut preprocessor = Preprocessor::new(sources, names, MacroTable::new(predefined), search);
+    // The options are read first, so they take the earlier positions and the top of the stack.
+    let command_line =
+        Some(options.directives()).filter(|text| !text.is_empty()).and_then(|text| {
+            let file = preprocessor.sources.add_file(SourceFile::new("<build options>", text));
+            preprocessor.open(file, PathBuf::new(), None)
+        });
+    let main = open_main(&mut preprocessor, source);
+    preprocessor.readers.extend(main.into_iter().chain(command_line));
+    preprocessor.run()
 }
 
 /// Preprocesses a piece of text, such as a debugger's expression, with the macros that are defined
 /// at a place. `sources` and `names` are those that `macros` was made with, or clones of them.
 pub fn preprocess_fragment(
-    _text: &str,
-    _macros: &Macros,
-    _at: Span,
-    _sources: &mut SourceMap,
-    _names: &mut Interner,
+    text: &str,
+    macros: &Macros,
+    at: Span,
+    sources: &mut SourceMap,
+    names: &mut Interner,
 ) -> Preprocessed {
-    todo!()
+    let mut files = MemoryFiles::default();
+    let table = MacroTable::restored(macros, at, sources);
+    let search = Search::new(&mut files, &[], Vec::new());
+    let mut preprocessor = Preprocessor::new(sources, names, table, search);
+    let main = open_main(&mut preprocessor, &Source::from_text("<expression>", text));
+    preprocessor.readers.extend(main);
+    preprocessor.run()
 }
 
-impl Preprocessed {
-    /// The tokens as text, as `-E` shows them.
-    pub fn text(&self, _sources: &SourceMap, _names: &Interner) -> String {
-        todo!()
+/// Opens the main text, with each of its parts placed in the file that it came from.
+fn open_main(preprocessor: &mut Preprocessor, source: &Source) -> Option<Reader> {
+    let main = preprocessor.sources.add_file(source.file.clone());
+    let mut reader = preprocessor.open(main, folder_of(&source.file.name), None)?;
+    let sources = &mut *preprocessor.sources;
+    let matched: Vec<_> =
+        source.matched.iter().map(|file| sources.add_file(file.clone())).collect();
+    for &Origin { offset, file, line, column } in &source.origins {
+        let file = file.and_then(|index| matched.get(index as usize).copied());
+        reader.presumed.matched_at.extend(file.map(|_| offset));
+        let origin = Location { file: file.unwrap_or(main), line, column };
+        sources.relocate(reader.inclusion, offset, origin);
     }
-
-    /// The tree of included files, with the folder that answered each `#include`.
-    pub fn include_tree(&self, _sources: &SourceMap) -> String {
-        todo!()
-    }
+    let end = reader.base + source.file.text.trim_end().len() as u32;
+    preprocessor.result.end = Span { start: end, end };
+    preprocessor.macros.history.unit = Some(reader.inclusion);
+    Some(reader)
 }

@@ -111,6 +111,24 @@ impl BuildOptions {
         Ok(())
     }
 
+    /// The `-D`, `-U` and `-include` options as lines of source.
+    pub(crate) fn directives(&self) -> String {
+        let macros = self.macros.iter().map(|option| match option {
+            MacroOption::Define(text) => {
+                let (name, body) = text.split_once('=').unwrap_or((text, "1"));
+                format!("#define {name} {body}")
+            }
+            MacroOption::Undefine(name) => format!("#undef {name}"),
+        });
+        let includes = self.forced_includes.iter().map(|name| format!("#include \"{name}\""));
+        // Each option stays on its own line, even if it holds a line end or ends in a backslash.
+        let line = |text: String| {
+            let ending = if text.trim_end().ends_with('\\') { "//\n" } else { "\n" };
+            text.replace(['\n', '\r'], " ") + ending
+        };
+        macros.chain(includes).map(line).collect()
+    }
+
     fn apply(
         &mut self,
         word: &str,

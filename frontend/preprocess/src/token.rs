@@ -1,6 +1,8 @@
 //! Preprocessing tokens.
 
-use oclemu_source::Span;
+use std::borrow::Cow;
+
+use oclemu_source::{SourceFile, Span};
 
 use crate::{Interner, Symbol};
 
@@ -11,6 +13,7 @@ pub struct Token {
     pub symbol: Symbol,
     pub span: Span,
     pub(crate) space_before: bool,
+    /// It is the first token of a line of its file.
     pub(crate) starts_line: bool,
     /// It names a macro that was being expanded when it was read, so it never expands (C99 6.10.3.4).
     pub(crate) unexpandable: bool,
@@ -48,6 +51,40 @@ impl Token {
             _ => &names[self.symbol],
         }
     }
+}
+
+/// The tokens as text, with one space wherever they had any.
+pub(crate) fn spell(tokens: &[Token], names: &Interner) -> String {
+    join(tokens, |token| token.spelling(names).into())
+}
+
+/// The string literal that the `#` operator makes of the tokens.
+pub(crate) fn quoted(tokens: &[Token], names: &Interner) -> String {
+    let text = join(tokens, |token| match token.kind {
+        TokenKind::String | TokenKind::Char => escaped(token.spelling(names)).into(),
+        _ => token.spelling(names).into(),
+    });
+    format!("\"{text}\"")
+}
+
+/// The text as it would stand in a string literal.
+pub(crate) fn escaped(text: &str) -> String {
+    text.replace('\\', "\\\\").replace('"', "\\\"")
+}
+
+fn join<'a>(tokens: &[Token], spelling: impl Fn(&Token) -> Cow<'a, str>) -> String {
+    let mut text = String::new();
+    for token in tokens {
+        // Stop early: a text this long is refused by the limit on tokens.
+        if text.len() > SourceFile::MAX_BYTES {
+            break;
+        }
+        if token.space_before && !text.is_empty() {
+            text.push(' ');
+        }
+        text += &spelling(token);
+    }
+    text
 }
 
 macro_rules! punctuators {

@@ -3,6 +3,7 @@
 //! Each inclusion of a file takes a range of positions, one for each byte. An inclusion is cut into
 //! *segments* where `#line` or the matching of a host's text says that it belongs elsewhere.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -124,6 +125,29 @@ impl SourceMap {
         route(a).lt(route(b))
     }
 
+    /// The lines of a file that are part of the program, in no particular order. A file has none
+    /// if it was only looked at, or if all of its text was matched to other files.
+    pub fn compiled_lines(&self, file: FileId) -> Vec<RangeInclusive<u32>> {
+        let lines = |(text, origin): (&str, Location)| {
+            let below = (text.lines().count() as u32).checked_sub(1)?;
+            Some(origin.line..=origin.line.saturating_add(below))
+        };
+        self.parts(file).filter_map(lines).collect()
+    }
+
+    /// The stretches of compiled text that belong to a file, each with its place there.
+    fn parts(&self, file: FileId) -> impl Iterator<Item = (&str, Location)> {
+        self.inclusions.iter().flat_map(move |inclusion| {
+            let text = &self.file(inclusion.file).text;
+            let own = (0, Location { file: inclusion.file, line: 1, column: 1 });
+            let starts = std::iter::once(own).chain(inclusion.segments.iter().copied());
+            let ends =
+                inclusion.segments.iter().map(|&(from, _)| from as usize).chain([text.len()]);
+            let parts = starts.zip(ends).filter(move |((_, origin), _)| origin.file == file);
+            parts.filter_map(|((from, origin), to)| Some((text.get(from as usize..to)?, origin)))
+        })
+    }
+
     /// Every stretch that conditional compilation left out.
     pub fn excluded(&self) -> &[Excluded] {
         &self.excluded
@@ -223,16 +247,11 @@ impl SourceMap {
     pub fn reconstruct(&mut self, file: FileId) {
         const MAX_LINES: usize = 1 << 20;
         let mut lines: Vec<&str> = Vec::new();
-        for inclusion in &self.inclusions {
-            let text = &self.file(inclusion.file).text;
-            for (index, &(from, origin)) in inclusion.segments.iter().enumerate() {
-                let to = inclusion.segments.get(index + 1).map_or(text.len(), |s| s.0 as usize);
-                let part = text.get(from as usize..to).filter(|_| origin.file == file);
-                let numbers = (origin.line as usize).saturating_sub(1)..MAX_LINES;
-                for (number, line) in numbers.zip(part.unwrap_or_default().lines()) {
-                    lines.resize(lines.len().max(number + 1), "");
-                    lines[number] = line;
-                }
+        for (text, origin) in self.parts(file) {
+            let numbers = (origin.line as usize).saturating_sub(1)..MAX_LINES;
+            for (number, line) in numbers.zip(text.lines()) {
+                lines.resize(lines.len().max(number + 1), "");
+                lines[number] = line;
             }
         }
         let rebuilt = SourceFile::new(self.file(file).name.clone(), lines.join("\n") + "\n");
