@@ -183,6 +183,20 @@ impl Storage {
         first
     }
 
+    /// The stretches of bytes that are set, in order.
+    pub fn set_ranges(&self) -> Vec<Range<usize>> {
+        let (mut ranges, mut start) = (Vec::new(), 0);
+        while start < self.len {
+            let end = self.first_unset(start..self.len).unwrap_or(self.len);
+            ranges.extend((start < end).then_some(start..end));
+            let Some(marks) = self.marks.get() else { break };
+            // SAFETY: the marks are as long as the bytes.
+            let is_set = |&at: &usize| unsafe { marks.start.add(at).read() == 0 };
+            start = (end + 1..self.len).find(is_set).unwrap_or(self.len);
+        }
+        ranges
+    }
+
     /// One mark for each byte. Follow a write of any but zero with [`Self::note_unset`].
     pub(crate) fn marks(&self) -> *mut u8 {
         let make = || {

@@ -1,0 +1,189 @@
+//! Arguments as plain data. Those that share memory in the launch share it here.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use oclemu_image::{Format, Layout};
+use oclemu_interp::{Argument, Buffer, LaunchError, Storage};
+use oclemu_ir::{ImageKind, Permission};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Arguments {
+    pub memories: Vec<Memory>,
+    pub list: Vec<SavedArgument>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Memory {
+    pub bytes: ByteBuf,
+    /// The bytes that something has written.
+    set: Vec<Range<usize>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum SavedArgument {
+    Value(ByteBuf),
+    Buffer(Window),
+    Null,
+    Local(u64),
+    Image(Window, Image),
+}
+
+/// The part of a memory that an argument reaches.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Window {
+    pub memory: usize,
+    pub offset: usize,
+    pub size: usize,
+    #[serde(with = "SavedPermission")]
+    pub permission: Permission,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Image(#[serde(with = "SavedLayout")] pub Layout);
+
+// These fix the format, whatever becomes of the order in the types that they mirror.
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Permission")]
+enum SavedPermission {
+    ReadOnly,
+    WriteOnly,
+    ReadWrite,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Layout")]
+struct SavedLayout {
+    #[serde(with = "SavedKind")]
+    kind: ImageKind,
+    #[serde(with = "SavedFormat")]
+    format: Format,
+    size: [usize; 3],
+    pitch: [usize; 3],
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "ImageKind")]
+enum SavedKind {
+    D1,
+    D1Array,
+    D1Buffer,
+    D2,
+    D2Array,
+    D3,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Format")]
+struct SavedFormat {
+    order: u32,
+    channel_type: u32,
+}
+
+impl Memory {
+    /// A memory of which every byte is set.
+    pub fn new(bytes: Vec<u8>) -> Self {
+        Self { set: std::iter::once(0..bytes.len()).collect(), bytes: bytes.into() }
+    }
+
+    fn save(storage: &Arc<Storage>) -> Self {
+        Self { bytes: Buffer::whole(storage.clone()).to_vec().into(), set: storage.set_ranges() }
+    }
+
+    fn restore(&self) -> Result<Arc<Storage>, LaunchError> {
+        let storage = Storage::unset(self.bytes.len())?;
+        self.set.iter().for_each(|range| storage.write(range.start, &self.bytes[range.clone()]));
+        Ok(storage)
+    }
+}
+
+impl Window {
+    pub fn range(&self) -> Range<usize> {
+        self.offset..self.offset + self.size
+    }
+}
+
+impl SavedArgument {
+    pub fn window(&self) -> Option<Window> {
+        match *self {
+            Self::Buffer(window) | Self::Image(window, _) => Some(window),
+            _ => None,
+        }
+    }
+}
+
+impl Arguments {
+    pub(crate) fn save(arguments: &[Argument]) -> Self {
+        let mut storages: Vec<Arc<Storage>> = Vec::new();
+        let mut window = |Buffer { storage, offset, size, permission }: Buffer| {
+            let known = storages.iter().position(|other| Arc::ptr_eq(other, &storage));
+            let memory = known.unwrap_or(storages.len());
+            storages.extend(known.is_none().then_some(storage));
+            Window { memory, offset, size, permission }
+        };
+        let saved = |argument| match argument {
+            Argument::Value(bytes) => SavedArgument::Value(bytes.into()),
+            Argument::Buffer(buffer) => SavedArgument::Buffer(window(buffer)),
+            Argument::Null => SavedArgument::Null,
+            Argument::Local(size) => SavedArgument::Local(size),
+            Argument::Image(buffer, layout) => SavedArgument::Image(window(buffer), Image(layout)),
+        };
+        let list = arguments.iter().cloned().map(saved).collect();
+        Self { list, memories: storages.iter().map(Memory::save).collect() }
+    }
+
+    /// The arguments, over fresh copies of the memories.
+    pub fn restore(&self) -> Result<Vec<Argument>, LaunchError> {
+        let storages: Vec<_> =
+            self.memories.iter().map(Memory::restore).collect::<Result<_, _>>()?;
+        let buffer = |Window { memory, offset, size, permission }| Buffer {
+            storage: storages[memory].clone(),
+            offset,
+            size,
+            permission,
+        };
+        let restored = |argument: &SavedArgument| match *argument {
+            SavedArgument::Value(ref bytes) => Argument::Value(bytes.to_vec()),
+            SavedArgument::Buffer(window) => Argument::Buffer(buffer(window)),
+            SavedArgument::Null => Argument::Null,
+            SavedArgument::Local(size) => Argument::Local(size),
+            SavedArgument::Image(window, Image(layout)) => Argument::Image(buffer(window), layout),
+        };
+        Ok(self.list.iter().map(restored).collect())
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), &'static str> {
+        let holds = |memory: &Memory| {
+            memory.set.iter().all(|range| memory.bytes.get(range.clone()).is_some())
+        };
+        let inside = |window: Window| {
+            let rest =
+                self.memories.get(window.memory).and_then(|it| it.bytes.get(window.offset..));
+            rest.is_some_and(|rest| window.size <= rest.len())
+        };
+        let fits = |argument: &SavedArgument| match argument {
+            SavedArgument::Image(window, Image(layout)) => {
+                inside(*window) && image_end(layout).is_some_and(|end| end <= window.size)
+            }
+            _ => argument.window().is_none_or(inside),
+        };
+        if self.memories.iter().all(holds) && self.list.iter().all(fits) {
+            Ok(())
+        } else {
+            Err("an argument lies outside its memory")
+        }
+    }
+}
+
+/// The offset just past an image's last pixel, if its layout is a possible one.
+fn image_end(layout: &Layout) -> Option<usize> {
+    let pixel = layout.format.pixel_size().filter(|_| layout.format.is_supported())?;
+    (0..3).try_fold(pixel, |end, axis| {
+        let steps = layout.size[axis].checked_sub(1)?;
+        (steps == 0 || layout.pitch[axis] >= end).then_some(())?;
+        end.checked_add(steps.checked_mul(layout.pitch[axis])?)
+    })
+}

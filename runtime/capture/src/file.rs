@@ -1,0 +1,89 @@
+//! A capture's bytes: a signature, a version, the body's length and checksum, and the body.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::Path;
+
+use crate::{Capture, CaptureError};
+
+pub const EXTENSION: &str = "oclcap";
+pub(crate) const VERSION: u32 = 1;
+const SIGNATURE: &[u8; 8] = b"oclemu\0C";
+const HEADER_SIZE: u64 = 24;
+
+/// Whether a file is named like a capture, or starts like one.
+pub fn is_capture(path: &Path) -> bool {
+    let starts_like_one = || {
+        let mut start = [0; SIGNATURE.len()];
+        File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+            && start == *SIGNATURE
+    };
+    path.extension().is_some_and(|it| it == EXTENSION) || path.is_file() && starts_like_one()
+}
+
+impl Capture {
+    pub fn load(path: &Path) -> Result<Self, CaptureError> {
+        let mut file = File::open(path)?;
+        let capture = Self::read(&mut file)?;
+        match file.read(&mut [0])? {
+            0 => Ok(capture),
+            _ => Err(CaptureError::Damaged("other bytes follow its end")),
+        }
+    }
+
+    /// Writes the file whole or not at all, so that a failure leaves an older one as it was.
+    pub fn save(&self, path: &Path) -> std::io::Result<()> {
+        let folder = path.parent().unwrap_or(Path::new(""));
+        fs::create_dir_all(folder)?;
+        let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        self.write(&mut file)?;
+        file.persist(path)?;
+        Ok(())
+    }
+
+    /// Reads one capture, and nothing past its end.
+    pub fn read(input: &mut impl Read) -> Result<Self, CaptureError> {
+        let mut header = Vec::new();
+        input.take(HEADER_SIZE).read_to_end(&mut header)?;
+        if header.iter().zip(SIGNATURE).any(|(byte, expected)| byte != expected) {
+            return Err(CaptureError::Foreign);
+        }
+        let (version, length, checksum) =
+            parse_header(&header).ok_or(CaptureError::Truncated(header.len() as u64))?;
+        if version != VERSION {
+            return Err(CaptureError::Version(version));
+        }
+        let mut body = Vec::new();
+        let found = input.take(length).read_to_end(&mut body)? as u64;
+        if found < length {
+            return Err(CaptureError::Truncated(HEADER_SIZE + found));
+        }
+        if crc32fast::hash(&body) != checksum {
+            return Err(CaptureError::Damaged("its checksum is wrong"));
+        }
+        let capture: Self = postcard::from_bytes(&body)
+            .map_err(|_| CaptureError::Damaged("its contents cannot be decoded"))?;
+        capture.validate().map_err(CaptureError::Damaged)?;
+        Ok(capture)
+    }
+
+    pub fn write(&self, output: &mut impl Write) -> std::io::Result<()> {
+        let body = postcard::to_stdvec(self).map_err(std::io::Error::other)?;
+        let (length, checksum) = (body.len() as u64, crc32fast::hash(&body));
+        let header = [
+            &SIGNATURE[..],
+            &VERSION.to_le_bytes(),
+            &length.to_le_bytes(),
+            &checksum.to_le_bytes(),
+        ];
+        output.write_all(&header.concat())?;
+        output.write_all(&body)
+    }
+}
+
+fn parse_header(header: &[u8]) -> Option<(u32, u64, u32)> {
+    let (version, rest) = header.strip_prefix(SIGNATURE)?.split_first_chunk()?;
+    let (length, rest) = rest.split_first_chunk()?;
+    let checksum = rest.first_chunk()?;
+    Some((u32::from_le_bytes(*version), u64::from_le_bytes(*length), u32::from_le_bytes(*checksum)))
+}

@@ -1,0 +1,120 @@
+//! A launch saved with all that it needs: sources, options, arguments and memory.
+//!
+//! The order of the fields and variants of the saved types is the file format. A change to them
+//! needs a new format version, and a way to read the old one.
+
+mod arguments;
+mod file;
+mod sink;
+
+use std::sync::Arc;
+
+use oclemu_frontend::{BinaryError, Program};
+use oclemu_interp::{Kernel, Launch, LaunchError, NdRange, ProgramMemory};
+use serde::{Deserialize, Serialize};
+use serde_bytes::ByteBuf;
+
+pub use arguments::{Arguments, Image, Memory, SavedArgument, Window};
+pub use file::{EXTENSION, is_capture};
+pub use sink::deliver;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Capture {
+    /// A program binary, which has a format version of its own.
+    program: ByteBuf,
+    pub kernel: String,
+    pub range: NdRange,
+    pub sub_group_size: u32,
+    pub arguments: Arguments,
+    /// The program-scope variables that earlier launches changed, by their index in the program.
+    variables: Vec<(u32, ByteBuf)>,
+    pub recordings: Vec<Recording>,
+}
+
+/// What a real device made of a launch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Recording {
+    pub device: String,
+    pub platform: String,
+    pub driver: String,
+    /// Whether the device keeps `float` denormals.
+    pub denormals: bool,
+    /// For each of the launch's memories, its final bytes, unless they are the initial ones.
+    pub results: Vec<Option<ByteBuf>>,
+    /// Whether repeating the launch gave other bytes.
+    pub varies: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CaptureError {
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error("this is not a capture")]
+    Foreign,
+    #[error("the capture has format {0}, but this oclemu reads format {v}", v = file::VERSION)]
+    Version(u32),
+    #[error("the capture is truncated: it ends after {0} bytes")]
+    Truncated(u64),
+    #[error("the capture is damaged: {0}")]
+    Damaged(&'static str),
+    #[error(transparent)]
+    Program(#[from] BinaryError),
+    #[error(transparent)]
+    Launch(#[from] LaunchError),
+}
+
+impl Capture {
+    /// Copies a launch that has not yet run. `program` is the one that its kernel came from.
+    pub fn new(program: &Program, launch: &Launch, sub_group_size: u32) -> Self {
+        Self {
+            program: program.to_binary().into(),
+            kernel: launch.kernel.module().kernel.name.clone(),
+            range: launch.range,
+            sub_group_size,
+            arguments: Arguments::save(&launch.arguments),
+            variables: Vec::new(),
+            recordings: Vec::new(),
+        }
+    }
+
+    /// Builds the program, and makes the launch with memory of its own.
+    pub fn open(&self) -> Result<(Arc<Program>, Launch), CaptureError> {
+        let program = Arc::new(Program::from_binary(&self.program)?);
+        let index = program.find_kernel(&self.kernel);
+        let module = program.module(index.ok_or(CaptureError::Damaged("its kernel is missing"))?);
+        if module.kernel.parameters.len() != self.arguments.list.len() {
+            return Err(CaptureError::Damaged("its arguments do not fit its kernel"));
+        }
+        let kernel = Kernel::new(module, ProgramMemory::new(program.globals())?);
+        Ok((program, Launch { kernel, range: self.range, arguments: self.arguments.restore()? }))
+    }
+
+    /// Whether two captures hold the same binary, and so can share a build.
+    pub fn has_same_program(&self, other: &Self) -> bool {
+        self.program == other.program
+    }
+
+    /// Checks what the other code relies on, since a checksum proves only that no byte changed.
+    fn validate(&self) -> Result<(), &'static str> {
+        let NdRange { dimensions, global, local, .. } = self.range;
+        let items = global.iter().try_fold(1_u64, |items, &size| items.checked_mul(size));
+        if !(1..=3).contains(&dimensions) || local.contains(&0) || items.is_none() {
+            return Err("its range is impossible");
+        }
+        if !self.sub_group_size.is_power_of_two() || self.sub_group_size > 64 {
+            return Err("its sub-group size is impossible");
+        }
+        let memories = &self.arguments.memories;
+        let fits = |recording: &Recording| {
+            let same_size = |(result, memory): (&Option<ByteBuf>, &Memory)| {
+                result.as_ref().is_none_or(|bytes| bytes.len() == memory.bytes.len())
+            };
+            recording.results.len() == memories.len()
+                && recording.results.iter().zip(memories).all(same_size)
+        };
+        if !self.recordings.iter().all(fits) {
+            return Err("a device's results do not fit its buffers");
+        }
+        self.arguments.validate()
+    }
+}
