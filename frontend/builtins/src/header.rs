@@ -1,0 +1,153 @@
+//! What a compiler's OpenCL header declares besides functions: macros, typedefs and constants.
+
+use oclemu_ir::{Scalar, Type, sync};
+
+use crate::Version;
+
+/// The language extensions that work. Each is also a macro; those of sub-groups from version 200.
+pub const EXTENSIONS: &[&str] = &[
+    "cl_khr_3d_image_writes",
+    "cl_khr_byte_addressable_store",
+    "cl_khr_fp16",
+    "cl_khr_fp64",
+    "cl_khr_global_int32_base_atomics",
+    "cl_khr_global_int32_extended_atomics",
+    "cl_khr_int64_base_atomics",
+    "cl_khr_int64_extended_atomics",
+    "cl_khr_local_int32_base_atomics",
+    "cl_khr_local_int32_extended_atomics",
+    "cl_khr_subgroup_ballot",
+    "cl_khr_subgroup_clustered_reduce",
+    "cl_khr_subgroup_extended_types",
+    "cl_khr_subgroup_non_uniform_arithmetic",
+    "cl_khr_subgroup_non_uniform_vote",
+    "cl_khr_subgroup_rotate",
+    "cl_khr_subgroup_shuffle",
+    "cl_khr_subgroup_shuffle_relative",
+    "cl_khr_subgroups",
+];
+
+/// The optional features of OpenCL C 3.0 that work. Each is also a macro from version 200.
+pub const FEATURES: &[&str] = &[
+    "__opencl_c_3d_image_writes",
+    "__opencl_c_atomic_order_acq_rel",
+    "__opencl_c_atomic_order_seq_cst",
+    "__opencl_c_atomic_scope_all_devices",
+    "__opencl_c_atomic_scope_device",
+    "__opencl_c_fp64",
+    "__opencl_c_generic_address_space",
+    "__opencl_c_images",
+    "__opencl_c_int64",
+    "__opencl_c_program_scope_global_variables",
+    "__opencl_c_read_write_images",
+    "__opencl_c_subgroups",
+    "__opencl_c_work_group_collective_functions",
+];
+
+/// Lines of a name, a space and a replacement.
+const MACROS: &str = include_str!("macros.txt");
+
+const MACROS_OF_200: &[(&str, &str)] = &[
+    ("ATOMIC_VAR_INIT(value)", "(value)"),
+    ("ATOMIC_FLAG_INIT", "0"),
+    ("CLK_IMAGE_MEM_FENCE", "0x04"),
+];
+
+const TYPEDEFS: &[(&str, Version, Type)] = &[
+    ("cl_mem_fence_flags", 100, Type::Scalar(Scalar::U32)),
+    ("memory_order", 200, Type::Scalar(Scalar::U32)),
+    ("memory_scope", 200, Type::Scalar(Scalar::U32)),
+    ("atomic_int", 200, Type::Atomic(Scalar::I32)),
+    ("atomic_uint", 200, Type::Atomic(Scalar::U32)),
+    ("atomic_long", 200, Type::Atomic(Scalar::I64)),
+    ("atomic_ulong", 200, Type::Atomic(Scalar::U64)),
+    ("atomic_float", 200, Type::Atomic(Scalar::F32)),
+    ("atomic_double", 200, Type::Atomic(Scalar::F64)),
+    ("atomic_flag", 200, Type::Atomic(Scalar::I32)),
+    ("atomic_intptr_t", 200, Type::Atomic(Scalar::I64)),
+    ("atomic_uintptr_t", 200, Type::Atomic(Scalar::U64)),
+    ("atomic_size_t", 200, Type::Atomic(Scalar::U64)),
+    ("atomic_ptrdiff_t", 200, Type::Atomic(Scalar::I64)),
+];
+
+/// The library's macros as name and replacement; a name may end in a parameter list.
+pub fn macros(version: Version) -> impl Iterator<Item = (&'static str, &'static str)> {
+    let is_new = version >= 200;
+    let extensions = EXTENSIONS.iter().filter(move |name| is_new || !name.contains("subgroup"));
+    let flags = extensions.chain(if is_new { FEATURES } else { &[] }).map(|&name| (name, "1"));
+    let newer = if is_new { MACROS_OF_200 } else { &[] };
+    let common = MACROS.lines().filter_map(|line| line.split_once(' '));
+    common.chain(newer.iter().copied()).chain(flags)
+}
+
+/// The type that the library gives `name`, beyond the scalars, vectors, images and `size_t` family.
+pub fn typedef(name: &str, version: Version) -> Option<Type> {
+    TYPEDEFS.iter().find(|row| row.1 <= version && row.0 == name).map(|row| row.2)
+}
+
+/// Every name that [`typedef`] knows.
+pub fn typedef_names(version: Version) -> impl Iterator<Item = &'static str> {
+    TYPEDEFS.iter().filter(move |row| row.1 <= version).map(|row| row.0)
+}
+
+/// The value of one of the library's enumeration constants, which are `int`s.
+pub fn constant(name: &str, version: Version) -> Option<i32> {
+    let value = match name {
+        "memory_order_relaxed" => sync::RELAXED,
+        "memory_order_acquire" => sync::ACQUIRE,
+        "memory_order_release" => sync::RELEASE,
+        "memory_order_acq_rel" => sync::ACQ_REL,
+        "memory_order_seq_cst" => sync::SEQ_CST,
+        "memory_scope_work_item" => sync::SCOPE_WORK_ITEM,
+        "memory_scope_sub_group" => sync::SCOPE_SUB_GROUP,
+        "memory_scope_work_group" => sync::SCOPE_WORK_GROUP,
+        "memory_scope_device" => sync::SCOPE_DEVICE,
+        "memory_scope_all_svm_devices" | "memory_scope_all_devices" => sync::SCOPE_ALL_DEVICES,
+        _ => return None,
+    };
+    (version >= 200).then_some(value as i32)
+}
+
+/// The feature that a function, type or keyword belongs to, if it is one that we lack.
+pub fn missing_feature(name: &str) -> Option<&'static str> {
+    let stem = name.trim_start_matches("work_group_").trim_start_matches("sub_group_");
+    Some(match stem {
+        "pipe"
+        | "reserve_id_t"
+        | "is_valid_reserve_id"
+        | "get_pipe_num_packets"
+        | "get_pipe_max_packets"
+        | "read_pipe"
+        | "write_pipe"
+        | "reserve_read_pipe"
+        | "reserve_write_pipe"
+        | "commit_read_pipe"
+        | "commit_write_pipe" => "pipes",
+        "queue_t"
+        | "ndrange_t"
+        | "clk_event_t"
+        | "enqueue_kernel"
+        | "enqueue_marker"
+        | "get_default_queue"
+        | "ndrange_1D"
+        | "ndrange_2D"
+        | "ndrange_3D"
+        | "retain_event"
+        | "release_event"
+        | "create_user_event"
+        | "is_valid_event"
+        | "set_user_event_status"
+        | "capture_event_profiling_info"
+        | "get_kernel_work_group_size"
+        | "get_kernel_preferred_work_group_size_multiple" => "device-side enqueue",
+        "image2d_depth_t" | "image2d_array_depth_t" => "depth images",
+        "image2d_msaa_t"
+        | "image2d_array_msaa_t"
+        | "image2d_msaa_depth_t"
+        | "image2d_array_msaa_depth_t"
+        | "get_image_num_samples" => "multisampled images",
+        "get_image_num_mip_levels" => "mipmapped images",
+        _ if name.starts_with("intel_sub_group_") => "Intel's sub-group extensions",
+        _ => return None,
+    })
+}

@@ -1,0 +1,250 @@
+//! The generic types of parameters and results, and how well an argument fits one.
+
+use oclemu_ir::{AddressSpace, ImageKind, Permission, Qualifiers, Scalar, Type, TypeId, Types};
+
+use crate::Argument;
+use crate::name::Spelling;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    Void,
+    /// The specification's `gentype`.
+    Gen,
+    /// One element of `gentype`.
+    Element,
+    /// As wide as `gentype`, with these elements.
+    Of(Scalar),
+    Fixed(Scalar, u8),
+    /// `gentype` with integer elements of the same size.
+    Signed,
+    Unsigned,
+    /// The result of a comparison: `int` for scalars, else `Signed`.
+    Truth,
+    /// `gentype` with elements twice as large.
+    Doubled,
+    /// The type in the function's name, as wide as `gentype`.
+    Named,
+    /// Four of the type in the function's name.
+    Color,
+    /// Any value of the size of `Named`.
+    Bits,
+    /// The mask of a shuffle, which has a width of its own, and the result.
+    Mask,
+    Shuffled,
+    Atomic,
+    Pointer(&'static Shape, &'static [AddressSpace], Qualifiers),
+    /// The first argument's pointer type, in this space or its own.
+    FirstPointer(Option<AddressSpace>),
+    /// `gentype` is as wide as the image's coordinates.
+    Image(&'static [ImageKind], &'static [Permission]),
+    Sampler,
+    Event,
+}
+
+pub const INT: Shape = Shape::Fixed(Scalar::I32, 1);
+pub const UINT: Shape = Shape::Fixed(Scalar::U32, 1);
+pub const SIZE: Shape = Shape::Fixed(Scalar::U64, 1);
+pub const BOOL: Shape = Shape::Fixed(Scalar::Bool, 1);
+
+pub const PLAIN: Qualifiers =
+    Qualifiers { is_const: false, is_volatile: false, is_restrict: false };
+pub const CONST: Qualifiers = Qualifiers { is_const: true, ..PLAIN };
+pub const VOLATILE: Qualifiers = Qualifiers { is_volatile: true, ..PLAIN };
+
+pub const READABLE: &[AddressSpace] = {
+    use AddressSpace::*;
+    &[Global, Local, Private, Generic, Constant]
+};
+pub const WRITABLE: &[AddressSpace] = READABLE.split_at(4).0;
+
+/// One overload of a form.
+#[derive(Clone, Copy, Debug)]
+pub struct Instance {
+    pub ty: Scalar,
+    pub width: u8,
+    pub mask_width: u8,
+    pub spelling: Spelling,
+}
+
+/// Clang's ranks of implicit conversion, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    Exact,
+    Promotion,
+    Conversion,
+    Splat,
+    /// A pointer to another type, which C accepts with a warning.
+    Incompatible,
+}
+
+pub const fn signed(ty: Scalar) -> Scalar {
+    Scalar::integer(ty.bytes(), true)
+}
+
+pub const fn unsigned(ty: Scalar) -> Scalar {
+    Scalar::integer(ty.bytes(), false)
+}
+
+impl Shape {
+    /// The type in an overload, unless it depends on an argument.
+    pub fn plain(self, instance: &Instance) -> Option<Type> {
+        let Instance { ty, width, mask_width, spelling } = *instance;
+        let (scalar, width) = match self {
+            Self::Void => return Some(Type::Void),
+            Self::Atomic => return Some(Type::Atomic(ty)),
+            Self::Sampler => return Some(Type::Sampler),
+            Self::Event => return Some(Type::Event),
+            Self::Bits | Self::Pointer(..) | Self::FirstPointer(_) | Self::Image(..) => {
+                return None;
+            }
+            Self::Gen => (ty, width),
+            Self::Element => (ty, 1),
+            Self::Of(scalar) => (scalar, width),
+            Self::Fixed(scalar, width) => (scalar, width),
+            Self::Truth if width == 1 => (Scalar::I32, 1),
+            Self::Signed | Self::Truth => (signed(ty), width),
+            Self::Unsigned => (unsigned(ty), width),
+            Self::Doubled => (Scalar::integer(2 * ty.bytes(), ty.is_signed()), width),
+            Self::Named => (spelling.scalar?, width),
+            Self::Color => (spelling.scalar?, 4),
+            Self::Mask => (unsigned(ty), mask_width),
+            Self::Shuffled => (ty, mask_width),
+        };
+        Some(if width == 1 { Type::Scalar(scalar) } else { Type::Vector(scalar, width) })
+    }
+
+    /// The width of `gentype`, if an argument of type `given` settles it.
+    pub fn width_from(self, types: &Types, given: TypeId) -> Option<u8> {
+        match (self, types[given]) {
+            (Self::Gen | Self::Of(_) | Self::Signed | Self::Unsigned, Type::Vector(_, width)) => {
+                Some(width)
+            }
+            (Self::Pointer(shape, ..), Type::Pointer { to, .. }) => shape.width_from(types, to),
+            (Self::Image(..), Type::Image(kind, _)) => Some(match kind {
+                ImageKind::D1 | ImageKind::D1Buffer => 1,
+                ImageKind::D1Array | ImageKind::D2 => 2,
+                ImageKind::D2Array | ImageKind::D3 => 4,
+            }),
+            _ => None,
+        }
+    }
+
+    /// `None` if the argument does not convert.
+    pub fn rank(self, instance: &Instance, types: &Types, argument: Argument) -> Option<Rank> {
+        let given = types[argument.ty];
+        match (self, given) {
+            (Self::Pointer(shape, spaces, allowed), Type::Pointer { to, space, qualifiers })
+                if spaces.contains(&space) =>
+            {
+                let drops_qualifier = qualifiers.is_const && !allowed.is_const
+                    || qualifiers.is_volatile && !allowed.is_volatile;
+                Some(match (shape.plain(instance)?, without_enum(types, to)) {
+                    (wanted, given) if wanted == given && !drops_qualifier => Rank::Exact,
+                    (wanted, given) if wanted == given => Rank::Promotion,
+                    (Type::Void, _) | (_, Type::Void) => Rank::Conversion,
+                    _ => Rank::Incompatible,
+                })
+            }
+            (Self::Pointer(..) | Self::Event, _) if argument.is_null => Some(Rank::Conversion),
+            (Self::FirstPointer(to), Type::Pointer { space, .. }) => {
+                (to.is_none() || space != AddressSpace::Constant).then_some(Rank::Exact)
+            }
+            (Self::Image(kinds, permissions), Type::Image(kind, permission)) => {
+                (kinds.contains(&kind) && permissions.contains(&permission)).then_some(Rank::Exact)
+            }
+            (Self::Bits, Type::Scalar(_) | Type::Vector(..) | Type::Enum(_))
+            | (Self::Bits, Type::Pointer { .. } | Type::Sampler) => {
+                let element = u64::from(instance.spelling.scalar?.bytes());
+                let size = element * u64::from(instance.width.next_power_of_two());
+                (types.size(argument.ty) == size).then_some(Rank::Exact)
+            }
+            (_, Type::Enum(_)) => {
+                let rank = rank_value(without_enum(types, argument.ty), self.plain(instance)?)?;
+                Some(rank.max(Rank::Promotion))
+            }
+            _ => rank_value(given, self.plain(instance)?),
+        }
+    }
+
+    /// The type that this stands for in a call. `given` is the argument's, or for a result the
+    /// first argument's. A pointer keeps its argument's space, which the executor is glad to know.
+    pub fn intern(self, instance: &Instance, types: &mut Types, given: Type) -> TypeId {
+        let ty = match (self, given) {
+            (Self::Pointer(shape, spaces, qualifiers), _) => {
+                let space = match given {
+                    Type::Pointer { space, .. } if spaces.contains(&space) => space,
+                    _ => spaces[0],
+                };
+                Type::Pointer { to: shape.intern(instance, types, given), space, qualifiers }
+            }
+            (Self::FirstPointer(Some(space)), Type::Pointer { to, qualifiers, .. }) => {
+                Type::Pointer { to, space, qualifiers }
+            }
+            _ => self.plain(instance).unwrap_or(given),
+        };
+        types.intern(ty)
+    }
+
+    /// How a list of candidates shows this. `is_generic` says whether `instance` is one of many.
+    pub fn describe(self, instance: &Instance, is_generic: bool) -> String {
+        let list = |words: Vec<&str>| words.join("|");
+        match self {
+            Self::Gen if is_generic => "gentype".into(),
+            Self::Element if is_generic => "sgentype".into(),
+            Self::Signed | Self::Truth if is_generic => "igentype".into(),
+            Self::Unsigned if is_generic => "ugentype".into(),
+            Self::Of(scalar) if is_generic => format!("{}n", scalar.name()),
+            Self::Atomic if is_generic => "atomic_gentype".into(),
+            Self::Doubled => "wider_gentype".into(),
+            Self::Mask => "ugentypem".into(),
+            Self::Shuffled => "gentypem".into(),
+            Self::Bits => "any type of the same size".into(),
+            Self::FirstPointer(space) => format!("{} T *", space.map_or("any", AddressSpace::name)),
+            Self::Pointer(shape, spaces, qualifiers) => {
+                let named = spaces.iter().filter(|&&space| space != AddressSpace::Generic);
+                let spaces = list(named.map(|space| space.name()).collect());
+                let constness = if qualifiers.is_const { "const " } else { "" };
+                format!("{spaces} {constness}{} *", shape.describe(instance, is_generic))
+            }
+            Self::Image(kinds, permissions) => format!(
+                "{} {}",
+                list(permissions.iter().copied().map(permission_name).collect()),
+                list(kinds.iter().map(|kind| kind.name()).collect())
+            ),
+            _ => {
+                let mut types = Types::default();
+                let ty = self.intern(instance, &mut types, Type::Void);
+                types.name(ty)
+            }
+        }
+    }
+}
+
+pub fn permission_name(permission: Permission) -> &'static str {
+    match permission {
+        Permission::ReadOnly => "read_only",
+        Permission::WriteOnly => "write_only",
+        Permission::ReadWrite => "read_write",
+    }
+}
+
+fn without_enum(types: &Types, ty: TypeId) -> Type {
+    match types[ty] {
+        Type::Enum(id) => Type::Scalar(types.enums[id.index()].scalar),
+        other => other,
+    }
+}
+
+fn rank_value(given: Type, wanted: Type) -> Option<Rank> {
+    match (given, wanted) {
+        _ if given == wanted => Some(Rank::Exact),
+        (Type::Scalar(Scalar::F32), Type::Scalar(Scalar::F64)) => Some(Rank::Promotion),
+        (Type::Scalar(from), Type::Scalar(Scalar::I32)) if !from.is_float() && from.bytes() < 4 => {
+            Some(Rank::Promotion)
+        }
+        (Type::Scalar(_), Type::Scalar(_)) => Some(Rank::Conversion),
+        (Type::Scalar(from), Type::Sampler) if !from.is_float() => Some(Rank::Conversion),
+        (Type::Scalar(_), Type::Vector(..)) => Some(Rank::Splat),
+        _ => None,
+    }
+}

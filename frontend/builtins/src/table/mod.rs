@@ -1,0 +1,38 @@
+//! Every built-in function, a module for each family.
+//!
+//! In a body, `e` is the [`Emitter`](crate::emit::Emitter) and `a` holds the arguments. What is
+//! defined to wrap is computed at an unsigned type, because signed overflow is a finding.
+
+mod atomic;
+mod clang;
+mod collective;
+mod common;
+mod convert;
+mod geometric;
+mod image;
+mod integer;
+mod math;
+mod memory;
+mod relational;
+mod sub_group;
+mod work_item;
+
+pub use math::is_c_math;
+
+use crate::form::Form;
+
+pub static FAMILIES: &[&[Form]] = &[
+    atomic::FORMS,
+    clang::FORMS,
+    collective::FORMS,
+    common::FORMS,
+    convert::FORMS,
+    geometric::FORMS,
+    image::FORMS,
+    integer::FORMS,
+    math::FORMS,
+    memory::FORMS,
+    relational::FORMS,
+    sub_group::FORMS,
+    work_item::FORMS,
+];
