@@ -12,9 +12,9 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 pub use heat::write_heat_map;
-pub use npy::{Npy, read_npy, write_npy};
-pub use number::{Number, Shown, elements};
-pub use picture::{Picture, read_png, write_png};
+pub use npy::{read_npy, write_npy};
+pub use number::{Number, Shown, elements, general};
+pub use picture::{read_png, to_rgba, write_png};
 pub use table::Table;
 
 /// The most bytes in a buffer, an image or a data file.
@@ -48,9 +48,22 @@ pub fn reserve(size: u64) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Makes room for one more scalar in a buffer that is being filled.
+pub fn make_room(bytes: &mut Vec<u8>) -> Result<()> {
+    if bytes.capacity() - bytes.len() < size_of::<u64>() {
+        check_size(bytes.len() as u64)?;
+        bytes.try_reserve(size_of::<u64>()).ok().context("not enough memory for the values")?;
+    }
+    Ok(())
+}
+
 pub fn check_size(size: u64) -> Result<()> {
-    let (wanted, limit) = (byte_size(size), byte_size(MAX_BYTES));
-    ensure!(size <= MAX_BYTES, "{wanted} is too large: the limit for a buffer is {limit}");
+    ensure!(
+        size <= MAX_BYTES,
+        "{} is too large: the limit for a buffer is {}",
+        byte_size(size),
+        byte_size(MAX_BYTES)
+    );
     Ok(())
 }
 

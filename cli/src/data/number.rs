@@ -117,6 +117,25 @@ impl fmt::Display for Number {
     }
 }
 
+/// `value` as C's `%g` prints it, with this many significant digits.
+pub fn general(value: f64, digits: usize) -> String {
+    let sign = if value.is_sign_negative() { "-" } else { "" };
+    let scientific = format!("{value:.*e}", digits - 1);
+    let Some((mantissa, exponent)) = scientific.split_once('e') else {
+        return format!("{sign}{}", if value.is_nan() { "nan" } else { "inf" });
+    };
+    let trim = |text: &str| match text.contains('.') {
+        true => text.trim_end_matches('0').trim_end_matches('.').to_owned(),
+        false => text.to_owned(),
+    };
+    match exponent.parse::<i32>().expect("Rust writes a decimal exponent") {
+        exponent if (-4..digits as i32).contains(&exponent) => {
+            trim(&format!("{value:.*}", (digits as i32 - 1 - exponent) as usize))
+        }
+        exponent => format!("{}e{exponent:+03}", trim(mantissa)),
+    }
+}
+
 /// Shows a scalar's bits in the fewest digits that identify them.
 #[derive(Clone, Copy)]
 pub struct Shown(pub Scalar, pub u64);
@@ -133,14 +152,13 @@ impl fmt::Display for Shown {
     }
 }
 
-/// A JSON number, or for what JSON lacks `"nan"`, `"inf"` or `"-inf"`.
+/// A JSON number that a reader of doubles gets exactly, or for what JSON lacks `"nan"`, `"inf"` or `"-inf"`.
 impl serde::Serialize for Shown {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match Number::from_bits(self.0, self.1) {
             Number::Integer(integer) if integer < 0 => serializer.serialize_i64(integer as i64),
             Number::Integer(integer) => serializer.serialize_u64(integer as u64),
             Number::Float(float) if !float.is_finite() => serializer.collect_str(self),
-            Number::Float(float) if self.0 == Scalar::F32 => serializer.serialize_f32(float as f32),
             Number::Float(float) => serializer.serialize_f64(float),
         }
     }
@@ -159,6 +177,14 @@ mod tests {
         for text in ["256", "-1", "2.5", "nan", "inf", "", "1 2"] {
             assert!(Number::parse_as(text, Scalar::U8).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn general_agrees_with_c() {
+        let values = [0.1, 1234567.0, 100000.0, 999999.5, 0.0001, 0.00001234, -0.0, -f64::NAN];
+        let expected =
+            ["0.1", "1.23457e+06", "100000", "1e+06", "0.0001", "1.234e-05", "-0", "-nan"];
+        assert_eq!(values.map(|value| general(value, 6)), expected);
     }
 
     #[test]

@@ -17,6 +17,30 @@ pub struct Picture {
     pub bytes: Vec<u8>,
 }
 
+impl Picture {
+    pub fn into_rgba(self) -> Result<Vec<u8>> {
+        match self.channels {
+            4 => Ok(self.bytes),
+            channels => to_rgba(&self.bytes, self.element, channels, self.element.mask()),
+        }
+    }
+}
+
+/// Widens pixels of up to three channels. Grey goes to every colour, and `opaque` to a new alpha.
+pub fn to_rgba(bytes: &[u8], element: Scalar, channels: usize, opaque: u64) -> Result<Vec<u8>> {
+    let size = element.bytes() as usize;
+    let mut rgba = super::reserve((bytes.len() / channels * 4) as u64)?;
+    for pixel in bytes.chunks_exact(size * channels) {
+        let channel = |index: usize| &pixel[index * size..][..size];
+        for colour in 0..3 {
+            rgba.extend_from_slice(channel(if channels < 3 { 0 } else { colour }));
+        }
+        let opaque = &opaque.to_le_bytes()[..size];
+        rgba.extend_from_slice(if channels == 2 { channel(1) } else { opaque });
+    }
+    Ok(rgba)
+}
+
 pub fn read_png(path: &Path) -> Result<Picture> {
     let bytes = super::read_file(path)?;
     decode(&bytes).with_context(|| format!("cannot read {} as a PNG", path.display()))

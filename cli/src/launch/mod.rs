@@ -1,100 +1,60 @@
 //! Turns a command line into a launch that is ready to run.
+//!
+//! The words become a [`Draft`], which holds a recipe for each argument. A draft can be made into
+//! a fresh [`Prepared`] launch any number of times, which is how made-up buffers grow: run, see how
+//! far the kernel reached, and start again.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
+mod args;
+mod compile;
+mod draft;
+mod element;
+mod file;
+mod fill;
+mod grow;
+mod image;
+mod made_up;
+mod range;
+mod sim;
+mod value;
 
-use anyhow::{Result, bail, ensure};
-use oclemu_interp::{Argument, Buffer, Launch, Options};
-use oclemu_ir::Scalar;
+use std::sync::Arc;
 
-use crate::flags::{BuildFlags, RunFlags, Triple};
+use anyhow::Result;
+use oclemu_frontend::Program;
+use oclemu_interp::{Argument, Buffer, Finding, Launch, Options, Outcome};
+use oclemu_ir::{Module, Scalar};
+use oclemu_report::{Context, Record, Report, Suppressions};
 
-/// One launch, as `run`, `debug`, `diff` and `profile` take it.
-#[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Launch")]
-pub struct LaunchArgs {
-    /// An OpenCL C file, a .sim file or a capture
-    pub file: Option<PathBuf>,
-    /// Work-items in each dimension
-    #[arg(long, value_name = "X[,Y[,Z]]")]
-    pub global: Option<Triple>,
-    /// The size of a work-group [default: what the kernel requires, else up to 256]
-    #[arg(long, value_name = "X[,Y[,Z]]")]
-    pub local: Option<Triple>,
-    /// The first global id in each dimension
-    #[arg(long, value_name = "X[,Y[,Z]]")]
-    pub offset: Option<Triple>,
-    /// The kernel to run, if the file has several
-    #[arg(long, short, value_name = "NAME")]
-    pub kernel: Option<String>,
-    /// Give a parameter its value; those not given are made up
-    #[arg(long = "arg", short, value_name = "NAME=VALUE", long_help = ARG_HELP)]
-    pub args: Vec<String>,
-    #[command(flatten)]
-    pub build: BuildFlags,
-    #[command(flatten)]
-    pub run: RunFlags,
-}
-
-const ARG_HELP: &str = "\
-Give a parameter its value; those not given are made up
-
-n=1024  tint=1,0,0,1       a scalar, a vector or a struct
-x=3,1,4,1,5                a buffer with these values
-x=zeros:N  x=7:N           a buffer of N equal elements
-x=range:N  x=random:N      0, 1, 2, ...; or seeded random values
-x=uninit:N  x=null         a buffer that nothing has written; a null pointer
-x=@data.npy                from a file: .npy, .csv, .txt, .bin or .png
-scratch=256                a local pointer's number of elements
-img=random:640x480         an image, which may also be zeros, range or a file
-smp=linear,clamp           a sampler";
-
-/// A launch, or a host program after `--`.
-#[derive(Clone, Debug, clap::Args)]
-pub struct Target {
-    #[command(flatten)]
-    pub launch: LaunchArgs,
-    /// A host program and its arguments, instead of a launch
-    #[arg(last = true, value_name = "PROGRAM", help_heading = "Launch")]
-    pub program: Vec<OsString>,
-}
-
-impl Target {
-    /// The host program's words, or `None` for a launch.
-    pub fn host_program(&self) -> Result<Option<&[OsString]>> {
-        if self.program.is_empty() {
-            return Ok(None);
-        }
-        ensure!(self.launch.file.is_none(), "give a launch or a host program, not both");
-        if let Some(flag) = self.launch.launch_flag() {
-            bail!("{flag} has no effect on a host program, which makes its own launches");
-        }
-        Ok(Some(&self.program))
-    }
-}
+pub use args::{LaunchArgs, Target};
+pub use compile::{compile_with, signature};
+use draft::Draft;
+pub use element::Element;
+pub use image::{image_rank, sampler_words};
 
 impl LaunchArgs {
     /// Builds the program and makes the arguments, with the sizes of made-up buffers settled.
     /// Warnings go to standard error. The kernel has not touched the buffers.
     pub fn prepare(&self) -> Result<Prepared> {
-        todo!()
+        let mut draft = Draft::new(self)?;
+        draft.settle()?;
+        draft.instantiate()
     }
 
-    /// The first flag given that describes a launch.
-    fn launch_flag(&self) -> Option<&'static str> {
-        let given = [
-            ("--global", self.global.is_some()),
-            ("--local", self.local.is_some()),
-            ("--offset", self.offset.is_some()),
-            ("--arg", !self.args.is_empty()),
-        ];
-        given.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
+    /// Prepares the launch and has `execute` run it, again from the start whenever a made-up buffer
+    /// must grow. Gives what the last call returned.
+    pub fn run<T>(
+        &self,
+        execute: impl FnMut(&Prepared) -> Result<(Outcome, T)>,
+    ) -> Result<(Prepared, Outcome, T)> {
+        Draft::new(self)?.run(execute)
     }
 }
 
 pub struct Prepared {
+    pub program: Arc<Program>,
     pub launch: Launch,
     pub options: Options,
+    pub suppressions: Suppressions,
     /// One for each parameter.
     pub inputs: Vec<Input>,
     /// What follows `oclemu debug` to make this launch again.
@@ -111,11 +71,30 @@ pub struct Input {
     /// How many of those make one of what the parameter points to, or one pixel.
     pub width: u64,
     pub made_up: bool,
-    /// Where it came from, such as `random:1024` or `@data.npy`.
+    /// Where its contents came from, such as `random` or `data.npy`; empty if they were listed.
     pub origin: String,
+    /// Set if a `.sim` file asks to see it after the launch.
+    pub dump: Option<Radix>,
+}
+
+impl Input {
+    /// The bytes of one of what the parameter points to.
+    pub fn element_size(&self) -> u64 {
+        self.width * u64::from(self.element.bytes())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Radix {
+    Decimal,
+    Hex,
 }
 
 impl Prepared {
+    pub fn module(&self) -> &Module {
+        self.launch.kernel.module()
+    }
+
     /// Each buffer and image, with its parameter's index.
     pub fn buffers(&self) -> impl Iterator<Item = (usize, &Input, &Buffer)> {
         let arguments = self.inputs.iter().zip(&self.launch.arguments).enumerate();
@@ -128,5 +107,21 @@ impl Prepared {
     /// The names of the arguments that were made up.
     pub fn made_up(&self) -> Vec<String> {
         self.inputs.iter().filter(|input| input.made_up).map(|input| input.name.clone()).collect()
+    }
+
+    /// The findings of this launch, without those that the user has silenced.
+    pub fn report(&self, findings: &[Finding]) -> Report {
+        let context = Context {
+            sources: &self.module().sources,
+            kernel: &self.module().kernel.name,
+            made_up: &self.made_up(),
+            words: &self.words,
+        };
+        let mut report = Report::default();
+        report.launches = 1;
+        for finding in findings {
+            report.add(Record::new(finding, &context), &self.suppressions);
+        }
+        report
     }
 }

@@ -1,0 +1,99 @@
+//! The words that describe a launch.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+
+use crate::flags::{BuildFlags, RunFlags, Triple};
+
+/// One launch, as `run`, `debug`, `diff` and `profile` take it.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Launch")]
+pub struct LaunchArgs {
+    /// An OpenCL C file, a .sim file or a capture
+    pub file: Option<PathBuf>,
+    /// Work-items in each dimension
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    pub global: Option<Triple>,
+    /// The size of a work-group [default: what the kernel requires, else up to 256]
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    pub local: Option<Triple>,
+    /// The first global id in each dimension
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    pub offset: Option<Triple>,
+    /// The kernel to run, if the file has several
+    #[arg(long, short, value_name = "NAME")]
+    pub kernel: Option<String>,
+    /// Give a parameter its value; those not given are made up
+    #[arg(long = "arg", short, value_name = "NAME=VALUE", long_help = ARG_HELP)]
+    pub args: Vec<String>,
+    #[command(flatten)]
+    pub build: BuildFlags,
+    #[command(flatten)]
+    pub run: RunFlags,
+}
+
+const ARG_HELP: &str = "\
+Give a parameter its value; those not given are made up
+
+n=1024  tint=1,0,0,1       a scalar, a vector or a struct
+x=3,1,4,1,5                a buffer with these values
+x=zeros:N  x=7:N           a buffer of N equal elements
+x=range:N  x=random:N      0, 1, 2, ...; or seeded random values
+x=uninit:N  x=null         a buffer that nothing has written; a null pointer
+x=@data.npy                from a file: .npy, .csv, .txt, .bin or .png
+scratch=256                a local pointer's number of elements
+img=random:640x480         an image, which may also be zeros, range or a file
+smp=linear,clamp           a sampler";
+
+/// A launch, or a host program after `--`.
+#[derive(Clone, Debug, clap::Args)]
+pub struct Target {
+    #[command(flatten)]
+    pub launch: LaunchArgs,
+    /// A host program and its arguments, instead of a launch
+    #[arg(last = true, value_name = "PROGRAM", help_heading = "Launch")]
+    pub program: Vec<OsString>,
+}
+
+impl Target {
+    /// The host program's words, or `None` for a launch.
+    pub fn host_program(&self) -> Result<Option<&[OsString]>> {
+        if self.program.is_empty() {
+            return Ok(None);
+        }
+        ensure!(self.launch.file.is_none(), "give a launch or a host program, not both");
+        if let Some((flag, _)) = self.launch.launch_flags().next() {
+            bail!("{flag} has no effect on a host program, which makes its own launches");
+        }
+        Ok(Some(&self.program))
+    }
+}
+
+impl LaunchArgs {
+    pub fn is_sim(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| super::draft::has_extension(file, "sim"))
+    }
+
+    /// The flags given that describe the launch itself, each with its value.
+    pub(super) fn launch_flags(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let sizes =
+            [("--global", &self.global), ("--local", &self.local), ("--offset", &self.offset)];
+        let sizes =
+            sizes.into_iter().filter_map(|(flag, size)| Some((flag, size.as_ref()?.to_string())));
+        sizes.chain(self.args.iter().map(|arg| ("--arg", arg.clone())))
+    }
+
+    /// The words that give this launch again.
+    pub(super) fn words(&self) -> Vec<String> {
+        let file = self.file.iter().map(|file| match file.to_string_lossy() {
+            name if name.starts_with('-') => format!("./{name}"),
+            name => name.into(),
+        });
+        let kernel = self.kernel.clone().map(|name| ("--kernel", name));
+        let flags = kernel.into_iter().chain(self.launch_flags());
+        let flags = flags.flat_map(|(flag, value)| [flag.to_owned(), value]);
+        file.chain(flags).chain(self.build.words()).chain(self.run.words()).collect()
+    }
+}

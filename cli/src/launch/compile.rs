@@ -1,0 +1,69 @@
+//! Building a file, and choosing one of its kernels.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use oclemu_frontend::{Build, BuildOptions, Disk, Program, Source};
+use oclemu_ir::{KernelInfo, Parameter, Permission, Type, Types};
+use oclemu_report::counted;
+
+use crate::flags::BuildFlags;
+use crate::terminal;
+
+pub fn compile(path: &Path, flags: &BuildFlags) -> Result<Program> {
+    compile_with(path, flags, |source, options| Program::build(source, options, &mut Disk))
+}
+
+/// Reads a file, hands it to `build`, and shows the warnings and errors.
+pub fn compile_with<T>(
+    path: &Path,
+    flags: &BuildFlags,
+    build: impl FnOnce(Source, &BuildOptions) -> Build<T>,
+) -> Result<T> {
+    let options = BuildOptions::parse(&flags.text())?;
+    let source = Source::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let build = build(source, &options);
+    if !build.diagnostics.is_empty() {
+        terminal::eprint(build.log(true) + "\n");
+    }
+    let errors = build.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
+    let errors = counted(errors as u64, "error");
+    build.output.with_context(|| format!("cannot build {}: {errors}", path.display()))
+}
+
+/// The index of the kernel with this name, or else of the only one.
+pub fn choose_kernel(program: &Program, name: Option<&str>, path: &Path) -> Result<usize> {
+    let (kernels, path) = (program.kernels(), path.display());
+    let list = || -> String {
+        kernels.iter().map(|kernel| format!("\n  {}", signature(kernel, program.types()))).collect()
+    };
+    match (name, kernels.len()) {
+        (_, 0) => bail!("{path} has no kernel"),
+        (None, 1) => Ok(0),
+        (None, count) => bail!("{path} has {count} kernels; choose one with --kernel:{}", list()),
+        (Some(name), _) => program
+            .find_kernel(name)
+            .with_context(|| format!("{path} has no kernel named `{name}`; it has:{}", list())),
+    }
+}
+
+/// Such as `scale(global float *data, int n)`.
+pub fn signature(kernel: &KernelInfo, types: &Types) -> String {
+    let parameters = kernel.parameters.iter().map(|parameter| declaration(parameter, types));
+    format!("{}({})", kernel.name, parameters.collect::<Vec<_>>().join(", "))
+}
+
+/// Such as `global const float *x`.
+pub fn declaration(parameter: &Parameter, types: &Types) -> String {
+    let (name, ty) = (&parameter.name, parameter.type_name.trim_end_matches(['*', ' ']));
+    match types[parameter.ty] {
+        Type::Pointer { space, qualifiers, .. } => {
+            let constness = if qualifiers.is_const { "const " } else { "" };
+            format!("{} {constness}{ty} *{name}", space.name())
+        }
+        Type::Image(_, Permission::ReadOnly) => format!("read_only {ty} {name}"),
+        Type::Image(_, Permission::WriteOnly) => format!("write_only {ty} {name}"),
+        Type::Image(_, Permission::ReadWrite) => format!("read_write {ty} {name}"),
+        _ => format!("{ty} {name}"),
+    }
+}

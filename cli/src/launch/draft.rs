@@ -1,0 +1,192 @@
+//! A launch whose arguments are still recipes.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use oclemu_frontend::Program;
+use oclemu_image::Layout;
+use oclemu_interp::{Argument, Buffer, Kernel, Launch, NdRange, Options, ProgramMemory};
+use oclemu_ir::{AddressSpace, ImageKind, Module, Parameter, Permission, Type};
+use oclemu_report::Suppressions;
+
+use super::compile::{choose_kernel, compile, declaration, signature};
+use super::fill::Fill;
+use super::sim::Sim;
+use super::{Element, Input, LaunchArgs, Prepared, made_up, range, value};
+
+pub struct Draft {
+    pub program: Arc<Program>,
+    pub module: Arc<Module>,
+    pub range: NdRange,
+    pub options: Options,
+    pub suppressions: Suppressions,
+    pub arguments: Vec<(Input, Recipe)>,
+    pub words: Vec<String>,
+}
+
+pub enum Recipe {
+    /// What a launch cannot change: a value, a null pointer or the size of local memory.
+    Fixed(Argument),
+    Buffer(Contents, Permission),
+    Image(Contents, Layout),
+}
+
+pub struct Contents {
+    pub element: Element,
+    pub fill: Fill,
+    /// In bytes.
+    pub size: u64,
+}
+
+/// What sort of argument a parameter takes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Value,
+    Buffer { is_const: bool },
+    Local,
+    Image(ImageKind, Permission),
+    Sampler,
+}
+
+/// A parameter, with all that its argument depends on.
+pub struct Formal<'a> {
+    pub parameter: &'a Parameter,
+    pub role: Role,
+    pub element: Element,
+    pub module: &'a Module,
+    pub range: &'a NdRange,
+}
+
+impl<'a> Formal<'a> {
+    fn new(parameter: &'a Parameter, module: &'a Module, range: &'a NdRange) -> Self {
+        let role = match module.types[parameter.ty] {
+            Type::Pointer { space: AddressSpace::Local, .. } => Role::Local,
+            Type::Pointer { space, qualifiers, .. } => {
+                Role::Buffer { is_const: qualifiers.is_const || space == AddressSpace::Constant }
+            }
+            Type::Image(kind, permission) => Role::Image(kind, permission),
+            Type::Sampler => Role::Sampler,
+            _ => Role::Value,
+        };
+        let element = Element::of_parameter(parameter.ty, &module.types);
+        Self { parameter, role, element, module, range }
+    }
+
+    pub fn declaration(&self) -> String {
+        declaration(self.parameter, &self.module.types)
+    }
+
+    /// A buffer of `count` elements.
+    pub fn buffer(&self, fill: Fill, count: u64) -> Recipe {
+        let size = self.element.size.saturating_mul(count);
+        Recipe::Buffer(
+            Contents { element: self.element.clone(), fill, size },
+            Permission::ReadWrite,
+        )
+    }
+
+    /// Pairs a recipe with its description.
+    pub fn argument(&self, recipe: Recipe, origin: &str) -> (Input, Recipe) {
+        let (element, width) = match &recipe {
+            Recipe::Image(contents, _) => contents.element.shown_as(),
+            _ => self.element.shown_as(),
+        };
+        let name = self.parameter.name.clone();
+        (Input { name, element, width, made_up: false, origin: origin.into(), dump: None }, recipe)
+    }
+}
+
+impl Draft {
+    pub fn new(args: &LaunchArgs) -> Result<Self> {
+        let path = args.file.as_deref().context("name a .cl file, a .sim file or a capture")?;
+        let suppressions = args.run.read_suppressions()?;
+        let sim = args.is_sim().then(|| Sim::read(path)).transpose()?;
+        ensure!(
+            sim.is_none() || args.kernel.is_none(),
+            "--kernel: a .sim file names its own kernel"
+        );
+
+        let source = sim.as_ref().map_or(path, |sim| &sim.program);
+        let name = sim.as_ref().map(|sim| &sim.kernel).or(args.kernel.as_ref());
+        let program = compile(source, &args.build)?;
+        let module = program.module(choose_kernel(&program, name.map(String::as_str), source)?);
+        let range = range::from_flags(args, sim.as_ref().map(|sim| sim.range), &module.kernel)?;
+
+        let parameters = module.kernel.parameters.iter();
+        let formals: Vec<_> = parameters.map(|it| Formal::new(it, &module, &range)).collect();
+        let mut listed = sim.map(|sim| sim.arguments(&formals)).transpose()?.into_iter().flatten();
+        let mut arguments = Vec::new();
+        for (formal, text) in formals.iter().zip(given_values(&args.args, &module)?) {
+            arguments.push(match (text, listed.next()) {
+                (Some(text), _) => value::parse(formal, text).with_context(|| {
+                    format!(
+                        "--arg {}={text:.60}, for `{}`",
+                        formal.parameter.name,
+                        formal.declaration()
+                    )
+                })?,
+                (None, Some(argument)) => argument,
+                (None, None) => made_up::argument(formal)
+                    .with_context(|| format!("cannot make up `{}`", formal.declaration()))?,
+            });
+        }
+        let (program, options, words) = (program.into(), args.run.options(), args.words());
+        Ok(Self { program, module, range, options, suppressions, arguments, words })
+    }
+
+    /// A launch with fresh buffers and fresh program-scope variables.
+    pub fn instantiate(&self) -> Result<Prepared> {
+        let arguments = self.arguments.iter().map(|(input, recipe)| {
+            let how = if input.made_up { "up " } else { "" };
+            recipe.make().with_context(|| format!("cannot make {how}`{}`", input.name))
+        });
+        let arguments = arguments.collect::<Result<_>>()?;
+        let kernel = Kernel::new(self.module.clone(), ProgramMemory::new(&self.module.globals)?);
+        Ok(Prepared {
+            program: self.program.clone(),
+            launch: Launch { kernel, range: self.range, arguments },
+            options: Options { control: Arc::default(), ..self.options.clone() },
+            suppressions: self.suppressions.clone(),
+            inputs: self.arguments.iter().map(|(input, _)| input.clone()).collect(),
+            words: self.words.clone(),
+        })
+    }
+}
+
+impl Recipe {
+    fn make(&self) -> Result<Argument> {
+        let buffer = |Contents { element, fill, size }: &Contents| {
+            fill.storage(element, *size).map(Buffer::whole)
+        };
+        Ok(match self {
+            Self::Fixed(argument) => argument.clone(),
+            Self::Buffer(contents, permission) => {
+                Argument::Buffer(Buffer { permission: *permission, ..buffer(contents)? })
+            }
+            Self::Image(contents, layout) => Argument::Image(buffer(contents)?, *layout),
+        })
+    }
+}
+
+pub fn has_extension(path: &Path, wanted: &str) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted))
+}
+
+/// The text that `--arg` gives for each parameter.
+fn given_values<'a>(args: &'a [String], module: &Module) -> Result<Vec<Option<&'a str>>> {
+    let parameters = &module.kernel.parameters;
+    let mut values = vec![None; parameters.len()];
+    for arg in args {
+        let Some((name, value)) = arg.split_once('=') else {
+            bail!("--arg {arg:.60}: expected NAME=VALUE, such as n=1024 or x=range:1024");
+        };
+        let name = name.trim();
+        let Some(index) = parameters.iter().position(|parameter| parameter.name == name) else {
+            let kernel = signature(&module.kernel, &module.types);
+            bail!("--arg: the kernel has no parameter named `{name}`; it is\n  {kernel}");
+        };
+        ensure!(values[index].replace(value.trim()).is_none(), "--arg: `{name}` is given twice");
+    }
+    Ok(values)
+}

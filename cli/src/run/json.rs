@@ -1,0 +1,88 @@
+//! The object that `run --json` prints. Buffers are streamed, as they may be large.
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use anyhow::Result;
+use oclemu_interp::Outcome;
+use oclemu_report::Report;
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+
+use crate::data::{self, Shown};
+use crate::launch::Prepared;
+use crate::terminal;
+
+#[derive(Serialize)]
+struct Json<'a> {
+    version: u32,
+    kernel: &'a str,
+    findings: Value,
+    #[serde(serialize_with = "buffers")]
+    buffers: &'a Prepared,
+    printf: Cow<'a, str>,
+    global: &'a [u64],
+    local: &'a [u64],
+    made_up: Vec<String>,
+    /// What was passed by value, or as the size of local memory.
+    arguments: Value,
+    silenced: u64,
+    finished: bool,
+    seconds: f64,
+}
+
+pub fn print(
+    prepared: &Prepared,
+    outcome: &Outcome,
+    report: &Report,
+    time: Duration,
+) -> Result<()> {
+    let range = &prepared.launch.range;
+    terminal::print_json(&Json {
+        version: Report::VERSION,
+        kernel: &prepared.module().kernel.name,
+        findings: report.findings_json(),
+        buffers: prepared,
+        printf: String::from_utf8_lossy(&outcome.printf),
+        global: &range.global[..range.dimensions as usize],
+        local: &range.local[..range.dimensions as usize],
+        made_up: prepared.made_up(),
+        arguments: arguments(prepared),
+        silenced: report.silenced(),
+        finished: outcome.finished,
+        seconds: time.as_secs_f64(),
+    })
+}
+
+fn buffers<S: Serializer>(prepared: &&Prepared, serializer: S) -> Result<S::Ok, S::Error> {
+    struct Values(oclemu_ir::Scalar, Vec<u8>);
+
+    impl Serialize for Values {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_seq(data::elements(self.0, &self.1).map(|bits| Shown(self.0, bits)))
+        }
+    }
+
+    let buffers = prepared.buffers();
+    serializer.collect_map(
+        buffers.map(|(_, input, buffer)| (&input.name, Values(input.element, buffer.to_vec()))),
+    )
+}
+
+fn arguments(prepared: &Prepared) -> Value {
+    use oclemu_interp::Argument;
+    let entries =
+        prepared.inputs.iter().zip(&prepared.launch.arguments).filter_map(|(input, argument)| {
+            let shown = |bits| serde_json::json!(Shown(input.element, bits));
+            let value = match argument {
+                Argument::Value(bytes) if input.width == 1 => {
+                    data::elements(input.element, bytes).map(shown).next()?
+                }
+                Argument::Value(bytes) => data::elements(input.element, bytes).map(shown).collect(),
+                Argument::Local(bytes) => (bytes / input.element_size()).into(),
+                _ => return None,
+            };
+            Some((input.name.clone(), value))
+        });
+    entries.collect()
+}

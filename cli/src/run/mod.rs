@@ -1,0 +1,122 @@
+//! `oclemu run`: one launch, checked.
+
+mod dump;
+mod json;
+mod save;
+mod summary;
+mod watch;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use oclemu_interp::{Kind, Outcome};
+use oclemu_report::{Report, counted};
+
+use crate::launch::{LaunchArgs, Prepared};
+use crate::{Status, terminal};
+use summary::Before;
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, mut_arg("file", |file| file.required(true)))]
+pub struct Args {
+    #[command(flatten)]
+    launch: LaunchArgs,
+    /// Print the findings, the buffers and the kernel's printf output as one JSON object
+    #[arg(long, help_heading = "Results")]
+    json: bool,
+    /// Save each buffer in this folder as NAME.npy, and each image as NAME.png too
+    #[arg(long, value_name = "DIR", help_heading = "Results")]
+    out: Option<PathBuf>,
+    /// Write the findings to this file, as JSON, or as SARIF if its name ends in .sarif
+    #[arg(long, value_name = "FILE", help_heading = "Results")]
+    report: Option<PathBuf>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  oclemu run saxpy.cl --global 1024
+  oclemu run saxpy.cl --global 4 --arg alpha=2.5 --arg x=3,1,4,1 --arg y=@y.npy --out results
+  oclemu run launch.sim --json";
+
+pub fn main(args: &Args) -> Result<Status> {
+    if let Some(folder) = &args.out {
+        let cannot = || format!("cannot make the folder {} for --out", folder.display());
+        std::fs::create_dir_all(folder).with_context(cannot)?;
+    }
+    let (prepared, outcome, (before, time)) = args.launch.run(|prepared| {
+        let before = (!args.json).then(|| Before::of(prepared));
+        let (outcome, time) = watch::run(prepared)?;
+        Ok((outcome, (before, time)))
+    })?;
+    let report = prepared.report(&outcome.findings);
+    let has_dump = prepared.inputs.iter().any(|input| input.dump.is_some());
+
+    if !args.json {
+        terminal::stream(|output| output.write_all(&outcome.printf))?;
+    }
+    terminal::eprint(report.text(true));
+    outcome.warnings.iter().for_each(terminal::warn);
+    if !outcome.finished {
+        explain_early_end(&prepared, &outcome);
+    }
+    // The output of a .sim file is what `oclgrind-kernel` would print, if that is anything.
+    let is_sim_output = has_dump || (args.launch.is_sim() && !outcome.printf.is_empty());
+    match before {
+        Some(before) if !is_sim_output => {
+            let gap =
+                outcome.printf.last().map_or("", |&end| if end == b'\n' { "\n" } else { "\n\n" });
+            terminal::print(
+                gap.to_owned() + &summary::text(&prepared, &before, &outcome, time, &report),
+            )?;
+        }
+        Some(_) => terminal::stream(|output| dump::write(output, &prepared))?,
+        None => json::print(&prepared, &outcome, &report, time)?,
+    }
+    if (args.json || is_sim_output) && report.silenced() > 0 {
+        terminal::note(report.tally());
+    }
+    save::files(args, &prepared, &report)?;
+    Ok(status(&outcome, &report))
+}
+
+fn status(outcome: &Outcome, report: &Report) -> Status {
+    let found = !report.findings().is_empty();
+    if watch::was_interrupted() || !(outcome.finished || found) {
+        return Status::Failed;
+    }
+    Status::found_if(found)
+}
+
+/// Says why the launch stopped and, unless a `hang` finding does so, where its work-items were.
+fn explain_early_end(prepared: &Prepared, outcome: &Outcome) {
+    const MAX_LINES: usize = 10;
+    let cause = if watch::was_interrupted() {
+        "interrupted"
+    } else if outcome.findings.len() >= prepared.options.max_findings {
+        let findings = counted(outcome.findings.len() as u64, "finding");
+        return terminal::warn(format_args!(
+            "stopped after {findings}; --max-findings sets this limit"
+        ));
+    } else if outcome.findings.iter().any(|it| it.kind == Kind::Hang) && outcome.positions.len() < 2
+    {
+        return;
+    } else {
+        "the launch did not finish"
+    };
+    let sources = &prepared.module().sources;
+    let mut text = format!("{cause}, so the buffers are incomplete");
+    for position in outcome.positions.iter().take(MAX_LINES) {
+        let Some((file, line)) = sources.line(position.span) else { continue };
+        let [x, y, z] = position.work_item;
+        text += &format!(
+            "\n  {} from ({x},{y},{z}) at {}:{line}: {:.100}",
+            counted(position.count, "work-item"),
+            sources.file(file).name,
+            sources.line_text(file, line).unwrap_or_default().trim()
+        );
+    }
+    if outcome.positions.len() > MAX_LINES {
+        text += &format!("\n  and others at {} more places", outcome.positions.len() - MAX_LINES);
+    }
+    terminal::warn(text);
+}
