@@ -1,1 +1,110 @@
-//! Turns a kernel into one flat, optimised function.
+//! Turns a kernel into one flat list of steps over registers.
+//!
+//! The executor runs each step for a whole batch of work-items, earliest step first, and a pure
+//! step may write garbage to lanes that are not active. The planner makes that safe: loops are
+//! contiguous and have one latch, values leave a loop only through a masked move, and a register
+//! is held from its first write to its last read in the order of the steps.
+//!
+//! Nothing that can give a finding is dropped, moved or speculated while its check is on.
+
+mod address;
+mod cfg;
+mod close_loops;
+mod divergence;
+mod effects;
+mod fold;
+mod graph;
+mod hoist;
+mod inline;
+mod normalize;
+mod plan;
+mod promote;
+mod registers;
+mod schedule;
+mod simplify;
+mod ssa;
+mod tidy;
+mod unroll;
+
+pub use plan::*;
+
+use oclemu_ir::Module;
+
+/// How closely the steps follow the source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fidelity {
+    /// Every variable stays in memory.
+    Debug,
+    /// Variables move to registers, but every operation and branch runs as written.
+    Counting,
+    /// Optimised, except for what takes longer to plan than a small launch takes to run.
+    Quick,
+    Fast,
+}
+
+/// All that a plan depends on, beside the kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Settings {
+    pub fidelity: Fidelity,
+    /// Keep the `Statement` markers.
+    pub statements: bool,
+    /// Keep every memory access, subscript check and declaration.
+    pub check_memory: bool,
+    /// Keep every integer operation and conversion that can fault.
+    pub check_arithmetic: bool,
+    /// Keep every floating-point operation.
+    pub check_nan: bool,
+    /// Whether a group has more than one work-item along each axis.
+    pub wide_axes: [bool; 3],
+    /// Whether a batch may hold several groups, which are neighbours along the first axis.
+    pub packed: bool,
+    /// Whether every id and size is below 2^31.
+    pub small_ids: bool,
+}
+
+impl Settings {
+    fn optimizes(&self) -> bool {
+        matches!(self.fidelity, Fidelity::Quick | Fidelity::Fast)
+    }
+
+    fn single_lane(&self) -> bool {
+        !self.packed && self.wide_axes == [false; 3]
+    }
+}
+
+/// The most instructions that a kernel may have once every call is inlined.
+pub const MAX_INSTRUCTIONS: usize = 8_000_000;
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error(
+    "kernel `{0}` has more than {MAX_INSTRUCTIONS} instructions once its calls are inlined, which is the limit"
+)]
+pub struct TooLarge(String);
+
+pub fn plan(module: &Module, settings: Settings) -> Result<Plan, TooLarge> {
+    let mut graph = inline::inline(module, settings)?;
+    normalize::make_reducible(&mut graph);
+    settle(&mut graph);
+    while settings.fidelity == Fidelity::Fast && unroll::unroll(&mut graph) {
+        settle(&mut graph);
+    }
+    let effects = effects::summarize(&graph);
+    address::choose_addressing(&mut graph, &effects);
+    simplify::simplify(&mut graph);
+
+    let cfg = normalize::shape_loops(&mut graph);
+    if settings.optimizes() {
+        hoist::hoist(&mut graph, &cfg);
+    }
+    close_loops::close_loops(&mut graph, &cfg);
+    let divergence = divergence::analyze(&graph, &cfg, &effects);
+    Ok(schedule::schedule(graph, &cfg, &divergence, effects))
+}
+
+/// Promoting a pointer can reveal that what it points to may be promoted too.
+fn settle(graph: &mut graph::Graph) {
+    simplify::simplify(graph);
+    while graph.settings.fidelity != Fidelity::Debug && promote::promote(graph) {
+        simplify::simplify(graph);
+    }
+}

@@ -1,0 +1,165 @@
+//! Loops around the scalar definitions of `oclemu_arith`.
+
+use std::marker::PhantomData;
+
+use oclemu_arith::{Op, Operand, Scalar, Visitor, dispatch};
+
+use crate::isa::{Pack, for_each_isa};
+use crate::register::{Lanes, Spare};
+use crate::{CHUNK, Chunk, Isa, MAX_CHUNKS, Operands};
+
+/// `(file, operands, chunks)`. Returns how many chunks it did: it stops before one in which an
+/// active lane needs `evaluate`.
+pub type OpLoop = unsafe fn(*mut u8, &Operands, &[Chunk]) -> usize;
+
+/// `(file, operands)`, all uniform. Returns the result, and whether it needs `evaluate` after all.
+pub type ScalarOp = unsafe fn(*mut u8, &Operands) -> (u64, bool);
+
+/// `(file, operands, chunks, outcomes)`. Sets a word for each chunk, with the active lanes for
+/// which the comparison holds. Returns whether it holds for any, and whether it fails for any.
+pub type TestLoop = unsafe fn(*mut u8, &Operands, &[Chunk], &mut [u32; MAX_CHUNKS]) -> (bool, bool);
+
+/// `None` if the operation is too rare to have a loop, here and in the other two.
+pub fn op_loop(isa: Isa, op: Op, ty: Scalar, checked: bool) -> Option<OpLoop> {
+    dispatch(op, ty, checked, Compile(isa)).map(|loops| loops.op)
+}
+
+pub fn scalar_op(isa: Isa, op: Op, ty: Scalar, checked: bool) -> Option<ScalarOp> {
+    dispatch(op, ty, checked, Compile(isa)).map(|loops| loops.scalar)
+}
+
+/// Comparisons never need `evaluate`.
+pub fn test_loop(isa: Isa, op: Op, ty: Scalar) -> Option<TestLoop> {
+    dispatch(op, ty, false, Compile(isa))?.test
+}
+
+struct Loops {
+    op: OpLoop,
+    scalar: ScalarOp,
+    test: Option<TestLoop>,
+}
+
+struct Compile(Isa);
+
+impl Visitor for Compile {
+    type Output = Loops;
+
+    fn visit<A: Operand, B: Operand, C: Operand, R: Operand>(
+        self,
+        definition: impl Fn(A, B, C) -> (R, bool) + Copy + 'static,
+    ) -> Loops {
+        compile(self.0, Closure(PhantomData, definition))
+    }
+}
+
+fn compile<D: Definition>(isa: Isa, _: D) -> Loops {
+    for_each_isa!(fn op<D: Definition> = apply(file: *mut u8, operands: &Operands, chunks: &[Chunk]) -> usize);
+    for_each_isa!(fn scalar<D: Definition> = apply_once(file: *mut u8, operands: &Operands) -> (u64, bool));
+    for_each_isa!(fn test<D: Definition> = compare(file: *mut u8, operands: &Operands, chunks: &[Chunk], outcomes: &mut [u32; MAX_CHUNKS]) -> (bool, bool));
+    Loops {
+        op: op::<D>(isa),
+        scalar: scalar::<D>(isa),
+        test: if D::R::IS_BOOL { Some(test::<D>(isa)) } else { None },
+    }
+}
+
+/// An operation as a type, so that a plain function pointer can stand for its loop.
+trait Definition {
+    type A: Operand;
+    type B: Operand;
+    type C: Operand;
+    type R: Operand;
+
+    fn call(a: Self::A, b: Self::B, c: Self::C) -> (Self::R, bool);
+}
+
+struct Closure<Signature, F>(PhantomData<Signature>, F);
+
+impl<A: Operand, B: Operand, C: Operand, R: Operand, F: Fn(A, B, C) -> (R, bool) + Copy> Definition
+    for Closure<(A, B, C, R), F>
+{
+    type A = A;
+    type B = B;
+    type C = C;
+    type R = R;
+
+    #[inline(always)]
+    fn call(a: A, b: B, c: C) -> (R, bool) {
+        const { assert!(size_of::<F>() == 0, "a definition captures nothing") };
+        // SAFETY: the closure has no bytes and is `Copy`, and the visitor was given one.
+        let definition: F = unsafe { std::mem::zeroed() };
+        definition(a, b, c)
+    }
+}
+
+#[inline(always)]
+unsafe fn apply<P: Pack, D: Definition>(
+    file: *mut u8,
+    operands: &Operands,
+    chunks: &[Chunk],
+) -> usize {
+    let (mut spare_a, mut spare_b, mut spare_c, mut room) =
+        (Spare::new(), Spare::new(), Spare::new(), Spare::new());
+    // SAFETY: the places and chunks are in the file.
+    unsafe {
+        let a = Lanes::of(file, operands.sources[0], &mut spare_a);
+        let b = Lanes::of(file, operands.sources[1], &mut spare_b);
+        let c = Lanes::of(file, operands.sources[2], &mut spare_c);
+        let (result, values) = (Lanes::varying(file, operands.result), Lanes::temporary(&mut room));
+        for (done, &chunk) in chunks.iter().enumerate() {
+            let (a, b, c) = (a.at(chunk), b.at(chunk), c.at(chunk));
+            let mut flags = [0; CHUNK];
+            for (lane, flag) in flags.iter_mut().enumerate() {
+                let (value, doubtful) = D::call(a.get(lane), b.get(lane), c.get(lane));
+                values.set(lane, value);
+                *flag = -i32::from(doubtful);
+            }
+            if P::pack(&flags) & chunk.mask != 0 {
+                return done;
+            }
+            result.at(chunk).copy_from(values);
+        }
+    }
+    chunks.len()
+}
+
+#[inline(always)]
+#[expect(clippy::extra_unused_type_parameters, reason = "`for_each_isa` passes it")]
+unsafe fn apply_once<P: Pack, D: Definition>(file: *mut u8, operands: &Operands) -> (u64, bool) {
+    // SAFETY: the places are in the file, also those of absent operands.
+    let (a, b, c) = unsafe {
+        let [a, b, c] = operands.sources;
+        (a.slot(file).read(), b.slot(file).read(), c.slot(file).read())
+    };
+    let (value, doubtful) =
+        D::call(Operand::from_raw(a), Operand::from_raw(b), Operand::from_raw(c));
+    (value.to_raw(), doubtful)
+}
+
+#[inline(always)]
+unsafe fn compare<P: Pack, D: Definition>(
+    file: *mut u8,
+    operands: &Operands,
+    chunks: &[Chunk],
+    outcomes: &mut [u32; MAX_CHUNKS],
+) -> (bool, bool) {
+    let (mut spare_a, mut spare_b) = (Spare::new(), Spare::new());
+    let (mut holds, mut fails) = (0, 0);
+    // SAFETY: the places and chunks are in the file.
+    unsafe {
+        let a = Lanes::of(file, operands.sources[0], &mut spare_a);
+        let b = Lanes::of(file, operands.sources[1], &mut spare_b);
+        for (&chunk, outcome) in chunks.iter().zip(outcomes) {
+            let (a, b) = (a.at(chunk), b.at(chunk));
+            let mut results = [0; CHUNK];
+            for (lane, result) in results.iter_mut().enumerate() {
+                *result =
+                    -(D::call(a.get(lane), b.get(lane), Operand::from_raw(0)).0.to_raw() as i32);
+            }
+            *outcome = P::pack(&results) & chunk.mask;
+            holds |= *outcome;
+            fails |= *outcome ^ chunk.mask;
+        }
+    }
+    (holds != 0, fails != 0)
+}

@@ -1,0 +1,228 @@
+//! Loads and stores for all active lanes, once the caller has proved that they are in bounds.
+//!
+//! Work-groups on other threads may touch the same memory, so it is reached through raw pointers
+//! alone. A load may also read for the inactive lanes of a chunk, at addresses that are as safe.
+
+use oclemu_arith::Operand;
+
+use crate::isa::{Pack, for_each_isa};
+use crate::register::{Lanes, Spare};
+use crate::{CHUNK, Chunk, Isa, MAX_CHUNKS, Pattern, Place};
+
+/// Where each lane's bytes lie in a memory.
+#[derive(Clone, Copy)]
+pub struct Walk {
+    /// The offset in the allocation, for a lane at the pattern's pivot.
+    pub start: i64,
+    /// Null if every lane has that offset. Else lanes add their distance times `scale`.
+    pub pattern: *const Pattern,
+    pub scale: i64,
+    /// The bytes between lanes that the pattern calls consecutive.
+    pub step: i64,
+    pub spread: Spread,
+}
+
+/// How the lanes' copies of an allocation are laid out.
+#[derive(Clone, Copy)]
+pub enum Spread {
+    /// One copy for each chunk, at these offsets: the same for all, or for a work-group.
+    Chunks(*const [u32; MAX_CHUNKS]),
+    /// One for each lane. They are interleaved in pieces of `1 << shift` bytes, which no value crosses.
+    Lanes { shift: u32, lanes: u32 },
+}
+
+impl Walk {
+    /// The offset in the allocation.
+    ///
+    /// # Safety
+    /// The pattern must cover the lane.
+    #[inline(always)]
+    pub unsafe fn offset(&self, lane: usize) -> i64 {
+        // SAFETY: by the caller's promise.
+        if self.pattern.is_null() {
+            self.start
+        } else {
+            self.start + unsafe { Pattern::distance(self.pattern, lane) } * self.scale
+        }
+    }
+}
+
+impl Spread {
+    /// Where a lane finds the byte at this offset in the allocation.
+    ///
+    /// # Safety
+    /// The table of `Chunks` must still be there.
+    #[inline(always)]
+    pub unsafe fn position(self, lane: usize, offset: usize) -> usize {
+        match self {
+            // SAFETY: by the caller's promise.
+            Self::Chunks(table) => offset + unsafe { (*table)[lane / CHUNK % MAX_CHUNKS] } as usize,
+            Self::Lanes { shift, lanes } => interleaved(shift, lanes, lane, offset),
+        }
+    }
+}
+
+#[inline(always)]
+fn interleaved(shift: u32, lanes: u32, lane: usize, offset: usize) -> usize {
+    (((offset >> shift) * lanes as usize + lane) << shift) + (offset & ((1 << shift) - 1))
+}
+
+/// Each takes `(memory, walk, chunks, file, register)`. A load needs a varying register.
+#[derive(Clone, Copy)]
+pub struct Transfer {
+    pub load: unsafe fn(*mut u8, &Walk, &[Chunk], *mut u8, Place),
+    pub store: unsafe fn(*mut u8, &Walk, &[Chunk], *mut u8, Place),
+}
+
+/// The loops for values of 1, 2, 4 or 8 bytes.
+pub fn transfer_loops(isa: Isa, bytes: u32) -> Transfer {
+    for_each_isa!(fn loads<T: Operand> = load(memory: *mut u8, walk: &Walk, chunks: &[Chunk], file: *mut u8, to: Place));
+    for_each_isa!(fn stores<T: Operand> = store(memory: *mut u8, walk: &Walk, chunks: &[Chunk], file: *mut u8, from: Place));
+    match bytes {
+        1 => Transfer { load: loads::<u8>(isa), store: stores::<u8>(isa) },
+        2 => Transfer { load: loads::<u16>(isa), store: stores::<u16>(isa) },
+        4 => Transfer { load: loads::<u32>(isa), store: stores::<u32>(isa) },
+        _ => Transfer { load: loads::<u64>(isa), store: stores::<u64>(isa) },
+    }
+}
+
+/// With fewer active lanes than this, a chunk is loaded lane by lane.
+const SPARSE: u32 = 12;
+
+#[inline(always)]
+#[expect(clippy::extra_unused_type_parameters, reason = "`for_each_isa` passes it")]
+unsafe fn load<P: Pack, T: Operand>(
+    memory: *mut u8,
+    walk: &Walk,
+    chunks: &[Chunk],
+    file: *mut u8,
+    to: Place,
+) {
+    let (walk, to) = (*walk, Lanes::<T>::varying(file, to));
+    let is_dense = walk.step == size_of::<T>() as i64;
+    // SAFETY: every lane of these chunks is in bounds, and the register has them.
+    unsafe {
+        match walk.spread {
+            Spread::Chunks(table) if walk.pattern.is_null() => {
+                for &chunk in chunks {
+                    let value = memory
+                        .add((*table)[chunk.index()] as usize)
+                        .offset(walk.start as isize)
+                        .cast::<T>()
+                        .read_unaligned();
+                    (0..CHUNK).for_each(|lane| to.at(chunk).set(lane, value));
+                }
+            }
+            Spread::Chunks(table) => {
+                for &chunk in chunks {
+                    let pivot = memory
+                        .add((*table)[chunk.index()] as usize)
+                        .wrapping_offset(walk.start as isize);
+                    let address = |lane| {
+                        pivot
+                            .wrapping_offset(
+                                (Pattern::distance(walk.pattern, chunk.lane as usize + lane)
+                                    * walk.scale) as isize,
+                            )
+                            .cast::<T>()
+                    };
+                    let (to, shape) = (to.at(chunk), (*walk.pattern).shapes[chunk.index()]);
+                    if is_dense && shape & Pattern::CONSECUTIVE == Pattern::CONSECUTIVE {
+                        for first in [0, 8, 16, 24] {
+                            let values = address(first).cast::<[T; 8]>().read_unaligned();
+                            (0..8).for_each(|lane| to.set(first + lane, values[lane]));
+                        }
+                    } else if shape & Pattern::ALIKE == Pattern::ALIKE {
+                        for first in [0, 8, 16, 24] {
+                            let value = address(first).read_unaligned();
+                            (0..8).for_each(|lane| to.set(first + lane, value));
+                        }
+                    } else if chunk.mask.count_ones() < SPARSE {
+                        Chunk { lane: 0, ..chunk }
+                            .lanes()
+                            .for_each(|lane| to.set(lane, address(lane).read_unaligned()));
+                    } else {
+                        (0..CHUNK).for_each(|lane| to.set(lane, address(lane).read_unaligned()));
+                    }
+                }
+            }
+            Spread::Lanes { shift, lanes }
+                if walk.pattern.is_null() && 1 << shift == size_of::<T>() =>
+            {
+                let row = memory.add(interleaved(shift, lanes, 0, walk.start as usize)).cast::<T>();
+                for &chunk in chunks {
+                    let values = row.add(chunk.lane as usize).cast::<[T; CHUNK]>().read_unaligned();
+                    (0..CHUNK).for_each(|lane| to.at(chunk).set(lane, values[lane]));
+                }
+            }
+            Spread::Lanes { shift, lanes } => {
+                for lane in chunks.iter().flat_map(|chunk| chunk.lanes()) {
+                    let position = interleaved(shift, lanes, lane, walk.offset(lane) as usize);
+                    to.set(lane, memory.add(position).cast::<T>().read_unaligned());
+                }
+            }
+        }
+    }
+}
+
+#[inline(always)]
+#[expect(clippy::extra_unused_type_parameters, reason = "`for_each_isa` passes it")]
+unsafe fn store<P: Pack, T: Operand>(
+    memory: *mut u8,
+    walk: &Walk,
+    chunks: &[Chunk],
+    file: *mut u8,
+    from: Place,
+) {
+    let (walk, mut spare) = (*walk, Spare::new());
+    let is_dense = !walk.pattern.is_null() && walk.step == size_of::<T>() as i64;
+    // SAFETY: every active lane is in bounds, and the register has them.
+    unsafe {
+        let from = Lanes::<T>::of(file, from, &mut spare);
+        for &chunk in chunks {
+            let (from, base) = (from.at(chunk), chunk.lane as usize);
+            let lanes = Chunk { lane: 0, ..chunk }.lanes();
+            match walk.spread {
+                Spread::Chunks(table) => {
+                    let copy = memory.add((*table)[chunk.index()] as usize);
+                    let address = |lane| copy.offset(walk.offset(base + lane) as isize).cast::<T>();
+                    if is_dense
+                        && chunk.mask == u32::MAX
+                        && (*walk.pattern).shapes[chunk.index()] & Pattern::CONSECUTIVE
+                            == Pattern::CONSECUTIVE
+                    {
+                        for first in [0, 8, 16, 24] {
+                            address(first).cast::<[T; 8]>().write_unaligned(std::array::from_fn(
+                                |lane| from.get(first + lane),
+                            ));
+                        }
+                    } else {
+                        lanes.for_each(|lane| address(lane).write_unaligned(from.get(lane)));
+                    }
+                }
+                Spread::Lanes { shift, lanes: count } => {
+                    let address = |lane| {
+                        memory
+                            .add(interleaved(
+                                shift,
+                                count,
+                                base + lane,
+                                walk.offset(base + lane) as usize,
+                            ))
+                            .cast::<T>()
+                    };
+                    if walk.pattern.is_null()
+                        && 1 << shift == size_of::<T>()
+                        && chunk.mask == u32::MAX
+                    {
+                        address(0)
+                            .cast::<[T; CHUNK]>()
+                            .write_unaligned(std::array::from_fn(|lane| from.get(lane)));
+                    } else {
+                        lanes.for_each(|lane| address(lane).write_unaligned(from.get(lane)));
+                    }
+                }
+            }
+        }
+    }
+}

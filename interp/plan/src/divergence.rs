@@ -1,0 +1,161 @@
+//! Finds the values that are the same in all active lanes, which are then computed once.
+//!
+//! A branch on a varying value splits the lanes. Following both sides in the executor's own order
+//! shows where they meet again: the parameters there vary, and so does whatever leaves a loop that
+//! some lanes quit before others.
+
+use std::collections::BTreeMap;
+
+use oclemu_ir::{AddressSpace, BlockId, ImageOp, Query, Value};
+
+use crate::cfg::{Cfg, LoopId};
+use crate::graph::{Fixed, Graph, Kind, Node};
+use crate::{Action, Effects, Settings, StepKind};
+
+pub struct Divergence {
+    varying: Vec<bool>,
+    /// Blocks that lanes reach along different edges, or at different times.
+    mixed: Vec<bool>,
+    split: Vec<bool>,
+}
+
+impl Divergence {
+    pub fn varies(&self, value: Value) -> bool {
+        self.varying.get(value.index()) == Some(&true)
+    }
+
+    pub fn is_mixed(&self, block: BlockId) -> bool {
+        self.mixed[block.index()]
+    }
+
+    /// Whether any branch can split the lanes.
+    pub fn splits(&self) -> bool {
+        self.split.contains(&true)
+    }
+}
+
+pub fn analyze(graph: &Graph, cfg: &Cfg, effects: &Effects) -> Divergence {
+    let mut result = Divergence {
+        varying: vec![false; graph.value_count()],
+        mixed: vec![false; graph.blocks.len()],
+        split: vec![false; graph.blocks.len()],
+    };
+    if graph.settings.single_lane() {
+        return result;
+    }
+    for (index, varying) in result.varying.iter_mut().enumerate() {
+        *varying = matches!(graph.fixed(Value::new(index)), Some(Fixed::Query(query, axis)) if query_varies(query, axis, &graph.settings));
+    }
+    let mut changed = true;
+    while std::mem::take(&mut changed) {
+        for &block in &cfg.order.blocks {
+            for (index, parameter) in graph[block].parameters.iter().enumerate() {
+                let mut edges = cfg.order.predecessors(block).iter();
+                let varies = result.is_mixed(block)
+                    || edges.any(|&(source, edge)| {
+                        result.varies(graph[source].edges[edge].arguments[index])
+                    });
+                changed |=
+                    varies && !std::mem::replace(&mut result.varying[parameter.index()], true);
+            }
+            for node in &graph[block].nodes {
+                if varies_by_nature(graph, node, effects)
+                    || node.operands.iter().any(|&operand| result.varies(operand))
+                {
+                    for value in &node.results {
+                        changed |= !std::mem::replace(&mut result.varying[value.index()], true);
+                    }
+                }
+            }
+            if graph[block].condition.is_some_and(|condition| result.varies(condition))
+                && !std::mem::replace(&mut result.split[block.index()], true)
+            {
+                result.follow_split(graph, cfg, block);
+            }
+        }
+    }
+    result
+}
+
+fn query_varies(query: Query, axis: u8, settings: &Settings) -> bool {
+    let by_group = settings.packed && axis == 0;
+    match query {
+        Query::LocalId => settings.wide_axes[usize::from(axis)],
+        Query::GlobalId => settings.wide_axes[usize::from(axis)] || by_group,
+        Query::GroupId => by_group,
+        Query::SubGroupId | Query::SubGroupLocalId | Query::SubGroupSize => true,
+        _ => false,
+    }
+}
+
+fn varies_by_nature(graph: &Graph, node: &Node, effects: &Effects) -> bool {
+    match node.kind {
+        Kind::Step(StepKind::Memory(memory)) if memory.action == Action::Load => {
+            let space = match graph.fixed(node.operands[0]) {
+                Some(Fixed::Object(object, _)) => graph.slot(object).space,
+                Some(Fixed::Argument(_)) if memory.access.space == AddressSpace::Generic => {
+                    AddressSpace::Local
+                }
+                _ => memory.access.space,
+            };
+            // Lanes that took turns at a lock have loaded at different times when they meet again.
+            let takes_turns = effects.may_spin && effects.synchronizes;
+            match space {
+                AddressSpace::Constant => false,
+                AddressSpace::Global => takes_turns,
+                AddressSpace::Local => takes_turns || graph.settings.packed,
+                AddressSpace::Private | AddressSpace::Generic => true,
+            }
+        }
+        Kind::Step(StepKind::Image(ImageOp::Query(_))) => false,
+        kind => !kind.is_pure(),
+    }
+}
+
+impl Divergence {
+    fn follow_split(&mut self, graph: &Graph, cfg: &Cfg, branch: BlockId) {
+        // Where lanes wait, by position, each with a label for the way that they came.
+        let mut front = BTreeMap::new();
+        for (side, edge) in graph[branch].edges.iter().enumerate() {
+            self.arrive(cfg, &mut front, edge.to, u32::MAX - side as u32);
+        }
+        while front.len() > 1
+            && let Some((position, label)) = front.pop_first()
+        {
+            let block = cfg.order.blocks[position as usize];
+            for edge in &graph[block].edges {
+                if cfg.order.position(edge.to) > position {
+                    self.arrive(cfg, &mut front, edge.to, label);
+                } else if let Some(id) = cfg.loop_of(block)
+                    && cfg.contains(id, branch)
+                {
+                    self.leave_unevenly(graph, cfg, &mut front, id);
+                }
+            }
+        }
+    }
+
+    fn arrive(&mut self, cfg: &Cfg, front: &mut BTreeMap<u32, u32>, block: BlockId, label: u32) {
+        let waiting = front.entry(cfg.order.position(block)).or_insert(label);
+        if *waiting != label {
+            *waiting = block.0;
+            self.mixed[block.index()] = true;
+        }
+    }
+
+    /// Some lanes go round the loop again while others wait beyond it.
+    fn leave_unevenly(
+        &mut self,
+        graph: &Graph,
+        cfg: &Cfg,
+        front: &mut BTreeMap<u32, u32>,
+        id: LoopId,
+    ) {
+        let targets =
+            cfg.body(id).iter().flat_map(|&block| &graph[block].edges).map(|edge| edge.to);
+        for exit in targets.filter(|&target| !cfg.contains(id, target)) {
+            self.mixed[exit.index()] = true;
+            front.insert(cfg.order.position(exit), exit.0);
+        }
+    }
+}

@@ -1,0 +1,362 @@
+//! The kernel as one function in static single assignment form, with block parameters.
+
+use std::ops::{Index, IndexMut};
+
+use oclemu_ir::{BlockId, GlobalId, Module, Op, Query, Scalar, Value, Values};
+use rustc_hash::FxHashMap;
+
+use crate::{Action, Frame, FrameId, Memory, Settings, Site, SiteId, Slot, SlotId, StepKind};
+
+oclemu_ir::handles!(
+    /// A variable in one frame.
+    ObjectId
+);
+
+pub struct Graph<'m> {
+    pub module: &'m Module,
+    pub settings: Settings,
+    /// Block 0 is the entry. Blocks that it does not reach are ignored.
+    pub blocks: Vec<Block>,
+    values: Vec<ValueInfo>,
+    fixed_values: FxHashMap<Fixed, Value>,
+    pub objects: Vec<Object>,
+    pub sites: Vec<Site>,
+    pub frames: Vec<Frame>,
+    pub slots: Vec<Slot>,
+    pub first_slots: Vec<SlotId>,
+    pub printf_arguments: Vec<Vec<(Scalar, u8)>>,
+}
+
+#[derive(Clone, Copy)]
+struct ValueInfo {
+    width: Width,
+    fixed: Option<Fixed>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Width {
+    Narrow,
+    Wide,
+    Pattern,
+}
+
+impl Width {
+    pub fn of(ty: Scalar) -> Self {
+        if ty.bytes() == 8 { Self::Wide } else { Self::Narrow }
+    }
+}
+
+/// A value that no node computes, and that is the same throughout a work-item's run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Fixed {
+    Const(u64),
+    Argument(u32),
+    Query(Query, u8),
+    Object(ObjectId, i64),
+    Global(GlobalId, i64),
+    Unset(SlotId),
+}
+
+#[derive(Clone, Copy)]
+pub struct Object {
+    pub slot: SlotId,
+    pub frame: FrameId,
+}
+
+#[derive(Clone)]
+pub struct Block {
+    pub parameters: Vec<Value>,
+    pub nodes: Vec<Node>,
+    /// With two edges, the first is taken if this holds.
+    pub condition: Option<Value>,
+    /// None for a return.
+    pub edges: Vec<Edge>,
+    pub site: SiteId,
+}
+
+#[derive(Clone)]
+pub struct Edge {
+    pub to: BlockId,
+    pub arguments: Vec<Value>,
+}
+
+impl Edge {
+    pub fn to(to: BlockId) -> Self {
+        Self { to, arguments: Vec::new() }
+    }
+}
+
+#[derive(Clone)]
+pub struct Node {
+    pub kind: Kind,
+    pub operands: Values,
+    pub results: Values,
+    pub site: SiteId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Step(StepKind),
+    /// Becomes part of an access, or arithmetic.
+    Offset {
+        index: Scalar,
+        scale: i64,
+    },
+    Declare(ObjectId),
+}
+
+impl Kind {
+    pub fn op(op: Op, ty: Scalar) -> Self {
+        Self::Step(StepKind::Op(op, ty))
+    }
+
+    /// Whether the result depends on the operands alone.
+    pub fn is_pure(self) -> bool {
+        matches!(
+            self,
+            Self::Offset { .. }
+                | Self::Step(
+                    StepKind::Op(..)
+                        | StepKind::Address(..)
+                        | StepKind::Pattern { .. }
+                        | StepKind::IsInSpace(_)
+                )
+        )
+    }
+
+    pub fn memory(self) -> Option<Memory> {
+        match self {
+            Self::Step(StepKind::Memory(memory)) => Some(memory),
+            _ => None,
+        }
+    }
+}
+
+impl Block {
+    pub fn uses(&self) -> impl Iterator<Item = Value> {
+        let operands = self.nodes.iter().flat_map(|node| &node.operands);
+        operands
+            .chain(&self.condition)
+            .chain(self.edges.iter().flat_map(|edge| &edge.arguments))
+            .copied()
+    }
+
+    pub fn uses_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        let operands = self.nodes.iter_mut().flat_map(|node| &mut node.operands);
+        operands
+            .chain(&mut self.condition)
+            .chain(self.edges.iter_mut().flat_map(|edge| &mut edge.arguments))
+    }
+
+    pub fn definitions(&self) -> impl Iterator<Item = Value> {
+        self.parameters.iter().chain(self.nodes.iter().flat_map(|node| &node.results)).copied()
+    }
+}
+
+impl Index<BlockId> for Graph<'_> {
+    type Output = Block;
+
+    fn index(&self, id: BlockId) -> &Block {
+        &self.blocks[id.index()]
+    }
+}
+
+impl IndexMut<BlockId> for Graph<'_> {
+    fn index_mut(&mut self, id: BlockId) -> &mut Block {
+        &mut self.blocks[id.index()]
+    }
+}
+
+impl<'m> Graph<'m> {
+    pub fn new(module: &'m Module, settings: Settings) -> Self {
+        Self {
+            module,
+            settings,
+            blocks: Vec::new(),
+            values: Vec::new(),
+            fixed_values: FxHashMap::default(),
+            objects: Vec::new(),
+            sites: Vec::new(),
+            frames: Vec::new(),
+            slots: Vec::new(),
+            first_slots: Vec::new(),
+            printf_arguments: Vec::new(),
+        }
+    }
+
+    pub fn new_block(&mut self, site: SiteId) -> BlockId {
+        self.blocks.push(Block {
+            parameters: Vec::new(),
+            nodes: Vec::new(),
+            condition: None,
+            edges: Vec::new(),
+            site,
+        });
+        BlockId::new(self.blocks.len() - 1)
+    }
+
+    pub fn new_value(&mut self, width: Width) -> Value {
+        self.values.push(ValueInfo { width, fixed: None });
+        Value::new(self.values.len() - 1)
+    }
+
+    pub fn new_parameter(&mut self, block: BlockId, width: Width) -> Value {
+        let parameter = self.new_value(width);
+        self[block].parameters.push(parameter);
+        parameter
+    }
+
+    /// A node with one result, which the caller places.
+    pub fn new_node(&mut self, kind: Kind, operands: &[Value], site: SiteId) -> Node {
+        let width = match kind {
+            Kind::Step(StepKind::Op(op, ty)) => Width::of(op.result(ty)),
+            Kind::Step(StepKind::Pattern { .. }) => Width::Pattern,
+            _ => Width::Wide,
+        };
+        Node { kind, operands: operands.into(), results: [self.new_value(width)][..].into(), site }
+    }
+
+    /// The width matters only for queries: the other fixed values are uniform.
+    pub fn fix(&mut self, fixed: Fixed, width: Width) -> Value {
+        *self.fixed_values.entry(fixed).or_insert_with(|| {
+            self.values.push(ValueInfo { width, fixed: Some(fixed) });
+            Value::new(self.values.len() - 1)
+        })
+    }
+
+    pub fn constant(&mut self, bits: u64) -> Value {
+        self.fix(Fixed::Const(bits), Width::Wide)
+    }
+
+    pub fn fixed(&self, value: Value) -> Option<Fixed> {
+        self.values[value.index()].fixed
+    }
+
+    pub fn as_constant(&self, value: Value) -> Option<u64> {
+        match self.fixed(value) {
+            Some(Fixed::Const(bits)) => Some(bits),
+            _ => None,
+        }
+    }
+
+    pub fn width(&self, value: Value) -> Width {
+        self.values[value.index()].width
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn slot(&self, object: ObjectId) -> &Slot {
+        &self.slots[self.objects[object.index()].slot.index()]
+    }
+
+    /// Whether a check is on that this operation can trip.
+    pub fn is_checked(&self, op: Op, ty: Scalar) -> bool {
+        (self.settings.check_arithmetic && !op.faults(ty).is_empty())
+            || (self.settings.check_nan && op.result(ty).is_float())
+    }
+
+    /// Whether a node must run where it stands, even if nothing uses its results.
+    pub fn must_run(&self, kind: Kind) -> bool {
+        let as_written = !self.settings.optimizes();
+        match kind {
+            Kind::Step(StepKind::Op(op, ty)) => as_written || self.is_checked(op, ty),
+            Kind::Step(StepKind::Memory(Memory { action: Action::Load, .. })) => {
+                as_written || self.settings.check_memory
+            }
+            _ => !kind.is_pure(),
+        }
+    }
+}
+
+/// Values that stand for others, until the graph is rewritten.
+#[derive(Default)]
+pub struct Aliases(Vec<Option<Value>>);
+
+impl Aliases {
+    pub fn set(&mut self, value: Value, target: Value) {
+        if self.0.len() <= value.index() {
+            self.0.resize(value.index() + 1, None);
+        }
+        self.0[value.index()] = Some(target);
+    }
+
+    pub fn has(&self, value: Value) -> bool {
+        self.get(value).is_some()
+    }
+
+    fn get(&self, value: Value) -> Option<Value> {
+        self.0.get(value.index()).copied().flatten()
+    }
+
+    pub fn resolve(&mut self, value: Value) -> Value {
+        let mut root = value;
+        while let Some(next) = self.get(root) {
+            root = next;
+        }
+        let mut link = value;
+        while let Some(next) = self.get(link) {
+            self.0[link.index()] = Some(root);
+            link = next;
+        }
+        root
+    }
+
+    /// Rewrites every use, and removes the parameters that have an alias.
+    pub fn apply(mut self, graph: &mut Graph) {
+        crate::tidy::retain_parameters(graph, |parameter| !self.has(parameter));
+        for value in graph.blocks.iter_mut().flat_map(Block::uses_mut) {
+            *value = self.resolve(*value);
+        }
+    }
+}
+
+/// The pure node that defines each value, for looking through it.
+#[derive(Default)]
+pub struct Expressions(Vec<Option<(Kind, [Value; 3])>>);
+
+impl Expressions {
+    pub fn of(graph: &Graph) -> Self {
+        let mut expressions = Self::default();
+        graph
+            .blocks
+            .iter()
+            .flat_map(|block| &block.nodes)
+            .for_each(|node| expressions.record(node));
+        expressions
+    }
+
+    pub fn record(&mut self, node: &Node) {
+        if node.kind.is_pure() {
+            let index = node.results[0].index();
+            if self.0.len() <= index {
+                self.0.resize(index + 1, None);
+            }
+            self.0[index] = Some((node.kind, padded(&node.operands)));
+        }
+    }
+
+    pub fn get(&self, value: Value) -> Option<(Kind, [Value; 3])> {
+        self.0.get(value.index()).copied().flatten()
+    }
+
+    pub fn op(&self, value: Value) -> Option<(Op, Scalar, [Value; 3])> {
+        match self.get(value)? {
+            (Kind::Step(StepKind::Op(op, ty)), operands) => Some((op, ty, operands)),
+            _ => None,
+        }
+    }
+
+    /// The operand, its type and the result's type, if `value` is an integer cast of an integer.
+    pub fn integer_cast(&self, value: Value) -> Option<(Value, Scalar, Scalar)> {
+        let (Op::Convert(conversion), from, [operand, ..]) = self.op(value)? else { return None };
+        let is_plain = !conversion.saturate && !from.is_float() && !conversion.to.is_float();
+        (is_plain && conversion.to != Scalar::Bool).then_some((operand, from, conversion.to))
+    }
+}
+
+/// The operands of a pure node, with the first repeated for those that it lacks.
+pub fn padded(operands: &[Value]) -> [Value; 3] {
+    std::array::from_fn(|index| *operands.get(index).unwrap_or(&operands[0]))
+}

@@ -1,0 +1,225 @@
+//! What the planner hands to the executor.
+
+use oclemu_ir::{
+    Access, AddressSpace, AtomicOp, BlockId, Collective, FunctionId, GlobalId, ImageOp, Op, Query,
+    Scalar, ScopeId, Team, VariableId,
+};
+use oclemu_source::Span;
+use smallvec::SmallVec;
+
+oclemu_ir::handles!(
+    /// One inlined call. Frame 0 is the kernel.
+    FrameId,
+    Register,
+    /// A place in the source, in one frame.
+    SiteId,
+    /// A variable of any function. The frames of a function share its slots.
+    SlotId,
+);
+
+#[derive(Debug)]
+pub struct Plan {
+    pub steps: Vec<Step>,
+    pub registers: Vec<Class>,
+    /// Registers that are filled before a batch starts and never written again.
+    pub inputs: Vec<(Register, Input)>,
+    pub sites: Vec<Site>,
+    pub frames: Vec<Frame>,
+    pub slots: Vec<Slot>,
+    /// The slot of each function's first variable.
+    pub first_slots: Vec<SlotId>,
+    /// For each `Printf`, the type of each argument and how many values it takes.
+    pub printf_arguments: Vec<Vec<(Scalar, u8)>>,
+    pub effects: Effects,
+}
+
+impl Plan {
+    pub fn slot_of(&self, function: FunctionId, variable: VariableId) -> SlotId {
+        SlotId(self.first_slots[function.index()].0 + variable.0)
+    }
+
+    /// The function and the place in it of each frame at `site`, innermost first.
+    pub fn stack(&self, site: SiteId) -> impl Iterator<Item = (FunctionId, Span)> {
+        std::iter::successors(Some(site), |site| {
+            self.frames[self.sites[site.index()].frame.index()].call
+        })
+        .map(|site| {
+            let Site { span, frame, .. } = self.sites[site.index()];
+            (self.frames[frame.index()].function, span)
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Site {
+    pub span: Span,
+    pub frame: FrameId,
+    /// The instruction in the frame's function. One past a block's last is its terminator.
+    pub block: BlockId,
+    pub inst: u32,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Frame {
+    pub function: FunctionId,
+    /// Where the caller called it.
+    pub call: Option<SiteId>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Slot {
+    pub function: FunctionId,
+    pub variable: VariableId,
+    pub space: AddressSpace,
+    pub size: u64,
+    /// The size of its largest scalar.
+    pub granule: u32,
+    /// False if it lives in registers alone.
+    pub in_memory: bool,
+}
+
+/// What a kernel may do, whatever its arguments.
+#[derive(Clone, Debug, Default)]
+pub struct Effects {
+    /// For each value that the kernel is called with, whether it may write through it.
+    pub writes_argument: Vec<bool>,
+    /// Whether it uses the result of an atomic, so that the order of work-items can show.
+    pub uses_atomic_results: bool,
+    /// Whether such an atomic is in a loop, so that work-items may wait for each other.
+    pub may_spin: bool,
+    pub has_atomics: bool,
+    pub has_fences: bool,
+    /// Whether it has barriers, collectives or asynchronous copies.
+    pub synchronizes: bool,
+}
+
+/// What a register holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Class {
+    /// One value for all active lanes.
+    Uniform,
+    /// Up to 32 bits for each lane.
+    Narrow,
+    /// 64 bits for each lane.
+    Wide,
+    /// How an index is spread over the lanes.
+    Pattern,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Input {
+    Const(u64),
+    /// One of the values that the kernel is called with.
+    Argument(u32),
+    Query(Query, u8),
+    /// The address of a variable, plus an offset.
+    Slot(SlotId, i64),
+    Global(GlobalId, i64),
+    /// Zero, read from a variable that nothing has set.
+    Unset(SlotId),
+}
+
+#[derive(Clone, Debug)]
+pub struct Step {
+    pub kind: StepKind,
+    pub operands: SmallVec<[Register; 4]>,
+    pub results: SmallVec<[Register; 4]>,
+    pub site: SiteId,
+}
+
+/// Variants without a comment take the operands of the IR instruction of that name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum StepKind {
+    Op(Op, Scalar),
+    /// An `Op` with a 64-bit result that the source does not spell out: part of an address.
+    Address(Op, Scalar),
+    /// `(index) -> pattern`. Neighbouring lanes count as consecutive if they differ by `unit`.
+    Pattern {
+        index: Scalar,
+        unit: u32,
+    },
+    /// `(base, index, pattern, the instruction's other operands)`. A pattern that is not of the
+    /// class `Pattern` is absent, here and in `CheckSubscript`.
+    Memory(Memory),
+    /// `(index, pattern)`
+    CheckSubscript {
+        index: Scalar,
+        length: u64,
+    },
+    IsInSpace(AddressSpace),
+    Barrier(Team),
+    Fence,
+    Collective {
+        team: Team,
+        kind: Collective,
+        ty: Scalar,
+        convergent: bool,
+    },
+    AsyncCopy {
+        element_size: u32,
+    },
+    WaitEvent,
+    Image(ImageOp),
+    /// `(format, values)`, with an index into [`Plan::printf_arguments`].
+    Printf(u32),
+    Declare(SlotId),
+    /// A call of the site's function starts or ends. Left out if it has no variable in memory.
+    Enter,
+    Leave,
+    Statement(ScopeId),
+
+    /// `(value) -> value`. Unless `masked`, inactive lanes may change.
+    Move {
+        masked: bool,
+    },
+    Jump {
+        target: u32,
+    },
+    /// The jump from the end of a loop to its start. If it `may_spin`, it polls an atomic.
+    Repeat {
+        target: u32,
+        may_spin: bool,
+    },
+    /// `(a, b)`: goes to `then` where the comparison holds. Both targets lie ahead.
+    Branch {
+        test: Op,
+        ty: Scalar,
+        then: u32,
+        otherwise: u32,
+    },
+    Return,
+}
+
+/// An access at `base + index * scale + displacement`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Memory {
+    pub action: Action,
+    pub access: Access,
+    /// The number of consecutive values.
+    pub count: u8,
+    /// A 32- or 64-bit type, from which the index is extended.
+    pub index: Scalar,
+    pub scale: i64,
+    pub displacement: i64,
+}
+
+impl Memory {
+    /// The position of the first operand that is no part of the address.
+    pub const FIRST_VALUE: usize = 3;
+
+    pub fn bytes(&self) -> u32 {
+        self.access.ty.bytes() * u32::from(self.count)
+    }
+
+    /// The difference in the index between neighbouring elements.
+    pub fn unit(&self) -> u32 {
+        if self.scale == 1 { self.bytes() } else { 1 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Action {
+    Load,
+    Store,
+    Atomic { op: AtomicOp, legacy: bool },
+}

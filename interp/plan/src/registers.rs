@@ -1,0 +1,289 @@
+//! Gives each value a register, by linear scan over the order of the blocks.
+//!
+//! A value holds its register from its first write to its last read, whichever lanes those are
+//! for. A parameter shares one with an argument where that is safe, which saves the move.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use oclemu_ir::{BlockId, Value};
+use rustc_hash::FxHashMap;
+
+use crate::cfg::Cfg;
+use crate::divergence::Divergence;
+use crate::graph::{Graph, Kind, Width};
+use crate::{Class, Register, StepKind};
+
+pub struct Assignment {
+    pub classes: Vec<Class>,
+    /// `None` for a value that the kernel does not have or use.
+    pub of_value: Vec<Option<Register>>,
+    /// Parameters that must be written with masked moves alone.
+    pub shares_with_argument: Vec<bool>,
+}
+
+/// The values that share a register are held over one span.
+#[derive(Clone, Copy)]
+struct Span {
+    start: u32,
+    end: u32,
+    /// The last write that may change inactive lanes.
+    last_clobber: u32,
+}
+
+/// Positions in a block: its nodes take two each, a read and a write, and so do its edges.
+#[derive(Clone, Copy, Default)]
+struct Positions {
+    start: u32,
+    branch: u32,
+}
+
+impl Positions {
+    /// Where an edge's moves read. They write one later.
+    fn edge(self, index: usize) -> u32 {
+        self.branch + 2 + 2 * index as u32
+    }
+}
+
+struct Allocator<'a> {
+    graph: &'a Graph<'a>,
+    cfg: &'a Cfg,
+    divergence: &'a Divergence,
+    positions: Vec<Positions>,
+    spans: Vec<Option<Span>>,
+    leaders: Vec<Value>,
+    shares_with_argument: Vec<bool>,
+}
+
+/// `tests` holds the operands of each block's branch.
+pub fn assign(
+    graph: &Graph,
+    cfg: &Cfg,
+    divergence: &Divergence,
+    tests: &FxHashMap<BlockId, [Value; 2]>,
+) -> Assignment {
+    let count = graph.value_count();
+    let mut allocator = Allocator {
+        graph,
+        cfg,
+        divergence,
+        positions: vec![Positions::default(); graph.blocks.len()],
+        spans: vec![None; count],
+        leaders: (0..count).map(Value::new).collect(),
+        shares_with_argument: vec![false; count],
+    };
+    allocator.number();
+    allocator.measure(tests);
+    allocator.coalesce();
+    allocator.scan()
+}
+
+impl Allocator<'_> {
+    fn number(&mut self) {
+        let mut start = 2;
+        for &block in &self.cfg.order.blocks {
+            let positions =
+                Positions { start, branch: start + 2 * self.graph[block].nodes.len() as u32 };
+            self.positions[block.index()] = positions;
+            start = positions.edge(2);
+        }
+    }
+
+    fn measure(&mut self, tests: &FxHashMap<BlockId, [Value; 2]>) {
+        let (graph, cfg) = (self.graph, self.cfg);
+        let homes = cfg.defining_blocks(graph);
+        for &block in &cfg.order.blocks {
+            let positions = self.positions[block.index()];
+            if let Some(&(source, edge)) = cfg.order.predecessors(block).first() {
+                // Lanes that have left a loop keep their values while the others go round again.
+                let loop_start = cfg
+                    .loops_left(source, block)
+                    .last()
+                    .map(|id| self.positions[cfg.loops[id.index()].header.index()].start);
+                let start = loop_start.unwrap_or(self.positions[source.index()].edge(edge) + 1);
+                for parameter in &graph[block].parameters {
+                    self.spans[parameter.index()] =
+                        Some(Span { start, end: positions.start, last_clobber: positions.start });
+                }
+            }
+            let read = |this: &mut Self, value: Value, position: u32| {
+                // A value from outside a loop is needed again in the next iteration.
+                let around = cfg.loops_around(block).take_while(|&id| {
+                    homes[value.index()].is_some_and(|home| !cfg.contains(id, home))
+                });
+                let end = around.last().map_or(position, |id| {
+                    this.positions[cfg.loops[id.index()].latch.index()].edge(1)
+                });
+                let fixed = Span { start: 0, end: u32::MAX, last_clobber: 0 };
+                let span = this.spans[value.index()].get_or_insert(fixed);
+                span.end = span.end.max(end);
+            };
+            for (node, position) in graph[block].nodes.iter().zip((positions.start..).step_by(2)) {
+                // Only an operation reads all of a lane's operands before it writes.
+                let in_place =
+                    matches!(node.kind, Kind::Step(StepKind::Op(..) | StepKind::Address(..)));
+                node.operands
+                    .iter()
+                    .for_each(|&operand| read(self, operand, position + u32::from(!in_place)));
+                let written =
+                    Span { start: position + 1, end: position + 1, last_clobber: position + 1 };
+                node.results.iter().for_each(|result| self.spans[result.index()] = Some(written));
+            }
+            tests
+                .get(&block)
+                .into_iter()
+                .flatten()
+                .for_each(|&operand| read(self, operand, positions.branch));
+            for (index, edge) in graph[block].edges.iter().enumerate() {
+                edge.arguments
+                    .iter()
+                    .for_each(|&argument| read(self, argument, positions.edge(index)));
+            }
+        }
+    }
+
+    fn coalesce(&mut self) {
+        let (graph, cfg) = (self.graph, self.cfg);
+        for &block in &cfg.order.blocks {
+            let edges = cfg.order.predecessors(block);
+            for (index, &parameter) in graph[block].parameters.iter().enumerate() {
+                let moves: Vec<_> = edges
+                    .iter()
+                    .map(|&(source, edge)| {
+                        (
+                            graph[source].edges[edge].arguments[index],
+                            self.positions[source.index()].edge(edge),
+                        )
+                    })
+                    .collect();
+                if cfg.order.is_header(block) {
+                    let (argument, position) = moves[0];
+                    if self.span(argument).end <= position {
+                        self.merge(parameter, argument);
+                    }
+                } else if moves.len() > 1 {
+                    self.coalesce_join(parameter, block, &moves);
+                }
+            }
+            if let Some(id) = cfg.loop_of(block)
+                && cfg.loops[id.index()].latch == block
+            {
+                self.coalesce_latch(block, cfg.loops[id.index()].header);
+            }
+        }
+    }
+
+    /// An argument that dies before the join can stay where it is: masked moves bring in the others.
+    fn coalesce_join(&mut self, parameter: Value, join: BlockId, moves: &[(Value, u32)]) {
+        let can_mask = self.divergence.varies(parameter) || !self.divergence.splits();
+        for &(argument, _) in moves {
+            let span = self.span(argument);
+            let first_other = moves
+                .iter()
+                .find(|&&(other, _)| other != argument)
+                .map_or(u32::MAX, |&(_, position)| position);
+            let is_free = if can_mask {
+                span.end < self.positions[join.index()].start
+            } else {
+                span.end <= first_other
+            };
+            if is_free
+                && (span.last_clobber < first_other || !self.divergence.splits())
+                && self.merge(parameter, argument)
+            {
+                self.shares_with_argument[parameter.index()] = true;
+                return;
+            }
+        }
+    }
+
+    /// The next iteration's value can replace this one's if it is made after the last use.
+    fn coalesce_latch(&mut self, latch: BlockId, header: BlockId) {
+        let written = self.positions[latch.index()].edge(0) + 1;
+        for (&parameter, &argument) in
+            self.graph[header].parameters.iter().zip(&self.graph[latch].edges[0].arguments)
+        {
+            if self.span(parameter).end < self.span(argument).start {
+                self.merge(parameter, argument);
+            }
+        }
+        for &parameter in &self.graph[header].parameters {
+            let span = self.span(parameter);
+            let leader = self.leader(parameter);
+            self.spans[leader.index()] =
+                Some(Span { end: span.end.max(written), last_clobber: written, ..span });
+        }
+    }
+
+    fn merge(&mut self, parameter: Value, argument: Value) -> bool {
+        if self.graph.fixed(argument).is_some() || self.class(parameter) != self.class(argument) {
+            return false;
+        }
+        let (a, b) = (self.span(parameter), self.span(argument));
+        let (leader, follower) = (self.leader(argument), self.leader(parameter));
+        self.spans[follower.index()] = None;
+        self.spans[leader.index()] = Some(Span {
+            start: a.start.min(b.start),
+            end: a.end.max(b.end),
+            last_clobber: a.last_clobber.max(b.last_clobber),
+        });
+        self.leaders[follower.index()] = leader;
+        true
+    }
+
+    fn leader(&mut self, mut value: Value) -> Value {
+        while self.leaders[value.index()] != value {
+            self.leaders[value.index()] = self.leaders[self.leaders[value.index()].index()];
+            value = self.leaders[value.index()];
+        }
+        value
+    }
+
+    fn span(&mut self, value: Value) -> Span {
+        let leader = self.leader(value);
+        self.spans[leader.index()].expect("every value in use has been measured")
+    }
+
+    fn class(&self, value: Value) -> Class {
+        match self.graph.width(value) {
+            _ if !self.divergence.varies(value) => Class::Uniform,
+            Width::Narrow => Class::Narrow,
+            Width::Wide => Class::Wide,
+            Width::Pattern => Class::Pattern,
+        }
+    }
+
+    fn scan(mut self) -> Assignment {
+        let mut spans: Vec<_> = self
+            .spans
+            .iter()
+            .enumerate()
+            .filter_map(|(index, span)| Some((Value::new(index), (*span)?)))
+            .collect();
+        spans.sort_by_key(|(_, span)| span.start);
+        let mut classes = Vec::new();
+        let mut of_value = vec![None; self.spans.len()];
+        let mut held: BinaryHeap<Reverse<(u32, Register)>> = BinaryHeap::new();
+        // Last freed, first reused: that register is still in the cache.
+        let mut free: [Vec<Register>; 4] = Default::default();
+        for (value, span) in spans {
+            while let Some(&Reverse((end, register))) = held.peek()
+                && end < span.start
+            {
+                held.pop();
+                free[classes[register.index()] as usize].push(register);
+            }
+            let class = self.class(value);
+            let register = free[class as usize].pop().unwrap_or_else(|| {
+                classes.push(class);
+                Register::new(classes.len() - 1)
+            });
+            held.push(Reverse((span.end, register)));
+            of_value[value.index()] = Some(register);
+        }
+        for index in 0..of_value.len() {
+            of_value[index] = of_value[self.leader(Value::new(index)).index()];
+        }
+        Assignment { classes, of_value, shares_with_argument: self.shares_with_argument }
+    }
+}
