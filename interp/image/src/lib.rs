@@ -1,15 +1,21 @@
 //! Image formats and sampling.
+//!
+//! Nothing here touches an image's memory. A caller's `load` fills a slice with the bytes of one
+//! pixel, from an offset in the image's buffer, so that the caller can bound and check the access.
 
-use oclemu_ir::ImageKind;
+mod format;
+mod sample;
 
-/// The values of `cl_image_format`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Format {
-    pub order: u32,
-    pub channel_type: u32,
-}
+pub use format::Format;
+use oclemu_ir::{ImageKind, ImageQuery};
+pub use sample::{Coordinates, Sampler};
 
-/// How an image lies in its buffer.
+const MAX_PIXEL_SIZE: usize = 16;
+
+/// Red, green, blue and alpha, as the bits of `float`, `int` or `uint`.
+pub type Color = [u32; 4];
+
+/// How an image lies in its buffer. Its format is a supported one, and no size is zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
     pub kind: ImageKind,
@@ -21,101 +27,53 @@ pub struct Layout {
     pub pitch: [usize; 3],
 }
 
-/// Red, green, blue and alpha, as the bits of `float`, `int` or `uint`.
-pub type Color = [u32; 4];
-
-impl Format {
-    /// Every format that works, for reading and writing alike.
-    pub fn supported() -> impl Iterator<Item = Self> {
-        std::iter::empty()
-    }
-
-    /// The bytes of a pixel, at most 16; `None` for a pair that the API does not allow.
-    pub fn pixel_size(self) -> Option<usize> {
-        todo!()
-    }
-
-    pub fn is_supported(self) -> bool {
-        todo!()
-    }
-
-    /// The type that holds this format's colours: `F32`, `I32` or `U32`.
-    pub fn channel(self) -> oclemu_ir::Scalar {
-        todo!()
-    }
-
-    /// The format must be supported, here and in `encode`.
-    pub fn decode(self, _pixel: &[u8]) -> Color {
-        todo!()
-    }
-
-    /// Fills the first `pixel_size` bytes.
-    pub fn encode(self, _color: Color, _pixel: &mut [u8]) {
-        todo!()
-    }
-}
-
-/// The `CLK_` flags of a sampler.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Sampler(pub u32);
-
-impl Sampler {
-    pub const NORMALIZED: u32 = 1;
-    pub const ADDRESS_NONE: u32 = 0;
-    pub const CLAMP_TO_EDGE: u32 = 2;
-    pub const CLAMP: u32 = 4;
-    pub const REPEAT: u32 = 6;
-    pub const MIRRORED_REPEAT: u32 = 8;
-    pub const NEAREST: u32 = 0x10;
-    pub const LINEAR: u32 = 0x20;
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Coordinates {
-    Int([i32; 3]),
-    Float([f32; 3]),
-}
-
 /// A pixel outside the image, where the specification defines no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Outside(pub [i32; 3]);
 
-/// Each `load` fills a slice with the bytes of one pixel, from that offset in the image's buffer.
 impl Layout {
+    /// The number of coordinates before the layer.
+    fn dimensions(&self) -> usize {
+        match self.kind {
+            ImageKind::D1 | ImageKind::D1Array | ImageKind::D1Buffer => 1,
+            ImageKind::D2 | ImageKind::D2Array => 2,
+            ImageKind::D3 => 3,
+        }
+    }
+
     /// The answer to `get_image_width` and its like.
-    pub fn query(&self, _query: oclemu_ir::ImageQuery) -> u32 {
-        todo!()
+    pub fn query(&self, query: ImageQuery) -> u32 {
+        match query {
+            ImageQuery::Width => self.size[0] as u32,
+            ImageQuery::Height => self.size[1] as u32,
+            ImageQuery::Depth => self.size[2] as u32,
+            ImageQuery::ArraySize => self.size[self.dimensions().min(2)] as u32,
+            ImageQuery::ChannelOrder => self.format.order,
+            ImageQuery::ChannelType => self.format.channel_type,
+        }
     }
 
     /// The offset of a pixel.
-    pub fn offset(&self, _at: [i32; 3]) -> Result<usize, Outside> {
-        todo!()
+    pub fn offset(&self, at: [i32; 3]) -> Result<usize, Outside> {
+        (0..3).try_fold(0, |offset, axis| match usize::try_from(at[axis]) {
+            Ok(index) if index < self.size[axis] => Ok(offset + index * self.pitch[axis]),
+            _ => Err(Outside(at)),
+        })
     }
 
-    pub fn read(
-        &self,
-        _at: [i32; 3],
-        _load: impl FnMut(usize, &mut [u8]),
-    ) -> Result<Color, Outside> {
-        todo!()
+    pub fn read(&self, at: [i32; 3], mut load: impl FnMut(usize, &mut [u8])) -> Result<Color, Outside> {
+        let pixel = &mut [0; MAX_PIXEL_SIZE][..self.format.size()];
+        load(self.offset(at)?, pixel);
+        Ok(self.format.decode(pixel))
     }
 
-    /// With `CLK_ADDRESS_NONE` outside the image, gives the colour at the edge and the fault.
-    pub fn sample(
-        &self,
-        _sampler: Sampler,
-        _at: Coordinates,
-        _load: impl FnMut(usize, &mut [u8]),
-    ) -> (Color, Option<Outside>) {
-        todo!()
-    }
-
-    pub fn write(
-        &self,
-        _at: [i32; 3],
-        _color: Color,
-        _store: impl FnOnce(usize, &[u8]),
-    ) -> Result<(), Outside> {
-        todo!()
+    pub fn write(&self, at: [i32; 3], color: Color, store: impl FnOnce(usize, &[u8])) -> Result<(), Outside> {
+        let pixel = &mut [0; MAX_PIXEL_SIZE][..self.format.size()];
+        self.format.encode(color, pixel);
+        store(self.offset(at)?, pixel);
+        Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;
