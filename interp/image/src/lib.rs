@@ -61,13 +61,22 @@ impl Layout {
         })
     }
 
-    pub fn read(&self, at: [i32; 3], mut load: impl FnMut(usize, &mut [u8])) -> Result<Color, Outside> {
+    pub fn read(
+        &self,
+        at: [i32; 3],
+        mut load: impl FnMut(usize, &mut [u8]),
+    ) -> Result<Color, Outside> {
         let pixel = &mut [0; MAX_PIXEL_SIZE][..self.format.size()];
         load(self.offset(at)?, pixel);
         Ok(self.format.decode(pixel))
     }
 
-    pub fn write(&self, at: [i32; 3], color: Color, store: impl FnOnce(usize, &[u8])) -> Result<(), Outside> {
+    pub fn write(
+        &self,
+        at: [i32; 3],
+        color: Color,
+        store: impl FnOnce(usize, &[u8]),
+    ) -> Result<(), Outside> {
         let pixel = &mut [0; MAX_PIXEL_SIZE][..self.format.size()];
         self.format.encode(color, pixel);
         store(self.offset(at)?, pixel);

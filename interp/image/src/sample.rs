@@ -61,7 +61,8 @@ impl Sampler {
     }
 
     fn nearest(self, nearest: i32, size: i32) -> Position {
-        let (pixels, is_outside) = ([self.address(nearest, size); 2], !(0..size).contains(&nearest));
+        let (pixels, is_outside) =
+            ([self.address(nearest, size); 2], !(0..size).contains(&nearest));
         Position { nearest, pixels, weight: 0.0, is_outside }
     }
 
@@ -117,11 +118,16 @@ impl Layout {
 }
 
 /// The weighted sum of the pixels at the corners of a cell.
-fn filter(positions: &[Position; 3], dimensions: usize, mut read: impl FnMut([i32; 3]) -> Color) -> Color {
+fn filter(
+    positions: &[Position; 3],
+    dimensions: usize,
+    mut read: impl FnMut([i32; 3]) -> Color,
+) -> Color {
     let mut sum = [0.0_f32; 4];
     for corner in 0..1_usize << dimensions {
         let side = |axis: usize| corner >> axis & 1;
-        let share = |axis: usize| [1.0 - positions[axis].weight, positions[axis].weight][side(axis)];
+        let share =
+            |axis: usize| [1.0 - positions[axis].weight, positions[axis].weight][side(axis)];
         let weight = share(0) * share(1) * share(2);
         if weight != 0.0 {
             let color = read([0, 1, 2].map(|axis| positions[axis].pixels[side(axis)]));
