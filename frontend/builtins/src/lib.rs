@@ -10,6 +10,8 @@ mod name;
 mod resolve;
 mod shape;
 mod table;
+#[cfg(test)]
+mod tests;
 
 pub use header::{EXTENSIONS, FEATURES, constant, macros, missing_feature, typedef, typedef_names};
 pub use name::{Builtin, names};
