@@ -88,12 +88,11 @@ impl<'a> Formal<'a> {
 
     /// Pairs a recipe with its description.
     pub fn argument(&self, recipe: Recipe, origin: &str) -> (Input, Recipe) {
-        let (element, width) = match &recipe {
-            Recipe::Image(contents, _) => contents.element.shown_as(),
-            _ => self.element.shown_as(),
+        let element = match &recipe {
+            Recipe::Image(contents, _) => &contents.element,
+            _ => &self.element,
         };
-        let name = self.parameter.name.clone();
-        (Input { name, element, width, made_up: false, origin: origin.into(), dump: None }, recipe)
+        (Input { origin: origin.into(), ..Input::new(self.parameter, element) }, recipe)
     }
 }
 

@@ -18,6 +18,30 @@ use super::{Element, file, range};
 use crate::data::{self, Number};
 use crate::flags::Triple;
 
+/// Each channel type that is stored as one scalar, and whether that is normalised.
+const CHANNEL_TYPES: [(u32, Scalar, bool); 12] = [
+    (cl::CL_UNORM_INT8, Scalar::U8, true),
+    (cl::CL_UNORM_INT16, Scalar::U16, true),
+    (cl::CL_SNORM_INT8, Scalar::I8, true),
+    (cl::CL_SNORM_INT16, Scalar::I16, true),
+    (cl::CL_UNSIGNED_INT8, Scalar::U8, false),
+    (cl::CL_UNSIGNED_INT16, Scalar::U16, false),
+    (cl::CL_UNSIGNED_INT32, Scalar::U32, false),
+    (cl::CL_SIGNED_INT8, Scalar::I8, false),
+    (cl::CL_SIGNED_INT16, Scalar::I16, false),
+    (cl::CL_SIGNED_INT32, Scalar::I32, false),
+    (cl::CL_HALF_FLOAT, Scalar::F16, false),
+    (cl::CL_FLOAT, Scalar::F32, false),
+];
+
+/// A pixel as it is stored: its channels, or its bytes if they are packed.
+pub fn pixel(layout: &Layout) -> Element {
+    let found = CHANNEL_TYPES.iter().find(|row| row.0 == layout.format.channel_type);
+    let scalar = found.map_or(Scalar::U8, |row| row.1);
+    let size = layout.format.pixel_size().unwrap_or(1) as u64;
+    Element::plain(scalar, size / u64::from(scalar.bytes()))
+}
+
 /// An RGBA image of the given size, or else with a pixel for each work-item.
 pub fn generated(
     formal: &Formal,
@@ -101,19 +125,9 @@ fn recipe(formal: &Formal, size: [u64; 3], element: Element, fill: Fill) -> Resu
         2 => cl::CL_RG,
         _ => cl::CL_RGBA,
     };
-    let is_normalised = colour_type(formal) == Scalar::F32;
-    let channel_type = match scalar {
-        Scalar::U8 if is_normalised => cl::CL_UNORM_INT8,
-        Scalar::U16 if is_normalised => cl::CL_UNORM_INT16,
-        Scalar::U8 => cl::CL_UNSIGNED_INT8,
-        Scalar::U16 => cl::CL_UNSIGNED_INT16,
-        Scalar::U32 => cl::CL_UNSIGNED_INT32,
-        Scalar::I8 => cl::CL_SIGNED_INT8,
-        Scalar::I16 => cl::CL_SIGNED_INT16,
-        Scalar::I32 => cl::CL_SIGNED_INT32,
-        Scalar::F16 => cl::CL_HALF_FLOAT,
-        _ => cl::CL_FLOAT,
-    };
+    let is_normalised = colour_type(formal) == Scalar::F32 && !scalar.is_float();
+    let found = CHANNEL_TYPES.iter().find(|row| (row.1, row.2) == (scalar, is_normalised));
+    let channel_type = found.context("no image format holds this type")?.0;
     let (size, pixel) = (size.map(|extent| extent as usize), element.size as usize);
     let pitch = [pixel, pixel * size[0], pixel * size[0] * size[1]];
     let layout = Layout { kind: kind(formal), format: Format { order, channel_type }, size, pitch };

@@ -5,6 +5,7 @@
 //! far the kernel reached, and start again.
 
 mod args;
+mod capture;
 mod compile;
 mod draft;
 mod element;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use oclemu_frontend::Program;
 use oclemu_interp::{Argument, Buffer, Finding, Launch, Options, Outcome};
-use oclemu_ir::{Module, Scalar};
+use oclemu_ir::{Module, Parameter, Scalar};
 use oclemu_report::{Context, Record, Report, Suppressions};
 
 pub use args::{LaunchArgs, Target};
@@ -35,6 +36,9 @@ impl LaunchArgs {
     /// Builds the program and makes the arguments, with the sizes of made-up buffers settled.
     /// Warnings go to standard error. The kernel has not touched the buffers.
     pub fn prepare(&self) -> Result<Prepared> {
+        if let Some(prepared) = capture::open(self)? {
+            return Ok(prepared);
+        }
         let mut draft = Draft::new(self)?;
         draft.settle()?;
         draft.instantiate()
@@ -44,9 +48,12 @@ impl LaunchArgs {
     /// must grow. Gives what the last call returned.
     pub fn run<T>(
         &self,
-        execute: impl FnMut(&Prepared) -> Result<(Outcome, T)>,
+        mut execute: impl FnMut(&Prepared) -> Result<(Outcome, T)>,
     ) -> Result<(Prepared, Outcome, T)> {
-        Draft::new(self)?.run(execute)
+        match capture::open(self)? {
+            Some(prepared) => execute(&prepared).map(|(outcome, extra)| (prepared, outcome, extra)),
+            None => Draft::new(self)?.run(execute),
+        }
     }
 }
 
@@ -78,6 +85,11 @@ pub struct Input {
 }
 
 impl Input {
+    fn new(parameter: &Parameter, element: &Element) -> Self {
+        let (name, (element, width)) = (parameter.name.clone(), element.shown_as());
+        Self { name, element, width, made_up: false, origin: String::new(), dump: None }
+    }
+
     /// The bytes of one of what the parameter points to.
     pub fn element_size(&self) -> u64 {
         self.width * u64::from(self.element.bytes())

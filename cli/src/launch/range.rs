@@ -37,12 +37,13 @@ pub fn from_flags(
         local: local.unwrap_or_else(|| NdRange::choose_local(global, DEFAULT_GROUP_SIZE)),
         offset: args.offset.as_ref().map_or([0; 3], |sizes| sizes.padded(0)),
     };
-    check(&range, kernel)?;
+    check_size(&range)?;
+    check_fit(&range, kernel)?;
     check_groups(args, &range)?;
     Ok(range)
 }
 
-fn check(range: &NdRange, kernel: &KernelInfo) -> Result<()> {
+pub fn check_size(range: &NdRange) -> Result<()> {
     let (global, local) = (written(range.global), written(range.local));
     ensure!(!range.global.contains(&0), "the global size {global} has no work-items");
     ensure!(!range.local.contains(&0), "the local size {local} has no work-items");
@@ -56,6 +57,11 @@ fn check(range: &NdRange, kernel: &KernelInfo) -> Result<()> {
         "the local size {local} is over the limit of {} work-items in a group",
         grouped(NdRange::MAX_GROUP_SIZE)
     );
+    Ok(())
+}
+
+fn check_fit(range: &NdRange, kernel: &KernelInfo) -> Result<()> {
+    let (global, local) = (written(range.global), written(range.local));
     if let Some(required) = kernel.required_group_size {
         let (name, required) = (&kernel.name, written(required));
         ensure!(required == local, "`{name}` requires the local size {required}, not {local}");
@@ -73,7 +79,7 @@ fn check(range: &NdRange, kernel: &KernelInfo) -> Result<()> {
     Ok(())
 }
 
-fn check_groups(args: &LaunchArgs, range: &NdRange) -> Result<()> {
+pub fn check_groups(args: &LaunchArgs, range: &NdRange) -> Result<()> {
     let count = product(range.groups());
     for wanted in &args.run.groups {
         let (first, groups) = (wanted.start, counted(count, "group"));
