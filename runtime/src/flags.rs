@@ -62,9 +62,9 @@ pub struct RunFlags {
     #[arg(env = "OCLEMU_MAX_FINDINGS", alias = "max-errors")]
     pub max_findings: Option<u32>,
     /// Run only these work-groups, by linear id, such as 0,5,10-19
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = group_range)]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = number_range)]
     #[arg(env = "OCLEMU_GROUPS")]
-    #[serde(serialize_with = "write_groups")]
+    #[serde(serialize_with = "write_ranges")]
     pub groups: Vec<Range<u64>>,
     /// Stop a launch after this long, and say where its work-items were
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
@@ -111,11 +111,11 @@ fn check_list(text: &str) -> Result<String, String> {
     text.parse::<Checks>().map(|_| text.to_owned())
 }
 
-fn group_range(text: &str) -> Result<Range<u64>, String> {
+pub(crate) fn number_range(text: &str) -> Result<Range<u64>, String> {
     let (first, last) = text.split_once('-').unwrap_or((text, text));
     match (first.trim().parse(), last.trim().parse::<u64>()) {
         (Ok(first), Ok(last)) if first <= last => Ok(first..last.saturating_add(1)),
-        _ => Err("expected a group's number, or a range such as 10-19".into()),
+        _ => Err("expected a number, or a range such as 10-19".into()),
     }
 }
 
@@ -129,8 +129,11 @@ pub(crate) fn sub_group_size(text: &str) -> Result<u32, String> {
     size.ok_or("expected 1, 2, 4, 8, 16, 32 or 64".into())
 }
 
-fn write_groups<S: Serializer>(groups: &[Range<u64>], out: S) -> Result<S::Ok, S::Error> {
-    out.collect_seq(groups.iter().map(|range| format!("{}-{}", range.start, range.end - 1)))
+pub(crate) fn write_ranges<S: Serializer>(
+    ranges: &[Range<u64>],
+    out: S,
+) -> Result<S::Ok, S::Error> {
+    out.collect_seq(ranges.iter().map(|range| format!("{}-{}", range.start, range.end - 1)))
 }
 
 fn write_seconds<S: Serializer>(time: &Option<Duration>, out: S) -> Result<S::Ok, S::Error> {

@@ -2,13 +2,13 @@
 
 use std::ffi::c_void;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// Deeper frames are left out.
 const MAX_DEPTH: usize = 64;
 
 /// Return addresses, innermost first. Taking them costs microseconds; naming them, milliseconds.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct HostStack(Vec<usize>);
 
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -84,11 +84,32 @@ fn module_of(_address: usize) -> String {
     String::new()
 }
 
+/// Relative to the working folder, if it is under it.
+pub(crate) fn shortened(path: &Path) -> &Path {
+    let relative = std::env::current_dir().ok().and_then(|folder| path.strip_prefix(folder).ok());
+    relative.unwrap_or(path)
+}
+
+impl HostFrame {
+    /// The frame that best stands for a call: the first with a line outside the system's headers,
+    /// such as those of the C++ bindings.
+    pub fn authors(frames: &[Self]) -> Option<&Self> {
+        let is_authors = |frame: &&Self| {
+            frame.place.as_ref().is_some_and(|(file, _)| !file.starts_with("/usr/include"))
+        };
+        frames.iter().find(is_authors).or(frames.first())
+    }
+
+    pub(crate) fn is_telling(&self) -> bool {
+        self.place.is_some() || !self.function.is_empty()
+    }
+}
+
 impl fmt::Display for HostFrame {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let function = if self.function.is_empty() { "??" } else { &self.function };
         match &self.place {
-            Some((file, line)) => write!(out, "{function} at {}:{line}", file.display()),
+            Some((file, line)) => write!(out, "{function} at {}:{line}", shortened(file).display()),
             None => write!(out, "{function} in {}", self.module),
         }
     }

@@ -1,13 +1,52 @@
-//! The OpenCL object model.
+//! The OpenCL object model: what each API call means, in safe Rust.
+//!
+//! It lives inside a host program, behind the C entry points of `oclemu-icd`. The command line
+//! shares its [`Settings`], and reads what the host's processes leave in a [`Session`].
 
-// Until the objects have landed.
-#![allow(dead_code)]
-
-mod device;
+mod command;
+mod context;
+pub mod device;
+mod error;
+mod event;
+mod exit;
 mod flags;
 mod host_stack;
+mod info;
+mod journal;
+mod kernel;
+pub mod loader;
+mod memory;
+pub mod names;
+pub mod object;
+mod output;
+mod platform;
+mod program;
+mod queue;
+mod sampler;
+mod session;
 mod settings;
+mod tools;
 
+pub use context::{Context, Notify};
+pub use error::{Error, Result};
+pub use event::Event;
 pub use flags::{BuildFlags, RunFlags};
 pub use host_stack::{HostFrame, HostStack};
+pub use info::{Info, Properties};
+pub use kernel::{Expected, Kernel, Value, WorkSize};
+pub use memory::{
+    HostPointer, ImageDescription, Memory, Place, Rectangle, Request, supported_formats,
+};
+pub use oclemu_image::Format;
+pub use output::Output;
+pub use platform::Platform;
+pub use program::Program;
+pub use queue::{Queue, Submission};
+pub use sampler::Sampler;
+pub use session::{Session, Summary};
 pub use settings::{HostFlags, Settings};
+
+/// Runs the compiler or the executor, which may need more stack than a host's thread has.
+fn with_large_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(4 << 20, 16 << 20, work)
+}

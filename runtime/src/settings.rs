@@ -4,6 +4,7 @@
 //! inside that program parses the variables with the same definitions.
 
 use std::ffi::OsString;
+use std::ops::Range;
 use std::path::PathBuf;
 
 use clap::builder::FalseyValueParser;
@@ -12,7 +13,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::device::DeviceFlags;
-use crate::flags::{BuildFlags, RunFlags};
+use crate::flags::{self, BuildFlags, RunFlags};
 
 #[derive(Clone, Debug, Default, Parser, Serialize)]
 #[command(about = None, long_about = None)]
@@ -28,7 +29,7 @@ pub struct Settings {
     pub host: HostFlags,
 }
 
-#[derive(Clone, Debug, Default, Args, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Args, Serialize)]
 #[command(next_help_heading = "Host programs")]
 pub struct HostFlags {
     /// Write the findings to this file, as JSON, or as SARIF if its name ends in .sarif
@@ -37,6 +38,14 @@ pub struct HostFlags {
     /// Save each launch in this folder, to run, debug or compare later
     #[arg(long, value_name = "DIR", env = "OCLEMU_CAPTURE")]
     pub capture: Option<PathBuf>,
+    /// Capture only the launches of these kernels
+    #[arg(long, value_name = "NAME", env = "OCLEMU_CAPTURE_KERNEL", value_delimiter = ',')]
+    pub capture_kernel: Vec<String>,
+    /// Capture only these launches, counted from 1, such as 3,10-12
+    #[arg(long, value_name = "LIST", env = "OCLEMU_CAPTURE_LAUNCHES", value_delimiter = ',')]
+    #[arg(value_parser = flags::number_range)]
+    #[serde(serialize_with = "flags::write_ranges")]
+    pub capture_launches: Vec<Range<u64>>,
     /// Send oclemu's own output to this file instead of standard error
     #[arg(long, value_name = "FILE", env = "OCLEMU_LOG")]
     pub log: Option<PathBuf>,
@@ -68,6 +77,16 @@ impl Settings {
             let cause = text.lines().next().unwrap_or_default().trim_start_matches("error: ");
             format!("in an OCLEMU_* variable: {cause}")
         })
+    }
+
+    /// What follows `oclemu debug` to run `program` again with the settings that a finding can
+    /// depend on.
+    pub fn words(&self, program: impl IntoIterator<Item = OsString>) -> Vec<String> {
+        let program = program.into_iter().map(|word| word.to_string_lossy().into_owned());
+        let folders = self.host.source_dir.iter();
+        let folders = folders.map(|folder| format!("--source-dir={}", folder.display()));
+        let flags = [self.build.words(), self.run.words(), self.host.device.words()].concat();
+        flags.into_iter().chain(folders).chain(["--".into()]).chain(program).collect()
     }
 
     /// The variables that give a host program these settings; `None` for those to unset. Paths

@@ -48,7 +48,7 @@ impl TryFrom<toml::Value> for Size {
 }
 
 /// A TOML file has the same keys as the flags.
-#[derive(Clone, Debug, Default, Args, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Args, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all(deserialize = "kebab-case"))]
 #[command(next_help_heading = "Imitating a device", about = None, long_about = None)]
 pub struct DeviceFlags {
@@ -83,7 +83,7 @@ pub struct DeviceFlags {
     /// Local memory for a group [default: 64K]
     #[arg(long, value_name = "SIZE", env = "OCLEMU_LOCAL_MEM_SIZE")]
     local_mem_size: Option<Size>,
-    /// The largest `constant` buffer [default: 4M]
+    /// The largest `constant` buffer [default: 64M]
     #[arg(long, value_name = "SIZE", env = "OCLEMU_CONSTANT_MEM_SIZE")]
     constant_mem_size: Option<Size>,
     /// For files only: on the command line this is a flag of every launch.
@@ -135,6 +135,16 @@ impl DeviceFlags {
         Ok(flags)
     }
 
+    /// The words that give these flags again.
+    pub fn words(&self) -> Vec<String> {
+        let fields = toml::Table::try_from(self).unwrap_or_default();
+        let word = |(name, value): (String, toml::Value)| {
+            let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+            format!("--{}={text}", name.replace('_', "-"))
+        };
+        fields.into_iter().map(word).collect()
+    }
+
     /// Flags come first, then the file or preset, then the defaults.
     pub fn describe(&self) -> Result<Description, String> {
         let flags = self.clone();
@@ -162,7 +172,7 @@ impl DeviceFlags {
             max_alloc_size: max_alloc_size.unwrap_or(1 << 30).min(global_mem_size),
             local_mem_size: size(flags.local_mem_size, file.local_mem_size).unwrap_or(64 << 10),
             constant_mem_size: size(flags.constant_mem_size, file.constant_mem_size)
-                .unwrap_or(4 << 20),
+                .unwrap_or(64 << 20),
             sub_group_size: file.sub_group_size,
         })
     }

@@ -1,0 +1,62 @@
+//! Why a call failed: the code for the program, and the words for its author.
+
+use oclemu_interp::LaunchError;
+use opencl_sys::*;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub code: cl_int,
+    /// Names the argument and the rule.
+    pub message: String,
+}
+
+/// An [`Error`] with a formatted message.
+#[macro_export]
+macro_rules! error {
+    ($code:expr, $($message:tt)+) => {
+        $crate::Error { code: $code, message: format!($($message)+) }
+    };
+}
+
+/// Returns an [`Error`] unless the condition holds.
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)+) => {
+        if !$condition {
+            return Err($crate::error!($($error)+));
+        }
+    };
+}
+
+impl Error {
+    /// For a `param_name` that is no query about `subject`.
+    pub(crate) fn unknown_query(name: cl_uint, subject: &str) -> Self {
+        let name = crate::names::CONSTANTS.of(name);
+        error!(CL_INVALID_VALUE, "`param_name` is {name}, which is not a query about {subject}")
+    }
+
+    /// For an optional feature that the device does not have.
+    pub fn unsupported(feature: &str) -> Self {
+        error!(CL_INVALID_OPERATION, "oclemu does not support {feature}")
+    }
+
+    pub fn with_code(self, code: cl_int) -> Self {
+        Self { code, ..self }
+    }
+
+    /// For a panic, whose own message has been printed.
+    pub fn internal() -> Self {
+        error!(CL_OUT_OF_RESOURCES, "this is a fault in oclemu itself, not in your program")
+    }
+}
+
+impl From<LaunchError> for Error {
+    fn from(error: LaunchError) -> Self {
+        match error {
+            LaunchError::Invalid(message) => Self { code: CL_INVALID_KERNEL_ARGS, message },
+            LaunchError::Limit(message) => Self { code: CL_OUT_OF_RESOURCES, message },
+        }
+    }
+}

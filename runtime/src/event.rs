@@ -1,0 +1,218 @@
+//! Events: a command's progress, and whatever waits for it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use opencl_sys::*;
+use parking_lot::{Condvar, Mutex};
+
+use crate::command::Command;
+use crate::object::{Handle, Object};
+use crate::{Context, Error, Info, Platform, Queue, Result, ensure, error};
+
+/// A wait also covers the event's callbacks, as many programs assume, but only for this long: a
+/// callback may itself wait for the event, or for a lock that the waiting thread holds.
+const CALLBACK_GRACE: Duration = Duration::from_millis(100);
+
+/// Gets the event, and the status that it was registered for or the error.
+pub type Callback = Box<dyn FnOnce(&Arc<Event>, cl_int) + Send>;
+
+pub struct Event {
+    handle: Handle,
+    pub(crate) context: Arc<Context>,
+    /// `None` for a user event.
+    pub(crate) queue: Option<Arc<Queue>>,
+    command_type: cl_command_type,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    /// Falls from `CL_QUEUED` to `CL_COMPLETE`, or to an error code.
+    status: cl_int,
+    /// When each status was reached, in nanoseconds.
+    times: [u64; 4],
+    callbacks: Vec<(cl_int, Callback)>,
+    is_in_callbacks: bool,
+    dependents: Vec<Dependent>,
+}
+
+pub(crate) struct Dependent {
+    pub command: Arc<Command>,
+    /// True for a wait list; the queue's own order passes no failure on.
+    pub shares_failure: bool,
+}
+
+/// The callbacks that a change of status has made due.
+#[must_use]
+pub(crate) struct Due {
+    event: Arc<Event>,
+    status: cl_int,
+    callbacks: Vec<(cl_int, Callback)>,
+}
+
+impl Object for Event {
+    const NAME: &'static str = "cl_event";
+    const INVALID: cl_int = CL_INVALID_EVENT;
+
+    fn handle(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl Event {
+    pub fn user(context: Arc<Context>) -> Arc<Self> {
+        Self::new(context, None, CL_COMMAND_USER, CL_SUBMITTED)
+    }
+
+    pub(crate) fn queued(queue: &Arc<Queue>, command_type: cl_command_type) -> Arc<Self> {
+        Self::new(queue.context.clone(), Some(queue.clone()), command_type, CL_QUEUED)
+    }
+
+    fn new(
+        context: Arc<Context>,
+        queue: Option<Arc<Queue>>,
+        command_type: cl_command_type,
+        status: cl_int,
+    ) -> Arc<Self> {
+        let times = [Platform::get().nanoseconds(); 4];
+        let state = Mutex::new(State { status, times, ..State::default() });
+        let (handle, changed) = Default::default();
+        Arc::new(Self { handle, context, queue, command_type, state, changed })
+    }
+
+    pub(crate) fn status(&self) -> cl_int {
+        self.state.lock().status
+    }
+
+    /// Moves to `status`, unless it is already there. A final status wakes those who wait.
+    pub(crate) fn advance(self: &Arc<Self>, status: cl_int) -> Option<Due> {
+        let mut state = self.state.lock();
+        if state.status <= status.max(CL_COMPLETE) {
+            return None;
+        }
+        let passed = status.max(CL_COMPLETE) as usize..state.status as usize;
+        state.times[passed].fill(Platform::get().nanoseconds());
+        state.status = status;
+        let callbacks: Vec<_> = state.callbacks.extract_if(.., |(at, _)| *at >= status).collect();
+        if status <= CL_COMPLETE {
+            state.is_in_callbacks = !callbacks.is_empty();
+            let dependents = std::mem::take(&mut state.dependents);
+            drop(state);
+            dependents.into_iter().for_each(|dependent| dependent.release(status));
+            self.changed.notify_all();
+        }
+        Some(Due { event: self.clone(), status, callbacks })
+    }
+
+    /// Releases `dependent` once this event has ended, which may be now.
+    pub(crate) fn add_dependent(&self, dependent: Dependent) {
+        let mut state = self.state.lock();
+        match state.status {
+            status @ ..=CL_COMPLETE => {
+                drop(state);
+                dependent.release(status);
+            }
+            _ => state.dependents.push(dependent),
+        }
+    }
+
+    /// Gives the final status.
+    pub(crate) fn wait(&self) -> cl_int {
+        let mut state = self.state.lock();
+        self.changed.wait_while(&mut state, |state| state.status > CL_COMPLETE);
+        self.changed.wait_while_for(&mut state, |state| state.is_in_callbacks, CALLBACK_GRACE);
+        state.status
+    }
+
+    pub fn wait_for_all(events: &[Arc<Self>]) -> Result<()> {
+        for event in events {
+            events[0].context.check_owns(&event.context, "one of the events")?;
+        }
+        let worst = events.iter().map(|event| event.wait()).min();
+        match worst {
+            Some(status @ ..CL_COMPLETE) => Err(error!(
+                CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST,
+                "an event that it waits for ended with {}",
+                crate::names::ERRORS.of(status)
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn set_user_status(self: &Arc<Self>, status: cl_int) -> Result<()> {
+        ensure!(self.queue.is_none(), CL_INVALID_EVENT, "`event` is not a user event");
+        let is_final = status <= CL_COMPLETE;
+        ensure!(is_final, CL_INVALID_VALUE, "`execution_status` must be CL_COMPLETE or negative");
+        let due = self.advance(status);
+        due.ok_or_else(|| error!(CL_INVALID_OPERATION, "the status has already been set"))?.call();
+        Ok(())
+    }
+
+    pub fn add_callback(self: &Arc<Self>, at: cl_int, callback: Callback) -> Result<()> {
+        ensure!(
+            (CL_COMPLETE..=CL_SUBMITTED).contains(&at),
+            CL_INVALID_VALUE,
+            "`command_exec_callback_type` must be CL_SUBMITTED, CL_RUNNING or CL_COMPLETE"
+        );
+        let mut state = self.state.lock();
+        let status = state.status;
+        if status > at {
+            state.callbacks.push((at, callback));
+        } else {
+            drop(state);
+            callback(self, if status < 0 { status } else { at });
+        }
+        Ok(())
+    }
+
+    pub fn info(&self, name: cl_event_info) -> Result<Info> {
+        Ok(match name {
+            CL_EVENT_COMMAND_QUEUE => Info::object(self.queue.as_ref()),
+            CL_EVENT_CONTEXT => Info::object(Some(&self.context)),
+            CL_EVENT_COMMAND_TYPE => self.command_type.into(),
+            CL_EVENT_COMMAND_EXECUTION_STATUS => self.status().into(),
+            CL_EVENT_REFERENCE_COUNT => self.handle.reference_count().into(),
+            _ => return Err(Error::unknown_query(name, "an event")),
+        })
+    }
+
+    pub fn profiling_info(&self, name: cl_profiling_info) -> Result<Info> {
+        let status = match name {
+            CL_PROFILING_COMMAND_QUEUED => CL_QUEUED,
+            CL_PROFILING_COMMAND_SUBMIT => CL_SUBMITTED,
+            CL_PROFILING_COMMAND_START => CL_RUNNING,
+            CL_PROFILING_COMMAND_END | CL_PROFILING_COMMAND_COMPLETE => CL_COMPLETE,
+            _ => return Err(Error::unknown_query(name, "an event's times")),
+        };
+        let code = CL_PROFILING_INFO_NOT_AVAILABLE;
+        let queue = self.queue.as_ref().ok_or_else(|| error!(code, "a user event has no times"))?;
+        ensure!(queue.is_profiling(), code, "the queue was made without CL_QUEUE_PROFILING_ENABLE");
+        let state = self.state.lock();
+        ensure!(state.status == CL_COMPLETE, code, "the command has not completed");
+        Ok(state.times[status as usize].into())
+    }
+}
+
+impl Dependent {
+    fn release(self, status: cl_int) {
+        self.command.release(self.shares_failure && status < 0);
+    }
+}
+
+impl Due {
+    pub(crate) fn call(mut self) {
+        if self.callbacks.is_empty() {
+            return;
+        }
+        self.callbacks.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
+        for (at, callback) in self.callbacks {
+            if !crate::exit::is_under_way() {
+                callback(&self.event, if self.status < 0 { self.status } else { at });
+            }
+        }
+        self.event.state.lock().is_in_callbacks = false;
+        self.event.changed.notify_all();
+    }
+}

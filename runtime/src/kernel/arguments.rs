@@ -1,0 +1,160 @@
+//! Setting a kernel's arguments, and collecting them for a launch.
+
+use std::sync::{Arc, Weak};
+
+use oclemu_interp::Argument;
+use oclemu_ir::{AddressSpace, Permission, Type};
+use opencl_sys::*;
+
+use super::Kernel;
+use crate::{Memory, Platform, Result, Sampler, ensure, error};
+
+/// How to read `arg_value`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expected {
+    Bytes,
+    /// Nothing: the size is that of a `local` block.
+    Local,
+    Buffer,
+    Image,
+    Sampler,
+}
+
+pub enum Value<'a> {
+    Bytes(&'a [u8]),
+    Local(usize),
+    Memory(Option<Arc<Memory>>),
+    Sampler(Arc<Sampler>),
+}
+
+#[derive(Clone)]
+pub(super) enum Binding {
+    Plain(Argument),
+    /// `clSetKernelArg` does not retain a memory object.
+    Memory(Weak<Memory>),
+}
+
+impl Binding {
+    pub fn local_bytes(&self) -> u64 {
+        if let Self::Plain(Argument::Local(bytes)) = self { *bytes } else { 0 }
+    }
+}
+
+impl Kernel {
+    /// Such as "argument 1 of `scale` (`float* out`)".
+    fn describe(&self, index: usize) -> String {
+        let parameter = &self.signature().parameters[index];
+        format!(
+            "argument {index} of `{}` (`{} {}`)",
+            self.name(),
+            parameter.type_name,
+            parameter.name
+        )
+    }
+
+    /// Checks `arg_size` and whether `arg_value` is null, so that it can then be read.
+    pub fn expects(&self, index: usize, size: usize, is_null: bool) -> Result<Expected> {
+        let (parameter, ty) = self.parameter(index)?;
+        let (expected, right_size) = match ty {
+            Type::Pointer { space: AddressSpace::Local, .. } => (Expected::Local, size.max(1)),
+            Type::Pointer { .. } => (Expected::Buffer, size_of::<cl_mem>()),
+            Type::Image(..) => (Expected::Image, size_of::<cl_mem>()),
+            Type::Sampler => (Expected::Sampler, size_of::<cl_sampler>()),
+            _ => (Expected::Bytes, self.code.program.types().size(parameter.ty) as usize),
+        };
+        let (code, it) = (CL_INVALID_ARG_VALUE, || self.describe(index));
+        if expected == Expected::Local {
+            ensure!(is_null, code, "{} is `local`, so `arg_value` must be null", it());
+            ensure!(size > 0, CL_INVALID_ARG_SIZE, "{} is `local`, but `arg_size` is 0", it());
+        } else {
+            ensure!(
+                !is_null || expected == Expected::Buffer,
+                code,
+                "{} has a null `arg_value`",
+                it()
+            );
+        }
+        ensure!(
+            size == right_size,
+            CL_INVALID_ARG_SIZE,
+            "{} takes {right_size} bytes, but `arg_size` is {size}",
+            it()
+        );
+        Ok(expected)
+    }
+
+    /// `value` must be what [`Self::expects`] asked for.
+    pub fn set_argument(&self, index: usize, value: Value) -> Result<()> {
+        let binding = match value {
+            Value::Bytes(bytes) => Binding::Plain(Argument::Value(bytes.to_vec())),
+            Value::Local(bytes) => Binding::Plain(Argument::Local(bytes as u64)),
+            Value::Memory(None) => Binding::Plain(Argument::Null),
+            Value::Memory(Some(memory)) => {
+                self.check_fits(index, &memory)?;
+                Binding::Memory(Arc::downgrade(&memory))
+            }
+            Value::Sampler(sampler) => {
+                let owned = self.program.context.check_owns(&sampler.context, "the sampler");
+                owned.map_err(|error| error.with_code(CL_INVALID_SAMPLER))?;
+                Binding::Plain(Argument::Value(sampler.flags.to_ne_bytes().to_vec()))
+            }
+        };
+        self.bindings.lock()[index] = Some(binding);
+        Ok(())
+    }
+
+    fn check_fits(&self, index: usize, memory: &Memory) -> Result<()> {
+        let (code, it) = (CL_INVALID_MEM_OBJECT, || self.describe(index));
+        let owned = self.program.context.check_owns(&memory.context, "the memory object");
+        owned.map_err(|error| error.with_code(code))?;
+        let (_, ty) = self.parameter(index)?;
+        let given = memory.layout.map(|layout| layout.kind);
+        let wanted = if let Type::Image(kind, _) = ty { Some(kind) } else { None };
+        let name = given.map_or("buffer", |kind| kind.name());
+        ensure!(given == wanted, code, "{} is given a memory object of type {name}", it());
+        if let Type::Image(_, access) = ty {
+            let allowed = memory.permission();
+            ensure!(
+                allowed == Permission::ReadWrite || allowed == access,
+                CL_INVALID_ARG_VALUE,
+                "{} needs an access that the image's flags forbid",
+                it()
+            );
+        }
+        Ok(())
+    }
+
+    /// Each argument, with the memory object behind it.
+    pub(super) fn arguments(&self) -> Result<(Vec<Argument>, Vec<Option<Arc<Memory>>>)> {
+        let code = CL_INVALID_KERNEL_ARGS;
+        let collect = |(index, binding): (usize, &Option<Binding>)| match binding {
+            None => Err(error!(code, "{} has not been set", self.describe(index))),
+            Some(Binding::Plain(argument)) => Ok((argument.clone(), None)),
+            Some(Binding::Memory(memory)) => {
+                let memory = memory.upgrade().ok_or_else(|| {
+                    error!(code, "the memory object for {} has been released", self.describe(index))
+                })?;
+                Ok((self.memory_argument(index, &memory)?, Some(memory)))
+            }
+        };
+        self.bindings.lock().iter().enumerate().map(collect).collect()
+    }
+
+    fn memory_argument(&self, index: usize, memory: &Memory) -> Result<Argument> {
+        let window = memory.window();
+        if let (_, Type::Pointer { space: AddressSpace::Constant, .. }) = self.parameter(index)? {
+            let limit = Platform::get().device.constant_mem_size;
+            ensure!(
+                window.size as u64 <= limit,
+                CL_OUT_OF_RESOURCES,
+                "{} has {} bytes, but a `constant` buffer may have {limit} (see --constant-mem-size)",
+                self.describe(index),
+                window.size
+            );
+        }
+        Ok(match memory.layout {
+            Some(layout) => Argument::Image(window, layout),
+            None => Argument::Buffer(window),
+        })
+    }
+}

@@ -1,0 +1,209 @@
+//! Kernel objects, and the queries about them.
+
+mod arguments;
+mod launch;
+mod mapped;
+mod work_size;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use oclemu_ir::{AddressSpace, KernelInfo, Parameter, Permission, Type};
+use opencl_sys::*;
+use parking_lot::Mutex;
+
+use self::arguments::Binding;
+pub use self::arguments::{Expected, Value};
+pub use self::work_size::WorkSize;
+use crate::object::{Handle, Object};
+use crate::program::{Code, Entry};
+use crate::{Error, Info, Platform, Program, Result, ensure, error};
+
+pub struct Kernel {
+    handle: Handle,
+    program: Arc<Program>,
+    code: Arc<Code>,
+    /// Among the program's kernels.
+    index: usize,
+    bindings: Mutex<Vec<Option<Binding>>>,
+}
+
+impl Object for Kernel {
+    const NAME: &'static str = "cl_kernel";
+    const INVALID: cl_int = CL_INVALID_KERNEL;
+
+    fn handle(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        self.program.kernels.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Kernel {
+    fn new(program: &Arc<Program>, code: &Arc<Code>, index: usize) -> Arc<Self> {
+        program.kernels.fetch_add(1, Relaxed);
+        let bindings = vec![None; code.program.kernels()[index].parameters.len()].into();
+        let (program, code) = (program.clone(), code.clone());
+        Arc::new(Self { handle: Handle::default(), program, code, index, bindings })
+    }
+
+    pub fn named(program: &Arc<Program>, name: &str) -> Result<Arc<Self>> {
+        let code = program.executable()?;
+        let index = code.program.find_kernel(name).ok_or_else(|| {
+            let mut names = code.kernel_names();
+            names.sort_by_key(|other| strsim::levenshtein(name, other));
+            let hint = names.first().map(|nearest| format!("; the nearest name is `{nearest}`"));
+            let hint = hint.unwrap_or_else(|| ", nor any other".into());
+            error!(CL_INVALID_KERNEL_NAME, "the program has no kernel `{name}`{hint}")
+        })?;
+        Ok(Self::new(program, &code, index))
+    }
+
+    pub fn all_of(program: &Arc<Program>) -> Result<Vec<Arc<Self>>> {
+        let code = program.executable()?;
+        Ok((0..code.program.kernels().len())
+            .map(|index| Self::new(program, &code, index))
+            .collect())
+    }
+
+    pub fn duplicate(&self) -> Arc<Self> {
+        let copy = Self::new(&self.program, &self.code, self.index);
+        copy.bindings.lock().clone_from(&self.bindings.lock());
+        copy
+    }
+
+    fn signature(&self) -> &KernelInfo {
+        &self.code.program.kernels()[self.index]
+    }
+
+    pub fn name(&self) -> &str {
+        &self.signature().name
+    }
+
+    fn entry(&self) -> Result<&Entry> {
+        self.code.entry(self.index)
+    }
+
+    fn parameter(&self, index: usize) -> Result<(&Parameter, Type)> {
+        let KernelInfo { name, parameters, .. } = self.signature();
+        let parameter = parameters.get(index).ok_or_else(|| {
+            let count = oclemu_report::counted(parameters.len() as u64, "parameter");
+            error!(CL_INVALID_ARG_INDEX, "`arg_index` is {index}, but `{name}` has {count}")
+        })?;
+        Ok((parameter, self.code.program.types()[parameter.ty]))
+    }
+
+    /// That of its variables and of its arguments.
+    fn local_bytes(&self) -> Result<u64> {
+        let own = self.entry()?.local_bytes;
+        Ok(self
+            .bindings
+            .lock()
+            .iter()
+            .flatten()
+            .map(Binding::local_bytes)
+            .fold(own, u64::saturating_add))
+    }
+
+    pub fn info(&self, name: cl_kernel_info) -> Result<Info> {
+        Ok(match name {
+            CL_KERNEL_FUNCTION_NAME => self.name().into(),
+            CL_KERNEL_NUM_ARGS => (self.signature().parameters.len() as cl_uint).into(),
+            CL_KERNEL_REFERENCE_COUNT => self.handle.reference_count().into(),
+            CL_KERNEL_CONTEXT => Info::object(Some(&self.program.context)),
+            CL_KERNEL_PROGRAM => Info::object(Some(&self.program)),
+            CL_KERNEL_ATTRIBUTES => self.signature().attributes.as_str().into(),
+            _ => return Err(Error::unknown_query(name, "a kernel")),
+        })
+    }
+
+    pub fn parameter_info(&self, index: usize, name: cl_kernel_arg_info) -> Result<Info> {
+        let (parameter, ty) = self.parameter(index)?;
+        Ok(match name {
+            CL_KERNEL_ARG_NAME => parameter.name.as_str().into(),
+            CL_KERNEL_ARG_TYPE_NAME => parameter.type_name.as_str().into(),
+            CL_KERNEL_ARG_ADDRESS_QUALIFIER => address_qualifier(ty).into(),
+            CL_KERNEL_ARG_ACCESS_QUALIFIER => access_qualifier(ty).into(),
+            CL_KERNEL_ARG_TYPE_QUALIFIER => type_qualifiers(parameter, ty).into(),
+            _ => return Err(Error::unknown_query(name, "a kernel's parameter")),
+        })
+    }
+
+    pub fn group_info(&self, name: cl_kernel_work_group_info) -> Result<Info> {
+        Ok(match name {
+            CL_KERNEL_WORK_GROUP_SIZE => crate::device::info(CL_DEVICE_MAX_WORK_GROUP_SIZE)?,
+            CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
+                crate::device::info(CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE)?
+            }
+            CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
+                Info::list(&self.signature().required_group_size.unwrap_or_default())
+            }
+            CL_KERNEL_LOCAL_MEM_SIZE => self.local_bytes()?.into(),
+            CL_KERNEL_PRIVATE_MEM_SIZE => self.entry()?.private_bytes.into(),
+            _ => return Err(Error::unknown_query(name, "this kernel's work-groups")),
+        })
+    }
+
+    /// `input` is a group's size or a count of sub-groups; `room` is how many sizes the answer
+    /// should have, where the host chooses that.
+    pub fn sub_group_info(
+        &self,
+        name: cl_kernel_sub_group_info,
+        input: &[usize],
+        room: usize,
+    ) -> Result<Info> {
+        let platform = Platform::get();
+        let size = platform.options.sub_group_size as usize;
+        let limit = platform.device.max_group_size as usize;
+        let product = || {
+            let is_valid = (1..=3).contains(&input.len());
+            ensure!(is_valid, CL_INVALID_VALUE, "`input_value` must be one to three of size_t");
+            Ok(input.iter().copied().fold(1, usize::saturating_mul))
+        };
+        Ok(match name {
+            CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE => product()?.min(size).into(),
+            CL_KERNEL_SUB_GROUP_COUNT_FOR_NDRANGE => product()?.div_ceil(size).into(),
+            CL_KERNEL_LOCAL_SIZE_FOR_SUB_GROUP_COUNT => {
+                let items = product()?.saturating_mul(size);
+                let local = if (1..=limit).contains(&items) { [items, 1, 1] } else { [0; 3] };
+                Info::list(&local[..room.clamp(1, 3)])
+            }
+            CL_KERNEL_MAX_NUM_SUB_GROUPS => limit.div_ceil(size).into(),
+            CL_KERNEL_COMPILE_NUM_SUB_GROUPS => 0usize.into(),
+            _ => return Err(Error::unknown_query(name, "a kernel's sub-groups")),
+        })
+    }
+}
+
+fn address_qualifier(ty: Type) -> cl_kernel_arg_address_qualifier {
+    match ty {
+        Type::Pointer { space: AddressSpace::Constant, .. } => CL_KERNEL_ARG_ADDRESS_CONSTANT,
+        Type::Pointer { space: AddressSpace::Local, .. } => CL_KERNEL_ARG_ADDRESS_LOCAL,
+        Type::Pointer { .. } | Type::Image(..) => CL_KERNEL_ARG_ADDRESS_GLOBAL,
+        _ => CL_KERNEL_ARG_ADDRESS_PRIVATE,
+    }
+}
+
+fn access_qualifier(ty: Type) -> cl_kernel_arg_access_qualifier {
+    match ty {
+        Type::Image(_, Permission::ReadOnly) => CL_KERNEL_ARG_ACCESS_READ_ONLY,
+        Type::Image(_, Permission::WriteOnly) => CL_KERNEL_ARG_ACCESS_WRITE_ONLY,
+        Type::Image(_, Permission::ReadWrite) => CL_KERNEL_ARG_ACCESS_READ_WRITE,
+        _ => CL_KERNEL_ARG_ACCESS_NONE,
+    }
+}
+
+/// Only pointers have any: `const` and `volatile` are those of what is pointed to.
+fn type_qualifiers(parameter: &Parameter, ty: Type) -> cl_kernel_arg_type_qualifier {
+    let Type::Pointer { space, qualifiers, .. } = ty else { return CL_KERNEL_ARG_TYPE_NONE };
+    let bits = [
+        (qualifiers.is_const || space == AddressSpace::Constant, CL_KERNEL_ARG_TYPE_CONST),
+        (qualifiers.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE),
+        (parameter.qualifiers.is_restrict, CL_KERNEL_ARG_TYPE_RESTRICT),
+    ];
+    bits.into_iter().filter_map(|(is_set, bit)| is_set.then_some(bit)).sum()
+}

@@ -1,0 +1,216 @@
+//! Images: their formats, shapes and regions.
+
+use std::sync::Arc;
+
+use oclemu_image::{Format, Layout};
+use oclemu_ir::ImageKind;
+use opencl_sys::*;
+
+use super::region::{Extent, Side};
+use super::{HostPointer, Memory, Place, Rectangle, Request, check_allocation_size, flags};
+use crate::device::{MAX_IMAGE_3D, MAX_IMAGE_BUFFER, MAX_IMAGE_LAYERS, MAX_IMAGE_WIDTH};
+use crate::names::CONSTANTS;
+use crate::{Error, Info, Result, ensure, error};
+
+const KINDS: &[(cl_mem_object_type, ImageKind)] = &[
+    (CL_MEM_OBJECT_IMAGE1D, ImageKind::D1),
+    (CL_MEM_OBJECT_IMAGE1D_ARRAY, ImageKind::D1Array),
+    (CL_MEM_OBJECT_IMAGE1D_BUFFER, ImageKind::D1Buffer),
+    (CL_MEM_OBJECT_IMAGE2D, ImageKind::D2),
+    (CL_MEM_OBJECT_IMAGE2D_ARRAY, ImageKind::D2Array),
+    (CL_MEM_OBJECT_IMAGE3D, ImageKind::D3),
+];
+
+/// A `cl_image_desc`.
+#[derive(Default)]
+pub struct ImageDescription {
+    pub object_type: cl_mem_object_type,
+    pub width: usize,
+    pub height: usize,
+    pub depth: usize,
+    pub layers: usize,
+    pub row_pitch: usize,
+    pub slice_pitch: usize,
+    pub buffer: Option<Arc<Memory>>,
+}
+
+fn kind_of(object_type: cl_mem_object_type, code: cl_int) -> Result<ImageKind> {
+    let kind = KINDS.iter().find(|kind| kind.0 == object_type).map(|kind| kind.1);
+    kind.ok_or_else(|| error!(code, "{} is not an `image_type`", CONSTANTS.of(object_type)))
+}
+
+pub(super) fn object_type(layout: Layout) -> cl_mem_object_type {
+    KINDS.iter().find(|kind| kind.1 == layout.kind).map_or(0, |kind| kind.0)
+}
+
+pub fn supported_formats(flags: cl_mem_flags, of: cl_mem_object_type) -> Result<Vec<Format>> {
+    flags::check(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
+    kind_of(of, CL_INVALID_VALUE)?;
+    Ok(Format::supported().collect())
+}
+
+fn pixel_size(format: Format) -> Result<usize> {
+    let name =
+        || format!("{} with {}", CONSTANTS.of(format.order), CONSTANTS.of(format.channel_type));
+    let invalid =
+        || error!(CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, "{} is not an image format", name());
+    let size = format.pixel_size().ok_or_else(invalid)?;
+    let code = CL_IMAGE_FORMAT_NOT_SUPPORTED;
+    ensure!(format.is_supported(), code, "oclemu does not support {}", name());
+    Ok(size)
+}
+
+/// The host's pitches along the second and third coordinates. The layers of a 1D array are its
+/// second coordinate, but the API spaces them by the slice pitch.
+fn host_rectangle(kind: ImageKind, row_pitch: usize, slice_pitch: usize) -> Rectangle {
+    let (row_pitch, slice_pitch) = match kind {
+        ImageKind::D1Array if slice_pitch != 0 => (slice_pitch, 0),
+        ImageKind::D2Array | ImageKind::D3 => (row_pitch, slice_pitch),
+        _ => (row_pitch, 0),
+    };
+    Rectangle { origin: [0; 3], row_pitch, slice_pitch }
+}
+
+impl ImageDescription {
+    fn size(&self, kind: ImageKind) -> Result<[usize; 3]> {
+        let &Self { width, height, depth, layers, .. } = self;
+        let (size, limit) = match kind {
+            ImageKind::D1 => ([width, 1, 1], [MAX_IMAGE_WIDTH, 1, 1]),
+            ImageKind::D1Buffer => ([width, 1, 1], [MAX_IMAGE_BUFFER, 1, 1]),
+            ImageKind::D1Array => ([width, layers, 1], [MAX_IMAGE_WIDTH, MAX_IMAGE_LAYERS, 1]),
+            ImageKind::D2 => ([width, height, 1], [MAX_IMAGE_WIDTH, MAX_IMAGE_WIDTH, 1]),
+            ImageKind::D2Array => {
+                ([width, height, layers], [MAX_IMAGE_WIDTH, MAX_IMAGE_WIDTH, MAX_IMAGE_LAYERS])
+            }
+            ImageKind::D3 => ([width, height, depth], [MAX_IMAGE_3D; 3]),
+        };
+        ensure!(
+            size.iter().zip(limit).all(|(size, limit)| (1..=limit).contains(size)),
+            CL_INVALID_IMAGE_SIZE,
+            "the size is {size:?}, but that of an {} is from [1, 1, 1] to {limit:?}",
+            kind.name()
+        );
+        Ok(size)
+    }
+
+    /// Where the pixels lie in the host's memory.
+    fn in_host(&self, host: HostPointer, packed: &Layout) -> Result<Place> {
+        let (code, pixel) = (CL_INVALID_IMAGE_DESCRIPTOR, packed.pitch[0]);
+        let is_whole = self.row_pitch.is_multiple_of(pixel);
+        ensure!(is_whole, code, "`image_row_pitch` is not a multiple of a pixel's {pixel} bytes");
+        let rectangle = host_rectangle(packed.kind, self.row_pitch, self.slice_pitch);
+        rectangle
+            .in_host(host, extent_of(packed, packed.size))
+            .map_err(|error| error.with_code(code))
+    }
+}
+
+fn extent_of(layout: &Layout, region: [usize; 3]) -> Extent {
+    [region[0] * layout.pitch[0], region[1], region[2]]
+}
+
+impl Memory {
+    pub fn image(request: Request, format: Format, shape: &ImageDescription) -> Result<Arc<Self>> {
+        request.check()?;
+        let code = CL_INVALID_IMAGE_DESCRIPTOR;
+        let (pixel, kind) = (pixel_size(format)?, kind_of(shape.object_type, code)?);
+        let size = shape.size(kind)?;
+        let pitch = [pixel, pixel * size[0], pixel * size[0] * size[1]];
+        let mut layout = Layout { kind, format, size, pitch };
+        if kind == ImageKind::D1Buffer || shape.buffer.is_some() {
+            return Self::image_over_buffer(request, layout, shape.buffer.as_ref());
+        }
+        let has_pitch = shape.row_pitch != 0 || (shape.slice_pitch != 0 && size[2] > 1);
+        ensure!(request.host.is_some() || !has_pitch, code, "a pitch is given, but no `host_ptr`");
+        let source = request.host.map(|host| shape.in_host(host, &layout)).transpose()?;
+        if let Some(source) = source.as_ref().filter(|_| request.backing().is_some()) {
+            layout.pitch[1..].copy_from_slice(&source.pitch);
+        }
+        let bytes = layout.pitch[2].saturating_mul(size[2]);
+        check_allocation_size(bytes, CL_INVALID_IMAGE_SIZE)?;
+        let source = source.filter(|_| request.contents().is_some());
+        let image = request.allocate(bytes, Some(layout))?;
+        if let Some(source) = source {
+            let (target, extent) = image.region([0; 3], size)?;
+            source.copy_to(&target, extent);
+        }
+        Ok(image)
+    }
+
+    fn image_over_buffer(
+        request: Request,
+        layout: Layout,
+        buffer: Option<&Arc<Self>>,
+    ) -> Result<Arc<Self>> {
+        if layout.kind != ImageKind::D1Buffer {
+            return Err(Error::unsupported("any image over a buffer but an image1d_buffer_t"));
+        }
+        let code = CL_INVALID_IMAGE_DESCRIPTOR;
+        let buffer = buffer.ok_or_else(|| error!(code, "an image1d_buffer_t needs a `buffer`"))?;
+        buffer.check_is_buffer().map_err(|error| error.with_code(code))?;
+        request.context.check_owns(&buffer.context, "`buffer`")?;
+        let flags = flags::inherit(request.flags, buffer.flags)?;
+        let bytes = layout.pitch[1];
+        buffer.span(0, bytes).map_err(|error| error.with_code(CL_INVALID_IMAGE_SIZE))?;
+        Ok(buffer.view(flags, 0..bytes, Some(layout)))
+    }
+
+    /// A block of an image's pixels.
+    pub fn region(
+        self: &Arc<Self>,
+        origin: [usize; 3],
+        region: [usize; 3],
+    ) -> Result<(Place, Extent)> {
+        let layout = self.image_layout()?;
+        let fits = |axis: usize| {
+            region[axis] > 0 && origin[axis].saturating_add(region[axis]) <= layout.size[axis]
+        };
+        ensure!(
+            (0..3).all(fits),
+            CL_INVALID_VALUE,
+            "a `region` of {region:?} at {origin:?} is empty, or outside the image's {:?}",
+            layout.size
+        );
+        let offset = (0..3).map(|axis| origin[axis] * layout.pitch[axis]).sum::<usize>();
+        let place = Place {
+            side: Side::Device(self.clone()),
+            offset: self.range.start + offset,
+            pitch: [layout.pitch[1], layout.pitch[2]],
+        };
+        Ok((place, extent_of(layout, region)))
+    }
+
+    /// How the host lays out a block of this image's pixels.
+    pub fn host_rectangle(&self, row_pitch: usize, slice_pitch: usize) -> Result<Rectangle> {
+        Ok(host_rectangle(self.image_layout()?.kind, row_pitch, slice_pitch))
+    }
+
+    /// The row pitch, and the slice pitch if the image has slices or layers.
+    pub fn image_pitches(&self) -> Result<(usize, Option<usize>)> {
+        let &Layout { kind, pitch, .. } = self.image_layout()?;
+        let slice_pitch = match kind {
+            ImageKind::D1Array => Some(pitch[1]),
+            ImageKind::D2Array | ImageKind::D3 => Some(pitch[2]),
+            _ => None,
+        };
+        Ok((pitch[1], slice_pitch))
+    }
+
+    pub fn image_info(&self, name: cl_image_info) -> Result<Info> {
+        use ImageKind::{D1Array, D2, D2Array, D3};
+        let &Layout { kind, format, size, pitch } = self.image_layout()?;
+        Ok(match (name, kind) {
+            (CL_IMAGE_FORMAT, _) => Info::list(&[format.order, format.channel_type]),
+            (CL_IMAGE_ELEMENT_SIZE, _) => pitch[0].into(),
+            (CL_IMAGE_ROW_PITCH, _) => pitch[1].into(),
+            (CL_IMAGE_SLICE_PITCH, _) => self.image_pitches()?.1.unwrap_or(0).into(),
+            (CL_IMAGE_WIDTH, _) => size[0].into(),
+            (CL_IMAGE_HEIGHT, D2 | D2Array | D3) | (CL_IMAGE_ARRAY_SIZE, D1Array) => size[1].into(),
+            (CL_IMAGE_DEPTH, D3) | (CL_IMAGE_ARRAY_SIZE, D2Array) => size[2].into(),
+            (CL_IMAGE_HEIGHT | CL_IMAGE_DEPTH | CL_IMAGE_ARRAY_SIZE, _) => 0usize.into(),
+            (CL_IMAGE_BUFFER, _) => Info::object(self.parent.as_ref()),
+            (CL_IMAGE_NUM_MIP_LEVELS | CL_IMAGE_NUM_SAMPLES, _) => 0u32.into(),
+            _ => return Err(Error::unknown_query(name, "an image")),
+        })
+    }
+}

@@ -1,0 +1,264 @@
+//! Memory objects: buffers, sub-buffers and images.
+
+mod flags;
+mod host;
+mod image;
+mod map;
+mod region;
+mod transfer;
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use oclemu_image::Layout;
+use oclemu_interp::{Buffer, Storage};
+use opencl_sys::*;
+use parking_lot::Mutex;
+
+pub use self::host::HostPointer;
+pub use self::image::{ImageDescription, supported_formats};
+pub(crate) use self::map::Conflict;
+pub use self::region::{Place, Rectangle};
+use crate::object::{Destructors, Handle, Object};
+use crate::tools::MemoryEvent;
+use crate::{Context, Error, Info, Platform, Properties, Result, ensure, error};
+
+/// The size of a `long16`, to which a sub-buffer's origin must be aligned.
+pub(crate) const BASE_ALIGNMENT: usize = 128;
+
+static BYTES_IN_USE: AtomicU64 = AtomicU64::new(0);
+static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
+
+pub struct Memory {
+    pub destructors: Destructors,
+    handle: Handle,
+    pub(crate) context: Arc<Context>,
+    flags: cl_mem_flags,
+    properties: Properties,
+    pub(crate) allocation: Arc<Allocation>,
+    /// The part of the allocation that this object covers.
+    range: Range<usize>,
+    /// The buffer that a sub-buffer or an image was made from.
+    parent: Option<Arc<Memory>>,
+    /// `None` for a buffer.
+    pub(crate) layout: Option<Layout>,
+}
+
+/// The bytes that a buffer shares with the objects made from it.
+pub(crate) struct Allocation {
+    pub number: u64,
+    pub storage: Arc<Storage>,
+    pub is_host_memory: bool,
+    mappings: Mutex<Vec<map::Mapping>>,
+}
+
+/// What every call that creates a memory object gives.
+pub struct Request {
+    pub context: Arc<Context>,
+    pub properties: Properties,
+    pub flags: cl_mem_flags,
+    pub host: Option<HostPointer>,
+}
+
+impl Object for Memory {
+    const NAME: &'static str = "cl_mem";
+    const INVALID: cl_int = CL_INVALID_MEM_OBJECT;
+
+    fn handle(&self) -> &Handle {
+        &self.handle
+    }
+}
+
+impl Allocation {
+    fn new(size: usize, host: Option<HostPointer>) -> Result<Arc<Self>> {
+        let code = CL_MEM_OBJECT_ALLOCATION_FAILURE;
+        let storage = match host {
+            Some(host) => host.as_storage(size),
+            None => Storage::unset(size).map_err(|error| Error::from(error).with_code(code))?,
+        };
+        let in_use = BYTES_IN_USE.fetch_add(size as u64, Relaxed);
+        let allocation = Self {
+            number: ALLOCATIONS.fetch_add(1, Relaxed) + 1,
+            storage,
+            is_host_memory: host.is_some(),
+            mappings: Mutex::default(),
+        };
+        allocation.announce(MemoryEvent::Created(size));
+        let limit = Platform::get().device.global_mem_size;
+        ensure!(
+            in_use + size as u64 <= limit,
+            code,
+            "{size} more bytes do not fit: {in_use} of the device's {limit} are in use \
+             (see --global-mem-size)"
+        );
+        if host.is_some() {
+            allocation.announce(MemoryEvent::Uploaded(0..size));
+        }
+        Ok(Arc::new(allocation))
+    }
+
+    fn announce(&self, event: MemoryEvent) {
+        Platform::get()
+            .tools
+            .iter()
+            .for_each(|tool| tool.after_memory_event(self.number, event.clone()));
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        BYTES_IN_USE.fetch_sub(self.storage.len() as u64, Relaxed);
+        self.announce(MemoryEvent::Released);
+    }
+}
+
+impl Request {
+    fn check(&self) -> Result<()> {
+        self.properties.allow(&[], CL_INVALID_PROPERTY)?;
+        flags::check(self.flags)?;
+        flags::check_host_pointer(self.flags, self.host.is_some())
+    }
+
+    /// The host's memory, if the object is to live there.
+    fn backing(&self) -> Option<HostPointer> {
+        self.host.filter(|_| self.flags & CL_MEM_USE_HOST_PTR != 0)
+    }
+
+    /// The host's memory, if the object is to start as a copy of it.
+    fn contents(&self) -> Option<HostPointer> {
+        self.host.filter(|_| self.flags & CL_MEM_COPY_HOST_PTR != 0)
+    }
+
+    fn allocate(self, size: usize, layout: Option<Layout>) -> Result<Arc<Memory>> {
+        Ok(Arc::new(Memory {
+            destructors: Destructors::default(),
+            handle: Handle::default(),
+            allocation: Allocation::new(size, self.backing())?,
+            context: self.context,
+            flags: if self.flags == 0 { CL_MEM_READ_WRITE } else { self.flags },
+            properties: self.properties,
+            range: 0..size,
+            parent: None,
+            layout,
+        }))
+    }
+}
+
+fn check_allocation_size(size: usize, code: cl_int) -> Result<()> {
+    let limit = Platform::get().device.max_alloc_size;
+    ensure!(
+        size as u64 <= limit,
+        code,
+        "{size} bytes are more than CL_DEVICE_MAX_MEM_ALLOC_SIZE, {limit} (see --max-alloc-size)"
+    );
+    Ok(())
+}
+
+impl Memory {
+    pub fn buffer(request: Request, size: usize) -> Result<Arc<Self>> {
+        ensure!(size > 0, CL_INVALID_BUFFER_SIZE, "`size` is 0");
+        request.check()?;
+        check_allocation_size(size, CL_INVALID_BUFFER_SIZE)?;
+        let contents = request.contents();
+        let buffer = request.allocate(size, None)?;
+        if let Some(host) = contents {
+            Place::host(host).copy_to(&buffer.span(0, size)?, [size, 1, 1]);
+        }
+        Ok(buffer)
+    }
+
+    pub fn sub_buffer(
+        self: &Arc<Self>,
+        flags: cl_mem_flags,
+        origin: usize,
+        size: usize,
+    ) -> Result<Arc<Self>> {
+        self.check_is_buffer()?;
+        ensure!(self.parent.is_none(), Self::INVALID, "`buffer` is itself a sub-buffer");
+        let flags = flags::inherit(flags, self.flags)?;
+        ensure!(size > 0, CL_INVALID_BUFFER_SIZE, "the region's `size` is 0");
+        self.span(origin, size)?;
+        ensure!(
+            origin.is_multiple_of(BASE_ALIGNMENT),
+            CL_MISALIGNED_SUB_BUFFER_OFFSET,
+            "the region's `origin`, {origin}, is not a multiple of {BASE_ALIGNMENT} bytes \
+             (CL_DEVICE_MEM_BASE_ADDR_ALIGN)"
+        );
+        Ok(self.view(flags, origin..origin + size, None))
+    }
+
+    /// Another object over `range` of this buffer.
+    fn view(
+        self: &Arc<Self>,
+        flags: cl_mem_flags,
+        range: Range<usize>,
+        layout: Option<Layout>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            destructors: Destructors::default(),
+            handle: Handle::default(),
+            context: self.context.clone(),
+            flags,
+            properties: Properties::default(),
+            allocation: self.allocation.clone(),
+            range: self.range.start + range.start..self.range.start + range.end,
+            parent: Some(self.clone()),
+            layout,
+        })
+    }
+
+    fn check_is_buffer(&self) -> Result<()> {
+        ensure!(self.layout.is_none(), Self::INVALID, "an image is given in place of a buffer");
+        Ok(())
+    }
+
+    fn image_layout(&self) -> Result<&Layout> {
+        let mismatch = || error!(Self::INVALID, "a buffer is given in place of an image");
+        self.layout.as_ref().ok_or_else(mismatch)
+    }
+
+    /// The object as a kernel sees it.
+    pub(crate) fn window(&self) -> Buffer {
+        Buffer {
+            storage: self.allocation.storage.clone(),
+            offset: self.range.start,
+            size: self.range.len(),
+            permission: self.permission(),
+        }
+    }
+
+    pub(crate) fn permission(&self) -> oclemu_ir::Permission {
+        flags::permission(self.flags)
+    }
+
+    /// The address of the bytes, for host code that may write any of them.
+    pub(crate) fn expose(&self) -> usize {
+        self.allocation.storage.mark_set(self.range.clone());
+        self.address(0)
+    }
+
+    pub fn info(&self, name: cl_mem_info) -> Result<Info> {
+        let is_sub_buffer = self.parent.is_some() && self.layout.is_none();
+        Ok(match name {
+            CL_MEM_TYPE => self.layout.map_or(CL_MEM_OBJECT_BUFFER, image::object_type).into(),
+            CL_MEM_FLAGS => self.flags.into(),
+            CL_MEM_SIZE => self.range.len().into(),
+            CL_MEM_HOST_PTR if self.allocation.is_host_memory => self.address(0).into(),
+            CL_MEM_HOST_PTR => 0usize.into(),
+            CL_MEM_MAP_COUNT => self.map_count().into(),
+            CL_MEM_REFERENCE_COUNT => self.handle.reference_count().into(),
+            CL_MEM_CONTEXT => Info::object(Some(&self.context)),
+            CL_MEM_ASSOCIATED_MEMOBJECT => Info::object(self.parent.as_ref()),
+            CL_MEM_OFFSET => if is_sub_buffer { self.range.start } else { 0 }.into(),
+            CL_MEM_USES_SVM_POINTER => false.into(),
+            CL_MEM_PROPERTIES => Info::list(&self.properties.0),
+            _ => return Err(Error::unknown_query(name, "a memory object")),
+        })
+    }
+
+    fn address(&self, offset: usize) -> usize {
+        self.allocation.storage.as_ptr() as usize + self.range.start + offset
+    }
+}

@@ -1,0 +1,80 @@
+//! Where oclemu's own words go, and where a kernel's `printf` goes.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Write;
+
+use anstyle::{AnsiColor, Style};
+
+use crate::HostFlags;
+
+const BOLD: Style = Style::new().bold();
+
+/// Standard error, or the `--log` file. Each message is one write, so processes can share it.
+#[derive(Debug, Default)]
+pub struct Output {
+    log: Option<File>,
+    is_verbose: bool,
+}
+
+impl Output {
+    pub fn open(flags: &HostFlags) -> Result<Self, String> {
+        let open = |path: &std::path::Path| {
+            let file = File::options().create(true).append(true).open(path);
+            file.map_err(|error| format!("cannot write the log {}: {error}", path.display()))
+        };
+        Ok(Self { log: flags.log.as_deref().map(open).transpose()?, is_verbose: flags.verbose })
+    }
+
+    /// Adds no newline. Colour codes are removed unless a terminal wants them.
+    pub fn write(&self, text: &str) {
+        let plain = || anstream::adapter::strip_str(text).to_string();
+        let has_colour = || anstream::stderr().current_choice() != anstream::ColorChoice::Never;
+        // There is nowhere left to report a failure.
+        let _ = match self.log.as_ref() {
+            Some(mut log) => log.write_all(plain().as_bytes()),
+            None if has_colour() => std::io::stderr().write_all(text.as_bytes()),
+            None => std::io::stderr().write_all(plain().as_bytes()),
+        };
+    }
+
+    pub fn note(&self, message: impl Display) {
+        self.write(&format!("{BOLD}oclemu{BOLD:#}: {message}\n"));
+    }
+
+    pub fn warn(&self, message: impl Display) {
+        let yellow = AnsiColor::Yellow.on_default().bold();
+        self.note(format_args!("{yellow}warning{yellow:#}: {message}"));
+    }
+
+    pub fn error(&self, message: impl Display) {
+        let red = AnsiColor::BrightRed.on_default().bold();
+        self.note(format_args!("{red}error{red:#}: {message}"));
+    }
+
+    /// A note for `--verbose`.
+    pub fn explain(&self, message: impl Display) {
+        if self.is_verbose {
+            self.note(message);
+        }
+    }
+}
+
+/// Writes through the C library's buffer, so that the text keeps its place among the host's own.
+#[cfg(target_os = "linux")]
+pub(crate) fn print_from_kernel(text: &[u8]) {
+    unsafe extern "C" {
+        static mut stdout: *mut libc::FILE;
+    }
+    // SAFETY: `stdout` is a valid stream, and `text` is readable for its length.
+    unsafe {
+        libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
+        libc::fflush(stdout);
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn print_from_kernel(text: &[u8]) {
+    let mut output = std::io::stdout().lock();
+    let _ = output.write_all(text).and_then(|()| output.flush());
+}

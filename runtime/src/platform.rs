@@ -1,0 +1,100 @@
+//! The one platform, which holds all that is common to the process.
+
+use std::sync::LazyLock;
+use std::time::Instant;
+
+use oclemu_interp::{Kind, Options};
+use opencl_sys::*;
+
+use crate::device::{self, Description};
+use crate::journal::Journal;
+use crate::tools::{self, Tool};
+use crate::{Error, Info, Output, Result, Settings};
+
+/// The status of `oclemu` when it cannot do its job.
+const FAILED: i32 = 2;
+
+static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
+    Platform::from_environment().unwrap_or_else(|message| {
+        // Going on would run the program with checks or limits other than those asked for.
+        Output::default().error(message);
+        std::process::exit(FAILED)
+    })
+});
+
+pub struct Platform {
+    pub settings: Settings,
+    pub output: Output,
+    pub(crate) device: Description,
+    /// Those of every launch.
+    pub(crate) options: Options,
+    pub(crate) journal: Journal,
+    pub(crate) tools: Vec<Box<dyn Tool>>,
+    started: Instant,
+}
+
+impl Platform {
+    pub fn get() -> &'static Self {
+        &PLATFORM
+    }
+
+    fn from_environment() -> std::result::Result<Self, String> {
+        let mut settings = Settings::from_environment()?;
+        let device = settings.host.device.describe()?;
+        settings.run.sub_group_size = settings.run.sub_group_size.or(device.sub_group_size);
+        let platform = Self {
+            output: Output::open(&settings.host)?,
+            device,
+            options: settings.run.options(),
+            journal: Journal::open(&settings)?,
+            tools: tools::attach(&settings)?,
+            started: Instant::now(),
+            settings,
+        };
+        crate::exit::install_handlers();
+        Ok(platform)
+    }
+
+    /// The clock of the device, and of the host.
+    pub fn nanoseconds(&self) -> u64 {
+        self.started.elapsed().as_nanos() as u64
+    }
+
+    pub(crate) fn checks(&self, kind: Kind) -> bool {
+        self.options.checks.has(kind)
+    }
+
+    pub(crate) fn is_followed(&self) -> bool {
+        self.tools.iter().any(|tool| tool.follows_host())
+    }
+
+    /// Every API call starts here.
+    pub fn enter(&self, call: &'static str) {
+        self.tools.iter().for_each(|tool| tool.before_call(call));
+    }
+
+    /// Explains an API call's error to the user.
+    pub fn explain(&self, call: &'static str, error: &Error) {
+        // Asking for each type of device in turn is how programs look for one.
+        if error.code != CL_DEVICE_NOT_FOUND || self.device.device_type.is_some() {
+            self.journal.call_failed(call, error);
+        }
+    }
+
+    pub fn info(&self, name: cl_platform_info) -> Result<Info> {
+        Ok(match name {
+            CL_PLATFORM_PROFILE => device::info(CL_DEVICE_PROFILE)?,
+            CL_PLATFORM_VERSION => device::info(CL_DEVICE_VERSION)?,
+            CL_PLATFORM_NUMERIC_VERSION => device::info(CL_DEVICE_NUMERIC_VERSION)?,
+            CL_PLATFORM_NAME => self.device.platform_name.as_str().into(),
+            CL_PLATFORM_VENDOR => self.device.vendor.as_str().into(),
+            CL_PLATFORM_EXTENSIONS => device::ICD_EXTENSION.into(),
+            CL_PLATFORM_EXTENSIONS_WITH_VERSION => {
+                Info::versioned([(device::ICD_EXTENSION, make_version(1, 0, 0))])
+            }
+            CL_PLATFORM_HOST_TIMER_RESOLUTION => 1u64.into(),
+            CL_PLATFORM_ICD_SUFFIX_KHR => "OCLEMU".into(),
+            _ => return Err(Error::unknown_query(name, "a platform")),
+        })
+    }
+}

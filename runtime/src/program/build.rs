@@ -1,0 +1,158 @@
+//! Building, compiling and linking. Each is complete when its call returns.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use oclemu_frontend::{
+    Build, BuildOptions, Disk, MemoryFiles, Program as Compiled, ProgramKind, Source, WithHeaders,
+};
+use opencl_sys::*;
+
+use super::{Code, Origin, Program, State};
+use crate::{Context, Platform, Result, ensure, error, with_large_stack};
+
+/// The codes with which one of the three steps fails.
+#[derive(Clone, Copy)]
+struct Step {
+    bad_options: cl_int,
+    failure: cl_int,
+}
+
+const BUILD: Step =
+    Step { bad_options: CL_INVALID_BUILD_OPTIONS, failure: CL_BUILD_PROGRAM_FAILURE };
+const COMPILE: Step =
+    Step { bad_options: CL_INVALID_COMPILER_OPTIONS, failure: CL_COMPILE_PROGRAM_FAILURE };
+const LINK: Step =
+    Step { bad_options: CL_INVALID_LINKER_OPTIONS, failure: CL_LINK_PROGRAM_FAILURE };
+
+/// What a step made, and its log.
+type Product = (Option<Arc<Compiled>>, String);
+
+impl Step {
+    /// The host's options, followed by the user's.
+    fn options(self, text: &str) -> Result<BuildOptions> {
+        let parse = || {
+            let mut options = BuildOptions::parse(text)?;
+            options.extend(&Platform::get().settings.build.text()).map(|()| options)
+        };
+        parse().map_err(|error| error!(self.bad_options, "{error}"))
+    }
+}
+
+/// Errors and warnings about the options go to the user too, as hosts seldom show the log.
+fn announce(build: Build) -> Product {
+    let platform = Platform::get();
+    let log = build.log(false);
+    let shown = build.diagnostics.iter().filter(|diagnostic| {
+        build.output.is_none()
+            || diagnostic.code == Some("include")
+            || platform.settings.host.verbose
+    });
+    for text in shown.map(|diagnostic| diagnostic.render(&build.sources, true)) {
+        if platform.journal.is_news(&text) {
+            platform.output.write(&format!("{}\n\n", text.trim_end()));
+        }
+    }
+    (build.output.map(Arc::new), log)
+}
+
+fn source_of(strings: &[Vec<u8>], _options: &BuildOptions) -> Source {
+    Source::from_text("<program>", strings.concat())
+}
+
+impl Program {
+    pub fn build(&self, options: &str) -> Result<()> {
+        match &self.origin {
+            Origin::Source(strings) => self.perform(BUILD, options, |options| {
+                announce(Compiled::build(source_of(strings, options), options, &mut Disk))
+            }),
+            Origin::Binary(loaded) => self.perform(BUILD, options, |options| {
+                warn_of_unused_options();
+                match loaded.kind() {
+                    ProgramKind::Executable => (Some(loaded.clone()), String::new()),
+                    _ => announce(Compiled::link(&[loaded], options)),
+                }
+            }),
+            Origin::Link => Err(error!(CL_INVALID_OPERATION, "`program` came from clLinkProgram")),
+        }
+    }
+
+    pub fn compile(&self, options: &str, headers: &[(String, Arc<Self>)]) -> Result<()> {
+        let no_source =
+            |what: &str| error!(CL_INVALID_OPERATION, "{what} was not made from source");
+        let Origin::Source(strings) = &self.origin else { return Err(no_source("`program`")) };
+        let text = |(name, header): &(String, Arc<Self>)| {
+            header.source().map(|text| (name.clone(), text)).ok_or_else(|| no_source(name))
+        };
+        let headers = headers.iter().map(text).collect::<Result<MemoryFiles>>()?;
+        let mut files = WithHeaders { headers, others: Disk };
+        self.perform(COMPILE, options, |options| {
+            announce(Compiled::compile(source_of(strings, options), options, &mut files))
+        })
+    }
+
+    /// Once the link can begin there is a program, which holds the log even if the link fails.
+    pub fn link(
+        context: Arc<Context>,
+        options: &str,
+        inputs: &[Arc<Self>],
+    ) -> Result<(Arc<Self>, Result<()>)> {
+        let linkable = |(index, input): (usize, &Arc<Self>)| {
+            let compiled = input.compiled().filter(|it| it.kind() != ProgramKind::Executable);
+            compiled.ok_or_else(|| {
+                error!(CL_INVALID_OPERATION, "`input_programs[{index}]` is no object or library")
+            })
+        };
+        let inputs = inputs.iter().enumerate().map(linkable).collect::<Result<Vec<_>>>()?;
+        let inputs: Vec<_> = inputs.iter().map(Arc::as_ref).collect();
+        LINK.options(options)?;
+        let program = Self::new(context, Origin::Link);
+        let linked =
+            program.perform(LINK, options, |options| announce(Compiled::link(&inputs, options)));
+        Ok((program, linked))
+    }
+
+    fn begin(&self, options: &str) -> Result<()> {
+        let mut state = self.state.lock();
+        let code = CL_INVALID_OPERATION;
+        ensure!(state.status != CL_BUILD_IN_PROGRESS, code, "another thread is building `program`");
+        ensure!(self.kernels.load(Relaxed) == 0, code, "`program` still has kernel objects");
+        let (options, log) = (options.into(), String::new());
+        *state = State { status: CL_BUILD_IN_PROGRESS, options, log, code: None };
+        Ok(())
+    }
+
+    fn end(&self, (compiled, log): Product) {
+        let mut state = self.state.lock();
+        state.status = if compiled.is_some() { CL_BUILD_SUCCESS } else { CL_BUILD_ERROR };
+        (state.code, state.log) = (compiled.map(Code::new), log);
+    }
+
+    fn perform(
+        &self,
+        step: Step,
+        options: &str,
+        work: impl FnOnce(&BuildOptions) -> Product,
+    ) -> Result<()> {
+        self.begin(options)?;
+        let options = step.options(options).inspect_err(|error| {
+            self.end((None, format!("error: {}\n", error.message)));
+        })?;
+        let (compiled, log) = with_large_stack(|| work(&options));
+        self.end((compiled.clone(), log));
+        let compiled = compiled
+            .ok_or_else(|| error!(step.failure, "the program has errors; see its build log"))?;
+        if compiled.kind() == ProgramKind::Executable {
+            Platform::get().tools.iter().for_each(|tool| tool.after_build(&compiled));
+        }
+        Ok(())
+    }
+}
+
+fn warn_of_unused_options() {
+    let platform = Platform::get();
+    let message = "a program was loaded from a binary, so -I, -D and --build-options miss it";
+    if !platform.settings.build.text().is_empty() && platform.journal.is_news(message) {
+        platform.output.warn(message);
+    }
+}

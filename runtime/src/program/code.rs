@@ -1,0 +1,58 @@
+//! A built program's kernels, each made ready when it is first needed.
+
+use std::sync::{Arc, OnceLock};
+
+use oclemu_frontend::Program;
+use oclemu_interp::{Kernel, LaunchError, ProgramMemory};
+use oclemu_ir::{AddressSpace, Module};
+
+use crate::{Result, with_large_stack};
+
+pub(crate) struct Code {
+    pub program: Arc<Program>,
+    memory: OnceLock<std::result::Result<Arc<ProgramMemory>, LaunchError>>,
+    entries: Vec<OnceLock<Entry>>,
+}
+
+/// A kernel that can be launched, and the memory that its own variables take.
+pub(crate) struct Entry {
+    pub kernel: Arc<Kernel>,
+    pub local_bytes: u64,
+    pub private_bytes: u64,
+}
+
+impl Code {
+    pub fn new(program: Arc<Program>) -> Arc<Self> {
+        let entries = program.kernels().iter().map(|_| OnceLock::new()).collect();
+        Arc::new(Self { program, memory: OnceLock::new(), entries })
+    }
+
+    pub fn kernel_names(&self) -> Vec<&str> {
+        self.program.kernels().iter().map(|kernel| kernel.name.as_str()).collect()
+    }
+
+    pub fn entry(&self, index: usize) -> Result<&Entry> {
+        let memory = self.memory.get_or_init(|| ProgramMemory::new(self.program.globals()));
+        let memory = memory.as_ref().map_err(Clone::clone)?;
+        let lower = || {
+            let module = self.program.module(index);
+            Entry {
+                local_bytes: variable_bytes(&module, AddressSpace::Local),
+                private_bytes: variable_bytes(&module, AddressSpace::Private),
+                kernel: Kernel::new(module, memory.clone()),
+            }
+        };
+        Ok(self.entries[index].get_or_init(|| with_large_stack(lower)))
+    }
+
+    pub fn global_variable_bytes(&self) -> usize {
+        let globals = self.program.globals().iter().filter(|it| it.space == AddressSpace::Global);
+        globals.map(|global| self.program.types().size(global.ty) as usize).sum()
+    }
+}
+
+fn variable_bytes(module: &Module, space: AddressSpace) -> u64 {
+    let variables = module.functions.iter().flat_map(|function| &function.variables);
+    let sizes = variables.filter(|it| it.space == space).map(|it| module.types.size(it.ty));
+    sizes.fold(0, u64::saturating_add)
+}
