@@ -5,7 +5,9 @@
 
 mod build;
 mod data;
+mod exec;
 mod flags;
+mod host;
 mod launch;
 mod run;
 mod terminal;
@@ -37,6 +39,10 @@ enum Command {
     Run(Box<run::Args>),
     /// Compile a file, and list its kernels or what it includes
     Build(build::Args),
+    /// Run an unmodified OpenCL program, and check every kernel that it launches
+    Exec(Box<exec::Args>),
+    /// Register oclemu as an OpenCL platform, for programs not started through exec
+    Icd(exec::icd::Args),
 }
 
 impl Command {
@@ -44,6 +50,8 @@ impl Command {
         match self {
             Self::Run(args) => run::main(&args),
             Self::Build(args) => build::main(&args),
+            Self::Exec(args) => exec::main(&args),
+            Self::Icd(args) => exec::icd::main(&args),
         }
     }
 }

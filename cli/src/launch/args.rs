@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
+use oclemu_runtime::{HostFlags, Settings};
 
 use crate::flags::{BuildFlags, RunFlags, Triple};
 
@@ -55,12 +56,23 @@ pub struct Target {
     /// A host program and its arguments, instead of a launch
     #[arg(last = true, value_name = "PROGRAM", help_heading = "Launch")]
     pub program: Vec<OsString>,
+    #[command(flatten)]
+    pub host: HostFlags,
 }
 
 impl Target {
+    /// The settings for a host program.
+    pub fn settings(&self) -> Settings {
+        let LaunchArgs { build, run, .. } = self.launch.clone();
+        Settings { build, run, host: self.host.clone() }
+    }
+
     /// The host program's words, or `None` for a launch.
     pub fn host_program(&self) -> Result<Option<&[OsString]>> {
         if self.program.is_empty() {
+            if self.host != HostFlags::default() {
+                crate::terminal::warn("the settings for host programs have no effect on a launch");
+            }
             return Ok(None);
         }
         ensure!(self.launch.file.is_none(), "give a launch or a host program, not both");

@@ -1,0 +1,41 @@
+//! `oclemu exec`: runs an unmodified OpenCL program, with every kernel checked.
+
+pub mod icd;
+mod oclgrind;
+
+use std::ffi::OsString;
+
+use anyhow::Result;
+use clap::builder::FalseyValueParser;
+use oclemu_runtime::Settings;
+
+use self::oclgrind::OclgrindFlags;
+use crate::Status;
+use crate::host::Host;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    program: Vec<OsString>,
+    /// Fail, with status 2, if no kernel ran
+    #[arg(long, env = "OCLEMU_REQUIRE_LAUNCH", value_parser = FalseyValueParser::new())]
+    require_launch: bool,
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    oclgrind: OclgrindFlags,
+}
+
+pub fn main(args: &Args) -> Result<Status> {
+    let mut settings = args.settings.clone();
+    args.oclgrind.apply(&mut settings);
+    let mut host = Host::new(settings, &args.program)?;
+    let ended = host.run()?;
+    let (status, report) = host.conclude(ended)?;
+    if args.require_launch && report.launches == 0 && ended.success() {
+        host.output.error("--require-launch is given, and no kernel ran");
+        return Ok(Status::Failed);
+    }
+    Ok(status)
+}

@@ -1,0 +1,38 @@
+//! Oclgrind's flags that have no namesake here. Those that have one are its aliases.
+
+use oclemu_interp::Kind;
+use oclemu_runtime::Settings;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Oclgrind's flags")]
+pub struct OclgrindFlags {
+    /// Add data-race to --check; it is on by default
+    #[arg(long)]
+    data_races: bool,
+    /// Add uninitialized to --check; it is on by default
+    #[arg(long)]
+    uninitialized: bool,
+    /// Add api to --check; it is on by default
+    #[arg(long)]
+    check_api: bool,
+    /// Add same-value-race to --check
+    #[arg(long)]
+    uniform_writes: bool,
+}
+
+impl OclgrindFlags {
+    pub fn apply(&self, settings: &mut Settings) {
+        let flags = [
+            (self.data_races, Kind::DataRace),
+            (self.uninitialized, Kind::Uninitialized),
+            (self.check_api, Kind::Api),
+            (self.uniform_writes, Kind::SameValueRace),
+        ];
+        for (_, kind) in flags.into_iter().filter(|&(is_given, _)| is_given) {
+            if !settings.run.options().checks.has(kind) {
+                let list = settings.run.check.as_deref().unwrap_or("all");
+                settings.run.check = Some(format!("{list},{}", kind.name()));
+            }
+        }
+    }
+}

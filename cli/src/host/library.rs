@@ -1,0 +1,81 @@
+//! The OpenCL library that this binary carries, and the folder from which programs load it.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+/// The library's bytes, and a hash of them.
+const EMBEDDED: Option<(&[u8], u64)> = oclemu_embed::icd_library!();
+
+pub const FILE_NAME: &str = "liboclemu.so";
+pub const VENDOR_FILE: &str = "oclemu.icd";
+
+/// Another release's library is removed from the cache once it is this old.
+const STALE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+fn embedded() -> Result<(&'static [u8], u64)> {
+    EMBEDDED.context("this build of oclemu has no OpenCL library; host programs need Linux")
+}
+
+/// Writes the library, and a vendor file that names it. Neither is ever seen half written.
+pub fn install(library: &Path, vendor_file: &Path) -> Result<()> {
+    let line = [library.as_os_str().as_bytes(), b"\n"].concat();
+    for (path, bytes) in [(library, embedded()?.0), (vendor_file, &line)] {
+        replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(())
+}
+
+fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("."));
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(bytes)?;
+    file.as_file().set_permissions(fs::Permissions::from_mode(0o644))?;
+    file.persist(path)?;
+    Ok(())
+}
+
+/// A folder whose only vendor file names the library: one in the user's cache or, if that cannot
+/// be written or is not the user's alone, one under `scratch`.
+pub fn vendors_folder(scratch: &Path) -> Result<PathBuf> {
+    let (bytes, hash) = embedded()?;
+    let unpack = |root: &Path| {
+        let folder = root.join(format!("{hash:016x}"));
+        let (library, vendor_file) = (folder.join(FILE_NAME), folder.join(VENDOR_FILE));
+        let is_whole = fs::metadata(&library).is_ok_and(|file| file.len() == bytes.len() as u64);
+        let named = fs::read(&vendor_file).unwrap_or_default();
+        if !is_whole || named.trim_ascii_end() != library.as_os_str().as_bytes() {
+            remove_stale(root);
+            install(&library, &vendor_file)?;
+        }
+        Ok(folder)
+    };
+    private_cache().and_then(|cache| unpack(&cache).ok()).map_or_else(|| unpack(scratch), Ok)
+}
+
+fn private_cache() -> Option<PathBuf> {
+    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
+    let usual = std::env::home_dir().map(|home| home.join(".cache"));
+    let folder = chosen.into_iter().chain(usual).find(|it| it.is_absolute())?.join("oclemu");
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
+    let found = fs::metadata(&folder).ok()?;
+    let is_private =
+        found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o077 == 0;
+    is_private.then_some(folder)
+}
+
+fn remove_stale(cache: &Path) {
+    for entry in fs::read_dir(cache).into_iter().flatten().flatten() {
+        let written = fs::metadata(entry.path().join(FILE_NAME)).and_then(|file| file.modified());
+        if written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > STALE)) {
+            // What cannot be removed only takes up room.
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}

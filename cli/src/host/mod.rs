@@ -1,0 +1,117 @@
+//! Starts a host program with oclemu as its only OpenCL platform, and sums up what happened.
+
+pub mod library;
+mod signals;
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+
+use anyhow::{Context, Error, Result, ensure};
+use oclemu_report::Report;
+use oclemu_runtime::{Output, Session, Settings, Summary, loader};
+use tempfile::TempDir;
+
+use crate::Status;
+
+/// A host program that is ready to start. Keep it for as long as the program runs.
+pub struct Host {
+    /// Add variables or redirect its streams, then spawn it or call [`Self::run`].
+    pub command: Command,
+    /// Standard error, or the `--log` file.
+    pub output: Output,
+    settings: Settings,
+    session: Session,
+    folder: TempDir,
+}
+
+impl Host {
+    /// Faults in the settings are found here, before the program has started.
+    pub fn new(settings: Settings, program: &[OsString]) -> Result<Self> {
+        check(&settings)?;
+        let private = fs::Permissions::from_mode(0o700);
+        let folder = tempfile::Builder::new().prefix("oclemu-").permissions(private).tempdir();
+        let folder = folder.context("cannot make a temporary folder")?;
+        let session = Session::create(folder.path(), &settings.words(program.iter().cloned()))?;
+        let (name, arguments) = program.split_first().context("no program is given")?;
+        let mut command = Command::new(name);
+        command.args(arguments).env(Session::VARIABLE, folder.path());
+        for (variable, value) in settings.variables()? {
+            match value {
+                Some(value) => command.env(variable, value),
+                None => command.env_remove(variable),
+            };
+        }
+        // PyOpenCL's cached binaries would keep the lines and options of an earlier run.
+        command.env("PYOPENCL_NO_CACHE", "1");
+        loader::redirect(&mut command, &library::vendors_folder(folder.path())?);
+        if let Some(log) = &settings.host.log {
+            fs::write(log, "").with_context(|| format!("cannot write {}", log.display()))?;
+        }
+        let output = Output::open(&settings.host).map_err(Error::msg)?;
+        let host = Self { command, output, settings, session, folder };
+        host.write_report(&Report::default())?;
+        Ok(host)
+    }
+
+    /// A folder of the user's alone, which lasts as long as this value.
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    /// Runs the program to its end, passing signals on to it.
+    pub fn run(&mut self) -> Result<ExitStatus> {
+        let name = self.command.get_program().to_owned();
+        signals::run(&mut self.command).with_context(|| {
+            let is_here = !name.as_encoded_bytes().contains(&b'/') && Path::new(&name).is_file();
+            let hint =
+                if is_here { format!(" (did you mean ./{}?)", name.display()) } else { "".into() };
+            format!("cannot start {}{hint}", name.display())
+        })
+    }
+
+    fn write_report(&self, report: &Report) -> Result<()> {
+        let Some(path) = &self.settings.host.report else { return Ok(()) };
+        let written = fs::write(path, report.file_contents(path));
+        written.with_context(|| format!("cannot write the report {}", path.display()))
+    }
+
+    /// Writes the report and the summary line. The status is the program's own unless that is 0.
+    pub fn conclude(&self, ended: ExitStatus) -> Result<(Status, Report)> {
+        let Summary { report, processes, failures } =
+            self.session.summary().context("cannot read what the program found")?;
+        self.write_report(&report)?;
+        if let Some(signal) = ended.signal() {
+            let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
+            self.output.warn(format_args!("the program was ended by {name}"));
+        }
+        if report.launches == 0 {
+            let never_loaded = ": the program never asked the ICD loader for a platform";
+            let reason = if processes == 0 { never_loaded } else { "" };
+            self.output.warn(format_args!("no kernel ran{reason}"));
+        }
+        self.output.note(Summary::line(&report));
+        let status = match ended.code().or(ended.signal().map(|signal| 128 + signal)) {
+            Some(code @ 1..) => Status::Other(code as u8),
+            _ if failures > 0 => Status::Failed,
+            _ => Status::found_if(!report.findings().is_empty()),
+        };
+        Ok((status, report))
+    }
+}
+
+fn check(settings: &Settings) -> Result<()> {
+    settings.host.device.describe().map_err(Error::msg)?;
+    settings.run.read_suppressions()?;
+    oclemu_frontend::BuildOptions::parse(&settings.build.text())?;
+    let flags = &settings.host;
+    let chooses = !flags.capture_kernel.is_empty() || !flags.capture_launches.is_empty();
+    ensure!(!chooses || flags.capture.is_some(), "launches are chosen, but --capture is not given");
+    for folder in &settings.host.source_dir {
+        fs::read_dir(folder).with_context(|| format!("--source-dir {}", folder.display()))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,38 @@
+//! Waiting for a host program, so that signals reach it and its report is still written.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitStatus};
+
+use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+
+pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
+    let caught = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(caught)?;
+    end_with_this_process(command);
+    let mut child = command.spawn()?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        // The terminal's signals, which have a positive code, have reached the program already.
+        let sent_to_us =
+            signals.wait().filter(|info| info.si_code <= 0 && info.si_signo != SIGCHLD);
+        for signal in sent_to_us.filter_map(|info| Signal::from_named_raw(info.si_signo)) {
+            kill_process(Pid::from_child(&child), signal)?;
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn end_with_this_process(command: &mut Command) {
+    let ask = || Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?);
+    // SAFETY: the closure makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(ask) };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn end_with_this_process(_: &mut Command) {}
