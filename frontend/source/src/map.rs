@@ -132,7 +132,7 @@ impl SourceMap {
             let below = (text.lines().count() as u32).checked_sub(1)?;
             Some(origin.line..=origin.line.saturating_add(below))
         };
-        self.parts(file).filter_map(lines).collect()
+        self.parts(file).filter(|(text, _)| !text.trim().is_empty()).filter_map(lines).collect()
     }
 
     /// The stretches of compiled text that belong to a file, each with its place there.

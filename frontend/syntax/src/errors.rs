@@ -3,6 +3,7 @@
 use oclemu_preprocess::{Preprocessed, TokenKind};
 use oclemu_source::{Diagnostic, SourceMap, Span};
 
+use crate::ast::Primitive;
 use crate::builder::Builder;
 use crate::repair::{Repair, opening_bracket, statement_around};
 use crate::scopes::Meaning;
@@ -69,11 +70,12 @@ impl Failure<'_> {
                 Repair::AssumeType(self.builder.symbol(at as u32), statement),
             );
         }
-        if self.expects("\";\"") && self.at > 0 && self.starts_line() {
+        let between_statements = self.expects("\"return\"") || self.expects("\"_Static_assert\"");
+        if self.expects("\";\"") && !between_statements && self.at > 0 && self.starts_line() {
             let message = format!("expected `;` before {}", self.found());
             let error =
                 Diagnostic::error(self.span(self.at - 1), message).with_label("put `;` after this");
-            return (error, Repair::InsertSemicolon(self.at));
+            return (error, Repair::InsertSemicolon);
         }
         (self.unexpected(), Repair::Remove(statement))
     }
@@ -247,6 +249,21 @@ impl Failure<'_> {
                 error.with_help(
                     "a function cannot be defined inside another; is a `}` missing above?",
                 )
+            }
+            _ if wanted == "a name"
+                && matches!(
+                    self.terminal(self.at - 1),
+                    Some(
+                        Terminal::Qualifier(_)
+                            | Terminal::Kernel
+                            | Terminal::Primitive(Primitive::Half)
+                    )
+                ) =>
+            {
+                error.with_note(format!(
+                    "`{}` is a keyword, so it cannot be a name",
+                    self.text(self.at - 1)
+                ))
             }
             _ => error,
         }

@@ -96,7 +96,7 @@ fn run(
         if goal == Terminal::Fragment || at == lexemes.len() {
             break;
         }
-        echoes_until = Some(repair.apply(&mut lexemes, &mut assumed_types));
+        echoes_until = Some(repair.apply(at, &mut lexemes, &mut assumed_types));
     }
     Err(errors)
 }

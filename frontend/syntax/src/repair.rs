@@ -10,23 +10,29 @@ use crate::input::Lexeme;
 use crate::terminal::Terminal;
 
 pub(crate) enum Repair {
-    InsertSemicolon(usize),
+    InsertSemicolon,
     /// Take a name to be a type or, if that has been tried, remove the statement.
     AssumeType(Symbol, Range<usize>),
     Remove(Range<usize>),
 }
 
 impl Repair {
-    /// Changes the input. Returns the index up to which a further error is likely to be an echo.
-    pub fn apply(self, lexemes: &mut Vec<Lexeme>, assumed_types: &mut Vec<Symbol>) -> usize {
+    /// Changes the input for an error `at` a lexeme. Returns the index up to which a further error
+    /// is likely to be an echo of it.
+    pub fn apply(
+        self,
+        at: usize,
+        lexemes: &mut Vec<Lexeme>,
+        assumed_types: &mut Vec<Symbol>,
+    ) -> usize {
         match self {
-            Self::InsertSemicolon(at) => {
+            Self::InsertSemicolon => {
                 lexemes.insert(at, Lexeme { terminal: Terminal::Semicolon, ..lexemes[at - 1] });
                 at + 1
             }
-            Self::AssumeType(name, statement) if !assumed_types.contains(&name) => {
+            Self::AssumeType(name, _) if !assumed_types.contains(&name) => {
                 assumed_types.push(name);
-                statement.end.saturating_sub(1)
+                at + 1
             }
             Self::AssumeType(_, statement) | Self::Remove(statement) => {
                 let removed: Vec<_> = lexemes.drain(statement.clone()).collect();
@@ -37,7 +43,7 @@ impl Repair {
                     let name = removed.iter().rfind(|lexeme| lexeme.terminal == Terminal::Name);
                     assumed_types.extend(name.map(|name| name.symbol));
                 }
-                statement.start + 1
+                statement.start
             }
         }
     }

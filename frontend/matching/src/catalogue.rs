@@ -1,0 +1,138 @@
+//! The files that have been read, indexed by how their lines and literals start.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use oclemu_source::SourceFile;
+use rustc_hash::FxHashMap;
+
+use crate::squeeze::{Squeezed, kept};
+use crate::walk;
+
+/// How many squeezed bytes must be equal for a file to be considered.
+pub(crate) const KEY_LENGTH: usize = 16;
+const MAX_PLACES_IN_FILE: usize = 8;
+/// How much is read under one root, of kernel files and of host sources.
+const MAX_KERNEL_BYTES: u64 = 16 << 20;
+const MAX_HOST_BYTES: u64 = 4 << 20;
+/// How much is kept in all, for a host that keeps naming new folders or changing its files.
+const MAX_KEPT_BYTES: u64 = 128 << 20;
+
+pub(crate) struct Candidate {
+    pub text: Squeezed,
+    pub is_host_source: bool,
+}
+
+/// A squeezed byte of a candidate.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub candidate: u32,
+    pub index: u32,
+}
+
+type Version = (Option<SystemTime>, u64);
+
+pub(crate) struct Catalogue {
+    pub candidates: Vec<Candidate>,
+    /// For the current search, each candidate's place in the order, if it is under one of the roots.
+    pub ranks: Vec<Option<usize>>,
+    places: FxHashMap<u128, Vec<Place>>,
+    by_path: FxHashMap<PathBuf, (Version, usize)>,
+    by_root: FxHashMap<PathBuf, Vec<usize>>,
+    kept_bytes: u64,
+    created: Instant,
+    spent_rewalking: Duration,
+}
+
+impl Default for Catalogue {
+    fn default() -> Self {
+        Self {
+            candidates: Vec::new(),
+            ranks: Vec::new(),
+            places: FxHashMap::default(),
+            by_path: FxHashMap::default(),
+            by_root: FxHashMap::default(),
+            kept_bytes: 0,
+            created: Instant::now(),
+            spent_rewalking: Duration::ZERO,
+        }
+    }
+}
+
+fn key(bytes: &[u8]) -> Option<u128> {
+    bytes.first_chunk::<KEY_LENGTH>().copied().map(u128::from_le_bytes)
+}
+
+impl Catalogue {
+    /// Makes the files under these roots, in this order, the ones to search.
+    pub fn cover(&mut self, roots: &[PathBuf]) {
+        if self.kept_bytes > MAX_KEPT_BYTES {
+            *self = Self::default();
+        }
+        // A host may write a file and then build it, so folders are walked again. That gets only a
+        // small share of the time of a host that builds thousands of programs.
+        let allowance = Duration::from_millis(50) + self.created.elapsed() / 100;
+        let mut order = Vec::new();
+        for root in roots {
+            let known = self.by_root.contains_key(root);
+            if !known || self.spent_rewalking < allowance {
+                let start = Instant::now();
+                let files = self.read_root(root);
+                self.by_root.insert(root.clone(), files);
+                self.spent_rewalking += if known { start.elapsed() } else { Duration::ZERO };
+            }
+            order.extend_from_slice(&self.by_root[root]);
+        }
+        self.ranks = vec![None; self.candidates.len()];
+        for (rank, candidate) in order.into_iter().enumerate() {
+            self.ranks[candidate].get_or_insert(rank);
+        }
+    }
+
+    /// The places in the current roots that start as these bytes do.
+    pub fn places(&self, bytes: &[u8]) -> impl Iterator<Item = Place> {
+        let places = key(bytes).and_then(|key| self.places.get(&key)).into_iter().flatten();
+        places.copied().filter(|place| self.ranks[place.candidate as usize].is_some())
+    }
+
+    fn read_root(&mut self, root: &Path) -> Vec<usize> {
+        let (mut kernel_budget, mut host_budget) = (MAX_KERNEL_BYTES, MAX_HOST_BYTES);
+        let read = |path: PathBuf| {
+            let budget =
+                if walk::is_host_source(&path) { &mut host_budget } else { &mut kernel_budget };
+            let metadata = path.metadata().ok().filter(|it| it.is_file())?;
+            *budget = budget.checked_sub(metadata.len())?;
+            self.read_file(path, (metadata.modified().ok(), metadata.len()))
+        };
+        walk::candidates(root).into_iter().filter_map(read).collect()
+    }
+
+    fn read_file(&mut self, path: PathBuf, version: Version) -> Option<usize> {
+        if let Some(&(_, candidate)) = self.by_path.get(&path).filter(|known| known.0 == version) {
+            return Some(candidate);
+        }
+        let text = Squeezed::new(SourceFile::read(&path).ok()?);
+        let candidate = self.candidates.len();
+        self.index(&text, candidate as u32);
+        self.candidates.push(Candidate { text, is_host_source: walk::is_host_source(&path) });
+        self.by_path.insert(path, (version, candidate));
+        self.kept_bytes += version.1;
+        Some(candidate)
+    }
+
+    fn index(&mut self, text: &Squeezed, candidate: u32) {
+        let raw = text.file.text.as_bytes();
+        let mut dropped_from = 0;
+        for (index, (offset, _)) in kept(&text.file.text).enumerate() {
+            let dropped = &raw[std::mem::replace(&mut dropped_from, offset + 1)..offset];
+            let is_start = index == 0 || dropped.iter().any(|byte| b"\n\"'".contains(byte));
+            if let Some(key) = is_start.then(|| key(&text.bytes[index..])).flatten() {
+                let places = self.places.entry(key).or_default();
+                let earlier = places.iter().rev().take_while(|place| place.candidate == candidate);
+                if earlier.count() < MAX_PLACES_IN_FILE {
+                    places.push(Place { candidate, index: index as u32 });
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! Input past a limit is refused, even on a small stack.
+
+use crate::run_files;
+
+#[track_caller]
+fn refused(text: String, limit: &str) {
+    let thread = std::thread::Builder::new().stack_size(128 << 10);
+    let log =
+        thread.spawn(move || run_files("", &[("k.cl", &text)]).log()).unwrap().join().unwrap();
+    assert!(log.contains(limit), "{log}");
+}
+
+#[test]
+fn a_file_that_includes_itself() {
+    refused("#include \"k.cl\"\n#include \"k.cl\"".to_owned(), "limit of 200 levels");
+}
+
+#[test]
+fn a_name_that_doubles_forty_times() {
+    let uses = format!("{}x{}", "D(".repeat(40), ")".repeat(40));
+    refused(format!("#define J(a) a##a\n#define D(a) J(a)\n{uses}"), "limit of 20 million tokens");
+}
+
+#[test]
+fn deep_nesting() {
+    let nested = |open: &str| format!("{}1{}", open.repeat(1100), ")".repeat(1100));
+    refused(format!("#if {}\n#endif", nested("(")), "limit of 1024 levels");
+    refused(format!("#define f(x) x\n{}", nested("f(")), "limit of 1024 levels");
+}
