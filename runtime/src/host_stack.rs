@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 /// Deeper frames are left out.
 const MAX_DEPTH: usize = 64;
+/// The ICD loader lies inside the host's frames, and the C library's start-up code outside.
+const SYSTEM_MODULES: [&str; 2] = ["libOpenCL", "libc.so"];
 
 /// Return addresses, innermost first. Taking them costs microseconds; naming them, milliseconds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -37,7 +39,7 @@ impl HostStack {
         let mut frames = Vec::new();
         for &address in self.0.iter().filter(|&&address| address != 0) {
             let module = module_of(address);
-            if module != ours && !module.starts_with("libOpenCL") {
+            if module != ours && !SYSTEM_MODULES.iter().any(|name| module.starts_with(name)) {
                 frames.extend(resolve(address, module));
             }
         }

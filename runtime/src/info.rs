@@ -68,6 +68,13 @@ impl From<Id> for Info {
 #[derive(Clone, Debug, Default)]
 pub struct Properties(pub Vec<u64>);
 
+impl std::fmt::Display for Properties {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let pair = |(name, value)| format!("{}: {value:#x}", CONSTANTS.of(name as i64));
+        write!(out, "{{{}}}", self.pairs().map(pair).collect::<Vec<_>>().join(", "))
+    }
+}
+
 impl Properties {
     pub fn pairs(&self) -> impl Iterator<Item = (u64, u64)> {
         self.0.chunks_exact(2).map(|pair| (pair[0], pair[1]))

@@ -156,6 +156,10 @@ struct Role {
 }
 
 impl Submission {
+    pub fn blocking(self, is_blocking: bool) -> Self {
+        Self { is_blocking, ..self }
+    }
+
     /// A marker or a barrier: with an empty wait list, it follows every earlier command.
     pub fn synchronize(self) -> Result<Arc<Event>> {
         let is_fence = self.command_type == CL_COMMAND_BARRIER;

@@ -1,1 +1,50 @@
-//! The C entry points of the OpenCL platform.
+//! The C entry points of the OpenCL platform, as an installable client driver.
+//!
+//! They only check handles, convert arguments and catch panics; `oclemu-runtime` does the rest. The
+//! host's pointers arrive as the types of [`pointer`], whose methods hold all the dereferencing.
+
+#![allow(non_snake_case)]
+
+#[macro_use]
+mod call;
+
+mod api;
+mod dispatch;
+mod handle;
+mod parameter;
+mod pointer;
+
+use opencl_sys::*;
+
+use crate::api::platform;
+use crate::handle::PlatformId;
+use crate::parameter::Constant;
+use crate::pointer::{Opaque, Out, Text};
+
+// Loaders look these three up by name. Nothing else is exported, so that no other call of the
+// host's can bypass the loader.
+
+#[unsafe(no_mangle)]
+extern "C" fn clIcdGetPlatformIDsKHR(
+    num_entries: cl_uint,
+    platforms: Out<PlatformId>,
+    num_platforms: Out<cl_uint>,
+) -> cl_int {
+    platform::clGetPlatformIDs(num_entries, platforms, num_platforms)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn clGetPlatformInfo(
+    platform: PlatformId,
+    name: Constant,
+    size: usize,
+    value: Out<u8>,
+    size_ret: Out<usize>,
+) -> cl_int {
+    platform::clGetPlatformInfo(platform, name, size, value, size_ret)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn clGetExtensionFunctionAddress(name: Text) -> Opaque {
+    platform::clGetExtensionFunctionAddress(name)
+}

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use oclemu_interp::Argument;
-use oclemu_ir::{AddressSpace, Permission, Type};
+use oclemu_ir::{AddressSpace, Permission, Scalar, Type};
 use opencl_sys::*;
 
 use super::Kernel;
@@ -20,8 +20,8 @@ pub enum Expected {
     Sampler,
 }
 
-pub enum Value<'a> {
-    Bytes(&'a [u8]),
+pub enum Value {
+    Bytes(Vec<u8>),
     Local(usize),
     Memory(Option<Arc<Memory>>),
     Sampler(Arc<Sampler>),
@@ -83,10 +83,28 @@ impl Kernel {
         Ok(expected)
     }
 
+    /// The bytes of a scalar or a vector, as the numbers that the kernel will see.
+    pub fn show_value(&self, index: usize, bytes: &[u8]) -> Option<String> {
+        let (scalar, count) = self.code.program.types().values(self.parameter(index).ok()?.0.ty)?;
+        let number = |bytes: &[u8]| {
+            let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            match scalar {
+                Scalar::F16 => format!("half {bits:#06x}"),
+                Scalar::F32 => format!("{:?}", f32::from_bits(bits as u32)),
+                Scalar::F64 => format!("{:?}", f64::from_bits(bits)),
+                _ if scalar.is_signed() => scalar.extend(bits).to_string(),
+                _ => bits.to_string(),
+            }
+        };
+        let elements = bytes.chunks(scalar.bytes() as usize).take(count.into());
+        let numbers = elements.map(number).collect::<Vec<_>>().join(", ");
+        Some(if count == 1 { numbers } else { format!("({numbers})") })
+    }
+
     /// `value` must be what [`Self::expects`] asked for.
     pub fn set_argument(&self, index: usize, value: Value) -> Result<()> {
         let binding = match value {
-            Value::Bytes(bytes) => Binding::Plain(Argument::Value(bytes.to_vec())),
+            Value::Bytes(bytes) => Binding::Plain(Argument::Value(bytes)),
             Value::Local(bytes) => Binding::Plain(Argument::Local(bytes as u64)),
             Value::Memory(None) => Binding::Plain(Argument::Null),
             Value::Memory(Some(memory)) => {
@@ -147,7 +165,8 @@ impl Kernel {
             ensure!(
                 window.size as u64 <= limit,
                 CL_OUT_OF_RESOURCES,
-                "{} has {} bytes, but a `constant` buffer may have {limit} (see --constant-mem-size)",
+                "{} has {} bytes, but a `constant` buffer may have {limit} \
+                 (see --constant-mem-size)",
                 self.describe(index),
                 window.size
             );

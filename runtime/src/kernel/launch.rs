@@ -17,7 +17,7 @@ use crate::{
 static LAUNCHES: AtomicU64 = AtomicU64::new(0);
 
 impl Submission {
-    pub fn launch(self, kernel: &Kernel, size: WorkSize) -> Result<Arc<Event>> {
+    pub fn launch(self, kernel: &Kernel, size: &WorkSize) -> Result<Arc<Event>> {
         let platform = Platform::get();
         self.queue.context.check_owns(&kernel.program.context, "`kernel`")?;
         let (arguments, memories) = kernel.arguments()?;

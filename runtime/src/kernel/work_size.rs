@@ -10,22 +10,21 @@ use crate::{Platform, Result, ensure};
 const CHOSEN_GROUP_SIZE: u64 = 256;
 
 /// The sizes as the host gave them, one number for each dimension.
-#[derive(Clone, Copy)]
-pub struct WorkSize<'a> {
-    pub offset: Option<&'a [usize]>,
-    pub global: &'a [usize],
-    pub local: Option<&'a [usize]>,
+pub struct WorkSize {
+    pub offset: Option<Vec<usize>>,
+    pub global: Vec<usize>,
+    pub local: Option<Vec<usize>>,
 }
 
 fn padded(numbers: &[usize], missing: u64) -> [u64; 3] {
     std::array::from_fn(|axis| numbers.get(axis).map_or(missing, |&number| number as u64))
 }
 
-impl WorkSize<'_> {
+impl WorkSize {
     /// `None` if there are no work-items, which is not an error.
-    pub(super) fn range(self, kernel: &KernelInfo) -> Result<Option<NdRange>> {
-        let global = padded(self.global, 1);
-        let offset = padded(self.offset.unwrap_or_default(), 0);
+    pub(super) fn range(&self, kernel: &KernelInfo) -> Result<Option<NdRange>> {
+        let global = padded(&self.global, 1);
+        let offset = padded(self.offset.as_deref().unwrap_or_default(), 0);
         ensure!(
             (0..3).all(|axis| offset[axis].checked_add(global[axis]).is_some()),
             CL_INVALID_GLOBAL_OFFSET,
@@ -41,7 +40,8 @@ impl WorkSize<'_> {
             return Ok(None);
         }
         let limit = Platform::get().device.max_group_size;
-        let local = self.local.map(|local| padded(local, 1)).or(kernel.required_group_size);
+        let local =
+            self.local.as_ref().map(|local| padded(local, 1)).or(kernel.required_group_size);
         let local =
             local.unwrap_or_else(|| NdRange::choose_local(global, CHOSEN_GROUP_SIZE.min(limit)));
         let range = NdRange { dimensions: self.global.len() as u32, global, local, offset };

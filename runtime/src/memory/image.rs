@@ -22,12 +22,10 @@ const KINDS: &[(cl_mem_object_type, ImageKind)] = &[
 ];
 
 /// A `cl_image_desc`.
-#[derive(Default)]
 pub struct ImageDescription {
     pub object_type: cl_mem_object_type,
-    pub width: usize,
-    pub height: usize,
-    pub depth: usize,
+    /// Width, height and depth.
+    pub size: [usize; 3],
     pub layers: usize,
     pub row_pitch: usize,
     pub slice_pitch: usize,
@@ -73,7 +71,7 @@ fn host_rectangle(kind: ImageKind, row_pitch: usize, slice_pitch: usize) -> Rect
 
 impl ImageDescription {
     fn size(&self, kind: ImageKind) -> Result<[usize; 3]> {
-        let &Self { width, height, depth, layers, .. } = self;
+        let &Self { size: [width, height, depth], layers, .. } = self;
         let (size, limit) = match kind {
             ImageKind::D1 => ([width, 1, 1], [MAX_IMAGE_WIDTH, 1, 1]),
             ImageKind::D1Buffer => ([width, 1, 1], [MAX_IMAGE_BUFFER, 1, 1]),

@@ -71,6 +71,11 @@ impl Rectangle {
 }
 
 impl Memory {
+    /// A block with no gaps between its rows.
+    pub fn packed(self: &Arc<Self>, offset: usize, extent: Extent) -> Result<Place> {
+        Rectangle { origin: [offset, 0, 0], row_pitch: 0, slice_pitch: 0 }.in_buffer(self, extent)
+    }
+
     /// `size` bytes in a row.
     pub fn span(self: &Arc<Self>, offset: usize, size: usize) -> Result<Place> {
         self.check_is_buffer()?;

@@ -7,7 +7,7 @@ use opencl_sys::*;
 
 use super::flags::{FORBID_HOST_READ, FORBID_HOST_WRITE};
 use super::region::Extent;
-use super::{Memory, Place};
+use super::{Memory, Place, Rectangle};
 use crate::names::MEMORY_FLAGS;
 use crate::queue::Runner;
 use crate::tools::MemoryEvent;
@@ -60,6 +60,21 @@ impl Submission {
             }
             Ok(CL_COMPLETE)
         })
+    }
+
+    pub fn copy_rectangle(
+        self,
+        (source, from): (&Arc<Memory>, Rectangle),
+        (target, to): (&Arc<Memory>, Rectangle),
+        extent: Extent,
+    ) -> Result<Arc<Event>> {
+        let (from, to) = (from.in_buffer(source, extent)?, to.in_buffer(target, extent)?);
+        ensure!(
+            !Arc::ptr_eq(source, target) || (0..2).any(|axis| from.pitch[axis] == to.pitch[axis]),
+            CL_INVALID_VALUE,
+            "within one buffer, the two row pitches or the two slice pitches must be equal"
+        );
+        self.transfer(from, to, extent)
     }
 
     pub fn copy_image(

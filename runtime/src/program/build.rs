@@ -45,7 +45,7 @@ fn announce(build: Build) -> Product {
     let log = build.log(false);
     let shown = build.diagnostics.iter().filter(|diagnostic| {
         build.output.is_none()
-            || diagnostic.code == Some("include")
+            || diagnostic.code == Some(oclemu_preprocess::INCLUDE_WARNING)
             || platform.settings.host.verbose
     });
     for text in shown.map(|diagnostic| diagnostic.render(&build.sources, true)) {

@@ -1,0 +1,67 @@
+//! Contexts.
+
+use std::ffi::{CString, c_char};
+
+use oclemu_runtime::{Notify, device};
+
+use super::prelude::*;
+
+type ErrorCallback = Callback<extern "C" fn(*const c_char, Opaque, usize, Opaque)>;
+
+fn create(
+    list: Named<PropertyList<cl_context_properties>>,
+    callback: Named<ErrorCallback>,
+    user_data: Named<Opaque>,
+) -> Result<Arc<Context>> {
+    let properties = list.read();
+    if let Some(platform) = properties.get(CL_CONTEXT_PLATFORM) {
+        list.with(PlatformId(platform as usize)).check()?;
+    }
+    let data = user_data.raw;
+    let notify = callback.optional(user_data)?.map(|callback| -> Notify {
+        Box::new(move |message| {
+            let message = CString::new(message).unwrap_or_default();
+            callback(message.as_ptr(), Opaque::default(), 0, data);
+        })
+    });
+    Context::new(properties, notify)
+}
+
+creators! {
+    fn clCreateContext(
+        properties: PropertyList<cl_context_properties>, num_devices: cl_uint,
+        devices: In<DeviceId>, pfn_notify: ErrorCallback, user_data: Opaque,
+    ) -> Handle<Context> {
+        devices.check_non_empty(num_devices)?;
+        Handle::publish(&create(properties, pfn_notify, user_data)?)
+    }
+
+    fn clCreateContextFromType(
+        properties: PropertyList<cl_context_properties>, device_type: DeviceTypes,
+        pfn_notify: ErrorCallback, user_data: Opaque,
+    ) -> Handle<Context> {
+        let context = create(properties, pfn_notify, user_data)?;
+        device::find(device_type)?;
+        Handle::publish(&context)
+    }
+}
+
+reference_counts!(clRetainContext, clReleaseContext, context: Context);
+
+queries! {
+    fn clGetContextInfo(context: Handle<Context>, param_name: Constant) {
+        context.get()?.info(param_name)
+    }
+}
+
+calls! {
+    fn clSetContextDestructorCallback(
+        context: Handle<Context>, pfn_notify: Callback<extern "C" fn(Handle<Context>, Opaque)>,
+        user_data: Opaque,
+    ) {
+        let (object, notify) = (context.get()?, pfn_notify.required()?);
+        let (handle, data) = (context.raw, user_data.raw);
+        object.destructors.push(move || notify(handle, data));
+        Ok(())
+    }
+}
