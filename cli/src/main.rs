@@ -9,6 +9,7 @@ mod exec;
 mod flags;
 mod host;
 mod launch;
+mod manual;
 mod run;
 mod terminal;
 
@@ -43,6 +44,10 @@ enum Command {
     Exec(Box<exec::Args>),
     /// Register oclemu as an OpenCL platform, for programs not started through exec
     Icd(exec::icd::Args),
+    /// Print the completion script for a shell
+    Completions(manual::CompletionsArgs),
+    /// Print or install the manual pages
+    Man(manual::ManArgs),
 }
 
 impl Command {
@@ -52,6 +57,8 @@ impl Command {
             Self::Build(args) => build::main(&args),
             Self::Exec(args) => exec::main(&args),
             Self::Icd(args) => exec::icd::main(&args),
+            Self::Completions(args) => manual::completions(&args),
+            Self::Man(args) => manual::man(&args),
         }
     }
 }

@@ -3,5 +3,14 @@
 // Until every command has landed.
 #![allow(dead_code)]
 
+mod arguments;
+mod bad_input;
+mod build;
+mod data_files;
+mod examples;
+mod images;
+mod run;
+mod sim;
 mod support;
+mod transcripts;
 mod usage;

@@ -32,6 +32,23 @@ pub fn run_in(folder: &Path, line: &str, input: &str) -> Output {
     child.wait_with_output().unwrap().into()
 }
 
+/// A `.npy` file, with the values of its header as Python would write them.
+pub fn npy(descr: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+    let header =
+        format!("{{'descr': {descr}, 'fortran_order': {fortran_order}, 'shape': {shape}, }}\n");
+    [b"\x93NUMPY\x01\x00", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data]
+        .concat()
+}
+
+/// An 8-bit PNG file.
+pub fn png(width: u32, height: u32, colour: png::ColorType, pixels: &[u8]) -> Vec<u8> {
+    let mut file = Vec::new();
+    let mut encoder = png::Encoder::new(&mut file, width, height);
+    encoder.set_color(colour);
+    encoder.write_header().unwrap().write_image_data(pixels).unwrap();
+    file
+}
+
 /// A temporary folder.
 pub struct Folder(TempDir);
 
@@ -109,6 +126,13 @@ impl Output {
     pub fn refuses(self, text: &str) -> Self {
         assert!(!self.stderr.contains("panicked"), "{}", self.stderr);
         self.exits(2).says(text)
+    }
+
+    /// A buffer in the output of `run --json`.
+    #[track_caller]
+    pub fn buffer(&self, name: &str) -> Vec<f64> {
+        let values = serde_json::from_value(self.json()["buffers"][name].take());
+        values.unwrap_or_else(|error| panic!("{name}: {error}: {self:#?}"))
     }
 
     #[track_caller]

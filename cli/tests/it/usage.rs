@@ -1,6 +1,8 @@
 //! The command line itself.
 
-use crate::support::oclemu;
+use std::process::Stdio;
+
+use crate::support::{Output, command, oclemu, repository};
 
 #[test]
 fn a_bad_flag_is_named() {
@@ -9,4 +11,42 @@ fn a_bad_flag_is_named() {
     oclemu("run k.cl --timeout 0").refuses("--timeout");
     oclemu("run k.cl --sub-group-size 3").refuses("--sub-group-size");
     oclemu("run k.cl --groups 5-2").refuses("--groups");
+}
+
+#[test]
+fn completions_and_the_manual_know_the_commands() {
+    oclemu("completions bash").exits(0).prints("--sub-group-size");
+    oclemu("man").exits(0).prints("oclemu\\-run");
+}
+
+#[test]
+fn colour_follows_the_environment() {
+    let stderr = |variables: &[&str]| {
+        let mut command = command(repository());
+        command.env_remove("NO_COLOR").envs(variables.iter().map(|name| (name, "1")));
+        command.args(["run", "kernels/smooth.cl", "--global", "8"]);
+        Output::from(command.output().unwrap()).exits(1).stderr
+    };
+    assert!(!stderr(&[]).contains('\x1b'));
+    assert!(stderr(&["CLICOLOR_FORCE"]).contains('\x1b'));
+    assert!(!stderr(&["CLICOLOR_FORCE", "NO_COLOR"]).contains('\x1b'));
+}
+
+#[test]
+fn a_closed_pipe_is_no_error() {
+    for line in [
+        "run kernels/saxpy.cl --global 1024",
+        "run kernels/saxpy.cl --global 1024 --json",
+        "run kernels/scan.sim",
+        "profile kernels/scan.sim",
+        "build kernels/saxpy.cl -E",
+        "completions zsh",
+        "--help",
+    ] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let mut command = command(repository());
+        command.args(line.split(' ')).stdout(writer).stderr(Stdio::piped());
+        assert_eq!(Output::from(command.output().unwrap()).exits(0).stderr, "", "{line}");
+    }
 }

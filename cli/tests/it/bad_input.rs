@@ -1,0 +1,125 @@
+//! Input that must be refused quickly, within 4 GB of address space and 20 s of CPU time.
+#![cfg(unix)]
+
+use std::process::Command;
+
+use crate::support::{Folder, Output, npy, png};
+
+fn limited(folder: &Folder, line: &str) -> Output {
+    let mut shell = Command::new("sh");
+    shell.args([
+        "-c",
+        "ulimit -v 4000000; ulimit -t 20; exec \"$0\" \"$@\"",
+        env!("CARGO_BIN_EXE_oclemu"),
+    ]);
+    shell.args(shlex::split(line).unwrap()).current_dir(folder.path()).output().unwrap().into()
+}
+
+fn run(source: &str, flags: &str) -> Output {
+    limited(&Folder::new().with("k.cl", source), &format!("run k.cl {flags}"))
+}
+
+const STORE: &str = "kernel void k(global int *x) { x[get_global_id(0)] = 1; }";
+
+#[test]
+fn a_file_that_includes_itself() {
+    run("#include \"k.cl\"\n#include \"k.cl\"\n", "--global 1").refuses("limit");
+}
+
+#[test]
+fn a_macro_that_doubles_forty_times() {
+    let macros: String = (1..=40).map(|n| format!("#define M{n} M{0} M{0}\n", n - 1)).collect();
+    run(&format!("#define M0 ;\n{macros}kernel void k() {{ M40 }}"), "--global 1").refuses("limit");
+}
+
+#[test]
+fn very_deep_nesting() {
+    let nested = format!("{}1{}", "(".repeat(200_000), ")".repeat(200_000));
+    run(&format!("kernel void k(global int *x) {{ *x = {nested}; }}"), "--global 1")
+        .refuses("limit");
+    run(&format!("#if {nested}\n#endif\n{STORE}"), "--global 1").refuses("limit");
+}
+
+#[test]
+fn recursion() {
+    let source =
+        "int f(int n) { return n ? f(n - 1) : 0; } kernel void k(global int *x) { *x = f(3); }";
+    run(source, "--global 1").refuses("recurs");
+}
+
+#[test]
+fn enormous_variables() {
+    for space in ["private", "local"] {
+        let source = format!(
+            "kernel void k(global int *x) {{ {space} int a[2000000000]; a[*x] = 1; *x = a[1]; }}"
+        );
+        run(&source, "--global 1").refuses("limit");
+    }
+    run(
+        "constant int a[2000000000] = {1}; kernel void k(global int *x) { *x = a[*x]; }",
+        "--global 1",
+    )
+    .refuses("limit");
+    run("kernel void k(local int *x) { *x = 1; }", "--global 1 --arg x=2000000000")
+        .refuses("limit");
+}
+
+#[test]
+fn a_launch_or_buffer_too_large_for_memory() {
+    run(STORE, "--global 4000000000").refuses("limit");
+    run(STORE, "--global 4294967296,4294967296,4294967296 --arg x=0").refuses("limit");
+    run(STORE, "--global 1 --arg x=random:100000000000").refuses("limit");
+    run(STORE, "--global 1 --arg x=7:18446744073709551615").refuses("limit");
+    run("kernel void k(image2d_t x) {}", "--global 1 --arg x=zeros:1000000x1000000")
+        .refuses("limit");
+    let three = "kernel void k(global int *x, global int *y, global int *z) {}";
+    run(three, "--global 1 -a x=zeros:5e8 -a y=zeros:5e8 -a z=zeros:5e8")
+        .refuses("not enough memory");
+    let sim = Folder::new()
+        .with("k.cl", STORE)
+        .with("k.sim", "k.cl k 1 1 1 1 1 1 <size=80000000000 fill=1>");
+    limited(&sim, "run k.sim").refuses("limit");
+}
+
+#[test]
+fn endless_printf() {
+    run("kernel void k() { for (;;) printf(\"%999s\\n\", \"again\"); }", "--global 64")
+        .refuses("limit");
+}
+
+#[test]
+fn endless_files() {
+    let folder = Folder::new().with("k.cl", STORE);
+    for name in ["zero.cl", "zero.sim", "zero.bin"] {
+        std::os::unix::fs::symlink("/dev/zero", folder.join(name)).unwrap();
+    }
+    for line in ["build zero.cl", "run zero.sim", "run k.cl --global 1 --arg x=@zero.bin"] {
+        limited(&folder, line).refuses("limit");
+    }
+}
+
+#[test]
+fn damaged_data() {
+    let array = npy("'<i4'", "False", "(2,)", &[0; 8]);
+    let picture = png(2, 2, png::ColorType::Grayscale, &[1, 2, 3, 4]);
+    let nested = format!("{}{}", "[".repeat(4000), "]".repeat(4000));
+    for (name, bytes) in [
+        ("x.npy", &array[..array.len() - 1]),
+        ("x.npy", &array[..20]),
+        ("x.npy", b"\x93NUMPY\x02\x00\xff\xff\xff\xff"),
+        ("x.npy", &npy("'<i4'", "False", "(1000000000000,)", &[0; 8])),
+        ("x.npy", &npy("'<i4'", "True", "(4294967296, 4294967296, 2)", &[0; 8])),
+        ("x.npy", &npy(&nested, "False", "(2,)", &[0; 8])),
+        ("x.npy", &picture),
+        ("x.png", &picture[..picture.len() - 20]),
+        ("x.png", &array),
+    ] {
+        let folder = Folder::new().with("k.cl", STORE).with(name, bytes);
+        limited(&folder, &format!("run k.cl --global 1 --arg x=@{name}")).refuses(name);
+    }
+    limited(
+        &Folder::new().with("k.oclcap", b"oclemu\0C\x01\0\0\0\xff\xff\xff\xff\xff\0\0\0abcd"),
+        "run k.oclcap",
+    )
+    .refuses("k.oclcap");
+}

@@ -1,0 +1,75 @@
+//! Buffers from files and to files.
+
+use crate::support::{Folder, Output, npy, png};
+
+fn load(ty: &str, name: &str, contents: impl AsRef<[u8]>) -> Output {
+    let source =
+        format!("typedef struct {{ short a; int b; }} Pair;\nkernel void k(global {ty} *x) {{}}");
+    let folder = Folder::new().with("k.cl", source).with(name, contents);
+    folder.oclemu(&format!("run k.cl --global 1 --json --arg 'x=@{name}'"))
+}
+
+#[test]
+fn npy_in_any_order_gives_the_same_values() {
+    let little: Vec<u8> = (1..=6i16).flat_map(i16::to_le_bytes).collect();
+    let by_column: Vec<u8> = [1, 4, 2, 5, 3, 6].into_iter().flat_map(i16::to_be_bytes).collect();
+    for file in
+        [npy("'<i2'", "False", "(2, 3)", &little), npy("'>i2'", "True", "(2, 3)", &by_column)]
+    {
+        for ty in ["short", "uchar2", "double"] {
+            assert_eq!(load(ty, "x.npy", &file).exits(0).buffer("x"), [1., 2., 3., 4., 5., 6.]);
+        }
+    }
+}
+
+#[test]
+fn another_type_converts_exactly_or_says_so() {
+    let double = |value: f64| npy("'<f8'", "False", "(1,)", &value.to_le_bytes());
+    assert_eq!(load("float", "x.npy", double(0.5)).exits(0).stderr, "");
+    load("float", "x.npy", double(0.1)).exits(0).says("rounded 1 of 1");
+    load("float", "x.npy", double(1e300)).refuses("does not fit `float`");
+    load("int", "x.npy", double(0.5)).refuses("does not fit `int`");
+    load("uint", "x.npy", double(-1.0)).refuses("does not fit `uint`");
+    load("int", "x.npy", npy("'<U1'", "False", "(1,)", b"a\0\0\0")).refuses("no type like");
+}
+
+#[test]
+fn records_fill_structs_of_their_size() {
+    let aligned = npy(
+        "[('a', '>i2'), ('', '|V2'), ('b', '>i4')]",
+        "False",
+        "(1,)",
+        &[0, 1, 0, 0, 0, 0, 0, 2],
+    );
+    assert_eq!(load("Pair", "x.npy", aligned).buffer("x"), [1., 0., 0., 0., 2., 0., 0., 0.]);
+    let packed = npy("[('a', '<i2'), ('b', '<i4')]", "False", "(4,)", &[0; 24]);
+    load("Pair", "x.npy", packed).refuses("align=True");
+}
+
+#[test]
+fn text_and_raw_files() {
+    let text = "\u{feff}Größe;Wert\r\n1,5;2\r\n\r\n3;4\r\n";
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert_eq!(load("float", "meine größen.CSV", text).buffer("x"), [1.5, 2., 3., 4.]);
+    assert_eq!(load("float", "x.txt", utf16).buffer("x"), [1.5, 2., 3., 4.]);
+    load("int", "x.csv", "1\n2.5\n").refuses("x.csv: line 2");
+    assert_eq!(load("ushort", "x.bin", [1, 0, 0, 1]).buffer("x"), [1., 256.]);
+    load("int", "x.bin", [0; 5]).refuses("5 bytes");
+    load("int", "x.xlsx", "").refuses(".npy, .csv");
+}
+
+#[test]
+fn a_png_fills_a_buffer() {
+    let file = png(2, 1, png::ColorType::Rgb, &[1, 2, 3, 4, 5, 6]);
+    assert_eq!(load("uchar", "x.png", &file).buffer("x"), [1., 2., 3., 4., 5., 6.]);
+    assert_eq!(load("float4", "x.png", &file).buffer("x"), [1., 2., 3., 255., 4., 5., 6., 255.]);
+}
+
+#[test]
+fn out_writes_what_numpy_reads() {
+    let folder = Folder::new().with("k.cl", "kernel void k(global short *x) { x[1] = -2; }");
+    folder.oclemu("run k.cl --global 1 --arg x=7:3 --out a/b").exits(0);
+    let file = npyz::NpyFile::new(std::fs::File::open(folder.join("a/b/x.npy")).unwrap()).unwrap();
+    assert_eq!(file.shape(), [3]);
+    assert_eq!(file.into_vec::<i16>().unwrap(), [7, -2, 7]);
+}

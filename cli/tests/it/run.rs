@@ -1,0 +1,127 @@
+//! What `oclemu run` reports, and how a launch is bounded.
+
+use serde_json::json;
+
+use crate::support::Folder;
+
+const SCALE: &str = "kernel void scale(global float *y) {
+    size_t i = get_global_id(0);
+    y[i] = 2.5f * i;
+}";
+
+fn with(source: &str) -> Folder {
+    Folder::new().with("k.cl", source)
+}
+
+#[test]
+fn json_is_one_object_with_findings_and_buffers() {
+    let json = with(SCALE).oclemu("run k.cl --global 8 --arg y=zeros:3 --json").exits(1).json();
+    assert_eq!((&json["version"], &json["kernel"]), (&json!(1), &json!("scale")));
+    assert_eq!((&json["buffers"], &json["printf"]), (&json!({"y": [0.0, 2.5, 5.0]}), &json!("")));
+    let [finding] = json["findings"].as_array().unwrap().as_slice() else { panic!("{json}") };
+    let fields = ["kind", "file", "line", "column", "work_item", "count"].map(|it| &finding[it]);
+    assert_eq!(json!(fields), json!(["out-of-bounds", "k.cl", 3, 5, [3, 0, 0], 5]));
+}
+
+#[test]
+fn json_spells_what_it_lacks_and_holds_printf() {
+    let folder = with("kernel void k(global float *x) { printf(\"%d\\n\", 7); }");
+    let json = folder.oclemu("run k.cl --global 1 --arg x=nan,inf,-inf --json").exits(0).json();
+    assert_eq!(json["buffers"]["x"], json!(["nan", "inf", "-inf"]));
+    assert_eq!(json["printf"], "7\n");
+}
+
+#[test]
+fn the_range_follows_the_flags_and_the_kernel() {
+    let local = |source, flags| with(source).oclemu(&format!("run k.cl --json {flags}"));
+    assert_eq!(local(SCALE, "--global 1000").json()["local"], json!([250]));
+    assert_eq!(local(SCALE, "--global 2 --offset 1 -a y=0:3").buffer("y"), [0., 2.5, 5.]);
+    assert_eq!(
+        local(SCALE, "--global 4 --local 1 --groups 1,3 -a y=0:4").buffer("y"),
+        [0., 2.5, 0., 7.5]
+    );
+    local(SCALE, "").refuses("--global");
+    local(SCALE, "--global 0").refuses("no work-items");
+    local(SCALE, "--global 10 --local 4").refuses("does not divide");
+    local(SCALE, "--global 8 --local 2,2").refuses("more dimensions");
+    local(SCALE, "--global 2048 --local 2048").refuses("1,024");
+    local(SCALE, "--global 8 --groups 1").refuses("has 1 group");
+
+    let fixed = "__attribute__((reqd_work_group_size(4, 1, 1))) kernel void k() {}";
+    assert_eq!(local(fixed, "--global 8").json()["local"], json!([4]));
+    local(fixed, "--global 8 --local 8").refuses("requires the local size 4");
+}
+
+#[test]
+fn several_kernels_are_listed() {
+    let folder = with("kernel void a(global const int *x) {} kernel void b(uint n) {}");
+    folder.oclemu("run k.cl --global 1").refuses("a(global const int *x)\n  b(uint n)");
+    folder.oclemu("run k.cl --global 1 --kernel c").refuses("no kernel named `c`");
+    folder.oclemu("run k.cl --global 1 --kernel b").exits(0);
+}
+
+#[test]
+fn a_finding_can_be_silenced_or_saved() {
+    let line = "run k.cl --global 4 --arg y=0:3";
+    let commented = SCALE.replace("* i;", "* i; // oclemu: ignore out-of-bounds");
+    with(&commented).oclemu(line).exits(0).prints("no findings (1 silenced)");
+
+    let folder = with(SCALE).with("known.txt", "out-of-bounds k.cl:3\n").with("bad.txt", "oob *");
+    folder.oclemu(&format!("{line} --suppressions known.txt")).exits(0).prints("1 silenced");
+    folder.oclemu(&format!("{line} --suppressions bad.txt")).refuses("bad.txt:1");
+    folder.oclemu(&format!("{line} --report k.sarif")).exits(1);
+    assert!(std::fs::read_to_string(folder.join("k.sarif")).unwrap().contains("\"startLine\": 3"));
+}
+
+#[test]
+fn a_findings_command_stops_the_debugger_there() {
+    let folder = Folder::new().with("it's here/k.cl", SCALE);
+    let output = folder.oclemu("run \"it's here/k.cl\" --global 4 --arg y=0:3").exits(1);
+    let command = output.stderr.lines().find_map(|line| line.trim().strip_prefix("oclemu "));
+    folder.oclemu_with_input(command.unwrap(), "print i\n").prints("$1 = 3");
+}
+
+#[test]
+fn max_findings_stops_the_launch() {
+    let folder = with("kernel void k(global int *x) {\nx[1] = 0;\nx[2] = 0;\nx[3] = 0;\n}");
+    let output = folder.oclemu("run k.cl --global 1 --arg x=0 --max-findings 2 --json").exits(1);
+    assert_eq!(output.says("--max-findings").json()["findings"].as_array().unwrap().len(), 2);
+}
+
+const ENDLESS: &str =
+    "kernel void k(global ulong *x) {\n  for (ulong i = 0; i < 1L << 60; i++) x[0] += i;\n}";
+
+#[test]
+fn a_timeout_names_the_line() {
+    let json = with(ENDLESS).oclemu("run k.cl --global 1 --timeout 0.2 --json").exits(1).json();
+    assert_eq!(
+        json!([json["findings"][0]["kind"], json["findings"][0]["line"]]),
+        json!(["hang", 2])
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn ctrl_c_names_the_line() {
+    use std::process::{Command, Stdio};
+    let folder = with(ENDLESS);
+    let mut command = crate::support::command(folder.path());
+    command.args(["run", "k.cl", "--global", "1", "--timeout", "60"]);
+    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let pid = child.id().to_string();
+    // A fifth of a second of CPU time is well past the build.
+    let ticks = || -> u64 {
+        let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+        if stat.contains(") Z") {
+            u64::MAX
+        } else {
+            stat.split(' ').nth(13).unwrap().parse().unwrap()
+        }
+    };
+    while ticks() < 20 {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+    Command::new("sh").args(["-c", "kill -INT $0", &pid]).status().unwrap();
+    let output = crate::support::Output::from(child.wait_with_output().unwrap());
+    output.exits(2).says("interrupted").says("k.cl:2");
+}
