@@ -8,6 +8,7 @@ mod bad_input;
 mod build;
 mod data_files;
 mod examples;
+mod fuzz;
 mod images;
 mod run;
 mod sim;
