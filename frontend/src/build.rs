@@ -1,13 +1,19 @@
 //! Building, compiling and linking.
-#![allow(dead_code)]
+//!
+//! Linking reads every unit again, so that they all share one source map and one table of types.
 
 use std::sync::Arc;
 
-use oclemu_preprocess::{BuildOptions, Files, Record, Source};
-use oclemu_source::{Diagnostic, SourceMap};
+use oclemu_preprocess::{
+    BuildOptions, Files, INCLUDE_WARNING, Input, Preprocessed, Record, Recorder, Source,
+};
+use oclemu_source::{Diagnostic, Interner, Severity, SourceMap, Span};
 use serde::{Deserialize, Serialize};
 
-use crate::{Program, ProgramKind};
+use crate::check::{Checker, Dialect, is_library_type};
+use crate::program::Unit;
+use crate::typed::{Tables, deeper};
+use crate::{Program, ProgramKind, link, predefined};
 
 /// All that is needed to repeat a build.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,34 +55,140 @@ impl<T> Build<T> {
 }
 
 impl Build {
-    pub(crate) fn repeat(_recipe: Recipe) -> Self {
-        todo!()
+    /// Builds a program again. The warnings of its units, which have been seen, are left out.
+    pub(crate) fn repeat(recipe: Recipe) -> Self {
+        let mut compiler = Compiler::new();
+        for unit in &recipe.units {
+            compiler.add_unit(&unit.source, &unit.options, &mut unit.files.clone());
+        }
+        compiler.diagnostics.retain(Diagnostic::is_error);
+        compiler.link(recipe)
     }
 }
 
 /// The text of a source after preprocessing.
-pub fn preprocess(
-    _source: &Source,
-    _options: &BuildOptions,
-    _files: &mut dyn Files,
-) -> Build<String> {
-    todo!()
+pub fn preprocess(source: &Source, options: &BuildOptions, files: &mut dyn Files) -> Build<String> {
+    let mut compiler = Compiler::new();
+    let unit = compiler.preprocess(source, options, files);
+    let output = compiler.is_sound().then(|| unit.text(&compiler.sources, &compiler.names));
+    let Compiler { diagnostics, sources, include_tree, .. } = compiler;
+    Build { output, diagnostics, sources: Arc::new(sources), include_tree }
 }
 
 impl Program {
     /// Compiles and links one source, as `clBuildProgram` does.
-    pub fn build(_source: Source, options: &BuildOptions, _files: &mut dyn Files) -> Build {
-        crate::predefined::macros(options);
-        todo!()
+    pub fn build(source: Source, options: &BuildOptions, files: &mut dyn Files) -> Build {
+        build_one(ProgramKind::Executable, source, options, files)
     }
 
     /// Compiles a source that may use what other sources define, as `clCompileProgram` does.
-    pub fn compile(_source: Source, _options: &BuildOptions, _files: &mut dyn Files) -> Build {
-        todo!()
+    pub fn compile(source: Source, options: &BuildOptions, files: &mut dyn Files) -> Build {
+        build_one(ProgramKind::Object, source, options, files)
     }
 
     /// Links programs into an executable, or into a library if the options say so.
-    pub fn link(_inputs: &[&Program], _options: &BuildOptions) -> Build {
-        todo!()
+    pub fn link(inputs: &[&Program], options: &BuildOptions) -> Build {
+        let kind =
+            if options.create_library { ProgramKind::Library } else { ProgramKind::Executable };
+        let units = inputs.iter().flat_map(|input| input.recipe().units.iter().cloned()).collect();
+        Build::repeat(Recipe { kind, units })
+    }
+}
+
+fn build_one(
+    kind: ProgramKind,
+    source: Source,
+    options: &BuildOptions,
+    files: &mut dyn Files,
+) -> Build {
+    let (mut compiler, mut recorder) = (Compiler::new(), Recorder::new(files));
+    compiler.add_unit(&source, options, &mut recorder);
+    let unit = UnitRecipe { source, options: options.clone(), files: recorder.finish() };
+    compiler.link(Recipe { kind, units: vec![Arc::new(unit)] })
+}
+
+/// A build in progress.
+#[derive(Default)]
+struct Compiler {
+    sources: SourceMap,
+    names: Interner,
+    tables: Tables,
+    units: Vec<Unit>,
+    diagnostics: Vec<Diagnostic>,
+    include_tree: String,
+}
+
+impl Compiler {
+    fn new() -> Self {
+        Self { tables: Tables::new(), ..Self::default() }
+    }
+
+    fn is_sound(&self) -> bool {
+        !self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+
+    /// Keeps diagnostics as `-w` and `-Werror` ask. Other compilers have no warnings about the
+    /// search path, so those never fail a build.
+    fn report(&mut self, diagnostics: Vec<Diagnostic>, options: &BuildOptions) {
+        for mut diagnostic in diagnostics {
+            if diagnostic.severity == Severity::Warning && options.no_warnings {
+                continue;
+            }
+            let is_promoted =
+                options.warnings_are_errors && diagnostic.code != Some(INCLUDE_WARNING);
+            if diagnostic.severity == Severity::Warning && is_promoted {
+                diagnostic.severity = Severity::Error;
+                diagnostic.notes.push("-Werror makes this warning an error".into());
+            }
+            self.diagnostics.push(diagnostic);
+        }
+    }
+
+    fn preprocess(
+        &mut self,
+        source: &Source,
+        options: &BuildOptions,
+        files: &mut dyn Files,
+    ) -> Preprocessed {
+        let input = Input { source, options, predefined: &predefined::macros(options), files };
+        let mut unit =
+            deeper(|| oclemu_preprocess::preprocess(input, &mut self.sources, &mut self.names));
+        self.include_tree += &unit.include_tree(&self.sources);
+        self.report(std::mem::take(&mut unit.diagnostics), options);
+        unit
+    }
+
+    fn add_unit(&mut self, source: &Source, options: &BuildOptions, files: &mut dyn Files) {
+        let unit = self.preprocess(source, options, files);
+        if unit.aborted {
+            return;
+        }
+        let is_type = |name: &str| is_library_type(name, predefined::version(options));
+        let ast = match deeper(|| {
+            oclemu_syntax::parse(&unit, &self.sources, &mut self.names, &is_type)
+        }) {
+            Ok(ast) => ast,
+            Err(errors) => return self.report(errors, options),
+        };
+        drop(unit.tokens);
+        let dialect = Dialect::new(options, &ast, &self.names);
+        let checker = Checker::new(&ast, &self.names, &mut self.tables, dialect, self.units.len());
+        let (declared, diagnostics) = deeper(|| checker.check_unit());
+        self.report(diagnostics, options);
+        self.units.push(Unit { dialect, declared, macros: unit.macros });
+    }
+
+    fn link(mut self, recipe: Recipe) -> Build {
+        if recipe.units.is_empty() {
+            self.diagnostics.push(Diagnostic::error(Span::NONE, "there is nothing to link"));
+        }
+        if self.is_sound() {
+            self.diagnostics.extend(link::link(&mut self.tables, &self.names, recipe.kind));
+        }
+        let is_sound = self.is_sound();
+        let Self { sources, names, tables, units, diagnostics, include_tree } = self;
+        let sources = Arc::new(sources);
+        let output = is_sound.then(|| Program::new(recipe, sources.clone(), names, tables, units));
+        Build { output, diagnostics, sources, include_tree }
     }
 }

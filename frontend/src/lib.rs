@@ -5,9 +5,13 @@
 
 mod binary;
 mod build;
+mod check;
 mod inspect;
+mod link;
+mod lower;
 mod predefined;
 mod program;
+mod typed;
 
 pub use binary::BinaryError;
 pub use build::{Build, preprocess};

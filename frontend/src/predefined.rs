@@ -5,6 +5,8 @@ use std::sync::{Arc, OnceLock};
 use oclemu_builtins::Version;
 use oclemu_preprocess::{BuildOptions, Predefined};
 
+use crate::check::{SPECIAL_FORMS, attribute_names};
+
 const VERSIONS: [Version; 5] = [100, 110, 120, 200, 300];
 
 const LANGUAGE: &[(&str, &str)] = &[
@@ -47,7 +49,9 @@ pub(crate) fn macros(options: &BuildOptions) -> [Arc<Predefined>; 2] {
     let version = version(options);
     let slot = VERSIONS.iter().rposition(|&known| known <= version).unwrap_or(0);
     let shared = SHARED[slot].get_or_init(|| {
-        Arc::new(LANGUAGE.iter().copied().chain(oclemu_builtins::macros(VERSIONS[slot])).collect())
+        let macros = LANGUAGE.iter().copied().chain(oclemu_builtins::macros(VERSIONS[slot]));
+        let macros = macros.collect::<Predefined>().answering("__has_attribute", attribute_names());
+        Arc::new(macros.answering("__has_builtin", SPECIAL_FORMS.iter().copied()))
     });
 
     let mut chosen = vec![

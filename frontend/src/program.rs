@@ -1,13 +1,16 @@
 //! A program that has been built.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use oclemu_ir::{Global, KernelInfo, Module, Types};
-use oclemu_preprocess::{BuildOptions, Source};
-use oclemu_source::SourceMap;
+use oclemu_preprocess::{BuildOptions, Macros, Source};
+use oclemu_source::{Interner, SourceMap};
 use serde::{Deserialize, Serialize};
 
 use crate::build::Recipe;
+use crate::check::Dialect;
+use crate::lower::Numbering;
+use crate::typed::{Declared, FunctionRef, Tables};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ProgramKind {
@@ -20,9 +23,48 @@ pub enum ProgramKind {
 #[derive(Debug)]
 pub struct Program {
     recipe: Recipe,
+    sources: Arc<SourceMap>,
+    globals: Arc<[Global]>,
+    kernels: Vec<KernelInfo>,
+    /// The function of each kernel, and its module once that has been asked for.
+    modules: Vec<(FunctionRef, OnceLock<Lowered>)>,
+    pub(crate) names: Interner,
+    pub(crate) tables: Tables,
+    pub(crate) units: Vec<Unit>,
+}
+
+/// What a debugger needs of a translation unit.
+#[derive(Debug)]
+pub(crate) struct Unit {
+    pub dialect: Dialect,
+    /// The names of its outermost scope.
+    pub declared: Vec<Declared>,
+    pub macros: Macros,
+}
+
+#[derive(Debug)]
+pub(crate) struct Lowered {
+    module: Arc<Module>,
+    pub numbering: Numbering,
 }
 
 impl Program {
+    pub(crate) fn new(
+        recipe: Recipe,
+        sources: Arc<SourceMap>,
+        names: Interner,
+        tables: Tables,
+        units: Vec<Unit>,
+    ) -> Self {
+        let defined = tables.definitions.iter().filter(|_| recipe.kind == ProgramKind::Executable);
+        let kernel = |&function: &FunctionRef| {
+            Some((tables[function].kernel.clone()?, (function, OnceLock::new())))
+        };
+        let (kernels, modules) = defined.filter_map(kernel).unzip();
+        let globals = tables.globals.as_slice().into();
+        Self { recipe, sources, globals, kernels, modules, names, tables, units }
+    }
+
     pub fn kind(&self) -> ProgramKind {
         self.recipe.kind
     }
@@ -34,7 +76,7 @@ impl Program {
 
     /// In the order of their definitions. Only an executable has any.
     pub fn kernels(&self) -> &[KernelInfo] {
-        todo!()
+        &self.kernels
     }
 
     /// The index of a kernel in [`Self::kernels`].
@@ -43,20 +85,38 @@ impl Program {
     }
 
     /// The code of the kernel with this index in [`Self::kernels`], which is lowered on first use.
-    pub fn module(&self, _kernel: usize) -> Arc<Module> {
-        todo!()
+    pub fn module(&self, kernel: usize) -> Arc<Module> {
+        self.lowered(kernel).module.clone()
+    }
+
+    pub(crate) fn lowered(&self, kernel: usize) -> &Lowered {
+        let (function, lowered) = &self.modules[kernel];
+        lowered.get_or_init(|| {
+            let mut numbering = Numbering::default();
+            let entry = numbering.id(*function);
+            let module = Module {
+                kernel: self.kernels[kernel].clone(),
+                entry,
+                functions: numbering.lower_from(0, &self.tables, &self.names),
+                globals: self.globals.clone(),
+                types: self.tables.types.clone(),
+                sources: self.sources.clone(),
+            };
+            debug_assert_eq!(module.validate(), Ok(()));
+            Lowered { module: Arc::new(module), numbering }
+        })
     }
 
     pub fn types(&self) -> &Arc<Types> {
-        todo!()
+        &self.tables.types
     }
 
     pub fn sources(&self) -> &Arc<SourceMap> {
-        todo!()
+        &self.sources
     }
 
     pub fn globals(&self) -> &Arc<[Global]> {
-        todo!()
+        &self.globals
     }
 
     pub(crate) fn recipe(&self) -> &Recipe {

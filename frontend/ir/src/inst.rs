@@ -86,6 +86,17 @@ pub enum Terminator {
     Return(Values),
 }
 
+impl Terminator {
+    pub fn successors(&self) -> impl Iterator<Item = BlockId> + use<> {
+        let targets = match *self {
+            Self::Jump(to) => [Some(to), None],
+            Self::Branch { then, otherwise, .. } => [Some(then), Some(otherwise)],
+            Self::Return(_) => [None, None],
+        };
+        targets.into_iter().flatten()
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Access {
     pub ty: Scalar,

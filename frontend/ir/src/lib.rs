@@ -9,13 +9,16 @@
 mod builder;
 mod inst;
 mod module;
+mod text;
 mod types;
+mod validate;
 
 pub use builder::Builder;
 pub use inst::*;
 pub use module::*;
 pub use oclemu_arith::{Conversion, Op, Rounding, Scalar};
 pub use types::*;
+pub use validate::Invalid;
 
 /// Declares typed 32-bit indices.
 #[macro_export]

@@ -1,0 +1,225 @@
+//! Calls, and the choice among overloads.
+
+use oclemu_builtins::{Argument, Builtin, Call};
+use oclemu_ir::{Scalar, TypeId};
+use oclemu_source::{Diagnostic, Span};
+use oclemu_syntax::ast::{self, Name};
+use smallvec::SmallVec;
+
+use super::conversions::{Context, Fit};
+use super::expressions::Operand;
+use super::scopes::Namespace;
+use super::{Checked, Checker, Reported};
+use crate::typed::{BuiltinCall, Entity, ExprId, ExprKind, FunctionRef, VOID};
+
+/// Clang's built-ins that are not functions, since they take a type or leave something unevaluated.
+pub(crate) const SPECIAL_FORMS: &[&str] = &[
+    "__builtin_astype",
+    "__builtin_choose_expr",
+    "__builtin_constant_p",
+    "__builtin_convertvector",
+    "__builtin_offsetof",
+    "__builtin_shufflevector",
+    "__builtin_types_compatible_p",
+];
+
+impl Checker<'_> {
+    pub(super) fn call(
+        &mut self,
+        callee: ast::ExprId,
+        arguments: &[ast::ExprId],
+        span: Span,
+    ) -> Checked<Operand> {
+        let callee = &self.ast[self.unparenthesized(callee)];
+        let ast::ExprKind::Name(symbol) = callee.kind else {
+            return self.fail(callee.span, "only a function can be called");
+        };
+        let (name, text) = (Name { symbol, span: callee.span }, &self.names[symbol]);
+        match (text, arguments) {
+            ("__builtin_choose_expr", &[condition, then, otherwise]) => {
+                let is_true = self.integer_constant(condition)? != 0;
+                return self.operand(if is_true { then } else { otherwise });
+            }
+            ("__builtin_constant_p", &[value]) => {
+                let value = self.unevaluated(|this| this.value(value))?;
+                return Ok(self
+                    .constant(Scalar::I32, self.bits(value).is_some().into(), span)
+                    .into());
+            }
+            ("__builtin_shufflevector", _) => {
+                return self.shuffle_vector(arguments, span).map(Operand::from);
+            }
+            _ => {}
+        }
+
+        let declared = match self.scopes.find(symbol, Namespace::Ordinary).map(|it| it.entity) {
+            None => Ok(None),
+            Some(Entity::Function(function)) => Ok(Some(function)),
+            Some(Entity::Invalid) => Err(Reported),
+            Some(_) => self.fail(name.span, format!("'{text}' is not a function here")),
+        };
+        let builtin = Builtin::find(text).filter(|it| it.since() <= self.dialect.version);
+        let declared = match (declared, builtin) {
+            (Ok(None), None) => Err(self.undeclared(name, true)),
+            _ => declared,
+        };
+        let arguments: SmallVec<[_; 4]> = arguments.iter().map(|&it| self.value(it)).collect();
+        let arguments = arguments.into_iter().collect::<Checked<Vec<_>>>()?;
+        self.call_overload(text, (declared?, builtin), arguments, span).map(Operand::from)
+    }
+
+    /// A program's own function wins over a built-in of its name, unless that one fits better.
+    fn call_overload(
+        &mut self,
+        name: &str,
+        (declared, builtin): (Option<FunctionRef>, Option<Builtin>),
+        arguments: Vec<ExprId>,
+        span: Span,
+    ) -> Checked<ExprId> {
+        if let (Some(only), None) = (declared, builtin)
+            && self.tables[only].previous_overload.is_none()
+        {
+            return self.call_function(only, arguments, span);
+        }
+        let viable: Vec<_> = self
+            .overloads(declared)
+            .filter_map(|it| Some((it, self.fits(&arguments, &self.tables[it].parameters)?)))
+            .collect();
+        let best = viable.iter().find(|(function, fits)| {
+            viable.iter().all(|(other, others)| other == function || is_better(fits, others))
+        });
+        match (best, builtin.map(|builtin| self.resolve_builtin(builtin, &arguments, span))) {
+            (Some((_, fits)), Some(Ok(call)))
+                if self
+                    .fits(&arguments, &call.parameters)
+                    .is_some_and(|it| is_better(&it, fits)) =>
+            {
+                self.call_builtin(name, call, arguments, span)
+            }
+            (Some(&(function, _)), _) => self.call_function(function, arguments, span),
+            (None, Some(Ok(call))) => self.call_builtin(name, call, arguments, span),
+            (None, Some(Err(error))) if declared.is_none() => Err(self.report(*error)),
+            (None, _) => {
+                let types: Vec<_> =
+                    arguments.iter().map(|&it| self.types().name(self.type_of(it))).collect();
+                let problem =
+                    if viable.is_empty() { "no matching function for" } else { "ambiguous" };
+                let error = Diagnostic::error(
+                    span,
+                    format!("{problem} call to '{name}({})'", types.join(", ")),
+                );
+                let candidates = self.overloads(declared).take(8).map(|it| self.tables[it].span);
+                let error =
+                    candidates.fold(error, |error, span| error.with_related(span, "a candidate"));
+                Err(self.report(error))
+            }
+        }
+    }
+
+    /// How each argument suits its parameter, if they all do.
+    fn fits(&self, arguments: &[ExprId], parameters: &[TypeId]) -> Option<Vec<Fit>> {
+        (arguments.len() == parameters.len()).then_some(())?;
+        let fits = arguments.iter().zip(parameters).map(|(&value, &ty)| self.fit(value, ty));
+        fits.map(|fit| (fit < Fit::OtherSpace).then_some(fit)).collect()
+    }
+
+    fn pass(&mut self, arguments: &mut [ExprId], parameters: &[TypeId]) -> Checked<()> {
+        let mut outcome = Ok(());
+        for (argument, &ty) in arguments.iter_mut().zip(parameters) {
+            let converted = self.convert_implicitly(*argument, ty, Context::Passing);
+            outcome = outcome.and(converted.map(|value| *argument = value));
+        }
+        outcome
+    }
+
+    fn call_function(
+        &mut self,
+        function: FunctionRef,
+        mut arguments: Vec<ExprId>,
+        span: Span,
+    ) -> Checked<ExprId> {
+        let declared = &self.tables[function];
+        let (returns, parameters) =
+            (declared.returns, SmallVec::<[_; 8]>::from_slice(&declared.parameters));
+        if arguments.len() != parameters.len() {
+            let amount = if arguments.len() < parameters.len() { "few" } else { "many" };
+            let (name, expected, given) =
+                (&self.names[declared.name], parameters.len(), arguments.len());
+            let message =
+                format!("too {amount} arguments to '{name}': expected {expected}, have {given}");
+            return Err(self.report(
+                Diagnostic::error(span, message).with_related(declared.span, "declared here"),
+            ));
+        }
+        self.pass(&mut arguments, &parameters)?;
+        if returns != VOID {
+            self.require_storable(returns.into(), span)?;
+        }
+        if !self.is_unevaluated {
+            self.body.calls.push((function, span));
+        }
+        Ok(self.add(ExprKind::Call(function, arguments), returns, span))
+    }
+
+    fn resolve_builtin(
+        &mut self,
+        builtin: Builtin,
+        arguments: &[ExprId],
+        span: Span,
+    ) -> Result<Call, Box<Diagnostic>> {
+        let describe =
+            |&value: &ExprId| Argument { ty: self.type_of(value), is_null: self.is_null(value) };
+        let (arguments, version): (SmallVec<[_; 4]>, _) =
+            (arguments.iter().map(describe).collect(), self.dialect.version);
+        builtin.resolve(self.types_mut(), &arguments, version).map_err(|mismatch| {
+            Box::new(Diagnostic {
+                notes: mismatch.notes,
+                ..Diagnostic::error(span, mismatch.message)
+            })
+        })
+    }
+
+    fn call_builtin(
+        &mut self,
+        name: &str,
+        call: Call,
+        mut arguments: Vec<ExprId>,
+        span: Span,
+    ) -> Checked<ExprId> {
+        self.pass(&mut arguments, &call.parameters)?;
+        // Clang folds these, and the library's macros, such as INFINITY, are made of them.
+        let folds = (name.starts_with("as_") || name.starts_with("__builtin_"))
+            && call.is_pure()
+            && arguments.iter().all(|&argument| self.bits(argument).is_some());
+        let (ty, is_atomic) = (call.returns, name.starts_with("atom"));
+        let id = self.add(
+            ExprKind::Builtin(Box::new(BuiltinCall { call, arguments, is_atomic })),
+            ty,
+            span,
+        );
+        if folds && let Some([lane]) = self.evaluate(id).as_deref() {
+            self.body.exprs[id.index()].kind = ExprKind::Const(lane.bits);
+        }
+        Ok(id)
+    }
+
+    /// `__builtin_astype`, which is `as_type` with the type as an argument.
+    pub(super) fn reinterpret(
+        &mut self,
+        value: ast::ExprId,
+        ty: ast::TypeNameId,
+        span: Span,
+    ) -> Checked<ExprId> {
+        let (value, ty) = (self.value(value)?, self.type_name(ty)?.ty);
+        let name = format!("as_{}", self.types().name(ty));
+        match Builtin::find(&name) {
+            Some(builtin) => self.call_overload(&name, (None, Some(builtin)), vec![value], span),
+            None => self.fail(span, format!("cannot reinterpret a value as {}", self.quote(ty))),
+        }
+    }
+}
+
+/// Whether no argument fits worse, and one fits better.
+fn is_better(fits: &[Fit], others: &[Fit]) -> bool {
+    fits != others && fits.iter().zip(others).all(|(fit, other)| fit <= other)
+}

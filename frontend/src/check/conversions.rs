@@ -1,0 +1,220 @@
+//! Implicit conversions and casts.
+
+use oclemu_ir::{AddressSpace, Op, Scalar, Type, TypeId};
+use oclemu_source::Span;
+
+use super::{Checked, Checker};
+use crate::typed::{ExprId, ExprKind, VOID};
+
+/// Why a value is converted as if by assignment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Context {
+    Assigning,
+    Initializing,
+    Passing,
+    Returning,
+}
+
+/// How well a value suits a type, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Fit {
+    Exact,
+    Promotion,
+    Conversion,
+    Splat,
+    DropsQualifiers,
+    OtherPointee,
+    OtherSpace,
+    Never,
+}
+
+/// Whether a pointer into `inner` is also one into `outer`.
+pub(super) fn encloses(outer: AddressSpace, inner: AddressSpace) -> bool {
+    outer == inner || (outer == AddressSpace::Generic && inner != AddressSpace::Constant)
+}
+
+/// The integer promotions.
+pub(super) fn promoted(scalar: Scalar) -> Scalar {
+    if !scalar.is_float() && scalar.bytes() < 4 { Scalar::I32 } else { scalar }
+}
+
+impl Checker<'_> {
+    /// Whether a value is `0` or `(void *)0`.
+    pub(super) fn is_null(&self, value: ExprId) -> bool {
+        let ty = self.type_of(value);
+        let is_untyped = matches!(
+            self.kind(ty),
+            Type::Pointer { to: VOID, space: AddressSpace::Private | AddressSpace::Generic, .. }
+        );
+        self.bits(value) == Some(0) && (is_untyped || self.integer(ty).is_some())
+    }
+
+    pub(super) fn fit(&self, value: ExprId, to: TypeId) -> Fit {
+        let from = self.type_of(value);
+        if from == to {
+            return Fit::Exact;
+        }
+        if let Some(scalar) = self.arithmetic(from) {
+            let is_promotion =
+                |target| target == promoted(scalar) || (target == Scalar::F64 && scalar.is_float());
+            return match self.kind(to) {
+                Type::Scalar(target) if is_promotion(target) => Fit::Promotion,
+                Type::Scalar(_) | Type::Enum(_) => Fit::Conversion,
+                Type::Vector(..) => Fit::Splat,
+                Type::Pointer { .. } | Type::Event if self.is_null(value) => Fit::Conversion,
+                Type::Sampler if !scalar.is_float() && self.bits(value).is_some() => {
+                    Fit::Conversion
+                }
+                _ => Fit::Never,
+            };
+        }
+        match (self.kind(from), self.kind(to)) {
+            (Type::Pointer { .. }, Type::Scalar(Scalar::Bool)) => Fit::Conversion,
+            (Type::Pointer { .. }, Type::Pointer { .. }) if self.is_null(value) => Fit::Conversion,
+            (
+                Type::Pointer { to: source, space: from_space, qualifiers: had },
+                Type::Pointer { to: target, space, qualifiers: has },
+            ) => match () {
+                () if !encloses(space, from_space) || self.inner_spaces_differ(source, target) => {
+                    Fit::OtherSpace
+                }
+                () if source != VOID && target != VOID && !self.are_compatible(source, target) => {
+                    Fit::OtherPointee
+                }
+                () if (had.is_const && !has.is_const) || (had.is_volatile && !has.is_volatile) => {
+                    Fit::DropsQualifiers
+                }
+                () if source == target => Fit::Promotion,
+                () => Fit::Conversion,
+            },
+            _ => Fit::Never,
+        }
+    }
+
+    fn inner_spaces_differ(&self, a: TypeId, b: TypeId) -> bool {
+        match (self.kind(a), self.kind(b)) {
+            (Type::Pointer { to: a, space: m, .. }, Type::Pointer { to: b, space: n, .. }) => {
+                m != n || self.inner_spaces_differ(a, b)
+            }
+            _ => false,
+        }
+    }
+
+    pub(super) fn convert_implicitly(
+        &mut self,
+        value: ExprId,
+        to: TypeId,
+        context: Context,
+    ) -> Checked<ExprId> {
+        let fit = self.fit(value, to);
+        if fit <= Fit::Splat {
+            return Ok(self.convert(value, to));
+        }
+        let (from, span) = (self.type_of(value), self.span_of(value));
+        let (source, target) = (self.quote(from), self.quote(to));
+        let action = match context {
+            Context::Assigning => format!("assigning {source} to {target}"),
+            Context::Initializing => format!("initializing {target} with {source}"),
+            Context::Passing => format!("passing {source} to a parameter of type {target}"),
+            Context::Returning => format!("returning {source} from a function that gives {target}"),
+        };
+        match (fit, self.kind(from), self.kind(to)) {
+            (Fit::DropsQualifiers, ..) => self.warn(span, format!("{action} discards qualifiers")),
+            (Fit::OtherPointee, ..) => {
+                self.warn(span, format!("incompatible pointer types {action}"))
+            }
+            (Fit::OtherSpace, ..) => {
+                return self
+                    .fail(span, format!("{action} changes the address space of the pointer"));
+            }
+            (_, Type::Vector(_, m), Type::Vector(_, n)) if m == n => {
+                let help = format!(
+                    "vectors are never converted implicitly; use convert_{}",
+                    self.types().name(to)
+                );
+                return self.fail_with_help(span, format!("incompatible types {action}"), help);
+            }
+            _ => return self.fail(span, format!("incompatible types {action}")),
+        }
+        Ok(self.convert(value, to))
+    }
+
+    /// Makes a conversion that is known to be allowed.
+    pub(super) fn convert(&mut self, mut value: ExprId, to: TypeId) -> ExprId {
+        let Some((scalar, count)) = self.types().values(to).filter(|_| self.type_of(value) != to)
+        else {
+            return value;
+        };
+        let from = self.shape(value);
+        if from == (Scalar::Bool, 1) && count > 1 && !scalar.is_float() {
+            // OpenCL C, "Explicit Casts": true sets every bit of each lane.
+            let one = self.convert_lanes(value, Scalar::I32);
+            value = self.op(Op::Neg, &[one], self.span_of(value));
+        }
+        let lanes = self.convert_lanes(value, scalar);
+        let lanes = if from.1 == 1 { self.splat(lanes, count) } else { lanes };
+        self.retype(lanes, to)
+    }
+
+    /// Applies the integer promotions to a scalar, and leaves anything else alone.
+    pub(super) fn promote(&mut self, value: ExprId) -> ExprId {
+        match self.arithmetic(self.type_of(value)) {
+            Some(scalar) => self.convert_lanes(value, promoted(scalar)),
+            None => value,
+        }
+    }
+
+    /// Whether a scalar or a pointer is not zero, as a `bool`.
+    pub(super) fn truth(&mut self, value: ExprId) -> Checked<ExprId> {
+        let (ty, span) = (self.type_of(value), self.span_of(value));
+        let message = |this: &Self| {
+            format!("a condition must be a scalar or a pointer, not {}", this.quote(ty))
+        };
+        match self.kind(ty) {
+            Type::Scalar(_) | Type::Enum(_) | Type::Pointer { .. } => {
+                Ok(self.convert_lanes(value, Scalar::Bool))
+            }
+            Type::Vector(..) => self.fail_with_help(span, message(self), "use any() or all()"),
+            _ => self.fail(span, message(self)),
+        }
+    }
+
+    pub(super) fn cast(&mut self, value: ExprId, to: TypeId, span: Span) -> Checked<ExprId> {
+        if to == VOID {
+            return Ok(self.add(ExprKind::Retype(value), VOID, span));
+        }
+        self.require_half_enabled(to, span)?;
+        let from = self.type_of(value);
+        let (source, target) = (self.kind(from), self.kind(to));
+        let is_allowed = match (source, target) {
+            (Type::Pointer { space: a, .. }, Type::Pointer { space: b, .. }) => {
+                encloses(a, b) || encloses(b, a) || self.is_null(value)
+            }
+            (Type::Pointer { .. }, _) => self.integer(to).is_some(),
+            (_, Type::Pointer { .. }) => self.integer(from).is_some(),
+            _ => self.fit(value, to) <= Fit::Splat,
+        };
+        if is_allowed {
+            let result = self.convert(value, to);
+            if result != value {
+                self.body.exprs[result.index()].span = span;
+            }
+            return Ok(result);
+        }
+        let message = format!("cannot cast {} to {}", self.quote(from), self.quote(to));
+        match (source, target) {
+            (Type::Pointer { .. }, Type::Pointer { .. }) => {
+                self.fail(span, format!("{message}: that changes the address space of the pointer"))
+            }
+            (Type::Vector(..), Type::Vector(..)) => {
+                let name = self.types().name(to);
+                self.fail_with_help(
+                    span,
+                    message,
+                    format!("use convert_{name}, or as_{name} to keep the bits"),
+                )
+            }
+            _ => self.fail(span, message),
+        }
+    }
+}

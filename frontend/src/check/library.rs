@@ -1,0 +1,45 @@
+//! The type names that OpenCL C predefines. A program may hide them, as it may any typedef.
+
+use oclemu_builtins::Version;
+use oclemu_ir::{ImageKind, Permission, Scalar, Type};
+
+use crate::typed::SCALARS;
+
+const IMAGES: [ImageKind; 6] = {
+    use ImageKind::*;
+    [D1, D1Array, D1Buffer, D2, D2Array, D3]
+};
+
+pub(crate) fn is_library_type(name: &str, version: Version) -> bool {
+    library_type(name, version).is_some()
+}
+
+pub(super) fn library_type(name: &str, version: Version) -> Option<Type> {
+    let special = match name {
+        "size_t" | "uintptr_t" => Some(Type::Scalar(Scalar::U64)),
+        "ptrdiff_t" | "intptr_t" => Some(Type::Scalar(Scalar::I64)),
+        "sampler_t" => Some(Type::Sampler),
+        "event_t" => Some(Type::Event),
+        _ => None,
+    };
+    let image = || IMAGES.into_iter().find(|kind| kind.name() == name);
+    special
+        .or_else(|| scalar_or_vector(name))
+        .or_else(|| image().map(|kind| Type::Image(kind, Permission::ReadOnly)))
+        .or_else(|| oclemu_builtins::typedef(name, version))
+}
+
+/// Whether the host cannot know the size of the type, so that no kernel may take one.
+pub(super) fn has_device_size(name: &str) -> bool {
+    matches!(name, "size_t" | "uintptr_t" | "ptrdiff_t" | "intptr_t")
+}
+
+fn scalar_or_vector(name: &str) -> Option<Type> {
+    let (element, count) = name.split_at(name.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+    let scalar = SCALARS[1..].iter().copied().find(|scalar| scalar.name() == element)?;
+    match count {
+        "" => Some(Type::Scalar(scalar)),
+        "2" | "3" | "4" | "8" | "16" => Some(Type::Vector(scalar, count.parse().ok()?)),
+        _ => None,
+    }
+}

@@ -1,0 +1,261 @@
+//! The specifiers that start a declaration.
+
+use oclemu_ir::{AddressSpace, Permission, Scalar, Type, TypeId};
+use oclemu_source::{Span, Symbol};
+use oclemu_syntax::ast::{self, Name, Primitive, Qualifier, Specifier, SpecifierKind};
+
+use super::attributes::Attributes;
+use super::library::library_type;
+use super::scopes::Namespace;
+use super::{Checked, Checker, Reported};
+use crate::typed::{Entity, Qualified, VOID, deeper, scalar_type};
+
+#[derive(Clone, Debug)]
+pub(super) struct Specified {
+    pub ty: Qualified,
+    pub storage: Option<ast::Storage>,
+    pub is_inline: bool,
+    pub is_kernel: bool,
+    pub attributes: Attributes,
+    /// The typedef that named the type.
+    pub spelling: Option<Symbol>,
+}
+
+impl Checker<'_> {
+    /// `is_alone` is for a declaration that has no declarator, as in `struct node;`.
+    pub(super) fn specifiers(&mut self, list: &[Specifier], is_alone: bool) -> Checked<Specified> {
+        let mut specified = Specified {
+            ty: VOID.into(),
+            storage: None,
+            is_inline: false,
+            is_kernel: false,
+            attributes: Attributes::default(),
+            spelling: None,
+        };
+        let (mut base, mut words) = (None, Words::default());
+        let mut rest = list;
+        while let Some((specifier, after)) = rest.split_first() {
+            rest = after;
+            match specifier.kind {
+                SpecifierKind::Storage(storage) => {
+                    self.storage_class(storage, specifier.span, &mut specified)?;
+                }
+                SpecifierKind::Inline => specified.is_inline = true,
+                SpecifierKind::Kernel => specified.is_kernel = true,
+                SpecifierKind::Attributes(ref list) => {
+                    self.attributes(list, &mut specified.attributes)?;
+                }
+                SpecifierKind::Qualifier(_) => {}
+                SpecifierKind::Primitive(word) if base.is_none() => words.0[word as usize] += 1,
+                _ if base.is_some() || !words.is_empty() => {
+                    return self.fail(specifier.span, "a declaration cannot have two types");
+                }
+                SpecifierKind::Named(symbol) => {
+                    specified.spelling = Some(symbol);
+                    base = Some(self.named_type(Name { symbol, span: specifier.span })?);
+                }
+                _ => base = Some(deeper(|| self.built_type(specifier, &mut rest, is_alone))?),
+            }
+        }
+        let span = list.iter().map(|it| it.span).reduce(Span::to).unwrap_or_default();
+        let base = match base {
+            Some(base) => base,
+            None => self.primitive_type(words, span)?.into(),
+        };
+        let base = self.vectorize(base, &specified.attributes)?;
+        specified.attributes.vector = None;
+        specified.ty = self.qualify(base, list)?;
+        Ok(specified)
+    }
+
+    fn storage_class(
+        &mut self,
+        storage: ast::Storage,
+        span: Span,
+        into: &mut Specified,
+    ) -> Checked<()> {
+        let name = format!("{storage:?}").to_lowercase();
+        let since = match storage {
+            ast::Storage::Typedef => 0,
+            ast::Storage::Static | ast::Storage::Extern => 120,
+            ast::Storage::Auto | ast::Storage::Register => u32::MAX,
+        };
+        if self.dialect.version < since {
+            let message =
+                format!("this version of OpenCL C does not have the storage class '{name}'");
+            return self.fail(span, message);
+        }
+        if into.storage.replace(storage).is_some_and(|previous| previous != storage) {
+            return self.fail(span, format!("cannot combine '{name}' with another storage class"));
+        }
+        Ok(())
+    }
+
+    fn named_type(&mut self, name: Name) -> Checked<Qualified> {
+        match self.scopes.find(name.symbol, Namespace::Ordinary).map(|it| it.entity) {
+            Some(Entity::Typedef(ty)) => return Ok(ty),
+            Some(Entity::Invalid) => return Err(Reported),
+            _ => {}
+        }
+        let text = &self.names[name.symbol];
+        match library_type(text, self.dialect.version) {
+            Some(ty) => Ok(self.intern(ty).into()),
+            None => self.fail(name.span, format!("unknown type name '{text}'")),
+        }
+    }
+
+    /// A type that is made on the spot. The attributes after a closing brace are taken from `rest`.
+    fn built_type(
+        &mut self,
+        specifier: &Specifier,
+        rest: &mut &[Specifier],
+        is_alone: bool,
+    ) -> Checked<Qualified> {
+        let span = specifier.span;
+        match specifier.kind {
+            SpecifierKind::Record(id) => {
+                let record = &self.ast[id];
+                let attributes =
+                    self.tag_attributes(&record.attributes, record.members.is_some(), rest)?;
+                self.record(record, &attributes, span, is_alone).map(Qualified::from)
+            }
+            SpecifierKind::Enum(ref body) => {
+                let attributes =
+                    self.tag_attributes(&body.attributes, body.enumerators.is_some(), rest)?;
+                self.enumeration(body, &attributes, span).map(Qualified::from)
+            }
+            SpecifierKind::TypeofType(ty) => self.type_name(ty),
+            SpecifierKind::TypeofExpr(expr) => {
+                let operand = self.unevaluated(|this| this.operand(expr))?;
+                let ty = Qualified::from(self.type_of(operand.id));
+                Ok(operand
+                    .object
+                    .map_or(ty, |object| Qualified { qualifiers: object.qualifiers, ..ty }))
+            }
+            SpecifierKind::Atomic(ty) => {
+                let ty = self.type_name(ty)?;
+                match self.arithmetic(ty.ty).filter(|scalar| scalar.bytes() >= 4) {
+                    Some(scalar) => Ok(Qualified { ty: self.intern(Type::Atomic(scalar)), ..ty }),
+                    None => self.fail(span, format!("{} cannot be atomic", self.quote(ty.ty))),
+                }
+            }
+            _ => self.fail(span, "expected a type"),
+        }
+    }
+
+    fn tag_attributes(
+        &mut self,
+        leading: &[ast::Attribute],
+        has_body: bool,
+        rest: &mut &[Specifier],
+    ) -> Checked<Attributes> {
+        let mut attributes = Attributes::default();
+        self.attributes(leading, &mut attributes)?;
+        while has_body
+            && let [Specifier { kind: SpecifierKind::Attributes(list), .. }, after @ ..] = rest
+        {
+            self.attributes(list, &mut attributes)?;
+            *rest = after;
+        }
+        Ok(attributes)
+    }
+
+    fn primitive_type(&mut self, words: Words, span: Span) -> Checked<TypeId> {
+        use Primitive::*;
+        let count = |word: Primitive| words.0[word as usize];
+        let total: usize = words.0.iter().sum();
+        let (signs, signed) = (count(Signed) + count(Unsigned), count(Unsigned) == 0);
+        let only = |word| count(word) == 1 && total == 1;
+        let integer =
+            |word, ints| total - signs - count(Int).min(ints) == count(word) && signs <= 1;
+        let scalar = match () {
+            () if total == 0 => return self.fail(span, "a type is missing from this declaration"),
+            () if only(Void) => return Ok(VOID),
+            () if only(Bool) => Scalar::Bool,
+            () if only(Half) => Scalar::F16,
+            () if only(Float) => Scalar::F32,
+            () if only(Double) => Scalar::F64,
+            () if count(Char) == 1 && integer(Char, 0) => Scalar::integer(1, signed),
+            () if count(Short) == 1 && integer(Short, 1) => Scalar::integer(2, signed),
+            () if count(Long) == 0 && integer(Long, 1) => Scalar::integer(4, signed),
+            () if count(Long) <= 2 && integer(Long, 1) => Scalar::integer(8, signed),
+            () if count(Long) == 1 && count(Double) == 1 => {
+                return self.fail(span, "'long double' is reserved in OpenCL C, and not supported");
+            }
+            () => return self.fail(span, "these type specifiers cannot be combined"),
+        };
+        Ok(scalar_type(scalar))
+    }
+
+    /// Applies the qualifiers among some specifiers.
+    pub(super) fn qualify(&mut self, mut ty: Qualified, list: &[Specifier]) -> Checked<Qualified> {
+        let mut permission = None;
+        for specifier in list {
+            let SpecifierKind::Qualifier(qualifier) = specifier.kind else { continue };
+            let span = specifier.span;
+            let mut access =
+                |this: &mut Self, it| this.qualify_image(ty, it, &mut permission, span);
+            ty = match qualifier {
+                Qualifier::Global => self.place_in(ty, AddressSpace::Global, span)?,
+                Qualifier::Local => self.place_in(ty, AddressSpace::Local, span)?,
+                Qualifier::Constant => self.place_in(ty, AddressSpace::Constant, span)?,
+                Qualifier::Private => self.place_in(ty, AddressSpace::Private, span)?,
+                Qualifier::Generic => self.place_in(ty, AddressSpace::Generic, span)?,
+                Qualifier::ReadOnly => access(self, Permission::ReadOnly)?,
+                Qualifier::WriteOnly => access(self, Permission::WriteOnly)?,
+                Qualifier::ReadWrite => access(self, Permission::ReadWrite)?,
+                Qualifier::Const | Qualifier::Volatile | Qualifier::Restrict => ty,
+            };
+            ty.qualifiers.is_const |= qualifier == Qualifier::Const;
+            ty.qualifiers.is_volatile |= qualifier == Qualifier::Volatile;
+            ty.qualifiers.is_restrict |= qualifier == Qualifier::Restrict;
+            let is_pointer = |ty| matches!(self.kind(self.innermost(ty)), Type::Pointer { .. });
+            if qualifier == Qualifier::Restrict && !is_pointer(ty.ty) {
+                return self
+                    .fail(span, format!("'restrict' needs a pointer, not {}", self.quote(ty.ty)));
+            }
+        }
+        Ok(ty)
+    }
+
+    fn place_in(&mut self, ty: Qualified, space: AddressSpace, span: Span) -> Checked<Qualified> {
+        if ty.space.is_some_and(|previous| previous != space) {
+            return self.fail(span, "multiple address spaces specified for type");
+        }
+        if space == AddressSpace::Generic && !self.dialect.is_modern() {
+            let message = "this version of OpenCL C has no generic address space";
+            return self.fail_with_help(span, message, "build with -cl-std=CL3.0");
+        }
+        Ok(Qualified { space: Some(space), ..ty })
+    }
+
+    fn qualify_image(
+        &mut self,
+        ty: Qualified,
+        permission: Permission,
+        previous: &mut Option<Permission>,
+        span: Span,
+    ) -> Checked<Qualified> {
+        let Type::Image(kind, _) = self.kind(ty.ty) else {
+            return self.fail(span, "an access qualifier can only be used for an image type");
+        };
+        if previous.replace(permission).is_some_and(|previous| previous != permission) {
+            return self.fail(span, "multiple access qualifiers");
+        }
+        if permission == Permission::ReadWrite && !self.dialect.is_modern() {
+            let message = "this version of OpenCL C has no 'read_write' images";
+            return self.fail_with_help(span, message, "build with -cl-std=CL3.0");
+        }
+        Ok(Qualified { ty: self.intern(Type::Image(kind, permission)), ..ty })
+    }
+}
+
+/// How often each [`Primitive`] was written.
+#[derive(Clone, Copy, Default)]
+struct Words([usize; Primitive::Unsigned as usize + 1]);
+
+impl Words {
+    fn is_empty(self) -> bool {
+        self.0.iter().all(|&count| count == 0)
+    }
+}
