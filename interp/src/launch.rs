@@ -5,36 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
-use oclemu_ir::{Global, Module, Permission};
+use oclemu_ir::Permission;
 use oclemu_source::Span;
 
-use crate::{Checks, Finding, Storage};
-
-/// The storage of a program's `constant` and program-scope variables, shared by its kernels.
-pub struct ProgramMemory {}
-
-impl ProgramMemory {
-    pub fn new(globals: &[Global]) -> Result<Arc<Self>, LaunchError> {
-        let _ = globals;
-        Ok(Arc::new(Self {}))
-    }
-}
-
-/// A kernel, and the plans made for it so far. Keep it between launches.
-pub struct Kernel {
-    module: Arc<Module>,
-}
-
-impl Kernel {
-    pub fn new(module: Arc<Module>, memory: Arc<ProgramMemory>) -> Arc<Self> {
-        let _ = memory;
-        Arc::new(Self { module })
-    }
-
-    pub fn module(&self) -> &Arc<Module> {
-        &self.module
-    }
-}
+use crate::{Checks, Finding, Kernel, Storage};
 
 #[derive(Clone)]
 pub struct Launch {
@@ -56,6 +30,7 @@ pub struct NdRange {
 impl NdRange {
     /// The most work-items that a group can have.
     pub const MAX_GROUP_SIZE: u64 = 1024;
+    pub const MAX_WORK_ITEMS: u64 = 1 << 40;
 
     /// A group size of up to `limit` work-items, in sizes that divide the global ones.
     pub fn choose_local(global: [u64; 3], limit: u64) -> [u64; 3] {

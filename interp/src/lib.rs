@@ -1,18 +1,33 @@
 //! Runs and checks kernel launches.
+//!
+//! [`run`] does all of a launch. An [`Execution`] is a launch made ready, whose [`Batch`]es a
+//! debugger can run itself, under an [`Observer`].
 
+mod batch;
+mod checks;
+mod code;
+mod driver;
+mod execution;
 mod finding;
+mod float_mode;
+mod inspect;
+mod kernel;
 mod launch;
-mod storage;
+mod memory;
+mod observer;
+mod shape;
 
+pub use batch::{Batch, Stop};
+pub use driver::{run, run_observed};
+pub use execution::{Execution, Purpose};
 pub use finding::{Checks, Finding, Kind, Note, Overrun};
+pub use float_mode::DefaultFloatMode;
+pub use kernel::{Kernel, ProgramMemory};
 pub use launch::{
-    Argument, Buffer, Control, Kernel, Launch, LaunchError, NdRange, Options, Outcome, Position,
-    ProgramMemory,
+    Argument, Buffer, Control, Launch, LaunchError, NdRange, Options, Outcome, Position,
 };
-pub use storage::Storage;
-
-/// Runs a launch to its end, or until it is cancelled or times out.
-pub fn run(launch: &Launch, options: &Options) -> Result<Outcome, LaunchError> {
-    let _ = options;
-    Err(LaunchError::Limit(format!("no executor for {}", launch.kernel.module().kernel.name)))
-}
+pub use memory::{Allocation, Object, Pointer, Storage, Tag};
+pub use observer::{Access, Flow, Observer, Touch};
+pub use oclemu_lanes::Mask;
+pub use oclemu_plan as plan;
+pub use oclemu_race::Run;

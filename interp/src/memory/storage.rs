@@ -41,7 +41,7 @@ impl Drop for Block {
 pub struct Storage {
     start: *mut u8,
     len: usize,
-    _owned: Option<Block>,
+    owned: Option<Block>,
     /// A byte for each byte, zero where it is set. Made when first needed.
     marks: OnceLock<Block>,
     /// Every byte before this is set. Until there are marks, none after it is.
@@ -83,13 +83,7 @@ impl Storage {
     }
 
     fn new(start: *mut u8, len: usize, owned: Option<Block>, set_prefix: usize) -> Arc<Self> {
-        Arc::new(Self {
-            start,
-            len,
-            _owned: owned,
-            marks: OnceLock::new(),
-            set_prefix: set_prefix.into(),
-        })
+        Arc::new(Self { start, len, owned, marks: OnceLock::new(), set_prefix: set_prefix.into() })
     }
 
     /// A separate storage with the same bytes, set and unset alike.
@@ -209,6 +203,16 @@ impl Storage {
             block
         };
         self.marks.get_or_init(make).start
+    }
+
+    /// False for the host's own memory.
+    pub(crate) fn is_owned(&self) -> bool {
+        self.owned.is_some()
+    }
+
+    /// Every byte before this is known to be set.
+    pub(crate) fn set_prefix(&self) -> usize {
+        self.set_prefix.load(Relaxed)
     }
 
     pub(crate) fn note_unset(&self, offset: usize) {

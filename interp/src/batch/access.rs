@@ -1,0 +1,457 @@
+//! Loads and stores for all active lanes at once, after one check of the lowest and highest address.
+//!
+//! Anything odd, such as a fault or lanes in different allocations, goes to `lane_access`.
+
+use oclemu_ir::Permission;
+use oclemu_lanes::{Chunk, Mask, Pattern, Place, Spread, Walk};
+use oclemu_plan::{Action, Memory};
+use oclemu_race::Run;
+
+use super::Batch;
+use crate::code::MemoryInst;
+use crate::memory::{Allocation, Home, read_bits, write_bits};
+use crate::observer::Watcher;
+use crate::{Access, Execution, Object, Pointer, Tag, Touch};
+
+/// An access that is sound in every active lane.
+pub(crate) struct Reach<'a> {
+    pub tag: Tag,
+    pub allocation: &'a Allocation,
+    pub bytes: *mut u8,
+    pub walk: Walk,
+    /// No lane touches this offset or any beyond it.
+    end: u64,
+}
+
+impl Reach<'_> {
+    pub fn offset(&self, lane: usize) -> i64 {
+        // SAFETY: callers ask for active lanes, which the pattern covers.
+        unsafe { self.walk.offset(lane) }
+    }
+
+    pub fn address(&self, lane: usize) -> *mut u8 {
+        // SAFETY: the table of copies is the execution's.
+        self.bytes
+            .wrapping_add(unsafe { self.walk.spread.position(lane, self.offset(lane) as usize) })
+    }
+
+    /// The walk of each value of the access.
+    fn walks(&self, memory: &Memory) -> impl Iterator<Item = Walk> + use<> {
+        let (walk, size) = (self.walk, i64::from(memory.access.ty.bytes()));
+        (0..).map(move |index| Walk { start: walk.start + index * size, ..walk })
+    }
+}
+
+impl MemoryInst {
+    #[inline(always)]
+    pub fn pointer(&self, base: u64, index: i64) -> Pointer {
+        Pointer(base.wrapping_add_signed(
+            index.wrapping_mul(self.memory.scale).wrapping_add(self.memory.displacement),
+        ))
+    }
+
+    pub fn touch(&self) -> Touch {
+        use oclemu_ir::AtomicOp;
+
+        match self.memory.action {
+            Action::Load => Touch::Read,
+            Action::Store => Touch::Write,
+            Action::Atomic { op, .. } => {
+                Touch::Atomic { reads: op != AtomicOp::Store, writes: op != AtomicOp::Load }
+            }
+        }
+    }
+}
+
+impl Batch {
+    /// Returns false, having done nothing, if the load needs more than its bounds checked.
+    #[inline(always)]
+    pub(super) fn load_scalar(
+        &mut self,
+        execution: &Execution,
+        inst: &MemoryInst,
+        file: *mut u8,
+    ) -> bool {
+        let Some(address) = self.plain_address(execution, inst, file, Permission::WriteOnly) else {
+            return false;
+        };
+        for (index, value) in inst.values.iter().enumerate() {
+            // SAFETY: the access is in bounds, and the register is uniform.
+            unsafe {
+                value
+                    .slot(file)
+                    .write(read_bits(address.add(index * inst.size as usize), inst.size))
+            };
+        }
+        true
+    }
+
+    #[inline(always)]
+    pub(super) fn store_scalar(
+        &mut self,
+        execution: &Execution,
+        inst: &MemoryInst,
+        file: *mut u8,
+    ) -> bool {
+        let Some(address) = self.plain_address(execution, inst, file, Permission::ReadOnly) else {
+            return false;
+        };
+        for (index, value) in inst.values.iter().enumerate() {
+            // SAFETY: as in `load_scalar`.
+            unsafe {
+                write_bits(
+                    address.add(index * inst.size as usize),
+                    inst.size,
+                    value.slot(file).read(),
+                )
+            };
+        }
+        true
+    }
+
+    /// The address of a uniform access, if it is the same for all lanes and no check must see it.
+    #[inline(always)]
+    fn plain_address(
+        &self,
+        execution: &Execution,
+        inst: &MemoryInst,
+        file: *mut u8,
+        forbidden: Permission,
+    ) -> Option<*mut u8> {
+        // SAFETY: both registers are uniform.
+        let (base, index) = unsafe { (inst.base.slot(file).read(), inst.index.slot(file).read()) };
+        let pointer = inst.pointer(base, inst.extend(index));
+        let (allocation, offset) = (execution.allocation(pointer.tag()), pointer.offset());
+        let is_plain = allocation.holds(offset, inst.bytes.into())
+            && offset & inst.misalignment == 0
+            && allocation.permission != forbidden
+            && allocation.race.is_none()
+            && self.is_known_set(pointer.tag(), allocation, offset as u64 + u64::from(inst.bytes));
+        let has_one_copy = match allocation.home {
+            Home::Nowhere | Home::Shared { .. } => true,
+            Home::Local { .. } => execution.shape.pack == 1,
+            Home::Private { .. } => execution.private_lanes == 1 && self.returned.is_empty(),
+        };
+        (is_plain && has_one_copy)
+            .then(|| self.bytes_of(allocation).0.wrapping_offset(offset as isize))
+    }
+
+    #[inline(never)]
+    pub(super) fn access(&mut self, execution: &Execution, inst: &MemoryInst, watcher: Watcher) {
+        let Some(reach) = self.locate(execution, inst) else {
+            return self.access_each(execution, inst, watcher);
+        };
+        if reach.allocation.race.is_some() || watcher.is_some() {
+            self.find_runs(&reach);
+        }
+        if let Some(observer) = watcher {
+            observer.access(
+                self,
+                &Access {
+                    tag: reach.tag,
+                    site: self.site(),
+                    touch: inst.touch(),
+                    bytes: inst.bytes,
+                    runs: &self.runs,
+                },
+            );
+        }
+        match inst.memory.action {
+            Action::Load => self.load(execution, inst, &reach),
+            Action::Store => self.store(inst, &reach),
+            Action::Atomic { .. } => self.atomic_for_all(execution, inst, &reach),
+        }
+    }
+
+    #[inline(always)]
+    fn locate<'a>(&mut self, execution: &'a Execution, inst: &MemoryInst) -> Option<Reach<'a>> {
+        if !inst.base.is_uniform()
+            || (self.strand.shadows.any() || self.spin.is_probing() || self.strayed.is_some())
+                && self.needs_each_lane(inst)
+        {
+            return None;
+        }
+        if inst.index.is_uniform() {
+            return self.reach(
+                execution,
+                inst,
+                inst.extend(self.strand.get(inst.index, 0)),
+                std::ptr::null(),
+            );
+        }
+        // A shared pattern may cover more lanes than are active here, and so reach further.
+        let shared = inst
+            .pattern
+            .and_then(|place| self.reach_by(execution, inst, self.strand.pattern(place)));
+        shared.or_else(|| {
+            let pattern = self.strand.pattern(execution.code.spare_pattern);
+            // SAFETY: the index is varying and has the loop's type, and the spare is a pattern.
+            unsafe {
+                (inst.analyze)(
+                    self.strand.file(),
+                    inst.index,
+                    inst.memory.unit(),
+                    self.strand.active.chunks(),
+                    pattern,
+                )
+            };
+            self.reach_by(execution, inst, pattern)
+        })
+    }
+
+    fn needs_each_lane(&self, inst: &MemoryInst) -> bool {
+        let is_unset = |&register| {
+            !self.strand.shadows.lanes_with_any(register, &self.strand.active).is_empty()
+        };
+        self.spin.is_probing() && (inst.memory.action != Action::Load || self.spin.watches_loads())
+            || self.strayed.is_some()
+            || self.step().operands.iter().any(is_unset)
+    }
+
+    #[inline(always)]
+    fn reach_by<'a>(
+        &self,
+        execution: &'a Execution,
+        inst: &MemoryInst,
+        pattern: *const Pattern,
+    ) -> Option<Reach<'a>> {
+        // SAFETY: the pattern is in the register file.
+        let (valid, pivot) = unsafe { ((*pattern).valid, (*pattern).pivot) };
+        if valid { self.reach(execution, inst, pivot, pattern) } else { None }
+    }
+
+    #[inline(always)]
+    fn reach<'a>(
+        &self,
+        execution: &'a Execution,
+        inst: &MemoryInst,
+        pivot: i64,
+        pattern: *const Pattern,
+    ) -> Option<Reach<'a>> {
+        let pointer = inst.pointer(self.strand.get(inst.base, 0), pivot);
+        let (allocation, start, scale) =
+            (execution.allocation(pointer.tag()), pointer.offset(), inst.memory.scale);
+        // SAFETY: as in `reach_by`.
+        let [min, max, bits] = if pattern.is_null() {
+            [0; 3]
+        } else {
+            unsafe { [(*pattern).min, (*pattern).max, (*pattern).bits] }
+        };
+        let lowest = start.checked_add(i64::from(min).checked_mul(scale)?)?;
+        let highest = start.checked_add(i64::from(max).checked_mul(scale)?)?;
+        let low_bits = start | i64::from(bits).wrapping_mul(scale);
+        let (bytes, spread) = self.bytes_of(allocation);
+        let is_sound = lowest >= 0
+            && allocation.holds(highest, inst.bytes.into())
+            && low_bits & inst.misalignment == 0
+            && allocation.permission
+                != if inst.memory.action == Action::Load {
+                    Permission::WriteOnly
+                } else {
+                    Permission::ReadOnly
+                }
+            && match spread {
+                Spread::Chunks(_) => true,
+                Spread::Lanes { shift, lanes } => {
+                    (lanes == 1
+                        || inst.size <= 1 << shift && low_bits & i64::from(inst.size - 1) == 0)
+                        && self.ended_lanes(allocation).is_none()
+                }
+            };
+        let walk = Walk {
+            start,
+            pattern,
+            scale,
+            step: scale.wrapping_mul(inst.memory.unit().into()),
+            spread,
+        };
+        is_sound.then_some(Reach {
+            tag: pointer.tag(),
+            allocation,
+            bytes,
+            walk,
+            end: highest as u64 + u64::from(inst.bytes),
+        })
+    }
+
+    /// The active lanes that have returned from a private variable's function, if there are any.
+    pub(crate) fn ended_lanes(&self, allocation: &Allocation) -> Option<Mask> {
+        let (Object::Variable(slot), Home::Private { .. }) = (allocation.object, &allocation.home)
+        else {
+            return None;
+        };
+        let returned =
+            self.returned.get(self.execution.plan().slots[slot.index()].function.index())?;
+        let mut chunks = self.strand.active.chunks().iter();
+        chunks
+            .any(|chunk| returned.0[chunk.index()] & chunk.mask != 0)
+            .then(|| *returned & self.active())
+    }
+
+    #[inline(always)]
+    fn load(&mut self, execution: &Execution, inst: &MemoryInst, reach: &Reach) {
+        let (file, first) = (self.strand.file(), self.strand.active.first());
+        for (walk, &value) in reach.walks(&inst.memory).zip(&inst.values) {
+            // SAFETY: `reach` has proved every active lane to be in bounds.
+            unsafe {
+                if value.is_uniform() {
+                    value
+                        .slot(file)
+                        .write(read_bits(Reach { walk, ..*reach }.address(first), inst.size));
+                } else {
+                    (inst.transfer.load)(
+                        reach.bytes,
+                        &walk,
+                        self.strand.active.chunks(),
+                        file,
+                        value,
+                    );
+                }
+            }
+        }
+        if !self.is_known_set(reach.tag, reach.allocation, reach.end) {
+            self.load_marks(execution, inst, reach);
+        }
+        if reach.allocation.race.is_some() {
+            self.with_runs(|batch, runs| batch.race_load(reach.tag, inst.bytes, runs));
+        }
+    }
+
+    fn load_marks(&mut self, execution: &Execution, inst: &MemoryInst, reach: &Reach) {
+        let Some(lanes) = self.lanes_with_marks(execution, inst, reach) else { return };
+        for (index, &register) in
+            execution.plan().steps[self.strand.pc as usize].results.iter().enumerate()
+        {
+            for lane in lanes.lanes() {
+                let pointer = Pointer::new(
+                    reach.tag,
+                    reach.offset(lane) + index as i64 * i64::from(inst.size),
+                );
+                let (_, shadow) = self.read_value(lane, pointer, inst.size);
+                self.strand.shadows.set(register, lane, shadow);
+            }
+        }
+    }
+
+    /// The lanes that reach a byte that is not set, if there are any.
+    pub(super) fn lanes_with_marks(
+        &mut self,
+        execution: &Execution,
+        inst: &MemoryInst,
+        reach: &Reach,
+    ) -> Option<Mask> {
+        if reach.allocation.storage().is_none() && execution.checks_unset {
+            self.extend_set_prefix(reach.tag, reach.allocation);
+        }
+        if self.is_known_set(reach.tag, reach.allocation, reach.end) {
+            return None;
+        }
+        let (marks, file, chunks) =
+            (self.marks_of(reach.allocation), self.strand.file(), self.strand.active.chunks());
+        let spare = execution.code.spare_marks[usize::from(inst.size == 8)];
+        let operands = oclemu_lanes::Operands {
+            sources: [spare, Place::default(), Place::default()],
+            ..Default::default()
+        };
+        let mut lanes = None;
+        for walk in reach.walks(&inst.memory).take(inst.memory.count.into()) {
+            let mut marked = [0; oclemu_lanes::MAX_CHUNKS];
+            // SAFETY: marks lie like the bytes, and the spare register has the value's width.
+            let (any, _) = unsafe {
+                (inst.transfer.load)(marks, &walk, chunks, file, spare);
+                (inst.is_nonzero)(file, &operands, chunks, &mut marked)
+            };
+            for (chunk, marked) in chunks.iter().zip(marked).filter(|_| any) {
+                lanes.get_or_insert(Mask::EMPTY).0[chunk.index()] |= marked;
+            }
+        }
+        lanes
+    }
+
+    #[inline(always)]
+    fn store(&mut self, inst: &MemoryInst, reach: &Reach) {
+        let file = self.strand.file();
+        if !self.is_known_set(reach.tag, reach.allocation, reach.end) {
+            let marks = self.marks_of(reach.allocation);
+            for walk in reach.walks(&inst.memory).take(inst.values.len()) {
+                // SAFETY: marks lie like the bytes, and the default place is a uniform zero.
+                unsafe {
+                    (inst.transfer.store)(
+                        marks,
+                        &walk,
+                        self.strand.active.chunks(),
+                        file,
+                        Place::default(),
+                    )
+                };
+            }
+        }
+        if reach.allocation.race.is_some() {
+            return self.with_runs(|batch, runs| batch.race_store(reach.tag, inst, runs));
+        }
+        for (walk, &value) in reach.walks(&inst.memory).zip(&inst.values) {
+            // SAFETY: `reach` has proved every active lane to be in bounds.
+            unsafe {
+                (inst.transfer.store)(reach.bytes, &walk, self.strand.active.chunks(), file, value)
+            };
+        }
+    }
+
+    pub(super) fn with_runs<T>(&mut self, use_runs: impl FnOnce(&mut Self, &mut [Run]) -> T) -> T {
+        let mut runs = std::mem::take(&mut self.runs);
+        let result = use_runs(self, &mut runs);
+        self.runs = runs;
+        result
+    }
+
+    /// Describes the access as runs of lanes with a constant step, each within one group.
+    fn find_runs(&mut self, reach: &Reach) {
+        let (runs, group_lanes) = (&mut self.runs, self.crew.stride as u32);
+        runs.clear();
+        let mut group_end = 0;
+        let mut push = |lane: u32, count: u32, stride: u32| {
+            let offset = reach.offset(lane as usize) as u64;
+            match runs.last_mut() {
+                Some(last)
+                    if lane < group_end
+                        && last.lane + last.count == lane
+                        && last.stride == stride
+                        && last.offset + u64::from(last.count) * u64::from(stride) == offset =>
+                {
+                    last.count += count
+                }
+                _ => runs.push(Run { lane, count, offset, stride }),
+            }
+            if lane >= group_end {
+                group_end = (lane / group_lanes + 1) * group_lanes;
+            }
+        };
+        let step = u32::try_from(reach.walk.step).ok();
+        let whole_eights = group_lanes.is_multiple_of(8) || self.crew.group_count() == 1;
+        for &chunk in self.strand.active.chunks() {
+            // SAFETY: the pattern covers the active chunks.
+            let shape = if reach.walk.pattern.is_null() {
+                Pattern::ALIKE
+            } else {
+                unsafe { (*reach.walk.pattern).shapes[chunk.index()] }
+            };
+            for eighth in 0..4 {
+                let part = Chunk {
+                    lane: chunk.lane + 8 * eighth,
+                    mask: chunk.mask >> (8 * eighth) & 0xff,
+                };
+                let stride = if shape >> (4 + eighth) & 1 != 0 {
+                    Some(0)
+                } else {
+                    step.filter(|_| shape >> eighth & 1 != 0)
+                };
+                match stride {
+                    Some(stride) if part.mask == 0xff && whole_eights => push(part.lane, 8, stride),
+                    _ => part
+                        .lanes()
+                        .for_each(|lane| push(lane as u32, 1, stride.or(step).unwrap_or(0))),
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! Barriers and collectives: the steps that a work-group or a sub-group takes together.
+//!
+//! Lanes run in lockstep and meet again as early as they can, so a barrier has nothing to wait for.
+//! If part of a team is missing there, it has gone another way or is in another iteration.
+
+use std::ops::Range;
+
+use oclemu_arith::{Op, Scalar, evaluate};
+use oclemu_ir::{Collective, Team};
+use oclemu_lanes::Mask;
+use oclemu_plan::Step;
+
+use super::{Batch, Exit};
+use crate::checks::unset::Shadow;
+use crate::shape::Crew;
+
+/// The lanes of each team in a batch.
+fn teams(
+    crew: &Crew,
+    team: Team,
+    sub_group_size: u32,
+) -> impl Iterator<Item = Range<usize>> + use<> {
+    let (crew, size) =
+        (crew.clone(), if team == Team::Group { crew.members } else { sub_group_size as usize });
+    (0..crew.group_count()).flat_map(move |index| {
+        let group = crew.group(index);
+        group.clone().step_by(size).map(move |start| start..group.end.min(start + size))
+    })
+}
+
+impl Batch {
+    pub(super) fn barrier(&mut self, step: &Step, team: Team) -> Result<(), Exit> {
+        self.meet(team)?;
+        self.note_barrier(step, team);
+        Ok(())
+    }
+
+    /// Makes sure that each team is here whole or not at all, or reports that it is not.
+    pub(super) fn meet(&mut self, team: Team) -> Result<(), Exit> {
+        if !self.strand.has_waiting() && self.active() == self.everyone {
+            return Ok(());
+        }
+        let pc = self.strand.pc;
+        for other in self.parked.iter_mut().filter(|other| other.is_blocked && other.pc == pc) {
+            self.strand.absorb(other, &self.execution.code);
+        }
+        self.parked.retain(|strand| !strand.active.chunks().is_empty());
+        let active = self.active();
+        let is_partial =
+            |lanes: &Mask| !(*lanes & active).is_empty() && !(*lanes - active).is_empty();
+        let partial: Vec<_> = self.teams(team).map(Mask::range).filter(is_partial).collect();
+        if !partial.is_empty() && self.parked.iter().any(|strand| !strand.is_blocked) {
+            return Err(Exit::Blocked);
+        }
+        partial.into_iter().for_each(|lanes| self.report_divergence(team, lanes));
+        Ok(())
+    }
+
+    pub(crate) fn teams(&self, team: Team) -> impl Iterator<Item = Range<usize>> + use<> {
+        teams(&self.crew, team, self.execution.options.sub_group_size)
+    }
+
+    pub(super) fn collective(
+        &mut self,
+        step: &Step,
+        team: Team,
+        kind: Collective,
+        ty: Scalar,
+        convergent: bool,
+    ) -> Result<(), Exit> {
+        if convergent {
+            self.meet(team)?;
+        }
+        let active = self.active();
+        for lanes in self.teams(team) {
+            let members: Vec<_> = lanes.clone().filter(|&lane| active.has(lane)).collect();
+            let Some(&first) = members.first() else { continue };
+            match kind {
+                Collective::Reduce(op) => {
+                    let cluster = Some(self.get(step.operands[1], first) as usize)
+                        .filter(|&size| size > 0)
+                        .unwrap_or(usize::MAX);
+                    for members in members
+                        .chunk_by(|a, b| (a - lanes.start) / cluster == (b - lanes.start) / cluster)
+                    {
+                        let total =
+                            self.scan(step, op, ty, members).last().copied().unwrap_or_default();
+                        members.iter().for_each(|&lane| self.give(step, lane, total));
+                    }
+                }
+                Collective::InclusiveScan(op) => members
+                    .iter()
+                    .zip(self.scan(step, op, ty, &members))
+                    .for_each(|(&lane, sum)| self.give(step, lane, sum)),
+                Collective::ExclusiveScan(op) => {
+                    let sums = [(self.get(step.operands[1], first), Shadow::SET)]
+                        .into_iter()
+                        .chain(self.scan(step, op, ty, &members));
+                    members.iter().zip(sums).for_each(|(&lane, sum)| self.give(step, lane, sum));
+                }
+                Collective::Read => {
+                    for &lane in &members {
+                        let source = lanes
+                            .clone()
+                            .nth(self.get(step.operands[1], lane) as usize)
+                            .filter(|&source| active.has(source));
+                        self.give(
+                            step,
+                            lane,
+                            source.map_or((0, Shadow::ABSENT), |source| {
+                                self.contribution(step, source)
+                            }),
+                        );
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The running totals over these lanes.
+    fn scan(&self, step: &Step, op: Op, ty: Scalar, lanes: &[usize]) -> Vec<(u64, Shadow)> {
+        let mut totals: Vec<(u64, Shadow)> = Vec::with_capacity(lanes.len());
+        for (bits, shadow) in lanes.iter().map(|&lane| self.contribution(step, lane)) {
+            totals.push(totals.last().map_or((bits, shadow), |&(total, so_far)| {
+                (evaluate(op, ty, [total, bits, 0]).0, so_far.join(shadow).computed())
+            }));
+        }
+        totals
+    }
+
+    fn contribution(&self, step: &Step, lane: usize) -> (u64, Shadow) {
+        (self.get(step.operands[0], lane), self.strand.shadows.get(step.operands[0], lane))
+    }
+
+    fn give(&mut self, step: &Step, lane: usize, (bits, shadow): (u64, Shadow)) {
+        self.set(step.results[0], lane, bits);
+        self.strand.shadows.set(step.results[0], lane, shadow);
+    }
+}

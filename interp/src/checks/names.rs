@@ -1,0 +1,121 @@
+//! Says what memory and numbers are in the user's own terms.
+
+use oclemu_arith::{Op, Scalar, evaluate};
+use oclemu_ir::{Type, TypeId};
+use oclemu_source::Span;
+
+use crate::{Execution, Object, Tag};
+
+/// An allocation as the source knows it.
+pub struct Named {
+    /// Empty if it has no name.
+    name: String,
+    pub declaration: Option<Span>,
+    /// The type and size of an element, for an array or a buffer.
+    element: Option<(TypeId, u64)>,
+    size: u64,
+}
+
+impl Named {
+    pub fn of(execution: &Execution, tag: Tag) -> Self {
+        let (module, allocation) = (execution.module(), execution.allocation(tag));
+        let (name, ty, span) = match allocation.object {
+            Object::None => {
+                return Self { name: String::new(), declaration: None, element: None, size: 0 };
+            }
+            Object::Global(id) => {
+                let global = execution.launch.kernel.global(id);
+                (&global.name, global.ty, global.span)
+            }
+            Object::Variable(slot) => {
+                let slot = &execution.plan().slots[slot.index()];
+                let variable =
+                    &module.functions[slot.function.index()].variables[slot.variable.index()];
+                (&variable.name, variable.ty, variable.span)
+            }
+            Object::Argument(index) => {
+                let parameter = &module.kernel.parameters[index];
+                (&parameter.name, parameter.ty, parameter.span)
+            }
+        };
+        let element = match (module.types[ty], allocation.object) {
+            (Type::Array { element, .. }, _)
+            | (Type::Pointer { to: element, .. }, Object::Argument(_)) => Some(element),
+            _ => None,
+        };
+        let element = element
+            .map(|element| (element, module.types.size(element)))
+            .filter(|&(_, size)| size > 0);
+        Self { name: name.clone(), declaration: Some(span), element, size: allocation.size }
+    }
+
+    pub fn has_name(&self) -> bool {
+        !self.name.is_empty()
+    }
+
+    /// Such as `` `in` ``.
+    pub fn whole(&self) -> String {
+        if self.has_name() { format!("`{}`", self.name) } else { "a temporary value".into() }
+    }
+
+    /// What holds the byte at `offset`, such as `` `tile[3][15]` ``.
+    pub fn part(&self, execution: &Execution, mut offset: i64) -> String {
+        let types = &execution.module().types;
+        let (mut path, mut element) = (self.name.clone(), self.element);
+        if !self.has_name() || element.is_none() {
+            return if (0..self.size as i64).contains(&offset) {
+                self.whole()
+            } else {
+                format!("byte {offset} of {}", self.whole())
+            };
+        }
+        while let Some((ty, size)) = element.filter(|&(_, size)| size > 0) {
+            path += &format!("[{}]", offset.div_euclid(size as i64));
+            offset = offset.rem_euclid(size as i64);
+            element = match types[ty] {
+                Type::Array { element, .. } => Some((element, types.size(element))),
+                _ => None,
+            };
+        }
+        format!("`{path}`")
+    }
+
+    /// Such as "1,000 elements".
+    pub fn extent(&self) -> String {
+        match self.element {
+            Some((_, size)) if self.size.is_multiple_of(size) => {
+                counted(self.size / size, "element")
+            }
+            Some((_, size)) => format!(
+                "{}, which is {} of {size} bytes and {} more",
+                counted(self.size, "byte"),
+                counted(self.size / size, "element"),
+                self.size % size
+            ),
+            None => counted(self.size, "byte"),
+        }
+    }
+}
+
+pub fn counted(count: u64, noun: &str) -> String {
+    let digits = count.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { "s" })
+}
+
+pub fn work_item([x, y, z]: [u64; 3]) -> String {
+    format!("work-item ({x},{y},{z})")
+}
+
+pub fn as_f64(ty: Scalar, bits: u64) -> f64 {
+    f64::from_bits(evaluate(Op::cast(Scalar::F64), ty, [bits, 0, 0]).0)
+}
+
+pub fn number(ty: Scalar, bits: u64) -> String {
+    match ty {
+        Scalar::F64 => format!("{:?}", f64::from_bits(bits)),
+        Scalar::F16 | Scalar::F32 => format!("{:?}", as_f64(ty, bits) as f32),
+        _ if ty.is_signed() => ty.extend(bits).to_string(),
+        _ => bits.to_string(),
+    }
+}

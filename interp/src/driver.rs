@@ -1,0 +1,334 @@
+//! Spreads a launch's batches over threads, and notices when none of them can go on.
+//!
+//! A worker runs one batch to its end, unless that batch waits for memory to change. Then the
+//! worker gives its other batches a turn, and starts a new one.
+
+use std::collections::VecDeque;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use crate::checks::hang::{self, Halt};
+use crate::checks::tally::Tally;
+use crate::{
+    Batch, DefaultFloatMode, Execution, Launch, LaunchError, Observer, Options, Outcome, Purpose,
+    Stop,
+};
+
+/// The most bytes that a launch may print.
+const MAX_PRINTED: usize = 64 << 20;
+/// The memory that waiting batches may take. Beyond it, no more groups start.
+const MAX_WAITING_BYTES: usize = 512 << 20;
+/// A launch that is over sooner than this does not repay waking other threads.
+const SOLO_TIME: Duration = Duration::from_micros(40);
+/// Nor does one with fewer work-items times steps start with them.
+const SOLO_WORK: u64 = 1 << 18;
+
+/// Runs a launch to its end, or until it is cancelled or times out.
+pub fn run(launch: &Launch, options: &Options) -> Result<Outcome, LaunchError> {
+    struct Nobody;
+    impl Observer for Nobody {}
+
+    Ok(Driver::run(&Execution::new(launch, options, Purpose::Run)?, &|| None::<Nobody>)?.0)
+}
+
+/// Runs an execution with one observer for each thread, and returns those too.
+pub fn run_observed<O: Observer + Send>(
+    execution: &Arc<Execution>,
+    observer: &(dyn Fn() -> O + Sync),
+) -> Result<(Outcome, Vec<O>), LaunchError> {
+    Driver::run(execution, &|| Some(observer()))
+}
+
+struct Driver<'a> {
+    execution: &'a Arc<Execution>,
+    started: Instant,
+    next_batch: AtomicU64,
+    waiting_batches: AtomicUsize,
+    halted: AtomicBool,
+    /// Rises whenever memory that a waiting batch reads may have changed.
+    progress: AtomicU64,
+    /// For each worker at work, the progress since which all of its batches have been stuck.
+    stuck_since: Mutex<Vec<Option<u64>>>,
+    results: Mutex<Results>,
+}
+
+#[derive(Default)]
+struct Results {
+    tally: Tally,
+    printed: Vec<(u64, Vec<u8>)>,
+    printed_bytes: usize,
+    warnings: Vec<String>,
+    halt: Option<Halt>,
+    unfinished: Vec<Batch>,
+}
+
+impl<'a> Driver<'a> {
+    /// What a worker that has left counts as in `stuck_since`.
+    const GONE: Option<u64> = Some(u64::MAX);
+
+    fn run<O: Observer + Send>(
+        execution: &'a Arc<Execution>,
+        observer: &(dyn Fn() -> Option<O> + Sync),
+    ) -> Result<(Outcome, Vec<O>), LaunchError> {
+        static POOL: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
+            let helpers = Execution::threads(&Options::default()).max(2) - 1;
+            rayon::ThreadPoolBuilder::new()
+                .num_threads(helpers)
+                .thread_name(|index| format!("oclemu-{index}"))
+                .build()
+                .ok()
+        });
+        let driver = Driver {
+            execution,
+            started: Instant::now(),
+            next_batch: 0.into(),
+            waiting_batches: 0.into(),
+            halted: false.into(),
+            progress: 0.into(),
+            stuck_since: Mutex::default(),
+            results: Mutex::default(),
+        };
+        let observers = Mutex::new(Vec::new());
+        let finish = |mut worker: Worker<O>| {
+            worker.work(None);
+            observers.lock().extend(worker.leave());
+        };
+        let helpers = (Execution::threads(&execution.options) as u64)
+            .min(execution.batch_count())
+            .saturating_sub(1);
+        let size = execution
+            .launch
+            .range
+            .global
+            .iter()
+            .product::<u64>()
+            .saturating_mul(execution.plan().steps.len() as u64);
+        let mut first = Worker::join(&driver, observer());
+        if helpers > 0
+            && (size > SOLO_WORK || !first.work(Some(SOLO_TIME)))
+            && let Some(pool) = &*POOL
+        {
+            pool.in_place_scope(|scope| {
+                (0..helpers.min(pool.current_num_threads() as u64))
+                    .for_each(|_| scope.spawn(|_| finish(Worker::join(&driver, observer()))));
+                finish(first);
+            });
+        } else {
+            finish(first);
+        }
+        Ok((driver.outcome()?, observers.into_inner()))
+    }
+
+    fn halt(&self, reason: Halt) {
+        self.results.lock().halt.get_or_insert(reason);
+        self.halted.store(true, Relaxed);
+    }
+
+    fn must_stop(&self) -> bool {
+        let options = &self.execution.options;
+        if options.control.cancel.load(Relaxed) {
+            self.halt(Halt::Cancelled);
+        } else if let Some(timeout) =
+            options.timeout.filter(|&timeout| self.started.elapsed() > timeout)
+        {
+            self.halt(Halt::TimedOut(timeout));
+        }
+        self.halted.load(Relaxed)
+    }
+
+    fn collect(&self, batch: &mut Batch) {
+        if batch.faults.is_empty() && batch.printed.is_empty() && batch.warnings.is_empty() {
+            return;
+        }
+        let mut results = self.results.lock();
+        results.tally.merge(batch.faults.tally());
+        results.printed_bytes += batch.printed.len();
+        results.printed.push((batch.crew.groups.start, std::mem::take(&mut batch.printed)));
+        for warning in batch.warnings.drain(..) {
+            if !results.warnings.contains(&warning) {
+                results.warnings.push(warning);
+            }
+        }
+        let (findings, printed) = (results.tally.len(), results.printed_bytes);
+        drop(results);
+        if printed > MAX_PRINTED {
+            self.halt(Halt::PrintedTooMuch);
+        } else if findings >= self.execution.options.max_findings {
+            self.halt(Halt::EnoughFindings);
+        }
+    }
+
+    fn outcome(&self) -> Result<Outcome, LaunchError> {
+        let execution = self.execution;
+        let mut unfinished = std::mem::take(&mut self.results.lock().unfinished);
+        unfinished.iter_mut().for_each(|batch| self.collect(batch));
+        let mut results = std::mem::take(&mut *self.results.lock());
+        let unstarted = execution.batch_count().saturating_sub(self.next_batch.load(Relaxed));
+        let finished = unfinished.is_empty() && unstarted == 0;
+        if results.halt == Some(Halt::PrintedTooMuch) {
+            return Err(LaunchError::Limit(format!(
+                "kernel `{}` has printed more than {} MB in one launch, which is the limit",
+                execution.module().kernel.name,
+                MAX_PRINTED >> 20
+            )));
+        }
+        let mut findings = results.tally.finish(execution);
+        findings.truncate(execution.options.max_findings);
+        findings.extend(results.halt.and_then(|halt| hang::finding(halt, &unfinished, unstarted)));
+        if execution.races.as_ref().is_some_and(|races| races.gave_up()) {
+            results.warnings.push("there was too much synchronisation to follow, so the race check may have missed a race".into());
+        }
+        if !execution.checks_unset {
+            // Nothing kept track, so all that the kernel may have written counts as set.
+            for allocation in
+                execution.allocations().iter().filter(|allocation| allocation.is_written)
+            {
+                allocation.storage().inspect(|(storage, offset)| {
+                    storage.mark_set(*offset..offset + allocation.size as usize)
+                });
+            }
+        }
+        results.printed.sort_by_key(|&(group, _)| group);
+        let printf = results.printed.into_iter().flat_map(|(_, bytes)| bytes).collect();
+        Ok(Outcome {
+            findings,
+            printf,
+            finished,
+            positions: hang::positions(&unfinished),
+            warnings: results.warnings,
+        })
+    }
+}
+
+struct Worker<'a, O> {
+    driver: &'a Driver<'a>,
+    /// Its place in `stuck_since`.
+    seat: usize,
+    observer: Option<O>,
+    /// The first is the one that runs.
+    batches: VecDeque<Box<Batch>>,
+    finished: Option<Box<Batch>>,
+    /// How many batches in a row were stuck, and the progress before the first of them.
+    stuck: (usize, u64),
+}
+
+impl<'a, O: Observer> Worker<'a, O> {
+    fn join(driver: &'a Driver<'a>, observer: Option<O>) -> Self {
+        let mut seats = driver.stuck_since.lock();
+        seats.push(None);
+        Self {
+            driver,
+            seat: seats.len() - 1,
+            observer,
+            batches: VecDeque::new(),
+            finished: None,
+            stuck: (0, 0),
+        }
+    }
+
+    /// Returns false if the launch has lasted `until` and there is more to do.
+    fn work(&mut self, until: Option<Duration>) -> bool {
+        let _mode = DefaultFloatMode::enter();
+        while !self.driver.must_stop() && (!self.batches.is_empty() || self.start_batch()) {
+            if until.is_some_and(|until| self.driver.started.elapsed() > until) {
+                return false;
+            }
+            self.turn();
+        }
+        true
+    }
+
+    fn turn(&mut self) {
+        let driver = self.driver;
+        if self.stuck.0 == 0 {
+            self.stuck.1 = driver.progress.load(SeqCst);
+        }
+        let batch = &mut self.batches[0];
+        let stop = batch.run(self.observer.as_mut().map(|observer| observer as _));
+        if batch.printed.len() > MAX_PRINTED {
+            driver.halt(Halt::PrintedTooMuch);
+        }
+        if stop != Stop::Stuck {
+            self.stuck.0 = 0;
+            if driver.waiting_batches.load(SeqCst) > 0 {
+                driver.progress.fetch_add(1, SeqCst);
+            }
+        }
+        match stop {
+            Stop::Yielded | Stop::Paused => {}
+            Stop::Hung => driver.halt(Halt::Hung),
+            Stop::Finished => self.retire(),
+            Stop::Waiting => {
+                self.rotate();
+            }
+            Stop::Stuck => {
+                self.stuck.0 += 1;
+                if self.rotate() {
+                    self.stuck.0 = 0;
+                } else if self.stuck.0 >= self.batches.len() {
+                    self.declare_stuck();
+                }
+            }
+        }
+    }
+
+    fn retire(&mut self) {
+        self.finished = self.batches.pop_front();
+        if let Some(batch) = &mut self.finished {
+            self.driver
+                .execution
+                .options
+                .control
+                .groups_done
+                .fetch_add(batch.crew.group_count() as u64, Relaxed);
+            self.driver
+                .waiting_batches
+                .fetch_sub(usize::from(std::mem::take(&mut batch.has_waited)), SeqCst);
+            self.driver.collect(batch);
+        }
+    }
+
+    /// Lets the running batch wait behind the others. Returns whether a new one started.
+    fn rotate(&mut self) -> bool {
+        let batch = &mut self.batches[0];
+        let is_new = !std::mem::replace(&mut batch.has_waited, true);
+        let waiting = self.driver.waiting_batches.fetch_add(usize::from(is_new), SeqCst);
+        let has_room = waiting * batch.footprint() < MAX_WAITING_BYTES;
+        self.batches.rotate_left(1);
+        has_room && self.start_batch()
+    }
+
+    fn declare_stuck(&mut self) {
+        let mut seats = self.driver.stuck_since.lock();
+        seats[self.seat] = Some(self.stuck.1);
+        let now = Some(self.driver.progress.load(SeqCst));
+        if seats.iter().all(|&since| since == now || since == Driver::GONE) {
+            self.driver.halt(Halt::Hung);
+        }
+        drop(seats);
+        self.stuck.0 = 0;
+        std::thread::yield_now();
+    }
+
+    fn start_batch(&mut self) -> bool {
+        let execution = self.driver.execution;
+        let index = self.driver.next_batch.fetch_add(1, Relaxed);
+        if index < execution.batch_count() {
+            let mut batch =
+                self.finished.take().unwrap_or_else(|| Box::new(Batch::new(execution.clone())));
+            batch.start(index);
+            self.batches.push_back(batch);
+        }
+        index < execution.batch_count()
+    }
+
+    fn leave(self) -> Option<O> {
+        self.driver.progress.fetch_add(1, SeqCst);
+        self.driver.stuck_since.lock()[self.seat] = Driver::GONE;
+        self.driver.results.lock().unfinished.extend(self.batches.into_iter().map(|batch| *batch));
+        self.observer
+    }
+}

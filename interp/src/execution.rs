@@ -1,0 +1,281 @@
+//! A launch made ready to run: checked, planned, cut into batches, and given its allocations.
+
+use std::sync::Arc;
+
+use oclemu_ir::{AddressSpace, Module, Type};
+use oclemu_lanes::{CHUNK, MAX_CHUNKS, MAX_LANES};
+use oclemu_plan::{Class, Fidelity, Plan, Settings, SlotId};
+
+use crate::checks::race;
+use crate::code::{Code, Target};
+use crate::memory::{Allocation, Allocations, Pointer, Tag};
+use crate::shape::Shape;
+use crate::{Argument, Batch, Checks, Kind, Launch, LaunchError, NdRange, Options};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Run,
+    /// Every operation, branch and statement runs as written. A batch is one work-group.
+    Count,
+    /// Also keeps every variable in memory.
+    Debug,
+}
+
+pub struct Execution {
+    pub(crate) launch: Launch,
+    pub(crate) options: Options,
+    pub(crate) shape: Shape,
+    pub(crate) code: Arc<Code>,
+    pub(crate) allocations: Allocations,
+    pub(crate) races: Option<Arc<oclemu_race::Detector>>,
+    /// Where each chunk's copy of local memory starts.
+    pub(crate) local_copies: [u32; MAX_CHUNKS],
+    /// The lanes that private memory is interleaved over.
+    pub(crate) private_lanes: u32,
+    pub(crate) checks_unset: bool,
+}
+
+/// Launches with fewer work-items get a quicker plan.
+const SMALL_LAUNCH: u64 = 2048;
+/// The registers of a packed batch should fit this much cache.
+const REGISTER_BYTES: usize = 24 << 10;
+/// Groups this large gain nothing from packing if their local memory then differs between lanes.
+const LARGE_GROUP: usize = 128;
+
+impl Execution {
+    pub fn new(
+        launch: &Launch,
+        options: &Options,
+        purpose: Purpose,
+    ) -> Result<Arc<Self>, LaunchError> {
+        check_range(&launch.range, launch.kernel.module())?;
+        check_arguments(launch)?;
+        let (shape, settings, plan) = choose_plan(launch, options, purpose)?;
+        let target = Target { lanes: shape.lanes(), check_arithmetic: settings.check_arithmetic };
+        let code = launch.kernel.code(settings, &plan, target)?;
+        let mut allocations = Allocations::new(launch, &plan)?;
+        let races = race::prepare(&mut allocations, &shape, &plan, options);
+        let checks_unset = options.checks.has(Kind::Uninitialized) || purpose == Purpose::Debug;
+        for allocation in allocations.table.iter().filter(|_| checks_unset) {
+            // Finding where the set bytes end spares the launch from looking at their marks.
+            allocation.storage().map(|(storage, _)| storage.first_unset(0..storage.len()));
+        }
+        let local_copies = std::array::from_fn(|chunk| {
+            ((chunk * CHUNK / shape.stride).min(shape.pack as usize - 1) * allocations.local_bytes)
+                as u32
+        });
+        let private_lanes =
+            if shape.pack == 1 && shape.stride == 1 { 1 } else { shape.lanes() as u32 };
+        let (launch, options) = (launch.clone(), options.clone());
+        Ok(Arc::new(Self {
+            launch,
+            options,
+            shape,
+            code,
+            allocations,
+            races,
+            local_copies,
+            private_lanes,
+            checks_unset,
+        }))
+    }
+
+    pub fn launch(&self) -> &Launch {
+        &self.launch
+    }
+
+    pub fn module(&self) -> &Module {
+        self.launch.kernel.module()
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.code.plan
+    }
+
+    pub fn batch_count(&self) -> u64 {
+        self.shape.batch_count()
+    }
+
+    /// The batch with this index, about to start. Unless the purpose is `Run` or the options select
+    /// groups, that is the group with this linear id.
+    pub fn batch(self: &Arc<Self>, index: u64) -> Batch {
+        let mut batch = Batch::new(self.clone());
+        batch.start(index);
+        batch
+    }
+
+    /// One of size zero if the tag names none.
+    pub fn allocation(&self, tag: Tag) -> &Allocation {
+        self.allocations.get(tag)
+    }
+
+    /// Indexed by tag.
+    pub fn allocations(&self) -> &[Allocation] {
+        &self.allocations.table
+    }
+
+    pub fn variable_address(&self, slot: SlotId) -> Pointer {
+        Pointer::new(self.allocations.tag_of(slot), 0)
+    }
+
+    /// Null for an argument that has no memory.
+    pub fn argument_address(&self, parameter: usize) -> Pointer {
+        self.allocations.arguments[parameter]
+    }
+
+    pub(crate) fn checks(&self, kind: Kind) -> bool {
+        self.options.checks.has(kind)
+    }
+
+    pub(crate) fn threads(options: &Options) -> usize {
+        static CORES: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
+            std::thread::available_parallelism().map_or(1, usize::from)
+        });
+        if options.threads == 0 { *CORES } else { options.threads }
+    }
+}
+
+fn choose_plan(
+    launch: &Launch,
+    options: &Options,
+    purpose: Purpose,
+) -> Result<(Shape, Settings, Arc<Plan>), LaunchError> {
+    static ALWAYS_DEBUG: std::sync::LazyLock<bool> =
+        std::sync::LazyLock::new(|| std::env::var("OCLEMU_PLAN").is_ok_and(|plan| plan == "debug"));
+    let range = &launch.range;
+    let fidelity = match purpose {
+        Purpose::Debug => Fidelity::Debug,
+        Purpose::Count => Fidelity::Counting,
+        Purpose::Run if *ALWAYS_DEBUG => Fidelity::Debug,
+        Purpose::Run if range.global.iter().product::<u64>() < SMALL_LAUNCH => Fidelity::Quick,
+        Purpose::Run => Fidelity::Fast,
+    };
+    let alone = Shape::new(*range, &options.groups);
+    let has_local_memory = launch.kernel.has_local_variables
+        || launch.arguments.iter().any(|argument| matches!(argument, Argument::Local(_)));
+    let may_pack = purpose == Purpose::Run
+        && !launch.kernel.shows_order
+        && !(has_local_memory && alone.stride >= LARGE_GROUP);
+    let batches = 4 * Execution::threads(options) as u64;
+    let packed = may_pack && alone.packed(MAX_LANES, batches, has_local_memory).pack > 1;
+
+    let checks = options.checks;
+    let settings = Settings {
+        fidelity,
+        statements: purpose != Purpose::Run,
+        check_memory: checks != Checks::NONE,
+        check_arithmetic: [Kind::DivisionByZero, Kind::SignedOverflow, Kind::FloatToInt]
+            .iter()
+            .any(|&kind| checks.has(kind)),
+        check_nan: checks.has(Kind::Nan),
+        wide_axes: range.local.map(|size| size > 1),
+        packed,
+        small_ids: (0..3).all(|axis| range.offset[axis] + range.global[axis] < 1 << 31),
+    };
+    let plan = launch.kernel.plan(settings)?;
+    let shape = if packed {
+        alone.packed(preferred_lanes(&plan), batches, has_local_memory)
+    } else {
+        alone
+    };
+    Ok((shape, settings, plan))
+}
+
+/// Wider batches spread the cost of dispatch, until their registers no longer fit the cache.
+fn preferred_lanes(plan: &Plan) -> usize {
+    let bytes = plan.registers.iter().map(|class| match class {
+        Class::Uniform => 0,
+        Class::Narrow | Class::Pattern => 4,
+        Class::Wide => 8,
+    });
+    (REGISTER_BYTES / bytes.sum::<usize>().max(1)).max(256)
+}
+
+fn check_range(range: &NdRange, module: &Module) -> Result<(), LaunchError> {
+    let show = |sizes: [u64; 3]| {
+        sizes[..range.dimensions.clamp(1, 3) as usize]
+            .iter()
+            .map(u64::to_string)
+            .collect::<Vec<_>>()
+            .join(",")
+    };
+    let product =
+        |sizes: [u64; 3]| sizes.iter().fold(1u64, |product, &size| product.saturating_mul(size));
+    let (global, local, kernel) = (show(range.global), show(range.local), &module.kernel);
+    if range.global.contains(&0) || range.local.contains(&0) {
+        return Err(LaunchError::Invalid(format!(
+            "the global size {global} and the group size {local} must not have a zero"
+        )));
+    }
+    if product(range.local) > NdRange::MAX_GROUP_SIZE {
+        return Err(LaunchError::Limit(format!(
+            "a group of size {local} has more than {} work-items, which is the limit",
+            NdRange::MAX_GROUP_SIZE
+        )));
+    }
+    if product(range.global) > NdRange::MAX_WORK_ITEMS {
+        return Err(LaunchError::Limit(format!(
+            "a launch of size {global} has more than 2^{} work-items, which is the limit",
+            NdRange::MAX_WORK_ITEMS.ilog2()
+        )));
+    }
+    if (0..3).any(|axis| range.offset[axis].checked_add(range.global[axis]).is_none()) {
+        return Err(LaunchError::Invalid(format!(
+            "the offset {} plus the global size {global} does not fit a size_t",
+            show(range.offset)
+        )));
+    }
+    if let Some(required) = kernel.required_group_size.filter(|&required| required != range.local) {
+        return Err(LaunchError::Invalid(format!(
+            "kernel `{}` requires the group size {}, not {local}",
+            kernel.name,
+            required.map(|size| size.to_string()).join(",")
+        )));
+    }
+    if kernel.uniform_groups
+        && (0..3).any(|axis| !range.global[axis].is_multiple_of(range.local[axis]))
+    {
+        return Err(LaunchError::Invalid(format!(
+            "the group size {local} does not divide the global size {global}; only -cl-std=CL2.0 and CL3.0 allow that"
+        )));
+    }
+    Ok(())
+}
+
+fn check_arguments(launch: &Launch) -> Result<(), LaunchError> {
+    let Module { kernel, types, .. } = &**launch.kernel.module();
+    if launch.arguments.len() != kernel.parameters.len() {
+        return Err(LaunchError::Invalid(format!(
+            "kernel `{}` takes {} arguments, not {}",
+            kernel.name,
+            kernel.parameters.len(),
+            launch.arguments.len()
+        )));
+    }
+    let is_inside = |buffer: &crate::Buffer| {
+        buffer.offset.checked_add(buffer.size).is_some_and(|end| end <= buffer.storage.len())
+    };
+    for (parameter, argument) in kernel.parameters.iter().zip(&launch.arguments) {
+        let fits = match (types[parameter.ty], argument) {
+            (Type::Pointer { space: AddressSpace::Local, .. }, argument) => {
+                matches!(argument, Argument::Local(_))
+            }
+            (Type::Pointer { .. }, Argument::Buffer(buffer)) => is_inside(buffer),
+            (Type::Pointer { .. }, argument) => matches!(argument, Argument::Null),
+            (Type::Image(kind, _), argument) => {
+                matches!(argument, Argument::Image(buffer, layout) if layout.kind == kind && is_inside(buffer) && layout.format.is_supported())
+            }
+            (_, argument) => {
+                matches!(argument, Argument::Value(bytes) if bytes.len() as u64 == types.size(parameter.ty))
+            }
+        };
+        if !fits {
+            return Err(LaunchError::Invalid(format!(
+                "the argument for `{}` does not fit its type, {}",
+                parameter.name,
+                types.name(parameter.ty)
+            )));
+        }
+    }
+    Ok(())
+}

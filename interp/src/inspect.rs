@@ -1,0 +1,77 @@
+//! Looking at a batch that is not running, and changing its memory.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use oclemu_ir::Query;
+use oclemu_lanes::Mask;
+use oclemu_plan::Step;
+
+use crate::checks::unset::Shadow;
+use crate::{Batch, Execution, Finding, Pointer};
+
+impl Batch {
+    pub fn execution(&self) -> &Arc<Execution> {
+        &self.execution
+    }
+
+    /// The linear ids of its groups.
+    pub fn groups(&self) -> Range<u64> {
+        self.crew.groups.clone()
+    }
+
+    /// The lanes that have a work-item. In a batch of one group, a lane is a linear local id.
+    pub fn lanes(&self) -> Mask {
+        self.everyone
+    }
+
+    /// The lanes that run the next step.
+    pub fn active(&self) -> Mask {
+        self.strand.active.mask()
+    }
+
+    pub fn global_id(&self, lane: usize) -> [u64; 3] {
+        self.crew.global_id(lane)
+    }
+
+    pub fn query(&self, query: Query, axis: u8, lane: usize) -> u64 {
+        self.answer(query, axis.into(), lane)
+    }
+
+    /// The step that each set of lanes runs next, the active ones first. The others have finished.
+    pub fn positions(&self) -> impl Iterator<Item = (&Step, Mask)> {
+        let strands = [&self.strand].into_iter().chain(&self.parked);
+        strands
+            .flat_map(|strand| strand.positions())
+            .map(|(pc, lanes)| (&self.execution.plan().steps[pc as usize], lanes))
+    }
+
+    /// What a lane sees at `pointer`: each byte, and whether it is set. `None` if it is out of bounds.
+    pub fn read(&self, lane: usize, pointer: Pointer, size: usize) -> Option<Vec<(u8, bool)>> {
+        self.execution.allocation(pointer.tag()).holds(pointer.offset(), size as u64).then(|| {
+            let bytes =
+                (0..size).map(|index| self.read_value(lane, Pointer(pointer.0 + index as u64), 1));
+            bytes.map(|(bits, shadow)| (bits as u8, !shadow.is_unset())).collect()
+        })
+    }
+
+    /// Writes set bytes for a lane, unseen by the checks. Returns false if they are out of bounds.
+    pub fn write(&mut self, lane: usize, pointer: Pointer, bytes: &[u8]) -> bool {
+        let is_inside =
+            self.execution.allocation(pointer.tag()).holds(pointer.offset(), bytes.len() as u64);
+        for (index, &byte) in bytes.iter().enumerate().filter(|_| is_inside) {
+            self.write_value(lane, Pointer(pointer.0 + index as u64), 1, byte.into(), Shadow::SET);
+        }
+        is_inside
+    }
+
+    /// All that it has found since it started.
+    pub fn findings(&self) -> Vec<Finding> {
+        self.faults.tally().finish(&self.execution)
+    }
+
+    /// All that it has printed since it started.
+    pub fn printed(&self) -> &[u8] {
+        &self.printed
+    }
+}

@@ -1,0 +1,126 @@
+//! What outlasts a launch: a kernel's plans, and its program's variables.
+
+use std::sync::Arc;
+
+use oclemu_ir::{AddressSpace, Global, GlobalId, InstKind, Module};
+use oclemu_plan::{Plan, Settings};
+use parking_lot::Mutex;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::code::{Code, Target};
+use crate::memory::{Pointer, Tag};
+use crate::{LaunchError, Storage};
+
+/// The storage of a program's `constant` and program-scope variables, shared by its kernels.
+pub struct ProgramMemory {
+    /// Made on first use, when the types tell their sizes.
+    storages: Mutex<Option<Arc<[Arc<Storage>]>>>,
+}
+
+impl ProgramMemory {
+    pub fn new(globals: &[Global]) -> Result<Arc<Self>, LaunchError> {
+        Tag::check_count(globals.len())?;
+        Ok(Arc::new(Self { storages: Mutex::new(None) }))
+    }
+
+    fn storages(&self, module: &Module) -> Result<Arc<[Arc<Storage>]>, LaunchError> {
+        let mut storages = self.storages.lock();
+        let known = storages.as_deref().unwrap_or_default();
+        if storages.is_none() || known.len() < module.globals.len() {
+            let fresh =
+                module.globals[known.len()..].iter().map(|global| initial_storage(module, global));
+            *storages = Some(known.iter().cloned().map(Ok).chain(fresh).collect::<Result<_, _>>()?);
+        }
+        Ok(storages.clone().unwrap_or_default())
+    }
+}
+
+fn initial_storage(module: &Module, global: &Global) -> Result<Arc<Storage>, LaunchError> {
+    let storage = Storage::zeroed((module.types.size(global.ty) as usize).max(global.bytes.len()))?;
+    storage.write(0, &global.bytes);
+    for &(offset, target) in &global.pointers {
+        let mut addend = [0; 8];
+        storage.read(offset as usize, &mut addend);
+        let pointer = Pointer::new(Tag::of_global(target), i64::from_le_bytes(addend));
+        storage.write(offset as usize, &pointer.0.to_le_bytes());
+    }
+    Ok(storage)
+}
+
+/// A kernel, and the plans made for it so far. Keep it between launches.
+pub struct Kernel {
+    module: Arc<Module>,
+    memory: Arc<ProgramMemory>,
+    /// Whether the order of its work-groups can show, through `printf` or the result of an atomic.
+    pub(crate) shows_order: bool,
+    pub(crate) has_local_variables: bool,
+    plans: Mutex<FxHashMap<Settings, Arc<Plan>>>,
+    codes: Mutex<FxHashMap<(Settings, Target), Arc<Code>>>,
+}
+
+impl Kernel {
+    pub fn new(module: Arc<Module>, memory: Arc<ProgramMemory>) -> Arc<Self> {
+        let mut variables = module.functions.iter().flat_map(|function| &function.variables);
+        Arc::new(Self {
+            shows_order: module.functions.iter().any(shows_order),
+            has_local_variables: variables.any(|variable| variable.space == AddressSpace::Local),
+            module,
+            memory,
+            plans: Mutex::default(),
+            codes: Mutex::default(),
+        })
+    }
+
+    pub fn module(&self) -> &Arc<Module> {
+        &self.module
+    }
+
+    pub fn memory(&self) -> &Arc<ProgramMemory> {
+        &self.memory
+    }
+
+    /// The storage of each of the module's globals, by [`GlobalId`].
+    pub fn globals(&self) -> Result<Arc<[Arc<Storage>]>, LaunchError> {
+        self.memory.storages(&self.module)
+    }
+
+    pub(crate) fn global(&self, id: GlobalId) -> &Global {
+        &self.module.globals[id.index()]
+    }
+
+    pub(crate) fn plan(&self, settings: Settings) -> Result<Arc<Plan>, LaunchError> {
+        let mut plans = self.plans.lock();
+        if let Some(plan) = plans.get(&settings) {
+            return Ok(plan.clone());
+        }
+        let plan = oclemu_plan::plan(&self.module, settings)
+            .map_err(|error| LaunchError::Limit(error.to_string()))?;
+        Ok(plans.entry(settings).or_insert(Arc::new(plan)).clone())
+    }
+
+    pub(crate) fn code(
+        &self,
+        settings: Settings,
+        plan: &Arc<Plan>,
+        target: Target,
+    ) -> Result<Arc<Code>, LaunchError> {
+        let mut codes = self.codes.lock();
+        if let Some(code) = codes.get(&(settings, target)) {
+            return Ok(code.clone());
+        }
+        let code = Code::link(plan.clone(), target)?;
+        Ok(codes.entry((settings, target)).or_insert(Arc::new(code)).clone())
+    }
+}
+
+fn shows_order(function: &oclemu_ir::Function) -> bool {
+    let insts = || function.blocks.iter().flat_map(|block| &block.insts);
+    let is_shared_atomic =
+        |kind| matches!(kind, InstKind::Atomic { space, .. } if space != AddressSpace::Local);
+    let results: FxHashSet<_> =
+        insts().filter(|inst| is_shared_atomic(inst.kind)).flat_map(|inst| &inst.results).collect();
+    let returns_one = |block: &oclemu_ir::Block| matches!(&block.terminator, oclemu_ir::Terminator::Return(values) if values.iter().any(|value| results.contains(value)));
+    insts().any(|inst| {
+        inst.kind == InstKind::Printf || inst.operands.iter().any(|value| results.contains(value))
+    }) || function.blocks.iter().any(returns_one)
+}

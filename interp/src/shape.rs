@@ -1,0 +1,212 @@
+//! How a launch's work-groups are dealt into batches, and where each work-item's lane is.
+
+use std::ops::Range;
+
+use oclemu_lanes::{CHUNK, MAX_LANES, Mask};
+
+use crate::NdRange;
+
+/// The cut of a launch into batches.
+#[derive(Clone, Debug)]
+pub struct Shape {
+    pub range: NdRange,
+    pub groups: [u64; 3],
+    /// The most groups in a batch.
+    pub pack: u64,
+    /// The lanes from the start of one group to the next.
+    pub stride: usize,
+    /// The only groups to run, as disjoint ranges in order. Then there is no packing.
+    selection: Option<Vec<Range<u64>>>,
+}
+
+impl Shape {
+    /// One group to a batch.
+    pub fn new(range: NdRange, wanted: &[Range<u64>]) -> Self {
+        let groups = range.groups();
+        let selection = (!wanted.is_empty()).then(|| {
+            let mut ranges = wanted.to_vec();
+            ranges.sort_by_key(|range| range.start);
+            let mut done = 0;
+            for range in &mut ranges {
+                *range = range.start.max(done)..range.end.min(groups.iter().product());
+                done = done.max(range.end);
+            }
+            ranges.retain(|range| !range.is_empty());
+            ranges
+        });
+        Self {
+            range,
+            groups,
+            pack: 1,
+            stride: range.local.iter().product::<u64>() as usize,
+            selection,
+        }
+    }
+
+    /// Packs groups into batches of up to `lanes`, as long as `batches` of them remain. A group
+    /// with local memory starts a chunk, so that each chunk has one copy of that memory.
+    pub fn packed(&self, lanes: usize, batches: u64, has_local_memory: bool) -> Self {
+        let stride =
+            if has_local_memory { self.stride.next_multiple_of(CHUNK) } else { self.stride };
+        let room = (lanes.min(MAX_LANES) / stride) as u64;
+        let spread = (self.group_count() / batches).max((CHUNK / stride) as u64);
+        match room.min(spread).min(self.whole_groups()) {
+            pack if pack > 1 && self.selection.is_none() => Self { pack, stride, ..self.clone() },
+            _ => self.clone(),
+        }
+    }
+
+    pub fn group_count(&self) -> u64 {
+        self.groups.iter().product()
+    }
+
+    /// The lanes of the widest batch, in whole chunks.
+    pub fn lanes(&self) -> usize {
+        (self.pack as usize * self.stride).next_multiple_of(CHUNK)
+    }
+
+    /// The groups in a row that have the full size. A smaller one may follow, in its own batch.
+    fn whole_groups(&self) -> u64 {
+        self.range.global[0] / self.range.local[0]
+    }
+
+    fn batches_in_row(&self) -> u64 {
+        self.whole_groups().div_ceil(self.pack) + (self.groups[0] - self.whole_groups())
+    }
+
+    pub fn batch_count(&self) -> u64 {
+        match &self.selection {
+            Some(ranges) => ranges.iter().map(|range| range.end - range.start).sum(),
+            None => self.batches_in_row() * self.groups[1] * self.groups[2],
+        }
+    }
+
+    /// The linear ids of a batch's groups.
+    pub fn batch(&self, mut index: u64) -> Range<u64> {
+        for range in self.selection.iter().flatten() {
+            if index < range.end - range.start {
+                return range.start + index..range.start + index + 1;
+            }
+            index -= range.end - range.start;
+        }
+        let (row, column) = (index / self.batches_in_row(), index % self.batches_in_row());
+        let (first, whole) = (column * self.pack, self.whole_groups());
+        let columns =
+            if first < whole { first..whole.min(first + self.pack) } else { whole..whole + 1 };
+        row * self.groups[0] + columns.start..row * self.groups[0] + columns.end
+    }
+
+    pub fn crew(&self, groups: Range<u64>) -> Crew {
+        let first = unflatten(groups.start, self.groups);
+        let NdRange { global, local, offset, .. } = self.range;
+        let size: [u64; 3] =
+            std::array::from_fn(|axis| local[axis].min(global[axis] - first[axis] * local[axis]));
+        let origin = std::array::from_fn(|axis| offset[axis] + first[axis] * local[axis]);
+        Crew {
+            groups,
+            first,
+            size,
+            origin,
+            members: size.iter().product::<u64>() as usize,
+            stride: self.stride,
+        }
+    }
+
+    /// The global id of a group's work-item, both by linear id.
+    pub fn work_item(&self, group: u64, local: usize) -> [u64; 3] {
+        self.crew(group..group + 1).global_id(local)
+    }
+}
+
+/// The work-items of one batch: groups of one size, side by side along the first axis.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Crew {
+    /// Their linear ids.
+    pub groups: Range<u64>,
+    /// The first group's id.
+    pub first: [u64; 3],
+    pub size: [u64; 3],
+    /// The global id of lane 0.
+    pub origin: [u64; 3],
+    /// The work-items in each group.
+    pub members: usize,
+    pub stride: usize,
+}
+
+impl Crew {
+    pub fn group_count(&self) -> usize {
+        (self.groups.end - self.groups.start) as usize
+    }
+
+    /// The lanes of the batch's group with this index.
+    pub fn group(&self, index: usize) -> Range<usize> {
+        index * self.stride..index * self.stride + self.members
+    }
+
+    pub fn group_of(&self, lane: usize) -> usize {
+        lane / self.stride
+    }
+
+    pub fn mask(&self) -> Mask {
+        if self.members == self.stride {
+            return Mask::range(0..self.group_count() * self.stride);
+        }
+        (0..self.group_count()).flat_map(|index| self.group(index)).collect()
+    }
+
+    pub fn linear_local_id(&self, lane: usize) -> usize {
+        lane % self.stride
+    }
+
+    pub fn local_id(&self, lane: usize) -> [u64; 3] {
+        unflatten(self.linear_local_id(lane) as u64, self.size)
+    }
+
+    /// The global id less that of lane 0.
+    pub fn relative_id(&self, lane: usize) -> [u64; 3] {
+        let [x, y, z] = self.local_id(lane);
+        [x + self.group_of(lane) as u64 * self.size[0], y, z]
+    }
+
+    pub fn global_id(&self, lane: usize) -> [u64; 3] {
+        let relative = self.relative_id(lane);
+        std::array::from_fn(|axis| self.origin[axis] + relative[axis])
+    }
+}
+
+fn unflatten(linear: u64, [width, height, _]: [u64; 3]) -> [u64; 3] {
+    [linear % width, linear / width % height, linear / width / height]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_work_item_has_exactly_one_lane() {
+        let range =
+            NdRange { dimensions: 2, global: [23, 5, 1], local: [4, 2, 1], offset: [100, 7, 0] };
+        for has_local_memory in [false, true] {
+            let shape = Shape::new(range, &[]).packed(64, 1, has_local_memory);
+            assert!(shape.pack > 1);
+            let crews = (0..shape.batch_count()).map(|index| shape.crew(shape.batch(index)));
+            let mut ids: Vec<_> = crews
+                .flat_map(|crew| crew.mask().lanes().map(move |lane| crew.global_id(lane)))
+                .collect();
+            ids.sort();
+            assert_eq!(
+                ids,
+                (100..123).flat_map(|x| (7..12).map(move |y| [x, y, 0])).collect::<Vec<_>>()
+            );
+        }
+    }
+
+    #[test]
+    fn overlapping_selections_run_each_group_once() {
+        let range = NdRange { dimensions: 1, global: [40, 1, 1], local: [4, 1, 1], offset: [0; 3] };
+        let shape = Shape::new(range, &[8..20, 1..3, 2..4]);
+        let groups: Vec<_> =
+            (0..shape.batch_count()).flat_map(|index| shape.batch(index)).collect();
+        assert_eq!(groups, [1, 2, 3, 8, 9]);
+    }
+}
