@@ -25,6 +25,7 @@ use squeeze::Squeezed;
 #[derive(Default)]
 pub struct Matcher {
     source_dirs: Vec<PathBuf>,
+    last_resort: Option<PathBuf>,
     catalogue: Catalogue,
 }
 
@@ -34,8 +35,13 @@ impl Matcher {
         Self { source_dirs, ..Self::default() }
     }
 
-    /// The host's strings, joined, as a source whose parts know their files. Relative paths, and the
-    /// last search, start at `working_dir`.
+    /// Adds a folder to search after the working folder.
+    pub fn with_last_resort(self, last_resort: Option<PathBuf>) -> Self {
+        Self { last_resort, ..self }
+    }
+
+    /// The host's strings, joined, as a source whose parts know their files. Relative paths start at
+    /// `working_dir`, which is searched too.
     pub fn locate(&mut self, text: &[u8], options: &BuildOptions, working_dir: &Path) -> Source {
         let mut file = SourceFile::new("", text);
         let named = options.source_file.as_ref();
@@ -47,7 +53,10 @@ impl Matcher {
             return file.into();
         }
         let roots = named.into_iter().chain(&self.source_dirs).chain(&options.include_dirs);
-        let roots = roots.map(|root| working_dir.join(root)).chain([working_dir.to_owned()]);
+        let roots = roots
+            .map(|root| working_dir.join(root))
+            .chain([working_dir.to_owned()])
+            .chain(self.last_resort.clone());
         self.catalogue.cover(&roots.collect::<Vec<_>>());
         let text = Squeezed::new(file);
         let passages = passage::choose(&text, &self.catalogue);

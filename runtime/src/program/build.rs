@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use oclemu_frontend::{
-    Build, BuildOptions, Disk, MemoryFiles, Program as Compiled, ProgramKind, Source, WithHeaders,
+    Build, BuildOptions, Disk, MemoryFiles, Program as Compiled, ProgramKind, WithHeaders,
 };
 use opencl_sys::*;
 
+use super::locate::source_of;
 use super::{Code, Origin, Program, State};
 use crate::{Context, Platform, Result, ensure, error, with_large_stack};
 
@@ -54,10 +55,6 @@ fn announce(build: Build) -> Product {
         }
     }
     (build.output.map(Arc::new), log)
-}
-
-fn source_of(strings: &[Vec<u8>], _options: &BuildOptions) -> Source {
-    Source::from_text("<program>", strings.concat())
 }
 
 impl Program {

@@ -1,6 +1,7 @@
 //! Program objects.
 
 mod build;
+mod locate;
 mod code;
 
 use std::sync::Arc;
