@@ -54,7 +54,7 @@ impl HostStack {
 fn resolve(address: usize, module: String) -> Vec<HostFrame> {
     let mut frames = Vec::new();
     backtrace::resolve(address as *mut c_void, |symbol| {
-        let name = symbol.name().map(|name| name.to_string()).unwrap_or_default();
+        let name = symbol.name().map(|name| format!("{name:#}")).unwrap_or_default();
         frames.push(HostFrame {
             function: name.split('(').next().unwrap_or_default().into(),
             module: module.clone(),

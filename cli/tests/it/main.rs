@@ -9,6 +9,7 @@ mod build;
 mod data_files;
 mod examples;
 mod fuzz;
+mod host;
 mod images;
 mod run;
 mod sim;

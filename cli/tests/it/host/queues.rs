@@ -1,0 +1,108 @@
+//! The order of commands, and events.
+
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+use std::sync::Mutex;
+
+use super::exec;
+use super::exec::DOUBLE;
+use super::opencl::*;
+
+const INCREMENT: &str = "kernel void k(global int *x) { *x += 1; }";
+
+#[test]
+fn an_in_order_queue_waits_behind_a_user_event() {
+    exec("", |device| {
+        let (x, gate) =
+            (device.buffer(0, &[3]), create!(clCreateUserEvent(device.context)).unwrap());
+        device.try_launch(device.kernel(DOUBLE, &[x]), 1, &[gate]).unwrap();
+        let second = device.try_launch(device.kernel(INCREMENT, &[x]), 1, &[]).unwrap();
+        assert_eq!(device.with_queue(0).read(x), [3]);
+        assert_eq!(status(second), CL_QUEUED);
+        ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+        assert_eq!(device.read(x), [7]);
+    })
+    .exits(0);
+}
+
+#[test]
+fn an_out_of_order_queue_overtakes_up_to_a_barrier() {
+    exec("", |device| {
+        let device = device.with_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
+        let (x, gate) =
+            (device.buffer(0, &[3]), create!(clCreateUserEvent(device.context)).unwrap());
+        let increment = device.kernel(INCREMENT, &[x]);
+        device.try_launch(device.kernel(DOUBLE, &[x]), 1, &[gate]).unwrap();
+        ok!(clWaitForEvents(1, &device.try_launch(increment, 1, &[]).unwrap()));
+        ok!(clEnqueueBarrierWithWaitList(device.queue, 0, null(), null_mut()));
+        device.try_launch(increment, 1, &[]).unwrap();
+        ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+        device.finish();
+        assert_eq!(device.read(x), [9]);
+    })
+    .exits(0);
+}
+
+#[test]
+fn a_failed_event_cancels_what_waits_for_it() {
+    exec("", |device| {
+        let (x, gate) =
+            (device.buffer(0, &[3]), create!(clCreateUserEvent(device.context)).unwrap());
+        let launched = device.try_launch(device.kernel(DOUBLE, &[x]), 1, &[gate]).unwrap();
+        ok!(clSetUserEventStatus(gate, -1));
+        assert_eq!(
+            cl!(clWaitForEvents(1, &launched)),
+            CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST
+        );
+        assert_eq!(device.read(x), [3]);
+    })
+    .exits(0)
+    .says("0 launches");
+}
+
+#[test]
+fn callbacks_come_in_order_and_may_use_a_released_event() {
+    static SEEN: Mutex<Vec<cl_int>> = Mutex::new(Vec::new());
+    extern "C" fn record(event: cl_event, reached: cl_int, _: *mut c_void) {
+        assert!(status(event) <= reached);
+        SEEN.lock().unwrap().push(reached);
+    }
+    exec("", |device| {
+        let gate = create!(clCreateUserEvent(device.context)).unwrap();
+        let event =
+            device.try_launch(device.kernel("kernel void k() {}", &[]), 1, &[gate]).unwrap();
+        for at in [CL_COMPLETE, CL_SUBMITTED, CL_RUNNING] {
+            ok!(clSetEventCallback(event, at, Some(record), null_mut()));
+        }
+        ok!(clReleaseEvent(event));
+        ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+        device.finish();
+        while SEEN.lock().unwrap().len() < 3 {
+            std::thread::yield_now();
+        }
+        assert_eq!(*SEEN.lock().unwrap(), [CL_SUBMITTED, CL_RUNNING, CL_COMPLETE]);
+    })
+    .exits(0);
+}
+
+#[test]
+fn a_hang_ends_its_event_with_an_error() {
+    exec("", |device| {
+        let spin = "kernel void k(volatile global int *x) { while (*x) {} }";
+        let event = device.try_launch(device.kernel(spin, &[device.buffer(0, &[1])]), 1, &[]);
+        device.finish();
+        assert_eq!(status(event.unwrap()), CL_OUT_OF_RESOURCES);
+    })
+    .exits(1)
+    .says("hang");
+}
+
+#[test]
+fn a_command_that_never_can_run_does_not_delay_the_exit() {
+    exec("", |device| {
+        let gate = create!(clCreateUserEvent(device.context)).unwrap();
+        device.try_launch(device.kernel("kernel void k() {}", &[]), 1, &[gate]).unwrap();
+    })
+    .exits(0)
+    .says("no kernel ran");
+}
