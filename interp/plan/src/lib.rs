@@ -18,6 +18,7 @@ mod hoist;
 mod inline;
 mod normalize;
 mod plan;
+mod print;
 mod promote;
 mod registers;
 mod schedule;

@@ -188,7 +188,7 @@ impl Allocator<'_> {
                 span.end <= first_other
             };
             if is_free
-                && (span.last_clobber < first_other || !self.divergence.splits())
+                && (span.last_clobber < moves[0].1 || !self.divergence.splits())
                 && self.merge(parameter, argument)
             {
                 self.shares_with_argument[parameter.index()] = true;
