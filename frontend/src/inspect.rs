@@ -110,7 +110,7 @@ impl Program {
     pub fn compile_expression(&self, stop: Stop, text: &str) -> Result<Expression, String> {
         let mut typed = self.parse_at(stop, text)?;
         let Argument::Expr(expr) = typed.root else {
-            return Err(format!("'{}' is a type, not a value", text.trim()));
+            return Err(format!("`{}` is a type, not a value", text.trim()));
         };
         let mut tables = self.tables.clone();
         let checker = self.checker(&typed, &mut tables);
@@ -146,7 +146,7 @@ impl Program {
     pub fn compile_type(&self, stop: Stop, text: &str) -> Result<(Arc<Types>, TypeId), String> {
         let typed = self.parse_at(stop, text)?;
         let Argument::Type(name) = typed.root else {
-            return Err(format!("'{}' is not a type", text.trim()));
+            return Err(format!("`{}` is not a type", text.trim()));
         };
         let mut tables = self.tables.clone();
         let ty = self.checker(&typed, &mut tables).check_type(&typed.surroundings, name);

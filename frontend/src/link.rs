@@ -24,7 +24,7 @@ pub(crate) fn link(tables: &mut Tables, names: &Interner, kind: ProgramKind) -> 
 }
 
 fn undefined(name: &str, used: Span, declared: Span) -> Diagnostic {
-    let error = Diagnostic::error(used, format!("'{name}' is used but never defined"));
+    let error = Diagnostic::error(used, format!("`{name}` is used but never defined"));
     error.with_related(declared, "declared here")
 }
 
@@ -37,7 +37,7 @@ fn resolve_functions(tables: &mut Tables, names: &Interner) -> Vec<Diagnostic> {
         let is_rival =
             |other: &&Function| !other.is_inline && is_same(function, other, &tables.types);
         if let Some(other) = rivals.find(is_rival).filter(|_| !function.is_inline) {
-            let message = format!("'{}' is defined more than once", &names[function.name]);
+            let message = format!("`{}` is defined more than once", &names[function.name]);
             errors.push(
                 Diagnostic::error(function.span, message).with_related(other.span, "also here"),
             );
@@ -54,7 +54,7 @@ fn resolve_functions(tables: &mut Tables, names: &Interner) -> Vec<Diagnostic> {
         let Some(&found) = found else { continue };
         if !have_same_shape(function, &tables[found], &tables.types) {
             let message = format!(
-                "this declaration of '{}' does not match its definition",
+                "this declaration of `{}` does not match its definition",
                 &names[function.name]
             );
             errors.push(

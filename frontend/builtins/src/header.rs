@@ -147,6 +147,7 @@ pub fn missing_feature(name: &str) -> Option<&'static str> {
         | "image2d_array_msaa_depth_t"
         | "get_image_num_samples" => "multisampled images",
         "get_image_num_mip_levels" => "mipmapped images",
+        "asm" => "inline assembly",
         _ if name.starts_with("intel_sub_group_") => "Intel's sub-group extensions",
         _ => return None,
     })

@@ -119,16 +119,16 @@ impl Checker<'_> {
                 let ty = self.type_name(ty)?.ty;
                 if !matches!(self.kind(ty), Type::Scalar(it) | Type::Vector(it, _) if it != Scalar::Bool)
                 {
-                    return self.fail(span, "'vec_type_hint' needs a scalar or vector type");
+                    return self.fail(span, "`vec_type_hint` needs a scalar or vector type");
                 }
                 into.of_kernel.push(format!("{name}({})", self.types().name(ty)));
                 into.kernel_span = span;
             }
             _ if MEANINGFUL.contains(&name) => {
-                return self.fail(span, format!("wrong arguments for the attribute '{name}'"));
+                return self.fail(span, format!("wrong arguments for the attribute `{name}`"));
             }
             _ if HINTS.contains(&name) => {}
-            _ => self.warn(attribute.name.span, format!("unknown attribute '{name}' ignored")),
+            _ => self.warn(attribute.name.span, format!("unknown attribute `{name}` ignored")),
         }
         Ok(())
     }

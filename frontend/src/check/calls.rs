@@ -56,7 +56,7 @@ impl Checker<'_> {
             None => Ok(None),
             Some(Entity::Function(function)) => Ok(Some(function)),
             Some(Entity::Invalid) => Err(Reported),
-            Some(_) => self.fail(name.span, format!("'{text}' is not a function here")),
+            Some(_) => self.fail(name.span, format!("`{text}` is not a function here")),
         };
         let builtin = Builtin::find(text).filter(|it| it.since() <= self.dialect.version);
         let declared = match (declared, builtin) {
@@ -106,7 +106,7 @@ impl Checker<'_> {
                     if viable.is_empty() { "no matching function for" } else { "ambiguous" };
                 let error = Diagnostic::error(
                     span,
-                    format!("{problem} call to '{name}({})'", types.join(", ")),
+                    format!("{problem} call to `{name}({})`", types.join(", ")),
                 );
                 let candidates = self.overloads(declared).take(8).map(|it| self.tables[it].span);
                 let error =
@@ -146,7 +146,7 @@ impl Checker<'_> {
             let (name, expected, given) =
                 (&self.names[declared.name], parameters.len(), arguments.len());
             let message =
-                format!("too {amount} arguments to '{name}': expected {expected}, have {given}");
+                format!("too {amount} arguments to `{name}`: expected {expected}, have {given}");
             return Err(self.report(
                 Diagnostic::error(span, message).with_related(declared.span, "declared here"),
             ));
@@ -187,6 +187,7 @@ impl Checker<'_> {
         span: Span,
     ) -> Checked<ExprId> {
         self.pass(&mut arguments, &call.parameters)?;
+        self.flow.may_not_end |= matches!(name, "__builtin_unreachable" | "__builtin_trap");
         // Clang folds these, and the library's macros, such as INFINITY, are made of them.
         let folds = (name.starts_with("as_") || name.starts_with("__builtin_"))
             && call.is_pure()

@@ -108,6 +108,7 @@ impl Checker<'_> {
     ) -> Checked<ExprId> {
         let fit = self.fit(value, to);
         if fit <= Fit::Splat {
+            self.review_narrowing(value, to);
             return Ok(self.convert(value, to));
         }
         let (from, span) = (self.type_of(value), self.span_of(value));

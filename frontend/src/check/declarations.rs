@@ -62,7 +62,7 @@ impl Checker<'_> {
         }
         let (ty, attributes) = self.declarator(specified, declarator, 0)?;
         if specified.is_kernel || specified.is_inline {
-            return self.fail(name.span, "'kernel' and 'inline' can only appear on functions");
+            return self.fail(name.span, "`kernel` and `inline` can only appear on functions");
         }
         if is_typedef {
             return self.typedef(name, Qualified { align: attributes.align.or(ty.align), ..ty });
@@ -116,7 +116,9 @@ impl Checker<'_> {
         }
 
         let Some(initializer) = object.initializer else {
-            return self.require_storable(ty, name.span);
+            return self
+                .require_storable(ty, name.span)
+                .inspect_err(|_| self.bind(name, Entity::Invalid));
         };
         let (complete, initializer) = self.initializer(ty.ty, initializer)?;
         ty.ty = complete;

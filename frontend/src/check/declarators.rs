@@ -125,8 +125,8 @@ impl Checker<'_> {
         }
         self.fail_with_help(
             span,
-            "a value of type 'half' needs the extension cl_khr_fp16",
-            "write '#pragma OPENCL EXTENSION cl_khr_fp16 : enable', or use vload_half and vstore_half",
+            "a value of type `half` needs the extension cl_khr_fp16",
+            "write `#pragma OPENCL EXTENSION cl_khr_fp16 : enable`, or use vload_half and vstore_half",
         )
     }
 

@@ -115,6 +115,7 @@ impl Checker<'_> {
             }
             _ => {
                 self.require_half_enabled(ty, span)?;
+                self.review_access(id);
                 ExprKind::Load(id)
             }
         };
@@ -130,10 +131,10 @@ impl Checker<'_> {
             Some(Entity::Constant(ty, bits)) => Ok(self.constant(ty, bits, span).into()),
             Some(Entity::Function(_)) => self.fail(
                 span,
-                format!("'{text}' must be called: OpenCL C has no pointers to functions"),
+                format!("`{text}` must be called: OpenCL C has no pointers to functions"),
             ),
             Some(Entity::Typedef(_) | Entity::Tag(_)) => {
-                self.fail(span, format!("'{text}' is a type, not a value"))
+                self.fail(span, format!("`{text}` is a type, not a value"))
             }
             Some(Entity::Invalid) => Err(Reported),
             None => self.predefined_name(name),
@@ -224,7 +225,7 @@ impl Checker<'_> {
         match chosen {
             Some(expr) => self.operand(expr),
             None => {
-                self.fail(span, format!("no choice of this '_Generic' takes {}", self.quote(ty)))
+                self.fail(span, format!("no choice of this `_Generic` takes {}", self.quote(ty)))
             }
         }
     }
@@ -247,7 +248,7 @@ impl Checker<'_> {
                 self.constant(Scalar::I32, 1, span)
             }
             (Measure::VecStep, _) => {
-                return self.fail(span, "'vec_step' needs a scalar or a vector");
+                return self.fail(span, "`vec_step` needs a scalar or a vector");
             }
         })
     }
@@ -310,6 +311,7 @@ impl Checker<'_> {
                 "cannot assign to a swizzle that repeats a component".into()
             }
             _ => {
+                self.review_access(id);
                 self.require_complete(ty, span, "this object")?;
                 return self.require_half_enabled(ty, span).map(|()| id);
             }
@@ -346,7 +348,7 @@ impl Checker<'_> {
             Type::Vector(..) => return self.vector_conditional(test, sides, span),
             Type::Scalar(scalar) if scalar.is_float() => {
                 return self
-                    .fail(self.span_of(test), "the condition of '?:' cannot be floating-point");
+                    .fail(self.span_of(test), "the condition of `?:` cannot be floating-point");
             }
             _ => {}
         }

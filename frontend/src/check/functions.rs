@@ -84,9 +84,7 @@ impl Checker<'_> {
             stmts.iter().for_each(|&stmt| this.statement(stmt));
         });
         self.check_jumps();
-        if signature.returns != VOID && !self.flow.has_return {
-            self.warn(*close, "non-void function does not return a value");
-        }
+        self.review_function(signature.returns);
         self.flow = Flow::default();
         std::mem::take(&mut self.body)
     }
@@ -107,7 +105,7 @@ impl Checker<'_> {
         let (Some(name), Some(&Derived::Function(list))) =
             (declarator.name, declarator.derived.first())
         else {
-            return self.fail(declarator.span, "expected ';' after this declarator");
+            return self.fail(declarator.span, "expected `;` after this declarator");
         };
         let (returns, attributes) = self.declarator(specified, declarator, 1)?;
         self.require_no_space(returns, name.span, "the result of a function")?;
@@ -127,7 +125,7 @@ impl Checker<'_> {
             parameters.clear();
         }
         if let Some(parameter) = parameters.iter().find(|parameter| parameter.ty.ty == VOID) {
-            return self.fail(parameter.span, "a parameter cannot have type 'void'");
+            return self.fail(parameter.span, "a parameter cannot have type `void`");
         }
         Ok(Signature { name, returns: returns.ty, parameters, attributes })
     }
@@ -218,10 +216,10 @@ impl Checker<'_> {
         };
         let (old, name) = (&self.tables[found], &self.names[new.name]);
         if !has_same_parameters(old) || !self.are_compatible(old.returns, new.returns) {
-            return self.clash(new.span, format!("conflicting types for '{name}'"), old.span);
+            return self.clash(new.span, format!("conflicting types for `{name}`"), old.span);
         }
         if new.is_static && !old.is_static {
-            let message = format!("static declaration of '{name}' follows a non-static one");
+            let message = format!("static declaration of `{name}` follows a non-static one");
             return self.clash(new.span, message, old.span);
         }
         Ok(Some(found))

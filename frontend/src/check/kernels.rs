@@ -20,13 +20,13 @@ impl Checker<'_> {
         let Signature { name, attributes, .. } = signature;
         let (text, declared) = (&self.names[name.symbol], &self.tables[function]);
         if text == "main" {
-            return self.fail(name.span, "a function cannot be called 'main' in OpenCL C");
+            return self.fail(name.span, "a function cannot be called `main` in OpenCL C");
         }
         if !specified.is_kernel && declared.kernel.is_none() {
             return match attributes.of_kernel.last() {
                 Some(it) => self.fail(
                     attributes.kernel_span,
-                    format!("'{it}' can only be applied to a kernel"),
+                    format!("`{it}` can only be applied to a kernel"),
                 ),
                 None => Ok(()),
             };
@@ -50,7 +50,7 @@ impl Checker<'_> {
 
         // These leave the function usable, so its body is still checked.
         if signature.returns != VOID {
-            self.error(name.span, "a kernel must return 'void'");
+            self.error(name.span, "a kernel must return `void`");
         }
         for parameter in &signature.parameters {
             let _ = self.require_passable(parameter);
@@ -82,17 +82,17 @@ impl Checker<'_> {
             && has_device_size(&self.names[typedef])
         {
             let message = format!(
-                "a kernel cannot take a '{}', whose size the device decides",
+                "a kernel cannot take a `{}`, whose size the device decides",
                 &self.names[typedef]
             );
-            return self.fail_with_help(span, message, "use 'uint' or 'ulong'");
+            return self.fail_with_help(span, message, "use `uint` or `ulong`");
         }
         match self.kind(ty) {
             Type::Pointer { space: AddressSpace::Private | AddressSpace::Generic, .. } => self
                 .fail_with_help(
                     span,
                     "a pointer that a kernel takes must point to global, constant or local memory",
-                    "write 'global' before its type",
+                    "write `global` before its type",
                 ),
             Type::Pointer { to, .. }
                 if matches!(self.kind(to), Type::Pointer { .. }) && !self.dialect.is_modern() =>

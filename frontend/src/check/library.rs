@@ -11,7 +11,13 @@ const IMAGES: [ImageKind; 6] = {
 };
 
 pub(crate) fn is_library_type(name: &str, version: Version) -> bool {
-    library_type(name, version).is_some()
+    // A type that we lack parses as one too, so that its use can be explained.
+    let is_missing = || {
+        (version >= 200 || name.starts_with("image"))
+            && name.ends_with("_t")
+            && oclemu_builtins::missing_feature(name).is_some()
+    };
+    library_type(name, version).is_some() || is_missing()
 }
 
 pub(super) fn library_type(name: &str, version: Version) -> Option<Type> {

@@ -33,7 +33,7 @@ impl Checker<'_> {
             b'f' => (&text[..text.len() - 1], Scalar::F32),
             b'h' => (&text[..text.len() - 1], Scalar::F16),
             b'l' => {
-                return self.fail(span, "'long double' is reserved in OpenCL C, and not supported");
+                return self.fail(span, "`long double` is reserved in OpenCL C, and not supported");
             }
             _ if self.dialect.single_precision_constant => (text, Scalar::F32),
             _ => (text, Scalar::F64),
@@ -46,10 +46,10 @@ impl Checker<'_> {
             None => digits.parse().ok(),
         };
         let Some(wide) = wide else {
-            return self.fail(span, format!("invalid floating constant '{text}'"));
+            return self.fail(span, format!("invalid floating constant `{text}`"));
         };
         if wide.is_infinite() {
-            self.warn(span, format!("this constant is too large for '{}'", ty.name()));
+            self.warn(span, format!("this constant is too large for `{}`", ty.name()));
         }
         let value = self.constant(Scalar::F64, wide.to_bits(), span);
         Ok(self.convert_lanes(value, ty))

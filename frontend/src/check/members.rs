@@ -71,7 +71,7 @@ impl Checker<'_> {
                 let ty = self.type_of(pointer);
                 if !matches!(self.kind(ty), Type::Pointer { .. }) {
                     let message = format!("{} is not a pointer", self.quote(ty));
-                    return self.fail_with_help(span, message, "use '.' instead of '->'");
+                    return self.fail_with_help(span, message, "use `.` instead of `->`");
                 }
                 let base = self.dereference(pointer, self.span_of(pointer))?;
                 self.member(base, name, span)
@@ -138,7 +138,7 @@ impl Checker<'_> {
             Type::Vector(_, count) => return self.swizzle(base, count, name, span),
             Type::Pointer { .. } => {
                 let message = format!("{} is a pointer", self.quote(ty));
-                return self.fail_with_help(span, message, "use '->' instead of '.'");
+                return self.fail_with_help(span, message, "use `->` instead of `.`");
             }
             _ => {}
         }
@@ -164,7 +164,7 @@ impl Checker<'_> {
         let text = &self.names[name.symbol];
         let Type::Record(record) = self.kind(ty) else {
             let message = format!(
-                "{} has no member '{text}': it is not a struct, a union or a vector",
+                "{} has no member `{text}`: it is not a struct, a union or a vector",
                 self.quote(ty)
             );
             return self.fail(name.span, message);
@@ -173,7 +173,7 @@ impl Checker<'_> {
         self.find_member(record, text).ok_or_else(|| {
             let error = Diagnostic::error(
                 name.span,
-                format!("no member named '{text}' in {}", self.quote(ty)),
+                format!("no member named `{text}` in {}", self.quote(ty)),
             );
             self.report(suggest(error, text, self.member_names(record).iter().map(String::as_str)))
         })

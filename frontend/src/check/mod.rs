@@ -23,6 +23,7 @@ mod specifiers;
 mod statements;
 mod statics;
 mod vectors;
+mod warnings;
 
 use std::sync::Arc;
 
@@ -64,7 +65,10 @@ impl Dialect {
         let version = predefined::version(options);
         Self {
             version,
-            has_half: ast.extensions.iter().any(|&it| matches!(&names[it], "cl_khr_fp16" | "all")),
+            has_half: ast
+                .extensions
+                .iter()
+                .any(|it| matches!(&names[it.symbol], "cl_khr_fp16" | "all")),
             single_precision_constant: options.single_precision_constant,
             uniform_groups: version < 200 || options.uniform_work_group_size,
         }
@@ -123,6 +127,7 @@ impl<'a> Checker<'a> {
 
     /// Adds the unit to the tables, and gives the names of its outermost scope.
     pub fn check_unit(mut self) -> (Vec<Declared>, Vec<Diagnostic>) {
+        self.review_extensions();
         for item in &self.ast.items {
             match item {
                 Item::Declaration(declaration) => self.declaration(declaration),
@@ -212,7 +217,7 @@ impl Checker<'_> {
 
     /// The name of a type, in quotes.
     fn quote(&self, ty: TypeId) -> String {
-        format!("'{}'", self.types().name(ty))
+        format!("`{}`", self.types().name(ty))
     }
 
     /// The scalar of an arithmetic type.

@@ -185,7 +185,7 @@ impl Checker<'_> {
             [(_, 1), (lane, _)] | [(lane, _), (_, 1)] => self.fail_with_help(
                 span,
                 format!("scalar operand type has greater rank than the type of the vector element ({a} and {b})"),
-                format!("cast the scalar to '{}'", lane.name()),
+                format!("cast the scalar to `{}`", lane.name()),
             ),
             _ => self.fail(span, format!("implicit conversions between vector types ({a} and {b}) are not permitted")),
         }
@@ -210,6 +210,7 @@ impl Checker<'_> {
                 _ => return Ok(None),
             }
         }
+        self.review_divisor(op, operands[1], mode.span);
         Ok(Some(self.op_from(op, &operands, mode.is_update.into(), mode.span)))
     }
 

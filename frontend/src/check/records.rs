@@ -21,6 +21,7 @@ pub(super) const UNNAMED: &str = "(unnamed)";
 struct Layout {
     record: Record,
     is_packed: bool,
+    largest_align: u64,
     depth: usize,
     names: FxHashMap<String, Span>,
 }
@@ -46,7 +47,14 @@ impl Checker<'_> {
 
         let start = Record { align: 1, ..self.types().records[id.index()].clone() };
         let names = FxHashMap::default();
-        let mut layout = Layout { record: start, is_packed: attributes.is_packed, depth: 0, names };
+        let largest_align = self.ast.packing.get(&span.start).map_or(u64::MAX, |&it| it.into());
+        let mut layout = Layout {
+            record: start,
+            is_packed: attributes.is_packed,
+            largest_align,
+            depth: 0,
+            names,
+        };
         let mut outcome = Ok(());
         for member in members {
             outcome = outcome.and(self.member_declaration(member, &mut layout));
@@ -80,7 +88,7 @@ impl Checker<'_> {
             && let Entity::Tag(ty) = found.entity
         {
             if self.types().name(ty) != name {
-                let message = format!("'{name}' was declared as {}", self.quote(ty));
+                let message = format!("`{name}` was declared as {}", self.quote(ty));
                 return self.clash(tag.span, message, found.span);
             }
             return Ok(ty);
@@ -150,10 +158,10 @@ impl Checker<'_> {
         let record = &mut layout.record;
         if let Some(open) = record.fields.last().filter(|last| !self.is_complete(last.ty)) {
             return self
-                .fail(span, format!("no member may follow the flexible array '{}'", open.name));
+                .fail(span, format!("no member may follow the flexible array `{}`", open.name));
         }
         let natural = if layout.is_packed || attributes.is_packed { 1 } else { self.align_of(ty) };
-        let align = natural.max(attributes.align.map_or(1, u64::from));
+        let align = natural.max(attributes.align.map_or(1, u64::from)).min(layout.largest_align);
         let offset = if record.is_union { 0 } else { record.size.next_multiple_of(align) };
         let end = offset + self.types().size(ty.ty);
         let depth = self.nesting(ty.ty);
@@ -199,7 +207,7 @@ impl Checker<'_> {
         };
         for name in names {
             if let Some(&previous) = layout.names.get(&name) {
-                return self.clash(span, format!("duplicate member '{name}'"), previous);
+                return self.clash(span, format!("duplicate member `{name}`"), previous);
             }
             layout.names.insert(name, span);
         }

@@ -4,7 +4,7 @@ use oclemu_builtins::Builtin;
 use oclemu_ir::{Scope, ScopeId};
 use oclemu_source::{Diagnostic, Span, Symbol};
 use oclemu_syntax::ast::Name;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Checked, Checker, Reported};
 use crate::typed::{Declared, Entity};
@@ -29,6 +29,8 @@ pub(super) struct Scopes {
     /// What each inner declaration hid, and how long that list was when each scope opened.
     hidden: Vec<(Key, Option<Binding>)>,
     opened: Vec<usize>,
+    /// Each undeclared name is reported once.
+    missing: FxHashSet<Symbol>,
 }
 
 impl Scopes {
@@ -94,7 +96,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn redefinition<T>(&mut self, name: Name, previous: Span) -> Checked<T> {
-        self.clash(name.span, format!("redefinition of '{}'", &self.names[name.symbol]), previous)
+        self.clash(name.span, format!("redefinition of `{}`", &self.names[name.symbol]), previous)
     }
 
     /// Opens a scope that the debugger sees.
@@ -116,16 +118,19 @@ impl Checker<'_> {
 
     pub(super) fn undeclared(&mut self, name: Name, is_called: bool) -> Reported {
         let text = &self.names[name.symbol];
+        if !self.scopes.missing.insert(name.symbol) {
+            return Reported;
+        }
         if let Some(feature) = oclemu_builtins::missing_feature(text) {
-            return self.error(name.span, format!("'{text}' is not supported: it needs {feature}"));
+            return self.error(name.span, format!("`{text}` is not supported: it needs {feature}"));
         }
         let is_newer = |builtin: Builtin| builtin.since() > self.dialect.version;
         let builtin = Builtin::find(text);
         if builtin.is_some_and(|builtin| !is_newer(builtin)) {
-            return self.error(name.span, format!("the built-in function '{text}' must be called"));
+            return self.error(name.span, format!("the built-in function `{text}` must be called"));
         }
         let what = if is_called { "function" } else { "identifier" };
-        let error = Diagnostic::error(name.span, format!("use of undeclared {what} '{text}'"));
+        let error = Diagnostic::error(name.span, format!("use of undeclared {what} `{text}`"));
         if builtin.is_some() || oclemu_builtins::constant(text, 300).is_some() {
             let help = "it belongs to a later version of OpenCL C; build with -cl-std=CL3.0";
             return self.report(error.with_help(help));
@@ -141,6 +146,11 @@ impl Checker<'_> {
         });
         let known = declared.map(|it| &self.names[it.name]);
         let error = suggest(error, text, known.chain(library.iter().flatten().map(String::as_str)));
+        if error.help.is_empty() && !is_called && !text.contains(char::is_lowercase) {
+            let help =
+                format!("if the host program defines it, pass the same option: -D {text}=VALUE");
+            return self.report(error.with_help(help));
+        }
         self.report(error)
     }
 }
@@ -159,7 +169,7 @@ pub(super) fn suggest<'a>(
         known.filter(|name| name.len() <= 100 && name.len().abs_diff(written.len()) <= allowed);
     match near.map(|name| (distance(name), name)).min() {
         Some((distance, name)) if distance <= allowed => {
-            error.with_help(format!("did you mean '{name}'?"))
+            error.with_help(format!("did you mean `{name}`?"))
         }
         _ => error,
     }

@@ -82,11 +82,11 @@ impl Checker<'_> {
         };
         if self.dialect.version < since {
             let message =
-                format!("this version of OpenCL C does not have the storage class '{name}'");
+                format!("this version of OpenCL C does not have the storage class `{name}`");
             return self.fail(span, message);
         }
         if into.storage.replace(storage).is_some_and(|previous| previous != storage) {
-            return self.fail(span, format!("cannot combine '{name}' with another storage class"));
+            return self.fail(span, format!("cannot combine `{name}` with another storage class"));
         }
         Ok(())
     }
@@ -100,7 +100,7 @@ impl Checker<'_> {
         let text = &self.names[name.symbol];
         match library_type(text, self.dialect.version) {
             Some(ty) => Ok(self.intern(ty).into()),
-            None => self.fail(name.span, format!("unknown type name '{text}'")),
+            None => Err(self.undeclared(name, false)),
         }
     }
 
@@ -180,7 +180,7 @@ impl Checker<'_> {
             () if count(Long) == 0 && integer(Long, 1) => Scalar::integer(4, signed),
             () if count(Long) <= 2 && integer(Long, 1) => Scalar::integer(8, signed),
             () if count(Long) == 1 && count(Double) == 1 => {
-                return self.fail(span, "'long double' is reserved in OpenCL C, and not supported");
+                return self.fail(span, "`long double` is reserved in OpenCL C, and not supported");
             }
             () => return self.fail(span, "these type specifiers cannot be combined"),
         };
@@ -212,7 +212,7 @@ impl Checker<'_> {
             let is_pointer = |ty| matches!(self.kind(self.innermost(ty)), Type::Pointer { .. });
             if qualifier == Qualifier::Restrict && !is_pointer(ty.ty) {
                 return self
-                    .fail(span, format!("'restrict' needs a pointer, not {}", self.quote(ty.ty)));
+                    .fail(span, format!("`restrict` needs a pointer, not {}", self.quote(ty.ty)));
             }
         }
         Ok(ty)
@@ -243,7 +243,7 @@ impl Checker<'_> {
             return self.fail(span, "multiple access qualifiers");
         }
         if permission == Permission::ReadWrite && !self.dialect.is_modern() {
-            let message = "this version of OpenCL C has no 'read_write' images";
+            let message = "this version of OpenCL C has no `read_write` images";
             return self.fail_with_help(span, message, "build with -cl-std=CL3.0");
         }
         Ok(Qualified { ty: self.intern(Type::Image(kind, permission)), ..ty })

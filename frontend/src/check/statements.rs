@@ -1,6 +1,6 @@
 //! Statements, which become a flat list of labels and jumps.
 
-use oclemu_ir::{Scalar, ScopeId};
+use oclemu_ir::{Scalar, ScopeId, Type};
 use oclemu_source::{Diagnostic, Span, Symbol};
 use oclemu_syntax::ast::{self, Name, StmtId, StmtKind};
 use rustc_hash::FxHashMap;
@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::conversions::Context;
 use super::nodes::integer_of;
 use super::scopes::suggest;
+use super::warnings::Pending;
 use super::{Checked, Checker};
 use crate::typed::{Case, ExprId, ExprKind, FunctionRef, Label, Stmt, VOID, deeper};
 
@@ -16,7 +17,9 @@ use crate::typed::{Case, ExprId, ExprKind, FunctionRef, Label, Stmt, VOID, deepe
 pub(super) struct Flow {
     pub function: Option<FunctionRef>,
     pub scope: ScopeId,
-    pub has_return: bool,
+    pub pending: Vec<Pending>,
+    /// Whether there is something that clang trusts to end a path, such as a switch on an enum.
+    pub may_not_end: bool,
     label_count: usize,
     break_to: Option<Label>,
     continue_to: Option<Label>,
@@ -31,6 +34,11 @@ pub(super) struct Flow {
 impl Flow {
     pub fn in_function(function: FunctionRef) -> Self {
         Self { function: Some(function), ..Self::default() }
+    }
+
+    /// Whether this is in a function, and not in a statement expression.
+    pub fn is_in_plain_code(&self) -> bool {
+        self.function.is_some() && self.nest.is_empty()
     }
 
     fn new_label(&mut self) -> Label {
@@ -123,10 +131,10 @@ impl Checker<'_> {
                 self.jump(Some(label), span, "")?;
             }
             StmtKind::Continue => {
-                self.jump(self.flow.continue_to, span, "'continue' is not in a loop")?
+                self.jump(self.flow.continue_to, span, "`continue` is not in a loop")?
             }
             StmtKind::Break => {
-                self.jump(self.flow.break_to, span, "'break' is not in a loop or a switch")?
+                self.jump(self.flow.break_to, span, "`break` is not in a loop or a switch")?
             }
             StmtKind::Return(value) => self.return_statement(value, span)?,
         }
@@ -143,6 +151,7 @@ impl Checker<'_> {
 
     fn expression_statement(&mut self, expr: ast::ExprId, span: Span) -> Checked<()> {
         self.stop(span);
+        self.review_statement(expr);
         let value = self.value(expr)?;
         self.emit(Stmt::Evaluate(value));
         Ok(())
@@ -158,6 +167,7 @@ impl Checker<'_> {
 
     /// Falls through if the condition holds.
     fn test(&mut self, condition: ast::ExprId, otherwise: Label) {
+        self.review_condition(condition);
         if let Ok(condition) = self.value(condition).and_then(|value| self.truth(value)) {
             let then = self.flow.new_label();
             self.emit(Stmt::Branch { condition, then, otherwise });
@@ -214,6 +224,8 @@ impl Checker<'_> {
         let value = self
             .value(value)
             .and_then(|value| self.require_integer(value, "the value of a switch"));
+        self.flow.may_not_end |=
+            value.is_ok_and(|it| matches!(self.kind(self.type_of(it)), Type::Enum(_)));
         let value = value.map(|value| self.promote(value));
         let ty =
             value.ok().and_then(|value| self.integer(self.type_of(value))).unwrap_or(Scalar::I64);
@@ -255,7 +267,7 @@ impl Checker<'_> {
         let last = last.map_or(Ok(first), |last| self.integer_constant(last))?;
         let label = self.flow.new_label();
         let Some(switch) = &mut self.flow.switch else {
-            return self.fail(span, "'case' is not in a switch");
+            return self.fail(span, "`case` is not in a switch");
         };
         let [first, last] =
             [first, last].map(|it| integer_of(switch.ty, it as u64 & switch.ty.mask()));
@@ -269,7 +281,7 @@ impl Checker<'_> {
     fn default_label(&mut self, span: Span) -> Checked<()> {
         let label = self.flow.new_label();
         let Some(switch) = &mut self.flow.switch else {
-            return self.fail(span, "'default' is not in a switch");
+            return self.fail(span, "`default` is not in a switch");
         };
         if let Some((_, previous)) = switch.default.replace((label, span)) {
             return self.clash(span, "multiple default labels in one switch".into(), previous);
@@ -307,7 +319,7 @@ impl Checker<'_> {
                 None if !self.has_given_up() => {
                     let defined = self.flow.labels.iter().filter(|(_, it)| it.definition.is_some());
                     let error =
-                        Diagnostic::error(name.span, format!("use of undeclared label '{text}'"));
+                        Diagnostic::error(name.span, format!("use of undeclared label `{text}`"));
                     self.report(suggest(error, text, defined.map(|(&name, _)| &self.names[name])));
                 }
                 _ => {}
@@ -317,11 +329,10 @@ impl Checker<'_> {
 
     fn return_statement(&mut self, value: Option<ast::ExprId>, span: Span) -> Checked<()> {
         let Some(function) = self.flow.function else {
-            return self.fail(span, "'return' is not in a function");
+            return self.fail(span, "`return` is not in a function");
         };
         let (returns, name) =
             (self.tables[function].returns, &self.names[self.tables[function].name]);
-        self.flow.has_return = true;
         self.stop(span);
         let value = match value.map(|value| self.value(value)).transpose()? {
             Some(value) if returns != VOID => {
@@ -329,11 +340,11 @@ impl Checker<'_> {
             }
             Some(value) if self.type_of(value) != VOID => {
                 return self
-                    .fail(span, format!("void function '{name}' should not return a value"));
+                    .fail(span, format!("void function `{name}` should not return a value"));
             }
             None if returns != VOID => {
                 return self
-                    .fail(span, format!("non-void function '{name}' should return a value"));
+                    .fail(span, format!("non-void function `{name}` should return a value"));
             }
             value => value,
         };
@@ -348,6 +359,7 @@ impl Checker<'_> {
             return self.fail(span, "a statement expression is only allowed in a function");
         };
         let errors = self.errors;
+        self.flow.may_not_end = true;
         let (outer, switch) = (std::mem::take(&mut self.body.stmts), self.flow.switch.take());
         self.flow.nest.push(block);
         self.in_scope(span, |this| body.iter().for_each(|&stmt| this.statement(stmt)));

@@ -55,7 +55,7 @@ impl Checker<'_> {
             return self.fail_with_help(
                 span,
                 message,
-                "declare it 'constant', outside the function",
+                "declare it `constant`, outside the function",
             );
         }
         match (self.kind(self.innermost(ty.ty)), ty.space) {
@@ -75,7 +75,7 @@ impl Checker<'_> {
             _ => self.fail_with_help(
                 span,
                 "a program scope variable must be in the constant address space",
-                "declare it 'constant', or build with -cl-std=CL3.0 to have global variables",
+                "declare it `constant`, or build with -cl-std=CL3.0 to have global variables",
             ),
         }
     }
@@ -85,7 +85,7 @@ impl Checker<'_> {
         let name = object.name;
         let has_linkage = self.scopes.depth() == 0 || object.storage == Some(ast::Storage::Extern);
         let visible = self.scopes.find(name.symbol, Namespace::Ordinary).filter(|_| has_linkage);
-        let message = || format!("conflicting types for '{}'", &self.names[name.symbol]);
+        let message = || format!("conflicting types for `{}`", &self.names[name.symbol]);
         if let Some(Declared {
             entity: Entity::Object { storage: Storage::Global(id), ty: old, .. },
             span,

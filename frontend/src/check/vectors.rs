@@ -131,7 +131,7 @@ impl Checker<'_> {
                 return Ok(self.pick_lanes(base, &lanes, span));
             }
         };
-        self.fail(name.span, format!("'{text}' {complaint} of {}", self.quote(ty)))
+        self.fail(name.span, format!("`{text}` {complaint} of {}", self.quote(ty)))
     }
 
     pub(super) fn pick_lanes(&mut self, vector: Operand, picked: &[u8], span: Span) -> Operand {
@@ -202,7 +202,7 @@ impl Checker<'_> {
             (Type::Vector(_, from), Type::Vector(scalar, to)) if from == to => {
                 Ok(self.convert_lanes(value, scalar))
             }
-            _ => self.fail(span, "'__builtin_convertvector' needs two vector types of one length"),
+            _ => self.fail(span, "`__builtin_convertvector` needs two vector types of one length"),
         }
     }
 
@@ -211,7 +211,7 @@ impl Checker<'_> {
         arguments: &[ast::ExprId],
         span: Span,
     ) -> Checked<ExprId> {
-        let complaint = "'__builtin_shufflevector' needs two vectors of one type and 2, 3, 4, 8 or 16 lanes of them";
+        let complaint = "`__builtin_shufflevector` needs two vectors of one type and 2, 3, 4, 8 or 16 lanes of them";
         let [a, b, indices @ ..] = arguments else { return self.fail(span, complaint) };
         let [a, b] = self.values(*a, *b)?;
         let Type::Vector(scalar, count) = self.kind(self.type_of(a)) else {

@@ -87,7 +87,10 @@ impl Lowerer<'_> {
     /// a finding points at the argument.
     pub(super) fn record_argument(&mut self, id: ExprId) -> Value {
         let place = self.place(id);
-        let is_whole = matches!(self.body[id].kind, ExprKind::Variable(_) | ExprKind::Call(..));
+        let is_whole = matches!(
+            self.body[id].kind,
+            ExprKind::Variable(_) | ExprKind::Temporary(..) | ExprKind::Call(..)
+        );
         if is_whole && place.space == AddressSpace::Private {
             return place.pointer;
         }

@@ -6,6 +6,7 @@
 use std::ops::Index;
 
 use oclemu_source::{Span, Symbol};
+use rustc_hash::FxHashMap;
 
 /// One translation unit, or one expression given to a debugger.
 #[derive(Clone, Debug, Default)]
@@ -20,7 +21,9 @@ pub struct Ast {
     /// It is on at the start, and the end of a block restores the state of its beginning.
     pub contraction: Vec<(ExprId, bool)>,
     /// The extensions that a `#pragma OPENCL EXTENSION` enables anywhere in the unit.
-    pub extensions: Vec<Symbol>,
+    pub extensions: Vec<Name>,
+    /// The alignment that `#pragma pack` allows members, by where their record's keyword starts.
+    pub packing: FxHashMap<u32, u32>,
 }
 
 /// A kind of node that has an arena.

@@ -59,7 +59,7 @@ fn run(
 ) -> Result<(Ast, Option<Argument>), Vec<Diagnostic>> {
     let words = Words { aligned: names.intern("aligned"), noreturn: names.intern("noreturn") };
     let names = &*names;
-    let Input { mut lexemes, extensions } =
+    let Input { mut lexemes, extensions, packing, .. } =
         Input::new(unit, names).map_err(|error| vec![*error])?;
     let mut errors = Vec::new();
     let mut assumed_types: Vec<Symbol> = Vec::new();
@@ -79,7 +79,7 @@ fn run(
         {
             Ok(root) => {
                 errors.extend(builder.errors.take().into_iter().take(MAX_REPAIRS));
-                let ast = Ast { extensions, ..builder.ast.take() };
+                let ast = Ast { extensions, packing, ..builder.ast.take() };
                 return if errors.is_empty() { Ok((ast, root)) } else { Err(errors) };
             }
             Err(ParseError::UnrecognizedToken { token, expected }) => (token.0 as usize, expected),

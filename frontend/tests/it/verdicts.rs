@@ -1,0 +1,67 @@
+//! What is accepted and refused, and how errors read.
+
+use crate::{build_with, errors};
+
+#[test]
+fn each_program_gets_its_verdict() {
+    let lines = include_str!("verdicts.txt").lines();
+    let mut failures = Vec::new();
+    for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        let parts: Vec<_> = line.splitn(3, '|').map(str::trim).collect();
+        let (expected, version) = parts[0].split_once(' ').unwrap_or((parts[0], "1.2"));
+        let head = if parts[2].starts_with('{') { "kernel void k(global int *o) " } else { "" };
+        let source = format!("{head}{}", parts[2].replace("\\n", "\n"));
+
+        let build = build_with(&source, &format!("-cl-std=CL{version}"));
+        let verdict = match &build.output {
+            None => "reject",
+            Some(_) if build.diagnostics.is_empty() => "accept",
+            Some(_) => "warn",
+        };
+        let log = build.log(false).replace(&source, "");
+        if verdict != expected.replace("extend", "accept") || !log.contains(parts[1]) {
+            failures.push(format!("{line}\n{verdict}: {log}"));
+        }
+        for program in build.output.iter() {
+            (0..program.kernels().len()).for_each(|it| program.module(it).validate().unwrap());
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn several_errors_are_shown_once_each() {
+    insta::assert_snapshot!(errors(
+        "#define SCALE(x) ((x) * factor)
+kernel void k(global float4 *out, int count) {
+    struct missing broken;
+    out[0] = SCALE(cuont) + broken.x;
+    out[1] = (int4)(cuont);
+    out[2] = (int4)(count);
+}"
+    ));
+}
+
+#[test]
+fn options_silence_and_promote_warnings() {
+    let source = "kernel void k(global int *o) { global float *p = o; }";
+    assert!(build_with(source, "-w").diagnostics.is_empty());
+    assert!(build_with(source, "-Werror").output.is_none());
+    assert!(build_with("#pragma OPENCL EXTENSION cl_none : enable\n", "-Werror").output.is_none());
+}
+
+#[test]
+fn features_that_we_lack_say_so() {
+    for source in [
+        "kernel void k(read_only pipe int p) {}",
+        "kernel void k() { int (^b)(void) = ^{ return 1; }; }",
+        "kernel void k() { queue_t q = get_default_queue(); }",
+        "kernel void k() { enqueue_kernel(0); }",
+        "kernel void k() { asm(\"nop\"); }",
+        "template <class T> T f(T a) { return a; }",
+        "kernel void k() { long double d; }",
+    ] {
+        let log = build_with(source, "-cl-std=CL2.0").into_result().unwrap_err();
+        assert!(log.contains("not supported"), "{log}");
+    }
+}
