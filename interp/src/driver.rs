@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// The most bytes that a launch may print.
-const MAX_PRINTED: usize = 64 << 20;
+pub(crate) const MAX_PRINTED: usize = 64 << 20;
 /// The memory that waiting batches may take. Beyond it, no more groups start.
 const MAX_WAITING_BYTES: usize = 512 << 20;
 /// A launch that is over sooner than this does not repay waking other threads.

@@ -4,12 +4,18 @@ use oclemu_plan::Step;
 use oclemu_printf::Argument;
 
 use super::Batch;
+use crate::driver::MAX_PRINTED;
 use crate::{Execution, Pointer};
 
 impl Batch {
     pub(super) fn printf(&mut self, execution: &Execution, step: &Step, arguments: u32) {
         let mut printed = std::mem::take(&mut self.printed);
         for lane in self.active().lanes() {
+            if printed.len() > MAX_PRINTED {
+                // The driver ends the launch, as soon as this batch yields.
+                self.fuel = 0;
+                break;
+            }
             let values: Vec<_> =
                 step.operands.iter().map(|&register| self.get(register, lane)).collect();
             let mut rest = &values[1..];
