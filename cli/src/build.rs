@@ -10,6 +10,7 @@ use crate::launch::{compile_with, signature};
 use crate::{Status, terminal};
 
 #[derive(clap::Args)]
+#[command(mut_args(|arg| arg.hide_env(true)))]
 pub struct Args {
     /// An OpenCL C file
     file: PathBuf,

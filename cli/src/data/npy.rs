@@ -58,7 +58,7 @@ fn parse(mut bytes: Vec<u8>) -> Result<Npy> {
     Ok(Npy { element, item_size: item_size as u64, shape: header.shape().to_vec(), bytes })
 }
 
-/// Refuses a header that would take its parser too much time or stack.
+/// Refuses a header that would overflow its parser, or take it too much time or stack.
 fn check_header(bytes: &[u8]) -> Result<()> {
     let (length, text) = match *bytes {
         [0x93, b'N', b'U', b'M', b'P', b'Y', 1, _, a, b, ref text @ ..] => ([a, b, 0, 0], text),
@@ -69,8 +69,13 @@ fn check_header(bytes: &[u8]) -> Result<()> {
     };
     let length = u32::from_le_bytes(length) as usize;
     ensure!(length <= MAX_HEADER, "its header is over the limit of {MAX_HEADER} bytes");
+    let text = String::from_utf8_lossy(text.get(..length).context("its header is cut short")?);
+    let shape = text.rsplit("shape").next().and_then(|rest| rest.split(')').next());
+    let mut extents = shape.unwrap_or_default().split(|c: char| !c.is_ascii_digit());
+    let multiply = |count: u64, extent: &str| count.checked_mul(extent.parse().unwrap_or(1).max(1));
+    extents.try_fold(1, multiply).context("its shape is impossibly large")?;
     let mut depth = 0;
-    for byte in text.get(..length).context("its header is cut short")? {
+    for byte in text.as_bytes() {
         depth =
             (depth + i32::from(b"([{".contains(byte)) - i32::from(b")]}".contains(byte))).max(0);
         ensure!(depth <= MAX_HEADER_DEPTH, "its header is nested too deeply");

@@ -10,9 +10,10 @@ use crate::flags::{BuildFlags, RunFlags, Triple};
 
 /// One launch, as `run`, `debug`, `diff` and `profile` take it.
 #[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Launch")]
+#[command(next_help_heading = "Launch", mut_args(|arg| arg.hide_env(true)))]
 pub struct LaunchArgs {
     /// An OpenCL C file, a .sim file or a capture
+    #[arg(help_heading = None)]
     pub file: Option<PathBuf>,
     /// Work-items in each dimension
     #[arg(long, value_name = "X[,Y[,Z]]")]
@@ -26,8 +27,7 @@ pub struct LaunchArgs {
     /// The kernel to run, if the file has several
     #[arg(long, short, value_name = "NAME")]
     pub kernel: Option<String>,
-    /// Give a parameter its value; those not given are made up
-    #[arg(long = "arg", short, value_name = "NAME=VALUE", long_help = ARG_HELP)]
+    #[arg(long = "arg", short, value_name = "NAME=VALUE", help = ARG_HELP)]
     pub args: Vec<String>,
     #[command(flatten)]
     pub build: BuildFlags,
@@ -37,16 +37,15 @@ pub struct LaunchArgs {
 
 const ARG_HELP: &str = "\
 Give a parameter its value; those not given are made up
-
-n=1024  tint=1,0,0,1       a scalar, a vector or a struct
-x=3,1,4,1,5                a buffer with these values
-x=zeros:N  x=7:N           a buffer of N equal elements
-x=range:N  x=random:N      0, 1, 2, ...; or seeded random values
-x=uninit:N  x=null         a buffer that nothing has written; a null pointer
-x=@data.npy                from a file: .npy, .csv, .txt, .bin or .png
-scratch=256                a local pointer's number of elements
-img=random:640x480         an image, which may also be zeros, range or a file
-smp=linear,clamp           a sampler";
+  n=1024  tint=1,0,0,1    a scalar, a vector or a struct
+  x=3,1,4,1,5             a buffer with these values
+  x=zeros:N  x=7:N        a buffer of N equal elements
+  x=range:N  x=random:N   0, 1, 2, ...; seeded random values
+  x=uninit:N  x=null      unwritten memory; a null pointer
+  x=@data.npy             a file: .npy, .csv, .txt, .bin, .png
+  scratch=256             local memory, in elements
+  img=random:640x480      an image; also zeros, range or a file
+  smp=linear,clamp        a sampler";
 
 /// A launch, or a host program after `--`.
 #[derive(Clone, Debug, clap::Args)]
@@ -54,7 +53,7 @@ pub struct Target {
     #[command(flatten)]
     pub launch: LaunchArgs,
     /// A host program and its arguments, instead of a launch
-    #[arg(last = true, value_name = "PROGRAM", help_heading = "Launch")]
+    #[arg(last = true, value_name = "PROGRAM", help_heading = None)]
     pub program: Vec<OsString>,
     #[command(flatten)]
     pub host: HostFlags,

@@ -56,7 +56,12 @@ pub fn main(args: &Args) -> Result<Status> {
     }
     terminal::eprint(report.text(true));
     outcome.warnings.iter().for_each(terminal::warn);
-    if !outcome.finished {
+    if outcome.findings.len() >= prepared.options.max_findings {
+        let findings = counted(outcome.findings.len() as u64, "finding");
+        terminal::warn(format_args!(
+            "stopped looking after {findings}; --max-findings sets this limit"
+        ));
+    } else if !outcome.finished {
         explain_early_end(&prepared, &outcome);
     }
     // The output of a .sim file is what `oclgrind-kernel` would print, if that is anything.
@@ -92,11 +97,6 @@ fn explain_early_end(prepared: &Prepared, outcome: &Outcome) {
     const MAX_LINES: usize = 10;
     let cause = if watch::was_interrupted() {
         "interrupted"
-    } else if outcome.findings.len() >= prepared.options.max_findings {
-        let findings = counted(outcome.findings.len() as u64, "finding");
-        return terminal::warn(format_args!(
-            "stopped after {findings}; --max-findings sets this limit"
-        ));
     } else if outcome.findings.iter().any(|it| it.kind == Kind::Hang) && outcome.positions.len() < 2
     {
         return;
