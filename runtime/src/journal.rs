@@ -64,6 +64,12 @@ impl Journal {
         self.said.lock().insert(message.into())
     }
 
+    pub fn warn_once(&self, message: &str) {
+        if self.is_news(message) {
+            Platform::get().output.warn(message);
+        }
+    }
+
     pub fn launch_started(&self) {
         self.counts().launches.fetch_add(1, Relaxed);
     }
@@ -78,10 +84,7 @@ impl Journal {
         self.add(outcome.findings.iter().map(|finding| Record::new(finding, &context)));
         let cut_short = (!outcome.finished).then_some("it was stopped, so its results are partial");
         for warning in outcome.warnings.iter().map(String::as_str).chain(cut_short) {
-            let warning = format!("kernel `{kernel}`: {warning}");
-            if self.is_news(&warning) {
-                Platform::get().output.warn(warning);
-            }
+            self.warn_once(&format!("kernel `{kernel}`: {warning}"));
         }
     }
 
@@ -124,14 +127,19 @@ impl Journal {
             return;
         }
         let frames = at.frames();
-        let place = HostFrame::authors(&frames).and_then(|frame| frame.place.as_ref());
-        let place = place.map(|(path, line)| Place {
+        let caller = HostFrame::authors(&frames);
+        let place = caller.and_then(|frame| frame.place.as_ref()).map(|(path, line)| Place {
             file: crate::host_stack::shortened(path).display().to_string(),
             line: *line,
             column: 0,
             path: path.canonicalize().ok(),
         });
-        let record = Record::api(message, message.into(), place, vec![help.into()]);
+        let unplaced = caller
+            .filter(|_| place.is_none())
+            .map(|frame| format!("the call is from {frame}; compile that with -g to see its line"));
+        let cause = format!("{message} {unplaced:?}");
+        let help = std::iter::once(help.into()).chain(unplaced).collect();
+        let record = Record::api(&cause, message.into(), place, help);
         self.add(std::iter::once(record.clone()));
         platform.tools.iter().for_each(|tool| tool.after_misuse(&record));
     }

@@ -52,7 +52,7 @@ impl Kernel {
     }
 
     pub fn named(program: &Arc<Program>, name: &str) -> Result<Arc<Self>> {
-        let code = program.executable()?;
+        let code = program.kernel_code()?;
         let index = code.program.find_kernel(name).ok_or_else(|| {
             let mut names = code.kernel_names();
             names.sort_by_key(|other| strsim::levenshtein(name, other));
@@ -64,7 +64,7 @@ impl Kernel {
     }
 
     pub fn all_of(program: &Arc<Program>) -> Result<Vec<Arc<Self>>> {
-        let code = program.executable()?;
+        let code = program.kernel_code()?;
         Ok((0..code.program.kernels().len())
             .map(|index| Self::new(program, &code, index))
             .collect())
@@ -123,6 +123,11 @@ impl Kernel {
 
     pub fn parameter_info(&self, index: usize, name: cl_kernel_arg_info) -> Result<Info> {
         let (parameter, ty) = self.parameter(index)?;
+        ensure!(
+            self.code.has_parameter_info(),
+            CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
+            "the program was built without -cl-kernel-arg-info (see --build-options)"
+        );
         Ok(match name {
             CL_KERNEL_ARG_NAME => parameter.name.as_str().into(),
             CL_KERNEL_ARG_TYPE_NAME => parameter.type_name.as_str().into(),
@@ -198,12 +203,12 @@ fn access_qualifier(ty: Type) -> cl_kernel_arg_access_qualifier {
 }
 
 /// Only pointers have any: `const` and `volatile` are those of what is pointed to.
-fn type_qualifiers(parameter: &Parameter, ty: Type) -> cl_kernel_arg_type_qualifier {
-    let Type::Pointer { space, qualifiers, .. } = ty else { return CL_KERNEL_ARG_TYPE_NONE };
+fn type_qualifiers(parameter: &Parameter, ty: Type) -> cl_bitfield {
+    let Type::Pointer { space, qualifiers, .. } = ty else { return CL_KERNEL_ARG_TYPE_NONE.into() };
     let bits = [
         (qualifiers.is_const || space == AddressSpace::Constant, CL_KERNEL_ARG_TYPE_CONST),
         (qualifiers.is_volatile, CL_KERNEL_ARG_TYPE_VOLATILE),
         (parameter.qualifiers.is_restrict, CL_KERNEL_ARG_TYPE_RESTRICT),
     ];
-    bits.into_iter().filter_map(|(is_set, bit)| is_set.then_some(bit)).sum()
+    bits.into_iter().filter_map(|(is_set, bit)| is_set.then_some(cl_bitfield::from(bit))).sum()
 }

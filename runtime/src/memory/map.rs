@@ -180,13 +180,14 @@ impl Submission {
         memory.check_host_access(flags & CL_MAP_READ != 0, flags & WRITING != 0)?;
         let (allocation, number) = (memory.allocation.clone(), MAPPINGS.fetch_add(1, Relaxed));
         let address = memory.address(at.offset - memory.range.start);
+        let mapped_at = HostStack::capture();
         allocation.mappings.lock().push(Mapping {
             number,
             owner: Arc::as_ptr(&memory).addr(),
             rows: at.rows(extent).collect(),
             width: extent[0],
             flags: if flags == 0 { CL_MAP_READ | CL_MAP_WRITE } else { flags },
-            mapped_at: HostStack::capture(),
+            mapped_at,
             is_active: false,
             is_unmap_enqueued: false,
             checksum: None,

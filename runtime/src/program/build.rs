@@ -149,7 +149,7 @@ impl Program {
 fn warn_of_unused_options() {
     let platform = Platform::get();
     let message = "a program was loaded from a binary, so -I, -D and --build-options miss it";
-    if !platform.settings.build.text().is_empty() && platform.journal.is_news(message) {
-        platform.output.warn(message);
+    if !platform.settings.build.text().is_empty() {
+        platform.journal.warn_once(message);
     }
 }

@@ -31,6 +31,10 @@ impl Code {
         self.program.kernels().iter().map(|kernel| kernel.name.as_str()).collect()
     }
 
+    pub fn has_parameter_info(&self) -> bool {
+        self.program.units().any(|(_, options)| options.kernel_arg_info)
+    }
+
     pub fn entry(&self, index: usize) -> Result<&Entry> {
         let memory = self.memory.get_or_init(|| ProgramMemory::new(self.program.globals()));
         let memory = memory.as_ref().map_err(Clone::clone)?;

@@ -1,8 +1,8 @@
 //! Program objects.
 
 mod build;
-mod locate;
 mod code;
+mod locate;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::code::{Code, Entry};
 use crate::object::{Handle, Id, Object};
-use crate::{Context, Error, Info, Result, error, with_large_stack};
+use crate::{Context, Error, Info, Platform, Result, error, with_large_stack};
 
 pub struct Program {
     handle: Handle,
@@ -84,6 +84,20 @@ impl Program {
             (_, None) => "the program has not been built",
         };
         code.cloned().ok_or_else(|| error!(CL_INVALID_PROGRAM_EXECUTABLE, "{reason}"))
+    }
+
+    /// As [`Self::executable`], but it builds a loaded binary that the host has not, as some
+    /// drivers do.
+    pub(crate) fn kernel_code(&self) -> Result<Arc<Code>> {
+        let is_unbuilt = self.state.lock().status == CL_BUILD_NONE;
+        if is_unbuilt && self.compiled().is_some_and(|it| it.kind() == ProgramKind::Executable) {
+            Platform::get().journal.warn_once(
+                "a kernel is made from a binary that has not been through clBuildProgram; \
+                 many drivers refuse that",
+            );
+            self.build("")?;
+        }
+        self.executable()
     }
 
     /// Empty if there is none yet.

@@ -1,5 +1,8 @@
 //! The host program's call stack at an OpenCL call.
 
+#[cfg(unix)]
+mod python;
+
 use std::ffi::c_void;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -9,11 +12,19 @@ const MAX_DEPTH: usize = 64;
 /// The ICD loader lies inside the host's frames, and the C library's start-up code outside.
 const SYSTEM_MODULES: [&str; 2] = ["libOpenCL", "libc.so"];
 
-/// Return addresses, innermost first. Taking them costs microseconds; naming them, milliseconds.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct HostStack(Vec<usize>);
+/// Where libraries lie whose frames come between the program's own and the call.
+const LIBRARY_FOLDERS: [&str; 3] = ["/usr/include/", "/site-packages/", "/dist-packages/"];
 
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+/// Taking one costs microseconds; naming its frames, milliseconds.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct HostStack {
+    /// Return addresses, innermost first.
+    addresses: Vec<usize>,
+    /// A script's frames, which stand in place of the addresses.
+    script: Vec<HostFrame>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct HostFrame {
     /// Empty where the code has no symbols.
     pub function: String,
@@ -24,20 +35,25 @@ pub struct HostFrame {
 }
 
 impl HostStack {
+    /// The caller must hold no lock that another call could need.
     pub fn capture() -> Self {
-        let mut addresses = Vec::new();
-        backtrace::trace(|frame| {
-            addresses.push(frame.ip() as usize);
-            addresses.len() < MAX_DEPTH
-        });
-        Self(addresses)
+        let mut stack = Self::default();
+        #[cfg(unix)]
+        stack.script.extend(python::frames());
+        if stack.script.is_empty() {
+            backtrace::trace(|frame| {
+                stack.addresses.push(frame.ip() as usize);
+                stack.addresses.len() < MAX_DEPTH
+            });
+        }
+        stack
     }
 
     /// The host's own frames, from the one that called OpenCL out to `main`.
     pub fn frames(&self) -> Vec<HostFrame> {
         let ours = module_of(Self::capture as *const () as usize);
-        let mut frames = Vec::new();
-        for &address in self.0.iter().filter(|&&address| address != 0) {
+        let mut frames = self.script.clone();
+        for &address in self.addresses.iter().filter(|&&address| address != 0) {
             let module = module_of(address);
             if module != ours && !SYSTEM_MODULES.iter().any(|name| module.starts_with(name)) {
                 frames.extend(resolve(address, module));
@@ -93,17 +109,19 @@ pub(crate) fn shortened(path: &Path) -> &Path {
 }
 
 impl HostFrame {
-    /// The frame that best stands for a call: the first with a line outside the system's headers,
-    /// such as those of the C++ bindings.
+    /// The frame that best stands for a call: the first with a line outside the bindings.
     pub fn authors(frames: &[Self]) -> Option<&Self> {
         let is_authors = |frame: &&Self| {
-            frame.place.as_ref().is_some_and(|(file, _)| !file.starts_with("/usr/include"))
+            let file = frame.place.as_ref().map(|(file, _)| file.to_string_lossy());
+            file.is_some_and(|file| {
+                !file.starts_with('<') && !LIBRARY_FOLDERS.iter().any(|it| file.contains(it))
+            })
         };
         frames.iter().find(is_authors).or(frames.first())
     }
 
     pub(crate) fn is_telling(&self) -> bool {
-        self.place.is_some() || !self.function.is_empty()
+        self.place.is_some() || !matches!(self.function.as_str(), "" | "_start")
     }
 }
 
