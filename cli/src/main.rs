@@ -5,6 +5,7 @@
 
 mod build;
 mod data;
+mod diff;
 mod exec;
 mod flags;
 mod host;
@@ -42,6 +43,12 @@ enum Command {
     Build(build::Args),
     /// Run an unmodified OpenCL program, and check every kernel that it launches
     Exec(Box<exec::Args>),
+    /// Compare a launch or a program with a real device, and explain the difference
+    Diff(Box<diff::Args>),
+    /// List the real OpenCL devices
+    Devices(diff::devices::Args),
+    #[command(name = diff::devices::WORKER_COMMAND, hide = true)]
+    DeviceWorker,
     /// Register oclemu as an OpenCL platform, for programs not started through exec
     Icd(exec::icd::Args),
     /// Print the completion script for a shell
@@ -56,6 +63,9 @@ impl Command {
             Self::Run(args) => run::main(&args),
             Self::Build(args) => build::main(&args),
             Self::Exec(args) => exec::main(&args),
+            Self::Diff(args) => diff::main(&args),
+            Self::Devices(args) => diff::devices::main(&args),
+            Self::DeviceWorker => diff::devices::serve(),
             Self::Icd(args) => exec::icd::main(&args),
             Self::Completions(args) => manual::completions(&args),
             Self::Man(args) => manual::man(&args),

@@ -68,9 +68,34 @@ impl Build {
 
 /// The text of a source after preprocessing.
 pub fn preprocess(source: &Source, options: &BuildOptions, files: &mut dyn Files) -> Build<String> {
+    preprocess_to(source, options, files, Preprocessed::text)
+}
+
+/// The tokens of a source after preprocessing. A pragma is one, spelled with its `#pragma`.
+pub fn preprocess_tokens(
+    source: &Source,
+    options: &BuildOptions,
+    files: &mut dyn Files,
+) -> Build<Vec<(String, Span)>> {
+    preprocess_to(source, options, files, |unit, _, names| {
+        let spell = |token: &oclemu_preprocess::Token| {
+            let is_pragma = token.kind == oclemu_preprocess::TokenKind::Pragma;
+            let directive = if is_pragma { "#pragma " } else { "" };
+            (format!("{directive}{}", token.spelling(names)), token.span)
+        };
+        unit.tokens.iter().map(spell).collect()
+    })
+}
+
+fn preprocess_to<T>(
+    source: &Source,
+    options: &BuildOptions,
+    files: &mut dyn Files,
+    output: impl FnOnce(&Preprocessed, &SourceMap, &Interner) -> T,
+) -> Build<T> {
     let mut compiler = Compiler::new();
     let unit = compiler.preprocess(source, options, files);
-    let output = compiler.is_sound().then(|| unit.text(&compiler.sources, &compiler.names));
+    let output = compiler.is_sound().then(|| output(&unit, &compiler.sources, &compiler.names));
     let Compiler { diagnostics, sources, include_tree, .. } = compiler;
     Build { output, diagnostics, sources: Arc::new(sources), include_tree }
 }

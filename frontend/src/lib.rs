@@ -14,10 +14,10 @@ mod program;
 mod typed;
 
 pub use binary::BinaryError;
-pub use build::{Build, preprocess};
+pub use build::{Build, preprocess, preprocess_tokens};
 pub use inspect::{Expression, FunctionInfo, Stop};
 pub use oclemu_builtins::{EXTENSIONS, FEATURES};
 pub use oclemu_preprocess::{
-    BuildOptions, Disk, Files, MemoryFiles, OptionsError, Source, WithHeaders,
+    BuildOptions, Disk, Files, MacroOption, MemoryFiles, OptionsError, Record, Source, WithHeaders,
 };
 pub use program::{Program, ProgramKind};

@@ -74,6 +74,11 @@ impl Program {
         self.recipe.units.iter().map(|unit| (&unit.source, &unit.options))
     }
 
+    /// The files that each translation unit read.
+    pub fn records(&self) -> impl Iterator<Item = &crate::Record> {
+        self.recipe.units.iter().map(|unit| &unit.files)
+    }
+
     /// In the order of their definitions. Only an executable has any.
     pub fn kernels(&self) -> &[KernelInfo] {
         &self.kernels

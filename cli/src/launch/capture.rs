@@ -24,10 +24,14 @@ fn prepare(args: &LaunchArgs, path: &Path) -> Result<Prepared> {
     let kernel = &capture.kernel;
     let is_wanted = args.kernel.as_ref().is_none_or(|wanted| wanted == kernel);
     ensure!(is_wanted, "--kernel: the launch in {} is of `{kernel}`", path.display());
-    let (program, launch) = capture.open().with_context(cannot_open)?;
-    range::check_size(&launch.range).with_context(cannot_open)?;
-    range::check_groups(args, &launch.range)?;
+    range::check_size(&capture.range).with_context(cannot_open)?;
+    range::check_groups(args, &capture.range)?;
+    from_capture(&capture, args).with_context(cannot_open)
+}
 
+/// The launch in `capture`, under the checks and limits of `args`.
+pub fn from_capture(capture: &Capture, args: &LaunchArgs) -> Result<Prepared> {
+    let (program, launch) = capture.open()?;
     let module = launch.kernel.module();
     let inputs =
         module.kernel.parameters.iter().zip(&launch.arguments).map(|(parameter, argument)| {

@@ -27,6 +27,7 @@ use oclemu_ir::{Module, Parameter, Scalar};
 use oclemu_report::{Context, Record, Report, Suppressions};
 
 pub use args::{LaunchArgs, Target};
+pub use capture::from_capture;
 pub use compile::{compile_with, signature};
 use draft::Draft;
 pub use element::Element;

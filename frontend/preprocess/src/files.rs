@@ -111,6 +111,18 @@ pub struct Record {
     folders: BTreeSet<String>,
 }
 
+impl Record {
+    /// Each file that was read, with the path at which it was found.
+    pub fn files(&self) -> impl Iterator<Item = (&String, &SourceFile)> {
+        self.files.iter()
+    }
+
+    /// Each header that was handed over and used, with its name.
+    pub fn headers(&self) -> impl Iterator<Item = (&String, &SourceFile)> {
+        self.headers.iter()
+    }
+}
+
 impl Files for Record {
     fn read(&mut self, path: &Path) -> io::Result<Option<SourceFile>> {
         Ok(self.files.get(&*path.to_string_lossy()).cloned())

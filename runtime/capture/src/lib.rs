@@ -6,6 +6,7 @@
 mod arguments;
 mod file;
 mod sink;
+mod variables;
 
 use std::sync::Arc;
 
@@ -72,7 +73,7 @@ impl Capture {
             range: launch.range,
             sub_group_size,
             arguments: Arguments::save(&launch.arguments),
-            variables: Vec::new(),
+            variables: variables::changed(&launch.kernel),
             recordings: Vec::new(),
         }
     }
@@ -86,12 +87,13 @@ impl Capture {
             return Err(CaptureError::Damaged("its arguments do not fit its kernel"));
         }
         let kernel = Kernel::new(module, ProgramMemory::new(program.globals())?);
+        variables::restore(&kernel, &self.variables)?;
         Ok((program, Launch { kernel, range: self.range, arguments: self.arguments.restore()? }))
     }
 
-    /// Whether two captures hold the same binary, and so can share a build.
-    pub fn has_same_program(&self, other: &Self) -> bool {
-        self.program == other.program
+    /// Whether the launch starts with other values in program-scope variables than the source gives.
+    pub fn has_changed_variables(&self) -> bool {
+        !self.variables.is_empty()
     }
 
     /// Checks what the other code relies on, since a checksum proves only that no byte changed.

@@ -1,1 +1,44 @@
-//! Captures, real devices and the comparison with them.
+//! Compares a launch on the emulator with the same launch on a real device.
+//!
+//! A [`Subject`] is a launch that the emulator has run. A [`Worker`] runs it on a device, which
+//! gives a recording. The subject judges a recording, and traces what is wrong to its first line.
+
+mod accesses;
+mod compare;
+mod device;
+mod elements;
+mod emulation;
+mod freedom;
+mod judge;
+mod number;
+mod subject;
+mod trace;
+
+use std::time::Duration;
+
+pub use accesses::Writer;
+pub use compare::{BufferComparison, Comparison, Difference, Verdict, WrongElement};
+pub use device::{DeviceInfo, Worker, serve};
+pub use freedom::Cause;
+pub use judge::Tolerance;
+pub use number::Number;
+pub use subject::Subject;
+pub use trace::{Divergence, Trace};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Refused(String),
+    #[error("the driver crashed while {doing} ({status})")]
+    DeviceCrashed { doing: &'static str, status: std::process::ExitStatus },
+    #[error("the driver was still {doing} after {limit:?}, and was stopped")]
+    DeviceHung { doing: &'static str, limit: Duration },
+    #[error("the launch did not finish on the emulator, so there is nothing to compare")]
+    Unfinished,
+    #[error("earlier launches changed program-scope variables, which cannot be set on a device")]
+    ProgramVariables,
+    #[error(transparent)]
+    Launch(#[from] oclemu_interp::LaunchError),
+    #[error("cannot reach the process that talks to the drivers: {0}")]
+    Io(#[from] std::io::Error),
+}

@@ -11,7 +11,7 @@ mod shell;
 mod silence;
 mod text;
 
-pub use record::{Context, Place, Record};
+pub use record::{Context, Place, Record, debug_command};
 pub use report::Report;
 pub use shell::{command_line, quote};
 pub use silence::{Suppressions, SuppressionsError};

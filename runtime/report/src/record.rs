@@ -167,7 +167,8 @@ pub(crate) fn guilty_spans(finding: &Finding) -> impl Iterator<Item = Span> {
     [finding.span].into_iter().chain(other)
 }
 
-fn debug_command(place: &Place, work_item: [u64; 3], words: &[String]) -> Option<String> {
+/// The command that opens the debugger at a place. `words` are as in [`Context`].
+pub fn debug_command(place: &Place, work_item: [u64; 3], words: &[String]) -> Option<String> {
     if words.is_empty() {
         return None;
     }

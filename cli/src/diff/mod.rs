@@ -1,0 +1,237 @@
+//! `oclemu diff`: compares a launch, or each launch of a host program, with real devices.
+
+pub mod devices;
+mod host;
+mod json;
+mod map;
+mod text;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use oclemu_capture::{Capture, Recording};
+use oclemu_diff::{Comparison, Subject, Tolerance, Trace, Verdict};
+use oclemu_report::{Place, Report};
+use oclemu_source::SourceMap;
+
+use crate::launch::{Prepared, Target};
+use crate::{Status, terminal};
+use devices::Devices;
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Comparing")]
+#[group(skip)]
+struct Flags {
+    /// A device's index or part of its name; may be repeated [default: the results recorded in a
+    /// capture, else the first GPU, else the first device]
+    #[arg(long, value_name = "INDEX|TEXT")]
+    device: Vec<String>,
+    /// Stop a kernel that runs longer than this on the device
+    #[arg(long, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    device_timeout: Duration,
+    /// Allow floats that are up to N ULP apart, instead of judging by the specification
+    #[arg(long, value_name = "N")]
+    ulp: Option<u64>,
+    /// Allow a difference of up to X times the emulator's value, likewise
+    #[arg(long, value_name = "X", value_parser = not_negative)]
+    rtol: Option<f64>,
+    /// Allow a difference of up to X, likewise
+    #[arg(long, value_name = "X", value_parser = not_negative)]
+    atol: Option<f64>,
+    /// Do not look for the first divergence
+    #[arg(long)]
+    no_trace: bool,
+    /// Save the launch with the devices' results, to compare with later on any machine
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+    /// Save a map of each buffer's differences in this folder, as NAME.png
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Print the verdicts and the findings as one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  oclemu diff nbody.cl --global 4096 --device nvidia
+  oclemu diff nbody.cl --global 4096 --record nbody.oclcap
+  oclemu diff nbody.oclcap
+  oclemu diff -- ./my_program
+
+Exit status: 0 if every buffer is identical or allowed, 1 after a finding or a difference that the
+specification does not allow, 2 if the comparison could not be made.";
+
+fn not_negative(text: &str) -> Result<f64, &'static str> {
+    let number = text.parse().ok().filter(|number| (0.0..f64::INFINITY).contains(number));
+    number.ok_or("expected a number that is zero or more, such as 1e-5")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero()).ok_or("expected a number of seconds above zero")
+}
+
+impl Flags {
+    fn tolerance(&self) -> Option<Tolerance> {
+        (self.ulp.is_some() || self.rtol.is_some() || self.atol.is_some()).then(|| Tolerance {
+            ulps: self.ulp.unwrap_or(0),
+            relative: self.rtol.unwrap_or(0.0),
+            absolute: self.atol.unwrap_or(0.0),
+        })
+    }
+}
+
+/// How one launch compares with one device.
+struct Judged {
+    recording: Recording,
+    /// False for results that were recorded earlier.
+    is_live: bool,
+    comparison: Comparison,
+    /// Nothing unless it is different and was traced.
+    trace: Option<Trace>,
+}
+
+/// How one launch compares with each device.
+struct Compared {
+    kernel: String,
+    sources: Arc<SourceMap>,
+    report: Report,
+    /// What follows `oclemu debug` to make the launch again.
+    words: Vec<String>,
+    devices: Vec<Judged>,
+}
+
+impl Compared {
+    /// The first device with the gravest verdict.
+    fn worst(&self) -> Option<&Judged> {
+        self.devices.iter().rev().max_by_key(|judged| judged.comparison.verdict())
+    }
+
+    fn source_line(&self, place: &Place) -> Option<&str> {
+        self.sources.files().find(|(_, file)| file.name == place.file)?.1.line(place.line)
+    }
+
+    fn verdict(&self) -> Verdict {
+        self.worst().map(|judged| judged.comparison.verdict()).unwrap_or_default()
+    }
+}
+
+pub fn main(args: &Args) -> Result<Status> {
+    let (flags, launch) = (&args.flags, &args.target.launch);
+    ensure!(launch.run.groups.is_empty(), "--groups cannot take effect: a device runs every group");
+    if let Some(folder) = &flags.out {
+        let cannot = || format!("cannot make the folder {} for --out", folder.display());
+        std::fs::create_dir_all(folder).with_context(cannot)?;
+    }
+    if let Some(program) = args.target.host_program()? {
+        return host::main(args, program);
+    }
+    let prepared = launch.prepare()?;
+    let mut capture =
+        Capture::new(&prepared.program, &prepared.launch, prepared.options.sub_group_size);
+    if let Some(path) = launch.file.as_deref().filter(|path| oclemu_capture::is_capture(path)) {
+        capture.recordings = Capture::load(path)?.recordings;
+    }
+    let is_live = capture.recordings.is_empty() || !flags.device.is_empty();
+    let mut devices =
+        is_live.then(|| Devices::choose(&flags.device, flags.device_timeout)).transpose()?;
+    let compared = compare(&capture, &prepared, devices.as_mut(), flags, true)?;
+    if flags.json {
+        terminal::print_json(&json::launch(&compared))?;
+    } else {
+        terminal::print(text::launch(&compared))?;
+    }
+    save(capture, &compared, flags)?;
+    let has_findings = !compared.report.findings().is_empty();
+    Ok(Status::found_if(has_findings || compared.verdict() == Verdict::Different))
+}
+
+/// Compares with `devices`, or without any with the capture's recordings. `prepared` is the launch
+/// in the capture, and gets run.
+fn compare(
+    capture: &Capture,
+    prepared: &Prepared,
+    devices: Option<&mut Devices>,
+    flags: &Flags,
+    shows_findings: bool,
+) -> Result<Compared> {
+    let outcome = oclemu_interp::run(&prepared.launch, &prepared.options)?;
+    let report = prepared.report(&outcome.findings);
+    if shows_findings {
+        terminal::eprint(report.text(true));
+        outcome.warnings.iter().for_each(terminal::warn);
+    }
+    let hung = outcome.findings.iter().any(|it| it.kind == oclemu_interp::Kind::Hang);
+    ensure!(!hung, oclemu_diff::Error::Unfinished);
+    let named: Vec<_> = prepared.inputs.iter().map(|input| input.element).collect();
+    let built = (&*prepared.program, &prepared.launch);
+    let subject = Subject::new(
+        capture,
+        built,
+        &named,
+        &prepared.options,
+        &outcome.findings,
+        flags.tolerance(),
+    )?;
+    let devices = match devices {
+        Some(devices) => judge_live(&subject, devices, flags)?,
+        None => {
+            let judge = |recording: &Recording| {
+                let comparison = subject.compare(recording)?;
+                Ok(Judged { recording: recording.clone(), is_live: false, comparison, trace: None })
+            };
+            capture.recordings.iter().map(judge).collect::<Result<_>>()?
+        }
+    };
+    let sources = prepared.program.sources().clone();
+    Ok(Compared {
+        kernel: capture.kernel.clone(),
+        sources,
+        report,
+        words: prepared.words.clone(),
+        devices,
+    })
+}
+
+fn judge_live(subject: &Subject, devices: &mut Devices, flags: &Flags) -> Result<Vec<Judged>> {
+    let mut all = Vec::new();
+    for (index, info) in devices.chosen.clone() {
+        let recording = subject
+            .record(devices.worker()?, index, &info)
+            .map_err(|error| devices.explain(error, &info))?;
+        let comparison = subject.compare(&recording)?;
+        let trace = match comparison.first_wrong().filter(|_| !flags.no_trace) {
+            Some(wrong) => Some(subject.trace(wrong, &recording, devices.worker()?, index)),
+            None => None,
+        };
+        // The verdict stands, whatever became of the traced copy.
+        let failed = |error| Trace::Impossible(format!("{:#}", devices.explain(error, &info)));
+        let trace = trace.map(|trace| trace.unwrap_or_else(failed));
+        all.push(Judged { recording, is_live: true, comparison, trace });
+    }
+    Ok(all)
+}
+
+/// Writes the files of `--out` and `--record`.
+fn save(mut capture: Capture, compared: &Compared, flags: &Flags) -> Result<()> {
+    if let Some(folder) = &flags.out {
+        map::write(folder, &compared.devices)?;
+    }
+    let Some(path) = &flags.record else { return Ok(()) };
+    let new: Vec<_> = compared.devices.iter().map(|judged| judged.recording.clone()).collect();
+    capture.recordings.retain(|old| new.iter().all(|it| it.device != old.device));
+    capture.recordings.extend(new);
+    capture.save(path).with_context(|| format!("cannot write {}", path.display()))
+}

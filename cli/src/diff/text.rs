@@ -1,0 +1,238 @@
+//! The verdicts as a person reads them.
+
+use oclemu_diff::{BufferComparison, Divergence, Number, Trace, Verdict, WrongElement};
+use oclemu_report::{Place, Record, counted, debug_command, grouped, listed};
+
+use super::host::Tally;
+use super::{Compared, Judged};
+use crate::data::Shown;
+use crate::terminal::{BOLD, GREEN, RED};
+
+const BAR_WIDTH: u64 = 30;
+
+pub(super) fn launch(compared: &Compared) -> String {
+    let devices: Vec<_> = compared.devices.iter().map(|judged| device(compared, judged)).collect();
+    devices.join("\n")
+}
+
+pub(super) fn host(tally: &Tally) -> String {
+    let Some((number, compared)) = &tally.worst else { return "no launch was compared\n".into() };
+    let verdicts = [Verdict::Identical, Verdict::Allowed, Verdict::Different];
+    let counts = verdicts.iter().zip(tally.verdicts).filter(|(_, count)| *count > 0);
+    let counts: Vec<_> =
+        counts.map(|(verdict, count)| format!("{count} {}", verdict.name())).collect();
+    let total = counted(tally.verdicts.iter().sum(), "launch");
+    let summary = format!("{total} compared: {}\n", counts.join(", "));
+    match compared.verdict() {
+        Verdict::Identical => summary,
+        Verdict::Allowed => format!(
+            "{summary}\nlaunch {number} is the first that is not identical\n{}",
+            launch(compared)
+        ),
+        Verdict::Different => format!(
+            "{summary}\nlaunch {number} is the first that is different\n{}",
+            launch(compared)
+        ),
+    }
+}
+
+fn coloured(verdict: Verdict) -> String {
+    let style = if verdict == Verdict::Different { RED } else { GREEN };
+    format!("{style}{}{style:#}", verdict.name())
+}
+
+fn device(compared: &Compared, judged: &Judged) -> String {
+    let Judged { recording, comparison, .. } = judged;
+    let recorded = if judged.is_live { "" } else { ", as recorded" };
+    let mut text = format!(
+        "{BOLD}{}{BOLD:#} on {}{recorded}: {}\n",
+        compared.kernel,
+        recording.device,
+        coloured(comparison.verdict())
+    );
+    let width = comparison.buffers.iter().map(|buffer| buffer.name.len()).max().unwrap_or(0);
+    for buffer in &comparison.buffers {
+        text += &format!(
+            "  {:width$}  {}{}\n",
+            buffer.name,
+            coloured(buffer.verdict()),
+            summary(buffer)
+        );
+    }
+    if comparison.buffers.is_empty() {
+        text += "  the kernel has no buffer or image to compare\n";
+    }
+    if comparison.verdict() != Verdict::Different {
+        return text;
+    }
+    for buffer in comparison.buffers.iter().filter(|buffer| !buffer.worst.is_empty()) {
+        text += &format!("\n{}{}", worst(&buffer.worst), histogram(buffer));
+    }
+    text += if recording.varies {
+        "\nThe device's results vary from run to run.\n"
+    } else {
+        "\nThe device gave the same results on every run.\n"
+    };
+    text.extend(compared.report.findings().iter().map(explanation));
+    text + &trace(compared, judged)
+}
+
+fn summary(buffer: &BufferComparison) -> String {
+    let (wrong, all) = (buffer.wrong().count() as u64, buffer.differences.len() as u64);
+    let total = counted(buffer.scalars as u64, "value");
+    let causes = listed(buffer.causes().iter().map(|(cause, _)| cause.to_string()));
+    let furthest = buffer.differences.iter().filter_map(|it| it.ulps).max();
+    let unit = if buffer.is_float { " ULP" } else { "" };
+    let furthest =
+        furthest.map_or(String::new(), |ulps| format!(" by up to {}{unit}", grouped(ulps)));
+    match buffer.verdict() {
+        Verdict::Identical => String::new(),
+        Verdict::Allowed => {
+            format!("    {} of {total} off{furthest}, through {causes}", grouped(all))
+        }
+        Verdict::Different if wrong == all => format!("  {} of {total} wrong", grouped(wrong)),
+        Verdict::Different => {
+            let others = grouped(all - wrong);
+            format!(
+                "  {} of {total} wrong; {others} more allowed, through {causes}",
+                grouped(wrong)
+            )
+        }
+    }
+}
+
+fn shown(number: Number) -> String {
+    Shown(number.scalar, number.bits).to_string()
+}
+
+fn work_item([x, y, z]: [u64; 3]) -> String {
+    format!("work-item ({x},{y},{z})")
+}
+
+fn line(place: &Place) -> String {
+    format!("{}:{}", place.file, place.line)
+}
+
+fn worst(elements: &[WrongElement]) -> String {
+    let row = |it: &WrongElement| {
+        let writer = it
+            .writer
+            .as_ref()
+            .map(|it| format!("{} at {}", work_item(it.work_item), line(&it.place)));
+        let ulps = it.emulator.ulps(it.device).map_or("-".into(), grouped);
+        [
+            it.name.clone(),
+            shown(it.emulator),
+            shown(it.device),
+            ulps,
+            writer.unwrap_or("the device alone".into()),
+        ]
+    };
+    let distance = if elements[0].emulator.scalar.is_float() { "ULP" } else { "apart" };
+    let titles = ["element", "emulator", "device", distance, "written by"].map(String::from);
+    let rows: Vec<_> = [titles].into_iter().chain(elements.iter().map(row)).collect();
+    let [a, b, c, d] =
+        [0, 1, 2, 3].map(|at| rows.iter().map(|row| row[at].len()).max().unwrap_or(0));
+    let format = |[name, ours, theirs, ulps, writer]: &[String; 5]| {
+        format!("  {name:a$}  {ours:>b$}  {theirs:>c$}  {ulps:>d$}  {writer}\n")
+    };
+    rows.iter().map(format).collect()
+}
+
+/// The counts of differences by decade of their distance, with the range of each; NaN is last.
+pub(super) fn bins(buffer: &BufferComparison) -> Vec<(Option<[u64; 2]>, u64)> {
+    let mut counts = std::collections::BTreeMap::new();
+    for difference in &buffer.differences {
+        let decade = difference.ulps.map_or(u32::MAX, |ulps| ulps.max(1).ilog10());
+        *counts.entry(decade).or_default() += 1;
+    }
+    let range = |decade| {
+        10_u64.checked_pow(decade).map(|low| [low, (low - 1).saturating_mul(10).saturating_add(9)])
+    };
+    counts.into_iter().map(|(decade, count)| (range(decade), count)).collect()
+}
+
+fn histogram(buffer: &BufferComparison) -> String {
+    if buffer.differences.len() <= buffer.worst.len() {
+        return String::new();
+    }
+    let (bins, unit) = (bins(buffer), if buffer.is_float { "ULP" } else { "apart" });
+    let most = bins.iter().map(|bin| bin.1).max().unwrap_or(1);
+    let label = |range: Option<[u64; 2]>| {
+        range.map_or("NaN".into(), |[_, high]| format!("up to {} {unit}", grouped(high)))
+    };
+    let width = bins.iter().map(|bin| label(bin.0).len()).max().unwrap_or(0);
+    let row = |&(range, count): &(_, u64)| {
+        let bar = "#".repeat((count * BAR_WIDTH).div_ceil(most) as usize);
+        format!("  {:>width$}  {bar} {}\n", label(range), grouped(count))
+    };
+    format!("\n{}", bins.iter().map(row).collect::<String>())
+}
+
+fn explanation(finding: &Record) -> String {
+    format!(
+        "The {} finding at {} can explain the difference.\n",
+        finding.kind,
+        line(&finding.place)
+    )
+}
+
+/// Where to look when the trace shows nothing: the store of the wrong element itself.
+pub(super) fn divergence(judged: &Judged) -> Option<Divergence> {
+    if let Some(Trace::Found(divergence)) = &judged.trace {
+        return Some(divergence.clone());
+    }
+    let WrongElement { name, emulator, device, writer, .. } =
+        judged.comparison.first_wrong()?.clone();
+    writer.map(|writer| Divergence {
+        place: writer.place,
+        work_item: writer.work_item,
+        variable: name,
+        emulator: Some(emulator),
+        device: Some(device),
+        through: Vec::new(),
+    })
+}
+
+/// Why the divergence is no earlier than the store.
+pub(super) fn caveat(judged: &Judged) -> Option<String> {
+    Some(match &judged.trace {
+        Some(Trace::Found(_)) => return None,
+        Some(Trace::Agrees) => "Every traced value agrees, up to the store.".into(),
+        Some(Trace::Cut(room)) => format!("The first {} of the work-item agree, and the trace has room for no more.", counted(*room, "value")),
+        Some(Trace::Vanished) => "Tracing makes the difference vanish, which points to timing or to the device's optimiser.".into(),
+        Some(Trace::Impossible(reason)) => format!("The kernel could not be traced: {reason}"),
+        None if judged.is_live => "The kernel was not traced.".into(),
+        None => "Tracing needs the device itself, which --device chooses.".into(),
+    })
+}
+
+fn trace(compared: &Compared, judged: &Judged) -> String {
+    let caveat = caveat(judged);
+    let title = if caveat.is_none() { "first divergence" } else { "first known divergence" };
+    let mut text = caveat.map_or(String::new(), |caveat| caveat + "\n");
+    let Some(it) = divergence(judged) else { return text };
+    let value = |number: Option<Number>| number.map_or("not reached".into(), shown);
+    text += &format!(
+        "\n{BOLD}{title}{BOLD:#} at {}, in {}\n",
+        line(&it.place),
+        work_item(it.work_item)
+    );
+    if let Some(source) = compared.source_line(&it.place) {
+        text += &format!("  {} | {:.120}\n", it.place.line, source.trim());
+    }
+    text += &format!(
+        "  {} is {} on the emulator and {} on the device\n",
+        it.variable,
+        value(it.emulator),
+        value(it.device)
+    );
+    for (item, place) in &it.through {
+        text += &format!("  from there it reaches {} at {}\n", work_item(*item), line(place));
+    }
+    text.extend(
+        debug_command(&it.place, it.work_item, &compared.words)
+            .map(|it| format!("  to debug it: {it}\n")),
+    );
+    text
+}

@@ -1,0 +1,142 @@
+//! Finding devices and building programs, through the system's OpenCL loader.
+
+use std::ffi::{CString, c_void};
+use std::ptr::{null, null_mut};
+
+use cl3::device::*;
+use cl3::platform::{CL_PLATFORM_NAME, CL_PLATFORM_VERSION, get_platform_ids, get_platform_info};
+use cl3::{command_queue, context, program};
+
+use super::{DeviceInfo, Unit};
+
+/// Why the driver would not do something, in words for the user.
+pub(super) type Failure = String;
+
+/// Turns an error code into a [`Failure`] that says what was being done.
+pub(super) fn failed(doing: impl std::fmt::Display) -> impl FnOnce(i32) -> Failure {
+    move |code| format!("{doing} gave {} ({code})", cl3::error_codes::error_text(code))
+}
+
+type Release = unsafe fn(*mut c_void) -> Result<(), i32>;
+
+/// A reference to an OpenCL object, which is given up when this is dropped.
+pub(super) struct Owned {
+    pub handle: *mut c_void,
+    release: Release,
+}
+
+impl Owned {
+    /// `release` must be the function that releases such a handle.
+    pub fn new(handle: *mut c_void, release: Release) -> Self {
+        Self { handle, release }
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: the handle was made by the driver, and is released only here.
+        let _ = unsafe { (self.release)(self.handle) };
+    }
+}
+
+pub(super) type Built = Owned;
+
+/// Each device with its platform's name. A missing loader or driver is just an empty list.
+fn find_devices() -> Vec<(String, cl_device_id)> {
+    let of_platform = |platform| {
+        let text = |name| get_platform_info(platform, name).map(String::from).unwrap_or_default();
+        let name = text(CL_PLATFORM_NAME);
+        let is_ours = name == "oclemu" || text(CL_PLATFORM_VERSION).contains("oclemu");
+        let devices =
+            if is_ours { Ok(vec![]) } else { get_device_ids(platform, CL_DEVICE_TYPE_ALL) };
+        devices.unwrap_or_default().into_iter().map(move |device| (name.clone(), device))
+    };
+    get_platform_ids().unwrap_or_default().into_iter().flat_map(of_platform).collect()
+}
+
+pub(super) fn describe_devices() -> Result<Vec<DeviceInfo>, Failure> {
+    find_devices().into_iter().map(|(platform, device)| describe(platform, device)).collect()
+}
+
+fn describe(platform: String, device: cl_device_id) -> Result<DeviceInfo, Failure> {
+    let info = |name| get_device_info(device, name).map_err(failed("clGetDeviceInfo"));
+    let text = |name| info(name).map(|value| String::from(value).trim().to_owned());
+    let kind = match info(CL_DEVICE_TYPE)?.to_ulong() {
+        bits if bits & CL_DEVICE_TYPE_GPU != 0 => "gpu",
+        bits if bits & CL_DEVICE_TYPE_CPU != 0 => "cpu",
+        _ => "accelerator",
+    };
+    Ok(DeviceInfo {
+        name: text(CL_DEVICE_NAME)?,
+        platform,
+        vendor: text(CL_DEVICE_VENDOR)?,
+        version: text(CL_DEVICE_VERSION)?,
+        driver: text(CL_DRIVER_VERSION)?,
+        kind: kind.into(),
+        compute_units: info(CL_DEVICE_MAX_COMPUTE_UNITS)?.to_uint(),
+        max_group_size: info(CL_DEVICE_MAX_WORK_GROUP_SIZE)?.to_size() as u64,
+        global_mem_size: info(CL_DEVICE_GLOBAL_MEM_SIZE)?.to_ulong(),
+        max_alloc_size: info(CL_DEVICE_MAX_MEM_ALLOC_SIZE)?.to_ulong(),
+        local_mem_size: info(CL_DEVICE_LOCAL_MEM_SIZE)?.to_ulong(),
+        constant_mem_size: info(CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE)?.to_ulong(),
+        denormals: info(CL_DEVICE_SINGLE_FP_CONFIG)?.to_ulong() & CL_FP_DENORM != 0,
+    })
+}
+
+/// A context and a queue on one device.
+pub(super) struct Session {
+    pub device: cl_device_id,
+    pub queue: Owned,
+    pub context: Owned,
+    vendor: String,
+}
+
+impl Session {
+    pub fn open(index: usize) -> Result<Self, Failure> {
+        let found = find_devices().into_iter().nth(index);
+        let (platform, device) = found.ok_or("the device has gone")?;
+        let context = context::create_context(&[device], null(), None, null_mut());
+        let context =
+            Owned::new(context.map_err(failed("clCreateContext"))?, context::release_context);
+        // SAFETY: the device belongs to the context.
+        let queue = unsafe { command_queue::create_command_queue(context.handle, device, 0) };
+        let queue = queue.map_err(failed("clCreateCommandQueue"))?;
+        let queue = Owned::new(queue, command_queue::release_command_queue);
+        Ok(Self { device, queue, context, vendor: describe(platform, device)?.vendor })
+    }
+
+    pub fn build(&self, units: &[Unit]) -> Result<Built, Failure> {
+        if let [unit] = units {
+            return self.compile(unit, false);
+        }
+        let objects: Vec<_> =
+            units.iter().map(|unit| self.compile(unit, true)).collect::<Result<_, _>>()?;
+        let handles: Vec<_> = objects.iter().map(|object| object.handle).collect();
+        let (context, devices) = (self.context.handle, [self.device]);
+        // SAFETY: the device and the programs belong to the context.
+        let linked =
+            unsafe { program::link_program(context, &devices, c"", &handles, None, null_mut()) };
+        Ok(Owned::new(linked.map_err(failed("clLinkProgram"))?, program::release_program))
+    }
+
+    fn compile(&self, unit: &Unit, is_object: bool) -> Result<Built, Failure> {
+        let cannot_stage = |error| format!("cannot write the headers for it: {error}");
+        let scratch = tempfile::tempdir().map_err(cannot_stage)?;
+        let options = unit.stage(scratch.path(), &self.vendor).map_err(cannot_stage)?;
+        let options = CString::new(options).map_err(|error| error.to_string())?;
+        let created = program::create_program_with_source(self.context.handle, &[&unit.text()]);
+        let handle = created.map_err(failed("clCreateProgramWithSource"))?;
+        let (built, devices) = (Owned::new(handle, program::release_program), [self.device]);
+        let outcome = if is_object {
+            program::compile_program(handle, &devices, &options, &[], &[], None, null_mut())
+        } else {
+            program::build_program(handle, &devices, &options, None, null_mut())
+        };
+        outcome.map(|()| built).map_err(|code| {
+            let log =
+                program::get_program_build_info(handle, self.device, program::CL_PROGRAM_BUILD_LOG);
+            let log = log.map(String::from).unwrap_or_default();
+            format!("{}. Its build log:\n{}", failed("building the program")(code), log.trim())
+        })
+    }
+}

@@ -1,0 +1,133 @@
+//! Runs a launch on the emulator again and again, unchecked, each time from its initial memory.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use oclemu_capture::Arguments;
+use oclemu_interp::{Argument, Buffer, Checks, Kernel, Launch, NdRange, Options, ProgramMemory};
+use oclemu_ir::{InstKind, Module};
+
+use crate::Error;
+use crate::freedom::{Cause, Latitude, instructions};
+
+/// Rounding can keep a loop from ending. A run that takes this many times the plain one is dropped.
+const SLOWDOWN_LIMIT: u32 = 200;
+const LEAST_TIME_LIMIT: Duration = Duration::from_secs(5);
+
+#[derive(Clone)]
+pub(crate) struct Emulation<'a> {
+    pub module: Arc<Module>,
+    pub arguments: &'a Arguments,
+    pub latitude: Latitude,
+    pub options: Options,
+    /// Whether a group's results can depend on other groups.
+    communicates: bool,
+}
+
+/// The arguments of a launch that has run.
+pub(crate) struct Finished(pub Vec<Argument>);
+
+impl Finished {
+    pub fn buffer(&self, argument: usize) -> Option<&Buffer> {
+        match &self.0[argument] {
+            Argument::Buffer(buffer) | Argument::Image(buffer, _) => Some(buffer),
+            _ => None,
+        }
+    }
+
+    /// Up to eight bytes of an argument's memory.
+    pub fn word(&self, argument: usize, offset: usize) -> [u8; 8] {
+        let mut word = [0; 8];
+        if let Some(buffer) = self.buffer(argument) {
+            buffer.storage.read(buffer.offset + offset, &mut word[..(buffer.size - offset).min(8)]);
+        }
+        word
+    }
+}
+
+impl<'a> Emulation<'a> {
+    pub fn new(
+        module: Arc<Module>,
+        arguments: &'a Arguments,
+        latitude: Latitude,
+        options: &Options,
+        has_findings: bool,
+    ) -> Self {
+        let is_atomic = |inst: &oclemu_ir::Inst| matches!(inst.kind, InstKind::Atomic { .. });
+        let communicates = has_findings || instructions(&module).any(is_atomic);
+        // One thread gives the reference schedule, and so the same verdict every time.
+        let threads = if communicates { 1 } else { options.threads };
+        let options = Options { checks: Checks::NONE, threads, ..options.clone() };
+        Self { module, arguments, latitude, options, communicates }
+    }
+
+    pub fn range(&self) -> NdRange {
+        self.latitude.range
+    }
+
+    /// From now on, runs only these groups, if that leaves their results as they are.
+    pub fn restrict(&mut self, groups: Vec<Range<u64>>) {
+        if !self.communicates {
+            self.options.groups = groups;
+        }
+    }
+
+    /// The number of work-items that a run has.
+    pub fn work_items(&self) -> u64 {
+        let groups: u64 = self.options.groups.iter().map(|it| it.end - it.start).sum();
+        match groups {
+            0 => self.range().global.iter().product(),
+            _ => groups * group_size(self.range()),
+        }
+    }
+
+    pub fn launch(&self, module: Arc<Module>) -> Result<Launch, Error> {
+        let memory = ProgramMemory::new(&module.globals)?;
+        let kernel = Kernel::new(module, memory);
+        Ok(Launch { kernel, range: self.range(), arguments: self.arguments.restore()? })
+    }
+
+    /// Runs the kernel as it is, which also sets the time limit for runs with freedoms.
+    pub fn run_plain(&mut self) -> Result<Finished, Error> {
+        let start = Instant::now();
+        let finished = self.run(self.module.clone())?.ok_or(Error::Unfinished)?;
+        self.options.timeout = Some(LEAST_TIME_LIMIT + start.elapsed() * SLOWDOWN_LIMIT);
+        Ok(finished)
+    }
+
+    pub fn run_with(&self, causes: &[Cause], run: u64) -> Result<Option<Finished>, Error> {
+        self.run(Arc::new(self.latitude.rewrite(&self.module, causes, run)))
+    }
+
+    fn run(&self, module: Arc<Module>) -> Result<Option<Finished>, Error> {
+        let launch = self.launch(module)?;
+        let options = Options { control: Arc::default(), ..self.options.clone() };
+        let outcome = oclemu_interp::run(&launch, &options)?;
+        Ok(outcome.finished.then_some(Finished(launch.arguments)))
+    }
+}
+
+pub(crate) fn group_size(range: NdRange) -> u64 {
+    range.local.iter().product()
+}
+
+/// The global id of the work-item with this ordinal. Ordinals count through one group after another.
+pub(crate) fn global_id(range: NdRange, ordinal: u64) -> [u64; 3] {
+    let (mut group, mut item) = (ordinal / group_size(range), ordinal % group_size(range));
+    std::array::from_fn(|axis| {
+        let (groups, size) = (range.groups()[axis], range.local[axis]);
+        let id = range.offset[axis] + group % groups * size + item % size;
+        (group, item) = (group / groups, item / size);
+        id
+    })
+}
+
+pub(crate) fn ordinal(range: NdRange, global_id: [u64; 3]) -> u64 {
+    let (mut group, mut item) = (0, 0);
+    for axis in (0..3).rev() {
+        let (id, size) = (global_id[axis] - range.offset[axis], range.local[axis]);
+        (group, item) = (group * range.groups()[axis] + id / size, item * size + id % size);
+    }
+    group * group_size(range) + item
+}

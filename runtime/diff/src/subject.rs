@@ -1,0 +1,170 @@
+//! A launch together with what the emulator makes of it.
+
+use std::sync::Arc;
+
+use oclemu_capture::{Arguments, Capture, Image, Recording, SavedArgument};
+use oclemu_frontend::Program;
+use oclemu_interp::{Finding, Kind, Launch, Options};
+use oclemu_ir::{AtomicOp, InstKind, Module, Scalar, Type};
+use oclemu_source::Span;
+
+use crate::device::{DeviceInfo, Job, Results, Worker, units_of};
+use crate::elements::Shape;
+use crate::emulation::Emulation;
+use crate::freedom::{Latitude, instructions};
+use crate::judge::Judge;
+use crate::{Error, Tolerance};
+
+/// How often a launch runs on a device, to see whether its results vary.
+const DEVICE_RUNS: usize = 3;
+
+pub struct Subject<'a> {
+    pub(crate) capture: &'a Capture,
+    pub(crate) program: &'a Program,
+    pub(crate) emulation: Emulation<'a>,
+    pub(crate) outputs: Vec<Output>,
+    pub(crate) tolerance: Option<Tolerance>,
+    pub(crate) has_findings: bool,
+}
+
+/// A buffer or an image, after the emulator's run.
+pub(crate) struct Output {
+    pub argument: usize,
+    pub shape: Shape,
+    pub bytes: Vec<u8>,
+}
+
+impl<'a> Subject<'a> {
+    /// `launch` is the one in `capture`, and `findings` are those of a checked run. `named` gives,
+    /// for each argument, the element type that the launch names.
+    pub fn new(
+        capture: &'a Capture,
+        (program, launch): (&'a Program, &Launch),
+        named: &[Scalar],
+        options: &Options,
+        findings: &[Finding],
+        tolerance: Option<Tolerance>,
+    ) -> Result<Self, Error> {
+        if capture.has_changed_variables() {
+            return Err(Error::ProgramVariables);
+        }
+        let (module, has_findings) = (launch.kernel.module(), !findings.is_empty());
+        let latitude = latitude(capture, program, module, findings);
+        let mut emulation =
+            Emulation::new(module.clone(), &capture.arguments, latitude, options, has_findings);
+        let finished = emulation.run_plain()?;
+        let output = |(argument, saved): (usize, &SavedArgument)| {
+            let ty = module.kernel.parameters[argument].ty;
+            let shape = match saved {
+                SavedArgument::Image(_, Image(layout)) => Shape::Image(*layout),
+                _ => Shape::of_buffer(&module.types, ty, named.get(argument).copied()),
+            };
+            Some(Output { argument, shape, bytes: finished.buffer(argument)?.to_vec() })
+        };
+        let outputs = capture.arguments.list.iter().enumerate().filter_map(output).collect();
+        Ok(Self { capture, program, emulation, outputs, tolerance, has_findings })
+    }
+
+    pub(crate) fn module(&self) -> &Arc<Module> {
+        &self.emulation.module
+    }
+
+    /// Runs the launch on the device with this index. Of several runs, one that differs is kept.
+    pub fn record(
+        &self,
+        worker: &mut Worker,
+        index: usize,
+        info: &DeviceInfo,
+    ) -> Result<Recording, Error> {
+        worker.build(index, units_of(self.program))?;
+        worker.load(self.job(self.capture.arguments.clone()))?;
+        let (mut results, mut varies) = (worker.run()?, false);
+        if self.has_findings || !self.is_identical(&results) {
+            for _ in 1..DEVICE_RUNS {
+                let again = worker.run()?;
+                varies |= again != results;
+                if self.is_identical(&results) {
+                    results = again;
+                }
+            }
+        }
+        let DeviceInfo { name: device, platform, driver, denormals, .. } = info.clone();
+        Ok(Recording { device, platform, driver, denormals, results, varies })
+    }
+
+    pub(crate) fn job(&self, arguments: Arguments) -> Job {
+        let module = self.module();
+        let is_sampler = |index: usize| {
+            module
+                .kernel
+                .parameters
+                .get(index)
+                .is_some_and(|it| module.types[it.ty] == Type::Sampler)
+        };
+        let samplers = (0..arguments.list.len()).map(is_sampler).collect();
+        Job { kernel: self.capture.kernel.clone(), range: self.capture.range, arguments, samplers }
+    }
+
+    fn is_identical(&self, results: &Results) -> bool {
+        self.outputs.iter().all(|it| it.bytes == self.device_bytes(results, it.argument))
+    }
+
+    /// What a device left in an argument.
+    pub(crate) fn device_bytes<'b>(&'b self, results: &'b Results, argument: usize) -> &'b [u8] {
+        let Arguments { list, memories } = &self.capture.arguments;
+        list[argument].window().map_or(&[], |window| {
+            let changed = results[window.memory].as_ref();
+            &changed.unwrap_or(&memories[window.memory].bytes)[window.range()]
+        })
+    }
+
+    /// The emulation, with the freedoms of the device that made `recording`.
+    pub(crate) fn emulation_for(&self, recording: &Recording) -> Emulation<'a> {
+        let mut emulation = self.emulation.clone();
+        emulation.latitude.flushes_denormals |= !recording.denormals;
+        emulation
+    }
+
+    pub(crate) fn judge(&self, Emulation { latitude, module, .. }: &Emulation) -> Judge {
+        Judge {
+            causes: latitude.causes(module),
+            tolerance: self.tolerance,
+            zero_sign_is_free: latitude.zero_sign_is_free(module),
+            finite_only: latitude.finite_only,
+        }
+    }
+}
+
+fn latitude(
+    capture: &Capture,
+    program: &Program,
+    module: &Module,
+    findings: &[Finding],
+) -> Latitude {
+    let images = capture.arguments.list.iter().filter_map(|argument| match argument {
+        SavedArgument::Image(_, Image(layout)) => Some(*layout),
+        _ => None,
+    });
+    let options: Vec<_> = program.units().map(|(_, options)| options).collect();
+    let contracts =
+        instructions(module).any(|it| matches!(it.kind, InstKind::Op(oclemu_ir::Op::MulAdd, _)));
+    let forbids = module.sources.files().any(|(_, file)| file.text.contains("FP_CONTRACT OFF"));
+    let races = findings.iter().filter(|finding| finding.kind == Kind::DataRace);
+    Latitude {
+        fuses_freely: contracts || !forbids,
+        reorders: races.into_iter().all(|race| feeds_compare_exchange(module, race)),
+        ..Latitude::new(capture.range, images.collect(), &options)
+    }
+}
+
+/// The plain read that starts a compare-and-exchange loop races, but cannot spoil the result.
+fn feeds_compare_exchange(module: &Module, race: &Finding) -> bool {
+    let spans: Vec<Span> =
+        race.related.iter().take(1).map(|it| it.span).chain([race.span]).collect();
+    let kinds = || instructions(module).filter(|it| spans.contains(&it.span)).map(|it| it.kind);
+    kinds().any(|kind| {
+        matches!(kind, InstKind::Atomic { op: AtomicOp::CompareExchange | AtomicOp::Exchange, .. })
+    }) && !kinds().any(
+        |kind| matches!(kind, InstKind::Store(it) if it.space != oclemu_ir::AddressSpace::Private),
+    )
+}
