@@ -32,7 +32,7 @@ pub struct Allocation {
     pub image: Option<Layout>,
     pub(crate) home: Home,
     /// Whether anything in this launch may write it.
-    pub(crate) is_written: bool,
+    pub is_written: bool,
     /// Where the race check keeps its state, if it looks at this allocation.
     pub(crate) race: Option<oclemu_race::Memory>,
 }
@@ -127,20 +127,21 @@ impl Allocations {
                 &Buffer::whole(storage.clone()),
             ));
         }
-        let first_variable = table.len() as u32;
         let mut this = Self {
             table,
-            first_variable,
+            first_variable: 0,
             values: Vec::new(),
             arguments: Vec::new(),
             private_bytes: 0,
             local_bytes: 0,
         };
-        this.add_variables(launch, plan)?;
         for index in 0..launch.arguments.len() {
             this.add_argument(launch, plan, index)?;
         }
         this.note_aliased_writes();
+        // Variables come last, so that a buffer's address is the same in a kernel with probes.
+        this.first_variable = this.table.len() as u32;
+        this.add_variables(launch, plan)?;
         Ok(this)
     }
 

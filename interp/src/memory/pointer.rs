@@ -8,7 +8,7 @@ use oclemu_ir::GlobalId;
 use crate::LaunchError;
 
 oclemu_ir::handles!(
-    /// Zero is null. The program's globals follow, then the variables, then the kernel's arguments.
+    /// Zero is null. The program's globals follow, then the kernel's arguments, then the variables.
     Tag
 );
 
