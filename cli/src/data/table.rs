@@ -16,6 +16,8 @@ pub struct Table<'a> {
     /// The text from the first row of numbers on, and the number of that line.
     body: &'a str,
     first_line: usize,
+    /// The last line of words above them.
+    heading: &'a str,
     separator: u8,
     /// The first column has no title, as when pandas or R write their row numbers.
     has_index: bool,
@@ -43,21 +45,28 @@ impl<'a> Table<'a> {
         if separator == b',' {
             check_columns(heading, body, first_line)?;
         }
-        Ok(Self { body, first_line, separator, has_index, decimal_comma })
+        Ok(Self { body, first_line, heading, separator, has_index, decimal_comma })
+    }
+
+    /// A heading that ends in a number, and so may have been meant as a value.
+    pub fn doubtful_heading(&self) -> Option<&str> {
+        let last_word = content(self.heading).trim_end_matches('"').rsplit(' ').next();
+        last_word.and_then(Number::parse).map(|_| self.heading)
     }
 
     /// Hands over each value's text in order, and returns the number of rows.
     pub fn for_each(&self, mut visit: impl FnMut(&str) -> Result<()>) -> Result<u64> {
+        let titles = cells(self.heading, self.separator).skip(self.has_index.into()).count();
         let (mut rows, mut width, mut short_line) = (0, None, None);
         for (line, number) in lines(self.body).zip(self.first_line..) {
             if is_blank(line) {
                 continue;
             }
             if let Some(short) = short_line {
-                bail!("line {short}: the row has fewer values than the first");
+                bail!("line {short}: the row has fewer values than there are columns");
             }
             let count = self.row(line, &mut visit).with_context(|| format!("line {number}"))?;
-            let width = *width.get_or_insert(count);
+            let width = *width.get_or_insert(count.max(titles));
             // A list may wrap anywhere, but a row that ends in an empty cell has lost a value.
             if count < width && line.trim_end().ends_with(char::from(self.separator)) {
                 short_line = Some(number);
@@ -94,9 +103,16 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// A line without its comment and whatever pads its end.
 fn content(line: &str) -> &str {
-    let comment = line.find('#').filter(|&at| !line[at + 1..].starts_with(char::is_uppercase));
-    let text = if line.starts_with('#') { "" } else { &line[..comment.unwrap_or(line.len())] };
-    text.trim_end_matches(|c: char| c.is_whitespace() || ",;|\"\x1a".contains(c))
+    let comment = line.find('#').filter(|&at| !is_error_code(&line[at..]));
+    let text = &line[..comment.unwrap_or(line.len())];
+    let text = text.trim_end_matches(|c: char| c.is_whitespace() || ",;|\x1a".contains(c));
+    if text.contains(|c| !",;|\t\"".contains(c)) || text == "\"\"" { text } else { "" }
+}
+
+/// Whether the text begins like a spreadsheet's `#DIV/0!` or `#N/A`.
+fn is_error_code(text: &str) -> bool {
+    let word = text.split([' ', ',', ';', '\t', '"', '\r', '\n']).next().unwrap_or_default();
+    word == "#N/A" || (word.ends_with(['!', '?']) && !word.contains(char::is_lowercase))
 }
 
 fn is_blank(line: &str) -> bool {
@@ -104,7 +120,7 @@ fn is_blank(line: &str) -> bool {
 }
 
 /// The cells of a line, without quotes. A separator inside quotes separates nothing.
-fn cells(line: &str, separator: u8) -> impl Iterator<Item = &str> {
+fn cells(line: &str, separator: u8) -> impl Iterator<Item = &str> + Clone {
     let mut quoted = false;
     let separates = move |c: char| {
         quoted ^= c == '"';
@@ -116,24 +132,22 @@ fn cells(line: &str, separator: u8) -> impl Iterator<Item = &str> {
 
 /// Whether a line is words. One that mixes words and numbers in its cells is a faulty row instead.
 fn is_heading(line: &str) -> bool {
-    let starts_like_number = |cell: &str| {
-        let first_word = cell.split_whitespace().next().unwrap_or("");
+    let is_value = |cell: &str| {
+        let first_word = cell.split_whitespace().next().unwrap_or_default();
         Number::parse(first_word).is_some()
-            || cell.trim_start_matches(['-', '+', '.', '\u{2212}']).starts_with(char::is_numeric)
+            || cell
+                .trim_start_matches(['-', '+', '.', '(', '\u{2212}'])
+                .starts_with(char::is_numeric)
+            || is_error_code(cell)
+            || ["n/a", "NA", "N/A", "null", "NULL", "None", "-"].contains(&cell)
     };
     let separator = SEPARATORS.into_iter().find(|&mark| line.contains(char::from(mark)));
-    let mut cells = cells(line, separator.unwrap_or(b','));
-    let first = cells.next().unwrap_or("");
-    let is_sentence = first.contains(' ') && first.starts_with(char::is_alphabetic);
-    // pandas titles its columns 0, 1, 2 and so on.
-    let is_numbering = || cells.by_ref().zip(0..).all(|(cell, n)| cell.parse() == Ok(n));
-    match first {
-        "" if { is_numbering }() => true,
-        _ if starts_like_number(first) => false,
-        _ => {
-            is_sentence
-                || self::cells(line, separator.unwrap_or(b',')).all(|c| !starts_like_number(c))
-        }
+    let cells = cells(line, separator.unwrap_or(b','));
+    // pandas titles its columns 0, 1, 2 and so on, after an empty title for the row numbers.
+    let is_numbering = cells.clone().zip(-1..).all(|(cell, n)| cell.parse().unwrap_or(-1) == n);
+    match cells.clone().next() {
+        Some("") if is_numbering => cells.count() > 1,
+        _ => !cells.clone().any(is_value),
     }
 }
 
@@ -209,6 +223,11 @@ mod tests {
             ("1,,3\n", "line 1: value 2 is missing"),
             ("1,2\n3,\n5,6\n", "line 2: the row has fewer"),
             ("l,2\n3,4\n", "line 1: `l` is not a number"),
+            ("x,y\n#DIV/0!,2\n3,4\n", "line 2: `#DIV/0!`"),
+            ("x,y\nabout 1,2\n3,4\n", "line 2: `about 1`"),
+            ("n/a\n2\n", "line 1: `n/a`"),
+            ("\"\"\n2\n", "line 1: value 1 is missing"),
+            ("x,y\n1,\n3,\n", "line 2: the row has fewer"),
             ("1,2\ntotal,3\n", "line 2: `total`"),
             ("1,234;5\n", "thousands"),
             ("\"1,5\",2\n", "`1,5` is not a number"),

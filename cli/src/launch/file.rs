@@ -71,8 +71,12 @@ pub fn from_text(path: &Path, element: &Element) -> Result<(Vec<u8>, u64)> {
         count += 1;
         Ok(())
     };
-    let rows = Table::new(&text).and_then(|table| table.for_each(add));
-    let rows = rows.with_context(|| path.display().to_string())?;
+    let name = || path.display().to_string();
+    let table = Table::new(&text).with_context(name)?;
+    let rows = table.for_each(add).with_context(name)?;
+    if let Some(heading) = table.doubtful_heading() {
+        terminal::note(format_args!("{}: skipped `{heading:.60}` as a heading", name()));
+    }
     check_whole(element, count as u64)?;
     Ok((bytes, rows))
 }
