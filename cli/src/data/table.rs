@@ -126,8 +126,9 @@ fn cells(line: &str, separator: u8) -> impl Iterator<Item = &str> + Clone {
         quoted ^= c == '"';
         !quoted && (c == char::from(separator) || (separator == b' ' && c.is_whitespace()))
     };
-    let cells = content(line).split(separates).map(|cell| cell.trim().trim_matches('"').trim());
-    cells.filter(move |cell| separator != b' ' || !cell.is_empty())
+    let cells =
+        content(line).split(separates).filter(move |cell| separator != b' ' || !cell.is_empty());
+    cells.map(|cell| cell.trim().trim_matches('"').trim())
 }
 
 /// Whether a line is words. One that mixes words and numbers in its cells is a faulty row instead.
