@@ -1,0 +1,163 @@
+//! Makes kernels whose results are defined.
+//!
+//! Every variable is initialised, every loop and `goto` is bounded, expressions have no side
+//! effects, and signed arithmetic only meets operands too small to overflow. Work-items share
+//! nothing but a tile between barriers and atomics whose order does not matter.
+
+mod expressions;
+mod statements;
+mod types;
+
+use std::ops::Range;
+
+use fastrand::Rng;
+
+use self::types::Type;
+
+pub const GROUPS: usize = 3;
+pub const INPUT_WORDS: usize = 256;
+/// The global memory that each work-item has to itself.
+pub const ITEM_WORDS: usize = 16;
+
+const PRELUDE: &str = "#pragma OPENCL FP_CONTRACT OFF
+typedef struct { char c; uint2 v; short s[3]; } Inner;
+typedef union { ulong whole; uint half_[2]; uchar byte[8]; } Word;
+typedef struct { ushort tag; Inner inner[2]; Word word; long n; } Outer;
+constant int table[8] = { 3, -1, 4, 1 << 30, [6] = -59, 265 };
+ulong stir(ulong hash, ulong value) { return (hash ^ value) * 0x100000001b3 + (hash >> 29); }
+ulong stir_inner(ulong hash, Inner i) {
+    return stir(hash, i.c + 3UL * i.v.x + 5UL * i.v.y + 7UL * i.s[0] + 11UL * i.s[1] + 13UL * i.s[2]);
+}
+ulong stir_outer(ulong hash, const Outer *o) {
+    return stir(stir_inner(stir_inner(hash + o->tag, o->inner[0]), o->inner[1]) + o->n, o->word.whole);
+}
+";
+
+/// What every function is handed, beside its own arguments.
+const CONTEXT: &str = "global const ulong *in, global ulong *own, uint n";
+
+/// A kernel for each seed.
+pub fn program(seeds: Range<u64>) -> String {
+    let kernels = seeds.map(|seed| Generator::new(seed).kernel());
+    std::iter::once(PRELUDE.to_owned()).chain(kernels).collect()
+}
+
+struct Generator {
+    seed: u64,
+    random: Rng,
+    text: String,
+    helpers: Vec<Helper>,
+    function: Function,
+}
+
+#[derive(Clone)]
+struct Helper {
+    name: String,
+    returns: Type,
+    takes: Type,
+}
+
+/// The function being written.
+#[derive(Default)]
+struct Function {
+    /// None for the kernel.
+    returns: Option<Type>,
+    variables: Vec<(String, Type)>,
+    /// The type that the array `a` holds, and that `p` points to.
+    element: Type,
+    /// Labels that a `goto` may name, and those of them that are not yet placed.
+    labels: Vec<String>,
+    unplaced: Vec<String>,
+    /// How many loops, and how many loops and switches, are open.
+    loops: usize,
+    breakable: usize,
+    names: usize,
+}
+
+impl Generator {
+    fn new(seed: u64) -> Self {
+        let (text, helpers, function) = Default::default();
+        Self { seed, random: Rng::with_seed(seed), text, helpers, function }
+    }
+
+    fn line(&mut self, line: impl AsRef<str>) {
+        self.text += line.as_ref();
+        self.text.push('\n');
+    }
+
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.random.usize(..choices.len())].clone()
+    }
+
+    fn one_in(&mut self, count: u32) -> bool {
+        self.random.u32(..count) == 0
+    }
+
+    fn new_name(&mut self, prefix: &str) -> String {
+        self.function.names += 1;
+        format!("{prefix}{}", self.function.names)
+    }
+
+    fn kernel(mut self) -> String {
+        for index in 0..self.random.usize(..3) {
+            self.helper(index);
+        }
+        let group = self.pick(&[1, 5, 16, 48, 64, 130]);
+        self.line(format!("kernel __attribute__((reqd_work_group_size({group}, 1, 1)))"));
+        self.line(format!("void k{:020}(global const ulong *in, global ulong *out, global uint *shared, uint n) {{", self.seed));
+        self.line(format!("local ulong tile[{group}];"));
+        self.line(format!("global ulong *own = out + get_global_id(0) * {ITEM_WORDS};"));
+        self.declare_variables(None);
+        for _ in 0..self.random.usize(1..4) {
+            self.uniform_statement(2);
+        }
+        self.digest();
+        self.line("own[0] ^= hash;\n}");
+        self.text
+    }
+
+    /// A function that takes a value, a struct and a pointer to a struct.
+    fn helper(&mut self, index: usize) {
+        let (returns, takes) = (self.any_type(), self.any_type());
+        let name = format!("f{}_{index}", self.seed);
+        self.line(format!("{returns} {name}({CONTEXT}, {takes} x, Inner given, Outer *caller) {{"));
+        self.declare_variables(Some(returns));
+        self.function.variables.push(("x".into(), takes));
+        self.line("s.inner[1] = given; r = caller;");
+        self.region(2);
+        self.digest();
+        let result = self.expression(returns, 2);
+        self.line(format!("own[1] += hash;\nreturn {result};\n}}"));
+        self.helpers.push(Helper { name, returns, takes });
+    }
+
+    fn declare_variables(&mut self, returns: Option<Type>) {
+        let element = self.scalar_type();
+        self.function = Function { returns, element, ..Function::default() };
+        self.line("uint fuel = 0, i0 = 0, i1 = 0, i2 = 0;");
+        self.line(format!("{element} a[5] = {{ own[2], 1, [3] = n }}, b = own[3], *p = &b;"));
+        self.line("Outer s = { own[4], { { 1, (uint2)(n, own[5]), { 2, 3 } } }, .word.whole = own[6] }, t = s, *r = &t;");
+        self.function.variables.push(("b".into(), element));
+        for _ in 0..self.random.usize(2..6) {
+            let (name, ty) = (self.new_name("v"), self.any_type());
+            let value = self.expression(ty, 1);
+            self.line(format!("{ty} {name} = {value};"));
+            self.function.variables.push((name, ty));
+        }
+    }
+
+    /// Folds every variable into `hash`.
+    fn digest(&mut self) {
+        self.line("ulong hash = stir_outer(stir_outer(fuel, &s), &t);");
+        self.line("for (int i = 0; i < 5; i++) hash = stir(hash, a[i]);");
+        for (name, ty) in self.function.variables.clone() {
+            let lane = |lane: u8| format!(" + {name}.s{lane:x} * {}UL", 2 * lane + 1);
+            let sum = if ty.lanes == 1 {
+                format!(" + {name}")
+            } else {
+                (0..ty.lanes).map(lane).collect()
+            };
+            self.line(format!("hash = stir(hash, 0{sum});"));
+        }
+    }
+}

@@ -1,1 +1,0 @@
-//! Drives the built product from outside.
