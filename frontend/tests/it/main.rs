@@ -5,6 +5,7 @@ mod inspection;
 mod limits;
 mod linking;
 mod lowering;
+mod mutations;
 mod verdicts;
 
 use oclemu_frontend::{Build, BuildOptions, MemoryFiles, Program, Source};

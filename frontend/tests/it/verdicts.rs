@@ -2,27 +2,44 @@
 
 use crate::{build_with, errors};
 
+/// A line of the table.
+pub struct Case {
+    pub verdict: &'static str,
+    pub options: String,
+    message: &'static str,
+    pub source: String,
+}
+
+pub fn cases() -> impl Iterator<Item = Case> {
+    let lines = include_str!("verdicts.txt").lines();
+    lines.filter(|line| !line.is_empty() && !line.starts_with('#')).map(|line| {
+        let parts: Vec<_> = line.splitn(3, '|').map(str::trim).collect();
+        let (verdict, version) = parts[0].split_once(' ').unwrap_or((parts[0], "1.2"));
+        let head = if parts[2].starts_with('{') { "kernel void k(global int *o) " } else { "" };
+        Case {
+            verdict: if verdict == "extend" { "accept" } else { verdict },
+            options: format!("-cl-std=CL{version}"),
+            message: parts[1],
+            source: format!("{head}{}", parts[2].replace("\\n", "\n")),
+        }
+    })
+}
+
 #[test]
 fn each_program_gets_its_verdict() {
-    let lines = include_str!("verdicts.txt").lines();
     let mut failures = Vec::new();
-    for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {
-        let parts: Vec<_> = line.splitn(3, '|').map(str::trim).collect();
-        let (expected, version) = parts[0].split_once(' ').unwrap_or((parts[0], "1.2"));
-        let head = if parts[2].starts_with('{') { "kernel void k(global int *o) " } else { "" };
-        let source = format!("{head}{}", parts[2].replace("\\n", "\n"));
-
-        let build = build_with(&source, &format!("-cl-std=CL{version}"));
+    for Case { verdict: expected, options, message, source } in cases() {
+        let build = build_with(&source, &options);
         let verdict = match &build.output {
             None => "reject",
             Some(_) if build.diagnostics.is_empty() => "accept",
             Some(_) => "warn",
         };
         let log = build.log(false).replace(&source, "");
-        if verdict != expected.replace("extend", "accept") || !log.contains(parts[1]) {
-            failures.push(format!("{line}\n{verdict}: {log}"));
+        if verdict != expected || !log.contains(message) {
+            failures.push(format!("{source}\n{verdict}: {log}"));
         }
-        for program in build.output.iter() {
+        if let Some(program) = build.output {
             (0..program.kernels().len()).for_each(|it| program.module(it).validate().unwrap());
         }
     }
