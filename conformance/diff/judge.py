@@ -5,12 +5,14 @@ Usage: judge.py OCLEMU [--device TEXT] [--only TEXT] [--record FOLDER]
 
 import argparse
 import json
+import os
 import re
 import shlex
 import subprocess
 import sys
 import tomllib
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -82,8 +84,7 @@ def diff(options: argparse.Namespace, launch: Launch) -> dict[str, Any]:
     return result
 
 
-def passes(options: argparse.Namespace, launch: Launch) -> bool:
-    result = diff(options, launch)
+def passes(launch: Launch, result: dict[str, Any]) -> bool:
     buffers = [buffer for buffer in result["buffers"].values() if buffer["differing"]]
     details = [
         f"{it['differing']} of {it['values']}, up to {it['max_ulp']}: {', '.join(it['causes'])}"
@@ -94,9 +95,8 @@ def passes(options: argparse.Namespace, launch: Launch) -> bool:
     return result["verdict"] in ("identical", "allowed")
 
 
-def catches(options: argparse.Namespace, launch: Launch) -> tuple[bool, bool]:
+def catches(launch: Launch, result: dict[str, Any]) -> tuple[bool, bool]:
     """Whether the fault is called different, and whether it is placed on a marked line."""
-    result = diff(options, launch)
     divergence = result.get("first_divergence") or {"line": 1, "variable": "", "note": ""}
     placed = launch.file.read_text().splitlines()[divergence["line"] - 1].endswith("// here")
     where = f"{'line' if placed else 'WRONG LINE'} {divergence['line']}: {divergence['variable']}"
@@ -112,8 +112,13 @@ def main() -> int:
     parser.add_argument("--record", type=lambda path: Path(path).resolve(), help="save each launch here")
     options = parser.parse_args()
 
-    correct = [passes(options, it) for it in correct_launches() if options.only in it.name]
-    planted = [catches(options, it) for it in annotated(HERE / "planted.cl") if options.only in it.name]
+    def results(launches: Iterator[Launch]) -> Iterator[tuple[Launch, dict[str, Any]]]:
+        chosen = [launch for launch in launches if options.only in launch.name]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            yield from pool.map(lambda launch: (launch, diff(options, launch)), chosen)
+
+    correct = [passes(*pair) for pair in results(correct_launches())]
+    planted = [catches(*pair) for pair in results(annotated(HERE / "planted.cl"))]
     print(f"correct kernels that pass: {sum(correct)} of {len(correct)}")
     print(f"planted faults called different: {sum(it[0] for it in planted)} of {len(planted)}")
     print(f"planted faults placed on the right line: {sum(it[1] for it in planted)} of {len(planted)}")

@@ -1,6 +1,6 @@
 //! The verdicts as a person reads them.
 
-use oclemu_diff::{BufferComparison, Divergence, Number, Trace, Verdict, WrongElement};
+use oclemu_diff::{BufferComparison, Cause, Divergence, Number, Trace, Verdict, WrongElement};
 use oclemu_report::{Place, Record, counted, debug_command, grouped, listed};
 
 use super::host::Tally;
@@ -80,7 +80,7 @@ fn device(compared: &Compared, judged: &Judged) -> String {
 fn summary(buffer: &BufferComparison) -> String {
     let (wrong, all) = (buffer.wrong().count() as u64, buffer.differences.len() as u64);
     let total = counted(buffer.scalars as u64, "value");
-    let causes = listed(buffer.causes().iter().map(|(cause, _)| cause.to_string()));
+    let causes = causes(buffer);
     let furthest = buffer.differences.iter().filter_map(|it| it.ulps).max();
     let unit = if buffer.is_float { " ULP" } else { "" };
     let furthest =
@@ -99,6 +99,20 @@ fn summary(buffer: &BufferComparison) -> String {
             )
         }
     }
+}
+
+/// Such as `contraction and the accuracy of exp, log and division`.
+fn causes(buffer: &BufferComparison) -> String {
+    let (mut phrases, mut inexact) = (Vec::new(), Vec::new());
+    for (cause, _) in buffer.causes() {
+        match cause {
+            Cause::Builtin(name) => inexact.push(name.to_owned()),
+            Cause::Division => inexact.push("division".into()),
+            other => phrases.push(other.to_string()),
+        }
+    }
+    phrases.extend((!inexact.is_empty()).then(|| format!("the accuracy of {}", listed(inexact))));
+    listed(phrases)
 }
 
 fn shown(number: Number) -> String {

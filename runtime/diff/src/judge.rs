@@ -78,11 +78,11 @@ impl Suspect {
         }
     }
 
-    fn is_within_reach(&self) -> bool {
+    fn is_within(&self, reach: f64) -> bool {
         let gap = self.emulator.gap(self.device);
         // An integer that rounding tips moves by one, and no margin makes that two.
         let unit = if self.emulator.scalar.is_float() { 0.0 } else { 1.0 };
-        self.reach > 0.0 && gap <= MARGIN * (self.reach - unit) + unit
+        reach > 0.0 && gap <= MARGIN * (reach - unit) + unit
     }
 }
 
@@ -119,12 +119,19 @@ impl Judge {
             return Ok(());
         }
         suspects.iter_mut().for_each(|suspect| suspect.cause = self.without_running(suspect));
+        // For each freedom, whether it alone explains each suspect.
+        let mut covers = Vec::new();
+        let mut is_settled = suspects.iter().all(|suspect| suspect.cause.is_some());
         for &cause in &self.causes {
-            if suspects.iter().any(|suspect| suspect.cause.is_none()) {
-                try_alone(cause, suspects, sampler)?;
+            if !is_settled {
+                let cover = try_alone(cause, suspects, sampler)?;
+                is_settled = cover.iter().all(|&explains| explains);
+                covers.push((cause, cover));
             }
         }
-        for suspect in suspects.iter_mut().filter(|it| it.cause.is_none() && it.is_within_reach()) {
+        name_few_causes(suspects, &covers);
+        for suspect in suspects.iter_mut().filter(|it| it.cause.is_none() && it.is_within(it.reach))
+        {
             suspect.cause = suspect.strongest.map(|(cause, _)| cause);
         }
         self.try_together(suspects, sampler)?;
@@ -164,7 +171,7 @@ impl Judge {
             open.retain_mut(|suspect| {
                 let Some(sample) = sampler.sample(suspect) else { return true };
                 suspect.reach = suspect.reach.max(suspect.movement(sample));
-                if sample.matches(suspect.device) || suspect.is_within_reach() {
+                if sample.matches(suspect.device) || suspect.is_within(suspect.reach) {
                     suspect.cause = Some(suspect.strongest.map_or(first_cause, |(cause, _)| cause));
                 }
                 suspect.cause.is_none()
@@ -178,33 +185,51 @@ impl Judge {
     }
 }
 
+/// Says of each suspect whether `cause` is enough to explain it.
 fn try_alone(
     cause: Cause,
     suspects: &mut [Suspect],
     sampler: &mut impl Sampler,
-) -> Result<(), Error> {
-    let mut furthest = vec![0_f64; suspects.len()];
+) -> Result<Vec<bool>, Error> {
+    let mut seen = vec![(0_f64, false); suspects.len()];
     for run in 0..EXTREME_RUNS {
         if !sampler.run(&[cause], run)? {
             continue;
         }
-        for (suspect, furthest) in suspects.iter_mut().zip(&mut furthest) {
-            let sample = suspect.cause.is_none().then(|| sampler.sample(suspect)).flatten();
-            let Some(sample) = sample else { continue };
+        for (suspect, (furthest, matched)) in suspects.iter().zip(&mut seen) {
+            let Some(sample) = sampler.sample(suspect) else { continue };
             *furthest = furthest.max(suspect.movement(sample));
-            if sample.matches(suspect.device) {
-                suspect.cause = Some(cause);
-            }
+            *matched |= sample.matches(suspect.device);
         }
     }
-    for (suspect, furthest) in suspects.iter_mut().zip(furthest) {
+    let explains = |(suspect, (furthest, matched)): (&mut Suspect, (f64, bool))| {
         suspect.reach += furthest;
         suspect.moves_with_order |= cause == Cause::AtomicOrder && furthest > 0.0;
         if furthest > suspect.strongest.map_or(0.0, |(_, furthest)| furthest) {
             suspect.strongest = Some((cause, furthest));
         }
+        matched || suspect.is_within(furthest)
+    };
+    Ok(suspects.iter_mut().zip(seen).map(explains).collect())
+}
+
+/// Several freedoms often explain one value, most of them by chance. The one that explains the
+/// most values takes them, and so on.
+fn name_few_causes(suspects: &mut [Suspect], covers: &[(Cause, Vec<bool>)]) {
+    loop {
+        let gain = |cover: &[bool]| {
+            suspects
+                .iter()
+                .zip(cover)
+                .filter(|(it, explains)| **explains && it.cause.is_none())
+                .count()
+        };
+        let gains = covers.iter().rev().map(|(cause, cover)| (gain(cover), *cause, cover));
+        let Some((1.., cause, cover)) = gains.max_by_key(|it| it.0) else { return };
+        for (suspect, _) in suspects.iter_mut().zip(cover).filter(|(_, explains)| **explains) {
+            suspect.cause.get_or_insert(cause);
+        }
     }
-    Ok(())
 }
 
 /// Allows the smallest differences of floats in a buffer that some freedom is known to reach.
