@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Lints the shell and Python scripts, and checks the Python's types.
+# shellcheck source=conformance/suites/common.sh
+source "$(dirname "$0")/suites/common.sh"
+need shellcheck python3-venv python3-numpy python3-pyopencl
+
+cd "$ROOT"
+/usr/bin/python3 -m venv --system-site-packages "$SCRATCH/tools"
+"$SCRATCH/tools/bin/pip" install --quiet ruff==0.14.0 mypy==1.18.2
+
+git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources --source-path=SCRIPTDIR
+git ls-files -z '*.py' | xargs -0 "$SCRATCH/tools/bin/ruff" check --no-cache
+git ls-files -z '*.py' | xargs -0 "$SCRATCH/tools/bin/mypy" --strict --ignore-missing-imports --cache-dir "$SCRATCH/cache"
