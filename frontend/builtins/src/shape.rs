@@ -47,7 +47,7 @@ pub const SIZE: Shape = Shape::Fixed(Scalar::U64, 1);
 pub const BOOL: Shape = Shape::Fixed(Scalar::Bool, 1);
 
 pub const PLAIN: Qualifiers =
-    Qualifiers { is_const: false, is_volatile: false, is_restrict: false };
+    Qualifiers { is_const: false, is_volatile: false, is_restrict: false, lowered_align: None };
 pub const CONST: Qualifiers = Qualifiers { is_const: true, ..PLAIN };
 pub const VOLATILE: Qualifiers = Qualifiers { is_volatile: true, ..PLAIN };
 

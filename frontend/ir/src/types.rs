@@ -33,6 +33,8 @@ pub struct Qualifiers {
     pub is_const: bool,
     pub is_volatile: bool,
     pub is_restrict: bool,
+    /// The alignment that a typedef gave what is pointed to, if that is less than its own.
+    pub lowered_align: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -109,7 +109,7 @@ impl Checker<'_> {
         let fit = self.fit(value, to);
         if fit <= Fit::Splat {
             self.review_narrowing(value, to);
-            return Ok(self.convert(value, to));
+            return Ok(self.convert_as_cast(value, to));
         }
         let (from, span) = (self.type_of(value), self.span_of(value));
         let (source, target) = (self.quote(from), self.quote(to));
@@ -140,18 +140,24 @@ impl Checker<'_> {
         Ok(self.convert(value, to))
     }
 
+    /// As [`Self::convert`], but `true` becomes -1 in each lane (OpenCL C, "Explicit Casts").
+    fn convert_as_cast(&mut self, mut value: ExprId, to: TypeId) -> ExprId {
+        if let (Type::Scalar(Scalar::Bool), Type::Vector(..)) =
+            (self.kind(self.type_of(value)), self.kind(to))
+        {
+            let one = self.promote(value);
+            value = self.op(Op::Neg, &[one], self.span_of(value));
+        }
+        self.convert(value, to)
+    }
+
     /// Makes a conversion that is known to be allowed.
-    pub(super) fn convert(&mut self, mut value: ExprId, to: TypeId) -> ExprId {
+    pub(super) fn convert(&mut self, value: ExprId, to: TypeId) -> ExprId {
         let Some((scalar, count)) = self.types().values(to).filter(|_| self.type_of(value) != to)
         else {
             return value;
         };
         let from = self.shape(value);
-        if from == (Scalar::Bool, 1) && count > 1 && !scalar.is_float() {
-            // OpenCL C, "Explicit Casts": true sets every bit of each lane.
-            let one = self.convert_lanes(value, Scalar::I32);
-            value = self.op(Op::Neg, &[one], self.span_of(value));
-        }
         let lanes = self.convert_lanes(value, scalar);
         let lanes = if from.1 == 1 { self.splat(lanes, count) } else { lanes };
         self.retype(lanes, to)
@@ -196,7 +202,7 @@ impl Checker<'_> {
             _ => self.fit(value, to) <= Fit::Splat,
         };
         if is_allowed {
-            let result = self.convert(value, to);
+            let result = self.convert_as_cast(value, to);
             if result != value {
                 self.body.exprs[result.index()].span = span;
             }

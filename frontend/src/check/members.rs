@@ -13,7 +13,12 @@ use crate::typed::{ExprId, ExprKind};
 /// The place of a value that had to be put in memory.
 const TEMPORARY: Object = Object {
     space: AddressSpace::Private,
-    qualifiers: Qualifiers { is_const: false, is_volatile: false, is_restrict: false },
+    qualifiers: Qualifiers {
+        is_const: false,
+        is_volatile: false,
+        is_restrict: false,
+        lowered_align: None,
+    },
     is_lvalue: false,
     value: None,
 };

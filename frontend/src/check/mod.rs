@@ -249,7 +249,12 @@ impl Checker<'_> {
     fn declared_pointer_to(&mut self, to: Qualified) -> TypeId {
         let default =
             if self.dialect.is_modern() { AddressSpace::Generic } else { AddressSpace::Private };
-        self.pointer_to(to.ty, to.space.unwrap_or(default), to.qualifiers)
+        let lowered_align = to.align.filter(|&align| u64::from(align) < self.types().align(to.ty));
+        self.pointer_to(
+            to.ty,
+            to.space.unwrap_or(default),
+            Qualifiers { lowered_align, ..to.qualifiers },
+        )
     }
 
     fn is_complete(&self, ty: TypeId) -> bool {

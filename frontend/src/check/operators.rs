@@ -394,5 +394,6 @@ pub(super) fn union(a: Qualifiers, b: Qualifiers) -> Qualifiers {
         is_const: a.is_const || b.is_const,
         is_volatile: a.is_volatile || b.is_volatile,
         is_restrict: a.is_restrict || b.is_restrict,
+        lowered_align: a.lowered_align.into_iter().chain(b.lowered_align).min(),
     }
 }

@@ -31,29 +31,20 @@ impl Checker<'_> {
                     self.comma_list(list).into_iter().map(|it| self.value(it)).collect();
                 let parts = parts.into_iter().collect::<Checked<Vec<_>>>()?;
                 let span = span.to(self.ast[head].span);
-                let is_number = |&part: &ExprId| self.numeric(part).is_some();
-                if let ([part], false) = (&parts[..], parts.iter().all(is_number)) {
-                    let start = Operand::from(*part);
-                    let operand =
-                        self.postfixes(start, &postfixes, span).and_then(|it| self.load(it))?;
-                    return self.cast(operand, ty, span).map(Operand::from);
-                }
                 let literal = match parts[..] {
-                    [part] => self.cast(part, ty, span)?,
+                    [part] => {
+                        let part = self.promote(part);
+                        self.cast(part, ty, span)?
+                    }
                     _ => self.vector_literal(ty, parts, span)?,
                 };
-                return self.postfixes(literal.into(), &postfixes, span);
+                return postfixes.iter().rev().try_fold(literal.into(), |base, &postfix| {
+                    self.postfix(base, postfix, span.to(self.ast[postfix].span))
+                });
             }
         }
         let value = self.value(operand)?;
         self.cast(value, ty, span).map(Operand::from)
-    }
-
-    /// Applies postfix operators, which are listed from the outermost.
-    fn postfixes(&mut self, base: Operand, list: &[ast::ExprId], start: Span) -> Checked<Operand> {
-        list.iter()
-            .rev()
-            .try_fold(base, |base, &it| self.postfix(base, it, start.to(self.ast[it].span)))
     }
 
     fn comma_list(&self, mut expr: ast::ExprId) -> Vec<ast::ExprId> {

@@ -76,10 +76,12 @@ impl Lowerer<'_> {
                 )
             }
             ExprKind::Deref(pointer) => {
-                let Type::Pointer { space, .. } = self.types[self.body[pointer].ty] else {
+                let Type::Pointer { space, qualifiers, .. } = self.types[self.body[pointer].ty]
+                else {
                     unreachable!("only pointers are dereferenced")
                 };
-                Place::new(self.scalar(pointer), space, self.types.align(ty), ty, span)
+                let align = qualifiers.lowered_align.map_or(self.types.align(ty), u64::from);
+                Place::new(self.scalar(pointer), space, align, ty, span)
             }
             ExprKind::Field { base, offset } => {
                 let base = self.place(base).at(span);

@@ -37,6 +37,13 @@ fn vectors_fold_lane_by_lane() {
 }
 
 #[test]
+fn only_a_cast_or_an_assignment_turns_true_into_a_mask() {
+    // As clang 15 gives them.
+    let source = "constant int2 x[] = { (int2)true, true, (int2)(true), (int2)0 + true };";
+    assert_eq!(ints(source), [-1, -1, -1, -1, 1, 1, 1, 1]);
+}
+
+#[test]
 fn braces_may_be_left_out_and_designators_move_on() {
     // C99 6.7.8, examples 5 and 11.
     assert_eq!(

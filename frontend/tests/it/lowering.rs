@@ -33,6 +33,17 @@ fn structs_go_member_by_member() {
 }
 
 #[test]
+fn packing_and_typedefs_lower_the_alignment_that_is_demanded() {
+    let code = text(
+        "typedef float4 loose __attribute__((aligned(4)));
+        struct __attribute__((packed)) s { char c; long l; };
+        kernel void k(global loose *v, global struct s *p) { p->l = 1; v[1] = 2; }",
+    );
+    assert!(code.contains("store global long align 1 "), "{code}");
+    assert!(code.contains("store global float align 4 "), "{code}");
+}
+
+#[test]
 fn a_product_and_a_sum_contract_within_one_expression() {
     let fused = |body: &str| {
         text(&format!("kernel void k(float a, float b) {{ {body} }}")).matches("muladd").count()
