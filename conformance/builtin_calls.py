@@ -17,7 +17,7 @@ QUALIFIER = re.compile(r"const|volatile|unsigned|(__)?(global|local|constant|pri
                        r"|read_only|write_only|read_write)")
 # What belongs to features that oclemu does not claim.
 UNCLAIMED = re.compile(
-    r"depth_t|msaa|mip_levels|\blod\b|gradient|reserve_id_t|clk_event_t|ndrange_t|queue_t"
+    r"depth_t|msaa|mip_levels|_image\w+\(([^,]*,){3}|reserve_id_t|clk_event_t|ndrange_t|queue_t"
     r"|\b(intel|amd|arm|bitfield|bit_reverse|dot_acc|dot_4x8)|\bdot\(u?char4"
     r"|atomic_half|atomic_fetch.*atomic_(float|double)"
 )

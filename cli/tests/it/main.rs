@@ -6,6 +6,7 @@
 mod arguments;
 mod bad_input;
 mod build;
+mod builtins;
 mod data_files;
 mod examples;
 mod fuzz;
