@@ -80,4 +80,4 @@ enter many_kernels && passes many_kernels
 OCLEMU_DEFINE="max(a,b)=({ $FAULT a > b ? a : b; })" exits 1 many_kernels
 jq -e '.findings | length == 1 and .[0].line == 2334' "$SCRATCH/report.json"
 OCLEMU_DEFINE="mix_77(a,b)=mix_77(a, missing b)" exits 2 many_kernels
-grep -qE ':2310:' "$SCRATCH/output"
+grep -qE ':2311:' "$SCRATCH/output"
