@@ -25,7 +25,7 @@ use squeeze::Squeezed;
 #[derive(Default)]
 pub struct Matcher {
     source_dirs: Vec<PathBuf>,
-    last_resort: Option<PathBuf>,
+    last_resort: Vec<PathBuf>,
     catalogue: Catalogue,
 }
 
@@ -35,9 +35,9 @@ impl Matcher {
         Self { source_dirs, ..Self::default() }
     }
 
-    /// Adds a folder to search after the working folder.
-    pub fn with_last_resort(self, last_resort: Option<PathBuf>) -> Self {
-        Self { last_resort, ..self }
+    /// Sets the folders to search after the working folder.
+    pub fn set_last_resort(&mut self, folders: Vec<PathBuf>) {
+        self.last_resort = folders;
     }
 
     /// The host's strings, joined, as a source whose parts know their files. Relative paths start at

@@ -13,7 +13,7 @@ const MAX_DEPTH: usize = 64;
 const SYSTEM_MODULES: [&str; 2] = ["libOpenCL", "libc.so"];
 
 /// Where libraries lie whose frames come between the program's own and the call.
-const LIBRARY_FOLDERS: [&str; 3] = ["/usr/include/", "/site-packages/", "/dist-packages/"];
+const LIBRARY_FOLDERS: [&str; 2] = ["/usr/include/", "/lib/python3"];
 
 /// Taking one costs microseconds; naming its frames, milliseconds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -37,9 +37,7 @@ pub struct HostFrame {
 impl HostStack {
     /// The caller must hold no lock that another call could need.
     pub fn capture() -> Self {
-        let mut stack = Self::default();
-        #[cfg(unix)]
-        stack.script.extend(python::frames());
+        let mut stack = Self { addresses: Vec::new(), script: Self::of_script() };
         if stack.script.is_empty() {
             backtrace::trace(|frame| {
                 stack.addresses.push(frame.ip() as usize);
@@ -47,6 +45,14 @@ impl HostStack {
             });
         }
         stack
+    }
+
+    /// Empty unless a script makes the call.
+    pub(crate) fn of_script() -> Vec<HostFrame> {
+        #[cfg(unix)]
+        return python::frames();
+        #[cfg(not(unix))]
+        Vec::new()
     }
 
     /// The host's own frames, from the one that called OpenCL out to `main`.
@@ -111,13 +117,14 @@ pub(crate) fn shortened(path: &Path) -> &Path {
 impl HostFrame {
     /// The frame that best stands for a call: the first with a line outside the bindings.
     pub fn authors(frames: &[Self]) -> Option<&Self> {
-        let is_authors = |frame: &&Self| {
-            let file = frame.place.as_ref().map(|(file, _)| file.to_string_lossy());
-            file.is_some_and(|file| {
-                !file.starts_with('<') && !LIBRARY_FOLDERS.iter().any(|it| file.contains(it))
-            })
-        };
-        frames.iter().find(is_authors).or(frames.first())
+        frames.iter().find(|frame| frame.is_authors()).or(frames.first())
+    }
+
+    pub(crate) fn is_authors(&self) -> bool {
+        let file = self.place.as_ref().map(|(file, _)| file.to_string_lossy());
+        file.is_some_and(|file| {
+            !file.starts_with('<') && !LIBRARY_FOLDERS.iter().any(|it| file.contains(it))
+        })
     }
 
     pub(crate) fn is_telling(&self) -> bool {

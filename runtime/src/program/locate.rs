@@ -7,23 +7,28 @@ use oclemu_frontend::{BuildOptions, Source};
 use oclemu_matching::Matcher;
 use parking_lot::Mutex;
 
-use crate::Platform;
+use crate::{HostFrame, HostStack, Platform};
 
-static MATCHER: LazyLock<Mutex<Matcher>> = LazyLock::new(|| {
-    let named = Platform::get().settings.host.source_dir.clone();
-    Mutex::new(Matcher::new(named).with_last_resort(script_folder()))
-});
+static MATCHER: LazyLock<Mutex<Matcher>> =
+    LazyLock::new(|| Mutex::new(Matcher::new(Platform::get().settings.host.source_dir.clone())));
 
-/// The folder of the Python script that this process runs, if it runs one.
-fn script_folder() -> Option<PathBuf> {
-    let mut arguments = std::env::args_os().map(PathBuf::from);
-    let script = arguments.find(|path| path.extension().is_some_and(|it| it == "py"))?;
-    script.canonicalize().ok()?.parent().map(Path::to_owned)
+/// The folders of the Python files that led to this call, leaving out installed packages.
+fn script_folders() -> Vec<PathBuf> {
+    let files = HostStack::of_script().into_iter().filter(HostFrame::is_authors);
+    let mut folders: Vec<_> = files
+        .filter_map(|frame| frame.place?.0.canonicalize().ok()?.parent().map(Path::to_owned))
+        .collect();
+    folders.dedup();
+    folders
 }
 
 pub(super) fn source_of(strings: &[Vec<u8>], options: &BuildOptions) -> Source {
-    let working_dir = std::env::current_dir().unwrap_or_default();
-    let source = MATCHER.lock().locate(&strings.concat(), options, &working_dir);
+    let (working_dir, folders) = (std::env::current_dir().unwrap_or_default(), script_folders());
+    let source = {
+        let mut matcher = MATCHER.lock();
+        matcher.set_last_resort(folders);
+        matcher.locate(&strings.concat(), options, &working_dir)
+    };
     let platform = Platform::get();
     if platform.settings.host.verbose {
         source.describe_origins().iter().for_each(|line| platform.output.explain(line));
@@ -34,9 +39,7 @@ pub(super) fn source_of(strings: &[Vec<u8>], options: &BuildOptions) -> Source {
     {
         let message =
             format!("`-s {}` names a file whose text is not in the program", named.display());
-        if platform.journal.is_news(&message) {
-            platform.output.warn(message);
-        }
+        platform.journal.warn_once(&message);
     }
     source
 }
