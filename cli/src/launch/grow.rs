@@ -18,6 +18,8 @@ const MAX_BUFFER: u64 = 256 << 20;
 const MAX_LOCAL: u64 = 32 << 10;
 /// A kernel that reaches further every time is searching for something that is not there.
 const MAX_ROUNDS: usize = 8;
+/// A bad read can hide the accesses after it, so from this round on a buffer at least doubles.
+const FIRST_DOUBLING_ROUND: usize = 2;
 /// How long a kernel may delay `debug`, `diff` or `profile` with each trial.
 const TRIAL_TIME: Duration = Duration::from_secs(5);
 
@@ -69,7 +71,7 @@ impl Draft {
             let is_late = self.options.timeout.is_some_and(|limit| start.elapsed() > limit);
             let (outcome, extra) = execute(&trial)?;
             let is_last = round == MAX_ROUNDS || is_late || is_cancelled(&trial);
-            if is_last || !self.grow(&outcome, &mut grown) {
+            if is_last || !self.grow(&outcome, round, &mut grown) {
                 self.warn_of_growth(&grown, &outcome);
                 trial.options.checks = self.options.checks;
                 trial.options.max_findings = self.options.max_findings;
@@ -93,7 +95,7 @@ impl Draft {
     }
 
     /// Returns whether anything grew, and notes for each buffer the place that reached furthest.
-    fn grow(&mut self, outcome: &Outcome, grown: &mut BTreeMap<usize, Span>) -> bool {
+    fn grow(&mut self, outcome: &Outcome, round: usize, grown: &mut BTreeMap<usize, Span>) -> bool {
         let mut grew = false;
         for (parameter, bytes, span) in overruns(outcome) {
             let needed = bytes.checked_next_multiple_of(self.arguments[parameter].0.element_size());
@@ -101,7 +103,9 @@ impl Draft {
                 && *size < needed
                 && needed <= cap
             {
-                (*size, grew) = (needed, true);
+                let doubled =
+                    Some(*size * 2).filter(|&it| round >= FIRST_DOUBLING_ROUND && it <= cap);
+                (*size, grew) = (needed.max(doubled.unwrap_or(0)), true);
                 grown.insert(parameter, span);
             }
         }
