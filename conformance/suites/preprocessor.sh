@@ -9,6 +9,7 @@ clang=(clang-15 -x cl -cl-std=CL1.2 -target spir64 -w -E)
 # Constants such as M_PI_F are spelled differently by each compiler, so neither side expands them.
 macro_names() { "${clang[@]}" -dM "$@" /dev/null | sed -E 's/#define (\w+).*/\1/' | sort; }
 mapfile -t undefine < <(comm -23 <(macro_names) <(macro_names -cl-no-stdinc) | grep -v '^cl_\|^__opencl' | sed 's/^/-U/')
+undefine+=(-UFP_FAST_FMA -UFP_FAST_FMAF) # These describe the device.
 
 tokens() {
     local literal=$'"(\\\\.|[^"\\\\])*"|\'(\\\\.|[^\'\\\\])*\''
