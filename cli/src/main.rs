@@ -5,6 +5,7 @@
 
 mod build;
 mod data;
+mod debug;
 mod diff;
 mod exec;
 mod flags;
@@ -41,6 +42,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Compile a file, and list its kernels or what it includes
     Build(build::Args),
+    /// Step any work-item of a launch or a host program, forwards and backwards
+    Debug(Box<debug::Args>),
     /// Run an unmodified OpenCL program, and check every kernel that it launches
     Exec(Box<exec::Args>),
     /// Compare a launch or a program with a real device, and explain the difference
@@ -62,6 +65,7 @@ impl Command {
         match self {
             Self::Run(args) => run::main(&args),
             Self::Build(args) => build::main(&args),
+            Self::Debug(args) => debug::main(&args),
             Self::Exec(args) => exec::main(&args),
             Self::Diff(args) => diff::main(&args),
             Self::Devices(args) => diff::devices::main(&args),

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use oclemu_interp::{Kind, Outcome};
+use oclemu_interp::{Finding, Kind, Outcome};
 use oclemu_ir::Module;
 use oclemu_report::{Context, Place, Record, Report, Suppressions, counted};
 use opencl_sys::cl_int;
@@ -26,7 +26,7 @@ pub(crate) struct Journal {
     /// With this process's number in it. There is none if the program was started directly.
     session: Option<(Session, u64)>,
     own_counts: Counts,
-    suppressions: Suppressions,
+    pub suppressions: Suppressions,
     words: Vec<String>,
     findings: Mutex<(Report, Instant)>,
     /// The places from which each call has failed with each code.
@@ -79,23 +79,32 @@ impl Journal {
         if !outcome.printf.is_empty() {
             crate::output::print_from_kernel(&outcome.printf);
         }
-        let context =
-            Context { sources: &module.sources, kernel, made_up: &[], words: &self.words };
-        self.add(outcome.findings.iter().map(|finding| Record::new(finding, &context)));
+        self.add(self.records(module, &outcome.findings), true);
         let cut_short = (!outcome.finished).then_some("it was stopped, so its results are partial");
         for warning in outcome.warnings.iter().map(String::as_str).chain(cut_short) {
             self.warn_once(&format!("kernel `{kernel}`: {warning}"));
         }
     }
 
-    fn add(&self, records: impl ExactSizeIterator<Item = Record>) {
-        if records.len() == 0 {
+    /// For findings that a debugger has shown. They still go into the report and the log.
+    pub fn add_shown(&self, module: &Module, findings: &[Finding]) {
+        self.add(self.records(module, findings), Platform::get().settings.host.log.is_some());
+    }
+
+    fn records(&self, module: &Module, findings: &[Finding]) -> Vec<Record> {
+        let (sources, kernel) = (&module.sources, &module.kernel.name);
+        let context = Context { sources, kernel, made_up: &[], words: &self.words };
+        findings.iter().map(|finding| Record::new(finding, &context)).collect()
+    }
+
+    fn add(&self, records: Vec<Record>, show: bool) {
+        if records.is_empty() {
             return;
         }
         let (report, saved_at) = &mut *self.findings.lock();
         let known = (report.findings().len(), report.silenced());
         for record in records {
-            if let Some(record) = report.add(record, &self.suppressions) {
+            if let Some(record) = report.add(record, &self.suppressions).filter(|_| show) {
                 Platform::get().output.write(&record.text(true));
             }
         }
@@ -140,7 +149,7 @@ impl Journal {
         let cause = format!("{message} {unplaced:?}");
         let help = std::iter::once(help.into()).chain(unplaced).collect();
         let record = Record::api(&cause, message.into(), place, help);
-        self.add(std::iter::once(record.clone()));
+        self.add(vec![record.clone()], true);
         platform.tools.iter().for_each(|tool| tool.after_misuse(&record));
     }
 

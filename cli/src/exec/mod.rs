@@ -5,7 +5,7 @@ mod oclgrind;
 
 use std::ffi::OsString;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::builder::FalseyValueParser;
 use oclemu_runtime::Settings;
 
@@ -21,6 +21,12 @@ pub struct Args {
     /// Fail, with status 2, if no kernel ran
     #[arg(long, env = "OCLEMU_REQUIRE_LAUNCH", value_parser = FalseyValueParser::new())]
     require_launch: bool,
+    /// Wait until a debugger attaches, with `oclemu debug --attach PID` or from an editor
+    #[arg(long)]
+    wait: bool,
+    /// Stop in the first kernel, at the prompt of `oclemu debug`
+    #[arg(short, long, conflicts_with = "wait")]
+    interactive: bool,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -30,7 +36,18 @@ pub struct Args {
 pub fn main(args: &Args) -> Result<Status> {
     let mut settings = args.settings.clone();
     args.oclgrind.apply(&mut settings);
+    if args.interactive {
+        return crate::debug::interactive(settings, &args.program);
+    }
     let mut host = Host::new(settings, &args.program)?;
+    if args.wait {
+        let id = std::process::id();
+        let (variable, socket) =
+            oclemu_debug::wait_for_debugger(id).context("cannot wait for a debugger")?;
+        host.command.env(variable, socket);
+        host.output
+            .note(format_args!("the first OpenCL call will wait for `oclemu debug --attach {id}`"));
+    }
     let ended = host.run()?;
     let (status, report) = host.conclude(ended)?;
     if args.require_launch && report.launches == 0 && ended.success() {

@@ -1,10 +1,30 @@
 //! The debug engine and its protocol.
+//!
+//! A client holds a [`Session`], and speaks the [`protocol`] with an engine: one on a thread of
+//! its own for a launch, or the one behind a host program's [`Link`].
+//!
+//! From the outside in: `engine` serves requests, `run` moves and examines one launch, `timeline`
+//! takes that launch to any of its moments, and `machine` drives the executor on the `code` that
+//! has been rewritten for stepping.
 
-#![allow(unused)]
-
+mod catalog;
+mod client;
+mod code;
+mod engine;
 mod grid;
+mod link;
+mod machine;
 pub mod number;
 pub mod protocol;
+mod run;
 mod session;
+mod space;
+mod text;
+mod timeline;
+mod value;
+mod wire;
 
-pub use session::{Host, Loaded, Session, Stdin, Target};
+pub use link::{Link, Stack};
+pub use session::{Host, Loaded, Reporter, Session, Stdin, Target};
+pub use text::unquoted;
+pub use wire::{SOCKET_VARIABLE, wait_for_debugger};

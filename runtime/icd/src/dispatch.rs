@@ -14,6 +14,9 @@ pub fn address() -> usize {
 
 macro_rules! table {
     ($($module:ident: $($name:ident)*;)* => $($alias:ident = $target:ident),*) => {
+        /// The name of each entry point.
+        pub const CALLS: &[&str] = &[$($(stringify!($name),)*)*];
+
         fn table() -> Box<Dispatch> {
             // SAFETY: every field is a pointer that may be null. Those left so are for Windows.
             let mut table: Box<Dispatch> = Box::new(unsafe { std::mem::zeroed() });

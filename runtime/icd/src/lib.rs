@@ -17,6 +17,7 @@ mod pointer;
 use opencl_sys::*;
 
 use crate::api::platform;
+pub use crate::dispatch::CALLS;
 use crate::handle::PlatformId;
 use crate::parameter::Constant;
 use crate::pointer::{Opaque, Out, Text};

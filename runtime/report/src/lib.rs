@@ -4,6 +4,7 @@
 //! pass between processes. A [`Report`] gathers records: it merges those of one fault, and leaves
 //! out those that the user has silenced. Nothing here prints.
 
+mod debugger;
 mod record;
 mod report;
 mod sarif;
@@ -11,6 +12,7 @@ mod shell;
 mod silence;
 mod text;
 
+pub use debugger::debugger_text;
 pub use record::{Context, Place, Record, debug_command};
 pub use report::Report;
 pub use shell::{command_line, quote};

@@ -4,6 +4,7 @@
 #![allow(dead_code)]
 
 mod capture;
+mod debugger;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -15,7 +16,8 @@ use crate::{HostStack, Settings};
 
 /// The tools that this process's settings and variables ask for, outermost first.
 pub(crate) fn attach(settings: &Settings) -> Result<Vec<Box<dyn Tool>>, String> {
-    let tools: [Option<Box<dyn Tool>>; _] = [capture::attach(settings)?];
+    let tools: [Option<Box<dyn Tool>>; _] =
+        [capture::attach(settings)?, debugger::attach(settings)?];
     Ok(tools.into_iter().flatten().collect())
 }
 

@@ -40,11 +40,17 @@ pub enum Trigger {
     Nan,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Access {
     Read,
     Write,
     Any,
+}
+
+impl Access {
+    pub(crate) fn meets(self, other: Self) -> bool {
+        self == other || self == Self::Any || other == Self::Any
+    }
 }
 
 /// The work-items that a breakpoint is for.

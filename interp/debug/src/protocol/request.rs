@@ -55,8 +55,8 @@ macro_rules! requests {
 requests! {
     /// Starts the launch or the program, afresh if it is running. A launch's files are read again.
     Run { stop_at_entry: bool } -> ();
-    /// Moves the chosen work-item, in the frame with this number.
-    Resume { motion: Motion, backwards: bool, frame: usize } -> ();
+    /// Moves the chosen work-item `count` times, from the frame with this number.
+    Resume { motion: Motion, backwards: bool, frame: usize, count: u64 } -> ();
     /// Ends the launch or the program, with an `Exited` event.
     Kill {} -> ();
     /// Chooses a work-item, or none. The answer says whether the engine goes to it now, in which
@@ -81,8 +81,8 @@ requests! {
     /// Innermost first: the kernel's frames, then the host's.
     Frames { item: Option<Id> } -> Vec<Frame>;
     Variables { context: Context, scope: Scope, format: Format } -> Vec<Variable>;
-    /// Any expression, also `a[i]@n`. An assignment is carried out, and recorded for replay.
-    Evaluate { context: Context, expression: String, format: Format } -> Value;
+    /// Any expression, also `a[i]@n`. An assignment needs `effects`, and is recorded for replay.
+    Evaluate { context: Context, expression: String, format: Format, effects: bool } -> Value;
     Children { context: Context, expression: String, start: u64, count: u64, format: Format }
         -> Vec<Variable>;
     /// The type of an expression, or a type's name. If `expand`, with its members.

@@ -57,7 +57,7 @@ pub enum Format {
     Float,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Value {
     /// On one line, as gdb writes it, and cut after 200 elements.
     pub text: String,
@@ -136,6 +136,8 @@ pub struct Crowd {
     pub count: u64,
     /// The first and last of each run of ids; only the first few runs.
     pub runs: Vec<(Id, Id)>,
+    /// Whether runs were left out.
+    pub has_more: bool,
     pub has_chosen: bool,
 }
 

@@ -1,0 +1,132 @@
+//! Carries out prompt commands, and keeps what gdb keeps between them.
+
+use anyhow::{Result, bail};
+use oclemu_debug::Session;
+use oclemu_debug::protocol::{Call, Context, Format, Source, Value};
+
+use super::commands::{self, COMMANDS};
+
+/// What follows a command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    Done,
+    /// A `Stopped` or `Exited` event will come.
+    Running,
+    Quit,
+}
+
+#[derive(Default)]
+pub struct Console {
+    /// The selected frame.
+    pub frame: usize,
+    /// The values `$1`, `$2` and so on.
+    pub(super) history: Vec<Value>,
+    /// The user's `$name` variables.
+    pub(super) convenience: Vec<(String, Value)>,
+    pub(super) displays: Vec<Display>,
+    pub(super) displays_made: u32,
+    pub(super) listing: Option<Listing>,
+    /// The file that a bare line number means, once there has been a stop.
+    pub(super) kernel_source: Option<Source>,
+    /// Where a bare `x` goes on, and its letters.
+    pub(super) examined: Option<(u64, String)>,
+    /// The breakpoint of the last stop, for `continue N`.
+    pub(super) stopped_by: Option<u32>,
+    /// What an empty line does.
+    repeat: String,
+}
+
+pub(super) struct Display {
+    pub number: u32,
+    pub letters: String,
+    pub format: Format,
+    pub expression: String,
+}
+
+/// The lines that `list` showed last; none yet if `first > last`, which then centres on `first`.
+#[derive(Clone)]
+pub(super) struct Listing {
+    pub source: Source,
+    pub first: u32,
+    pub last: u32,
+}
+
+/// What a command works with.
+pub(super) struct Shell<'a> {
+    pub console: &'a mut Console,
+    pub session: &'a Session,
+    pub out: &'a mut String,
+    pub flow: Flow,
+}
+
+impl Console {
+    /// Appends the command's output, which may hold colour codes, to `out`.
+    pub fn execute(&mut self, session: &Session, line: &str, out: &mut String) -> Result<Flow> {
+        let line = if line.trim().is_empty() { self.repeat.clone() } else { line.trim().into() };
+        self.repeat.clear();
+        if line.is_empty() || line.starts_with('#') {
+            return Ok(Flow::Done);
+        }
+        let (word, arguments) = commands::split_word(&line);
+        let command = commands::find(COMMANDS, word, "")?;
+        self.repeat = command.repeat.line(word, &line).into();
+        let mut shell = self.shell(session, out);
+        (command.run)(&mut shell, arguments)?;
+        Ok(shell.flow)
+    }
+
+    pub(super) fn shell<'a>(&'a mut self, session: &'a Session, out: &'a mut String) -> Shell<'a> {
+        Shell { console: self, session, out, flow: Flow::Done }
+    }
+}
+
+impl Shell<'_> {
+    pub fn call<C: Call>(&self, call: C) -> Result<C::Answer> {
+        Ok(self.session.call(call)?)
+    }
+
+    pub fn context(&self) -> Context {
+        Context { item: None, frame: self.console.frame }
+    }
+
+    pub fn say(&mut self, line: impl std::fmt::Display) {
+        *self.out += &format!("{line}\n");
+    }
+
+    /// Adds a value to the history, and gives its `$N`.
+    pub fn remember(&mut self, value: &Value) -> String {
+        self.console.history.push(value.clone());
+        format!("${}", self.console.history.len())
+    }
+
+    /// Puts values in the place of `$`, `$$`, `$N` and `$name`.
+    pub fn expand(&self, text: &str) -> Result<String> {
+        let (mut expanded, mut done) = (String::new(), 0);
+        for (at, _) in super::parse::unquoted(text).filter(|&(_, c)| c == '$') {
+            if at < done {
+                continue;
+            }
+            let rest = &text[at + 1..];
+            let end = rest.find(|c: char| !c.is_alphanumeric() && !"_$".contains(c));
+            let name = &rest[..end.unwrap_or(rest.len())];
+            let value = self.recall(name)?;
+            expanded += &text[done..at];
+            expanded += &format!("({})", value.literal.as_ref().unwrap_or(&value.expression));
+            done = at + 1 + name.len();
+        }
+        Ok(expanded + &text[done..])
+    }
+
+    pub fn recall(&self, name: &str) -> Result<&Value> {
+        let Console { history, convenience, .. } = &*self.console;
+        let found = match (name, name.parse::<usize>()) {
+            ("" | "$", _) => history.iter().rev().nth(name.len()),
+            (_, Ok(number)) => history.get(number.wrapping_sub(1)),
+            _ => match convenience.iter().rfind(|(known, _)| known == name) {
+                Some((_, value)) => Some(value),
+                None => bail!("${name} has no value. Give it one with \"set ${name} = ...\"."),
+            },
+        };
+        found.ok_or_else(|| anyhow::anyhow!("History has not yet reached ${name}."))
+    }
+}

@@ -1,0 +1,177 @@
+//! `oclemu debug`: a prompt in the manner of gdb, as a client of the debug engine.
+
+mod across;
+mod breakpoints;
+mod commands;
+mod complete;
+mod console;
+mod events;
+mod frames;
+mod help;
+mod info;
+mod listing;
+mod memory;
+mod parse;
+mod prompt;
+mod running;
+mod style;
+mod values;
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use oclemu_debug::protocol::{Choose, Error, Id};
+use oclemu_debug::{Loaded, Session, Stdin, Target};
+use oclemu_runtime::Settings;
+
+pub use complete::complete;
+pub use console::{Console, Flow};
+pub use parse::clauses;
+use prompt::Prompt;
+
+use crate::flags::Triple;
+use crate::host::Host;
+use crate::{Status, data, launch, terminal};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The work-item to follow [default: the first to reach a breakpoint]
+    #[arg(long, value_name = "X[,Y[,Z]]")]
+    item: Option<Triple>,
+    /// Set a breakpoint, as the break command would, and run to it
+    #[arg(long = "break", short, value_name = "LOCATION")]
+    breakpoints: Vec<String>,
+    /// Run the commands in this file first
+    #[arg(short = 'x', long = "command", value_name = "SCRIPT")]
+    scripts: Vec<PathBuf>,
+    /// Run this command, after any script
+    #[arg(long = "ex", visible_alias = "eval-command", value_name = "COMMAND")]
+    commands: Vec<String>,
+    /// Exit after the commands, with status 2 if one failed
+    #[arg(long)]
+    batch: bool,
+    /// The host program's standard input [default: the terminal, or nothing if commands are piped]
+    #[arg(long, value_name = "FILE", requires = "program")]
+    stdin: Option<PathBuf>,
+    /// Debug the program that `oclemu exec --wait` started
+    #[arg(long, value_name = "PID", conflicts_with_all = ["file", "program"])]
+    attach: Option<u32>,
+    #[command(flatten)]
+    target: launch::Target,
+}
+
+/// Where a host program's output goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Streams {
+    Inherited,
+    /// It comes as events, and the program has no input but `--stdin`.
+    Captured,
+}
+
+impl Args {
+    /// The session for these arguments, with the work-item chosen and nothing started.
+    pub fn open(&self, streams: Streams) -> Result<Session> {
+        let target = match (self.attach, self.target.host_program()?) {
+            (Some(id), _) => Target::Attach(id),
+            (None, Some(program)) => {
+                host(self.target.settings(), program, self.stdin.clone(), streams)?
+            }
+            (None, None) => self.launch()?,
+        };
+        let session = Session::new(target)?;
+        if let Some(item) = &self.item {
+            session.call(Choose { item: Some(Id(item.padded(0))) })?;
+        }
+        Ok(session)
+    }
+
+    /// The first launch is made here, so that a fault in it is reported as `run` would report it.
+    fn launch(&self) -> Result<Target> {
+        let arguments = self.target.launch.clone();
+        let mut first = Some(arguments.prepare()?);
+        Ok(Target::Launch(Box::new(move || {
+            let prepared =
+                first.take().map_or_else(|| arguments.prepare(), Ok).map_err(for_engine)?;
+            let (module, made_up) = (prepared.launch.kernel.module().clone(), prepared.made_up());
+            let launch::Prepared { program, launch, options, suppressions, .. } = prepared;
+            let reporter = Arc::new(oclemu_report::debugger_text(module, made_up, suppressions));
+            Ok(Loaded { program, launch, options, reporter })
+        })))
+    }
+}
+
+fn for_engine(error: anyhow::Error) -> Error {
+    Error(format!("{error:#}"))
+}
+
+fn host(
+    settings: Settings,
+    program: &[OsString],
+    stdin: Option<PathBuf>,
+    streams: Streams,
+) -> Result<Target> {
+    let program = program.to_vec();
+    // Each run needs a folder of its own, for as long as it lasts.
+    let mut current = Host::new(settings.clone(), &program)?;
+    let command = move || {
+        let next = Host::new(settings.clone(), &program).map_err(for_engine)?;
+        drop(std::mem::replace(&mut current, next));
+        Ok(std::mem::replace(&mut current.command, std::process::Command::new("")))
+    };
+    let is_interactive = streams == Streams::Inherited && std::io::stdin().is_terminal();
+    let stdin =
+        stdin.map_or(if is_interactive { Stdin::Inherit } else { Stdin::Empty }, Stdin::File);
+    let capture_output = streams == Streams::Captured;
+    Ok(Target::Host(oclemu_debug::Host { command: Box::new(command), stdin, capture_output }))
+}
+
+/// Whether a line starts with the name of a command.
+pub fn is_command(line: &str) -> bool {
+    commands::find(commands::COMMANDS, commands::split_word(line.trim()).0, "").is_ok()
+}
+
+pub fn main(args: &Args) -> Result<Status> {
+    let scripts =
+        args.scripts.iter().map(|path| data::read_text(path)).collect::<Result<Vec<_>>>()?;
+    let is_scripted =
+        !scripts.is_empty() || !args.commands.is_empty() || !args.breakpoints.is_empty();
+    ensure!(
+        !args.batch || is_scripted || !std::io::stdin().is_terminal(),
+        "--batch needs commands: give -x SCRIPT, or pipe them in"
+    );
+    let session = args.open(Streams::Inherited)?;
+    let mut prompt = open_prompt(&session)?;
+    for location in &args.breakpoints {
+        prompt.command(&format!("break {location}"))?;
+    }
+    if !args.breakpoints.is_empty() {
+        prompt.command("run")?;
+    }
+    scripts.iter().chain(&args.commands).try_for_each(|text| prompt.script(text))?;
+    if !args.batch
+        || scripts.is_empty() && args.commands.is_empty() && !std::io::stdin().is_terminal()
+    {
+        if args.attach.is_some() && args.breakpoints.is_empty() {
+            terminal::note("set your breakpoints; `run` lets the program go on");
+        }
+        prompt.interact()?;
+    }
+    Ok(if args.batch && prompt.failed { Status::Failed } else { Status::found_if(prompt.found) })
+}
+
+/// `exec -i`: stops at the first line of the first kernel, as Oclgrind does.
+pub fn interactive(settings: Settings, program: &[OsString]) -> Result<Status> {
+    let session = Session::new(host(settings, program, None, Streams::Inherited)?)?;
+    let mut prompt = open_prompt(&session)?;
+    prompt.command("start")?;
+    prompt.interact()?;
+    Ok(Status::found_if(prompt.found))
+}
+
+fn open_prompt(session: &Session) -> Result<Prompt<'_>> {
+    ctrlc::set_handler(session.interrupter()).context("cannot handle Ctrl-C")?;
+    Ok(Prompt::new(session))
+}

@@ -1,0 +1,140 @@
+//! Reads commands from scripts, a pipe or the terminal, and shows what comes of them.
+
+use std::io::{BufRead, IsTerminal};
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use oclemu_debug::Session;
+use oclemu_debug::protocol::{Channel, Event, Reason};
+use rustyline::completion::Completer;
+use rustyline::error::ReadlineError;
+use rustyline::history::FileHistory;
+use rustyline::{CompletionType, Config, Editor};
+
+use super::{Console, Flow};
+use crate::terminal;
+
+pub struct Prompt<'a> {
+    session: &'a Session,
+    console: Console,
+    quit: bool,
+    /// Whether a command has failed.
+    pub failed: bool,
+    /// Whether there has been a finding.
+    pub found: bool,
+}
+
+impl<'a> Prompt<'a> {
+    pub fn new(session: &'a Session) -> Self {
+        Self { session, console: Console::default(), quit: false, failed: false, found: false }
+    }
+
+    /// Carries out a command, and waits until what it started has stopped.
+    pub fn command(&mut self, line: &str) -> Result<()> {
+        if self.quit {
+            return Ok(());
+        }
+        let mut out = String::new();
+        let flow = self.console.execute(self.session, line, &mut out);
+        terminal::print(out)?;
+        match flow {
+            Ok(Flow::Done) => {}
+            Ok(Flow::Quit) => self.quit = true,
+            Ok(Flow::Running) => while !self.show(&self.session.events().recv()?)? {},
+            Err(error) => {
+                self.failed = true;
+                terminal::eprint(format_args!("{error:#}\n"));
+            }
+        }
+        self.session.events().try_iter().try_for_each(|event| self.show(&event).map(drop))
+    }
+
+    /// Shows an event, and says whether it ends the wait.
+    fn show(&mut self, event: &Event) -> Result<bool> {
+        let mut out = String::new();
+        self.console.describe(self.session, event, &mut out);
+        self.found |=
+            matches!(event, Event::Stopped(stop) if matches!(stop.reason, Reason::Finding { .. }));
+        match event {
+            Event::Output(output) if output.channel == Channel::Finding => {
+                self.found = true;
+                terminal::eprint(out);
+            }
+            Event::Output(output) if output.channel == Channel::Printf => {
+                terminal::stream(|stdout| stdout.write_all(out.as_bytes()))?;
+            }
+            _ => terminal::print(out)?,
+        }
+        Ok(matches!(event, Event::Stopped(_) | Event::Exited(_)))
+    }
+
+    /// As in gdb, an empty line in a script repeats nothing.
+    pub fn script(&mut self, text: &str) -> Result<()> {
+        let mut lines = text.lines().filter(|line| !line.trim().is_empty());
+        lines.try_for_each(|line| self.command(line))
+    }
+
+    pub fn interact(&mut self) -> Result<()> {
+        if std::io::stdin().is_terminal() { self.terminal() } else { self.pipe() }
+    }
+
+    fn pipe(&mut self) -> Result<()> {
+        let mut lines = std::io::stdin().lock().split(b'\n');
+        while !self.quit
+            && let Some(line) = lines.next()
+        {
+            let line = line.context("cannot read standard input")?;
+            self.command(&encoding_rs::UTF_8.decode(&line).0)?;
+        }
+        Ok(())
+    }
+
+    fn terminal(&mut self) -> Result<()> {
+        let config = Config::builder().completion_type(CompletionType::List).auto_add_history(true);
+        let mut editor = Editor::<Completion, FileHistory>::with_config(config.build())?;
+        editor.set_helper(Some(Completion(self.session)));
+        let history = history_file();
+        // A prompt without history still works, as it must in a read-only home folder.
+        let _ = history.as_ref().map(|path| editor.load_history(path));
+        while !self.quit {
+            match editor.readline("(oclemu) ") {
+                Ok(line) => self.command(&line)?,
+                Err(ReadlineError::Interrupted) => terminal::eprint("Quit\n"),
+                Err(ReadlineError::Eof) => break,
+                Err(error) => return Err(error).context("cannot read the terminal"),
+            }
+        }
+        let _ = history.as_ref().map(|path| editor.append_history(path));
+        Ok(())
+    }
+}
+
+fn history_file() -> Option<PathBuf> {
+    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
+    let folder = state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("oclemu");
+    std::fs::create_dir_all(&folder).ok()?;
+    Some(folder.join("history"))
+}
+
+struct Completion<'a>(&'a Session);
+
+impl Completer for Completion<'_> {
+    type Candidate = String;
+
+    fn complete(
+        &self,
+        line: &str,
+        cursor: usize,
+        _: &rustyline::Context,
+    ) -> rustyline::Result<(usize, Vec<String>)> {
+        Ok(super::complete(self.0, &line[..cursor]))
+    }
+}
+
+impl rustyline::hint::Hinter for Completion<'_> {
+    type Hint = String;
+}
+
+impl rustyline::highlight::Highlighter for Completion<'_> {}
+impl rustyline::validate::Validator for Completion<'_> {}
+impl rustyline::Helper for Completion<'_> {}

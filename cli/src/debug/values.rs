@@ -1,0 +1,167 @@
+//! Commands that print and change values.
+
+use anyhow::{Result, bail, ensure};
+use oclemu_debug::protocol::{Evaluate, Format, Printf, TypeOf, Value, Why, Writer};
+
+use super::console::{Display, Shell};
+use super::{commands, parse, style};
+
+pub fn evaluate(shell: &Shell, text: &str, format: Format, effects: bool) -> Result<Value> {
+    let expression = shell.expand(text)?;
+    shell.call(Evaluate { context: shell.context(), expression, format, effects })
+}
+
+pub fn print(shell: &mut Shell, text: &str) -> Result<()> {
+    let (letter, text) = parse::letters(text);
+    let format = parse::format(letter)?;
+    let text = if text.is_empty() { "$" } else { text };
+    let recalled = text.strip_prefix('$').and_then(|name| shell.recall(name).ok());
+    let value = match recalled.filter(|_| format == Format::Natural) {
+        Some(value) => value.clone(),
+        None => evaluate(shell, text, format, true)?,
+    };
+    if value.type_name != "void" {
+        let name = shell.remember(&value);
+        shell.say(format!("{} = {}", style::variable(&name), value.text));
+    }
+    Ok(())
+}
+
+/// Settings that gdb scripts make, and that already hold here.
+const SETTLED: &[&str] = &[
+    "pagination off",
+    "confirm off",
+    "breakpoint pending on",
+    "height 0",
+    "width 0",
+    "height unlimited",
+    "width unlimited",
+    "print pretty off",
+];
+
+pub fn set(shell: &mut Shell, text: &str) -> Result<()> {
+    if SETTLED.contains(&text) {
+        return Ok(());
+    }
+    let assignment = match commands::split_word(text) {
+        ("var" | "variable", rest) if !rest.starts_with('=') => rest,
+        _ => text,
+    };
+    if !assignment.contains('=') && !assignment.contains("++") && !assignment.contains("--") {
+        bail!("\"set\" takes an assignment, as in: set var sum = 0");
+    }
+    let named = assignment.strip_prefix('$').and_then(|rest| rest.split_once('='));
+    match named.filter(|(name, _)| name.trim().chars().all(|c| c.is_alphanumeric() || c == '_')) {
+        Some((name, expression)) => {
+            ensure!(name.starts_with(char::is_alphabetic), "The value history cannot be changed.");
+            let value = evaluate(shell, expression, Format::Natural, true)?;
+            shell.console.convenience.push((name.trim().into(), value));
+        }
+        None => drop(evaluate(shell, assignment, Format::Natural, true)?),
+    }
+    Ok(())
+}
+
+pub fn display(shell: &mut Shell, text: &str) -> Result<()> {
+    let (letters, expression) = parse::letters(text);
+    if expression.is_empty() {
+        show_displays(shell);
+        return Ok(());
+    }
+    let display = Display {
+        number: shell.console.displays_made + 1,
+        letters: if letters.is_empty() { String::new() } else { format!("/{letters} ") },
+        format: parse::format(letters)?,
+        expression: expression.into(),
+    };
+    let line = display_line(shell, &display)?;
+    shell.say(line);
+    shell.console.displays_made += 1;
+    shell.console.displays.push(display);
+    Ok(())
+}
+
+fn display_line(shell: &Shell, display: &Display) -> Result<String> {
+    let Display { number, letters, format, expression } = display;
+    let value = evaluate(shell, expression, *format, false)?;
+    Ok(format!("{number}: {letters}{} = {}", style::variable(expression), value.text))
+}
+
+/// As in gdb, a display says nothing where its variables are out of scope.
+pub fn show_displays(shell: &mut Shell) {
+    let line = |display: &Display| match display_line(shell, display) {
+        Err(error) if error.to_string().starts_with("Cannot access") => {
+            Some(format!("{}: {} = <error: {error}>", display.number, display.expression))
+        }
+        line => line.ok(),
+    };
+    let lines: Vec<_> = shell.console.displays.iter().filter_map(line).collect();
+    lines.into_iter().for_each(|line| shell.say(line));
+}
+
+pub fn undisplay(shell: &mut Shell, text: &str) -> Result<()> {
+    let displays = &mut shell.console.displays;
+    if text.trim().is_empty() {
+        displays.clear();
+    }
+    for range in parse::ranges(text)? {
+        let removed = displays.extract_if(.., |display| range.contains(&display.number)).count();
+        ensure!(removed > 0, "No display number {}.", range.start());
+    }
+    Ok(())
+}
+
+pub fn list_displays(shell: &mut Shell, _: &str) -> Result<()> {
+    if shell.console.displays.is_empty() {
+        shell.say("There are no auto-display expressions now.");
+    }
+    for Display { number, letters, expression, .. } in &shell.console.displays {
+        *shell.out += &format!("{number}: {letters}{expression}\n");
+    }
+    Ok(())
+}
+
+pub fn printf(shell: &mut Shell, text: &str) -> Result<()> {
+    let arguments = shell.expand(parse::required(text, "format string and values to print")?)?;
+    *shell.out += &shell.call(Printf { context: shell.context(), arguments })?;
+    Ok(())
+}
+
+pub fn echo(shell: &mut Shell, text: &str) -> Result<()> {
+    *shell.out += &parse::strip_quotes(text).replace("\\n", "\n").replace("\\t", "\t");
+    Ok(())
+}
+
+pub fn type_of(shell: &mut Shell, text: &str, expand: bool) -> Result<()> {
+    let text = shell.expand(parse::required(text, "an expression or a type")?)?;
+    let name = shell.call(TypeOf { context: shell.context(), text, expand })?;
+    shell.say(format!("type = {name}"));
+    Ok(())
+}
+
+pub fn why(shell: &mut Shell, text: &str) -> Result<()> {
+    let (go, text) = text.strip_prefix("-go ").map_or((false, text), |rest| (true, rest.trim()));
+    let expression = shell.expand(parse::required(text, "a variable or a buffer's element")?)?;
+    let origin = shell.call(Why { context: shell.context(), expression, go })?;
+    let subject = format!("{} = {}", style::variable(text), origin.value);
+    match origin.writer {
+        Writer::Item { item, frame, old } => {
+            let place = style::frame(&frame);
+            shell.say(format!("{subject} was written by work-item {item}, {place}"));
+            if let Some((line, Some(text))) = frame.place.map(|place| (place.line, place.text)) {
+                shell.say(style::source_line(line, &text));
+            }
+            shell.say(format!("Before that it was {old}."));
+        }
+        Writer::User => shell.say(format!("{subject} was set by you, with \"set var\".")),
+        Writer::Nobody { is_set: true } => {
+            shell.say(format!(
+                "{subject} comes from the host: nothing has written it in this launch."
+            ));
+        }
+        Writer::Nobody { is_set: false } => {
+            shell.say(format!("{subject}: nothing has written it."))
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,274 @@
+//! A kernel's code, rewritten so that it can be stepped.
+//!
+//! Every `Statement` of the rewritten module is a [`Spot`], and holds its number in place of a
+//! scope: there is one where a line is entered, and one on each side of a call. Hidden variables
+//! keep what each call returned, and count the iterations of each loop.
+
+mod edit;
+mod flow;
+mod lines;
+pub(crate) mod probe;
+
+use std::sync::Arc;
+
+use oclemu_frontend::{Expression, Program, Stop};
+use oclemu_ir::{
+    AddressSpace, BlockId, Builder, Function, FunctionId, Inst, InstKind, Module, Op, Scalar,
+    ScopeId, Type, TypeId, Types, VariableId,
+};
+use oclemu_source::Span;
+use rustc_hash::FxHashMap;
+
+use edit::{Edit, access, editor};
+use flow::Flow;
+
+use crate::protocol::Result;
+
+oclemu_ir::handles!(SpotId);
+
+/// A place in a function where a work-item can be seen.
+#[derive(Clone, Debug)]
+pub(crate) struct Spot {
+    pub role: Role,
+    pub function: FunctionId,
+    pub span: Span,
+    pub scope: ScopeId,
+    /// The counters of the loops around it.
+    pub counters: Arc<[VariableId]>,
+    /// Where a probe goes: before this instruction of this block.
+    anchor: (BlockId, usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// `first` marks where the function starts.
+    Line {
+        first: bool,
+    },
+    BeforeCall,
+    /// With the variable that holds the result. For a struct, it holds a pointer to it.
+    AfterCall(Option<(VariableId, TypeId)>),
+    /// An instruction within a line, which is no `Statement`.
+    Within,
+}
+
+pub(crate) struct Code {
+    pub program: Arc<Program>,
+    /// As the front end made it. Its functions and variables keep their ids in `module`.
+    pub original: Arc<Module>,
+    pub module: Arc<Module>,
+    pub spots: Vec<Spot>,
+    by_span: FxHashMap<(FunctionId, Span), SpotId>,
+    firsts: Vec<SpotId>,
+}
+
+impl std::ops::Index<SpotId> for Code {
+    type Output = Spot;
+
+    fn index(&self, id: SpotId) -> &Spot {
+        &self.spots[id.index()]
+    }
+}
+
+impl Code {
+    pub fn new(program: Arc<Program>, original: Arc<Module>) -> Self {
+        let mut module = Module::clone(&original);
+        let types = Arc::make_mut(&mut module.types);
+        let (uint, ulong) =
+            (types.intern(Type::Scalar(Scalar::U32)), types.intern(Type::Scalar(Scalar::U64)));
+        let (spots, by_span, firsts) = Default::default();
+        let mut code = Self { program, module: original.clone(), original, spots, by_span, firsts };
+        for (id, slot) in module.functions.iter_mut().enumerate() {
+            let scopes = scopes_by_span(slot);
+            let mut builder =
+                editor(lines::keep_entries(std::mem::take(slot), &module.sources, uint));
+            let counters = count_iterations(&mut builder, uint);
+            let mut marker = Marker { code: &mut code, id: FunctionId::new(id), scopes, ulong };
+            marker.mark(&mut builder, &counters, &module.types);
+            *slot = builder.function;
+        }
+        Self { module: Arc::new(module), ..code }
+    }
+
+    /// Where a function starts.
+    pub fn first(&self, function: FunctionId) -> SpotId {
+        self.firsts[function.index()]
+    }
+
+    /// The spot of the instructions with this span. That of a call is the one before it.
+    pub fn spot_at(&self, function: FunctionId, span: Span) -> Option<SpotId> {
+        self.by_span.get(&(function, span)).copied()
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = (SpotId, &Spot)> {
+        let spots = (0..).map(SpotId).zip(&self.spots);
+        spots.filter(|(_, spot)| matches!(spot.role, Role::Line { .. }))
+    }
+
+    pub fn function(&self, spot: SpotId) -> &Function {
+        &self.original.functions[self[spot].function.index()]
+    }
+
+    pub fn stop(&self, spot: SpotId) -> Stop<'_> {
+        let Spot { function, scope, span, .. } = self[spot];
+        Stop { module: &self.original, function, scope, at: span }
+    }
+
+    pub fn compile(&self, spot: SpotId, text: &str) -> Result<Expression> {
+        Ok(self.program.compile_expression(self.stop(spot), text).map_err(sentence)?)
+    }
+}
+
+/// The front end's messages in the manner of gdb's.
+pub(crate) fn sentence(message: String) -> String {
+    let mut letters = message.chars();
+    let first: String = letters.next().into_iter().flat_map(char::to_uppercase).collect();
+    let stop = if message.ends_with(['.', '?']) { "" } else { "." };
+    format!("{first}{}{stop}", letters.as_str())
+}
+
+/// The scope of each instruction is that of the statement before it.
+fn scopes_by_span(function: &Function) -> FxHashMap<Span, ScopeId> {
+    let flow = Flow::of(function);
+    let (mut scopes, mut at_end) = (FxHashMap::default(), vec![None; function.blocks.len()]);
+    for &id in &flow.order {
+        let inherited = flow.predecessors(id).iter().find_map(|block| at_end[block.index()]);
+        let (block, mut scope) = (&function.blocks[id.index()], inherited.unwrap_or_default());
+        for inst in &block.insts {
+            if let InstKind::Statement(own) = inst.kind {
+                scope = own;
+            }
+            scopes.entry(inst.span).or_insert(scope);
+        }
+        scopes.entry(block.span).or_insert(scope);
+        at_end[id.index()] = Some(scope);
+    }
+    scopes
+}
+
+/// Adds a counter to each loop, and gives those around each block.
+fn count_iterations(builder: &mut Builder, uint: TypeId) -> Vec<Vec<VariableId>> {
+    let flow = Flow::of(&builder.function);
+    let mut around = vec![Vec::new(); builder.function.blocks.len()];
+    for &header in &flow.order {
+        let body = flow.loop_body(header);
+        if body.is_empty() {
+            continue;
+        }
+        let counter = builder.hidden_variable(uint, 4);
+        body.iter().for_each(|block| around[block.index()].push(counter));
+        for &source in flow.predecessors(header) {
+            builder.block = source;
+            if flow.leads_back(source, header) {
+                let operands = [builder.get(counter), builder.constant(Scalar::U32, 1)];
+                let next = builder.op(Op::Add, Scalar::U32, &operands);
+                builder.set(counter, next);
+            } else {
+                builder.set_constant(counter, 0);
+            }
+        }
+    }
+    around
+}
+
+/// Lists the spots of one function, and puts a `Statement` on each side of its calls.
+struct Marker<'a> {
+    code: &'a mut Code,
+    id: FunctionId,
+    scopes: FxHashMap<Span, ScopeId>,
+    ulong: TypeId,
+}
+
+impl Marker<'_> {
+    fn mark(&mut self, builder: &mut Builder, counters: &[Vec<VariableId>], types: &Types) {
+        for block in Flow::of(&builder.function).order {
+            let counters: Arc<[_]> = counters[block.index()].as_slice().into();
+            let end_span = builder.function.blocks[block.index()].span;
+            builder.rewrite(block, |builder, _, inst| match inst {
+                Some(Inst { kind: InstKind::Statement(scope), span, .. }) => {
+                    let first = self.code.firsts.len() == self.id.index();
+                    let spot = self.statement(builder, Role::Line { first }, span, &counters);
+                    self.code.spots[spot.index()].scope = scope;
+                    self.code.firsts.extend(first.then_some(spot));
+                }
+                Some(call @ Inst { kind: InstKind::Call(callee), span, .. }) => {
+                    let before = self.statement(builder, Role::BeforeCall, span, &counters);
+                    self.code.by_span.insert((self.id, span), before);
+                    let returned = self.keep_result(builder, call, callee, types);
+                    self.statement(builder, Role::AfterCall(returned), span, &counters);
+                }
+                Some(inst) => {
+                    let span = inst.span;
+                    builder.push(inst);
+                    self.within(builder, span, &counters);
+                }
+                None => self.within(builder, end_span, &counters),
+            });
+        }
+    }
+
+    fn spot(
+        &mut self,
+        builder: &Builder,
+        role: Role,
+        span: Span,
+        counters: &Arc<[VariableId]>,
+    ) -> Spot {
+        let anchor = (builder.block, builder.function.blocks[builder.block.index()].insts.len());
+        let scope = self.scopes.get(&span).copied().unwrap_or_default();
+        Spot { role, function: self.id, span, scope, counters: counters.clone(), anchor }
+    }
+
+    fn statement(
+        &mut self,
+        builder: &mut Builder,
+        role: Role,
+        span: Span,
+        counters: &Arc<[VariableId]>,
+    ) -> SpotId {
+        let id = SpotId::new(self.code.spots.len());
+        let spot = self.spot(builder, role, span, counters);
+        self.code.spots.push(spot);
+        builder.span = span;
+        builder.emit(InstKind::Statement(ScopeId(id.0)), &[], &[]);
+        builder.span = Span::NONE;
+        id
+    }
+
+    /// Notes the place after the last instruction with this span.
+    fn within(&mut self, builder: &Builder, span: Span, counters: &Arc<[VariableId]>) {
+        if span == Span::NONE {
+            return;
+        }
+        let spot = self.spot(builder, Role::Within, span, counters);
+        let Code { spots, by_span, .. } = self.code;
+        let id = *by_span.entry((self.id, span)).or_insert(SpotId::new(spots.len()));
+        match spots.get_mut(id.index()) {
+            Some(known) if known.role == Role::Within && known.anchor.0 == spot.anchor.0 => {
+                *known = spot
+            }
+            Some(_) => {}
+            None => spots.push(spot),
+        }
+    }
+
+    fn keep_result(
+        &self,
+        builder: &mut Builder,
+        call: Inst,
+        callee: FunctionId,
+        types: &Types,
+    ) -> Option<(VariableId, TypeId)> {
+        let returns = self.code.original.functions[callee.index()].returns;
+        let (ty, values) = match types[returns] {
+            Type::Record(_) => (self.ulong, call.operands[..1].to_vec()),
+            _ => (returns, call.results.to_vec()),
+        };
+        builder.push(call);
+        let (scalar, _) = types.values(ty)?;
+        let variable = builder.hidden_variable(ty, types.align(ty));
+        let address = builder.address(variable);
+        builder.store(access(scalar, AddressSpace::Private), address, &values);
+        Some((variable, returns))
+    }
+}

@@ -1,0 +1,233 @@
+//! The table of breakpoints: adding, changing and binding them, and why some were never hit.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use oclemu_interp::Kind;
+
+use super::Engine;
+use crate::catalog::{self, Missing, any_of, nearest};
+use crate::protocol::{
+    Access, AddBreakpoint, Binding, Breakpoint, Breakpoints, ChangeBreakpoint, DeleteBreakpoint,
+    Error, Event, Location, Result, Serve, Spec, StopOnFindings, Trigger, Who,
+};
+
+impl Engine {
+    fn binding(&self, spec: &Spec) -> Binding {
+        let bound = match &spec.trigger {
+            Trigger::Code(location) => self.bind_code(location),
+            Trigger::Launch(Some(name)) => self.bind_kernel(name),
+            Trigger::Watch { .. } => {
+                Err(Missing::Unknown("no kernel has been launched yet".into()))
+            }
+            Trigger::Launch(None) | Trigger::Call(_) | Trigger::Nan => Ok(Binding::Armed),
+        };
+        bound.unwrap_or_else(|missing| Binding::Pending(missing.reason()))
+    }
+
+    fn bind_code(&self, location: &Location) -> Result<Binding, Missing> {
+        let only = self.loaded.as_ref().map(|loaded| &**loaded.launch.kernel.module());
+        let bindings = self.catalogs.iter().map(|catalog| {
+            let found = catalog.find(location, only)?.into_iter().take(1);
+            let bound = |found: catalog::Found| {
+                let place = catalog::place(catalog.sources(), found.statement)?;
+                Some(Binding::Bound { place, function: found.name, moved: found.moved })
+            };
+            Ok(found.filter_map(bound).collect())
+        });
+        any_of(bindings).map(|mut bindings| bindings.swap_remove(0))
+    }
+
+    fn bind_kernel(&self, name: &str) -> Result<Binding, Missing> {
+        let kernels = self
+            .catalogs
+            .iter()
+            .flat_map(|catalog| catalog.program.kernels())
+            .map(|kernel| kernel.name.as_str());
+        Err(Missing::Unknown(match nearest(name, kernels) {
+            Some(near) if near == name => return Ok(Binding::Armed),
+            Some(near) => format!("there is no kernel \"{name}\" (did you mean {near}?)"),
+            None if self.catalogs.is_empty() => "no program has been built yet".into(),
+            None => format!("there is no kernel \"{name}\""),
+        }))
+    }
+
+    fn rebind(&mut self, is_due: impl Fn(&Breakpoint) -> bool) {
+        for index in 0..self.client.settings.breakpoints.len() {
+            let old = &self.client.settings.breakpoints[index];
+            if !is_due(old) || matches!(old.spec.trigger, Trigger::Watch { .. }) {
+                continue;
+            }
+            let new = Breakpoint { binding: self.binding(&old.spec), ..old.clone() };
+            let line = |binding: &Binding| match binding {
+                Binding::Bound { place, function, .. } => {
+                    (Some((place.source.clone(), place.line)), function.clone())
+                }
+                Binding::Pending(reason) => (None, reason.clone()),
+                Binding::Armed => (None, String::new()),
+            };
+            if line(&old.binding) != line(&new.binding) {
+                self.client.event(Event::BreakpointChanged(Box::new(new.clone())));
+            }
+            self.client.settings.breakpoints[index] = new;
+        }
+    }
+
+    pub(super) fn bind_pending(&mut self) {
+        self.rebind(|breakpoint| matches!(breakpoint.binding, Binding::Pending(_)));
+    }
+
+    pub(super) fn bind_anew(&mut self) {
+        self.rebind(|_| true);
+    }
+
+    /// For a new run. A host will build its programs again.
+    pub(super) fn reset_breakpoints(&mut self) {
+        for index in 0..self.client.settings.breakpoints.len() {
+            let spec = &self.client.settings.breakpoints[index].spec;
+            let binding = self.loaded.is_none().then(|| self.binding(spec));
+            let breakpoint = &mut self.client.settings.breakpoints[index];
+            (breakpoint.hits, breakpoint.missed) = (0, None);
+            breakpoint.binding = binding.unwrap_or(breakpoint.binding.clone());
+        }
+    }
+
+    /// Brings the launch, and the host's calls, in line with the table.
+    pub(super) fn rearm(&mut self) {
+        self.client.signals.catches_calls.store(self.client.settings.catches_calls(), Relaxed);
+        if let (Ok(catalog), Some(run)) = (self.catalog(), &mut self.run) {
+            run.arm(&mut self.client, &catalog);
+        }
+    }
+
+    /// Deletes the watchpoints on the private and local memory of a launch that is over.
+    pub(super) fn drop_local_watches(&mut self) {
+        let watched = self.run.iter().flat_map(|run| &run.traps.watched);
+        let local: Vec<_> =
+            watched.filter(|(_, watched)| !watched.outlives_launch()).map(|(id, _)| *id).collect();
+        for id in local {
+            if self.client.breakpoint(id).is_ok() {
+                self.client
+                    .notice(format_args!("Watchpoint {id} deleted because its launch has ended."));
+                self.client.retire(id);
+            }
+        }
+    }
+
+    pub(super) fn missed(&self) -> Vec<Breakpoint> {
+        let unhit =
+            self.client.settings.breakpoints.iter().filter(|breakpoint| breakpoint.hits == 0);
+        unhit
+            .map(|breakpoint| Breakpoint {
+                missed: Some(why_missed(breakpoint)),
+                ..breakpoint.clone()
+            })
+            .collect()
+    }
+
+    /// Refuses what could never work, and puts a watchpoint in force.
+    fn admit(&mut self, id: u32, spec: &Spec) -> Result<Option<Binding>> {
+        let is_narrowed = spec.who != Who::Default;
+        match &spec.trigger {
+            Trigger::Call(_) if self.loaded.is_some() => {
+                return Err("There is no host program to make that call.".into());
+            }
+            Trigger::Call(_) | Trigger::Nan if is_narrowed || spec.condition.is_some() => {
+                return Err("This catchpoint takes no condition, item or group.".into());
+            }
+            Trigger::Launch(_) if is_narrowed => {
+                return Err("A launch is caught for no item or group.".into());
+            }
+            Trigger::Watch { .. } if self.travel.is_some() => {
+                return Err("The kernel is running. Interrupt it first.".into());
+            }
+            _ => {}
+        }
+        let (catalog, has_host) = (self.catalog(), self.loaded.is_none());
+        let (Some(run), Ok(catalog)) = (&mut self.run, catalog) else { return Ok(None) };
+        match spec.who {
+            Who::Item(item) if !has_host => drop(run.seat(item)?),
+            Who::Group(group) if !has_host => drop(run.space().group(group)?),
+            _ => {}
+        }
+        run.vet(&catalog, spec)?;
+        run.watch(id, spec)?;
+        Ok(matches!(spec.trigger, Trigger::Watch { .. }).then_some(Binding::Armed))
+    }
+}
+
+fn why_missed(Breakpoint { spec, binding, missed, .. }: &Breakpoint) -> String {
+    let is_narrowed = spec.condition.is_some() || spec.who != Who::Default;
+    match (binding, &spec.trigger, missed) {
+        (Binding::Pending(reason), ..) => reason.clone(),
+        _ if !spec.enabled => "it is disabled".into(),
+        (.., Some(reason)) => reason.clone(),
+        (Binding::Bound { function, .. }, ..) => match spec.launch {
+            Some(number) => format!("there was no launch {number} that runs {function}"),
+            None => format!("no kernel that runs {function} was launched"),
+        },
+        (_, Trigger::Watch { .. }, _) if is_narrowed => "no access met its conditions".into(),
+        (_, Trigger::Watch { access: Access::Write, .. }, _) => "nothing changed it".into(),
+        (_, Trigger::Watch { access: Access::Read, .. }, _) => "nothing read it".into(),
+        (_, Trigger::Watch { .. }, _) => "nothing touched it".into(),
+        (_, Trigger::Call(_), _) => "the host never made that call".into(),
+        (_, Trigger::Nan, _) => "no NaN was made".into(),
+        _ => "there was no such launch".into(),
+    }
+}
+
+impl Serve<AddBreakpoint> for Engine {
+    fn serve(&mut self, AddBreakpoint { spec }: AddBreakpoint) -> Result<Breakpoint> {
+        let id = self.client.settings.last_id + 1;
+        let binding = self.admit(id, &spec)?.unwrap_or_else(|| self.binding(&spec));
+        let breakpoint = Breakpoint { id, spec, binding, hits: 0, missed: None };
+        self.client.settings.last_id = id;
+        self.client.settings.breakpoints.push(breakpoint.clone());
+        self.rearm();
+        Ok(breakpoint)
+    }
+}
+
+impl Serve<ChangeBreakpoint> for Engine {
+    fn serve(&mut self, ChangeBreakpoint { id, spec }: ChangeBreakpoint) -> Result<Breakpoint> {
+        let old = self.client.breakpoint(id)?.clone();
+        let is_moved = old.spec.trigger != spec.trigger;
+        if let Some(run) = self.run.as_mut().filter(|_| is_moved) {
+            run.traps.watched.retain(|watched| watched.0 != id);
+        }
+        let is_new = is_moved
+            || (&old.spec.condition, &old.spec.log, old.spec.who)
+                != (&spec.condition, &spec.log, spec.who);
+        let admitted = if is_new { self.admit(id, &spec)? } else { None };
+        let binding = admitted
+            .unwrap_or_else(|| if is_moved { self.binding(&spec) } else { old.binding.clone() });
+        let breakpoint = Breakpoint { spec, binding, ..old };
+        *self.client.breakpoint(id)? = breakpoint.clone();
+        self.rearm();
+        Ok(breakpoint)
+    }
+}
+
+impl Serve<DeleteBreakpoint> for Engine {
+    fn serve(&mut self, DeleteBreakpoint { id }: DeleteBreakpoint) -> Result<()> {
+        self.client.breakpoint(id)?;
+        self.client.settings.breakpoints.retain(|breakpoint| breakpoint.id != id);
+        self.rearm();
+        Ok(())
+    }
+}
+
+impl Serve<Breakpoints> for Engine {
+    fn serve(&mut self, _: Breakpoints) -> Result<Vec<Breakpoint>> {
+        Ok(self.client.settings.breakpoints.clone())
+    }
+}
+
+impl Serve<StopOnFindings> for Engine {
+    fn serve(&mut self, StopOnFindings { kinds }: StopOnFindings) -> Result<()> {
+        if let Some(unknown) = kinds.iter().find(|name| Kind::from_name(name).is_none()) {
+            return Err(Error(format!("No kind of finding is named \"{unknown}\".")));
+        }
+        self.client.settings.stop_on = Some(kinds);
+        Ok(())
+    }
+}

@@ -1,0 +1,192 @@
+//! The engine: one thread that takes a client's requests and a host's calls, and runs launches.
+//!
+//! A launch moves in short turns, between which requests are served.
+
+mod breakpoints;
+mod host;
+mod look;
+mod motion;
+mod sources;
+
+use std::collections::VecDeque;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crossbeam::channel::{Receiver, Sender, unbounded};
+
+pub(crate) use crate::client::Settings;
+pub(crate) use host::{Visit, Visitor};
+
+use crate::catalog::Catalog;
+use crate::client::{Client, Signals};
+use crate::machine::Prepared;
+use crate::protocol::{Ending, Error, Id, Request, Result};
+use crate::run::{Run, Travel};
+use crate::session::Loaded;
+use crate::wire::{Order, Report};
+
+/// The front end recurses over expressions.
+const STACK_BYTES: usize = 64 << 20;
+
+pub(crate) enum Input {
+    Call(Request),
+    /// The interrupt flag has been set.
+    Wake,
+    Configure(Settings),
+    /// The launch that is debugged without a host.
+    Load(Box<Loaded>),
+    Host(Visitor),
+    HostEnded(Ending),
+    Close,
+}
+
+/// The way to an engine. Dropping it ends the engine, and lets the host go on.
+pub(crate) struct Handle {
+    inbox: Sender<Input>,
+    pub signals: Arc<Signals>,
+}
+
+impl Handle {
+    pub fn spawn(report: Box<dyn Fn(Report) + Send>) -> Result<Self> {
+        let ((inbox, inputs), signals) = (unbounded(), Arc::<Signals>::default());
+        let client = Client { settings: Settings::default(), signals: signals.clone(), report };
+        let thread =
+            std::thread::Builder::new().name("oclemu-debug".into()).stack_size(STACK_BYTES);
+        let spawned = thread.spawn(move || Engine::new(client).serve_all(&inputs));
+        spawned.map_err(|error| format!("Cannot start the debug engine: {error}."))?;
+        Ok(Self { inbox, signals })
+    }
+
+    pub fn send(&self, input: Input) {
+        // An engine that has ended drops the input, and with it any channel for the answer.
+        let _ = self.inbox.send(input);
+    }
+
+    pub fn order(&self, order: Order) {
+        self.send(match order {
+            Order::Configure(settings) => Input::Configure(settings),
+            Order::Call(request) => {
+                self.signals.waiting_requests.fetch_add(1, Relaxed);
+                Input::Call(request)
+            }
+            Order::Interrupt => {
+                self.signals.interrupt.store(true, Relaxed);
+                Input::Wake
+            }
+        });
+    }
+
+    pub fn close(&self) {
+        self.signals.waiting_requests.fetch_add(1, Relaxed);
+        self.send(Input::Close);
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+struct Engine {
+    client: Client,
+    /// The settings as the client last got them.
+    reported: Settings,
+    /// The programs built so far, oldest first.
+    catalogs: Vec<Rc<Catalog>>,
+    kernels: Vec<Rc<Prepared>>,
+    /// Set if there is no host.
+    loaded: Option<Loaded>,
+    run: Option<Run>,
+    travel: Option<Travel>,
+    /// The work-items that the user has chosen in this launch.
+    visited: Vec<Id>,
+    host: host::Host,
+    /// Calls of the host's threads that wait their turn.
+    visitors: VecDeque<Visitor>,
+}
+
+impl Engine {
+    fn new(client: Client) -> Self {
+        let (reported, catalogs, kernels, loaded, run, travel, visited, host, visitors) =
+            Default::default();
+        Self { client, reported, catalogs, kernels, loaded, run, travel, visited, host, visitors }
+    }
+
+    fn serve_all(mut self, inputs: &Receiver<Input>) {
+        loop {
+            let is_busy = self.travel.is_some() || self.can_receive() && !self.visitors.is_empty();
+            let input = if is_busy {
+                inputs.try_recv().ok()
+            } else {
+                Some(inputs.recv().unwrap_or(Input::Close))
+            };
+            match input {
+                Some(Input::Close) => return self.let_host_go(),
+                Some(Input::Call(request)) => self.answer(request),
+                Some(input) => self.guarded(|engine| engine.take(input)),
+                None if self.travel.is_some() => self.guarded(Self::proceed),
+                None => self.guarded(Self::receive),
+            }
+            if self.travel.is_none() {
+                self.publish();
+            }
+        }
+    }
+
+    fn take(&mut self, input: Input) -> Result<()> {
+        match input {
+            Input::Wake => self.wake(),
+            Input::Configure(settings) => {
+                self.reported = settings.clone();
+                self.client.settings = settings;
+                self.rearm();
+            }
+            Input::Load(loaded) => self.load(*loaded),
+            Input::Host(visitor) => self.visitors.push_back(visitor),
+            Input::HostEnded(ending) => self.exit(ending),
+            Input::Call(_) | Input::Close => {}
+        }
+        Ok(())
+    }
+
+    fn answer(&mut self, request: Request) {
+        self.client.signals.waiting_requests.fetch_sub(1, Relaxed);
+        let answer = catch_unwind(AssertUnwindSafe(|| request.dispatch(self)))
+            .unwrap_or_else(|_| Err(own_fault()));
+        self.publish();
+        (self.client.report)(Report::Answer(answer));
+    }
+
+    /// A failure here has no request to answer, and ends the launch.
+    fn guarded(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) {
+        if let Err(error) =
+            catch_unwind(AssertUnwindSafe(|| work(self))).unwrap_or_else(|_| Err(own_fault()))
+        {
+            self.fail(error);
+        }
+    }
+
+    fn publish(&mut self) {
+        if self.reported != self.client.settings {
+            self.reported = self.client.settings.clone();
+            (self.client.report)(Report::Settings(self.reported.clone()));
+        }
+    }
+
+    /// The launch, which must not be moving.
+    fn stopped(&mut self) -> Result<(&mut Run, &mut Client)> {
+        match (&mut self.run, &self.travel) {
+            (_, Some(_)) => Err("The kernel is running. Interrupt it first.".into()),
+            (Some(run), None) => Ok((run, &mut self.client)),
+            (None, None) if self.client.settings.is_running => Err("No kernel is running.".into()),
+            (None, None) => Err("The program is not being run.".into()),
+        }
+    }
+}
+
+fn own_fault() -> Error {
+    "This is a fault in oclemu itself, not in your input.".into()
+}

@@ -1,0 +1,220 @@
+//! Starting, moving and ending.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::Engine;
+use crate::catalog::Catalog;
+use crate::machine::{Machine, Prepared};
+use crate::protocol::{
+    self, Choose, Ending, Error, Event, Exit, Kill, Motion, Reason, Result, Resume, Serve, Why,
+};
+use crate::run::{Phase, Progress, Run, Travel};
+use crate::session::Loaded;
+
+const MAX_KERNELS: usize = 32;
+const MAX_VISITED: usize = 32;
+
+impl Engine {
+    pub(super) fn load(&mut self, loaded: Loaded) {
+        self.drop_local_watches();
+        (self.run, self.travel, self.kernels) = Default::default();
+        self.catalogs = vec![Rc::new(Catalog::new(loaded.program.clone()))];
+        // If it cannot be opened, `Run` tries again and says why.
+        self.run = self.open(loaded.clone(), [1, 1]).ok();
+        self.loaded = Some(loaded);
+        self.bind_anew();
+    }
+
+    pub(super) fn open(&mut self, loaded: Loaded, numbers: [u64; 2]) -> Result<Run> {
+        let Loaded { program, launch, options, reporter } = loaded;
+        let known =
+            self.kernels.iter().position(|known| Arc::ptr_eq(&known.original, &launch.kernel));
+        let prepared = known.map_or_else(
+            || Prepared::new(program, launch.kernel.clone()),
+            |index| self.kernels.remove(index),
+        );
+        self.kernels.insert(0, prepared.clone());
+        self.kernels.truncate(MAX_KERNELS);
+        self.visited.clear();
+        Ok(Run::new(Machine::new(prepared, launch, options)?, numbers, reporter))
+    }
+
+    /// Sets the launch going, to its end or to its first line.
+    pub(super) fn set_out(&mut self) -> Result<()> {
+        let to_entry = std::mem::take(&mut self.client.settings.stop_at_entry);
+        let (run, client) = self.stopped()?;
+        self.travel = Some(if to_entry { run.depart_for_entry(client)? } else { Travel::free() });
+        Ok(())
+    }
+
+    pub(super) fn proceed(&mut self) -> Result<()> {
+        let (Some(run), Some(travel)) = (&mut self.run, &mut self.travel) else { return Ok(()) };
+        match run.proceed(&mut self.client, travel)? {
+            Progress::Going => {}
+            Progress::Stopped(reason) => self.stop(reason),
+            Progress::Ended => self.end_launch(),
+        }
+        Ok(())
+    }
+
+    pub(super) fn stop(&mut self, reason: Reason) {
+        self.travel = None;
+        // An interrupt that came too late has nothing left to stop.
+        let _ = self.client.signals.check();
+        let stop = match self.run.as_mut().filter(|run| run.phase == Phase::Inside) {
+            Some(run) => run.stop(&self.client, reason),
+            None => protocol::Stop {
+                reason,
+                item: None,
+                frame: self.host.frames().first().cloned(),
+                same_frame: false,
+            },
+        };
+        self.publish();
+        self.client.event(Event::Stopped(Box::new(stop)));
+    }
+
+    fn end_launch(&mut self) {
+        self.travel = None;
+        let Some(run) = &self.run else { return };
+        let outcome = run.outcome();
+        if self.loaded.is_none() {
+            return self.return_to_host(Ok(outcome));
+        }
+        outcome
+            .warnings
+            .iter()
+            .for_each(|warning| self.client.notice(format_args!("warning: {warning}")));
+        self.exit(Ending::Launch {
+            kernel: run.name().into(),
+            findings: outcome.findings.len(),
+            finished: outcome.finished,
+        });
+    }
+
+    pub(super) fn fail(&mut self, error: Error) {
+        self.travel = None;
+        if self.loaded.is_some() {
+            self.run = None;
+            self.exit(Ending::Failed(error.0));
+        } else {
+            self.return_to_host(Err(error));
+        }
+    }
+
+    pub(super) fn exit(&mut self, ending: Ending) {
+        (self.client.settings.is_running, self.client.settings.is_held) = (false, false);
+        let _ = self.client.signals.check();
+        let missed = if matches!(ending, Ending::Killed | Ending::Failed(_)) {
+            Vec::new()
+        } else {
+            self.missed()
+        };
+        self.publish();
+        self.client.event(Event::Exited(Exit { ending, missed }));
+    }
+
+    pub(super) fn wake(&mut self) {
+        if self.travel.is_none() && self.client.signals.check().is_err() && self.is_host_running() {
+            self.client.settings.is_held = true;
+            self.stop(Reason::Interrupted);
+        }
+    }
+}
+
+impl Serve<protocol::Run> for Engine {
+    fn serve(&mut self, call: protocol::Run) -> Result<()> {
+        if let (Some(loaded), None) = (&self.loaded, &self.run) {
+            self.run = Some(self.open(loaded.clone(), [1, 1])?);
+        }
+        let settings = &mut self.client.settings;
+        (settings.chosen, settings.stop_at_entry) = (settings.preferred, call.stop_at_entry);
+        (settings.is_running, settings.is_held) = (true, false);
+        self.reset_breakpoints();
+        match self.loaded {
+            Some(_) => self.begin_launch(),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Serve<Resume> for Engine {
+    fn serve(&mut self, Resume { motion, backwards, frame, count }: Resume) -> Result<()> {
+        if self.is_host_running() || self.travel.is_some() {
+            return Err("The program is running. Interrupt it first.".into());
+        }
+        let has_ended = self.run.as_ref().is_some_and(|run| run.phase == Phase::Ended);
+        if !(self.client.settings.is_running || backwards && has_ended) {
+            return Err("The program is not being run.".into());
+        }
+        if backwards {
+            let (run, client) = self.stopped()?;
+            let reason = run.reverse(client, &motion, frame, count)?;
+            client.settings.is_running = true;
+            self.stop(reason);
+        } else if self.loaded.is_none() && !self.host.is_launching() {
+            if !matches!(motion, Motion::Continue | Motion::Step | Motion::Next) {
+                return Err(
+                    "The host's own code cannot be stepped. Use step to enter its next kernel."
+                        .into(),
+                );
+            }
+            self.client.settings.stop_at_entry |= motion != Motion::Continue;
+            self.return_to_host(Err("No kernel is running.".into()));
+        } else {
+            let catalog = self.catalog()?;
+            let (run, client) = self.stopped()?;
+            let travel = run.depart(client, &catalog, motion, frame, count.max(1))?;
+            (self.client.settings.stop_at_entry, self.travel) = (false, Some(travel));
+        }
+        Ok(())
+    }
+}
+
+impl Serve<Kill> for Engine {
+    fn serve(&mut self, _: Kill) -> Result<()> {
+        if !self.client.settings.is_running {
+            return Err("The program is not being run.".into());
+        }
+        self.drop_local_watches();
+        (self.run, self.travel) = (None, None);
+        self.exit(Ending::Killed);
+        Ok(())
+    }
+}
+
+impl Serve<Choose> for Engine {
+    fn serve(&mut self, Choose { item }: Choose) -> Result<bool> {
+        let is_due = (self.loaded.is_some() || self.host.is_launching()) && self.travel.is_none();
+        let mut goes = false;
+        if let Some((run, id)) = self.run.as_mut().filter(|_| is_due).zip(item) {
+            let seat = run.seat(id)?;
+            goes = run.phase != Phase::Before;
+            if goes {
+                run.switch(&mut self.client, seat)?;
+            }
+        }
+        (self.client.settings.preferred, self.client.settings.chosen) = (item, item);
+        if goes {
+            self.visited.retain(|&visited| Some(visited) != item);
+            self.visited.splice(..0, item);
+            self.visited.truncate(MAX_VISITED);
+            self.client.settings.is_running = true;
+            self.stop(Reason::Switched);
+        }
+        Ok(goes)
+    }
+}
+
+impl Serve<Why> for Engine {
+    fn serve(&mut self, Why { context, expression, go }: Why) -> Result<protocol::Origin> {
+        let (run, client) = self.stopped()?;
+        let (origin, has_moved) = run.why(client, context, &expression, go)?;
+        if has_moved {
+            client.settings.is_running = true;
+            self.stop(Reason::Switched);
+        }
+        Ok(origin)
+    }
+}

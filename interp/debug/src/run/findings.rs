@@ -1,0 +1,205 @@
+//! Findings: each stops once, at its faulty line, whether stepping or a survey came upon it.
+
+use std::sync::Arc;
+
+use oclemu_interp::{Checks, Finding, Kind, Outcome};
+use oclemu_source::{SourceMap, Span};
+
+use super::Run;
+use crate::catalog;
+use crate::client::Client;
+use crate::protocol::{Channel, Id, Reason, Trigger};
+use crate::session::Reporter;
+use crate::space::Seat;
+
+pub(super) struct Findings {
+    reporter: Reporter,
+    sources: Arc<SourceMap>,
+    /// Those that the user has been told of, each with its group and tick if it was a stop.
+    told: Vec<(Finding, Option<(u64, u64)>)>,
+    /// Those that a survey found.
+    expected: Vec<Finding>,
+    /// The checks with which a survey has covered the whole launch.
+    pub audited: Option<Checks>,
+    /// Whether the launch cannot run to its end.
+    pub abandoned: bool,
+    pub warnings: Vec<String>,
+}
+
+impl Findings {
+    pub fn new(reporter: Reporter, sources: Arc<SourceMap>) -> Self {
+        let (told, expected, audited, abandoned, warnings) = Default::default();
+        Self { reporter, sources, told, expected, audited, abandoned, warnings }
+    }
+
+    /// A fault is known by its line, a race by both of its lines, and an unset value by its origin.
+    pub fn is_same(&self, a: &Finding, b: &Finding) -> bool {
+        let lines = |finding: &Finding| {
+            let (own, other) = (
+                self.sources.line(finding.span),
+                finding.related.first().and_then(|note| self.sources.line(note.span)),
+            );
+            match finding.kind {
+                Kind::DataRace | Kind::SameValueRace => (own.min(other), own.max(other)),
+                Kind::Uninitialized => (other.or(own), None),
+                _ => (own, None),
+            }
+        };
+        a.kind == b.kind && lines(a) == lines(b)
+    }
+
+    /// Takes in what a survey found, without what its own probes did.
+    pub fn expect(&mut self, found: &[Finding], checks: Checks) {
+        let is_probe = |finding: &Finding| {
+            let other = finding.related.first().filter(|_| finding.kind == Kind::DataRace);
+            finding.span == Span::NONE || other.is_some_and(|note| note.span == Span::NONE)
+        };
+        for finding in found.iter().filter(|finding| {
+            finding.kind == Kind::Hang || checks.has(finding.kind) && !is_probe(finding)
+        }) {
+            match self.expected.iter().position(|known| self.is_same(known, finding)) {
+                Some(index) => self.expected[index] = finding.clone(),
+                None => self.expected.extend((self.reporter)(finding).map(|_| finding.clone())),
+            }
+        }
+    }
+
+    /// After `set var`, what was to come may not.
+    pub fn forget_expected(&mut self) {
+        (self.expected, self.audited, self.abandoned) = Default::default();
+    }
+
+    pub fn untold(&self) -> impl Iterator<Item = &Finding> {
+        self.expected
+            .iter()
+            .filter(|finding| !self.told.iter().any(|(told, _)| self.is_same(told, finding)))
+    }
+
+    /// The groups in which a finding has stopped, and will again.
+    pub fn stop_groups(&self) -> impl Iterator<Item = u64> {
+        self.told.iter().filter_map(|(_, at)| Some(at.as_ref()?.0))
+    }
+
+    pub fn stop_ticks(&self, group: u64) -> Vec<u64> {
+        self.told
+            .iter()
+            .filter_map(|(_, at)| at.filter(|at| at.0 == group))
+            .map(|at| at.1)
+            .collect()
+    }
+
+    pub fn has_race(&self) -> bool {
+        self.expected.iter().any(|finding| finding.kind == Kind::DataRace)
+    }
+
+    /// A survey's findings come first, as they have the whole launch's counts.
+    pub fn outcome(&self, checks: Checks) -> Outcome {
+        let mut findings = self.expected.clone();
+        let told = self.told.iter().map(|(finding, _)| finding);
+        findings.extend(
+            told.filter(|told| !self.expected.iter().any(|known| self.is_same(known, told)))
+                .cloned(),
+        );
+        findings.retain(|finding| checks.has(finding.kind) || finding.kind == Kind::Hang);
+        Outcome {
+            findings,
+            finished: !self.abandoned,
+            warnings: self.warnings.clone(),
+            ..Outcome::default()
+        }
+    }
+}
+
+impl Run {
+    /// The user's checks, and the one for NaN if anything stops for that.
+    pub(super) fn checks(&self, client: &Client) -> Checks {
+        let is_listed =
+            client.settings.stop_on.iter().flatten().any(|kind| kind == Kind::Nan.name());
+        let checks = self.machine.options.checks;
+        if is_listed || nan_catchpoint(client).is_some() { checks.with(Kind::Nan) } else { checks }
+    }
+
+    pub(super) fn seat_of(&self, finding: &Finding) -> Option<Seat> {
+        self.seat(Id(finding.work_item)).ok()
+    }
+
+    pub(super) fn is_wanted(&self, client: &Client, finding: &Finding) -> bool {
+        finding.kind == Kind::Hang || self.checks(client).has(finding.kind)
+    }
+
+    pub fn stops_for(client: &Client, kind: Kind) -> bool {
+        let is_listed = client
+            .settings
+            .stop_on
+            .as_ref()
+            .is_none_or(|kinds| kinds.iter().any(|name| name == kind.name()));
+        is_listed || kind == Kind::Nan && nan_catchpoint(client).is_some()
+    }
+
+    /// Reports a finding of the present tick, unless it was reported at another.
+    pub(super) fn meet(&mut self, client: &mut Client, finding: &Finding) -> Option<Reason> {
+        let group = self.timeline.current().filter(|_| self.is_wanted(client, finding))?;
+        let seat = self.seat_of(finding).filter(|seat| seat.group == group.index);
+        let here = Some((group.index, group.tick()))
+            .filter(|_| seat.is_some() && Self::stops_for(client, finding.kind));
+        match self.findings.told.iter().find(|(told, _)| self.findings.is_same(told, finding)) {
+            Some((_, at)) if *at != here || here.is_none() => return None,
+            _ => self.tell(client, finding, here)?,
+        }
+        self.findings.abandoned |= finding.kind == Kind::Hang;
+        let seat = seat.filter(|_| here.is_some())?;
+        let reason = match nan_catchpoint(client).filter(|_| finding.kind == Kind::Nan) {
+            Some(id) => Reason::Caught { id: client.hit(id)?.id, what: "nan".into() },
+            None => Reason::Finding {
+                kind: finding.kind.name().into(),
+                message: finding.message.clone(),
+            },
+        };
+        self.look_at(client, seat);
+        Some(reason)
+    }
+
+    /// Whether a finding stopped at the present tick before.
+    pub(super) fn stopped_here(&self) -> Option<&Finding> {
+        let here = self.timeline.current().map(|group| (group.index, group.tick()));
+        self.findings
+            .told
+            .iter()
+            .find(|(_, at)| at.is_some() && *at == here)
+            .map(|(finding, _)| finding)
+    }
+
+    /// Gives nothing if the finding is silenced.
+    pub(super) fn tell(
+        &mut self,
+        client: &Client,
+        finding: &Finding,
+        at: Option<(u64, u64)>,
+    ) -> Option<()> {
+        let text = (self.findings.reporter)(finding)?;
+        self.flush(client);
+        // A NaN that only a catchpoint asked about is no fault.
+        let channel = match finding.kind == Kind::Nan && !self.machine.options.checks.has(Kind::Nan)
+        {
+            true => Channel::Notice,
+            false => Channel::Finding,
+        };
+        let text = if channel == Channel::Notice {
+            crate::code::sentence(finding.message.clone()) + "\n"
+        } else {
+            text
+        };
+        client.output(channel, text, catalog::place(&self.code().original.sources, finding.span));
+        if !self.findings.told.iter().any(|(told, _)| self.findings.is_same(told, finding)) {
+            self.findings.told.push((finding.clone(), at));
+        }
+        Some(())
+    }
+}
+
+fn nan_catchpoint(client: &Client) -> Option<u32> {
+    client
+        .enabled()
+        .find(|breakpoint| breakpoint.spec.trigger == Trigger::Nan)
+        .map(|breakpoint| breakpoint.id)
+}

@@ -1,0 +1,201 @@
+//! One launch under the debugger.
+//!
+//! Only the groups in which something is to be seen are stepped. To find them, the launch is
+//! surveyed: run at full speed, with every check on and a probe for each breakpoint.
+
+mod across;
+mod backward;
+mod findings;
+mod forward;
+mod look;
+mod schedule;
+mod survey;
+mod switch;
+mod traps;
+mod watch;
+
+use std::cell::OnceCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use oclemu_interp::{Finding, Outcome};
+
+pub(crate) use forward::{Progress, Travel};
+pub(crate) use traps::Traps;
+pub(crate) use watch::Watched;
+
+use crate::catalog;
+use crate::client::Client;
+use crate::code::{Code, SpotId};
+use crate::machine::{Group, Level, Machine, View};
+use crate::protocol::{
+    Channel, Context, Error, Frame, Id, Location, Reason, Result, Spec, Stop, Trigger,
+};
+use crate::session::Reporter;
+use crate::space::{Seat, Space};
+use crate::timeline::{Moment, Timeline};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    /// Nothing has run. Arguments and buffers can be read.
+    Before,
+    Inside,
+    Ended,
+}
+
+pub(crate) struct Run {
+    pub machine: Rc<Machine>,
+    /// Among all launches, and among those of its kernel. Both count from 1.
+    pub number: u64,
+    pub number_of_kernel: u64,
+    pub phase: Phase,
+    pub traps: Traps,
+    timeline: Timeline,
+    /// The work-item in view, which is one of the current group.
+    focus: Option<Seat>,
+    /// A group at its first line, for looking at the arguments while no work-item is in view.
+    lobby: OnceCell<Result<Group>>,
+    survey: Option<survey::Survey>,
+    /// Whether the last survey ended in a hang, a time-out or too many findings.
+    cannot_finish: bool,
+    findings: findings::Findings,
+    /// Races of the current group with others, which stop at its first such access.
+    foreign_races: Vec<Finding>,
+    /// Watchpoints that other work-items set off at the present tick.
+    alarms: VecDeque<watch::Alarm>,
+    /// Where to go on from, after a visit to a finding in the past.
+    detour: Option<Moment>,
+    /// The work-item and the frame of the last stop.
+    last_stop: Option<(Seat, u32)>,
+}
+
+impl Run {
+    pub fn new(machine: Machine, [number, number_of_kernel]: [u64; 2], reporter: Reporter) -> Self {
+        let machine = Rc::new(machine);
+        Self {
+            timeline: Timeline::new(machine.clone()),
+            number,
+            number_of_kernel,
+            phase: Phase::Before,
+            traps: Traps::default(),
+            focus: None,
+            lobby: OnceCell::new(),
+            survey: None,
+            cannot_finish: false,
+            foreign_races: Vec::new(),
+            alarms: VecDeque::new(),
+            findings: findings::Findings::new(reporter, machine.code.original.sources.clone()),
+            detour: None,
+            last_stop: None,
+            machine,
+        }
+    }
+
+    pub fn code(&self) -> &Code {
+        &self.machine.code
+    }
+
+    pub fn space(&self) -> Space {
+        self.machine.space
+    }
+
+    pub fn name(&self) -> &str {
+        &self.code().original.kernel.name
+    }
+
+    /// After a kernel's name, a launch's number counts that kernel's launches.
+    pub fn is_launch(&self, number: u64, spec: &Spec) -> bool {
+        match &spec.trigger {
+            Trigger::Launch(Some(name)) | Trigger::Code(Location::Function(name))
+                if name == self.name() =>
+            {
+                number == self.number_of_kernel
+            }
+            _ => number == self.number,
+        }
+    }
+
+    /// The chosen work-item, if this launch runs it.
+    pub fn chosen(&self, client: &Client) -> Option<Seat> {
+        self.seat(client.settings.chosen?).ok()
+    }
+
+    pub fn seat(&self, id: Id) -> Result<Seat> {
+        let seat = self.space().seat(id)?;
+        match self.machine.groups().contains(seat.group) {
+            true => Ok(seat),
+            false => Err(Error(format!("Work-item {id} is in a group that --groups leaves out."))),
+        }
+    }
+
+    /// A work-item of a group that is current or parked.
+    fn view_of(&self, seat: Seat) -> Option<View<'_>> {
+        Some(View {
+            machine: &self.machine,
+            group: self.timeline.live(seat.group)?,
+            lane: seat.lane,
+        })
+    }
+
+    /// The frames of the work-item in view, innermost first; none if it has finished.
+    fn stack(&self) -> Vec<Level> {
+        self.focus.and_then(|seat| self.view_of(seat)).map_or(Vec::new(), |view| view.stack())
+    }
+
+    /// The work-item and the spot whose names an expression sees. Without a kernel's frame, those
+    /// are the kernel's arguments.
+    fn scene(&self, context: Context) -> Result<(View<'_>, SpotId)> {
+        let seat = context.item.map(|id| self.seat(id)).transpose()?.or(self.focus);
+        let view = seat.and_then(|seat| self.view_of(seat));
+        if let (Some(id), None) = (context.item, &view) {
+            return Err(Error(format!("Work-item {id} is not running. Choose it to see it.")));
+        }
+        match view.and_then(|view| Some((view, view.stack().get(context.frame)?.spot))) {
+            Some(scene) => Ok(scene),
+            None => Ok((self.lobby_view()?, self.code().first(self.code().original.entry))),
+        }
+    }
+
+    fn lobby_view(&self) -> Result<View<'_>> {
+        let group =
+            self.lobby.get_or_init(|| self.machine.lobby()).as_ref().map_err(Clone::clone)?;
+        Ok(View { machine: &self.machine, group, lane: 0 })
+    }
+
+    fn frame(&self, spot: SpotId) -> Frame {
+        let code = self.code();
+        let place = catalog::place(&code.original.sources, code[spot].span);
+        Frame { function: code.function(spot).name.clone(), place, host_module: None }
+    }
+
+    /// Makes a work-item the one in view, and the chosen one.
+    fn look_at(&mut self, client: &mut Client, seat: Seat) {
+        (self.focus, self.phase) = (Some(seat), Phase::Inside);
+        client.settings.chosen = Some(self.space().id(seat));
+    }
+
+    /// Describes the present stop.
+    pub fn stop(&mut self, client: &Client, reason: Reason) -> Stop {
+        self.flush(client);
+        let level = self.stack().first().copied();
+        let here = self.focus.zip(level.map(|level| level.frame));
+        let same_frame = std::mem::replace(&mut self.last_stop, here) == here;
+        let item = self.focus.map(|seat| self.space().id(seat));
+        Stop { reason, item, frame: level.map(|level| self.frame(level.spot)), same_frame }
+    }
+
+    fn flush(&mut self, client: &Client) {
+        let output = self.timeline.take_output();
+        client.output(Channel::Printf, String::from_utf8_lossy(&output).into(), None);
+    }
+
+    /// Puts memory back as it was before the launch.
+    pub fn undo(&mut self) -> Result<()> {
+        self.timeline.seek(&[])
+    }
+
+    /// What the launch came to. Its `printf` output has been shown.
+    pub fn outcome(&self) -> Outcome {
+        self.findings.outcome(self.machine.options.checks)
+    }
+}

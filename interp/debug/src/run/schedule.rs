@@ -1,0 +1,279 @@
+//! Decides which group runs next, and runs those between at full speed.
+//!
+//! A group that a breakpoint names goes first, as OpenCL promises no order. A kernel that uses the
+//! results of atomics keeps the ascending one.
+
+use oclemu_interp::{Checks, Finding, Kind};
+
+use super::survey::Surveyed;
+use super::{Run, Travel};
+use crate::client::Client;
+use crate::code::probe::Tripwire;
+use crate::machine::{Sensors, State};
+use crate::protocol::{Reason, Result};
+use crate::space::Seat;
+use crate::timeline::Segment;
+
+pub(super) enum Scheduled {
+    /// A group has been entered, or groups have been run or surveyed.
+    Moved,
+    Stopped(Reason),
+    Ended,
+}
+
+impl Run {
+    /// The unstarted group that is to be stepped whatever a survey says; the chosen one's first.
+    pub(super) fn next_named(&self, client: &Client) -> Option<u64> {
+        let edited = self.timeline.edits.iter().map(|edit| edit.seat.group);
+        let named = self.named_groups(client).into_iter().chain(self.watched_groups(client));
+        let waiting = named.chain(edited).chain(self.findings.stop_groups());
+        let chosen =
+            self.chosen(client).map(|seat| seat.group).filter(|_| !self.machine.is_ordered());
+        waiting
+            .filter(|&group| self.timeline.unstarted().contains(group))
+            .min_by_key(|&group| (Some(group) != chosen, group))
+    }
+
+    /// Moves on from a group that has finished, or from the start.
+    pub(super) fn schedule(
+        &mut self,
+        client: &mut Client,
+        travel: &mut Travel,
+    ) -> Result<Scheduled> {
+        self.flush(client);
+        if let Some(parked) = self.timeline.parked().first() {
+            return self.enter(parked.index);
+        }
+        let first = self.timeline.unstarted().first();
+        let named = self.next_named(client);
+        let tripwires = self.tripwires(client, true);
+        let surely_trips =
+            |tripwire: &Tripwire| matches!(tripwire, Tripwire::Spot { condition: None, .. });
+        match (first, named) {
+            (Some(first), _) if travel.is_halting() => return self.enter(first),
+            (_, Some(named)) if !self.machine.is_ordered() || first == Some(named) => {
+                return self.enter(named);
+            }
+            (Some(first), None)
+                if self.timeline.now().is_empty() && tripwires.iter().any(surely_trips) =>
+            {
+                return self.enter(first);
+            }
+            _ => {}
+        }
+
+        let horizon = named.unwrap_or(u64::MAX);
+        let ahead = self.timeline.unstarted().below(horizon);
+        let checks = self.checks(client);
+        let is_audited = checks == Checks::NONE || self.findings.audited == Some(checks);
+        let can_audit = first.is_some() || self.timeline.edits.is_empty();
+        let tripped = match self
+            .survey
+            .as_ref()
+            .and_then(|survey| survey.first_tripped(&tripwires, &ahead))
+        {
+            Some(tripped) if tripped.or(named).is_some() || is_audited => tripped,
+            _ if (tripwires.is_empty() || first.is_none()) && (is_audited || !can_audit) => None,
+            _ => {
+                if let Surveyed::Interrupted(running) = self.survey(client, &tripwires, horizon)? {
+                    return self.interrupted(client, travel, running);
+                }
+                return Ok(Scheduled::Moved);
+            }
+        };
+        let is_ahead = |finding: &&Finding| {
+            self.seat_of(finding).is_some_and(|seat| ahead.contains(seat.group))
+        };
+        let faulty = self
+            .awaited(client)
+            .filter(is_ahead)
+            .filter_map(|finding| self.seat_of(finding))
+            .map(|seat| seat.group);
+        let next = faulty.chain(tripped).chain(named).min();
+
+        let between = ahead.below(next.unwrap_or(u64::MAX));
+        if !between.is_empty()
+            && (!self.cannot_finish || next.is_some() && !self.awaits_hang(client))
+        {
+            let signals = &client.signals;
+            let outcome = self.timeline.bulk(&between, &mut || signals.is_wanted())?;
+            if between.first().is_some_and(|group| self.timeline.unstarted().contains(group))
+                && !outcome.finished
+            {
+                let running = self.running_group(&outcome);
+                return self.interrupted(client, travel, running);
+            }
+            self.findings.expect(&outcome.findings, Checks::NONE);
+            self.findings.abandoned |= !outcome.finished;
+        }
+        match next {
+            Some(group) => self.enter_faulty(client, travel, group),
+            None => self.conclude(client),
+        }
+    }
+
+    fn enter(&mut self, group: u64) -> Result<Scheduled> {
+        self.timeline.enter(group).map(|()| Scheduled::Moved)
+    }
+
+    /// Steps into a group that was running when the user interrupted. A request only delays.
+    fn interrupted(
+        &mut self,
+        client: &Client,
+        travel: &mut Travel,
+        running: Option<u64>,
+    ) -> Result<Scheduled> {
+        if client.signals.check().is_ok() {
+            return Ok(Scheduled::Moved);
+        }
+        travel.halt_soon(None);
+        let first = self.timeline.unstarted().first();
+        match running.filter(|_| !self.machine.is_ordered()).or(first) {
+            Some(group) => self.enter(group),
+            None => Ok(Scheduled::Stopped(Reason::Interrupted)),
+        }
+    }
+
+    /// What a survey found, and is still to stop.
+    fn awaited<'a>(&'a self, client: &'a Client) -> impl Iterator<Item = &'a Finding> {
+        self.findings.untold().filter(|finding| {
+            self.is_wanted(client, finding) && Self::stops_for(client, finding.kind)
+        })
+    }
+
+    fn awaits_hang(&self, client: &Client) -> bool {
+        self.awaited(client).any(|finding| finding.kind == Kind::Hang)
+    }
+
+    /// Enters a group, ready for those of its findings that stepping alone would not come upon.
+    fn enter_faulty(
+        &mut self,
+        client: &Client,
+        travel: &mut Travel,
+        group: u64,
+    ) -> Result<Scheduled> {
+        self.timeline.enter(group)?;
+        let is_here =
+            |finding: &&Finding| self.seat_of(finding).is_some_and(|seat| seat.group == group);
+        let here: Vec<_> = self.awaited(client).filter(is_here).cloned().collect();
+        if let Some(hang) = here.iter().find(|finding| finding.kind == Kind::Hang) {
+            travel.halt_soon(Some(hang.clone()));
+        } else if here.iter().any(|finding| finding.kind == Kind::DataRace) {
+            let own = self.rehearse(client);
+            let is_foreign = |finding: &Finding| {
+                finding.kind == Kind::DataRace
+                    && !own.iter().any(|own| self.findings.is_same(own, finding))
+            };
+            self.foreign_races = here.into_iter().filter(is_foreign).collect();
+        }
+        Ok(Scheduled::Moved)
+    }
+
+    /// Runs the current group to its end and back, for the findings that it gives by itself.
+    fn rehearse(&mut self, client: &Client) -> Vec<Finding> {
+        let (sensors, mut found) = (Sensors { findings: true, ..Sensors::default() }, Vec::new());
+        // One step and back, so that the rehearsal starts as the real run will.
+        self.timeline.seek_tick(1);
+        self.timeline.seek_tick(0);
+        while !client.signals.is_interrupted() {
+            let pause = self.timeline.advance(u64::MAX, &sensors);
+            for finding in pause.findings {
+                if !found.iter().any(|known| self.findings.is_same(known, &finding)) {
+                    found.push(finding);
+                }
+            }
+            if pause.state != State::Running {
+                break;
+            }
+        }
+        self.timeline.seek_tick(0);
+        found
+    }
+
+    /// Every group has run. Findings in groups that were passed are visited, or else just told.
+    fn conclude(&mut self, client: &mut Client) -> Result<Scheduled> {
+        self.findings.abandoned |= self.cannot_finish;
+        loop {
+            let Some(finding) =
+                self.findings.untold().find(|finding| self.is_wanted(client, finding)).cloned()
+            else {
+                return Ok(Scheduled::Ended);
+            };
+            let seat = self
+                .seat_of(&finding)
+                .filter(|_| finding.kind != Kind::Hang && Self::stops_for(client, finding.kind));
+            let present = self.timeline.now().clone();
+            if let Some(reason) =
+                seat.map(|seat| self.visit(client, &finding, seat)).transpose()?.flatten()
+            {
+                self.detour = Some(present);
+                return Ok(Scheduled::Stopped(reason));
+            }
+            self.timeline.seek(&present)?;
+            self.tell(client, &finding, None);
+        }
+    }
+
+    /// Goes back to where a work-item first ran the instruction of a finding.
+    fn visit(
+        &mut self,
+        client: &mut Client,
+        finding: &Finding,
+        seat: Seat,
+    ) -> Result<Option<Reason>> {
+        self.bring(client, seat.group, true)?;
+        let is_foreign = finding.kind == Kind::DataRace
+            && !self.rehearse(client).iter().any(|own| self.findings.is_same(own, finding));
+        let spans = is_foreign.then_some((finding.span, seat.lane)).into_iter().collect();
+        let sensors = Sensors { findings: true, spans, ..Sensors::default() };
+        loop {
+            let pause = self.timeline.advance(u64::MAX, &sensors);
+            if !pause.spans.is_empty()
+                || pause.findings.iter().any(|own| self.findings.is_same(own, finding))
+            {
+                return Ok(self.meet(client, finding));
+            }
+            if pause.state != State::Running {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Makes a group the current one: as it was left, or from its start if it has finished or
+    /// `from_start` is set.
+    pub(super) fn bring(&mut self, client: &Client, group: u64, from_start: bool) -> Result<()> {
+        let is_live = self.timeline.live(group).is_some_and(|group| !group.is_finished());
+        if is_live && !from_start {
+            let is_current = self.timeline.current().is_some_and(|current| current.index == group);
+            return if is_current { Ok(()) } else { self.timeline.enter(group) };
+        }
+        let holds = |segment: &Segment| match segment {
+            Segment::Stepped { group: own, .. } => *own == group,
+            Segment::Bulk(groups) => groups.contains(group),
+        };
+        let mut moment = self.timeline.now().clone();
+        if let Some(index) = moment.iter().position(holds) {
+            if let Segment::Bulk(groups) = &moment.split_off(index)[0] {
+                moment.extend(
+                    Some(groups.below(group))
+                        .filter(|before| !before.is_empty())
+                        .map(Segment::Bulk),
+                );
+            }
+        } else if self.machine.is_ordered() {
+            self.run_those_before(client, group)?;
+            moment = self.timeline.now().clone();
+        }
+        moment.push(Segment::Stepped { group, from: 0, to: 0 });
+        self.timeline.seek(&moment)
+    }
+
+    fn run_those_before(&mut self, client: &Client, group: u64) -> Result<()> {
+        self.timeline.seek_tick(u64::MAX);
+        let (before, signals) = (self.timeline.unstarted().below(group), &client.signals);
+        if !before.is_empty() {
+            self.timeline.bulk(&before, &mut || signals.is_interrupted())?;
+        }
+        signals.check()
+    }
+}

@@ -1,0 +1,107 @@
+//! Going to another work-item.
+
+use super::Run;
+use crate::client::Client;
+use crate::code::probe::Point;
+use crate::machine::{Sensors, State, View};
+use crate::protocol::Result;
+use crate::space::Seat;
+
+/// The call stack and the iterations of a work-item, without its innermost `skip` frames.
+pub(super) fn point(view: &View, skip: usize) -> Point {
+    let level = |level: &crate::machine::Level| {
+        let spot = &view.machine.code[level.spot];
+        let count = |&counter| {
+            crate::number::from_bytes(&view.read(view.variable(spot.function, counter), 4).bytes)
+                as u32
+        };
+        (level.spot, spot.counters.iter().map(count).collect())
+    };
+    view.stack().iter().skip(skip).rev().map(level).collect()
+}
+
+impl Run {
+    /// Shows a work-item where it is, if it is running. Any other is taken to the point of the one
+    /// in view; if it does not get there, to its first line.
+    pub fn switch(&mut self, client: &mut Client, seat: Seat) -> Result<()> {
+        let wanted = self
+            .focus
+            .and_then(|focus| self.view_of(focus))
+            .map_or(Point::new(), |view| self.line_point(&view));
+        let is_running = self.view_of(seat).is_some_and(|view| !view.stack().is_empty());
+        if !is_running || self.timeline.current().is_none_or(|group| group.index != seat.group) {
+            self.excursion(|run| {
+                run.bring(client, seat.group, !is_running)?;
+                if !is_running && !run.run_to(client, seat, &wanted)? {
+                    run.go_to_start(client, seat, false)?;
+                    if !wanted.is_empty() {
+                        client.notice(format_args!(
+                            "Work-item {} does not reach that point, so it is at its first line.",
+                            run.space().id(seat)
+                        ));
+                    }
+                }
+                Ok(((), true))
+            })?;
+        }
+        self.look_at(client, seat);
+        Ok(())
+    }
+
+    /// The point of a work-item; in the middle of a line, that of the line's start.
+    fn line_point(&self, view: &View) -> Point {
+        let (mut point, code) = (point(view, 0), self.code());
+        if let Some((spot, _)) =
+            point.last_mut().filter(|(spot, _)| code[*spot].role == crate::code::Role::Within)
+        {
+            let place = |spot: &crate::code::Spot| {
+                (spot.function, code.original.sources.line(spot.span), spot.counters.clone())
+            };
+            *spot = code
+                .lines()
+                .find(|(_, line)| place(line) == place(&code[*spot]))
+                .map_or(*spot, |(id, _)| id);
+        }
+        point
+    }
+
+    /// Runs the current group until a work-item is at a point.
+    fn run_to(&mut self, client: &Client, seat: Seat, wanted: &Point) -> Result<bool> {
+        let Some(&(spot, _)) = wanted.last() else { return Ok(false) };
+        let sensors = Sensors { spots: [spot].into_iter().collect(), ..Sensors::default() };
+        loop {
+            client.signals.check()?;
+            let state = self.timeline.advance(u64::MAX, &sensors).state;
+            let arrived = self.view_of(seat).filter(|view| {
+                view.group.statement() == Some(spot) && view.group.is_active(seat.lane)
+            });
+            if arrived.is_some_and(|view| point(&view, 0) == *wanted) {
+                return Ok(true);
+            }
+            if state != State::Running {
+                return Ok(false);
+            }
+        }
+    }
+
+    /// Goes to the first line of a work-item. If `of_launch`, no other group has run by then,
+    /// unless the order matters.
+    pub(super) fn go_to_start(
+        &mut self,
+        client: &Client,
+        seat: Seat,
+        of_launch: bool,
+    ) -> Result<()> {
+        if of_launch && !self.machine.is_ordered() {
+            self.timeline.seek(&[crate::timeline::Segment::Stepped {
+                group: seat.group,
+                from: 0,
+                to: 0,
+            }])?;
+        } else {
+            self.bring(client, seat.group, true)?;
+        }
+        let first = self.code().first(self.code().original.entry);
+        self.run_to(client, seat, &vec![(first, Vec::new())]).map(drop)
+    }
+}

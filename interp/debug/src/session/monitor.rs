@@ -1,0 +1,130 @@
+//! Watches one run of a host program: lets its engine connect, and notices its end.
+
+use std::os::unix::net::UnixListener;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
+
+use super::Host;
+use super::process::{self, Process};
+use super::route::Route;
+use crate::engine::Input;
+use crate::protocol::{Channel, Ending, Error, Result};
+use crate::wire;
+
+const POLL: Duration = Duration::from_millis(4);
+
+/// Dropping it kills the program, or lets go of one that was attached to.
+pub(super) struct Monitor(Option<(Sender<()>, JoinHandle<()>)>);
+
+impl Monitor {
+    pub fn start(host: &mut Host, route: &Arc<Route>) -> Result<Self> {
+        static RUNS: AtomicU32 = AtomicU32::new(0);
+        let name = format!("{}-{}.socket", std::process::id(), RUNS.fetch_add(1, Relaxed));
+        let socket = Socket::listen(wire::private_folder().map(|folder| folder.join(name)))?;
+        let mut command = process::command(host)?;
+        command.env(wire::SOCKET_VARIABLE, &socket.path);
+        Self::watch(socket, route, move |route| Process::spawn(command, route))
+    }
+
+    pub fn attach(id: u32, route: &Arc<Route>) -> Result<Self> {
+        let process = Process::find(id)?;
+        let socket = Socket::listen(wire::wait_for_debugger(id).map(|(_, path)| path))?;
+        Self::watch(socket, route, |_| Ok(process))
+    }
+
+    /// The process is started on the watching thread, since it is killed if that thread ends.
+    fn watch(
+        socket: Socket,
+        route: &Arc<Route>,
+        start: impl FnOnce(&Arc<Route>) -> Result<Process> + Send + 'static,
+    ) -> Result<Self> {
+        let route = route.clone();
+        let ((keep_going, dropped), (report, started)) = (bounded(0), bounded(1));
+        let thread = std::thread::spawn(move || match start(&route) {
+            Ok(process) => {
+                let _ = report.send(Ok(()));
+                supervise(process, &socket, &route, &dropped);
+            }
+            Err(error) => drop(report.send(Err(error))),
+        });
+        started.recv().map_err(|_| "The program could not be started.")??;
+        Ok(Self(Some((keep_going, thread))))
+    }
+}
+
+impl Drop for Monitor {
+    fn drop(&mut self) {
+        if let Some((keep_going, thread)) = self.0.take() {
+            drop(keep_going);
+            let _ = thread.join();
+        }
+    }
+}
+
+fn supervise(mut process: Process, socket: &Socket, route: &Route, dropped: &Receiver<()>) {
+    let mut reader: Option<JoinHandle<()>> = None;
+    let ending = loop {
+        if dropped.recv_timeout(POLL) != Err(RecvTimeoutError::Timeout) {
+            process.kill();
+            break None;
+        }
+        if let Some(ending) = process.ending() {
+            break Some(ending);
+        }
+        let connection = socket.listener.accept();
+        if let Some(reader) = reader.take_if(|reader| reader.is_finished()) {
+            route.disconnect(reader);
+            if process.is_attached() {
+                break Some(Ending::Detached);
+            }
+        }
+        match connection {
+            Ok((stream, _)) if reader.is_none() => {
+                reader = stream.set_nonblocking(false).and_then(|()| route.connect(stream)).ok();
+            }
+            Ok(_) => route.output(Channel::Notice, SECOND_PROCESS.into()),
+            Err(_) => {}
+        }
+    };
+    if let Some(reader) = reader {
+        route.disconnect(reader);
+    }
+    if let Some(ending) = ending {
+        process.finish_output();
+        let _turn = route.lock();
+        route.own.send(Input::HostEnded(ending));
+    }
+}
+
+const SECOND_PROCESS: &str = "Another process has started to use OpenCL. One is debugged at a \
+                              time, so breakpoints will not stop its kernels.\n";
+
+struct Socket {
+    listener: UnixListener,
+    path: PathBuf,
+}
+
+impl Socket {
+    fn listen(path: std::io::Result<PathBuf>) -> Result<Self> {
+        let listen = || {
+            let path = path?;
+            // One may be left from a killed process that had the same id.
+            let _ = std::fs::remove_file(&path);
+            let listener = UnixListener::bind(&path)?;
+            listener.set_nonblocking(true)?;
+            std::io::Result::Ok(Self { listener, path })
+        };
+        listen().map_err(|error| Error(format!("Cannot make the debugger's socket: {error}.")))
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}

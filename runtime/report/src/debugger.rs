@@ -1,0 +1,23 @@
+//! Findings as a debugger shows them.
+
+use std::sync::Arc;
+
+use oclemu_interp::Finding;
+use oclemu_ir::Module;
+
+use crate::{Context, Record, Report, Suppressions};
+
+/// A function that gives the text of a finding, or nothing if it is silenced. The text offers no
+/// command to debug it.
+pub fn debugger_text(
+    module: Arc<Module>,
+    made_up: Vec<String>,
+    suppressions: Suppressions,
+) -> impl Fn(&Finding) -> Option<String> + Send + Sync {
+    move |finding| {
+        let (sources, kernel) = (&module.sources, &module.kernel.name);
+        let record =
+            Record::new(finding, &Context { sources, kernel, made_up: &made_up, words: &[] });
+        Report::default().add(record, &suppressions).map(|record| record.text(true))
+    }
+}

@@ -1,0 +1,73 @@
+//! Hands builds, launches and caught calls to the debug engine, if a debugger has asked for it.
+
+use std::sync::Arc;
+
+use oclemu_debug::protocol::Frame;
+use oclemu_debug::{Link, Loaded, Stack};
+use oclemu_frontend::Program;
+use oclemu_interp::{LaunchError, Options, Outcome};
+
+use super::{HostLaunch, LaunchResult, Rest, Tool};
+use crate::{HostFrame, HostStack, Platform, Settings};
+
+pub fn attach(_: &Settings) -> Result<Option<Box<dyn Tool>>, String> {
+    let link = Link::connect().map_err(|error| format!("cannot reach the debugger: {error}"))?;
+    Ok(link.map(|link| Box::new(link) as _))
+}
+
+/// From the user's own call outwards.
+fn frames(stack: HostStack) -> impl Stack {
+    move || {
+        let frames = stack.frames();
+        let authors = HostFrame::authors(&frames).cloned();
+        let own = frames.into_iter().skip_while(|frame| Some(frame) != authors.as_ref());
+        let convert = |HostFrame { function, module, place }| {
+            Frame::of_host(
+                function,
+                module,
+                place.as_ref().map(|(path, line)| (path.as_path(), *line)),
+            )
+        };
+        own.map(convert).collect()
+    }
+}
+
+impl Tool for Link {
+    fn follows_host(&self) -> bool {
+        true
+    }
+
+    fn before_call(&self, name: &'static str) {
+        if self.catches_calls() {
+            self.call(name, frames(HostStack::capture()));
+        }
+    }
+
+    fn after_build(&self, program: &Arc<Program>) {
+        self.built(program.clone());
+    }
+
+    fn after_misuse(&self, finding: &oclemu_report::Record) {
+        self.misuse(finding.message.clone(), frames(HostStack::capture()));
+    }
+
+    fn run(&self, host: &HostLaunch, options: &Options, rest: Rest) -> LaunchResult {
+        let (journal, module) = (&Platform::get().journal, host.launch.kernel.module().clone());
+        let loaded = Loaded {
+            program: host.program.clone(),
+            launch: host.launch.clone(),
+            options: options.clone(),
+            reporter: Arc::new(oclemu_report::debugger_text(
+                module.clone(),
+                Vec::new(),
+                journal.suppressions.clone(),
+            )),
+        };
+        let Some(result) = self.launch(loaded, host.number, frames(host.stack.clone())) else {
+            return rest(options);
+        };
+        let outcome = result.map_err(|error| LaunchError::Limit(error.0))?;
+        journal.add_shown(&module, &outcome.findings);
+        Ok(Outcome { findings: Vec::new(), ..outcome })
+    }
+}
