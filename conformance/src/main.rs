@@ -6,7 +6,7 @@ mod host;
 
 use std::fs;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
@@ -55,13 +55,14 @@ fn main() -> Result<ExitCode> {
         Action::Run { file } => host::run(&fs::read_to_string(file)?)?,
         Action::Compare { oclemu, first, count, no_device, keep } => {
             fs::create_dir_all(&keep)?;
-            let comparison = Comparison { oclemu, has_device: !no_device, keep };
-            let mut failures = 0;
+            let mut comparison =
+                Comparison { oclemu, has_device: !no_device, keep, failures: 0, unjudged: 0 };
             for start in (first..first + count).step_by(BATCH as usize) {
-                failures += comparison.batch(start..(start + BATCH).min(first + count))?;
+                comparison.batch(start..(start + BATCH).min(first + count))?;
             }
-            println!("{} of {count} kernels agree everywhere", count - failures);
-            return Ok(ExitCode::from(u8::from(failures > 0)));
+            let Comparison { failures, unjudged, .. } = comparison;
+            println!("{count} kernels: {failures} failed, and the device could not run {unjudged}");
+            return Ok(ExitCode::from(u8::from(failures > 0 || unjudged > count / 2)));
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -71,6 +72,9 @@ struct Comparison {
     oclemu: PathBuf,
     has_device: bool,
     keep: PathBuf,
+    failures: u64,
+    /// Kernels that crashed the other device, which only our own configurations could judge.
+    unjudged: u64,
 }
 
 /// What one configuration made of a program.
@@ -83,55 +87,64 @@ struct Outcome {
 }
 
 impl Comparison {
-    /// Gives the number of kernels that failed.
-    fn batch(&self, seeds: Range<u64>) -> Result<u64> {
-        let file = self.keep.join(format!("{}-{}.cl", seeds.start, seeds.end - 1));
-        fs::write(&file, generate::program(seeds.clone()))?;
-        let outcomes = self.run_everywhere(&file)?;
-        let has_complaint = outcomes.iter().any(|outcome| outcome.complaint.is_some());
-        let differs = |index: usize| {
-            outcomes.iter().any(|it| it.digests.get(index) != outcomes[0].digests.get(index))
-        };
-
-        if seeds.end - seeds.start == 1 && (has_complaint || differs(0)) {
-            println!("{}:", file.display());
-            for Outcome { name, digests, complaint } in &outcomes {
-                println!(
-                    "  {name}: {}\n{}",
-                    digests.concat(),
-                    complaint.as_deref().unwrap_or_default()
-                );
-            }
-            return Ok(1);
-        }
-        fs::remove_file(file)?;
-        let suspects = seeds.enumerate().filter(|&(index, _)| has_complaint || differs(index));
-        suspects.map(|(_, seed)| self.batch(seed..seed + 1)).sum()
-    }
-
-    fn run_everywhere(&self, file: &Path) -> Result<Vec<Outcome>> {
-        let host = std::env::current_exe()?;
-        let mut commands = Vec::new();
-        if self.has_device {
-            commands.push(("the device".to_owned(), Command::new(&host)));
-        }
+    fn batch(&mut self, seeds: Range<u64>) -> Result<()> {
+        let mut outcomes = Vec::new();
         for &(options, variable) in CONFIGURATIONS {
             let mut command = Command::new(&self.oclemu);
             command.envs(variable).args(["exec", "--timeout", "60"]).args(options.split(' '));
-            command.arg("--").arg(&host);
+            command.arg("--").arg(std::env::current_exe()?);
             let variable = variable.map(|(name, value)| format!("{name}={value} "));
-            commands.push((format!("{}oclemu {options}", variable.unwrap_or_default()), command));
+            let name = format!("{}oclemu {options}", variable.unwrap_or_default());
+            outcomes.push(self.run(name, command, seeds.clone())?);
         }
-        commands
-            .into_iter()
-            .map(|(name, mut command)| outcome(name, command.arg("run").arg(file)))
-            .collect()
-    }
-}
+        let expected = self.device_digests(seeds.clone())?;
 
-fn outcome(name: String, command: &mut Command) -> Result<Outcome> {
-    let output = command.output().with_context(|| format!("cannot start {name}"))?;
-    let digests = String::from_utf8_lossy(&output.stdout).lines().map(str::to_owned).collect();
-    let messages = || format!("{}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
-    Ok(Outcome { name, digests, complaint: (!output.status.success()).then(messages) })
+        let has_complaint = outcomes.iter().any(|outcome| outcome.complaint.is_some());
+        for (index, seed) in seeds.clone().enumerate() {
+            let wanted = expected[index].as_ref().or(outcomes[0].digests.get(index));
+            if outcomes.iter().all(|it| it.digests.get(index) == wanted) && !has_complaint {
+                self.unjudged += u64::from(self.has_device && expected[index].is_none());
+            } else if has_complaint && expected.len() > 1 {
+                self.batch(seed..seed + 1)?;
+            } else {
+                self.failures += 1;
+                let file = self.keep.join(format!("{seed}.cl"));
+                fs::write(&file, generate::program(seed..seed + 1))?;
+                println!("{}:\n  expected: {}", file.display(), wanted.map_or("", String::as_str));
+                for Outcome { name, digests, complaint } in &outcomes {
+                    let result = complaint.as_ref().or(digests.get(index));
+                    println!("  {name}: {}", result.map_or("", String::as_str));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// One for each seed. After a kernel that crashes the device, the rest are run anew.
+    fn device_digests(&self, seeds: Range<u64>) -> Result<Vec<Option<String>>> {
+        let mut digests = Vec::new();
+        while let next = seeds.start + digests.len() as u64
+            && next < seeds.end
+        {
+            if self.has_device {
+                let command = Command::new(std::env::current_exe()?);
+                let outcome = self.run("the device".into(), command, next..seeds.end)?;
+                digests.extend(outcome.digests.into_iter().map(Some));
+            }
+            digests.push(None);
+        }
+        digests.truncate(seeds.count());
+        Ok(digests)
+    }
+
+    fn run(&self, name: String, mut host: Command, seeds: Range<u64>) -> Result<Outcome> {
+        let file = self.keep.join(format!("running-{}.cl", std::process::id()));
+        fs::write(&file, generate::program(seeds))?;
+        let output =
+            host.arg("run").arg(&file).output().with_context(|| format!("cannot start {name}"))?;
+        fs::remove_file(file)?;
+        let digests = String::from_utf8_lossy(&output.stdout).lines().map(str::to_owned).collect();
+        let messages = || format!("{}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
+        Ok(Outcome { name, digests, complaint: (!output.status.success()).then(messages) })
+    }
 }
