@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use oclemu_arith::{Op, Scalar};
 use oclemu_lanes::{
-    AnalyzeLoop, Isa, MoveLoop, OpLoop, Operands, Pattern, Place, ScalarOp, TestLoop, Transfer,
+    AnalyzeLoop, Isa, Link, MoveLoop, OpLoop, Operands, Pattern, Place, TestLoop, Transfer,
 };
-use oclemu_plan::{Class, Input, Memory, Plan, Register, Step, StepKind};
+use oclemu_plan::{Action, Class, Input, Memory, Plan, Register, Step, StepKind};
 
 use crate::LaunchError;
+use crate::batch::scalar;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Target {
@@ -21,6 +22,7 @@ pub struct Code {
     pub isa: Isa,
     /// One for each step.
     pub insts: Vec<Inst>,
+    pub links: Vec<Link>,
     /// One for each register.
     pub places: Vec<Place>,
     /// Room for the pattern of an access that has none, and for the marks of a load.
@@ -35,12 +37,9 @@ pub struct Code {
 
 /// A step in the form that runs fastest. The rare ones run from the step itself.
 pub enum Inst {
-    Scalar(ScalarOp, Operands),
+    /// Runs as its link, or else from the step.
+    Scalar,
     Vector(OpLoop, Operands),
-    ScalarMove {
-        to: Place,
-        from: Place,
-    },
     VectorMove {
         run: MoveLoop,
         to: Place,
@@ -52,22 +51,12 @@ pub enum Inst {
         unit: u32,
         to: Place,
     },
-    /// One value, at one address, in a uniform register.
-    ScalarLoad(Box<MemoryInst>),
-    ScalarStore(Box<MemoryInst>),
+    /// Runs as its link if it can.
+    ScalarMemory(Box<MemoryInst>),
     Memory(Box<MemoryInst>),
-    Jump {
-        target: u32,
-    },
     Repeat {
         target: u32,
         cost: u32,
-    },
-    ScalarBranch {
-        test: ScalarOp,
-        operands: Operands,
-        then: u32,
-        otherwise: u32,
     },
     VectorBranch {
         test: TestLoop,
@@ -82,6 +71,7 @@ pub struct MemoryInst {
     pub memory: Memory,
     pub base: Place,
     pub index: Place,
+    pub addend: Place,
     pub pattern: Option<Place>,
     /// What is loaded or stored.
     pub values: smallvec::SmallVec<[Place; 4]>,
@@ -144,26 +134,32 @@ impl Code {
             )));
         }
         let batch_inputs = (0..plan.inputs.len())
-            .filter(|&index| matches!(plan.inputs[index].1, Input::Query(..) | Input::Unset(_)))
+            .filter(|&index| {
+                matches!(
+                    plan.inputs[index].1,
+                    Input::Query(..) | Input::Origin(_) | Input::Column | Input::Unset(_)
+                )
+            })
             .collect();
         let mut code = Self {
             plan,
             isa,
             batch_inputs,
             insts: Vec::new(),
+            links: Vec::new(),
             places,
             spare_pattern,
             spare_marks,
             spare_uniform,
             bytes,
         };
-        code.insts = code
+        let bound = code
             .plan
             .steps
             .iter()
-            .enumerate()
-            .map(|(pc, step)| code.bind(step, pc as u32, target).unwrap_or(Inst::Rare))
-            .collect();
+            .zip(0..)
+            .map(|(step, pc)| code.bind(step, pc, target).unwrap_or((Inst::Rare, Link::end())));
+        (code.insts, code.links) = bound.unzip();
         Ok(code)
     }
 
@@ -175,7 +171,7 @@ impl Code {
         (self.plan.registers[register.index()] == Class::Pattern).then(|| self.place(register))
     }
 
-    fn bind(&self, step: &Step, pc: u32, target: Target) -> Option<Inst> {
+    fn bind(&self, step: &Step, pc: u32, target: Target) -> Option<(Inst, Link)> {
         let operands = Operands {
             result: step.results.first().map(|&register| self.place(register)).unwrap_or_default(),
             sources: std::array::from_fn(|index| {
@@ -183,11 +179,46 @@ impl Code {
             }),
         };
         let (to, from) = (operands.result, operands.sources[0]);
-        Some(match step.kind {
-            StepKind::Op(op, ty) | StepKind::Address(op, ty) => {
-                self.bind_op(op, ty, operands, target)?
+        let is_uniform = step
+            .operands
+            .iter()
+            .chain(&step.results)
+            .all(|&register| self.place(register).is_uniform());
+        let scalar = |run, targets: [u32; 2]| {
+            Some((
+                Inst::Scalar,
+                Link {
+                    run,
+                    operands,
+                    constants: targets.map(|target| i64::from(target) - i64::from(pc)),
+                },
+            ))
+        };
+        let checked = target.check_arithmetic && matches!(step.kind, StepKind::Op(..));
+        let inst = match step.kind {
+            StepKind::Op(op, ty) | StepKind::Address(op, ty) if is_uniform => {
+                return scalar(oclemu_lanes::scalar_op(self.isa, op, ty, checked)?, [pc; 2]);
             }
-            StepKind::Move { .. } if to.is_uniform() => Inst::ScalarMove { to, from },
+            StepKind::Move { .. } if is_uniform => return scalar(scalar::copy, [pc; 2]),
+            StepKind::Jump { target } => return scalar(scalar::jump, [target; 2]),
+            StepKind::Branch { test, ty, then, otherwise } if is_uniform => {
+                return scalar(oclemu_lanes::scalar_branch(self.isa, test, ty)?, [then, otherwise]);
+            }
+            StepKind::Memory(memory) => {
+                let inst = self.bind_memory(step, memory);
+                if let Some(run) = scalar::access(&memory).filter(|_| is_uniform) {
+                    let link = Link {
+                        run,
+                        operands: Operands { result: inst.values[0], ..operands },
+                        constants: [memory.scale, memory.displacement],
+                    };
+                    return Some((Inst::ScalarMemory(inst), link));
+                }
+                Inst::Memory(inst)
+            }
+            StepKind::Op(op, ty) | StepKind::Address(op, ty) => {
+                Inst::Vector(oclemu_lanes::op_loop(self.isa, op, ty, checked)?, operands)
+            }
             StepKind::Move { masked } => Inst::VectorMove {
                 run: oclemu_lanes::move_loop(self.isa, to.is_wide(), masked),
                 to,
@@ -199,20 +230,8 @@ impl Code {
                 unit,
                 to,
             },
-            StepKind::Memory(memory) => self.bind_memory(step, memory),
-            StepKind::Jump { target } => Inst::Jump { target },
             StepKind::Repeat { target, may_spin } => {
                 Inst::Repeat { target, cost: if may_spin { POLLING_COST } else { pc + 1 - target } }
-            }
-            StepKind::Branch { test, ty, then, otherwise }
-                if operands.sources.iter().all(|place| place.is_uniform()) =>
-            {
-                Inst::ScalarBranch {
-                    test: oclemu_lanes::scalar_op(self.isa, test, ty, false)?,
-                    operands,
-                    then,
-                    otherwise,
-                }
             }
             StepKind::Branch { test, ty, then, otherwise } => Inst::VectorBranch {
                 test: oclemu_lanes::test_loop(self.isa, test, ty)?,
@@ -221,37 +240,23 @@ impl Code {
                 otherwise,
             },
             _ => return None,
-        })
+        };
+        Some((inst, Link::end()))
     }
 
-    fn bind_op(&self, op: Op, ty: Scalar, operands: Operands, target: Target) -> Option<Inst> {
-        if operands.result.is_uniform() {
-            Some(Inst::Scalar(
-                oclemu_lanes::scalar_op(self.isa, op, ty, target.check_arithmetic)?,
-                operands,
-            ))
-        } else {
-            Some(Inst::Vector(
-                oclemu_lanes::op_loop(self.isa, op, ty, target.check_arithmetic)?,
-                operands,
-            ))
-        }
-    }
-
-    fn bind_memory(&self, step: &Step, memory: Memory) -> Inst {
-        use oclemu_plan::Action::{Load, Store};
-
-        let values = if memory.action == Load {
+    fn bind_memory(&self, step: &Step, memory: Memory) -> Box<MemoryInst> {
+        let values = if memory.action == Action::Load {
             &step.results[..]
         } else {
             &step.operands[Memory::FIRST_VALUE..]
         };
         let size = memory.access.ty.bytes();
-        let inst = Box::new(MemoryInst {
+        Box::new(MemoryInst {
             memory,
             base: self.place(step.operands[0]),
             index: self.place(step.operands[1]),
-            pattern: self.pattern(step.operands[2]),
+            addend: self.place(step.operands[2]),
+            pattern: self.pattern(step.operands[Memory::PATTERN]),
             values: values.iter().map(|&register| self.place(register)).collect(),
             analyze: oclemu_lanes::analyze_loop(self.isa, memory.index),
             transfer: oclemu_lanes::transfer_loops(self.isa, size),
@@ -266,13 +271,6 @@ impl Code {
             misalignment: i64::from(memory.access.align.max(1)) - 1,
             index_mask: if memory.index == Scalar::U32 { u32::MAX.into() } else { -1 },
             index_shift: 64 - 8 * memory.index.bytes(),
-        });
-        let is_scalar =
-            [inst.base, inst.index].iter().chain(&inst.values).all(|place| place.is_uniform());
-        match memory.action {
-            Load if is_scalar => Inst::ScalarLoad(inst),
-            Store if is_scalar => Inst::ScalarStore(inst),
-            _ => Inst::Memory(inst),
-        }
+        })
     }
 }

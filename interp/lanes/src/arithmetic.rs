@@ -6,37 +6,38 @@ use oclemu_arith::{Op, Operand, Scalar, Visitor, dispatch};
 
 use crate::isa::{Pack, for_each_isa};
 use crate::register::{Lanes, Spare};
-use crate::{CHUNK, Chunk, Isa, MAX_CHUNKS, Operands};
+use crate::{CHUNK, Chunk, Handler, Isa, Link, MAX_CHUNKS, Operands};
 
 /// `(file, operands, chunks)`. Returns how many chunks it did: it stops before one in which an
 /// active lane needs `evaluate`.
 pub type OpLoop = unsafe fn(*mut u8, &Operands, &[Chunk]) -> usize;
 
-/// `(file, operands)`, all uniform. Returns the result, and whether it needs `evaluate` after all.
-pub type ScalarOp = unsafe fn(*mut u8, &Operands) -> (u64, bool);
-
 /// `(file, operands, chunks, outcomes)`. Sets a word for each chunk, with the active lanes for
 /// which the comparison holds. Returns whether it holds for any, and whether it fails for any.
 pub type TestLoop = unsafe fn(*mut u8, &Operands, &[Chunk], &mut [u32; MAX_CHUNKS]) -> (bool, bool);
 
-/// `None` if the operation is too rare to have a loop, here and in the other two.
+/// `None` if the operation is too rare to have a loop, here and in the others.
 pub fn op_loop(isa: Isa, op: Op, ty: Scalar, checked: bool) -> Option<OpLoop> {
     dispatch(op, ty, checked, Compile(isa)).map(|loops| loops.op)
 }
 
-pub fn scalar_op(isa: Isa, op: Op, ty: Scalar, checked: bool) -> Option<ScalarOp> {
+pub fn scalar_op(isa: Isa, op: Op, ty: Scalar, checked: bool) -> Option<Handler> {
     dispatch(op, ty, checked, Compile(isa)).map(|loops| loops.scalar)
 }
 
 /// Comparisons never need `evaluate`.
 pub fn test_loop(isa: Isa, op: Op, ty: Scalar) -> Option<TestLoop> {
-    dispatch(op, ty, false, Compile(isa))?.test
+    Some(dispatch(op, ty, false, Compile(isa))?.comparison?.0)
+}
+
+pub fn scalar_branch(isa: Isa, op: Op, ty: Scalar) -> Option<Handler> {
+    Some(dispatch(op, ty, false, Compile(isa))?.comparison?.1)
 }
 
 struct Loops {
     op: OpLoop,
-    scalar: ScalarOp,
-    test: Option<TestLoop>,
+    scalar: Handler,
+    comparison: Option<(TestLoop, Handler)>,
 }
 
 struct Compile(Isa);
@@ -54,12 +55,12 @@ impl Visitor for Compile {
 
 fn compile<D: Definition>(isa: Isa, _: D) -> Loops {
     for_each_isa!(fn op<D: Definition> = apply(file: *mut u8, operands: &Operands, chunks: &[Chunk]) -> usize);
-    for_each_isa!(fn scalar<D: Definition> = apply_once(file: *mut u8, operands: &Operands) -> (u64, bool));
+    for_each_isa!(fn scalar<D: Definition> = apply_once(file: *mut u8, link: *const Link, limit: *const Link, context: *const ()) -> *const Link);
     for_each_isa!(fn test<D: Definition> = compare(file: *mut u8, operands: &Operands, chunks: &[Chunk], outcomes: &mut [u32; MAX_CHUNKS]) -> (bool, bool));
     Loops {
         op: op::<D>(isa),
         scalar: scalar::<D>(isa),
-        test: if D::R::IS_BOOL { Some(test::<D>(isa)) } else { None },
+        comparison: if D::R::IS_BOOL { Some((test::<D>(isa), branch::<D>)) } else { None },
     }
 }
 
@@ -125,15 +126,53 @@ unsafe fn apply<P: Pack, D: Definition>(
 
 #[inline(always)]
 #[expect(clippy::extra_unused_type_parameters, reason = "`for_each_isa` passes it")]
-unsafe fn apply_once<P: Pack, D: Definition>(file: *mut u8, operands: &Operands) -> (u64, bool) {
+unsafe fn apply_once<P: Pack, D: Definition>(
+    file: *mut u8,
+    link: *const Link,
+    limit: *const Link,
+    context: *const (),
+) -> *const Link {
+    // SAFETY: the link was made for this file, and another follows it.
+    unsafe {
+        let (value, doubtful) = call_once::<D>(file, link);
+        if doubtful {
+            return link;
+        }
+        (*link).operands.result.slot(file).write(value.to_raw());
+        Link::follow(file, link.add(1), limit, context)
+    }
+}
+
+unsafe fn branch<D: Definition>(
+    file: *mut u8,
+    link: *const Link,
+    limit: *const Link,
+    context: *const (),
+) -> *const Link {
+    // SAFETY: the link was made for this file, and its targets are links.
+    unsafe {
+        // Volatile reads keep this a branch, which the processor can predict.
+        let [then, otherwise] = &(*link).constants;
+        if call_once::<D>(file, link).0.to_raw() != 0 {
+            return Link::follow(
+                file,
+                link.offset(std::ptr::read_volatile(then) as isize),
+                limit,
+                context,
+            );
+        }
+        Link::follow(file, link.offset(std::ptr::read_volatile(otherwise) as isize), limit, context)
+    }
+}
+
+#[inline(always)]
+unsafe fn call_once<D: Definition>(file: *mut u8, link: *const Link) -> (D::R, bool) {
     // SAFETY: the places are in the file, also those of absent operands.
     let (a, b, c) = unsafe {
-        let [a, b, c] = operands.sources;
+        let [a, b, c] = (*link).operands.sources;
         (a.slot(file).read(), b.slot(file).read(), c.slot(file).read())
     };
-    let (value, doubtful) =
-        D::call(Operand::from_raw(a), Operand::from_raw(b), Operand::from_raw(c));
-    (value.to_raw(), doubtful)
+    D::call(Operand::from_raw(a), Operand::from_raw(b), Operand::from_raw(c))
 }
 
 #[inline(always)]

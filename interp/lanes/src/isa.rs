@@ -59,6 +59,8 @@ impl Isa {
 
 /// What the compiler does not vectorise well by itself.
 pub(crate) trait Pack {
+    type Eight: crate::eight::Eight;
+
     /// A bit for each lane, which is all zeros or all ones.
     ///
     /// # Safety
@@ -69,6 +71,8 @@ pub(crate) trait Pack {
 pub(crate) struct Baseline;
 
 impl Pack for Baseline {
+    type Eight = [i32; 8];
+
     #[inline(always)]
     unsafe fn pack(lanes: &[i32; CHUNK]) -> u32 {
         lanes.iter().enumerate().fold(0, |bits, (index, &lane)| bits | (lane as u32 & 1 << index))
@@ -96,6 +100,8 @@ pub(crate) mod x86 {
     pub struct Avx2;
 
     impl Pack for Avx2 {
+        type Eight = std::arch::x86_64::__m256i;
+
         #[inline(always)]
         unsafe fn pack(lanes: &[i32; CHUNK]) -> u32 {
             let mut bits = 0;
@@ -113,6 +119,8 @@ pub(crate) mod x86 {
     pub struct Avx512;
 
     impl Pack for Avx512 {
+        type Eight = std::arch::x86_64::__m256i;
+
         #[inline(always)]
         unsafe fn pack(lanes: &[i32; CHUNK]) -> u32 {
             let mut bits = 0;

@@ -4,15 +4,18 @@
 //! active lane. Every loop is compiled once for each instruction set, from one plain definition.
 
 mod arithmetic;
+mod eight;
 mod isa;
 mod mask;
 mod pattern;
 mod register;
+mod scalar;
 mod transfer;
 
-pub use arithmetic::{OpLoop, ScalarOp, TestLoop, op_loop, scalar_op, test_loop};
+pub use arithmetic::{OpLoop, TestLoop, op_loop, scalar_branch, scalar_op, test_loop};
 pub use isa::Isa;
 pub use mask::{Active, CHUNK, Chunk, MAX_CHUNKS, MAX_LANES, Mask};
 pub use pattern::{AnalyzeLoop, Pattern, analyze_loop};
 pub use register::{MoveLoop, Operands, Place, move_loop};
+pub use scalar::{Handler, Link};
 pub use transfer::{Spread, Transfer, Walk, transfer_loops};

@@ -2,11 +2,13 @@
 
 use oclemu_arith::{Operand, Scalar};
 
+use crate::eight::Eight;
 use crate::isa::{Pack, for_each_isa};
-use crate::register::{Lanes, lane_bits};
-use crate::{CHUNK, Chunk, Isa, MAX_CHUNKS, MAX_LANES, Place};
+use crate::register::Lanes;
+use crate::{Chunk, Isa, MAX_CHUNKS, MAX_LANES, Place};
 
-/// Each lane's index is `pivot + distances[lane]`. A register holds only the lanes that it needs.
+/// Each lane's index is `pivot + distances[lane]`, wrapping at the index's width. A register holds
+/// only the lanes that it needs.
 #[derive(Clone)]
 #[repr(C, align(64))]
 pub struct Pattern {
@@ -36,6 +38,26 @@ impl Pattern {
         std::mem::offset_of!(Self, distances) + 4 * lanes
     }
 
+    /// The index at the pivot once `addend` is added in the type `index`, unless the pattern is void
+    /// or some lane's index wraps around.
+    ///
+    /// # Safety
+    /// `pattern` must point to a pattern.
+    #[inline(always)]
+    pub unsafe fn shifted_pivot(pattern: *const Self, addend: u64, index: Scalar) -> Option<i64> {
+        // SAFETY: by the caller's promise.
+        let (valid, pivot, min, max) =
+            unsafe { ((*pattern).valid, (*pattern).pivot, (*pattern).min, (*pattern).max) };
+        let sum = pivot.wrapping_add_unsigned(addend);
+        let (pivot, lowest, highest) = match index {
+            Scalar::I32 => ((sum as i32).into(), i32::MIN.into(), i32::MAX.into()),
+            Scalar::U32 => ((sum as u32).into(), 0, u32::MAX.into()),
+            _ => return valid.then_some(sum),
+        };
+        (valid && pivot + i64::from(min) >= lowest && pivot + i64::from(max) <= highest)
+            .then_some(pivot)
+    }
+
     /// # Safety
     /// `pattern` must have this lane.
     #[inline(always)]
@@ -49,109 +71,59 @@ impl Pattern {
 pub type AnalyzeLoop = unsafe fn(*mut u8, Place, u32, &[Chunk], *mut Pattern);
 
 pub fn analyze_loop(isa: Isa, index: Scalar) -> AnalyzeLoop {
-    for_each_isa!(fn select<T: Index> = analyze(file: *mut u8, index: Place, unit: u32, chunks: &[Chunk], pattern: *mut Pattern));
-    match index {
-        Scalar::I32 => select::<i32>(isa),
-        Scalar::U32 => select::<u32>(isa),
-        _ => select::<i64>(isa),
-    }
-}
-
-trait Index: Operand + Into<i64> {
-    /// The distance from `pivot`, and bits that are zero if it is exact.
-    fn distance(self, pivot: Self) -> (i32, i32);
-
-    /// Whether the distances from `min` to `max` are exact after all.
-    fn holds(pivot: Self, min: i32, max: i32) -> bool;
-}
-
-macro_rules! narrow_indices {
-    ($($ty:ty),*) => {$(
-        impl Index for $ty {
-            #[inline(always)]
-            fn distance(self, pivot: Self) -> (i32, i32) {
-                (self.wrapping_sub(pivot) as i32, 0)
-            }
-
-            /// A distance that wrapped leads out of the type's range.
-            #[inline(always)]
-            fn holds(pivot: Self, min: i32, max: i32) -> bool {
-                [min, max].iter().all(|&distance| Self::try_from(i64::from(pivot) + i64::from(distance)).is_ok())
-            }
-        }
-    )*};
-}
-
-narrow_indices!(i32, u32);
-
-impl Index for i64 {
-    #[inline(always)]
-    fn distance(self, pivot: Self) -> (i32, i32) {
-        let distance = self.wrapping_sub(pivot);
-        (distance as i32, (distance >> 32) as i32 ^ (distance as i32 >> 31))
-    }
-
-    #[inline(always)]
-    fn holds(_: Self, _: i32, _: i32) -> bool {
-        true
-    }
+    for_each_isa!(fn select<T: Operand> = analyze(file: *mut u8, index: Place, unit: u32, chunks: &[Chunk], pattern: *mut Pattern));
+    if index.bytes() == 8 { select::<u64>(isa) } else { select::<u32>(isa) }
 }
 
 #[inline(always)]
-unsafe fn analyze<P: Pack, T: Index>(
+unsafe fn analyze<P: Pack, T: Operand>(
     file: *mut u8,
     index: Place,
     unit: u32,
     chunks: &[Chunk],
     pattern: *mut Pattern,
 ) {
-    let index = Lanes::<T>::varying(file, index);
-    let steps: [i32; 8] = std::array::from_fn(|lane| lane as i32 * unit as i32);
-    let (mut min, mut max, mut bits, mut lost) = ([0; 8], [0; 8], [0; 8], [0; 8]);
+    let zero = P::Eight::new([0; 8]);
+    let steps = P::Eight::new(std::array::from_fn(|lane| lane as i32 * unit as i32));
+    let (mut min, mut max, mut bits, mut lost) = (zero, zero, zero, zero);
     // SAFETY: the index, the pattern and the chunks are in the file.
     unsafe {
-        let pivot = index.at(chunks[0]).get(chunks[0].mask.trailing_zeros() as usize);
+        let pivot = Lanes::<T>::varying(file, index)
+            .at(chunks[0])
+            .get(chunks[0].mask.trailing_zeros() as usize)
+            .to_raw() as i64;
+        let (indices, distances) =
+            (file.add(index.offset()), (&raw mut (*pattern).distances).cast::<[i32; 8]>());
         for &chunk in chunks {
-            let index = index.at(chunk);
-            let (mut distances, mut losses) = ([0; CHUNK], [0; CHUNK]);
-            for lane in 0..CHUNK {
-                let (distance, loss) = index.get(lane).distance(pivot);
-                distances[lane] = distance & lane_bits(chunk.mask, lane);
-                losses[lane] = loss & lane_bits(chunk.mask, lane);
+            let mut shape = 0;
+            for eighth in 0..4 {
+                let (at, active) = (
+                    chunk.lane as usize / 8 + eighth,
+                    P::Eight::from_bits(chunk.mask >> (8 * eighth)),
+                );
+                let distance = active.and(if size_of::<T>() == 8 {
+                    let (low, high) =
+                        P::Eight::halves(indices.cast::<[i64; 8]>().add(at).read(), pivot);
+                    lost = lost.or(high.sub(low.signs()).and(active));
+                    low
+                } else {
+                    P::Eight::new(indices.cast::<[i32; 8]>().add(at).read())
+                        .sub(P::Eight::new([pivot as i32; 8]))
+                });
+                distances.add(at).write(distance.lanes());
+                (min, max, bits) = (min.min(distance), max.max(distance), bits.or(distance));
+                let rise = distance.sub(distance.first());
+                shape |=
+                    (u8::from(rise.equals(steps)) | u8::from(rise.equals(zero)) << 4) << eighth;
             }
-            let (mut consecutive, mut alike) = ([0; CHUNK], [0; CHUNK]);
-            for first in [0, 8, 16, 24] {
-                for lane in 0..8 {
-                    let distance = distances[first + lane];
-                    min[lane] = min[lane].min(distance);
-                    max[lane] = max[lane].max(distance);
-                    bits[lane] |= distance;
-                    lost[lane] |= losses[first + lane];
-                    let step = distance.wrapping_sub(distances[first]);
-                    consecutive[first + lane] = -i32::from(step == steps[lane]);
-                    alike[first + lane] = -i32::from(step == 0);
-                }
-            }
-            (*pattern).shapes[chunk.index()] =
-                full_bytes(P::pack(&consecutive)) | full_bytes(P::pack(&alike)) << 4;
-            (&raw mut (*pattern).distances)
-                .cast::<[i32; CHUNK]>()
-                .add(chunk.index())
-                .write(distances);
+            (*pattern).shapes[chunk.index()] = shape;
         }
-        let (min, max) = (min.into_iter().fold(0, i32::min), max.into_iter().fold(0, i32::max));
-        (*pattern).pivot = pivot.into();
+        let (min, max) =
+            (min.lanes().into_iter().fold(0, i32::min), max.lanes().into_iter().fold(0, i32::max));
+        (*pattern).pivot = pivot;
         (*pattern).min = min;
         (*pattern).max = max;
-        (*pattern).bits = bits.into_iter().fold(0, |all, bits| all | bits);
-        (*pattern).valid =
-            lost == [0; 8] && T::holds(pivot, min, max) && max.checked_sub(min).is_some();
+        (*pattern).bits = bits.lanes().into_iter().fold(0, |all, bits| all | bits);
+        (*pattern).valid = lost.equals(zero) && max.checked_sub(min).is_some();
     }
-}
-
-/// A bit for each byte of `word` that is all ones.
-#[inline(always)]
-fn full_bytes(word: u32) -> u8 {
-    let tops = ((word & 0x7f7f_7f7f) + 0x0101_0101) & word & 0x8080_8080;
-    (tops.wrapping_mul(0x0020_4081) >> 28) as u8
 }

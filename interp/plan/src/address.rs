@@ -1,4 +1,4 @@
-//! Splits each address into a uniform base, one varying index and a constant.
+//! Splits each address into a base, one index and a constant, with as much as possible uniform.
 //!
 //! The executor then finds the allocation once for the batch. How the index is spread over the
 //! lanes is worked out by a `Pattern` node, which accesses share and loops hoist like any other.
@@ -36,10 +36,10 @@ pub fn choose_addressing(graph: &mut Graph, effects: &Effects) {
     }
 }
 
-struct Rewriter<'a, 'm> {
-    graph: &'a mut Graph<'m>,
-    divergence: Divergence,
-    expressions: Expressions,
+pub struct Rewriter<'a, 'm> {
+    pub graph: &'a mut Graph<'m>,
+    pub divergence: Divergence,
+    pub expressions: Expressions,
     nodes: Vec<Node>,
     site: SiteId,
 }
@@ -68,8 +68,8 @@ impl Rewriter<'_, '_> {
         self.nodes.push(node);
     }
 
-    /// Returns the base, index and pattern, and sets the rest in `memory`.
-    fn split(&mut self, pointer: Value, memory: &mut Memory) -> [Value; 3] {
+    /// Returns the base, index, addend and pattern, and sets the rest in `memory`.
+    fn split(&mut self, pointer: Value, memory: &mut Memory) -> [Value; Memory::FIRST_VALUE] {
         let mut terms = Vec::new();
         let mut root = pointer;
         while let Some((Kind::Offset { index, scale }, [base, value, _])) =
@@ -87,59 +87,41 @@ impl Rewriter<'_, '_> {
             memory.displacement = memory.displacement.wrapping_add(bytes);
             constant.is_none()
         });
-        let (mut varying, mut uniform): (Vec<Term>, Vec<Term>) =
+        let (mut indices, mut uniform): (Vec<Term>, Vec<Term>) =
             terms.iter().partition(|term| self.divergence.varies(term.value));
-        let varies = !varying.is_empty();
-        if !varies && uniform.len() > 1 {
-            varying.extend(uniform.pop());
+        if indices.is_empty() && uniform.len() > 1 {
+            indices.extend(uniform.pop());
         }
-        let index = match varying[..] {
+        let term = match indices[..] {
             [term] if term.scale > 0 => term,
-            _ => Term { value: self.sum(&varying), ty: Scalar::I64, scale: 1 },
+            _ => Term { value: self.sum(&indices), ty: Scalar::I64, scale: 1 },
         };
-        (memory.index, memory.scale) = (index.ty, index.scale);
-        let kind = StepKind::Pattern { index: index.ty, unit: memory.unit() };
-        let pattern = if varies { self.emit(kind, &[index.value]) } else { self.graph.constant(0) };
-        [self.sum(&uniform), index.value, pattern]
+        (memory.index, memory.scale) = (term.ty, term.scale);
+        let (base, zero) = (self.sum(&uniform), self.graph.constant(0));
+        if !self.divergence.varies(term.value) {
+            return [base, term.value, zero, zero];
+        }
+        let (addend, index) = self.separate(term.value, term.ty);
+        // Wrapping sums are alike for both signs, so the two can share a pattern.
+        let kind = StepKind::Pattern {
+            index: Scalar::integer(term.ty.bytes(), true),
+            unit: memory.unit(),
+        };
+        [base, index, addend.unwrap_or(zero), self.emit(kind, &[index])]
     }
 
-    /// Looks through casts that widen, and through sums with a uniform part that cannot wrap.
-    fn expand(&self, mut term: Term, terms: &mut Vec<Term>) {
-        while self.graph.settings.optimizes() && terms.len() < MAX_TERMS {
+    /// Takes the uniform part out of a 64-bit index, and looks through casts that widen.
+    fn expand(&mut self, mut term: Term, terms: &mut Vec<Term>) {
+        if self.graph.settings.optimizes() && term.ty.bytes() == 8 {
+            if self.divergence.varies(term.value) {
+                let (uniform, varying) = self.separate(term.value, term.ty);
+                terms.extend(uniform.map(|value| Term { value, ..term }));
+                term.value = varying;
+            }
             if let Some((value, ty, _)) = self.expressions.integer_cast(term.value)
-                && term.ty.bytes() == 8
                 && ty.bytes() == 4
             {
                 term = Term { value, ty, ..term };
-                continue;
-            }
-            let Some((op @ (Op::Add | Op::Sub), ty, [a, b, _])) = self.expressions.op(term.value)
-            else {
-                break;
-            };
-            let is_exact = matches!(
-                (ty, term.ty),
-                (Scalar::I32, Scalar::I32) | (Scalar::I64 | Scalar::U64, _)
-            );
-            let peels = |value| {
-                if self.divergence.varies(term.value) {
-                    !self.divergence.varies(value)
-                } else {
-                    self.graph.as_constant(value).is_some()
-                }
-            };
-            if is_exact && peels(b) {
-                terms.push(Term {
-                    value: b,
-                    scale: if op == Op::Add { term.scale } else { term.scale.wrapping_neg() },
-                    ..term
-                });
-                term.value = a;
-            } else if is_exact && peels(a) && op == Op::Add {
-                terms.push(Term { value: a, ..term });
-                term.value = b;
-            } else {
-                break;
             }
         }
         terms.push(term);
@@ -169,9 +151,12 @@ impl Rewriter<'_, '_> {
         self.emit(StepKind::Address(op, Scalar::U64), &[value, factor])
     }
 
-    fn emit(&mut self, kind: StepKind, operands: &[Value]) -> Value {
+    pub fn emit(&mut self, kind: StepKind, operands: &[Value]) -> Value {
         let node = self.graph.new_node(Kind::Step(kind), operands, self.site);
         let result = node.results[0];
+        self.divergence
+            .add(result, operands.iter().any(|&operand| self.divergence.varies(operand)));
+        self.expressions.record(&node);
         self.nodes.push(node);
         result
     }

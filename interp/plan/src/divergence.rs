@@ -24,6 +24,12 @@ impl Divergence {
         self.varying.get(value.index()) == Some(&true)
     }
 
+    /// Notes a value that was made after the analysis.
+    pub fn add(&mut self, value: Value, varies: bool) {
+        self.varying.resize(self.varying.len().max(value.index() + 1), false);
+        self.varying[value.index()] = varies;
+    }
+
     pub fn is_mixed(&self, block: BlockId) -> bool {
         self.mixed[block.index()]
     }
@@ -44,7 +50,10 @@ pub fn analyze(graph: &Graph, cfg: &Cfg, effects: &Effects) -> Divergence {
         return result;
     }
     for (index, varying) in result.varying.iter_mut().enumerate() {
-        *varying = matches!(graph.fixed(Value::new(index)), Some(Fixed::Query(query, axis)) if query_varies(query, axis, &graph.settings));
+        *varying = match graph.fixed(Value::new(index)) {
+            Some(Fixed::Query(query, axis)) => query_varies(query, axis, &graph.settings),
+            fixed => fixed == Some(Fixed::Column),
+        };
     }
     let mut changed = true;
     while std::mem::take(&mut changed) {

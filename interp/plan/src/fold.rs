@@ -15,6 +15,11 @@ impl Simplifier<'_, '_> {
                     index.extend(self.graph.as_constant(node.operands[1])?).wrapping_mul(scale);
                 self.displace(node.operands[0], bytes)
             }
+            Kind::Step(StepKind::Address(op, ty)) => {
+                let [a, b, c] =
+                    padded(&node.operands).map(|operand| self.graph.as_constant(operand));
+                Some(self.graph.constant(oclemu_arith::evaluate(op, ty, [a?, b?, c?]).0))
+            }
             Kind::Step(StepKind::Op(op, ty)) if self.graph.settings.optimizes() => {
                 if commutes(op)
                     && !ty.is_float()
@@ -36,7 +41,8 @@ impl Simplifier<'_, '_> {
         };
         let global = &self.graph.module.globals[global.index()];
         let is_direct =
-            self.graph.as_constant(node.operands[1]) == Some(0) && memory.displacement == 0;
+            node.operands[1..3].iter().all(|&part| self.graph.as_constant(part) == Some(0))
+                && memory.displacement == 0;
         let is_table = global.space == AddressSpace::Constant && global.pointers.is_empty();
         if !self.graph.settings.optimizes()
             || !is_direct
@@ -119,6 +125,11 @@ impl Simplifier<'_, '_> {
                 let bias = self.with_constant(Op::Shr, unsigned, sign, bits - shift);
                 let biased = self.emit(Kind::op(Op::Add, unsigned), &[a, bias]);
                 self.with_constant(Op::Shr, ty, biased, shift)
+            }
+            Op::Rem if is_power => {
+                let quotient = self.with_constant(Op::Div, ty, a, constant);
+                let multiple = self.with_constant(Op::Shl, unsigned, quotient, shift);
+                self.emit(Kind::op(Op::Sub, unsigned), &[a, multiple])
             }
             Op::Ne if constant == 0 => self.as_bool(a, ty)?,
             Op::Eq if constant == 0 => {

@@ -52,6 +52,8 @@ pub enum Fixed {
     Const(u64),
     Argument(u32),
     Query(Query, u8),
+    Origin(u8),
+    Column,
     Object(ObjectId, i64),
     Global(GlobalId, i64),
     Unset(SlotId),
@@ -103,9 +105,15 @@ pub enum Kind {
         scale: i64,
     },
     Declare(ObjectId),
+    /// Ends the nodes that need not run again for the next batch.
+    Body,
 }
 
 impl Kind {
+    pub fn address(op: Op, ty: Scalar) -> Self {
+        Self::Step(StepKind::Address(op, ty))
+    }
+
     pub fn op(op: Op, ty: Scalar) -> Self {
         Self::Step(StepKind::Op(op, ty))
     }
@@ -209,7 +217,9 @@ impl<'m> Graph<'m> {
     /// A node with one result, which the caller places.
     pub fn new_node(&mut self, kind: Kind, operands: &[Value], site: SiteId) -> Node {
         let width = match kind {
-            Kind::Step(StepKind::Op(op, ty)) => Width::of(op.result(ty)),
+            Kind::Step(StepKind::Op(op, ty) | StepKind::Address(op, ty)) => {
+                Width::of(op.result(ty))
+            }
             Kind::Step(StepKind::Pattern { .. }) => Width::Pattern,
             _ => Width::Wide,
         };
@@ -343,7 +353,9 @@ impl Expressions {
 
     pub fn op(&self, value: Value) -> Option<(Op, Scalar, [Value; 3])> {
         match self.get(value)? {
-            (Kind::Step(StepKind::Op(op, ty)), operands) => Some((op, ty, operands)),
+            (Kind::Step(StepKind::Op(op, ty) | StepKind::Address(op, ty)), operands) => {
+                Some((op, ty, operands))
+            }
             _ => None,
         }
     }

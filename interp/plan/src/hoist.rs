@@ -1,9 +1,55 @@
-//! Moves pure nodes out of the loops that do not change their operands.
+//! Moves pure nodes to where they run less often.
+
+use oclemu_ir::{BlockId, Query, Value, Values};
 
 use crate::cfg::Cfg;
-use crate::graph::Graph;
+use crate::graph::{Fixed, Graph, Kind, Node};
+use crate::{Effects, divergence};
 
-pub fn hoist(graph: &mut Graph, cfg: &Cfg) {
+/// Each varying node of the prologue may hold a register for the whole kernel.
+const MAX_VARYING_IN_PROLOGUE: usize = 48;
+
+/// Gathers the nodes whose results are the same in every batch at the very start.
+pub fn hoist_out_of_batch(graph: &mut Graph, cfg: &Cfg, effects: &Effects) {
+    let divergence = divergence::analyze(graph, cfg, effects);
+    let mut lasts: Vec<_> = (0..graph.value_count())
+        .map(|index| graph.fixed(Value::new(index)).is_some_and(is_same_in_every_batch))
+        .collect();
+    let (mut prologue, mut varying) = (Vec::new(), 0);
+    for &block in &cfg.order.blocks {
+        for node in std::mem::take(&mut graph[block].nodes) {
+            let may_move = node.kind.is_pure()
+                && !graph.must_run(node.kind)
+                && node.operands.iter().all(|operand| lasts[operand.index()]);
+            if may_move
+                && (varying < MAX_VARYING_IN_PROLOGUE || !divergence.varies(node.results[0]))
+            {
+                varying += usize::from(divergence.varies(node.results[0]));
+                lasts[node.results[0].index()] = true;
+                prologue.push(node);
+            } else {
+                graph[block].nodes.push(node);
+            }
+        }
+    }
+    let entry = &mut graph[BlockId(0)];
+    prologue.push(Node {
+        kind: Kind::Body,
+        operands: Values::new(),
+        results: Values::new(),
+        site: entry.site,
+    });
+    entry.nodes.splice(..0, prologue);
+}
+
+fn is_same_in_every_batch(fixed: Fixed) -> bool {
+    !matches!(
+        fixed,
+        Fixed::Origin(_) | Fixed::Unset(_) | Fixed::Query(Query::GlobalId | Query::GroupId, _)
+    )
+}
+
+pub fn hoist_out_of_loops(graph: &mut Graph, cfg: &Cfg) {
     let mut homes = cfg.defining_blocks(graph);
     for &block in cfg.order.blocks.iter().filter(|&&block| cfg.loop_of(block).is_some()) {
         for node in std::mem::take(&mut graph[block].nodes) {

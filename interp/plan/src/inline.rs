@@ -258,8 +258,11 @@ impl<'a, 'm> Copier<'a, 'm> {
         let width = self.graph.width(result);
         if width == Width::Wide && self.graph.settings.small_ids && self.graph.settings.optimizes()
         {
-            let id = self.graph.fix(Fixed::Query(query, axis), Width::Narrow);
             let site = self.site(inst.span);
+            let id = match query {
+                Query::GlobalId => self.global_id(axis, site),
+                _ => self.graph.fix(Fixed::Query(query, axis), Width::Narrow),
+            };
             self.push(
                 Kind::op(Op::cast(Scalar::U64), Scalar::I32),
                 [id][..].into(),
@@ -269,6 +272,24 @@ impl<'a, 'm> Copier<'a, 'm> {
         } else {
             self.define(inst, Fixed::Query(query, axis));
         }
+    }
+
+    /// The sum of a part that is the same in every lane, and one that is the same in every batch.
+    fn global_id(&mut self, axis: u8, site: SiteId) -> Value {
+        let origin = self.graph.fix(Fixed::Origin(axis), Width::Narrow);
+        let relative = match axis {
+            0 if self.graph.settings.packed => Fixed::Column,
+            _ if self.graph.settings.wide_axes[usize::from(axis)] => {
+                Fixed::Query(Query::LocalId, axis)
+            }
+            _ => return origin,
+        };
+        let relative = self.graph.fix(relative, Width::Narrow);
+        let node =
+            self.graph.new_node(Kind::address(Op::Add, Scalar::I32), &[origin, relative], site);
+        let id = node.results[0];
+        self.graph[self.block].nodes.push(node);
+        id
     }
 
     fn copy_call(&mut self, inst: &ir::Inst, function: FunctionId) {
@@ -293,7 +314,7 @@ impl<'a, 'm> Copier<'a, 'm> {
         count: usize,
         operands: &mut Values,
     ) -> StepKind {
-        operands.insert_from_slice(1, &[self.graph.constant(0); 2]);
+        operands.insert_from_slice(1, &[self.graph.constant(0); Memory::FIRST_VALUE - 1]);
         StepKind::Memory(Memory {
             action,
             access,

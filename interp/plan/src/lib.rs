@@ -8,6 +8,7 @@
 //! Nothing that can give a finding is dropped, moved or speculated while its check is on.
 
 mod address;
+mod affine;
 mod cfg;
 mod close_loops;
 mod divergence;
@@ -95,7 +96,8 @@ pub fn plan(module: &Module, settings: Settings) -> Result<Plan, TooLarge> {
 
     let cfg = normalize::shape_loops(&mut graph);
     if settings.optimizes() {
-        hoist::hoist(&mut graph, &cfg);
+        hoist::hoist_out_of_batch(&mut graph, &cfg, &effects);
+        hoist::hoist_out_of_loops(&mut graph, &cfg);
     }
     close_loops::close_loops(&mut graph, &cfg);
     let divergence = divergence::analyze(&graph, &cfg, &effects);

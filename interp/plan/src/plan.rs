@@ -20,6 +20,8 @@ oclemu_ir::handles!(
 #[derive(Debug)]
 pub struct Plan {
     pub steps: Vec<Step>,
+    /// The steps before this one compute what is the same in every batch of one size.
+    pub body: u32,
     pub registers: Vec<Class>,
     /// Registers that are filled before a batch starts and never written again.
     pub inputs: Vec<(Register, Input)>,
@@ -112,6 +114,10 @@ pub enum Input {
     /// One of the values that the kernel is called with.
     Argument(u32),
     Query(Query, u8),
+    /// The global id of the batch's first lane.
+    Origin(u8),
+    /// The global id along the first axis, less the origin.
+    Column,
     /// The address of a variable, plus an offset.
     Slot(SlotId, i64),
     Global(GlobalId, i64),
@@ -131,14 +137,14 @@ pub struct Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum StepKind {
     Op(Op, Scalar),
-    /// An `Op` with a 64-bit result that the source does not spell out: part of an address.
+    /// An `Op` that the source does not spell out, for an address or an id. It never faults.
     Address(Op, Scalar),
     /// `(index) -> pattern`. Neighbouring lanes count as consecutive if they differ by `unit`.
     Pattern {
         index: Scalar,
         unit: u32,
     },
-    /// `(base, index, pattern, the instruction's other operands)`. A pattern that is not of the
+    /// `(base, index, addend, pattern, the instruction's other operands)`. A pattern that is not of the
     /// class `Pattern` is absent, here and in `CheckSubscript`.
     Memory(Memory),
     /// `(index, pattern)`
@@ -190,7 +196,7 @@ pub enum StepKind {
     Return,
 }
 
-/// An access at `base + index * scale + displacement`.
+/// An access at `base + (index + addend) * scale + displacement`. The inner sum wraps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Memory {
     pub action: Action,
@@ -205,7 +211,8 @@ pub struct Memory {
 
 impl Memory {
     /// The position of the first operand that is no part of the address.
-    pub const FIRST_VALUE: usize = 3;
+    pub const FIRST_VALUE: usize = 4;
+    pub const PATTERN: usize = 3;
 
     pub fn bytes(&self) -> u32 {
         self.access.ty.bytes() * u32::from(self.count)

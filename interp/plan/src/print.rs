@@ -28,6 +28,8 @@ impl Plan {
             Some((_, Input::Slot(slot, offset))) => format!("&slot{}{offset:+}", slot.0),
             Some((_, Input::Global(global, offset))) => format!("&global{}{offset:+}", global.0),
             Some((_, Input::Unset(_))) => "unset".into(),
+            Some((_, Input::Origin(axis))) => format!("Origin{axis}"),
+            Some((_, Input::Column)) => "Column".into(),
             None => {
                 let class = match self.registers[register.index()] {
                     Class::Uniform => 'u',

@@ -92,6 +92,8 @@ impl Allocator<'_> {
     fn measure(&mut self, tests: &FxHashMap<BlockId, [Value; 2]>) {
         let (graph, cfg) = (self.graph, self.cfg);
         let homes = cfg.defining_blocks(graph);
+        let prologue = graph[BlockId(0)].nodes.iter().position(|node| node.kind == Kind::Body);
+        let body = prologue.map_or(0, |nodes| self.positions[0].start + 2 * nodes as u32);
         for &block in &cfg.order.blocks {
             let positions = self.positions[block.index()];
             if let Some(&(source, edge)) = cfg.order.predecessors(block).first() {
@@ -116,7 +118,9 @@ impl Allocator<'_> {
                 });
                 let fixed = Span { start: 0, end: u32::MAX, last_clobber: 0 };
                 let span = this.spans[value.index()].get_or_insert(fixed);
-                span.end = span.end.max(end);
+                // What the prologue made is needed again in the next batch.
+                span.end =
+                    if span.start < body && position > body { u32::MAX } else { span.end.max(end) };
             };
             for (node, position) in graph[block].nodes.iter().zip((positions.start..).step_by(2)) {
                 // Only an operation reads all of a lane's operands before it writes.

@@ -7,7 +7,10 @@ use crate::cfg::Cfg;
 use crate::divergence::Divergence;
 use crate::graph::{Fixed, Graph, Kind, Node};
 use crate::registers::{self, Assignment};
-use crate::{Class, Effects, Fidelity, Input, Plan, Register, SiteId, Step, StepKind, effects};
+use crate::{
+    Action, Class, Effects, Fidelity, Input, Memory, Plan, Register, SiteId, Step, StepKind,
+    effects,
+};
 
 pub fn schedule(mut graph: Graph, cfg: &Cfg, divergence: &Divergence, effects: Effects) -> Plan {
     let use_counts = effects::use_counts(&graph);
@@ -34,6 +37,7 @@ pub fn schedule(mut graph: Graph, cfg: &Cfg, divergence: &Divergence, effects: E
         use_counts,
         spare: [None; 3],
         steps: Vec::new(),
+        body: 0,
     };
     let mut starts = vec![0; graph.blocks.len()];
     let mut unresolved = Vec::new();
@@ -46,13 +50,14 @@ pub fn schedule(mut graph: Graph, cfg: &Cfg, divergence: &Divergence, effects: E
             _ => writer.write_branch(block, comparisons[&block], tests[&block], &mut unresolved),
         }
     }
-    let mut steps = writer.steps;
+    let Writer { mut steps, body, .. } = writer;
     for Unresolved { step, side, block } in unresolved {
         *target_mut(&mut steps[step], side) = starts[block.index()];
     }
     let Graph { sites, frames, slots, first_slots, printf_arguments, .. } = graph;
     Plan {
         steps,
+        body,
         registers: assignment.classes,
         inputs,
         sites,
@@ -97,6 +102,8 @@ fn inputs(graph: &mut Graph, assignment: &Assignment) -> Vec<(Register, Input)> 
             Fixed::Query(query, axis) => Input::Query(query, axis),
             Fixed::Global(global, offset) => Input::Global(global, offset),
             Fixed::Unset(slot) => Input::Unset(slot),
+            Fixed::Origin(axis) => Input::Origin(axis),
+            Fixed::Column => Input::Column,
             Fixed::Object(object, offset) => {
                 let slot = graph.objects[object.index()].slot;
                 graph.slots[slot.index()].in_memory = true;
@@ -150,6 +157,7 @@ struct Writer<'a> {
     /// A register of each class, for moves that form a cycle.
     spare: [Option<Register>; 3],
     steps: Vec<Step>,
+    body: u32,
 }
 
 impl Writer<'_> {
@@ -159,11 +167,17 @@ impl Writer<'_> {
             Kind::Step(StepKind::Pattern { .. }) if !self.divergence.varies(node.results[0]) => {
                 return;
             }
+            Kind::Step(kind @ StepKind::Memory(Memory { action: Action::Atomic { .. }, .. }))
+                if !effects::polls_atomic(node, &self.use_counts) =>
+            {
+                return self.push(kind, &node.operands, &[], node.site);
+            }
             Kind::Step(kind) => kind,
             Kind::Declare(object) if self.graph.slot(object).in_memory => {
                 StepKind::Declare(self.graph.objects[object.index()].slot)
             }
             Kind::Declare(_) => return,
+            Kind::Body => return self.body = self.steps.len() as u32,
             Kind::Offset { .. } => unreachable!("offsets have become arithmetic"),
         };
         self.push(kind, &node.operands, &node.results, node.site);

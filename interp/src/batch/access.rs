@@ -9,7 +9,7 @@ use oclemu_race::Run;
 
 use super::Batch;
 use crate::code::MemoryInst;
-use crate::memory::{Allocation, Home, read_bits, write_bits};
+use crate::memory::{Allocation, Home, read_bits};
 use crate::observer::Watcher;
 use crate::{Access, Execution, Object, Pointer, Tag, Touch};
 
@@ -33,6 +33,30 @@ impl Reach<'_> {
         // SAFETY: the table of copies is the execution's.
         self.bytes
             .wrapping_add(unsafe { self.walk.spread.position(lane, self.offset(lane) as usize) })
+    }
+
+    /// Calls `visit` with each of these lanes and its address.
+    #[inline(always)]
+    pub fn for_each(&self, chunks: &[Chunk], mut visit: impl FnMut(usize, *mut u8)) {
+        let Walk { start, pattern, scale, spread, .. } = self.walk;
+        for chunk in chunks {
+            if pattern.is_null() || chunk.mask != u32::MAX || matches!(spread, Spread::Lanes { .. })
+            {
+                chunk.lanes().for_each(|lane| visit(lane, self.address(lane)));
+                continue;
+            }
+            let first = chunk.lane as usize;
+            // SAFETY: the table of copies is the execution's, and the pattern covers the chunk.
+            unsafe {
+                let pivot = self.bytes.wrapping_add(spread.position(first, start as usize));
+                (first..first + oclemu_lanes::CHUNK).for_each(|lane| {
+                    visit(
+                        lane,
+                        pivot.wrapping_offset((Pattern::distance(pattern, lane) * scale) as isize),
+                    )
+                });
+            }
+        }
     }
 
     /// The walk of each value of the access.
@@ -64,78 +88,6 @@ impl MemoryInst {
 }
 
 impl Batch {
-    /// Returns false, having done nothing, if the load needs more than its bounds checked.
-    #[inline(always)]
-    pub(super) fn load_scalar(
-        &mut self,
-        execution: &Execution,
-        inst: &MemoryInst,
-        file: *mut u8,
-    ) -> bool {
-        let Some(address) = self.plain_address(execution, inst, file, Permission::WriteOnly) else {
-            return false;
-        };
-        for (index, value) in inst.values.iter().enumerate() {
-            // SAFETY: the access is in bounds, and the register is uniform.
-            unsafe {
-                value
-                    .slot(file)
-                    .write(read_bits(address.add(index * inst.size as usize), inst.size))
-            };
-        }
-        true
-    }
-
-    #[inline(always)]
-    pub(super) fn store_scalar(
-        &mut self,
-        execution: &Execution,
-        inst: &MemoryInst,
-        file: *mut u8,
-    ) -> bool {
-        let Some(address) = self.plain_address(execution, inst, file, Permission::ReadOnly) else {
-            return false;
-        };
-        for (index, value) in inst.values.iter().enumerate() {
-            // SAFETY: as in `load_scalar`.
-            unsafe {
-                write_bits(
-                    address.add(index * inst.size as usize),
-                    inst.size,
-                    value.slot(file).read(),
-                )
-            };
-        }
-        true
-    }
-
-    /// The address of a uniform access, if it is the same for all lanes and no check must see it.
-    #[inline(always)]
-    fn plain_address(
-        &self,
-        execution: &Execution,
-        inst: &MemoryInst,
-        file: *mut u8,
-        forbidden: Permission,
-    ) -> Option<*mut u8> {
-        // SAFETY: both registers are uniform.
-        let (base, index) = unsafe { (inst.base.slot(file).read(), inst.index.slot(file).read()) };
-        let pointer = inst.pointer(base, inst.extend(index));
-        let (allocation, offset) = (execution.allocation(pointer.tag()), pointer.offset());
-        let is_plain = allocation.holds(offset, inst.bytes.into())
-            && offset & inst.misalignment == 0
-            && allocation.permission != forbidden
-            && allocation.race.is_none()
-            && self.is_known_set(pointer.tag(), allocation, offset as u64 + u64::from(inst.bytes));
-        let has_one_copy = match allocation.home {
-            Home::Nowhere | Home::Shared { .. } => true,
-            Home::Local { .. } => execution.shape.pack == 1,
-            Home::Private { .. } => execution.private_lanes == 1 && self.returned.is_empty(),
-        };
-        (is_plain && has_one_copy)
-            .then(|| self.bytes_of(allocation).0.wrapping_offset(offset as isize))
-    }
-
     #[inline(never)]
     pub(super) fn access(&mut self, execution: &Execution, inst: &MemoryInst, watcher: Watcher) {
         let Some(reach) = self.locate(execution, inst) else {
@@ -161,23 +113,22 @@ impl Batch {
             Action::Store => self.store(inst, &reach),
             Action::Atomic { .. } => self.atomic_for_all(execution, inst, &reach),
         }
+        if inst.values[0].is_uniform() && inst.index.is_uniform() {
+            self.update_window(reach.tag);
+        }
     }
 
     #[inline(always)]
     fn locate<'a>(&mut self, execution: &'a Execution, inst: &MemoryInst) -> Option<Reach<'a>> {
         if !inst.base.is_uniform()
+            || !inst.addend.is_uniform()
             || (self.strand.shadows.any() || self.spin.is_probing() || self.strayed.is_some())
                 && self.needs_each_lane(inst)
         {
             return None;
         }
         if inst.index.is_uniform() {
-            return self.reach(
-                execution,
-                inst,
-                inst.extend(self.strand.get(inst.index, 0)),
-                std::ptr::null(),
-            );
+            return self.reach(execution, inst, self.index(inst, 0), std::ptr::null());
         }
         // A shared pattern may cover more lanes than are active here, and so reach further.
         let shared = inst
@@ -215,9 +166,21 @@ impl Batch {
         inst: &MemoryInst,
         pattern: *const Pattern,
     ) -> Option<Reach<'a>> {
-        // SAFETY: the pattern is in the register file.
-        let (valid, pivot) = unsafe { ((*pattern).valid, (*pattern).pivot) };
-        if valid { self.reach(execution, inst, pivot, pattern) } else { None }
+        // SAFETY: the pattern is in the register file, and the addend is uniform.
+        let pivot = unsafe {
+            Pattern::shifted_pivot(
+                pattern,
+                inst.addend.slot(self.strand.file()).read(),
+                inst.memory.index,
+            )
+        };
+        self.reach(execution, inst, pivot?, pattern)
+    }
+
+    pub(super) fn index(&self, inst: &MemoryInst, lane: usize) -> i64 {
+        inst.extend(
+            self.strand.get(inst.index, lane).wrapping_add(self.strand.get(inst.addend, lane)),
+        )
     }
 
     #[inline(always)]

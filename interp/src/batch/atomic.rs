@@ -8,7 +8,7 @@ use oclemu_plan::{Action, Memory};
 use oclemu_race::Run;
 use parking_lot::Mutex;
 
-use super::{Batch, Reach};
+use super::{Batch, Reach, Strand};
 use crate::checks::unset::Shadow;
 use crate::code::MemoryInst;
 use crate::memory::{read_bits, write_bits};
@@ -105,13 +105,34 @@ impl Batch {
         }
         let result = self.step().results.first().map(|&register| execution.code.place(register));
         let (active, is_shared) = (self.strand.active, reach.allocation.storage().is_some());
-        for chunk in active.chunks() {
-            for lane in chunk.lanes() {
-                // SAFETY: `reach` has proved every active lane to be in bounds.
-                let old = unsafe { self.update(inst, lane).at(reach.address(lane), is_shared) };
-                if let Some(result) = result {
-                    self.strand.set(result, lane, old);
+        let first = self.update(inst, active.first());
+        let is_count = first.op == AtomicOp::Update(Op::Add)
+            && matches!(first.ty, Scalar::I32 | Scalar::U32)
+            && inst.values[0].is_uniform();
+        let give = |strand: &mut Strand, lane, old| {
+            result.into_iter().for_each(|result| strand.set(result, lane, old))
+        };
+        // SAFETY: `reach` has proved every active lane to be in bounds.
+        unsafe {
+            match (is_count, is_shared, result) {
+                (true, false, None) => reach.for_each(active.chunks(), |_, address| {
+                    Update { op: AtomicOp::Update(Op::Add), ty: Scalar::U32, ..first }
+                        .at(address, false);
+                }),
+                (true, true, _) if reach.walk.pattern.is_null() => {
+                    // All lanes count at one address, which takes a single operation.
+                    let total = first.operand.wrapping_mul(active.mask().count() as u64);
+                    let mut old =
+                        Update { operand: total, ..first }.at(reach.address(active.first()), true);
+                    for lane in active.chunks().iter().flat_map(|chunk| chunk.lanes()) {
+                        give(&mut self.strand, lane, old);
+                        old = first.apply(old);
+                    }
                 }
+                _ => reach.for_each(active.chunks(), |lane, address| {
+                    let old = self.update(inst, lane).at(address, is_shared);
+                    give(&mut self.strand, lane, old);
+                }),
             }
         }
         if is_judged {

@@ -3,6 +3,8 @@
 
 use oclemu_lanes::{MAX_CHUNKS, Mask};
 
+use oclemu_plan::StepKind;
+
 use super::{Batch, Exit};
 use crate::code::Inst;
 use crate::observer::Watcher;
@@ -82,14 +84,13 @@ impl Batch {
         // active chunks lie within the batch's lanes.
         unsafe {
             match inst {
-                Inst::Scalar(run, operands) => match run(file, operands) {
-                    (bits, false) => operands.result.slot(file).write(bits),
-                    (_, true) => {
-                        return self.slowly::<CAREFUL>(pc, |batch| {
-                            batch.evaluate_chunks(execution, 0..MAX_CHUNKS)
-                        });
-                    }
-                },
+                Inst::Scalar | Inst::ScalarMemory(_)
+                    if (!CAREFUL || self.may_chain(watcher))
+                        && let next = self.run_chain(execution, pc, CAREFUL)
+                        && next != pc =>
+                {
+                    return Ok(self.strand.jump(next));
+                }
                 Inst::Vector(run, operands) => {
                     let mut done = run(file, operands, self.strand.active.chunks());
                     if done < self.strand.active.chunks().len() {
@@ -105,21 +106,16 @@ impl Batch {
                         });
                     }
                 }
-                Inst::ScalarMove { to, from } => to.slot(file).write(from.slot(file).read()),
                 Inst::VectorMove { run, to, from } => {
                     run(file, *to, *from, self.strand.active.chunks())
                 }
                 Inst::Pattern { run, index, unit, to } => {
                     run(file, *index, *unit, self.strand.active.chunks(), self.strand.pattern(*to))
                 }
-                Inst::ScalarLoad(inst) if !CAREFUL && self.load_scalar(execution, inst, file) => {}
-                Inst::ScalarStore(inst) if !CAREFUL && self.store_scalar(execution, inst, file) => {
-                }
-                Inst::ScalarLoad(inst) | Inst::ScalarStore(inst) | Inst::Memory(inst) => {
+                Inst::ScalarMemory(inst) | Inst::Memory(inst) => {
                     return self
                         .slowly::<CAREFUL>(pc, |batch| batch.access(execution, inst, watcher));
                 }
-                Inst::Jump { target } => return Ok(self.strand.jump(*target)),
                 &Inst::Repeat { target, cost } => {
                     if self.fuel > cost {
                         self.fuel -= cost;
@@ -129,18 +125,6 @@ impl Batch {
                     self.strand.pc = target;
                     return Err(Exit::OutOfFuel);
                 }
-                &Inst::ScalarBranch { test, ref operands, then, otherwise } => {
-                    let holds = test(file, operands).0 != 0;
-                    if CAREFUL {
-                        self.tell_branch(watcher, &[if holds { u32::MAX } else { 0 }; MAX_CHUNKS]);
-                    }
-                    // Two calls keep this a branch, which the processor can predict.
-                    return Ok(if holds {
-                        self.strand.jump(then)
-                    } else {
-                        self.strand.jump(std::hint::black_box(otherwise))
-                    });
-                }
                 &Inst::VectorBranch { test, ref operands, then, otherwise } => {
                     let mut taken = [0; MAX_CHUNKS];
                     let sides = test(file, operands, self.strand.active.chunks(), &mut taken);
@@ -149,7 +133,7 @@ impl Batch {
                     }
                     return Ok(self.branch(sides, &taken, then, otherwise));
                 }
-                Inst::Rare => {
+                Inst::Scalar | Inst::Rare => {
                     self.strand.pc = pc;
                     self.strand.pc = self.execute_rare(execution, watcher)?;
                     return if CAREFUL || !self.needs_care() {
@@ -161,6 +145,15 @@ impl Batch {
             }
         }
         Ok(pc + 1)
+    }
+
+    /// Whether the careful loop can leave the next step to its link.
+    fn may_chain(&self, watcher: Watcher) -> bool {
+        match self.step().kind {
+            StepKind::Memory(_) => false,
+            StepKind::Branch { .. } => watcher.is_none(),
+            _ => true,
+        }
     }
 
     /// Runs a step that may report a fault or make a register unset.

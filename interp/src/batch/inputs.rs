@@ -23,13 +23,14 @@ impl Batch {
                     Pointer::new(execution.allocations.tag_of(slot), offset).0
                 }
                 Input::Global(global, offset) => Pointer::new(Tag::of_global(global), offset).0,
-                Input::Query(..) | Input::Unset(_) => continue,
+                Input::Query(..) | Input::Origin(_) | Input::Column | Input::Unset(_) => continue,
             };
             self.strand.set(execution.code.place(register), 0, bits);
         }
     }
 
-    pub(super) fn fill_batch_inputs(&mut self) {
+    /// Ids that are the same in every batch are filled only if its size `is_new`.
+    pub(super) fn fill_batch_inputs(&mut self, is_new: bool) {
         let mut ids = std::mem::take(&mut self.ids.0);
         let mut varying = 0;
         for &index in &self.execution.code.batch_inputs {
@@ -43,12 +44,20 @@ impl Batch {
                         Shadow::unset(self.execution.allocations.tag_of(slot)),
                     );
                 }
+                Input::Origin(axis) => {
+                    self.strand.set(place, 0, self.crew.origin[usize::from(axis)])
+                }
+                Input::Column if is_new => {
+                    self.everyone.lanes().for_each(|lane| {
+                        self.strand.set(place, lane, self.crew.relative_id(lane)[0])
+                    });
+                }
                 Input::Query(query, axis) if place.is_uniform() => {
                     self.strand.set(place, 0, self.answer(query, axis.into(), 0));
                 }
                 Input::Query(query, axis) => {
                     let first = self.answer(query, axis.into(), 0);
-                    let is_new = ids.len() == varying;
+
                     if is_new {
                         let lanes = 0..self.crew.group(self.crew.group_count() - 1).end;
                         ids.push(

@@ -24,10 +24,7 @@ impl Batch {
         let mut sound: Vec<(Tag, Run)> = Vec::new();
         let mut spoiled = unsure;
         for lane in active.lanes() {
-            let pointer = inst.pointer(
-                self.strand.get(inst.base, lane),
-                inst.extend(self.strand.get(inst.index, lane)),
-            );
+            let pointer = inst.pointer(self.strand.get(inst.base, lane), self.index(inst, lane));
             let verdict = self.check_access(
                 lane,
                 pointer,

@@ -12,6 +12,7 @@ mod inputs;
 mod lane_access;
 mod printf;
 mod rare;
+pub(crate) mod scalar;
 mod spin;
 mod strand;
 mod team;
@@ -98,6 +99,9 @@ pub struct Batch {
     /// Lanes whose next access follows a bad subscript.
     pub(crate) strayed: Option<Mask>,
     runs: Vec<Run>,
+    windows: scalar::Windows,
+    /// Whether any lane has finished.
+    has_finishers: bool,
     next_event: u64,
 
     pub(crate) faults: Faults,
@@ -133,6 +137,8 @@ impl Batch {
             returned: Vec::new(),
             strayed: None,
             runs: Vec::new(),
+            windows: scalar::Windows::default(),
+            has_finishers: false,
             next_event: 0,
             faults: Faults::default(),
             origins: Origins::default(),
@@ -150,12 +156,17 @@ impl Batch {
     pub(crate) fn start(&mut self, index: u64) {
         let shape = &self.execution.shape;
         let crew = shape.crew(shape.batch(index));
-        if (crew.size, crew.group_count()) != (self.crew.size, self.crew.group_count()) {
+        let is_alike = (crew.size, crew.group_count()) == (self.crew.size, self.crew.group_count());
+        if !is_alike {
             self.everyone = crew.mask();
             self.ids = inputs::Ids::default();
         }
         self.crew = crew;
-        self.strand.start(&self.everyone);
+        self.strand.start(if is_alike { self.execution.plan().body } else { 0 }, &self.everyone);
+        self.has_finishers = false;
+        if self.execution.checks_unset && !self.set_prefixes.is_empty() {
+            self.close_windows();
+        }
         self.spin = spin::Watch::default();
         self.fuel = crate::code::FUEL;
         self.private.bytes.fill(0);
@@ -168,7 +179,7 @@ impl Batch {
         self.faults.clear();
         self.origins = Origins::default();
         self.races.start(self.crew.groups.clone());
-        self.fill_batch_inputs();
+        self.fill_batch_inputs(!is_alike);
     }
 
     pub fn run(&mut self, mut observer: Option<&mut dyn Observer>) -> Stop {

@@ -23,16 +23,32 @@ impl Batch {
         match step.kind {
             StepKind::Return => {
                 self.check_return();
+                self.has_finishers = true;
                 return self.strand.resume().ok_or(Exit::Done);
             }
             StepKind::Branch { test, ty, then, otherwise } => {
                 let mut taken = [0; MAX_CHUNKS];
                 let mut sides = (false, false);
+                let holds = |lane| evaluate(test, ty, self.operands(step, lane)).0 != 0;
+                let for_all = step
+                    .operands
+                    .iter()
+                    .all(|&operand| execution.code.place(operand).is_uniform())
+                    .then(|| holds(0));
                 for (chunk, taken) in self.strand.active.chunks().iter().zip(&mut taken) {
-                    let holding = chunk
-                        .lanes()
-                        .filter(|&lane| evaluate(test, ty, self.operands(step, lane)).0 != 0);
-                    *taken = holding.fold(0, |taken, lane| taken | 1 << (lane % 32));
+                    *taken = match for_all {
+                        Some(holds) => {
+                            if holds {
+                                chunk.mask
+                            } else {
+                                0
+                            }
+                        }
+                        None => chunk
+                            .lanes()
+                            .filter(|&lane| holds(lane))
+                            .fold(0, |taken, lane| taken | 1 << (lane % 32)),
+                    };
                     sides = (sides.0 || *taken != 0, sides.1 || *taken != chunk.mask);
                 }
                 self.tell_branch(watcher, &taken);
@@ -98,7 +114,7 @@ impl Batch {
             let operands = sources.map(|place| self.strand.get(place, lane));
             let (bits, fault) = evaluate(op, ty, operands);
             self.strand.set(result, lane, bits);
-            if let Some(fault) = fault {
+            if let (Some(fault), StepKind::Op(..)) = (fault, step.kind) {
                 let lanes = if result.is_uniform() { active.mask() } else { Mask::of(lane) };
                 self.report_arithmetic(step, fault, lanes, operands);
             }
@@ -115,6 +131,9 @@ impl Batch {
         let function = plan.frames[plan.sites[step.site.index()].frame.index()].function.index();
         if self.returned.len() <= function {
             self.returned.resize(function + 1, Mask::EMPTY);
+        }
+        if self.execution.private_lanes == 1 {
+            self.close_windows();
         }
         let (returned, active) = (self.returned[function], self.active());
         self.returned[function] =

@@ -44,8 +44,8 @@ impl Strand {
         }
     }
 
-    pub fn start(&mut self, lanes: &Mask) {
-        self.pc = 0;
+    pub fn start(&mut self, pc: u32, lanes: &Mask) {
+        self.pc = pc;
         self.active.set(lanes, self.lanes / CHUNK);
         self.shadows.clear();
         (self.is_blocked, self.is_stuck) = (false, false);
@@ -130,6 +130,11 @@ impl Strand {
         self.waiting.truncate(self.waiting.len() - 1);
         self.next_waiting = self.waiting.last().map_or(u32::MAX, |&(pc, _)| pc);
         Some(self.pc)
+    }
+
+    #[inline(always)]
+    pub fn next_waiting(&self) -> u32 {
+        self.next_waiting
     }
 
     pub fn has_waiting(&self) -> bool {

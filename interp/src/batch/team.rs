@@ -37,7 +37,7 @@ impl Batch {
 
     /// Makes sure that each team is here whole or not at all, or reports that it is not.
     pub(super) fn meet(&mut self, team: Team) -> Result<(), Exit> {
-        if !self.strand.has_waiting() && self.active() == self.everyone {
+        if !self.strand.has_waiting() && self.parked.is_empty() && !self.has_finishers {
             return Ok(());
         }
         let pc = self.strand.pc;

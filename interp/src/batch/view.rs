@@ -53,11 +53,17 @@ impl Batch {
     /// Whether all bytes before `end` are known to be set, or nobody asks.
     #[inline(always)]
     pub(super) fn is_known_set(&self, tag: Tag, allocation: &Allocation, end: u64) -> bool {
-        !self.execution.checks_unset
-            || match &allocation.home {
-                Home::Shared { storage, offset } => *offset + end as usize <= storage.set_prefix(),
-                _ => end <= self.set_prefixes[tag.index()],
-            }
+        end <= self.known_set(tag, allocation)
+    }
+
+    #[inline(always)]
+    pub(super) fn known_set(&self, tag: Tag, allocation: &Allocation) -> u64 {
+        allocation.size.min(match &allocation.home {
+            _ if !self.execution.checks_unset => u64::MAX,
+            Home::Nowhere => 0,
+            Home::Shared { storage, offset } => storage.set_prefix().saturating_sub(*offset) as u64,
+            Home::Local { .. } | Home::Private { .. } => self.set_prefixes[tag.index()],
+        })
     }
 
     /// Looks how far a private or local allocation is set by now. Each byte is passed once.
@@ -110,6 +116,7 @@ impl Batch {
             unsafe { store(marks, &walk, self.strand.active.chunks(), self.strand.file(), source) };
         }
         self.set_prefixes[tag.index()] = 0;
+        self.update_window(tag);
     }
 
     /// Reads a value of 1, 2, 4 or 8 bytes.
@@ -165,6 +172,9 @@ impl Batch {
                 _ if marks == 0 => {}
                 Some((storage, start)) => storage.note_unset(start + offset as usize),
                 None => self.set_prefixes[pointer.tag().index()] = 0,
+            }
+            if marks != 0 {
+                self.close_windows();
             }
         }
     }

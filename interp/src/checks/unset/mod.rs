@@ -99,7 +99,11 @@ impl Batch {
 
     /// Returns the lanes whose address is not to be trusted.
     pub(crate) fn check_address_is_set(&mut self, step: &Step) -> Mask {
-        self.check_use(self.active(), &step.operands[..2], "decides an address")
+        self.check_use(
+            self.active(),
+            &step.operands[..oclemu_plan::Memory::PATTERN],
+            "decides an address",
+        )
     }
 
     pub(crate) fn check_coordinates_are_set(

@@ -1,0 +1,115 @@
+//! Eight 32-bit lanes in one value, for the loops that the compiler does not vectorise by itself.
+
+/// The methods are safe to call where the instruction set is there, which a [`Pack`](crate::isa::Pack)
+/// that names the type vouches for. Arithmetic wraps.
+pub(crate) trait Eight: Copy {
+    fn new(lanes: [i32; 8]) -> Self;
+    fn lanes(self) -> [i32; 8];
+    /// The low and the high halves of each `lane - pivot`.
+    fn halves(lanes: [i64; 8], pivot: i64) -> (Self, Self);
+    fn sub(self, other: Self) -> Self;
+    fn and(self, other: Self) -> Self;
+    fn or(self, other: Self) -> Self;
+    fn min(self, other: Self) -> Self;
+    fn max(self, other: Self) -> Self;
+    /// All ones in the negative lanes.
+    fn signs(self) -> Self;
+    /// All ones in the lanes whose bit is set among the low eight.
+    fn from_bits(bits: u32) -> Self;
+    /// Lane 0 in every lane.
+    fn first(self) -> Self;
+    fn equals(self, other: Self) -> bool;
+}
+
+macro_rules! lanewise {
+    ($($name:ident($a:ident, $b:ident) = $body:expr;)*) => {$(
+        #[inline(always)]
+        fn $name(self, other: Self) -> Self {
+            std::array::from_fn(|lane| {
+                let ($a, $b) = (self[lane], other[lane]);
+                $body
+            })
+        }
+    )*};
+}
+
+impl Eight for [i32; 8] {
+    lanewise! {
+        sub(a, b) = a.wrapping_sub(b);
+        and(a, b) = a & b;
+        or(a, b) = a | b;
+        min(a, b) = a.min(b);
+        max(a, b) = a.max(b);
+    }
+
+    fn new(lanes: [i32; 8]) -> Self {
+        lanes
+    }
+
+    fn lanes(self) -> [i32; 8] {
+        self
+    }
+
+    fn halves(lanes: [i64; 8], pivot: i64) -> (Self, Self) {
+        let distances = lanes.map(|lane| lane.wrapping_sub(pivot));
+        (distances.map(|lane| lane as i32), distances.map(|lane| (lane >> 32) as i32))
+    }
+
+    fn signs(self) -> Self {
+        self.map(|lane| lane >> 31)
+    }
+
+    fn from_bits(bits: u32) -> Self {
+        std::array::from_fn(|lane| crate::register::lane_bits(bits, lane))
+    }
+
+    fn first(self) -> Self {
+        [self[0]; 8]
+    }
+
+    fn equals(self, other: Self) -> bool {
+        self == other
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+    use std::mem::transmute;
+
+    macro_rules! avx2 {
+        ($(fn $name:ident($($parameters:tt)*) -> $result:ty $body:block)*) => {$(
+            #[inline(always)]
+            fn $name($($parameters)*) -> $result {
+                // SAFETY: only loops that are compiled for AVX2 use this type, and any bits are valid lanes.
+                unsafe { $body }
+            }
+        )*};
+    }
+
+    impl super::Eight for __m256i {
+        avx2! {
+            fn new(lanes: [i32; 8]) -> Self { transmute::<[i32; 8], Self>(lanes) }
+            fn lanes(self) -> [i32; 8] { transmute::<Self, [i32; 8]>(self) }
+            fn sub(self, other: Self) -> Self { _mm256_sub_epi32(self, other) }
+            fn and(self, other: Self) -> Self { _mm256_and_si256(self, other) }
+            fn or(self, other: Self) -> Self { _mm256_or_si256(self, other) }
+            fn min(self, other: Self) -> Self { _mm256_min_epi32(self, other) }
+            fn max(self, other: Self) -> Self { _mm256_max_epi32(self, other) }
+            fn signs(self) -> Self { _mm256_srai_epi32::<31>(self) }
+            fn first(self) -> Self { _mm256_broadcastd_epi32(_mm256_castsi256_si128(self)) }
+            fn equals(self, other: Self) -> bool { _mm256_movemask_epi8(_mm256_cmpeq_epi32(self, other)) == -1 }
+            fn from_bits(bits: u32) -> Self {
+                let shifts = _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24);
+                _mm256_srai_epi32::<31>(_mm256_sllv_epi32(_mm256_set1_epi32(bits as i32), shifts))
+            }
+            fn halves(lanes: [i64; 8], pivot: i64) -> (Self, Self) {
+                let ([a, b], pivot) = (transmute::<[i64; 8], [Self; 2]>(lanes), _mm256_set1_epi64x(pivot));
+                let order = _mm256_setr_epi32(0, 2, 4, 6, 1, 3, 5, 7);
+                let a = _mm256_permutevar8x32_epi32(_mm256_sub_epi64(a, pivot), order);
+                let b = _mm256_permutevar8x32_epi32(_mm256_sub_epi64(b, pivot), order);
+                (_mm256_permute2x128_si256::<0x20>(a, b), _mm256_permute2x128_si256::<0x31>(a, b))
+            }
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Runs chains of uniform steps, and defines the links for moves, jumps, loads and stores.
+
+use oclemu_arith::{Operand, Scalar};
+use oclemu_ir::Permission;
+use oclemu_lanes::{Handler, Link};
+use oclemu_plan::{Action, Memory};
+
+use super::Batch;
+use crate::memory::{Allocation, Home};
+use crate::{Execution, Pointer, Tag};
+
+/// The most links that run in one go.
+const MAX_CHAIN: u32 = 64;
+
+/// The bytes of an allocation that a link may read or write, as no check needs to see that.
+#[derive(Clone, Copy)]
+struct Window {
+    start: *mut u8,
+    readable: u64,
+    writable: u64,
+}
+
+/// One for each tag. They point into the batch, so a clone starts without.
+#[derive(Default)]
+pub struct Windows(Vec<Window>);
+
+impl Clone for Windows {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+// SAFETY: they point into the batch that holds them, or into storages, which are `Sync`.
+unsafe impl Send for Windows {}
+
+impl Batch {
+    /// Runs links from `pc` on, one or as many as it can. Returns `pc` if it can run none.
+    #[inline(always)]
+    pub(super) fn run_chain(&mut self, execution: &Execution, pc: u32, just_one: bool) -> u32 {
+        let links = execution.code.links.as_ptr();
+        let limit = if just_one { pc + 1 } else { self.strand.next_waiting().min(pc + MAX_CHAIN) };
+        // SAFETY: there is a link for each step, made for this file, and none leads past the last.
+        unsafe {
+            let link = links.add(pc as usize);
+            let context = (&raw const self.windows).cast();
+            ((*link).run)(self.strand.file(), link, links.wrapping_add(limit as usize), context)
+                .offset_from(links) as u32
+        }
+    }
+
+    /// Follows a uniform access that no link could do, and anything that makes bytes unset.
+    pub(super) fn update_window(&mut self, tag: Tag) {
+        let allocation = self.execution.allocation(tag);
+        let open =
+            if self.has_one_plain_copy(allocation) { self.known_set(tag, allocation) } else { 0 };
+        let allowed = |forbidden| if allocation.permission == forbidden { 0 } else { open };
+        let window = Window {
+            start: self.bytes_of(allocation).0,
+            readable: allowed(Permission::WriteOnly),
+            writable: allowed(Permission::ReadOnly),
+        };
+        if open > 0 && self.windows.0.len() <= tag.index() {
+            self.windows.0.resize(tag.index() + 1, Window { readable: 0, writable: 0, ..window });
+        }
+        if let Some(entry) = self.windows.0.get_mut(tag.index()) {
+            *entry = window;
+        }
+    }
+
+    pub(super) fn close_windows(&mut self) {
+        self.windows.0.clear();
+    }
+
+    fn has_one_plain_copy(&self, allocation: &Allocation) -> bool {
+        allocation.race.is_none()
+            && match allocation.home {
+                Home::Nowhere | Home::Shared { .. } => true,
+                Home::Local { .. } => self.execution.shape.pack == 1,
+                Home::Private { .. } => {
+                    self.execution.private_lanes == 1 && self.ended_lanes(allocation).is_none()
+                }
+            }
+    }
+}
+
+pub unsafe fn copy(
+    file: *mut u8,
+    link: *const Link,
+    limit: *const Link,
+    context: *const (),
+) -> *const Link {
+    // SAFETY: the link was made for this file, and another follows it.
+    unsafe {
+        let operands = (*link).operands;
+        operands.result.slot(file).write(operands.sources[0].slot(file).read());
+        Link::follow(file, link.add(1), limit, context)
+    }
+}
+
+pub unsafe fn jump(
+    file: *mut u8,
+    link: *const Link,
+    limit: *const Link,
+    context: *const (),
+) -> *const Link {
+    // SAFETY: the target is a link.
+    unsafe { Link::follow(file, link.offset((*link).constants[0] as isize), limit, context) }
+}
+
+/// For one value that needs no more than its own alignment. The link's sources are the base, index
+/// and addend, its result is the value, and its constants are the scale and the displacement.
+pub fn access(memory: &Memory) -> Option<Handler> {
+    fn by_size<I: Operand + Into<i64>, const STORE: bool>(bytes: u32) -> Handler {
+        match bytes {
+            1 => transfer::<u8, I, STORE>,
+            2 => transfer::<u16, I, STORE>,
+            4 => transfer::<u32, I, STORE>,
+            _ => transfer::<u64, I, STORE>,
+        }
+    }
+    fn by_index<const STORE: bool>(memory: &Memory) -> Handler {
+        match memory.index {
+            Scalar::I32 => by_size::<i32, STORE>(memory.bytes()),
+            Scalar::U32 => by_size::<u32, STORE>(memory.bytes()),
+            _ => by_size::<i64, STORE>(memory.bytes()),
+        }
+    }
+    match memory.action {
+        _ if memory.count != 1 || memory.access.align > memory.bytes() => None,
+        Action::Load => Some(by_index::<false>(memory)),
+        Action::Store => Some(by_index::<true>(memory)),
+        Action::Atomic { .. } => None,
+    }
+}
+
+unsafe fn transfer<T: Operand, I: Operand + Into<i64>, const STORE: bool>(
+    file: *mut u8,
+    link: *const Link,
+    limit: *const Link,
+    context: *const (),
+) -> *const Link {
+    // SAFETY: the link was made for this file, the context is the windows, and they are in bounds.
+    unsafe {
+        let Link { operands, constants: [scale, displacement], .. } = *link;
+        let [base, index, addend] = operands.sources.map(|place| place.slot(file).read());
+        let index: i64 = I::from_raw(index.wrapping_add(addend)).into();
+        let pointer =
+            Pointer(base.wrapping_add_signed(index.wrapping_mul(scale).wrapping_add(displacement)));
+        let (offset, size) = (pointer.offset() as u64, size_of::<T>() as u64);
+        let windows: &Windows = &*context.cast();
+        let Some(window) = windows.0.get(pointer.tag().index()) else { return link };
+        if !offset.is_multiple_of(size)
+            || offset >= if STORE { window.writable } else { window.readable } & !(size - 1)
+        {
+            return link;
+        }
+        let (address, slot) =
+            (window.start.add(offset as usize).cast::<T>(), operands.result.slot(file));
+        if STORE {
+            address.write_unaligned(T::from_raw(slot.read()));
+        } else {
+            slot.write(address.read_unaligned().to_raw());
+        }
+        Link::follow(file, link.add(1), limit, context)
+    }
+}
