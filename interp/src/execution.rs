@@ -201,7 +201,8 @@ fn check_range(range: &NdRange, module: &Module) -> Result<(), LaunchError> {
     };
     let product =
         |sizes: [u64; 3]| sizes.iter().fold(1u64, |product, &size| product.saturating_mul(size));
-    let (global, local, kernel) = (show(range.global), show(range.local), &module.kernel);
+    let lazily = |sizes| std::fmt::from_fn(move |out| out.write_str(&show(sizes)));
+    let (global, local, kernel) = (lazily(range.global), lazily(range.local), &module.kernel);
     if range.global.contains(&0) || range.local.contains(&0) {
         return Err(LaunchError::Invalid(format!(
             "the global size {global} and the group size {local} must not have a zero"

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use opencl_sys::*;
 use parking_lot::{Condvar, Mutex};
+use smallvec::SmallVec;
 
 use crate::command::Command;
 use crate::object::{Handle, Object};
@@ -35,7 +36,7 @@ struct State {
     times: [u64; 4],
     callbacks: Vec<(cl_int, Callback)>,
     is_in_callbacks: bool,
-    dependents: Vec<Dependent>,
+    dependents: SmallVec<[Dependent; 1]>,
 }
 
 pub(crate) struct Dependent {
@@ -46,8 +47,8 @@ pub(crate) struct Dependent {
 
 /// The callbacks that a change of status has made due.
 #[must_use]
-pub(crate) struct Due {
-    event: Arc<Event>,
+pub(crate) struct Due<'a> {
+    event: &'a Arc<Event>,
     status: cl_int,
     callbacks: Vec<(cl_int, Callback)>,
 }
@@ -59,6 +60,11 @@ impl Object for Event {
     fn handle(&self) -> &Handle {
         &self.handle
     }
+}
+
+/// Reading the clock adds to a short command's cost, so only profiling queues do it.
+fn now_for(queue: Option<&Queue>) -> u64 {
+    if queue.is_some_and(Queue::is_profiling) { Platform::get().nanoseconds() } else { 0 }
 }
 
 impl Event {
@@ -76,7 +82,7 @@ impl Event {
         command_type: cl_command_type,
         status: cl_int,
     ) -> Arc<Self> {
-        let times = [Platform::get().nanoseconds(); 4];
+        let times = [now_for(queue.as_deref()); 4];
         let state = Mutex::new(State { status, times, ..State::default() });
         let (handle, changed) = Default::default();
         Arc::new(Self { handle, context, queue, command_type, state, changed })
@@ -87,13 +93,13 @@ impl Event {
     }
 
     /// Moves to `status`, unless it is already there. A final status wakes those who wait.
-    pub(crate) fn advance(self: &Arc<Self>, status: cl_int) -> Option<Due> {
+    pub(crate) fn advance<'a>(self: &'a Arc<Self>, status: cl_int) -> Option<Due<'a>> {
         let mut state = self.state.lock();
         if state.status <= status.max(CL_COMPLETE) {
             return None;
         }
         let passed = status.max(CL_COMPLETE) as usize..state.status as usize;
-        state.times[passed].fill(Platform::get().nanoseconds());
+        state.times[passed].fill(now_for(self.queue.as_deref()));
         state.status = status;
         let callbacks: Vec<_> = state.callbacks.extract_if(.., |(at, _)| *at >= status).collect();
         if status <= CL_COMPLETE {
@@ -103,7 +109,7 @@ impl Event {
             dependents.into_iter().for_each(|dependent| dependent.release(status));
             self.changed.notify_all();
         }
-        Some(Due { event: self.clone(), status, callbacks })
+        Some(Due { event: self, status, callbacks })
     }
 
     /// Releases `dependent` once this event has ended, which may be now.
@@ -122,7 +128,9 @@ impl Event {
     pub(crate) fn wait(&self) -> cl_int {
         let mut state = self.state.lock();
         self.changed.wait_while(&mut state, |state| state.status > CL_COMPLETE);
-        self.changed.wait_while_for(&mut state, |state| state.is_in_callbacks, CALLBACK_GRACE);
+        if state.is_in_callbacks {
+            self.changed.wait_while_for(&mut state, |state| state.is_in_callbacks, CALLBACK_GRACE);
+        }
         state.status
     }
 
@@ -201,7 +209,7 @@ impl Dependent {
     }
 }
 
-impl Due {
+impl Due<'_> {
     pub(crate) fn call(mut self) {
         if self.callbacks.is_empty() {
             return;
@@ -209,7 +217,7 @@ impl Due {
         self.callbacks.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
         for (at, callback) in self.callbacks {
             if !crate::exit::is_under_way() {
-                callback(&self.event, if self.status < 0 { self.status } else { at });
+                callback(self.event, if self.status < 0 { self.status } else { at });
             }
         }
         self.event.state.lock().is_in_callbacks = false;

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam::channel::{self, Sender};
 use opencl_sys::*;
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
 use crate::command::{Command, Work};
 use crate::event::Due;
@@ -22,7 +25,7 @@ const STACK_SIZE: usize = 8 << 20;
 pub struct Queue {
     handle: Handle,
     pub(crate) context: Arc<Context>,
-    flags: cl_command_queue_properties,
+    flags: AtomicU64,
     properties: Properties,
     order: Mutex<Order>,
     thread: Sender<Arc<Command>>,
@@ -35,6 +38,17 @@ struct Order {
     next: u64,
     /// The command that all later ones follow: a barrier, or the last of an in-order queue.
     fence: u64,
+    /// The last such command that also follows all earlier ones.
+    last_full_fence: u64,
+}
+
+type Events = SmallVec<[Arc<Event>; 1]>;
+
+impl Order {
+    /// The events whose end means that every command so far has ended.
+    fn frontier(&self) -> Events {
+        self.pending.range(self.last_full_fence..).map(|(_, event)| event.clone()).collect()
+    }
 }
 
 /// What every enqueueing call gives, besides its work.
@@ -62,15 +76,20 @@ impl Object for Queue {
     }
 }
 
+fn check_flags(flags: cl_command_queue_properties) -> Result<()> {
+    let unknown = flags & !SUPPORTED_FLAGS;
+    let names = || QUEUE_FLAGS.of_bits(unknown);
+    ensure!(unknown == 0, CL_INVALID_VALUE, "`properties` may not have {}", names());
+    Ok(())
+}
+
 impl Queue {
     pub fn new(
         context: Arc<Context>,
         flags: cl_command_queue_properties,
         properties: Properties,
     ) -> Result<Arc<Self>> {
-        let unknown = flags & !SUPPORTED_FLAGS;
-        let names = QUEUE_FLAGS.of_bits(unknown);
-        ensure!(unknown == 0, CL_INVALID_VALUE, "`properties` may not have {names}");
+        check_flags(flags)?;
         let (thread, commands) = channel::unbounded::<Arc<Command>>();
         std::thread::Builder::new()
             .name("oclemu queue".into())
@@ -78,7 +97,7 @@ impl Queue {
             .spawn(move || commands.into_iter().for_each(|command| command.run()))
             .map_err(|error| error!(CL_OUT_OF_HOST_MEMORY, "cannot start a thread: {error}"))?;
         let (handle, order) = Default::default();
-        Ok(Arc::new(Self { handle, context, flags, properties, order, thread }))
+        Ok(Arc::new(Self { handle, context, flags: flags.into(), properties, order, thread }))
     }
 
     pub fn with_properties(context: Arc<Context>, properties: Properties) -> Result<Arc<Self>> {
@@ -97,7 +116,7 @@ impl Queue {
             CL_QUEUE_CONTEXT => Info::object(Some(&self.context)),
             CL_QUEUE_DEVICE => Id::DEVICE.into(),
             CL_QUEUE_REFERENCE_COUNT => self.handle.reference_count().into(),
-            CL_QUEUE_PROPERTIES => self.flags.into(),
+            CL_QUEUE_PROPERTIES => self.flags().into(),
             CL_QUEUE_PROPERTIES_ARRAY => Info::list(&self.properties.0),
             CL_QUEUE_DEVICE_DEFAULT => Info::Objects(vec![None]),
             CL_QUEUE_SIZE => {
@@ -107,25 +126,40 @@ impl Queue {
         })
     }
 
+    fn flags(&self) -> cl_command_queue_properties {
+        self.flags.load(Relaxed)
+    }
+
+    /// Gives the flags as they were. A change of order waits for the earlier commands.
+    pub fn set_flags(&self, flags: cl_command_queue_properties, enable: bool) -> Result<u64> {
+        check_flags(flags)?;
+        let old = self.flags();
+        let new = if enable { old | flags } else { old & !flags };
+        if (old ^ new) & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 {
+            self.finish();
+        }
+        Ok(self.flags.swap(new, Relaxed))
+    }
+
     pub(crate) fn is_profiling(&self) -> bool {
-        self.flags & CL_QUEUE_PROFILING_ENABLE != 0
+        self.flags() & CL_QUEUE_PROFILING_ENABLE != 0
     }
 
     /// Waits for every command enqueued so far.
     pub fn finish(&self) {
-        let pending: Vec<_> = self.order.lock().pending.values().cloned().collect();
-        // The last one first, so that an in-order queue wakes this thread only once.
-        for event in pending.iter().rev() {
+        let unfinished = self.order.lock().frontier();
+        // The last one first, as the others have most likely ended by then.
+        for event in unfinished.iter().rev() {
             event.wait();
         }
     }
 
     /// Gives the command its place, and the events of the earlier commands that it must follow.
-    fn admit(&self, event: &Arc<Event>, role: Role) -> (u64, Vec<Arc<Event>>) {
-        let is_in_order = self.flags & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+    fn admit(&self, event: &Arc<Event>, role: Role) -> (u64, Events) {
+        let is_in_order = self.flags() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
         let mut order = self.order.lock();
-        let earlier = if role.follows_all && !is_in_order {
-            order.pending.range(order.fence..).map(|(_, event)| event.clone()).collect()
+        let earlier = if role.follows_all {
+            order.frontier()
         } else {
             order.pending.get(&order.fence).cloned().into_iter().collect()
         };
@@ -134,6 +168,9 @@ impl Queue {
         order.pending.insert(sequence, event.clone());
         if is_in_order || role.is_fence {
             order.fence = sequence;
+        }
+        if is_in_order || (role.is_fence && role.follows_all) {
+            order.last_full_fence = sequence;
         }
         (sequence, earlier)
     }

@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long, env = "OCLEMU_REQUIRE_LAUNCH", value_parser = FalseyValueParser::new())]
     require_launch: bool,
     /// Wait until a debugger attaches, with `oclemu debug --attach PID` or from an editor
-    #[arg(long)]
+    #[arg(long, env = "OCLEMU_WAIT", value_parser = FalseyValueParser::new())]
     wait: bool,
     /// Stop in the first kernel, at the prompt of `oclemu debug`
     #[arg(short, long, conflicts_with = "wait")]

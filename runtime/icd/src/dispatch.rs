@@ -41,13 +41,12 @@ table! {
         clEnqueueSVMMemcpy clEnqueueSVMMemFill clEnqueueSVMMap clEnqueueSVMUnmap
         clEnqueueSVMMigrateMem clSetKernelArgSVMPointer clSetKernelExecInfo
         clSetProgramSpecializationConstant clSetProgramReleaseCallback
-        clSetDefaultDeviceCommandQueue clSetCommandQueueProperty clGetPipeInfo clGetGLObjectInfo
-        clGetGLTextureInfo clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects
-        clEnqueueAcquireEGLObjectsKHR clEnqueueReleaseEGLObjectsKHR clCreateProgramWithIL
-        clCreatePipe clCreateProgramWithBuiltInKernels clCreateFromGLBuffer
-        clCreateFromGLRenderbuffer clCreateFromGLTexture clCreateFromGLTexture2D
-        clCreateFromGLTexture3D clCreateEventFromGLsyncKHR clCreateFromEGLImageKHR
-        clCreateEventFromEGLSyncKHR;
+        clSetDefaultDeviceCommandQueue clGetPipeInfo clGetGLObjectInfo clGetGLTextureInfo
+        clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects clEnqueueAcquireEGLObjectsKHR
+        clEnqueueReleaseEGLObjectsKHR clCreateProgramWithIL clCreatePipe
+        clCreateProgramWithBuiltInKernels clCreateFromGLBuffer clCreateFromGLRenderbuffer
+        clCreateFromGLTexture clCreateFromGLTexture2D clCreateFromGLTexture3D
+        clCreateEventFromGLsyncKHR clCreateFromEGLImageKHR clCreateEventFromEGLSyncKHR;
     buffer:
         clCreateBuffer clCreateBufferWithProperties clCreateSubBuffer clEnqueueMapBuffer
         clGetMemObjectInfo clSetMemObjectDestructorCallback clEnqueueReadBuffer clEnqueueWriteBuffer
@@ -78,9 +77,10 @@ table! {
         clCreateProgramWithSource clCreateProgramWithBinary clBuildProgram clCompileProgram
         clGetProgramInfo clGetProgramBuildInfo clLinkProgram clRetainProgram clReleaseProgram;
     queue:
-        clCreateCommandQueue clCreateCommandQueueWithProperties clGetCommandQueueInfo
-        clEnqueueMarkerWithWaitList clEnqueueBarrierWithWaitList clFlush clFinish clEnqueueMarker
-        clEnqueueBarrier clEnqueueWaitForEvents clRetainCommandQueue clReleaseCommandQueue;
+        clSetCommandQueueProperty clCreateCommandQueue clCreateCommandQueueWithProperties
+        clGetCommandQueueInfo clEnqueueMarkerWithWaitList clEnqueueBarrierWithWaitList clFlush
+        clFinish clEnqueueMarker clEnqueueBarrier clEnqueueWaitForEvents clRetainCommandQueue
+        clReleaseCommandQueue;
     =>
     clCreateSubDevicesEXT = clCreateSubDevices,
     clGetKernelSubGroupInfoKHR = clGetKernelSubGroupInfo,

@@ -45,8 +45,6 @@ absent! {
     "destructors of program-scope variables", CL_INVALID_OPERATION:
         clSetProgramReleaseCallback(program: Program);
     "queues on the device", CL_INVALID_OPERATION: clSetDefaultDeviceCommandQueue(context: Context);
-    "changing a queue's properties", CL_INVALID_QUEUE_PROPERTIES:
-        clSetCommandQueueProperty(command_queue: Queue);
     "pipes", CL_INVALID_MEM_OBJECT: clGetPipeInfo(pipe: Memory);
     OPENGL, CL_INVALID_GL_OBJECT:
         clGetGLObjectInfo(memobj: Memory)

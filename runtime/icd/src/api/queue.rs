@@ -47,6 +47,13 @@ fn synchronize(
 }
 
 calls! {
+    fn clSetCommandQueueProperty(
+        command_queue: Handle<Queue>, properties: QueueFlags, enable: Bool,
+        old_properties: Out<u64>,
+    ) {
+        command_queue.get()?.set_flags(properties, enable).map(|old| old_properties.set(old))
+    }
+
     // Commands are never held back, so there is nothing to flush.
     fn clFlush(command_queue: Handle<Queue>) {
         command_queue.get().map(drop)
