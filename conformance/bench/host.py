@@ -16,7 +16,7 @@ from pathlib import Path
 
 CONFORMANCE = Path(__file__).resolve().parent.parent
 SCENARIOS = CONFORMANCE / "scenarios"
-RUNS = 7
+RUNS = 5
 
 
 def compile_host(source: Path, program: Path) -> str:
@@ -50,7 +50,7 @@ def clblast_seconds(prefix: list[str], folder: Path) -> float:
 
 def show(what: str, peer: str, times: list[float]) -> None:
     ours, theirs = times
-    print(f"{what:<28}{ours * 1e3:>12.4f}{theirs * 1e3:>12.4f}  {peer:<10}{theirs / ours:>8.1f}")
+    print(f"{what:<38}{ours * 1e3:>12.4f}{theirs * 1e3:>12.4f}  {peer:<10}{theirs / ours:>8.1f}")
 
 
 def main() -> None:
@@ -62,7 +62,7 @@ def main() -> None:
     args = parser.parse_args()
     oclemu = [str(args.oclemu.resolve()), "exec", "--"]
 
-    print(f"{'ms':<28}{'oclemu':>12}{'peer':>12}{'ratio':>20}")
+    print(f"{'ms':<38}{'oclemu':>12}{'peer':>12}{'ratio':>20}")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         many = compile_host(SCENARIOS / "many_kernels/main.c", folder / "many_kernels")
@@ -70,9 +70,9 @@ def main() -> None:
         show("many_kernels, first result", "Oclgrind", first)
 
         empty = compile_host(CONFORMANCE / "hosts/empty_launch.c", folder / "empty_launch")
-        waited, streamed = best([oclemu, []], empty, ["waited", "streamed"])
-        show("empty launch, waited for", "PoCL", waited)
-        show("empty launch, in a stream", "PoCL", streamed)
+        labels = [how + clock for how in ("waited for", "in a stream") for clock in ("", ", CPU time")]
+        for label, times in zip(labels, best([oclemu, []], empty, labels)):
+            show(f"empty launch, {label}", "PoCL", times)
 
         if args.clblast:
             show("CLBlast tests", "PoCL", [clblast_seconds(it, folder) for it in (oclemu, [])])

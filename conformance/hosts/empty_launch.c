@@ -1,27 +1,29 @@
-/* Prints the seconds that an empty launch takes: waited for one at a time, and then in a stream. */
+/* Prints the seconds that an empty launch takes, by the clock and in processor time: waited for one
+   at a time, and then in a stream. */
 #include "host.h"
 
 #include <time.h>
 
-enum { LAUNCHES = 2000 };
+enum { LAUNCHES = 10000 };
 
-static double seconds(void)
+static double seconds(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return now.tv_sec + now.tv_nsec / 1e9;
 }
 
-static double time_launches(Host host, cl_kernel kernel, int count, int between_waits)
+static void time_launches(Host host, cl_kernel kernel, const char *name, int count, int between_waits)
 {
     size_t size = 1;
-    double start = seconds();
+    double clock = seconds(CLOCK_MONOTONIC), processor = seconds(CLOCK_PROCESS_CPUTIME_ID);
     for (int i = 1; i <= count; i++) {
         CHECK(clEnqueueNDRangeKernel(host.queue, kernel, 1, NULL, &size, &size, 0, NULL, NULL));
         if (i % between_waits == 0)
             CHECK(clFinish(host.queue));
     }
-    return (seconds() - start) / count;
+    printf("%s %.9f\n", name, (seconds(CLOCK_MONOTONIC) - clock) / count);
+    printf("%s, CPU time %.9f\n", name, (seconds(CLOCK_PROCESS_CPUTIME_ID) - processor) / count);
 }
 
 int main(void)
@@ -32,9 +34,9 @@ int main(void)
     cl_kernel kernel = clCreateKernel(program, "empty", &status);
     check(status, "clCreateKernel");
 
-    time_launches(host, kernel, 1, 1);
-    printf("waited %.9f\n", time_launches(host, kernel, LAUNCHES, 1));
-    printf("streamed %.9f\n", time_launches(host, kernel, LAUNCHES, LAUNCHES));
+    time_launches(host, kernel, "first", 1, 1);
+    time_launches(host, kernel, "waited for", LAUNCHES, 1);
+    time_launches(host, kernel, "in a stream", LAUNCHES, LAUNCHES);
 
     CHECK(clReleaseKernel(kernel));
     CHECK(clReleaseProgram(program));
