@@ -19,3 +19,6 @@ pub use pattern::{AnalyzeLoop, Pattern, analyze_loop};
 pub use register::{MoveLoop, Operands, Place, move_loop};
 pub use scalar::{Handler, Link};
 pub use transfer::{Spread, Transfer, Walk, transfer_loops};
+
+#[cfg(test)]
+mod tests;

@@ -13,6 +13,8 @@ use crate::{Chunk, Isa, MAX_CHUNKS, MAX_LANES, Place};
 #[repr(C, align(64))]
 pub struct Pattern {
     pub pivot: i64,
+    /// Rises each time that the pattern is worked out.
+    pub version: u64,
     pub min: i32,
     pub max: i32,
     /// The bits that any distance has.
@@ -121,6 +123,7 @@ unsafe fn analyze<P: Pack, T: Operand>(
         let (min, max) =
             (min.lanes().into_iter().fold(0, i32::min), max.lanes().into_iter().fold(0, i32::max));
         (*pattern).pivot = pivot;
+        (*pattern).version = (*pattern).version.wrapping_add(1);
         (*pattern).min = min;
         (*pattern).max = max;
         (*pattern).bits = bits.lanes().into_iter().fold(0, |all, bits| all | bits);

@@ -94,7 +94,7 @@ impl Batch {
             return self.access_each(execution, inst, watcher);
         };
         if reach.allocation.race.is_some() || watcher.is_some() {
-            self.find_runs(&reach);
+            self.run_finder.find(&reach.walk, &self.strand.active, &self.crew, &mut self.runs);
         }
         if let Some(observer) = watcher {
             observer.access(
@@ -365,56 +365,5 @@ impl Batch {
         let result = use_runs(self, &mut runs);
         self.runs = runs;
         result
-    }
-
-    /// Describes the access as runs of lanes with a constant step, each within one group.
-    fn find_runs(&mut self, reach: &Reach) {
-        let (runs, group_lanes) = (&mut self.runs, self.crew.stride as u32);
-        runs.clear();
-        let mut group_end = 0;
-        let mut push = |lane: u32, count: u32, stride: u32| {
-            let offset = reach.offset(lane as usize) as u64;
-            match runs.last_mut() {
-                Some(last)
-                    if lane < group_end
-                        && last.lane + last.count == lane
-                        && last.stride == stride
-                        && last.offset + u64::from(last.count) * u64::from(stride) == offset =>
-                {
-                    last.count += count
-                }
-                _ => runs.push(Run { lane, count, offset, stride }),
-            }
-            if lane >= group_end {
-                group_end = (lane / group_lanes + 1) * group_lanes;
-            }
-        };
-        let step = u32::try_from(reach.walk.step).ok();
-        let whole_eights = group_lanes.is_multiple_of(8) || self.crew.group_count() == 1;
-        for &chunk in self.strand.active.chunks() {
-            // SAFETY: the pattern covers the active chunks.
-            let shape = if reach.walk.pattern.is_null() {
-                Pattern::ALIKE
-            } else {
-                unsafe { (*reach.walk.pattern).shapes[chunk.index()] }
-            };
-            for eighth in 0..4 {
-                let part = Chunk {
-                    lane: chunk.lane + 8 * eighth,
-                    mask: chunk.mask >> (8 * eighth) & 0xff,
-                };
-                let stride = if shape >> (4 + eighth) & 1 != 0 {
-                    Some(0)
-                } else {
-                    step.filter(|_| shape >> eighth & 1 != 0)
-                };
-                match stride {
-                    Some(stride) if part.mask == 0xff && whole_eights => push(part.lane, 8, stride),
-                    _ => part
-                        .lanes()
-                        .for_each(|lane| push(lane as u32, 1, stride.or(step).unwrap_or(0))),
-                }
-            }
-        }
     }
 }

@@ -116,8 +116,7 @@ impl Batch {
         unsafe {
             match (is_count, is_shared, result) {
                 (true, false, None) => reach.for_each(active.chunks(), |_, address| {
-                    Update { op: AtomicOp::Update(Op::Add), ty: Scalar::U32, ..first }
-                        .at(address, false);
+                    write_bits(address, 4, read_bits(address, 4).wrapping_add(first.operand));
                 }),
                 (true, true, _) if reach.walk.pattern.is_null() => {
                     // All lanes count at one address, which takes a single operation.

@@ -12,6 +12,7 @@ mod inputs;
 mod lane_access;
 mod printf;
 mod rare;
+mod runs;
 pub(crate) mod scalar;
 mod spin;
 mod strand;
@@ -99,6 +100,7 @@ pub struct Batch {
     /// Lanes whose next access follows a bad subscript.
     pub(crate) strayed: Option<Mask>,
     runs: Vec<Run>,
+    run_finder: runs::RunFinder,
     windows: scalar::Windows,
     /// Whether any lane has finished.
     has_finishers: bool,
@@ -137,6 +139,7 @@ impl Batch {
             returned: Vec::new(),
             strayed: None,
             runs: Vec::new(),
+            run_finder: runs::RunFinder::default(),
             windows: scalar::Windows::default(),
             has_finishers: false,
             next_event: 0,
@@ -160,6 +163,7 @@ impl Batch {
         if !is_alike {
             self.everyone = crew.mask();
             self.ids = inputs::Ids::default();
+            self.run_finder.forget();
         }
         self.crew = crew;
         self.strand.start(if is_alike { self.execution.plan().body } else { 0 }, &self.everyone);
