@@ -7,7 +7,7 @@ use oclemu_syntax::ast::{self, Declarator, Derived, SpecifierKind, TypeNameId};
 use super::attributes::Attributes;
 use super::specifiers::Specified;
 use super::{Checked, Checker};
-use crate::typed::{Qualified, deeper};
+use crate::typed::Qualified;
 
 /// How many pointers and arrays one type may stack up.
 const DEEPEST_TYPE: usize = 64;
@@ -17,10 +17,7 @@ pub(super) const LARGEST_TYPE: u64 = 1 << 38;
 impl Checker<'_> {
     pub(super) fn type_name(&mut self, id: TypeNameId) -> Checked<Qualified> {
         let name = &self.ast[id];
-        let specified = deeper(|| self.specifiers(&name.specifiers, false))?;
-        if specified.storage.is_some() {
-            return self.fail(name.span, "a type name cannot have a storage class");
-        }
+        let specified = self.plain_specifiers(&name.specifiers, "a type name")?;
         self.declarator(&specified, &name.declarator, 0).map(|(ty, _)| ty)
     }
 
@@ -130,7 +127,7 @@ impl Checker<'_> {
         )
     }
 
-    /// Checks that something which is always private, or has no space of its own, was given none.
+    /// Checks that something which is always private was given no other space.
     pub(super) fn require_no_space(
         &mut self,
         ty: Qualified,

@@ -108,9 +108,14 @@ impl Checker<'_> {
             return self.fail(declarator.span, "expected `;` after this declarator");
         };
         let (returns, attributes) = self.declarator(specified, declarator, 1)?;
-        self.require_no_space(returns, name.span, "the result of a function")?;
+        if specified.storage == Some(ast::Storage::Typedef) {
+            return self.fail(name.span, "a function definition cannot be a typedef");
+        }
+        if returns.space.is_some() {
+            return self.fail(name.span, "the result of a function cannot have an address space");
+        }
         self.require_half_enabled(returns.ty, name.span)?;
-        if matches!(self.kind(returns.ty), Type::Array { .. } | Type::Image(..)) {
+        if matches!(self.kind(returns.ty), Type::Array { .. } | Type::Image(..) | Type::Sampler) {
             return self
                 .fail(name.span, format!("a function cannot return {}", self.quote(returns.ty)));
         }
@@ -132,10 +137,7 @@ impl Checker<'_> {
 
     fn parameter(&mut self, parameter: &ast::TypeName) -> Checked<Parameter> {
         let ast::TypeName { specifiers, declarator, span } = parameter;
-        let specified = self.specifiers(specifiers, false)?;
-        if specified.storage.is_some() {
-            return self.fail(*span, "a parameter cannot have a storage class");
-        }
+        let specified = self.plain_specifiers(specifiers, "a parameter")?;
         let (mut ty, _) = self.declarator(&specified, declarator, 0)?;
         if let Type::Array { element, .. } = self.kind(ty.ty) {
             // Unlike a pointer, an array parameter does not default to the generic space.

@@ -104,10 +104,7 @@ impl Checker<'_> {
             Member::StaticAssert(assertion) => return self.static_assert(assertion),
             Member::Fields { specifiers, fields, span } => (specifiers, fields, *span),
         };
-        let specified = self.specifiers(specifiers, false)?;
-        if specified.storage.is_some() {
-            return self.fail(span, "a member cannot have a storage class");
-        }
+        let specified = self.plain_specifiers(specifiers, "a member")?;
         if fields.is_empty() {
             let is_anonymous = |it: &ast::Specifier| matches!(it.kind, SpecifierKind::Record(id) if self.ast[id].tag.is_none());
             if specifiers.iter().any(is_anonymous) {

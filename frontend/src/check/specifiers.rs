@@ -68,6 +68,25 @@ impl Checker<'_> {
         Ok(specified)
     }
 
+    /// Specifiers of what is neither a variable nor a function.
+    pub(super) fn plain_specifiers(
+        &mut self,
+        list: &[Specifier],
+        what: &str,
+    ) -> Checked<Specified> {
+        let is_misplaced = |it: &&Specifier| {
+            matches!(
+                it.kind,
+                SpecifierKind::Storage(_) | SpecifierKind::Inline | SpecifierKind::Kernel
+            )
+        };
+        match list.iter().find(is_misplaced) {
+            Some(it) => self
+                .fail(it.span, format!("{what} cannot have a storage class, `inline` or `kernel`")),
+            None => self.specifiers(list, false),
+        }
+    }
+
     fn storage_class(
         &mut self,
         storage: ast::Storage,
