@@ -239,6 +239,22 @@ kernel void one_count_of_a_histogram(global const uint *x, global uint *bins) {
     atomic_inc(&bins[bin]);
 }
 
+// launch: --global 256 --local 64 --arg bins=zeros:4
+kernel void extra_local_atomic(global const uint *x, global uint *bins) {
+    local uint counts[4];
+    int lid = get_local_id(0);
+    if (lid < 4)
+        counts[lid] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    atomic_inc(&counts[x[get_global_id(0)] % 4]);
+#ifdef __OCLEMU__
+    if (get_global_id(0) == 20) atomic_inc(&counts[1]); // here
+#endif
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (lid < 4)
+        atomic_add(&bins[lid], counts[lid]);
+}
+
 // launch: --global 1024 --arg x=range:1024 --arg kept=zeros:1024 --arg count=zeros:1
 kernel void one_value_of_a_compaction(global const int *x, global int *kept, global int *count) {
     int value = x[get_global_id(0)] + EITHER(0, get_global_id(0) == 300 ? 3 : 0); // here
@@ -249,7 +265,8 @@ kernel void one_value_of_a_compaction(global const int *x, global int *kept, glo
 // launch: --global 32,32 --arg in=random:32x32 --arg out=zeros:32x32
 kernel void one_pixel(read_only image2d_t in, write_only image2d_t out) {
     int2 at = (int2)(get_global_id(0), get_global_id(1));
-    float4 colour = read_imagef(in, CLK_FILTER_NEAREST | CLK_ADDRESS_CLAMP_TO_EDGE, at);
+    const sampler_t nearest = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
+    float4 colour = read_imagef(in, nearest, at);
     colour.y = colour.y * 0.5f + EITHER(0.0f, at.x == 7 && at.y == 20 ? 0.02f : 0.0f); // here
     write_imagef(out, at, colour);
 }

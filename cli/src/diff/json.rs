@@ -76,6 +76,7 @@ fn divergence(compared: &Compared, judged: &Judged) -> Option<Value> {
     Some(json!({
         "file": it.place.file,
         "line": it.place.line,
+        "device_line": it.device_place.line,
         "work_item": it.work_item,
         "variable": it.variable,
         "emulator": it.emulator.map(shown),

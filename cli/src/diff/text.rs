@@ -199,6 +199,7 @@ pub(super) fn divergence(judged: &Judged) -> Option<Divergence> {
     let WrongElement { name, emulator, device, writer, .. } =
         judged.comparison.first_wrong()?.clone();
     writer.map(|writer| Divergence {
+        device_place: writer.place.clone(),
         place: writer.place,
         work_item: writer.work_item,
         variable: name,
@@ -226,21 +227,24 @@ fn trace(compared: &Compared, judged: &Judged) -> String {
     let title = if caveat.is_none() { "first divergence" } else { "first known divergence" };
     let mut text = caveat.map_or(String::new(), |caveat| caveat + "\n");
     let Some(it) = divergence(judged) else { return text };
-    let value = |number: Option<Number>| number.map_or("not reached".into(), shown);
-    text += &format!(
-        "\n{BOLD}{title}{BOLD:#} at {}, in {}\n",
-        line(&it.place),
-        work_item(it.work_item)
-    );
-    if let Some(source) = compared.source_line(&it.place) {
-        text += &format!("  {} | {:.120}\n", it.place.line, source.trim());
+    let (place, item) = (line(&it.place), work_item(it.work_item));
+    text += &format!("\n{BOLD}{title}{BOLD:#} at {place}, in {item}\n");
+    let other = (it.device_place != it.place).then_some((&it.device_place, "  (on the device)"));
+    for (place, remark) in [(&it.place, "")].into_iter().chain(other) {
+        let source = compared.source_line(place).unwrap_or_default().trim();
+        text += &format!("  {} | {source:.120}{remark}\n", place.line);
     }
-    text += &format!(
-        "  {} is {} on the emulator and {} on the device\n",
-        it.variable,
-        value(it.emulator),
-        value(it.device)
-    );
+    let variable = &it.variable;
+    text += &match (it.emulator.map(shown), it.device.map(shown)) {
+        (Some(ours), Some(theirs)) => {
+            format!("  {variable} is {ours} on the emulator and {theirs} on the device\n")
+        }
+        (ours, theirs) => {
+            let side = if ours.is_some() { "emulator" } else { "device" };
+            let value = ours.or(theirs).unwrap_or_default();
+            format!("  only the {side} gets here, where {variable} is {value}\n")
+        }
+    };
     for (item, place) in &it.through {
         text += &format!("  from there it reaches {} at {}\n", work_item(*item), line(place));
     }

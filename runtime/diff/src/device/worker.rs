@@ -20,6 +20,11 @@ struct State {
 
 /// Answers a [`Worker`](super::Worker) over standard input, which is a socket, until it closes.
 pub fn serve() -> io::Result<()> {
+    // SAFETY: this only asks for a signal, so that a hung kernel does not outlive its parent.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+    }
     let mut stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let mut state = State::default();
     loop {

@@ -78,6 +78,8 @@ pub(super) struct Mismatch {
     /// The index in the emulator's trace of the event, or of the next one if it has none.
     pub index: usize,
     pub site: usize,
+    /// Another site if the two come from the branches of an `#if`.
+    pub device_site: usize,
     /// Nothing on a side that did not get there.
     pub emulator: Option<Number>,
     pub device: Option<Number>,
@@ -146,14 +148,26 @@ impl<'a> Alignment<'a> {
         // If only the device has a line of its own here, that is the line to show.
         let site = if self.sites[ours.site].is_common { theirs.site } else { ours.site };
         let (emulator, device) = (Some(ours.value), Some(theirs.value));
-        self.mismatches.push(Mismatch { index: indices[0], site, emulator, device });
+        self.mismatches.push(Mismatch {
+            index: indices[0],
+            site,
+            device_site: theirs.site,
+            emulator,
+            device,
+        });
         self.sites[site].role == Role::Condition
     }
 
     fn one_sided(&mut self, side: usize, index: usize, emulator_index: usize) {
         let Event { site, value } = self.traces[side][index];
         let [emulator, device] = [0, 1].map(|each| (each == side).then_some(value));
-        self.mismatches.push(Mismatch { index: emulator_index, site, emulator, device });
+        self.mismatches.push(Mismatch {
+            index: emulator_index,
+            site,
+            device_site: site,
+            emulator,
+            device,
+        });
     }
 
     fn pair_runs(&mut self, runs: &[Range<usize>; 2]) {

@@ -28,11 +28,12 @@ pub(super) fn follow(
     let mut steps = chain.into_iter().rev().filter_map(|slot| {
         Some((global_id(emulation.range(), window.items.start + slot as u64), first[slot]?))
     });
-    let (work_item, Mismatch { site, emulator, device, .. }) =
+    let (work_item, Mismatch { site, device_site, emulator, device, .. }) =
         steps.next().expect("`start` has a mismatch");
     let through = steps.map(|(item, it)| (item, sites[it.site].place.clone())).collect();
     let Site { label: variable, place, .. } = sites[site].clone();
-    Ok(Divergence { place, work_item, variable, emulator, device, through })
+    let device_place = sites[device_site].place.clone();
+    Ok(Divergence { place, device_place, work_item, variable, emulator, device, through })
 }
 
 /// For each work-item, the last other one whose store it loaded before it went wrong, of those

@@ -24,6 +24,8 @@ use tracer::Tracer;
 #[derive(Clone, Debug)]
 pub struct Divergence {
     pub place: Place,
+    /// Another place if the device took the other branch of an `#if`.
+    pub device_place: Place,
     pub work_item: [u64; 3],
     /// A variable or other lvalue, or words such as `the condition of the if`.
     pub variable: String,

@@ -2,7 +2,7 @@
 //!
 //! The IR of the flat text gives their places and types, and the tokens give their extents.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use oclemu_ir::{AddressSpace, Function, InstKind, Module, Scalar, Type, TypeId};
@@ -52,6 +52,7 @@ pub(super) fn find(flat: &Flat, module: &Module) -> Vec<Probe> {
         let Some(Some(body)) = name.and_then(|name| bodies.get(&name)) else { continue };
         finder.declarators(function);
         body.clone().for_each(|token| finder.keyword_or_call(function, token));
+        finder.atomics(function);
         finder.stores(function);
     }
     // Of an argument that is also an assignment, the argument's probe stays outermost.
@@ -131,6 +132,33 @@ impl Finder<'_> {
                 self.add(start..end, Form::Expression(0), Role::Private, label, ty);
             }
             start = end + 1;
+        }
+    }
+
+    /// What an atomic stores depends on the order, but its place and its operand do not.
+    fn atomics(&mut self, function: &Function) {
+        let (flat, mut seen) = (self.flat, BTreeSet::new());
+        for inst in function.blocks.iter().flat_map(|block| &block.insts) {
+            let InstKind::Atomic { ty, .. } = inst.kind else { continue };
+            let Some(call) = tokens_of(inst.span, &self.module.sources) else { continue };
+            let name = flat.token(call.start);
+            if !name.starts_with("atom")
+                || flat.token(call.start + 1) != "("
+                || !seen.insert(call.start)
+            {
+                continue;
+            }
+            let end = flat.expression_end(call.start + 2);
+            if flat.token(end - 1) == "]" {
+                let (index, label) =
+                    (flat.opening(end - 1) + 1..end - 1, format!("the index for {name}"));
+                self.add(index, Form::Expression(0), Role::Shared, label, (Scalar::I64, 1));
+            }
+            if flat.token(end) == "," && !name.contains("load") && !name.contains("flag") {
+                let (operand, label) =
+                    (end + 1..flat.expression_end(end + 1), format!("the operand of {name}"));
+                self.add(operand, Form::Expression(0), Role::Shared, label, (ty, 1));
+            }
         }
     }
 
