@@ -9,6 +9,7 @@ use oclemu_lanes::{
 use oclemu_plan::{Action, Class, Input, Memory, Plan, Register, Step, StepKind};
 
 use crate::LaunchError;
+use crate::batch::compact::Compactable;
 use crate::batch::scalar;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -57,6 +58,7 @@ pub enum Inst {
     Repeat {
         target: u32,
         cost: u32,
+        compactable: Option<Box<Compactable>>,
     },
     VectorBranch {
         test: TestLoop,
@@ -230,9 +232,11 @@ impl Code {
                 unit,
                 to,
             },
-            StepKind::Repeat { target, may_spin } => {
-                Inst::Repeat { target, cost: if may_spin { POLLING_COST } else { pc + 1 - target } }
-            }
+            StepKind::Repeat { target, may_spin } => Inst::Repeat {
+                target,
+                cost: if may_spin { POLLING_COST } else { pc + 1 - target },
+                compactable: Compactable::of(self, target, pc),
+            },
             StepKind::Branch { test, ty, then, otherwise } => Inst::VectorBranch {
                 test: oclemu_lanes::test_loop(self.isa, test, ty)?,
                 operands,

@@ -78,13 +78,16 @@ fn take_test(
     let condition = graph[block].condition?;
     if let Some(index) =
         graph[block].nodes.iter().rposition(|node| node.results.first() == Some(&condition))
-        && let Kind::Step(StepKind::Op(op @ (Op::Eq | Op::Ne | Op::Lt | Op::Le), ty)) =
-            graph[block].nodes[index].kind
+        && let Kind::Step(StepKind::Op(op, ty)) = graph[block].nodes[index].kind
+        && (matches!(op, Op::Eq | Op::Ne | Op::Lt | Op::Le) || op == Op::cast(Scalar::Bool))
         && graph.settings.optimizes()
         && use_counts[condition.index()] == 1
     {
         let node = graph[block].nodes.remove(index);
-        return Some(((op, ty), [node.operands[0], node.operands[1]]));
+        return Some(match node.operands[..] {
+            [a, b] => ((op, ty), [a, b]),
+            _ => ((Op::Ne, ty), [node.operands[0], graph.constant(0)]),
+        });
     }
     Some(((Op::Ne, Scalar::U32), [condition, graph.constant(0)]))
 }

@@ -118,6 +118,17 @@ impl Batch {
         }
     }
 
+    /// Does a load if no check needs to know which lane is which. Returns whether it did.
+    pub(super) fn load_unwatched(&mut self, execution: &Execution, inst: &MemoryInst) -> bool {
+        let reach = self.locate(execution, inst).filter(|reach| {
+            let Reach { tag, allocation, end, .. } = *reach;
+            allocation.storage().is_some()
+                && allocation.race.is_none()
+                && self.is_known_set(tag, allocation, end)
+        });
+        reach.map(|reach| self.load(execution, inst, &reach)).is_some()
+    }
+
     #[inline(always)]
     fn locate<'a>(&mut self, execution: &'a Execution, inst: &MemoryInst) -> Option<Reach<'a>> {
         if !inst.base.is_uniform()

@@ -5,7 +5,7 @@ use oclemu_lanes::{MAX_CHUNKS, Mask};
 
 use oclemu_plan::StepKind;
 
-use super::{Batch, Exit};
+use super::{Batch, Exit, compact};
 use crate::code::Inst;
 use crate::observer::Watcher;
 use crate::{Execution, Flow, Kind};
@@ -86,7 +86,11 @@ impl Batch {
             match inst {
                 Inst::Scalar | Inst::ScalarMemory(_)
                     if (!CAREFUL || self.may_chain(watcher))
-                        && let next = self.run_chain(execution, pc, CAREFUL)
+                        && let next = self.run_chain(
+                            execution,
+                            pc,
+                            if CAREFUL { pc + 1 } else { u32::MAX },
+                        )
                         && next != pc =>
                 {
                     return Ok(self.strand.jump(next));
@@ -116,9 +120,19 @@ impl Batch {
                     return self
                         .slowly::<CAREFUL>(pc, |batch| batch.access(execution, inst, watcher));
                 }
-                &Inst::Repeat { target, cost } => {
+                &Inst::Repeat { target, cost, ref compactable } => {
                     if self.fuel > cost {
                         self.fuel -= cost;
+                        if let Some(body) = compactable.as_ref().filter(|_| !CAREFUL) {
+                            self.iterations += 1;
+                            if self.iterations >= compact::PERIOD {
+                                self.iterations = 0;
+                                if self.is_sparse() {
+                                    self.strand.pc = self.run_compacted(execution, body);
+                                    return Err(Exit::ChangeLoop);
+                                }
+                            }
+                        }
                         return Ok(target);
                     }
                     self.spin.latch = pc;

@@ -6,6 +6,7 @@
 mod access;
 mod async_copy;
 mod atomic;
+pub(crate) mod compact;
 mod dispatch;
 mod image;
 mod inputs;
@@ -60,7 +61,7 @@ enum Exit {
     OutOfFuel,
     /// At a barrier, for lanes of another strand.
     Blocked,
-    /// A register has become unset, or the last such has been set: the other loop must take over.
+    /// A register may have become unset, or the last such has been set: the other loop may take over.
     ChangeLoop,
 }
 
@@ -86,6 +87,8 @@ pub struct Batch {
     pub(crate) strand: Strand,
     pub(crate) parked: VecDeque<Strand>,
     fuel: u32,
+    /// Of loops that could be compacted, since their lanes were last looked at.
+    iterations: u32,
     spin: spin::Watch,
     /// Whether the observer has already seen the next step.
     is_paused: bool,
@@ -124,6 +127,7 @@ impl Batch {
             strand: Strand::new(&execution),
             parked: VecDeque::new(),
             fuel: 0,
+            iterations: 0,
             spin: spin::Watch::default(),
             is_paused: false,
             ids: inputs::Ids::default(),
@@ -172,7 +176,7 @@ impl Batch {
             self.close_windows();
         }
         self.spin = spin::Watch::default();
-        self.fuel = crate::code::FUEL;
+        (self.fuel, self.iterations) = (crate::code::FUEL, 0);
         self.private.bytes.fill(0);
         self.private.marks.fill(0);
         self.local.bytes.fill(0);

@@ -95,27 +95,30 @@ impl Batch {
     }
 
     /// Does the current operation lane by lane, for these of the active chunks.
-    #[inline(never)]
     pub(super) fn evaluate_chunks(&mut self, execution: &Execution, chunks: Range<usize>) {
+        let active: Active = self.strand.active;
+        let chunks = active.chunks().iter().take(chunks.end).skip(chunks.start);
+        self.evaluate_lanes(execution, chunks.flat_map(|chunk| chunk.lanes()));
+    }
+
+    #[inline(never)]
+    pub(super) fn evaluate_lanes(
+        &mut self,
+        execution: &Execution,
+        lanes: impl Iterator<Item = usize>,
+    ) {
         let step = &execution.plan().steps[self.strand.pc as usize];
         let (StepKind::Op(op, ty) | StepKind::Address(op, ty)) = step.kind else { return };
         let result = execution.code.place(step.results[0]);
         let sources = [0, 1, 2].map(|index| {
             execution.code.place(*step.operands.get(index).unwrap_or(&step.operands[0]))
         });
-        let active: Active = self.strand.active;
-        let lanes = active
-            .chunks()
-            .iter()
-            .take(chunks.end)
-            .skip(chunks.start)
-            .flat_map(|chunk| chunk.lanes());
         for lane in lanes.take(if result.is_uniform() { 1 } else { usize::MAX }) {
             let operands = sources.map(|place| self.strand.get(place, lane));
             let (bits, fault) = evaluate(op, ty, operands);
             self.strand.set(result, lane, bits);
             if let (Some(fault), StepKind::Op(..)) = (fault, step.kind) {
-                let lanes = if result.is_uniform() { active.mask() } else { Mask::of(lane) };
+                let lanes = if result.is_uniform() { self.active() } else { Mask::of(lane) };
                 self.report_arithmetic(step, fault, lanes, operands);
             }
         }

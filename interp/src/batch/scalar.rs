@@ -34,11 +34,11 @@ impl Clone for Windows {
 unsafe impl Send for Windows {}
 
 impl Batch {
-    /// Runs links from `pc` on, one or as many as it can. Returns `pc` if it can run none.
+    /// Runs the links from `pc` on that lie before `end`. Returns `pc` if it can run none.
     #[inline(always)]
-    pub(super) fn run_chain(&mut self, execution: &Execution, pc: u32, just_one: bool) -> u32 {
+    pub(super) fn run_chain(&mut self, execution: &Execution, pc: u32, end: u32) -> u32 {
         let links = execution.code.links.as_ptr();
-        let limit = if just_one { pc + 1 } else { self.strand.next_waiting().min(pc + MAX_CHAIN) };
+        let limit = end.min(self.strand.next_waiting()).min(pc + MAX_CHAIN);
         // SAFETY: there is a link for each step, made for this file, and none leads past the last.
         unsafe {
             let link = links.add(pc as usize);

@@ -83,6 +83,12 @@ impl Strand {
         self.file().wrapping_add(place.offset()).cast()
     }
 
+    /// Makes accesses work the pattern out afresh.
+    pub fn void_pattern(&mut self, place: Place) {
+        // SAFETY: the place is a pattern in the file.
+        unsafe { (*self.pattern(place)).valid = false }
+    }
+
     /// Sends the active lanes ahead to `target`. Returns the step that runs next.
     #[inline(always)]
     pub fn jump(&mut self, target: u32) -> u32 {
@@ -146,6 +152,24 @@ impl Strand {
         active.into_iter().chain(self.waiting.iter().rev().copied())
     }
 
+    /// Makes these the active lanes, and the only ones until `take_back`. Returns the waiting ones.
+    pub fn set_aside(&mut self, lanes: &Mask) -> Vec<(u32, Mask)> {
+        self.active.set(lanes, self.lanes / CHUNK);
+        self.next_waiting = u32::MAX;
+        std::mem::take(&mut self.waiting)
+    }
+
+    /// Renames its lanes, and adds those that were set aside. Returns the next step.
+    pub fn take_back(&mut self, aside: Vec<(u32, Mask)>, rename: impl Fn(Mask) -> Mask) -> u32 {
+        let own: Vec<_> = self.positions().collect();
+        self.waiting = aside;
+        for (pc, lanes) in own {
+            let index = self.waiting_at(pc);
+            self.waiting[index].1 |= rename(lanes);
+        }
+        self.resume().unwrap_or(self.pc)
+    }
+
     /// Takes the active lanes out as a strand of their own. The earliest waiting ones take over.
     pub fn split_off(&mut self) -> Self {
         let split = Self { waiting: Vec::new(), next_waiting: u32::MAX, ..self.clone() };
@@ -160,8 +184,7 @@ impl Strand {
         for (index, (&class, &place)) in code.plan.registers.iter().zip(&code.places).enumerate() {
             match class {
                 Class::Uniform => {}
-                // SAFETY: the place is a pattern in the file.
-                Class::Pattern => unsafe { (*self.pattern(place)).valid = false },
+                Class::Pattern => self.void_pattern(place),
                 Class::Narrow | Class::Wide => {
                     let register = Register::new(index);
                     for lane in lanes.lanes() {

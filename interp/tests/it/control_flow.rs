@@ -1,5 +1,7 @@
 //! Lanes that part and meet again. Launches of 2,048 work-items get the plan that unrolls.
 
+use oclemu_interp::{Checks, Kind};
+
 use crate::support::Trial;
 
 fn each_item(body: &str, expected: impl Fn(i32) -> i32) {
@@ -98,4 +100,28 @@ fn groups_at_the_edge_are_smaller() {
         let (width, height) = (if x < 20 { 4 } else { 3 }, if y < 4 { 2 } else { 1 });
         width * 1000 + height * 100 + y % 2 * width + x % 4
     });
+}
+
+#[test]
+fn the_few_lanes_of_a_long_loop_keep_their_values_and_their_names() {
+    let source = "kernel void k(global int *out, global int *in) {
+        int i = get_global_id(0), sum = i;
+        for (int k = 0; k < (i % 29 == 3 ? 100 + i : 2); k++)
+            sum += k & 1 ? in[(i + k) % 64] : 1000 / (i == 90 && k == 150 ? in[0] : 500);
+        out[i] = sum;
+    }";
+    let sum = |i: i32| {
+        let terms = (0..if i % 29 == 3 { 100 + i } else { 2 })
+            .map(|k| if k & 1 == 1 { (i + k) % 64 } else { 2 });
+        i + terms.sum::<i32>() - 2 * i32::from(i == 90)
+    };
+    for (outcome, out) in Trial::new(source, &[256], &[256]).with(0..64).runs(Checks::ALL) {
+        let found: Vec<_> = outcome
+            .findings
+            .iter()
+            .map(|finding| (finding.kind, finding.work_item, finding.count))
+            .collect();
+        assert_eq!(found, [(Kind::DivisionByZero, [90, 0, 0], 1)]);
+        assert_eq!(out, (0..256).map(sum).collect::<Vec<_>>());
+    }
 }
