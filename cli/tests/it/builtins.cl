@@ -91,3 +91,22 @@ kernel void collectives(void) {
     }
     DONE;
 }
+
+// Each sub-group waits for the next one, which must pass its own barriers meanwhile.
+kernel void forward_progress(void) {
+    local atomic_uint turn;
+    if (get_local_id(0) == 0) atomic_init(&turn, get_num_sub_groups() - 1);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    uint id = get_sub_group_id(), rounds = 0;
+    for (uint round = 0; round < get_local_size(0); round++) {
+        if (get_sub_group_local_id() == 0) {
+            if (round == id) while (atomic_load(&turn) != id) {}
+            if (round == id + 5) atomic_store(&turn, id - 1);
+        }
+        sub_group_barrier(CLK_LOCAL_MEM_FENCE);
+        rounds += round;
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+    CHECK(rounds == 45 && atomic_load(&turn) == -1u);
+    DONE;
+}

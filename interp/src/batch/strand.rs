@@ -178,6 +178,15 @@ impl Strand {
         split
     }
 
+    /// Takes the other active lanes out, as a strand that waits at this step.
+    pub fn block_all_but(&mut self, going: &Mask) -> Self {
+        let mut blocked = Self { waiting: Vec::new(), next_waiting: u32::MAX, ..self.clone() };
+        blocked.active.set(&(self.active.mask() - *going), self.lanes / CHUNK);
+        (blocked.is_blocked, blocked.is_stuck) = (true, false);
+        self.active.set(going, self.lanes / CHUNK);
+        blocked
+    }
+
     /// Takes over the active lanes of a strand that is at the same step.
     pub fn absorb(&mut self, other: &mut Self, code: &Code) {
         let lanes = other.active.mask();

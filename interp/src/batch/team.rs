@@ -40,20 +40,45 @@ impl Batch {
         if !self.strand.has_waiting() && self.parked.is_empty() && !self.has_finishers {
             return Ok(());
         }
-        let pc = self.strand.pc;
-        for other in self.parked.iter_mut().filter(|other| other.is_blocked && other.pc == pc) {
-            self.strand.absorb(other, &self.execution.code);
+        let mut partial = self.partial_teams(team);
+        while let Some(index) = self.find_blocked_part(&partial) {
+            let mut other = self.parked.remove(index).expect("it was just found");
+            self.strand.absorb(&mut other, &self.execution.code);
+            self.parked.extend(Some(other).filter(|rest| !rest.active.chunks().is_empty()));
+            partial = self.partial_teams(team);
         }
-        self.parked.retain(|strand| !strand.active.chunks().is_empty());
+        if partial.is_empty() || self.parked.iter().all(|strand| strand.is_blocked) {
+            partial.into_iter().for_each(|lanes| self.report_divergence(team, lanes));
+            return Ok(());
+        }
+        // Whole teams go on, as the lanes that spin may be waiting for them.
+        let whole = partial.iter().fold(self.active(), |rest, &lanes| rest - lanes);
+        if whole.is_empty() {
+            return Err(Exit::Blocked);
+        }
+        let blocked = self.strand.block_all_but(&whole);
+        self.parked.push_back(blocked);
+        self.note_progress();
+        Ok(())
+    }
+
+    /// The teams of which some lanes are active, but not all.
+    fn partial_teams(&self, team: Team) -> Vec<Mask> {
         let active = self.active();
         let is_partial =
             |lanes: &Mask| !(*lanes & active).is_empty() && !(*lanes - active).is_empty();
-        let partial: Vec<_> = self.teams(team).map(Mask::range).filter(is_partial).collect();
-        if !partial.is_empty() && self.parked.iter().any(|strand| !strand.is_blocked) {
-            return Err(Exit::Blocked);
-        }
-        partial.into_iter().for_each(|lanes| self.report_divergence(team, lanes));
-        Ok(())
+        self.teams(team).map(Mask::range).filter(is_partial).collect()
+    }
+
+    /// A strand that waits here with lanes of these teams. Other teams that wait here may be in
+    /// another iteration, with other uniform values.
+    fn find_blocked_part(&self, teams: &[Mask]) -> Option<usize> {
+        self.parked.iter().position(|other| {
+            let lanes = other.active.mask();
+            other.is_blocked
+                && other.pc == self.strand.pc
+                && teams.iter().any(|&team| !(team & lanes).is_empty())
+        })
     }
 
     pub(crate) fn teams(&self, team: Team) -> impl Iterator<Item = Range<usize>> + use<> {
