@@ -12,6 +12,7 @@ mod flags;
 mod host;
 mod launch;
 mod manual;
+mod profile;
 mod run;
 mod terminal;
 
@@ -52,6 +53,8 @@ enum Command {
     Devices(diff::devices::Args),
     #[command(name = diff::devices::WORKER_COMMAND, hide = true)]
     DeviceWorker,
+    /// Show where the work and the memory traffic of a launch or a program go
+    Profile(Box<profile::Args>),
     /// Register oclemu as an OpenCL platform, for programs not started through exec
     Icd(exec::icd::Args),
     /// Print the completion script for a shell
@@ -70,6 +73,7 @@ impl Command {
             Self::Diff(args) => diff::main(&args),
             Self::Devices(args) => diff::devices::main(&args),
             Self::DeviceWorker => diff::devices::serve(),
+            Self::Profile(args) => profile::main(&args),
             Self::Icd(args) => exec::icd::main(&args),
             Self::Completions(args) => manual::completions(&args),
             Self::Man(args) => manual::man(&args),

@@ -45,6 +45,7 @@ pub use queue::{Queue, Submission};
 pub use sampler::Sampler;
 pub use session::{Session, Summary};
 pub use settings::{HostFlags, Settings};
+pub use tools::ProfileRequest;
 
 /// Runs the compiler or the executor, which may need more stack than a host's thread has.
 fn with_large_stack<T>(work: impl FnOnce() -> T) -> T {

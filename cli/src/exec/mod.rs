@@ -10,8 +10,9 @@ use clap::builder::FalseyValueParser;
 use oclemu_runtime::Settings;
 
 use self::oclgrind::OclgrindFlags;
-use crate::Status;
 use crate::host::Host;
+use crate::profile::{self, Recording};
+use crate::{Status, terminal};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,8 +49,14 @@ pub fn main(args: &Args) -> Result<Status> {
         host.output
             .note(format_args!("the first OpenCL call will wait for `oclemu debug --attach {id}`"));
     }
+    let counts = args.oclgrind.inst_counts;
+    let recording =
+        counts.then(|| Recording::start(&mut host, Default::default(), false)).transpose()?;
     let ended = host.run()?;
     let (status, report) = host.conclude(ended)?;
+    if let Some(recording) = recording {
+        terminal::print(profile::text(&recording.finish(&report)?))?;
+    }
     if args.require_launch && report.launches == 0 && ended.success() {
         host.output.error("--require-launch is given, and no kernel ran");
         return Ok(Status::Failed);

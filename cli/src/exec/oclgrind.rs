@@ -18,6 +18,9 @@ pub struct OclgrindFlags {
     /// Add same-value-race to --check
     #[arg(long)]
     uniform_writes: bool,
+    /// Show at the end what `oclemu profile` would
+    #[arg(long)]
+    pub inst_counts: bool,
 }
 
 impl OclgrindFlags {

@@ -4,7 +4,7 @@ mod dump;
 mod json;
 mod save;
 mod summary;
-mod watch;
+pub mod watch;
 
 use std::path::PathBuf;
 
@@ -54,16 +54,7 @@ pub fn main(args: &Args) -> Result<Status> {
     if !args.json {
         terminal::stream(|output| output.write_all(&outcome.printf))?;
     }
-    terminal::eprint(report.text(true));
-    outcome.warnings.iter().for_each(terminal::warn);
-    if outcome.findings.len() >= prepared.options.max_findings {
-        let findings = counted(outcome.findings.len() as u64, "finding");
-        terminal::warn(format_args!(
-            "stopped looking after {findings}; --max-findings sets this limit"
-        ));
-    } else if !outcome.finished {
-        explain_early_end(&prepared, &outcome);
-    }
+    tell_findings(&prepared, &outcome, &report);
     // The output of a .sim file is what `oclgrind-kernel` would print, if that is anything.
     let is_sim_output = has_dump || (args.launch.is_sim() && !outcome.printf.is_empty());
     match before {
@@ -84,7 +75,21 @@ pub fn main(args: &Args) -> Result<Status> {
     Ok(status(&outcome, &report))
 }
 
-fn status(outcome: &Outcome, report: &Report) -> Status {
+/// Also gives the warnings, and says why the launch ended if it did so early.
+pub fn tell_findings(prepared: &Prepared, outcome: &Outcome, report: &Report) {
+    terminal::eprint(report.text(true));
+    outcome.warnings.iter().for_each(terminal::warn);
+    if outcome.findings.len() >= prepared.options.max_findings {
+        let findings = counted(outcome.findings.len() as u64, "finding");
+        terminal::warn(format_args!(
+            "stopped looking after {findings}; --max-findings sets this limit"
+        ));
+    } else if !outcome.finished {
+        explain_early_end(prepared, outcome);
+    }
+}
+
+pub fn status(outcome: &Outcome, report: &Report) -> Status {
     let found = !report.findings().is_empty();
     if watch::was_interrupted() || !(outcome.finished || found) {
         return Status::Failed;

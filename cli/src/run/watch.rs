@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use oclemu_interp::{Control, Outcome};
+use oclemu_interp::{Control, LaunchError, Outcome};
 
 use crate::launch::Prepared;
 
@@ -17,6 +17,13 @@ static RUNNING: Mutex<Weak<Control>> = Mutex::new(Weak::new());
 
 /// The outcome, and how long the kernel took.
 pub fn run(prepared: &Prepared) -> Result<(Outcome, Duration)> {
+    run_with(prepared, || oclemu_interp::run(&prepared.launch, &prepared.options))
+}
+
+pub fn run_with(
+    prepared: &Prepared,
+    execute: impl FnOnce() -> Result<Outcome, LaunchError>,
+) -> Result<(Outcome, Duration)> {
     stop_on_interrupt(&prepared.options.control);
     std::thread::scope(|scope| {
         let (_running, ended) = mpsc::channel();
@@ -24,7 +31,7 @@ pub fn run(prepared: &Prepared) -> Result<(Outcome, Duration)> {
             scope.spawn(move || show_progress(prepared, &ended));
         }
         let start = Instant::now();
-        let outcome = oclemu_interp::run(&prepared.launch, &prepared.options);
+        let outcome = execute();
         *RUNNING.lock().expect("its holders do not panic") = Weak::new();
         Ok((outcome?, start.elapsed()))
     })

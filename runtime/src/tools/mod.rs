@@ -5,6 +5,7 @@
 
 mod capture;
 mod debugger;
+mod profile;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -12,12 +13,13 @@ use std::sync::Arc;
 use oclemu_frontend::Program;
 use oclemu_interp::{Launch, LaunchError, Options, Outcome};
 
+pub use self::profile::ProfileRequest;
 use crate::{HostStack, Settings};
 
 /// The tools that this process's settings and variables ask for, outermost first.
 pub(crate) fn attach(settings: &Settings) -> Result<Vec<Box<dyn Tool>>, String> {
     let tools: [Option<Box<dyn Tool>>; _] =
-        [capture::attach(settings)?, debugger::attach(settings)?];
+        [capture::attach(settings)?, debugger::attach(settings)?, profile::attach()?];
     Ok(tools.into_iter().flatten().collect())
 }
 

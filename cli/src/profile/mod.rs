@@ -1,0 +1,114 @@
+//! `oclemu profile`: where the work and the memory traffic of a launch or a host program go.
+
+mod advice;
+mod charts;
+mod figures;
+mod html;
+mod json;
+mod lcov;
+mod record;
+mod text;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use oclemu_profile::{Model, Profile};
+
+use self::record::Recorded;
+pub use self::record::Recording;
+use crate::launch::Target;
+use crate::{Status, terminal};
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Print the profile as one JSON object; a host program's own output goes to standard error
+    #[arg(long, help_heading = "Results")]
+    json: bool,
+    /// Write a page with the annotated source, the findings and a heat map of each buffer
+    #[arg(long, value_name = "FILE", help_heading = "Results")]
+    html: Option<PathBuf>,
+    /// Write line, branch and function coverage as an lcov tracefile
+    #[arg(long, value_name = "FILE", help_heading = "Results")]
+    lcov: Option<PathBuf>,
+    #[command(flatten)]
+    model: ModelFlags,
+    #[command(flatten)]
+    target: Target,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Model of a GPU")]
+struct ModelFlags {
+    /// The work-items that run in lockstep
+    #[arg(long, value_name = "N", default_value_t = Model::default().warp)]
+    #[arg(value_parser = power_of_two::<64>)]
+    warp: u32,
+    /// The bytes of global memory that are fetched together
+    #[arg(long, value_name = "BYTES", default_value_t = Model::default().segment)]
+    #[arg(value_parser = power_of_two::<4096>)]
+    segment: u32,
+    /// The banks of local memory, of 4 bytes each
+    #[arg(long, value_name = "N", default_value_t = Model::default().banks)]
+    #[arg(value_parser = power_of_two::<256>)]
+    banks: u32,
+}
+
+fn power_of_two<const MOST: u32>(text: &str) -> Result<u32, String> {
+    let number =
+        text.parse().ok().filter(|&number: &u32| number.is_power_of_two() && number <= MOST);
+    number.ok_or_else(|| format!("it must be a power of two, up to {MOST}"))
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  oclemu profile transpose.cl --global 256,256 --local 16,16
+  oclemu profile launch.sim --warp 64 --html profile.html
+  oclemu profile --lcov kernels.info -- python test_kernels.py";
+
+pub fn main(args: &Args) -> Result<Status> {
+    // A file that cannot be written should not cost a long run.
+    args.html.iter().chain(&args.lcov).try_for_each(|path| check_writable(path))?;
+    let Recorded { profile, report, printf, status } = match args.target.host_program()? {
+        Some(program) => record::host_program(args, program)?,
+        None => record::launch(args)?,
+    };
+    let advice = advice::best_three(&profile);
+    if args.json {
+        terminal::print_json(&json::of(&profile, &advice, &report, &printf))?;
+    } else {
+        terminal::stream(|output| output.write_all(&printf))?;
+        terminal::print(text(&profile))?;
+    }
+    if let Some(path) = &args.html {
+        write_file(path, html::page(&profile, &advice, &report))?;
+    }
+    if let Some(path) = &args.lcov {
+        lcov::write(path, &profile)?;
+    }
+    Ok(status)
+}
+
+/// The profile as the terminal shows it; nothing if no kernel ran.
+pub fn text(profile: &Profile) -> String {
+    if profile.kernels.is_empty() {
+        return String::new();
+    }
+    text::Text { profile, advice: &advice::best_three(profile) }.to_string()
+}
+
+impl ModelFlags {
+    fn model(&self) -> Model {
+        Model { warp: self.warp, segment: self.segment, banks: self.banks }
+    }
+}
+
+/// Leaves an existing file as it is.
+fn check_writable(path: &Path) -> Result<()> {
+    let file = std::fs::File::options().append(true).create(true).open(path);
+    file.map(drop).with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    std::fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))
+}

@@ -1,0 +1,101 @@
+//! Runs a launch or a host program under the profiler.
+
+use std::ffi::OsString;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use oclemu_profile::{Model, Profile, Profiler, Transfer};
+use oclemu_report::{Report, counted};
+use oclemu_runtime::ProfileRequest;
+
+use super::Args;
+use crate::host::Host;
+use crate::launch::Prepared;
+use crate::run::{self, watch};
+use crate::{Status, terminal};
+
+pub struct Recorded {
+    pub profile: Profile,
+    pub report: Report,
+    /// What a lone launch printed.
+    pub printf: Vec<u8>,
+    pub status: Status,
+}
+
+pub fn launch(args: &Args) -> Result<Recorded> {
+    let (prepared, outcome, profiler) = args.target.launch.run(|prepared| {
+        let profiler = Profiler::new(args.model.model());
+        let buffers = add_buffers(&profiler, prepared);
+        let execute = || profiler.run(&prepared.launch, &prepared.options, &buffers);
+        Ok((watch::run_with(prepared, execute)?.0, profiler))
+    })?;
+    if args.lcov.is_some() {
+        let program = &prepared.program;
+        (0..program.kernels().len()).for_each(|kernel| profiler.include(&program.module(kernel)));
+    }
+    let report = prepared.report(&outcome.findings);
+    run::tell_findings(&prepared, &outcome, &report);
+    if let made_up @ [_, ..] = &prepared.made_up()[..] {
+        terminal::note(format_args!("made up, as no --arg gives them: {}", made_up.join(", ")));
+    }
+    Ok(Recorded {
+        profile: Profile { memory: None, ..profiler.profile() },
+        status: run::status(&outcome, &report),
+        report,
+        printf: outcome.printf,
+    })
+}
+
+/// Gives each argument's buffer the index of the first argument with that storage as its number.
+/// What is set of it counts as uploaded.
+fn add_buffers(profiler: &Profiler, prepared: &Prepared) -> Vec<Option<u64>> {
+    let mut numbers = vec![None; prepared.inputs.len()];
+    for (index, input, buffer) in prepared.buffers() {
+        let storage = &buffer.storage;
+        let alias = prepared.buffers().find(|(.., other)| Arc::ptr_eq(&other.storage, storage));
+        let number = alias.map_or(index, |(first, ..)| first) as u64;
+        if number == index as u64 {
+            let set = storage.first_unset(0..storage.len()).unwrap_or(storage.len());
+            profiler.create(number, storage.len() as u64, input.name.clone());
+            profiler.transfer(number, Transfer::Upload, 0..set as u64);
+        }
+        numbers[index] = Some(number);
+    }
+    numbers
+}
+
+pub fn host_program(args: &Args, program: &[OsString]) -> Result<Recorded> {
+    let mut host = Host::new(args.target.settings(), program)?;
+    let recording = Recording::start(&mut host, args.model.model(), args.lcov.is_some())?;
+    if args.json {
+        host.command.stdout(std::io::stderr());
+    }
+    let ended = host.run()?;
+    let (status, report) = host.conclude(ended)?;
+    Ok(Recorded { profile: recording.finish(&report)?, report, printf: Vec::new(), status })
+}
+
+/// The profiling of a host program.
+pub struct Recording(ProfileRequest);
+
+impl Recording {
+    /// Comes before the program starts.
+    pub fn start(host: &mut Host, model: Model, all_kernels: bool) -> Result<Self> {
+        let request = ProfileRequest { model, all_kernels, folder: host.folder().join("profiles") };
+        std::fs::create_dir(&request.folder).context("cannot make a temporary folder")?;
+        host.command.env(ProfileRequest::VARIABLE, serde_json::to_string(&request)?);
+        Ok(Self(request))
+    }
+
+    pub fn finish(self, report: &Report) -> Result<Profile> {
+        let profile = self.0.collect().context("cannot read the program's profile")?;
+        let launches: u64 = profile.kernels.iter().map(|kernel| kernel.launches).sum();
+        if launches < report.launches {
+            terminal::warn(format_args!(
+                "the profile lacks {}, as a process saves its part only when it exits normally",
+                counted(report.launches - launches, "launch")
+            ));
+        }
+        Ok(profile)
+    }
+}
