@@ -19,6 +19,7 @@ pub fn summarize(graph: &Graph) -> Effects {
             effects.may_spin |= polls && cfg.loop_of(block).is_some();
             effects.has_atomics |=
                 matches!(kind, StepKind::Memory(Memory { action: Action::Atomic { .. }, .. }));
+            effects.copies |= matches!(kind, StepKind::AsyncCopy { .. });
             effects.has_fences |= kind == StepKind::Fence;
             effects.synchronizes |= matches!(
                 kind,

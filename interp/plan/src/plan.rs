@@ -93,6 +93,8 @@ pub struct Effects {
     pub has_fences: bool,
     /// Whether it has barriers, collectives or asynchronous copies.
     pub synchronizes: bool,
+    /// Whether it has asynchronous copies.
+    pub copies: bool,
 }
 
 /// What a register holds.

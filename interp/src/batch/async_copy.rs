@@ -1,93 +1,109 @@
 //! Asynchronous copies between global and local memory. Each is done at once, by its group's first lane.
 
+use std::ops::Range;
+
 use oclemu_ir::Team;
+use oclemu_lanes::Mask;
 use oclemu_plan::Step;
 use oclemu_race::Run;
+use smallvec::SmallVec;
 
 use super::{Batch, Exit};
+use crate::checks::async_copy::{Elements, Flight};
 use crate::checks::unset::Shadow;
 use crate::observer::Watcher;
-use crate::{Execution, Pointer, Touch};
+use crate::{Kind, Pointer, Touch};
 
 impl Batch {
     pub(super) fn async_copy(
         &mut self,
-        execution: &Execution,
         step: &Step,
         element_size: u32,
         watcher: Watcher,
     ) -> Result<(), Exit> {
         self.meet(Team::Group)?;
-        let active = self.active();
+        self.check_alike(Team::Group, &step.operands, "arguments");
         self.next_event += 1;
-        for group in self.teams(Team::Group) {
-            let mut members = group.filter(|&lane| active.has(lane)).peekable();
-            let Some(&lane) = members.peek() else { continue };
+        for (group, lanes) in self.teams(Team::Group).enumerate() {
+            let members = self.active_among(lanes);
+            let Some(lane) = members.first() else { continue };
             let [to, from, count, to_stride, from_stride, event] =
                 std::array::from_fn(|index| self.get(step.operands[index], lane));
-            let element = |start: u64, stride: u64, index: u64| {
-                Pointer(
-                    start
-                        .wrapping_add(index.wrapping_mul(stride).wrapping_mul(element_size.into())),
-                )
-            };
-            for index in 0..count {
-                if !self.copy_element(
-                    execution,
-                    lane,
-                    element(to, to_stride, index),
-                    element(from, from_stride, index),
-                    element_size,
-                    watcher,
-                ) {
-                    break;
-                }
-            }
+            let [to, from] = [(to, to_stride), (from, from_stride)].map(|(start, stride)| {
+                let stride = stride.wrapping_mul(element_size.into());
+                Elements { start: Pointer(start), stride, size: element_size, count }
+            });
+            self.copy_elements(lane, to, from, watcher);
             let event = if event == 0 { self.next_event } else { event };
-            members.for_each(|lane| self.set(step.results[0], lane, event));
+            members.lanes().for_each(|lane| self.set(step.results[0], lane, event));
+            if self.execution.checks(Kind::AsyncCopy) {
+                self.flights.start(Flight { group, event, site: step.site, from, to });
+            }
         }
         Ok(())
+    }
+
+    fn active_among(&self, lanes: Range<usize>) -> Mask {
+        Mask::range(lanes) & self.active()
+    }
+
+    fn copy_elements(&mut self, lane: usize, to: Elements, from: Elements, watcher: Watcher) {
+        let mut copy =
+            |index| self.copy_element(lane, to.at(index), from.at(index), to.size, watcher);
+        if !(0..to.count).all(&mut copy) {
+            // The last element tells how large the objects would have to be.
+            for (side, touch) in [(from, Touch::Read), (to, Touch::Write)] {
+                self.check_access(lane, side.at(side.count - 1), side.size, 0, touch, true);
+            }
+        }
     }
 
     /// Returns false if the element cannot be written.
     fn copy_element(
         &mut self,
-        _: &Execution,
         lane: usize,
         to: Pointer,
         from: Pointer,
         size: u32,
         watcher: Watcher,
     ) -> bool {
+        let run = |pointer: Pointer| Run::single(lane as u32, pointer.offset() as u64);
         let [reads, writes] = [(from, Touch::Read), (to, Touch::Write)].map(|(pointer, touch)| {
             let goes_ahead = self.check_access(lane, pointer, size, 0, touch, true).goes_ahead;
             if goes_ahead {
-                self.tell_access(
-                    watcher,
-                    pointer.tag(),
-                    touch,
-                    size,
-                    &[Run::single(lane as u32, pointer.offset() as u64)],
-                );
+                self.tell_access(watcher, pointer.tag(), touch, size, &[run(pointer)]);
             }
             goes_ahead
         });
+        if !writes {
+            return false;
+        }
+        let is_clean = reads && !self.race_copy_from(from.tag(), run(from), size);
         let piece = 1 << size.trailing_zeros().min(3);
-        for offset in (0..u64::from(size)).step_by(piece as usize).filter(|_| writes) {
-            let (bits, shadow) = if reads {
-                self.read_value(lane, Pointer(from.0 + offset), piece)
-            } else {
-                (0, Shadow::TAINTED)
-            };
+        let offsets = (0..u64::from(size)).step_by(piece as usize);
+        let read = |offset| match reads {
+            true => self.read_value(lane, Pointer(from.0 + offset), piece),
+            false => (0, Shadow::SET),
+        };
+        let values: SmallVec<[_; 16]> = offsets.clone().map(read).collect();
+        let bytes =
+            values.iter().flat_map(|(bits, _)| bits.to_le_bytes().into_iter().take(piece as usize));
+        self.race_store_bytes(to.tag(), run(to), &bytes.collect::<SmallVec<[u8; 128]>>());
+        for (offset, (bits, shadow)) in offsets.zip(values) {
+            let shadow = if is_clean { shadow } else { self.taint() };
             self.write_value(lane, Pointer(to.0 + offset), piece, bits, shadow);
         }
-        writes
+        true
     }
 
-    pub(super) fn wait_event(&mut self, _: &Step) -> Result<(), Exit> {
-        self.meet(Team::Group)
+    pub(super) fn wait_event(&mut self, step: &Step) -> Result<(), Exit> {
+        self.meet(Team::Group)?;
+        self.check_alike(Team::Group, &step.operands, "events");
+        for (group, lanes) in self.teams(Team::Group).enumerate() {
+            if let Some(lane) = self.active_among(lanes).first() {
+                self.flights.land(group, self.get(step.operands[0], lane));
+            }
+        }
+        Ok(())
     }
-
-    /// The active lanes are about to finish.
-    pub(super) fn check_return(&mut self) {}
 }

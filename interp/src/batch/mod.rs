@@ -29,6 +29,7 @@ use oclemu_race::Run;
 
 pub(crate) use self::access::Reach;
 pub(crate) use self::strand::Strand;
+use crate::checks::async_copy::Flights;
 use crate::checks::race::Races;
 use crate::checks::tally::Faults;
 use crate::checks::unset::Origins;
@@ -112,6 +113,7 @@ pub struct Batch {
     pub(crate) faults: Faults,
     pub(crate) origins: Origins,
     pub(crate) races: Races,
+    pub(crate) flights: Flights,
     pub(crate) printed: Vec<u8>,
     pub(crate) warnings: Vec<String>,
     pub(crate) has_waited: bool,
@@ -150,6 +152,7 @@ impl Batch {
             faults: Faults::default(),
             origins: Origins::default(),
             races: Races::new(&execution),
+            flights: Flights::default(),
             printed: Vec::new(),
             warnings: Vec::new(),
             has_waited: false,
@@ -184,6 +187,7 @@ impl Batch {
         self.set_prefixes.fill(0);
         self.returned.clear();
         self.next_event = 0;
+        self.flights.clear();
         self.faults.clear();
         self.origins = Origins::default();
         self.races.start(self.crew.groups.clone());

@@ -74,9 +74,7 @@ impl Batch {
             StepKind::Collective { team, kind, ty, convergent } => {
                 self.collective(step, team, kind, ty, convergent)?
             }
-            StepKind::AsyncCopy { element_size } => {
-                self.async_copy(execution, step, element_size, watcher)?
-            }
+            StepKind::AsyncCopy { element_size } => self.async_copy(step, element_size, watcher)?,
             StepKind::WaitEvent => self.wait_event(step)?,
             StepKind::Image(op) => self.image(execution, step, op, watcher),
             StepKind::Printf(arguments) => self.printf(execution, step, arguments),

@@ -31,6 +31,7 @@ fn teams(
 impl Batch {
     pub(super) fn barrier(&mut self, step: &Step, team: Team) -> Result<(), Exit> {
         self.meet(team)?;
+        self.check_alike(team, &step.operands, "flags or scopes");
         self.note_barrier(step, team);
         Ok(())
     }
@@ -95,6 +96,9 @@ impl Batch {
     ) -> Result<(), Exit> {
         if convergent {
             self.meet(team)?;
+        }
+        if (team, kind) == (Team::Group, Collective::Read) {
+            self.check_alike(team, &step.operands[1..], "ids");
         }
         let active = self.active();
         for lanes in self.teams(team) {

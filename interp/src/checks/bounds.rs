@@ -7,6 +7,7 @@ use oclemu_lanes::Mask;
 use oclemu_plan::Step;
 
 use super::names::{Named, counted};
+use super::race::Reach;
 use super::tally::Description;
 use super::unset::Shadow;
 use crate::{Argument, Batch, Kind, Note, Object, Overrun, Pointer, Tag, Touch};
@@ -60,6 +61,9 @@ impl Batch {
             self.report(kind, cause, Mask::of(lane), |batch, _| {
                 batch.describe_access(kind, pointer, bytes, misalignment + 1, touch)
             });
+            if !is_inside && touch.writes() {
+                self.faults.note_spoiled((kind, cause), pointer.tag(), Reach::NoRace);
+            }
             if let (Object::Argument(parameter), Ok(offset), false) =
                 (object, u64::try_from(pointer.offset()), is_inside)
             {

@@ -4,7 +4,9 @@
 //! a lane that has branched on one, or whose group has diverged at a barrier, reports nothing more.
 
 mod arithmetic;
+pub mod async_copy;
 mod bounds;
+mod consequences;
 mod divergence;
 pub mod hang;
 mod names;

@@ -1,11 +1,13 @@
 //! Makes one finding of one fault, however many work-items hit it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use oclemu_lanes::Mask;
 use oclemu_plan::SiteId;
 use oclemu_source::{FileId, Span};
 
+use super::consequences;
+use super::race::Reach;
 use crate::{Batch, Execution, Finding, Kind, Note, Overrun, Tag};
 
 /// What tells one fault from another of its kind.
@@ -17,6 +19,8 @@ pub enum Cause {
     /// What an unset value came from.
     Origin(Tag),
 }
+
+pub(super) type Key = (Kind, Cause);
 
 pub type Line = Option<(FileId, u32)>;
 
@@ -37,20 +41,42 @@ struct Example {
 }
 
 #[derive(Clone, Default)]
-struct Entry {
+pub(super) struct Entry {
     count: u64,
     examples: BTreeMap<Span, Example>,
     /// The bytes that each parameter would need.
     overruns: BTreeMap<usize, u64>,
+    /// The objects whose contents it has made meaningless.
+    pub spoiled: BTreeSet<Tag>,
+    reach: Reach,
+}
+
+impl Entry {
+    /// Takes in all but the count.
+    fn absorb(&mut self, other: Self) {
+        for (span, example) in other.examples {
+            if self.examples.get(&span).is_none_or(|known| example.order < known.order) {
+                self.examples.insert(span, example);
+            }
+        }
+        other.overruns.into_iter().for_each(|(parameter, bytes)| self.overrun(parameter, bytes));
+        self.spoiled.extend(other.spoiled);
+        self.reach = self.reach.max(other.reach);
+    }
+
+    fn overrun(&mut self, parameter: usize, bytes: u64) {
+        let most = self.overruns.entry(parameter).or_default();
+        *most = bytes.max(*most);
+    }
 }
 
 #[derive(Clone, Default)]
-pub struct Tally(BTreeMap<(Kind, Cause), Entry>);
+pub struct Tally(BTreeMap<Key, Entry>);
 
 /// What one batch has found.
 #[derive(Clone, Default)]
 pub struct Faults {
-    entries: BTreeMap<(Kind, Cause), (Mask, Entry)>,
+    entries: BTreeMap<Key, (Mask, Entry)>,
     muted: Option<Box<Mask>>,
     /// What the observer has not been told yet; `None` if there is no observer.
     recent: Option<Vec<(Kind, SiteId, Mask)>>,
@@ -83,13 +109,16 @@ impl Faults {
         self.recent.as_mut().map(std::mem::take).unwrap_or_default()
     }
 
-    pub fn note_overrun(&mut self, key: (Kind, Cause), Overrun { parameter, bytes }: Overrun) {
+    pub fn note_overrun(&mut self, key: Key, Overrun { parameter, bytes }: Overrun) {
         if let Some((_, entry)) = self.entries.get_mut(&key) {
-            entry
-                .overruns
-                .entry(parameter)
-                .and_modify(|most| *most = bytes.max(*most))
-                .or_insert(bytes);
+            entry.overrun(parameter, bytes);
+        }
+    }
+
+    pub fn note_spoiled(&mut self, key: Key, tag: Tag, reach: Reach) {
+        if let Some((_, entry)) = self.entries.get_mut(&key) {
+            entry.spoiled.insert(tag);
+            entry.reach = entry.reach.max(reach);
         }
     }
 
@@ -183,64 +212,81 @@ impl Tally {
     /// Other places of the same fault that a finding shows.
     const MAX_OTHER_PLACES: usize = 4;
 
+    /// How many findings it makes.
     pub fn len(&self) -> usize {
-        self.0.len()
+        consequences::findings(self.0.iter()).len()
     }
 
     pub fn merge(&mut self, other: Self) {
         for (key, other) in other.0 {
             let entry = self.0.entry(key).or_default();
             entry.count += other.count;
-            for (span, example) in other.examples {
-                if entry.examples.get(&span).is_none_or(|known| example.order < known.order) {
-                    entry.examples.insert(span, example);
-                }
-            }
-            for (parameter, bytes) in other.overruns {
-                entry
-                    .overruns
-                    .entry(parameter)
-                    .and_modify(|most| *most = bytes.max(*most))
-                    .or_insert(bytes);
-            }
+            entry.absorb(other);
         }
     }
 
     /// In the order of the source.
     pub fn finish(self, execution: &Execution) -> Vec<Finding> {
-        let mut findings: Vec<_> = self
-            .0
-            .into_iter()
-            .filter_map(|((kind, cause), entry)| finding(execution, kind, cause, entry))
-            .collect();
+        let caveat = self.order_caveat(execution);
+        let unite = |keys: Vec<&Key>| {
+            let mut all = Entry::default();
+            for entry in keys.iter().map(|&key| self.0[key].clone()) {
+                // The same work-items mostly hit them all.
+                all.count = all.count.max(entry.count);
+                all.absorb(entry);
+            }
+            let mut finding = finding(execution, *keys[0], all)?;
+            finding.help.extend(caveat.clone());
+            Some(finding)
+        };
+        let mut findings: Vec<_> =
+            consequences::findings(self.0.iter()).into_iter().filter_map(unite).collect();
         findings.sort_by_cached_key(|finding| {
             (execution.module().sources.line(finding.span), finding.span, finding.kind)
         });
         findings
     }
+
+    /// For a launch whose groups communicate.
+    fn order_caveat(&self, execution: &Execution) -> Option<String> {
+        let reason = if self.0.values().any(|entry| entry.reach == Reach::Launch) {
+            "they race"
+        } else if execution.launch.kernel.shows_order
+            && execution.plan().effects.uses_atomic_results
+            && execution.shape.group_count() > 1
+        {
+            "they use the results of atomics"
+        } else {
+            return None;
+        };
+        Some(format!(
+            "What is reported may depend on the order in which the work-groups run, as {reason}."
+        ))
+    }
 }
 
-fn finding(execution: &Execution, kind: Kind, cause: Cause, entry: Entry) -> Option<Finding> {
+fn finding(execution: &Execution, (kind, cause): Key, entry: Entry) -> Option<Finding> {
     let mut examples: Vec<_> = entry.examples.into_values().collect();
     examples.sort_by_key(|example| (example.order, example.site));
     let mut examples = examples.into_iter();
     let Example { order, site, description: Description { message, mut related, mut help } } =
         examples.next()?;
-    if matches!(cause, Cause::Line(_)) {
-        let others = examples
-            .filter(|other| other.description.message != message)
-            .take(Tally::MAX_OTHER_PLACES);
-        related.extend(others.map(|other| Note {
-            span: execution.span(other.site),
-            message: other.description.message,
-        }));
-    }
-    if execution.plan().effects.uses_atomic_results && execution.shape.group_count() > 1 {
-        help.push("This may depend on the order in which the work-groups run, as they use the results of atomics.".into());
-    }
+    let (span, stack) = (execution.span(site), execution.stack(site));
+    let other_place = |other: Example| {
+        let its_span = execution.span(other.site);
+        let message = match cause {
+            _ if its_span == span || related.iter().any(|note| note.span == its_span) => None,
+            Cause::Line(_) => Some(other.description.message).filter(|its| *its != message),
+            Cause::Lines(..) => Some("this access races too".into()),
+            Cause::Origin(_) => Some("it is used here too".into()),
+        };
+        Some(Note { span: its_span, message: message? })
+    };
+    let others: Vec<_> = examples.filter_map(other_place).take(Tally::MAX_OTHER_PLACES).collect();
+    related.extend(others);
+    help.extend(entry.reach.help());
     let overruns =
         entry.overruns.into_iter().map(|(parameter, bytes)| Overrun { parameter, bytes }).collect();
-    let (span, stack) = (execution.span(site), execution.stack(site));
     Some(Finding {
         kind,
         span,

@@ -45,8 +45,14 @@ impl Batch {
                 self.faults.mute(lanes);
             }
             kind => {
-                if let StepKind::Printf(_) = kind {
-                    self.check_use(active, &step.operands, "is printed");
+                match kind {
+                    StepKind::Printf(_) => _ = self.check_use(active, &step.operands, "is printed"),
+                    StepKind::AsyncCopy { .. } | StepKind::WaitEvent => {
+                        let role = "decides an asynchronous copy";
+                        let lanes = self.check_use(active, &step.operands, role);
+                        self.faults.mute(lanes);
+                    }
+                    _ => {}
                 }
                 step.results.iter().for_each(|&result| self.strand.shadows.reset(result));
             }

@@ -1,0 +1,178 @@
+//! Says which two accesses race, and what would order them.
+
+use std::sync::Arc;
+
+use oclemu_ir::AddressSpace;
+use oclemu_plan::SiteId;
+use oclemu_race::{Access, Conflict, Kind};
+
+use crate::checks::names::{Named, work_item};
+use crate::checks::tally::Description;
+use crate::{Allocation, Execution, Note, Tag};
+
+/// How far apart the work-items of a race are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    #[default]
+    NoRace,
+    /// They are in one warp of this width, whose lockstep would order the accesses.
+    Lockstep(u32),
+    Group,
+    Launch,
+}
+
+impl Reach {
+    pub fn of(execution: &Execution, conflict: &Conflict) -> Self {
+        let Conflict { earlier, later, .. } = conflict;
+        let needs_only_order = conflict.barrier.is_none()
+            && !is_one_place(execution, conflict)
+            && earlier.kind.is_atomic() == later.kind.is_atomic();
+        match earlier.item.local ^ later.item.local {
+            _ if earlier.item.group != later.item.group => Self::Launch,
+            0..32 if needs_only_order => Self::Lockstep(32),
+            32..64 if needs_only_order => Self::Lockstep(64),
+            _ => Self::Group,
+        }
+    }
+
+    /// What to add to a finding whose races reach no further.
+    pub fn help(self) -> Option<String> {
+        let Self::Lockstep(width) = self else { return None };
+        Some(format!(
+            "This may work where warps of {width} work-items run in lockstep, but OpenCL does not \
+             promise that, even for `volatile` memory."
+        ))
+    }
+}
+
+fn span(execution: &Execution, access: Access) -> oclemu_source::Span {
+    execution.span(SiteId(access.site))
+}
+
+fn is_one_place(execution: &Execution, conflict: &Conflict) -> bool {
+    span(execution, conflict.earlier) == span(execution, conflict.later)
+}
+
+fn verb(access: Access) -> &'static str {
+    match access.kind {
+        Kind::Read => "reads",
+        Kind::Write => "writes",
+        Kind::AtomicRead => "atomically reads",
+        Kind::AtomicWrite | Kind::GroupAtomicWrite => "atomically updates",
+    }
+}
+
+fn fence_flag(allocation: &Allocation) -> &'static str {
+    match allocation.space {
+        AddressSpace::Local => "CLK_LOCAL_MEM_FENCE",
+        _ if allocation.image.is_some() => "CLK_IMAGE_MEM_FENCE",
+        _ => "CLK_GLOBAL_MEM_FENCE",
+    }
+}
+
+pub fn describe(
+    execution: &Execution,
+    tag: Tag,
+    conflict: &Conflict,
+    is_copy: bool,
+) -> Description {
+    let (&Conflict { earlier, later, .. }, allocation) = (conflict, execution.allocation(tag));
+    let start = allocation.storage().map_or(0, |(_, start)| start);
+    let part = Named::of(execution, tag).part(execution, conflict.offset as i64 - start as i64);
+    let other =
+        work_item(execution.shape.work_item(earlier.item.group, earlier.item.local as usize));
+    let also = if verb(earlier) == verb(later) { "also " } else { "" };
+    let value = if conflict.same_value { " with the same value" } else { "" };
+    let (reason, mut help) = diagnose(execution, allocation, conflict, is_copy);
+    help.extend(aliases(execution, tag));
+
+    let mut related = vec![Note {
+        span: span(execution, earlier),
+        message: format!("{other} {} it here", verb(earlier)),
+    }];
+    related.extend(conflict.barrier.map(|site| Note {
+        span: execution.span(SiteId(site)),
+        message: format!("this barrier lacks `{}`", fence_flag(allocation)),
+    }));
+    let message =
+        format!("{} {part}, which {other} {also}{}{value}{reason}", verb(later), verb(earlier));
+    Description { message, related, help }
+}
+
+/// The end of the title, and the remedies.
+fn diagnose(
+    execution: &Execution,
+    allocation: &Allocation,
+    conflict: &Conflict,
+    is_copy: bool,
+) -> (&'static str, Vec<String>) {
+    let (Conflict { earlier, later, .. }, flag) = (conflict, fence_flag(allocation));
+    let across = earlier.item.group != later.item.group;
+    let (reason, remedy) = match (earlier.kind.is_atomic(), later.kind.is_atomic()) {
+        (true, true) => {
+            let remedy = "An atomic that several work-groups share needs `memory_scope_device`.";
+            return (", from a work-group outside the atomic's scope", vec![remedy.into()]);
+        }
+        _ if conflict.barrier.is_some() => (
+            ", and the barrier between them does not cover that memory",
+            format!("Add `{flag}` to the barrier's flags."),
+        ),
+        (false, false) if across => (
+            " from another work-group",
+            "No barrier orders different work-groups. Give each its own elements, use atomics, or \
+             split the work into two launches."
+                .into(),
+        ),
+        _ if across => (
+            ", and one of the two is not atomic",
+            "Make both atomic; `atomic_or(p, 0)` is an atomic read. No barrier orders different \
+             work-groups."
+                .into(),
+        ),
+        (false, false) if is_one_place(execution, conflict) && !is_copy => (
+            " at the same time",
+            "Give each work-item its own element, let only one of them write, or update it with an \
+             atomic such as `atomic_add`."
+                .into(),
+        ),
+        (false, false) => (
+            ", with no barrier between them",
+            format!("A `barrier({flag})` between the two, which the whole group reaches, would order them."),
+        ),
+        _ => (
+            ", and one of the two is not atomic",
+            format!("Put a `barrier({flag})` between the two, or make both atomic."),
+        ),
+    };
+    let mut help = vec![remedy];
+    if is_copy && !across {
+        help.push("An asynchronous copy does not wait for the group's earlier accesses.".into());
+    }
+    if execution.plan().effects.uses_atomic_results && !earlier.kind.is_atomic() {
+        help.push(format!(
+            "A lock or a flag orders them only if the access is followed by `mem_fence({flag})`, \
+             or a release, and then by the atomic that the other work-item acquires."
+        ));
+    }
+    (reason, help)
+}
+
+/// Names the other arguments that overlap this one.
+fn aliases(execution: &Execution, tag: Tag) -> Option<String> {
+    let bytes = |tag| {
+        let allocation = execution.allocation(tag);
+        allocation
+            .storage()
+            .map(|(storage, start)| (storage, start..start + allocation.size as usize))
+    };
+    let (storage, own) = bytes(tag)?;
+    let overlaps = |&other: &Tag| {
+        other != tag
+            && bytes(other).is_some_and(|(its_storage, its)| {
+                Arc::ptr_eq(storage, its_storage) && its.start < own.end && own.start < its.end
+            })
+    };
+    let other = (0..execution.allocations().len()).map(Tag::new).find(overlaps)?;
+    let [this, other] = [tag, other].map(|tag| Named::of(execution, tag).whole());
+    Some(format!("In this launch, {this} and {other} share their memory."))
+}
