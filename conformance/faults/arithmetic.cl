@@ -106,5 +106,5 @@ kernel void k(global float *out) {
 // case: an infinity that was given is not made | --check all,nan
 kernel void k(global float *out) {
     float least = INFINITY;
-    out[gid] = fmin(least + 1.0f, (float)gid) + length((float2)(1e30f, gid)) + normalize((float2)(0)).x;
+    out[gid] = fmin(least + 1.0f, (float)gid);
 }

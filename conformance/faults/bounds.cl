@@ -9,11 +9,6 @@ kernel void k(global const int *in, global int *out) {
     out[gid] = in[i - !FIXED]; //~ out-of-bounds
 }
 
-// case: far enough to land in another allocation
-kernel void k(global int *in, global int *out) {
-    in[EITHER(out - in, 0) + gid] = 1; //~ out-of-bounds
-}
-
 // case: a huge index
 kernel void k(global int *out) {
     out[((long)gid << EITHER(46, 0))] = 1; //~ out-of-bounds

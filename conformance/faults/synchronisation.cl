@@ -110,14 +110,14 @@ kernel void k(global int *out, volatile global int *flag) {
 
 // case: a barrier across groups
 kernel void k(global int *out, volatile global int *flag) {
-    out[gid] = gid;
+    out[gid] = gid; //~ data-race
     barrier(GLOBAL);
     if (lid == 0) {
         atomic_inc(flag);
         while (atomic_add(flag, 0) < 4) {}
     }
     FIX(barrier(GLOBAL));
-    atomic_add(flag + 1, out[63 - gid]); //~ data-race
+    atomic_add(flag + 1, out[63 - gid]);
 }
 
 // case: release and acquire, but relaxed | --build-options=-cl-std=CL3.0

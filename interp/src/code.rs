@@ -11,6 +11,7 @@ use oclemu_plan::{Action, Class, Input, Memory, Plan, Register, Step, StepKind};
 use crate::LaunchError;
 use crate::batch::compact::Compactable;
 use crate::batch::scalar;
+use crate::checks::race;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Target {
@@ -86,6 +87,8 @@ pub struct MemoryInst {
     pub bytes: u32,
     /// The bits that an aligned offset lacks.
     pub misalignment: i64,
+    /// False if the race check need not see it.
+    pub may_race: bool,
     index_mask: i64,
     index_shift: u32,
 }
@@ -162,6 +165,11 @@ impl Code {
             .zip(0..)
             .map(|(step, pc)| code.bind(step, pc, target).unwrap_or((Inst::Rare, Link::end())));
         (code.insts, code.links) = bound.unzip();
+        for (inst, is_safe) in code.insts.iter_mut().zip(race::safe_steps(&code.plan)) {
+            if let Inst::Memory(inst) | Inst::ScalarMemory(inst) = inst {
+                inst.may_race = !is_safe;
+            }
+        }
         Ok(code)
     }
 
@@ -273,6 +281,7 @@ impl Code {
             size,
             bytes: memory.bytes(),
             misalignment: i64::from(memory.access.align.max(1)) - 1,
+            may_race: true,
             index_mask: if memory.index == Scalar::U32 { u32::MAX.into() } else { -1 },
             index_shift: 64 - 8 * memory.index.bytes(),
         })

@@ -53,6 +53,10 @@ impl Cells {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.low.is_empty()
+    }
+
     pub fn unset(&mut self, index: usize) {
         if let Some(low) = self.low.get_mut(index) {
             *low = 0;

@@ -99,6 +99,16 @@ impl Layer {
         }
     }
 
+    /// Turns it into cells, if it is not yet.
+    #[inline]
+    pub fn cells(&mut self, grain: Grain) -> &mut Cells {
+        if self.spans().is_some() {
+            self.expand(grain);
+        }
+        let Self::Cells(cells) = self else { unreachable!("it has just been expanded") };
+        cells
+    }
+
     #[cold]
     fn expand(&mut self, grain: Grain) {
         let mut cells = Cells::default();

@@ -27,6 +27,7 @@ mod probe;
 mod releases;
 mod spans;
 mod stamp;
+mod sweep;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

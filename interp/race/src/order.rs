@@ -48,6 +48,7 @@ pub(crate) struct Order {
     may_release_locally: bool,
     may_release: bool,
     released_locally: bool,
+    has_sub_barriers: bool,
     groups: Vec<Group>,
     /// Empty until some lane differs from the rest of its group.
     lanes: Vec<Lane>,
@@ -79,6 +80,7 @@ impl Order {
             may_release_locally: false,
             may_release: false,
             released_locally: false,
+            has_sub_barriers: false,
             groups: Vec::new(),
             lanes: Vec::new(),
             marks: Vec::new(),
@@ -88,6 +90,7 @@ impl Order {
     pub fn start(&mut self, groups: impl IntoIterator<Item = u64>) {
         (self.now, self.recent, self.touched_shared) = (START, 0, false);
         (self.may_release_locally, self.may_release, self.released_locally) = Default::default();
+        self.has_sub_barriers = false;
         self.lanes.clear();
         self.groups.clear();
         let lanes_before = (0..).step_by(self.stride as usize);
@@ -118,6 +121,15 @@ impl Order {
     pub fn barriers(&self, group: u32, lane: u32, space: Space) -> (Time, Time) {
         let sub = self.lanes.get(lane as usize).map_or(0, |lane| lane.sub_barrier[space as usize]);
         (self.groups[group as usize].barrier[space as usize], sub)
+    }
+
+    pub fn lanes_of(&self, group: u32) -> Range<u32> {
+        group * self.stride..(group + 1) * self.stride
+    }
+
+    /// Whether barriers may have ordered different things for the lanes of one group.
+    pub fn has_sub_barriers(&self) -> bool {
+        self.has_sub_barriers
     }
 
     pub fn barrier_since(&self, group: u32, time: Time) -> Option<u32> {
@@ -170,8 +182,7 @@ impl Order {
                 advance(&mut group.wide_barrier, spaces, time);
             }
             if !self.lanes.is_empty() {
-                let lanes = index * self.stride..(index + 1) * self.stride;
-                self.meet(&mut detector.releases.lock(), lanes);
+                self.meet(&mut detector.releases.lock(), self.lanes_of(index));
             }
         }
     }
@@ -183,6 +194,7 @@ impl Order {
         spaces: Spaces,
         scope: Scope,
     ) {
+        self.has_sub_barriers = true;
         let release = scope != Scope::SubGroup;
         self.fence(detector, lanes.clone(), Fence { spaces, scope, acquire: true, release });
         let time = self.tick(u8::MAX);

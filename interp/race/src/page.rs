@@ -4,6 +4,7 @@ use crate::layer::{Grain, Layer};
 use crate::probe::{Actor, Probe, Verdict};
 use crate::spans::Span;
 use crate::stamp::{Distance, NONE};
+use crate::sweep::Sweep;
 use crate::{Kind, Store};
 
 pub(crate) const PAGE_SIZE: u64 = 4096;
@@ -108,12 +109,38 @@ impl Page {
             return;
         }
         let b = second.get(byte, grain);
-        let replace = b == NONE
-            || actor.follows(b, layout)
-            || layout.distance(a, actor.stamp) > layout.distance(a, b);
-        if replace && b != actor.stamp {
+        if b != actor.stamp && actor.outranks(b, a, layout) {
             second.set(byte, actor.stamp, grain, layout);
         }
+    }
+
+    /// Whether the first witnesses of a kind are held as cells.
+    #[inline]
+    pub fn is_irregular(&self, kind: Kind) -> bool {
+        self.kinds[kind as usize].as_ref().is_some_and(|layers| layers[0].spans().is_none())
+    }
+
+    /// Readies the page for accesses of one granule each, unless its granules are smaller.
+    pub fn sweep(&mut self, kind: Kind, size: u16) -> Option<Sweep<'_>> {
+        self.fit(size);
+        let (grain, rivals) = (self.grain, self.present & kind.rivals());
+        if grain.size() != size {
+            return None;
+        }
+        self.present |= kind.bit();
+        self.witnesses(kind);
+        let (mut own, mut others) = (None, smallvec::SmallVec::new());
+        for (each, layers) in Kind::ALL.into_iter().zip(&mut self.kinds) {
+            let Some(layers) = layers.as_deref_mut() else { continue };
+            if each == kind {
+                own = Some(layers.each_mut().map(|layer| layer.cells(grain)));
+            } else if rivals & each.bit() != 0 {
+                let cells = layers.iter_mut().map(|layer| &*layer.cells(grain));
+                others.extend(cells.filter(|cells| !cells.is_empty()));
+            }
+        }
+        let own_are_rivals = kind.rivals() & kind.bit() != 0;
+        Some(Sweep { own: own?, own_are_rivals, rivals: others, shift: grain.shift })
     }
 
     /// Checks and records a whole span at once, if it plainly races with nothing. If it gives

@@ -6,7 +6,7 @@ use crate::order::Order;
 use crate::page::{PAGE_SIZE, Page};
 use crate::releases::Search;
 use crate::spans::Span;
-use crate::stamp::{Distance, Layout, NEXT_ITEM, Stamp};
+use crate::stamp::{Distance, Layout, NEXT_ITEM, NONE, Stamp};
 use crate::{Access, Conflict, Detector, Kind, Run, Space, Store};
 
 /// The pages of one memory.
@@ -42,6 +42,14 @@ impl Actor {
             Distance::SubGroup => old < self.after_sub_barrier && !self.is_copy,
             Distance::Item => !self.is_copy,
         }
+    }
+
+    /// Whether it makes a better partner for the witness `first` than `second` does.
+    #[inline]
+    pub fn outranks(&self, second: Stamp, first: Stamp, layout: &Layout) -> bool {
+        second == NONE
+            || self.follows(second, layout)
+            || layout.distance(first, self.stamp) > layout.distance(first, second)
     }
 }
 
@@ -83,23 +91,77 @@ pub(crate) struct Probe<'a, S> {
 }
 
 impl<S: Store> Probe<'_, S> {
-    pub fn run_all(&mut self, runs: &[Run], pages: &mut impl Pages) {
-        let size = u64::from(self.size);
-        for &run in runs {
-            if run.count == 1 {
-                self.lane(run.lane, run.offset, pages);
-            } else if run.stride == self.size
-                && size.is_power_of_two()
-                && size <= PAGE_SIZE
-                && run.offset % size == 0
-            {
-                self.series(run, pages);
-            } else if run.stride == 0 && self.kind != Kind::Write {
-                self.broadcast(run, pages);
-            } else {
-                self.each(run, pages);
+    pub fn run_all(&mut self, mut runs: &[Run], pages: &mut impl Pages) {
+        while let Some(&run) = runs.first() {
+            let swept = self.sweep(runs, pages);
+            if swept == 0 {
+                self.run(run, pages);
             }
+            runs = &runs[swept.max(1)..];
         }
+    }
+
+    fn run(&mut self, run: Run, pages: &mut impl Pages) {
+        if run.count == 1 {
+            self.lane(run.lane, run.offset, pages);
+        } else if run.stride == self.size && self.has_elements(run) {
+            self.series(run, pages);
+        } else if run.stride == 0 && self.kind != Kind::Write {
+            self.broadcast(run, pages);
+        } else {
+            self.each(run, pages);
+        }
+    }
+
+    /// Whether each lane has an aligned element of its own.
+    #[inline]
+    fn has_elements(&self, run: Run) -> bool {
+        self.size.is_power_of_two()
+            && u64::from(self.size) <= PAGE_SIZE
+            && (run.offset as u32 | run.stride) & (self.size - 1) == 0
+            && (run.count == 1 || run.stride != 0)
+    }
+
+    /// Takes the first runs through the loop for scattered accesses, as far as they stay with one
+    /// group and one page. Gives how many are done.
+    #[inline]
+    fn sweep(&mut self, runs: &[Run], pages: &mut impl Pages) -> usize {
+        /// Fewer lanes do not repay the setting up, and shorter runs do not repay spans.
+        const FEW: u32 = 8;
+        let first = runs[0];
+        let index = first.offset / PAGE_SIZE;
+        let fits = |run: Run| {
+            run.offset / PAGE_SIZE == index
+                && run.offset_of(run.count - 1) / PAGE_SIZE == index
+                && self.has_elements(run)
+        };
+        let is_scattered = match first.count {
+            ..FEW if !runs.get(FEW as usize).is_some_and(|&later| fits(later)) => return 0,
+            ..FEW => true,
+            _ => first.stride != self.size,
+        };
+        if !fits(first) || self.order.has_sub_barriers() {
+            return 0;
+        }
+        let actor = self.actor(first.lane, first.offset);
+        let page = pages.page(actor.group, index);
+        if !page.is_irregular(self.kind) && !(is_scattered && self.space == Space::Local) {
+            return 0;
+        }
+        let Some(mut sweep) = page.sweep(self.kind, self.size as u16) else { return 0 };
+        let lanes = self.order.lanes_of(actor.group);
+        let is_done = |&&run: &&Run| {
+            let stamp = actor.stamp.wrapping_add_signed(
+                (i64::from(run.lane) - i64::from(first.lane)) * NEXT_ITEM as i64,
+            );
+            let in_page = Run { offset: run.offset % PAGE_SIZE, ..run };
+            lanes.contains(&run.lane)
+                && fits(run)
+                && sweep.run(in_page, Actor { stamp, ..actor }, &self.layout)
+        };
+        let done = runs.iter().take_while(is_done).count();
+        runs[..done].iter().for_each(|&run| self.store.write(run));
+        done
     }
 
     #[inline]

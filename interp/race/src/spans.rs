@@ -49,7 +49,8 @@ impl Span {
             return None;
         }
         let size = next.end - next.start;
-        let is_element = next.step == 0 && size.is_power_of_two() && next.start.is_multiple_of(size);
+        let is_element =
+            next.step == 0 && size.is_power_of_two() && next.start.is_multiple_of(size);
         let shift = size.trailing_zeros() as u8;
         let same_form = self.is_parallel(next) || is_element && self.shift == shift;
         if same_form && self.at(next.start) == next.first() {

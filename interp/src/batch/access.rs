@@ -29,6 +29,12 @@ impl Reach<'_> {
         unsafe { self.walk.offset(lane) }
     }
 
+    /// Whether the race check must see the access.
+    #[inline(always)]
+    pub fn is_judged(&self, inst: &MemoryInst) -> bool {
+        inst.may_race && self.allocation.race.is_some()
+    }
+
     pub fn address(&self, lane: usize) -> *mut u8 {
         // SAFETY: the table of copies is the execution's.
         self.bytes
@@ -93,7 +99,7 @@ impl Batch {
         let Some(reach) = self.locate(execution, inst) else {
             return self.access_each(execution, inst, watcher);
         };
-        if reach.allocation.race.is_some() || watcher.is_some() {
+        if reach.is_judged(inst) || watcher.is_some() {
             self.run_finder.find(&reach.walk, &self.strand.active, &self.crew, &mut self.runs);
         }
         if let Some(observer) = watcher {
@@ -286,7 +292,7 @@ impl Batch {
         if !self.is_known_set(reach.tag, reach.allocation, reach.end) {
             self.load_marks(execution, inst, reach);
         }
-        if reach.allocation.race.is_some() {
+        if reach.is_judged(inst) {
             self.with_runs(|batch, runs| batch.race_load(reach.tag, inst.bytes, runs));
         }
     }
@@ -360,7 +366,7 @@ impl Batch {
                 };
             }
         }
-        if reach.allocation.race.is_some() {
+        if reach.is_judged(inst) {
             return self.with_runs(|batch, runs| batch.race_store(reach.tag, inst, runs));
         }
         for (walk, &value) in reach.walks(&inst.memory).zip(&inst.values) {

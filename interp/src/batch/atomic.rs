@@ -95,7 +95,7 @@ impl Batch {
         inst: &MemoryInst,
         reach: &Reach,
     ) {
-        let (tag, is_judged) = (reach.tag, reach.allocation.race.is_some());
+        let (tag, is_judged) = (reach.tag, reach.is_judged(inst));
         let is_write_only = reach.allocation.permission == oclemu_ir::Permission::WriteOnly;
         if is_write_only || self.lanes_with_marks(execution, inst, reach).is_some() {
             return self.access_each(execution, inst, &mut None);

@@ -242,7 +242,17 @@ impl Tally {
         let mut findings: Vec<_> =
             consequences::findings(self.0.iter()).into_iter().filter_map(unite).collect();
         findings.sort_by_cached_key(|finding| {
-            (execution.module().sources.line(finding.span), finding.span, finding.kind)
+            let line = execution.module().sources.line(finding.span);
+            (line, finding.span, finding.kind, slowest_first(finding.work_item))
+        });
+        // One use may meet unset values of several origins.
+        findings.dedup_by(|later, kept| {
+            let is_same = (later.span, later.kind) == (kept.span, kept.kind);
+            if is_same {
+                kept.count += later.count;
+                kept.related.append(&mut later.related);
+            }
+            is_same
         });
         findings
     }

@@ -33,6 +33,7 @@ impl Store for Stored {
 struct Trial {
     rng: Rng,
     group_size: u32,
+    has_sub_groups: bool,
     /// How far apart the groups work in global memory; at zero they collide all the time.
     spread: u64,
     batches: Vec<Batch>,
@@ -45,7 +46,7 @@ type Verdicts = (BTreeSet<u32>, BTreeSet<u32>);
 impl Trial {
     fn new(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let group_size = [2, 7, 8, 12][rng.usize(..4)];
+        let group_size = [2, 7, 8, 12, 24][rng.usize(..5)];
         // A large launch pushes times and sites into the upper half of the stamps.
         let groups = if rng.bool() { 4 } else { 1 << 30 };
         let shape = Shape {
@@ -63,6 +64,7 @@ impl Trial {
         };
         Self {
             spread: [0, 48, 1024, 4096][rng.usize(..4)],
+            has_sub_groups: rng.bool(),
             rng,
             group_size,
             batches: (0..BATCHES).map(start).collect(),
@@ -80,13 +82,15 @@ impl Trial {
 
     fn runs(&mut self, batch: usize, size: u32, space: Space) -> Vec<Run> {
         let (rng, mut runs) = (&mut self.rng, Vec::new());
+        let is_scattered = rng.u32(..3) == 0;
         for group in 0..GROUPS {
             let spread = if space == Space::Local { 0 } else { self.spread };
             let base = PAGE_END - 32 + spread * u64::from(batch as u32 * GROUPS + group);
             let mut local = 0;
             while local < self.group_size {
                 let rest = self.group_size - local;
-                let count = if rng.bool() { rest } else { rng.u32(1..=rest) };
+                let most = if is_scattered { 1 } else { rest };
+                let count = if rng.bool() { most } else { rng.u32(1..=most) };
                 let (offset, stride) = match rng.u32(..10) {
                     0..6 => (local * size, size),
                     6 => (rng.u32(..8) * size, size),
@@ -136,7 +140,7 @@ impl Trial {
     fn barrier(&mut self, batch: usize) {
         let spaces = Spaces([1, 2, 3, 3][self.rng.usize(..4)]);
         let size = self.group_size;
-        if self.rng.u32(..3) == 0 {
+        if self.has_sub_groups && self.rng.u32(..3) == 0 {
             let group = self.rng.u32(..GROUPS) * size;
             let first = self.rng.u32(..size) / SUB_GROUP * SUB_GROUP;
             let team = group + first..group + size.min(first + SUB_GROUP);

@@ -2,6 +2,7 @@
 //!
 //! Runs come in with offsets in their allocation. Every function does nothing if there are none.
 
+mod regions;
 mod stored;
 mod wording;
 
@@ -15,6 +16,7 @@ use oclemu_race::{
     Atomic, Conflict, Detector, Event, Fence, Memory, Run, Scope, Space, Spaces, Store,
 };
 
+pub(crate) use self::regions::safe_steps;
 use self::stored::{Stored, Values};
 pub use self::wording::Reach;
 use super::tally::Cause;

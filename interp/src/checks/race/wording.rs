@@ -157,22 +157,20 @@ fn diagnose(
     (reason, help)
 }
 
-/// Names the other arguments that overlap this one.
+/// Names two of the arguments that overlap this allocation, if there are several.
 fn aliases(execution: &Execution, tag: Tag) -> Option<String> {
     let bytes = |tag| {
         let allocation = execution.allocation(tag);
-        allocation
-            .storage()
-            .map(|(storage, start)| (storage, start..start + allocation.size as usize))
+        let (storage, start) = allocation.storage()?;
+        Some((storage, start..start + allocation.size as usize))
     };
     let (storage, own) = bytes(tag)?;
-    let overlaps = |&other: &Tag| {
-        other != tag
-            && bytes(other).is_some_and(|(its_storage, its)| {
-                Arc::ptr_eq(storage, its_storage) && its.start < own.end && own.start < its.end
-            })
+    let overlaps = |index| {
+        bytes(execution.argument_address(index).tag()).is_some_and(|(its_storage, its)| {
+            Arc::ptr_eq(storage, its_storage) && its.start < own.end && own.start < its.end
+        })
     };
-    let other = (0..execution.allocations().len()).map(Tag::new).find(overlaps)?;
-    let [this, other] = [tag, other].map(|tag| Named::of(execution, tag).whole());
-    Some(format!("In this launch, {this} and {other} share their memory."))
+    let parameters = execution.module().kernel.parameters.iter().enumerate();
+    let mut names = parameters.filter(|&(index, _)| overlaps(index)).map(|(_, it)| &it.name);
+    Some(format!("In this launch, `{}` and `{}` share their memory.", names.next()?, names.next()?))
 }
