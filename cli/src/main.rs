@@ -4,6 +4,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod build;
+mod dap;
 mod data;
 mod debug;
 mod diff;
@@ -45,6 +46,8 @@ enum Command {
     Build(build::Args),
     /// Step any work-item of a launch or a host program, forwards and backwards
     Debug(Box<debug::Args>),
+    /// Serve an editor over the Debug Adapter Protocol, on standard input and output
+    Dap(dap::Args),
     /// Run an unmodified OpenCL program, and check every kernel that it launches
     Exec(Box<exec::Args>),
     /// Compare a launch or a program with a real device, and explain the difference
@@ -69,6 +72,7 @@ impl Command {
             Self::Run(args) => run::main(&args),
             Self::Build(args) => build::main(&args),
             Self::Debug(args) => debug::main(&args),
+            Self::Dap(args) => dap::main(&args),
             Self::Exec(args) => exec::main(&args),
             Self::Diff(args) => diff::main(&args),
             Self::Devices(args) => diff::devices::main(&args),

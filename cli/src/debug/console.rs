@@ -75,6 +75,10 @@ impl Console {
         Ok(shell.flow)
     }
 
+    pub fn has_displays(&self) -> bool {
+        !self.displays.is_empty()
+    }
+
     pub(super) fn shell<'a>(&'a mut self, session: &'a Session, out: &'a mut String) -> Shell<'a> {
         Shell { console: self, session, out, flow: Flow::Done }
     }

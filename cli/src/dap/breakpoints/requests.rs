@@ -1,0 +1,164 @@
+//! The requests that set each kind of breakpoint.
+
+use anyhow::{Context as _, Result, bail};
+use oclemu_debug::protocol::{Access, Evaluate, Format, Location, StopOnFindings, Trigger};
+use oclemu_interp::{Checks, Kind};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::Group;
+use super::spec::Options;
+use crate::dap::adapter::Adapter;
+use crate::dap::sources::Named;
+
+#[derive(Deserialize)]
+pub struct SetBreakpoints {
+    source: Named,
+    breakpoints: Option<Vec<OnLine>>,
+    /// The older form of `breakpoints`.
+    #[serde(default)]
+    lines: Vec<u32>,
+}
+
+#[derive(Deserialize)]
+struct OnLine {
+    line: u32,
+    #[serde(flatten)]
+    options: Options,
+}
+
+#[derive(Deserialize)]
+pub struct List<T> {
+    breakpoints: Vec<T>,
+}
+
+#[derive(Deserialize)]
+pub struct OnFunction {
+    name: String,
+    #[serde(flatten)]
+    options: Options,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OnData {
+    /// `FRAME:EXPRESSION`
+    data_id: String,
+    access_type: Option<String>,
+    #[serde(flatten)]
+    options: Options,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DataInfo {
+    name: String,
+    variables_reference: Option<u64>,
+    frame_id: Option<u64>,
+}
+
+#[derive(Deserialize)]
+pub struct Filters {
+    filters: Vec<String>,
+}
+
+/// One filter for each kind of finding.
+pub fn exception_filters() -> Value {
+    let filter = |&kind: &Kind| {
+        let label = if kind == Kind::Nan { "NaN" } else { kind.name() };
+        json!({"filter": kind.name(), "label": label, "default": Checks::ALL.has(kind)})
+    };
+    Kind::ALL.iter().map(filter).collect()
+}
+
+impl Adapter {
+    pub fn set_source_breakpoints(&mut self, request: SetBreakpoints) -> Result<Value> {
+        let file = self.sources.file(request.source)?;
+        let plain =
+            request.lines.into_iter().map(|line| OnLine { line, options: Options::default() });
+        let shift = u32::from(!self.editor.lines_start_at1);
+        let wish = |OnLine { line, options }| {
+            let location =
+                Location::Line { file: Some(file.clone()), line: line.saturating_add(shift) };
+            options.wish(Trigger::Code(location))
+        };
+        let wishes = request.breakpoints.unwrap_or(plain.collect()).into_iter().map(wish).collect();
+        self.replace_breakpoints(Group::Source(file), wishes)
+    }
+
+    pub fn set_function_breakpoints(&mut self, request: List<OnFunction>) -> Result<Value> {
+        let wish = |OnFunction { name, options }| {
+            let name = name.trim().to_owned();
+            let is_call = oclemu_icd::CALLS.contains(&name.as_str());
+            options.wish(if is_call {
+                Trigger::Call(name)
+            } else {
+                Trigger::Code(Location::Function(name))
+            })
+        };
+        self.replace_breakpoints(
+            Group::Function,
+            request.breakpoints.into_iter().map(wish).collect(),
+        )
+    }
+
+    pub fn data_breakpoint_info(&mut self, request: DataInfo) -> Result<Value> {
+        let (context, value) = match request.variables_reference.filter(|&it| it != 0) {
+            Some(reference) => self.child(reference, &request.name)?,
+            None => {
+                let context = self.context(request.frame_id)?;
+                let (expression, format) = (request.name, Format::Natural);
+                (context, self.call(Evaluate { context, expression, format, effects: false })?)
+            }
+        };
+        let obstacle = match context.item {
+            Some(item) => Some(format!("Choose work-item {item} first, to watch what it sees.")),
+            None if !value.assignable && value.address.is_none() => {
+                Some(format!("{} is not in memory.", value.expression))
+            }
+            None => None,
+        };
+        Ok(json!({
+            "dataId": obstacle.is_none().then(|| format!("{}:{}", context.frame, value.expression)),
+            "description": obstacle.unwrap_or(value.expression),
+            "accessTypes": ["write", "read", "readWrite"],
+            "canPersist": false,
+        }))
+    }
+
+    pub fn set_data_breakpoints(&mut self, request: List<OnData>) -> Result<Value> {
+        let wish = |OnData { data_id, access_type, options }| {
+            let access = match access_type.as_deref() {
+                None | Some("write") => Access::Write,
+                Some("read") => Access::Read,
+                Some("readWrite") => Access::Any,
+                Some(other) => bail!("\"{other}\" is no type of access."),
+            };
+            let parts =
+                data_id.split_once(':').and_then(|(frame, rest)| Some((frame.parse().ok()?, rest)));
+            let (frame, expression) =
+                parts.context("That dataId did not come from dataBreakpointInfo.")?;
+            options.wish(Trigger::Watch { expression: expression.to_owned(), access, frame })
+        };
+        self.replace_breakpoints(Group::Data, request.breakpoints.into_iter().map(wish).collect())
+    }
+
+    pub fn set_exception_filters(&mut self, Filters { filters }: Filters) -> Result<Value> {
+        if let Some(unknown) = filters.iter().find(|name| Kind::from_name(name).is_none()) {
+            bail!("There is no exception filter \"{unknown}\".");
+        }
+        let breakpoints = vec![json!({"verified": true}); filters.len()];
+        self.breakpoints.filters = Some(filters);
+        self.install_filters()?;
+        Ok(json!({"breakpoints": breakpoints}))
+    }
+
+    pub(super) fn install_filters(&self) -> Result<()> {
+        let kinds =
+            if self.launch.no_debug { Some(Vec::new()) } else { self.breakpoints.filters.clone() };
+        match kinds.filter(|_| self.session.is_some()) {
+            Some(kinds) => self.call(StopOnFindings { kinds }),
+            None => Ok(()),
+        }
+    }
+}

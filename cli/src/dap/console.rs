@@ -1,0 +1,112 @@
+//! Hovers, watches and the debug console, which takes expressions and the prompt's commands.
+
+use anyhow::{Context as _, Result};
+use oclemu_debug::protocol::{Context, Evaluate, Format, Names};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::adapter::{Adapter, NOT_LAUNCHED, Phase};
+use super::transport::plain;
+use super::variables::ValueFormat;
+use crate::debug::{self, Flow};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EvaluateRequest {
+    expression: String,
+    frame_id: Option<u64>,
+    context: Option<String>,
+    #[serde(default)]
+    format: ValueFormat,
+}
+
+#[derive(Deserialize)]
+pub struct Completions {
+    text: String,
+    column: usize,
+}
+
+impl Adapter {
+    pub fn evaluate(&mut self, request: EvaluateRequest) -> Result<Value> {
+        let (context, text) = (self.context(request.frame_id)?, request.expression.trim());
+        let format = request.format.into();
+        if request.context.as_deref() != Some("repl") {
+            return self.value_of(text, context, format, false);
+        }
+        // `n` and `i` are commands, but more often variables: a name that is in scope comes first.
+        let is_command = debug::is_command(text);
+        if !is_command || self.starts_with_known_name(text, context) {
+            let value = self.value_of(text, context, format, true);
+            if value.is_ok() || !is_command {
+                self.values_may_have_changed();
+                return value;
+            }
+        }
+        self.command(text, context)
+    }
+
+    fn value_of(
+        &mut self,
+        text: &str,
+        context: Context,
+        format: Format,
+        effects: bool,
+    ) -> Result<Value> {
+        let value =
+            self.call(Evaluate { context, expression: text.to_owned(), format, effects })?;
+        Ok(self.describe_value("result", &value, context))
+    }
+
+    fn starts_with_known_name(&self, text: &str, context: Context) -> bool {
+        let word = text.split(|c: char| !c.is_alphanumeric() && c != '_').next();
+        self.call(Names { context })
+            .is_ok_and(|names| names.iter().any(|name| Some(&**name) == word))
+    }
+
+    fn command(&mut self, line: &str, context: Context) -> Result<Value> {
+        // Follow the frame that the editor selects, but let `up` and `frame` hold until it does.
+        if std::mem::replace(&mut self.selected, context) != context {
+            self.console.frame = context.frame;
+        }
+        if let Some(item) = context.item {
+            self.client.say(&format!(
+                "Commands act on the chosen work-item. \"item {item}\" chooses the one that is selected.\n"
+            ));
+        }
+        let mut output = String::new();
+        let flow =
+            self.console.execute(self.session.as_ref().context(NOT_LAUNCHED)?, line, &mut output);
+        self.forget_deleted_breakpoints();
+        match flow.inspect_err(|_| self.client.say(&output))? {
+            Flow::Done => self.values_may_have_changed(),
+            Flow::Running => self.went_on(),
+            Flow::Quit => drop(self.terminate()?),
+        }
+        Ok(json!({"result": plain(output.trim_end()), "variablesReference": 0}))
+    }
+
+    /// The program moves for a reason that the editor does not know to be a move.
+    pub fn went_on(&mut self) {
+        self.enter(Phase::Running);
+        let body = self.threads.all_continued();
+        self.after_response("continued", body);
+    }
+
+    pub fn completions(&mut self, Completions { text, column }: Completions) -> Result<Value> {
+        let first = usize::from(self.editor.columns_start_at1);
+        let typed: Vec<_> = text.encode_utf16().take(column.saturating_sub(first)).collect();
+        let typed = String::from_utf16_lossy(&typed);
+        let targets = |prefix: &str| {
+            let line = format!("{prefix}{typed}");
+            let (start, words) =
+                self.session.as_ref().map(|it| debug::complete(it, &line)).unwrap_or_default();
+            let length = line[start..].encode_utf16().count();
+            words.into_iter().map(move |word| (word, length))
+        };
+        let is_command = typed.contains(' ') && debug::is_command(&typed);
+        let as_expression = targets("print ").filter(|_| !is_command);
+        let end = first + typed.encode_utf16().count();
+        let target = |(label, length): (String, usize)| json!({"label": label, "start": end.saturating_sub(length), "length": length});
+        Ok(json!({"targets": Vec::from_iter(targets("").chain(as_expression).map(target))}))
+    }
+}

@@ -1,0 +1,131 @@
+//! Turns the engine's events into the protocol's.
+
+use anyhow::{Result, bail};
+use oclemu_debug::protocol::{Channel, Ending, Event, Exit, Output, Reason, Stop};
+use serde_json::{Value, json};
+
+use super::adapter::{Adapter, Phase};
+use super::transport::plain;
+
+impl Adapter {
+    pub fn relay(&mut self, event: &Event) {
+        match event {
+            Event::Stopped(stop) => self.stopped(stop, event),
+            Event::Exited(exit) => self.exited(exit, event),
+            Event::Output(output) => self.output(output),
+            Event::BreakpointChanged(breakpoint) => self.breakpoint_changed(breakpoint),
+            Event::BreakpointDeleted(id) => self.breakpoint_deleted(*id),
+        }
+    }
+
+    /// The event in the words of the prompt.
+    fn in_words(&mut self, event: &Event) -> String {
+        let mut text = String::new();
+        self.session.iter().for_each(|session| self.console.describe(session, event, &mut text));
+        text
+    }
+
+    fn stopped(&mut self, stop: &Stop, event: &Event) {
+        if let (Phase::Switching(resume), Reason::Switched) = (&self.phase, &stop.reason) {
+            match self.call(resume.clone()) {
+                Ok(()) => return self.enter(Phase::Running),
+                Err(error) => self.client.say(&format!("{error}\n")),
+            }
+        }
+        self.enter(Phase::Stopped(Box::new(stop.clone())));
+        let words = self.in_words(event);
+        // The editor shows a plain stop by itself.
+        let is_plain = matches!(
+            stop.reason,
+            Reason::Entry
+                | Reason::Breakpoint { .. }
+                | Reason::Step
+                | Reason::Switched
+                | Reason::Finding { .. }
+        );
+        if !is_plain || self.console.has_displays() {
+            self.client.say(&words);
+        }
+        self.announce_sources();
+        let (reason, description, hit) = self.cause(&stop.reason);
+        let text =
+            if let Reason::Finding { message, .. } = &stop.reason { Some(message) } else { None };
+        let body = json!({
+            "reason": reason,
+            "description": description,
+            "text": text,
+            "threadId": self.threads.id(stop.item),
+            "allThreadsStopped": true,
+            "hitBreakpointIds": hit.map(|id| [id]),
+        });
+        self.client.event("stopped", body);
+    }
+
+    /// The protocol's reason, words to show instead of it, and the editor's breakpoint that was hit.
+    fn cause(&mut self, reason: &Reason) -> (&'static str, Option<String>, Option<u64>) {
+        let step = |description: &str| ("step", Some(description.to_owned()), None);
+        match reason {
+            Reason::Entry => ("entry", None, None),
+            Reason::Step | Reason::Returned(_) => ("step", None, None),
+            Reason::Interrupted => ("pause", None, None),
+            Reason::Breakpoint { id, .. } => {
+                let (reason, hit) = self.breakpoint_hit(*id);
+                (reason, None, hit)
+            }
+            Reason::Watch { breakpoint, .. } => {
+                ("data breakpoint", None, self.breakpoint_hit(breakpoint.id).1)
+            }
+            Reason::WatchEnded(_) => step("The watched variable is gone"),
+            Reason::Finding { kind, .. } => ("exception", Some(format!("Finding: {kind}")), None),
+            Reason::Caught { what, .. } => ("breakpoint", Some(format!("Caught {what}")), None),
+            Reason::Switched => ("goto", Some("Chosen".to_owned()), None),
+            Reason::Finished => step("Finished"),
+            Reason::HistoryStart => ("entry", Some("At the start of history".to_owned()), None),
+        }
+    }
+
+    fn exited(&mut self, exit: &Exit, event: &Event) {
+        self.enter(Phase::Ended);
+        let words = self.in_words(event);
+        self.client.say(&words);
+        let code = match exit.ending {
+            Ending::Launch { findings, .. } => Some(i32::from(findings > 0)),
+            Ending::Status(status) => Some(status),
+            Ending::Signal(_) | Ending::Failed(_) => Some(2),
+            Ending::Killed | Ending::Detached => None,
+        };
+        if let Some(code) = code {
+            self.client.event("exited", json!({"exitCode": code}));
+        }
+        self.client.event("terminated", Value::Null);
+    }
+
+    fn output(&mut self, output: &Output) {
+        let category = match output.channel {
+            Channel::Stdout | Channel::Printf => "stdout",
+            Channel::Stderr | Channel::Finding => "stderr",
+            Channel::Log | Channel::Notice => "console",
+        };
+        let is_ours =
+            !matches!(output.channel, Channel::Stdout | Channel::Stderr | Channel::Printf);
+        let text = if is_ours { plain(&output.text) } else { output.text.clone() };
+        if output.channel == Channel::Finding {
+            self.report.clone_from(&text);
+        }
+        let body = json!({"category": category, "output": text});
+        let body = self.placed(body, output.place.as_ref());
+        self.client.event("output", body);
+    }
+
+    pub fn exception_info(&mut self) -> Result<Value> {
+        let Reason::Finding { kind, message } = &self.stop()?.reason else {
+            bail!("The program has not stopped at a finding.");
+        };
+        Ok(json!({
+            "exceptionId": kind,
+            "description": message,
+            "breakMode": "always",
+            "details": {"message": message, "typeName": kind, "stackTrace": self.report},
+        }))
+    }
+}

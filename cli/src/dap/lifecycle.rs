@@ -1,0 +1,185 @@
+//! Starting, moving and ending the program.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::Parser;
+use oclemu_debug::protocol::{Choose, Kill, Motion, Resume, Run};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::adapter::{Adapter, Editor, Phase};
+use super::breakpoints::exception_filters;
+use crate::debug;
+
+/// The arguments of `launch`.
+#[derive(Clone, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Launch {
+    /// The words that would follow `oclemu debug`.
+    args: Vec<String>,
+    cwd: Option<PathBuf>,
+    stop_on_entry: bool,
+    pub no_debug: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Attach {
+    /// A number, or its digits, since editors fill in their variables as text.
+    #[serde(alias = "processId")]
+    pid: Value,
+    #[serde(flatten)]
+    rest: Launch,
+}
+
+#[derive(Deserialize)]
+pub struct Restart {
+    arguments: Option<Launch>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Move {
+    thread_id: u64,
+}
+
+#[derive(Parser)]
+#[command(name = "oclemu debug", no_binary_name = true)]
+struct Words {
+    #[command(flatten)]
+    args: debug::Args,
+}
+
+const CAPABILITIES: &[&str] = &[
+    "supportsClipboardContext",
+    "supportsCompletionsRequest",
+    "supportsConditionalBreakpoints",
+    "supportsConfigurationDoneRequest",
+    "supportsDataBreakpoints",
+    "supportsDelayedStackTraceLoading",
+    "supportsEvaluateForHovers",
+    "supportsExceptionInfoRequest",
+    "supportsFunctionBreakpoints",
+    "supportsHitConditionalBreakpoints",
+    "supportsLoadedSourcesRequest",
+    "supportsLogPoints",
+    "supportsReadMemoryRequest",
+    "supportsRestartRequest",
+    "supportsSetExpression",
+    "supportsSetVariable",
+    "supportsStepBack",
+    "supportsTerminateRequest",
+    "supportsValueFormattingOptions",
+];
+
+impl Adapter {
+    pub fn initialize(&mut self, editor: Editor) -> Result<Value> {
+        ensure!(!self.is_initialized, "\"initialize\" has already been sent.");
+        ensure!(editor.path_format == "path", "Only the \"pathFormat\" \"path\" is supported.");
+        (self.editor, self.is_initialized) = (editor, true);
+        self.after_response("initialized", Value::Null);
+        let mut body =
+            json!(CAPABILITIES.iter().map(|name| (name, true)).collect::<BTreeMap<_, _>>());
+        body["exceptionBreakpointFilters"] = exception_filters();
+        body["completionTriggerCharacters"] = json!([".", ">", " "]);
+        Ok(body)
+    }
+
+    pub fn launch(&mut self, launch: Launch) -> Result<Value> {
+        ensure!(self.session.is_none(), "A program has already been launched. Use \"restart\".");
+        self.open(launch)?;
+        self.start_if_ready()
+    }
+
+    pub fn attach(&mut self, Attach { pid, mut rest }: Attach) -> Result<Value> {
+        let pid = pid.as_str().map_or_else(|| pid.to_string(), |text| text.trim().to_owned());
+        rest.args.push(format!("--attach={pid}"));
+        self.launch(rest)
+    }
+
+    pub fn configuration_done(&mut self) -> Result<Value> {
+        ensure!(!self.is_configured, "\"configurationDone\" has already been sent.");
+        self.is_configured = true;
+        self.start_if_ready()
+    }
+
+    pub fn restart(&mut self, Restart { arguments }: Restart) -> Result<Value> {
+        self.session()?;
+        ensure!(self.is_configured, "The program has not started.");
+        match arguments.filter(|new| !new.args.is_empty() && *new != self.launch) {
+            Some(changed) => self.open(changed)?,
+            None => self.reset_hit_counts()?,
+        }
+        self.start_if_ready()?;
+        self.went_on();
+        Ok(Value::Null)
+    }
+
+    fn open(&mut self, launch: Launch) -> Result<()> {
+        ensure!(
+            !launch.args.is_empty(),
+            "\"args\" must hold the words that would follow `oclemu debug`, such as \
+             [\"saxpy.cl\", \"--global\", \"1024\"] or [\"--\", \"./program\"]."
+        );
+        if let Some(cwd) = &launch.cwd {
+            std::env::set_current_dir(cwd).with_context(|| format!("\"cwd\" {}", cwd.display()))?;
+        }
+        let words = Words::try_parse_from(&launch.args).map_err(|error| {
+            let text = error.to_string();
+            let cause = text.split("\n\nUsage:").next().unwrap_or_default();
+            anyhow!("\"args\": {}", cause.trim_start_matches("error: ").trim_end())
+        })?;
+        let session = words.args.open(debug::Streams::Captured)?;
+        *self.interrupt.lock() = Some(Box::new(session.interrupter()));
+        (self.session, self.launch) = (Some(session), launch);
+        self.install_breakpoints()
+    }
+
+    fn start_if_ready(&mut self) -> Result<Value> {
+        if self.is_configured && self.session.is_some() {
+            self.call(Run { stop_at_entry: self.launch.stop_on_entry && !self.launch.no_debug })?;
+            self.enter(Phase::Running);
+        }
+        Ok(Value::Null)
+    }
+
+    pub fn resume(
+        &mut self,
+        Move { thread_id }: Move,
+        (motion, backwards): (Motion, bool),
+    ) -> Result<Value> {
+        let chosen = self.stop()?.item;
+        let follows_one = motion != Motion::Continue;
+        let resume = Resume { motion, backwards, frame: 0, count: 1 };
+        let item = if follows_one { self.threads.item(thread_id)? } else { None };
+        if item.is_some() && item != chosen && self.call(Choose { item })? {
+            self.enter(Phase::Switching(resume));
+        } else {
+            self.call(resume)?;
+            self.enter(Phase::Running);
+        }
+        Ok(json!({"allThreadsContinued": true}))
+    }
+
+    pub fn pause(&mut self) -> Result<Value> {
+        match self.phase {
+            Phase::Running | Phase::Switching(_) => self.session()?.interrupter()(),
+            _ => drop(self.stop()?),
+        }
+        Ok(Value::Null)
+    }
+
+    pub fn terminate(&mut self) -> Result<Value> {
+        match self.phase {
+            Phase::Preparing | Phase::Ended => self.after_response("terminated", Value::Null),
+            _ => self.call(Kill {})?,
+        }
+        Ok(Value::Null)
+    }
+
+    pub fn disconnect(&mut self) -> Result<Value> {
+        (self.session, self.is_disconnected) = (None, true);
+        Ok(Value::Null)
+    }
+}

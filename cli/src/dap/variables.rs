@@ -1,0 +1,273 @@
+//! Scopes, variables and memory.
+
+use std::ops::Range;
+
+use anyhow::{Context as _, Result};
+use base64::Engine;
+use oclemu_debug::protocol::{
+    self, Children, Context, Evaluate, Format, Frames, ReadMemory, Scope, Variable, Variables,
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::adapter::Adapter;
+
+/// For an editor that asks for more elements than this without paging, they are put in ranges.
+const PAGE: u64 = 1000;
+const MAX_ELEMENTS: u64 = 100_000;
+const MAX_READ_BYTES: u64 = 16 << 20;
+
+/// What a `variablesReference` stands for.
+#[derive(Clone)]
+pub struct Container {
+    context: Context,
+    contents: Contents,
+}
+
+#[derive(Clone)]
+enum Contents {
+    Scope(Scope),
+    Children { of: String, range: Range<u64>, indexed: bool },
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(default)]
+pub struct ValueFormat {
+    hex: bool,
+}
+
+impl From<ValueFormat> for Format {
+    fn from(format: ValueFormat) -> Self {
+        if format.hex { Self::Hex } else { Self::Natural }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ScopesRequest {
+    frame_id: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct VariablesRequest {
+    variables_reference: u64,
+    filter: Option<String>,
+    #[serde(default)]
+    start: u64,
+    #[serde(default)]
+    count: u64,
+    #[serde(default)]
+    format: ValueFormat,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SetVariable {
+    variables_reference: u64,
+    name: String,
+    value: String,
+    #[serde(default)]
+    format: ValueFormat,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SetExpression {
+    expression: String,
+    value: String,
+    frame_id: Option<u64>,
+    #[serde(default)]
+    format: ValueFormat,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ReadRequest {
+    memory_reference: String,
+    #[serde(default)]
+    offset: i64,
+    count: u64,
+}
+
+impl Adapter {
+    pub fn scopes(&mut self, ScopesRequest { frame_id }: ScopesRequest) -> Result<Value> {
+        let context = self.frames.get(frame_id)?;
+        let frames = self.call(Frames { item: context.item })?;
+        let in_kernel = frames.get(context.frame).is_some_and(|frame| frame.host_module.is_none());
+        let scopes = [
+            (Scope::Locals, "Locals", Some("locals")),
+            (Scope::Arguments, "Arguments", Some("arguments")),
+            (Scope::Ids, "Work-item", None),
+            (Scope::LocalMemory, "Local memory", None),
+            (Scope::Buffers, "Buffers", None),
+        ];
+        let described = scopes.into_iter().filter(|_| in_kernel).map(|(scope, name, hint)| {
+            let reference = self.containers.add(Container { context, contents: Contents::Scope(scope) });
+            json!({"name": name, "presentationHint": hint, "variablesReference": reference, "expensive": false})
+        });
+        Ok(json!({"scopes": Vec::from_iter(described)}))
+    }
+
+    pub fn variables(&mut self, request: VariablesRequest) -> Result<Value> {
+        let container = self.containers.get(request.variables_reference)?;
+        let is_indexed = matches!(container.contents, Contents::Children { indexed: true, .. });
+        if request.filter.is_some_and(|filter| (filter == "indexed") != is_indexed) {
+            return Ok(json!({"variables": []}));
+        }
+        if let Contents::Children { of, range, indexed: true } = &container.contents
+            && (request.start, request.count) == (0, 0)
+            && range.end - range.start > PAGE
+        {
+            return Ok(json!({"variables": self.ranges(container.context, of, range.clone())}));
+        }
+        let count = if request.count == 0 { MAX_ELEMENTS } else { request.count.min(MAX_ELEMENTS) };
+        let found = self.contents(&container, request.start, count, request.format.into())?;
+        let described = found.into_iter().map(|Variable { name, value }| {
+            let mut object = self.describe_value("value", &value, container.context);
+            (object["name"], object["evaluateName"]) = (json!(name), json!(value.expression));
+            object["presentationHint"] =
+                json!((!value.assignable).then(|| json!({"attributes": ["readOnly"]})));
+            object
+        });
+        Ok(json!({"variables": Vec::from_iter(described)}))
+    }
+
+    fn contents(
+        &self,
+        of: &Container,
+        skip: u64,
+        count: u64,
+        format: Format,
+    ) -> Result<Vec<Variable>> {
+        let context = of.context;
+        match &of.contents {
+            &Contents::Scope(scope) => {
+                let all = self.call(Variables { context, scope, format })?;
+                Ok(all.into_iter().skip(skip as usize).take(count as usize).collect())
+            }
+            Contents::Children { of, range, .. } => {
+                let start = range.start.saturating_add(skip).min(range.end);
+                let count = count.min(range.end - start);
+                self.call(Children { context, expression: of.clone(), start, count, format })
+            }
+        }
+    }
+
+    /// Splits many elements into at most a page of ranges.
+    fn ranges(&mut self, context: Context, of: &str, all: Range<u64>) -> Vec<Value> {
+        let size = PAGE.pow((all.end - all.start - 1).ilog(PAGE));
+        let range = |start: u64| {
+            let range = start..all.end.min(start + size);
+            let name = format!("[{start}..{}]", range.end - 1);
+            let contents = Contents::Children { of: of.to_owned(), range, indexed: true };
+            json!({"name": name, "value": "", "variablesReference": self.containers.add(Container { context, contents })})
+        };
+        all.clone().step_by(size as usize).map(range).collect()
+    }
+
+    /// A value as the protocol gives it, with its text under `key`.
+    pub fn describe_value(
+        &mut self,
+        key: &str,
+        value: &protocol::Value,
+        context: Context,
+    ) -> Value {
+        let (of, indexed) = (value.expression.clone(), value.indexed);
+        let contents = Contents::Children { of, range: 0..value.children, indexed };
+        let count = (value.children > 0).then_some(value.children.min(i32::MAX as u64));
+        let memory = |address| match context.item {
+            // Each work-item has its own memory at a private address.
+            Some(item) => format!("{address:#x}@{item}"),
+            None => format!("{address:#x}"),
+        };
+        json!({
+            key: value.text,
+            "type": value.type_name,
+            "variablesReference": count.map_or(0, |_| self.containers.add(Container { context, contents })),
+            "indexedVariables": count.filter(|_| indexed),
+            "namedVariables": count.filter(|_| !indexed),
+            "memoryReference": value.address.map(memory),
+        })
+    }
+
+    /// The child of a container that has a name.
+    pub fn child(&self, reference: u64, name: &str) -> Result<(Context, protocol::Value)> {
+        let container = self.containers.get(reference)?;
+        let (skip, count) =
+            match (&container.contents, name.trim_matches(['[', ']']).parse::<u64>()) {
+                (Contents::Children { range, indexed: true, .. }, Ok(index)) => {
+                    (index.wrapping_sub(range.start), 1)
+                }
+                _ => (0, PAGE),
+            };
+        let mut children = self.contents(&container, skip, count, Format::Natural)?.into_iter();
+        let child = children.find(|child| count == 1 || child.name == name);
+        Ok((
+            container.context,
+            child.with_context(|| format!("There is no \"{name}\" here."))?.value,
+        ))
+    }
+
+    pub fn set_variable(&mut self, request: SetVariable) -> Result<Value> {
+        let (context, child) = self.child(request.variables_reference, &request.name)?;
+        self.assign(context, &child.expression, &request.value, request.format)
+    }
+
+    pub fn set_expression(&mut self, request: SetExpression) -> Result<Value> {
+        self.assign(
+            self.context(request.frame_id)?,
+            &request.expression,
+            &request.value,
+            request.format,
+        )
+    }
+
+    fn assign(
+        &mut self,
+        context: Context,
+        target: &str,
+        text: &str,
+        format: ValueFormat,
+    ) -> Result<Value> {
+        let evaluate = |expression, effects| {
+            self.call(Evaluate { context, expression, format: format.into(), effects })
+        };
+        let before = evaluate(target.to_owned(), false)?;
+        // A vector or a struct is shown in braces, so that is how the user edits it.
+        let cast = if text.trim_start().starts_with('{') {
+            format!("({})", before.type_name)
+        } else {
+            String::new()
+        };
+        evaluate(format!("({target}) = {cast}{text}"), true)?;
+        let after = evaluate(target.to_owned(), false)?;
+        self.values_may_have_changed();
+        Ok(self.describe_value("value", &after, context))
+    }
+
+    pub fn values_may_have_changed(&mut self) {
+        if self.editor.supports_invalidated_event {
+            self.after_response("invalidated", json!({"areas": ["variables"]}));
+        }
+    }
+
+    pub fn read_memory(&mut self, request: ReadRequest) -> Result<Value> {
+        let mut parts = request.memory_reference.splitn(2, '@');
+        let digits = parts.next().and_then(|address| address.strip_prefix("0x"));
+        let base = digits.and_then(|digits| u64::from_str_radix(digits, 16).ok());
+        let base = base
+            .with_context(|| format!("\"{}\" is no memory reference.", request.memory_reference))?;
+        let context = Context { item: parts.next().map(str::parse).transpose()?, frame: 0 };
+        let (address, size) =
+            (base.wrapping_add_signed(request.offset), request.count.min(MAX_READ_BYTES));
+        self.stop()?;
+        // An editor reads whole pages around an address, most of which lie in no allocation.
+        let bytes = self.call(ReadMemory { context, address, size }).unwrap_or_default().bytes;
+        Ok(json!({
+            "address": format!("{address:#x}"),
+            "data": base64::prelude::BASE64_STANDARD.encode(&bytes),
+            "unreadableBytes": size - bytes.len() as u64,
+        }))
+    }
+}
