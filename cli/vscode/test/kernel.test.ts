@@ -146,7 +146,7 @@ const FAULTY = `kernel void k(global float *out) {
     out[i + 1] = sqrt(i - 1.0f);
 }`;
 
-test("stops at the findings that are chosen, and places all output", async (t) => {
+test("stops at the findings that are chosen, and keeps output out of the protocol", async (t) => {
   const [client] = await launch(t, FAULTY);
   await client.setExceptionBreakpointsRequest({ filters: ["nan"] });
   assert.equal(await client.begin(), "exception");
@@ -155,7 +155,7 @@ test("stops at the findings that are chosen, and places all output", async (t) =
   assert.equal(await client.move("continue"), "terminated");
   const outputs = client.events<DebugProtocol.OutputEvent>("output");
   assert.equal(outputs.find(({ output }) => output.includes("out-of-bounds"))?.line, 4);
-  assert.equal(outputs.find(({ output }) => output === "Content-Length: 2\r\n\r\n{}")?.line, 3);
+  assert.equal(client.output("stdout"), "Content-Length: 2\r\n\r\n{}");
   assert.deepEqual(client.events("exited"), [{ exitCode: 1 }]);
 });
 
