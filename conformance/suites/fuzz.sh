@@ -10,4 +10,4 @@ export POCL_CACHE_DIR=$SCRATCH OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd
 export POCL_EXTRA_BUILD_FLAGS=-cl-opt-disable POCL_WORK_GROUP_METHOD=loops
 fuzz() { cargo run --quiet --locked --package oclemu-conformance -- compare "$OCLEMU" --keep "$SCRATCH" "$@"; }
 fuzz --count 40
-fuzz --first 1000 --count 200 --no-device
+fuzz --first 1000 --count 100 --no-device

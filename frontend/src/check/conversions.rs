@@ -74,19 +74,20 @@ impl Checker<'_> {
             (
                 Type::Pointer { to: source, space: from_space, qualifiers: had },
                 Type::Pointer { to: target, space, qualifiers: has },
-            ) => match () {
-                () if !encloses(space, from_space) || self.inner_spaces_differ(source, target) => {
+            ) => {
+                let is_untyped = source == VOID || target == VOID;
+                if !encloses(space, from_space) || self.inner_spaces_differ(source, target) {
                     Fit::OtherSpace
-                }
-                () if source != VOID && target != VOID && !self.are_compatible(source, target) => {
+                } else if !is_untyped && !self.are_compatible(source, target) {
                     Fit::OtherPointee
-                }
-                () if (had.is_const && !has.is_const) || (had.is_volatile && !has.is_volatile) => {
+                } else if (had.is_const && !has.is_const) || (had.is_volatile && !has.is_volatile) {
                     Fit::DropsQualifiers
+                } else if source == target {
+                    Fit::Promotion
+                } else {
+                    Fit::Conversion
                 }
-                () if source == target => Fit::Promotion,
-                () => Fit::Conversion,
-            },
+            }
             _ => Fit::Never,
         }
     }

@@ -32,7 +32,7 @@ impl Checker<'_> {
             attributes: Attributes::default(),
             spelling: None,
         };
-        let (mut base, mut words) = (None, Words::default());
+        let (mut base, mut words) = (None, Vec::new());
         let mut rest = list;
         while let Some((specifier, after)) = rest.split_first() {
             rest = after;
@@ -46,7 +46,7 @@ impl Checker<'_> {
                     self.attributes(list, &mut specified.attributes)?;
                 }
                 SpecifierKind::Qualifier(_) => {}
-                SpecifierKind::Primitive(word) if base.is_none() => words.0[word as usize] += 1,
+                SpecifierKind::Primitive(word) if base.is_none() => words.push(word),
                 _ if base.is_some() || !words.is_empty() => {
                     return self.fail(specifier.span, "a declaration cannot have two types");
                 }
@@ -179,29 +179,27 @@ impl Checker<'_> {
         Ok(attributes)
     }
 
-    fn primitive_type(&mut self, words: Words, span: Span) -> Checked<TypeId> {
+    fn primitive_type(&mut self, mut words: Vec<Primitive>, span: Span) -> Checked<TypeId> {
         use Primitive::*;
-        let count = |word: Primitive| words.0[word as usize];
-        let total: usize = words.0.iter().sum();
-        let (signs, signed) = (count(Signed) + count(Unsigned), count(Unsigned) == 0);
-        let only = |word| count(word) == 1 && total == 1;
-        let integer =
-            |word, ints| total - signs - count(Int).min(ints) == count(word) && signs <= 1;
-        let scalar = match () {
-            () if total == 0 => return self.fail(span, "a type is missing from this declaration"),
-            () if only(Void) => return Ok(VOID),
-            () if only(Bool) => Scalar::Bool,
-            () if only(Half) => Scalar::F16,
-            () if only(Float) => Scalar::F32,
-            () if only(Double) => Scalar::F64,
-            () if count(Char) == 1 && integer(Char, 0) => Scalar::integer(1, signed),
-            () if count(Short) == 1 && integer(Short, 1) => Scalar::integer(2, signed),
-            () if count(Long) == 0 && integer(Long, 1) => Scalar::integer(4, signed),
-            () if count(Long) <= 2 && integer(Long, 1) => Scalar::integer(8, signed),
-            () if count(Long) == 1 && count(Double) == 1 => {
+        // In the order of `Primitive`, so that each type has one spelling.
+        words.sort_by_key(|&word| word as u8);
+        let sign = words.pop_if(|word| matches!(word, Signed | Unsigned));
+        let integer = |bytes| Scalar::integer(bytes, sign != Some(Unsigned));
+        let scalar = match (&words[..], sign) {
+            ([], None) => return self.fail(span, "a type is missing from this declaration"),
+            ([Void], None) => return Ok(VOID),
+            ([Bool], None) => Scalar::Bool,
+            ([Half], None) => Scalar::F16,
+            ([Float], None) => Scalar::F32,
+            ([Double], None) => Scalar::F64,
+            ([Char], _) => integer(1),
+            ([Short] | [Short, Int], _) => integer(2),
+            ([] | [Int], _) => integer(4),
+            ([Long] | [Int, Long] | [Long, Long] | [Int, Long, Long], _) => integer(8),
+            ([Long, Double], None) => {
                 return self.fail(span, "`long double` is reserved in OpenCL C, and not supported");
             }
-            () => return self.fail(span, "these type specifiers cannot be combined"),
+            _ => return self.fail(span, "these type specifiers cannot be combined"),
         };
         Ok(scalar_type(scalar))
     }
@@ -266,15 +264,5 @@ impl Checker<'_> {
             return self.fail_with_help(span, message, "build with -cl-std=CL3.0");
         }
         Ok(Qualified { ty: self.intern(Type::Image(kind, permission)), ..ty })
-    }
-}
-
-/// How often each [`Primitive`] was written.
-#[derive(Clone, Copy, Default)]
-struct Words([usize; Primitive::Unsigned as usize + 1]);
-
-impl Words {
-    fn is_empty(self) -> bool {
-        self.0.iter().all(|&count| count == 0)
     }
 }

@@ -128,14 +128,16 @@ impl Checker<'_> {
             StmtKind::Goto(name) => {
                 let label = self.flow.named(name.symbol).label;
                 self.flow.gotos.push((name, self.flow.nest.clone()));
-                self.jump(Some(label), span, "")?;
+                self.jump(label, span);
             }
-            StmtKind::Continue => {
-                self.jump(self.flow.continue_to, span, "`continue` is not in a loop")?
-            }
-            StmtKind::Break => {
-                self.jump(self.flow.break_to, span, "`break` is not in a loop or a switch")?
-            }
+            StmtKind::Continue => match self.flow.continue_to {
+                Some(label) => self.jump(label, span),
+                None => return self.fail(span, "`continue` is not in a loop"),
+            },
+            StmtKind::Break => match self.flow.break_to {
+                Some(label) => self.jump(label, span),
+                None => return self.fail(span, "`break` is not in a loop or a switch"),
+            },
             StmtKind::Return(value) => self.return_statement(value, span)?,
         }
         Ok(())
@@ -301,11 +303,9 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn jump(&mut self, target: Option<Label>, span: Span, complaint: &str) -> Checked<()> {
-        let Some(target) = target else { return self.fail(span, complaint) };
+    fn jump(&mut self, target: Label, span: Span) {
         self.stop(span);
         self.emit(Stmt::Goto(target, span));
-        Ok(())
     }
 
     /// Checks each `goto` of a function that has been read to its end.
