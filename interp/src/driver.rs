@@ -4,11 +4,12 @@
 //! worker gives its other batches a turn, and starts a new one.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
-use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::checks::hang::{self, Halt};
 use crate::checks::tally::Tally;
@@ -42,6 +43,20 @@ pub fn run_observed<O: Observer + Send>(
     Driver::run(execution, &|| Some(observer()))
 }
 
+/// Threads that help the calling one. They are kept for later launches.
+fn pool(helpers: usize) -> Option<Arc<ThreadPool>> {
+    static POOLS: Mutex<Vec<(usize, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
+
+    let mut pools = POOLS.lock();
+    if !pools.iter().any(|&(size, _)| size == helpers) {
+        let builder = ThreadPoolBuilder::new()
+            .num_threads(helpers)
+            .thread_name(|index| format!("oclemu-{index}"));
+        pools.push((helpers, Arc::new(builder.build().ok()?)));
+    }
+    pools.iter().find(|&&(size, _)| size == helpers).map(|(_, pool)| pool.clone())
+}
+
 struct Driver<'a> {
     execution: &'a Arc<Execution>,
     started: Instant,
@@ -73,14 +88,6 @@ impl<'a> Driver<'a> {
         execution: &'a Arc<Execution>,
         observer: &(dyn Fn() -> Option<O> + Sync),
     ) -> Result<(Outcome, Vec<O>), LaunchError> {
-        static POOL: LazyLock<Option<rayon::ThreadPool>> = LazyLock::new(|| {
-            let helpers = Execution::threads(&Options::default()).max(2) - 1;
-            rayon::ThreadPoolBuilder::new()
-                .num_threads(helpers)
-                .thread_name(|index| format!("oclemu-{index}"))
-                .build()
-                .ok()
-        });
         let driver = Driver {
             execution,
             started: Instant::now(),
@@ -109,10 +116,10 @@ impl<'a> Driver<'a> {
         let mut first = Worker::join(&driver, observer());
         if helpers > 0
             && (size > SOLO_WORK || !first.work(Some(SOLO_TIME)))
-            && let Some(pool) = &*POOL
+            && let Some(pool) = pool(Execution::threads(&execution.options) - 1)
         {
             pool.in_place_scope(|scope| {
-                (0..helpers.min(pool.current_num_threads() as u64))
+                (0..helpers)
                     .for_each(|_| scope.spawn(|_| finish(Worker::join(&driver, observer()))));
                 finish(first);
             });

@@ -186,6 +186,7 @@ impl Batch {
         self.local.marks.fill(Storage::NEVER_WRITTEN);
         self.set_prefixes.fill(0);
         self.returned.clear();
+        self.strayed = None;
         self.next_event = 0;
         self.flights.clear();
         self.faults.clear();
