@@ -9,6 +9,7 @@ mod build;
 mod builtins;
 mod checks;
 mod data_files;
+mod debug;
 mod examples;
 mod fuzz;
 mod host;

@@ -82,6 +82,7 @@ impl Code {
             let scopes = scopes_by_span(slot);
             let mut builder =
                 editor(lines::keep_entries(std::mem::take(slot), &module.sources, uint));
+            declare_at_entry(&mut builder);
             let counters = count_iterations(&mut builder, uint);
             let mut marker = Marker { code: &mut code, id: FunctionId::new(id), scopes, ulong };
             marker.mark(&mut builder, &counters, &module.types);
@@ -115,11 +116,23 @@ impl Code {
     }
 
     pub fn compile(&self, spot: SpotId, text: &str) -> Result<Expression> {
-        Ok(self.program.compile_expression(self.stop(spot), text).map_err(sentence)?)
+        Ok(self.program.compile_expression(self.stop(spot), text).map_err(in_gdbs_words)?)
     }
 }
 
-/// The front end's messages in the manner of gdb's.
+fn in_gdbs_words(message: String) -> String {
+    let undeclared = message.strip_prefix("use of undeclared identifier `");
+    match undeclared.and_then(|rest| rest.split_once('`')) {
+        Some((name, "")) => format!("No symbol \"{name}\" in current context."),
+        Some((name, hint)) => {
+            let hint = sentence(hint.trim_start_matches([';', ',', ':', ' ']).into());
+            format!("No symbol \"{name}\" in current context. {hint}")
+        }
+        None => sentence(message),
+    }
+}
+
+/// A message with a capital and a full stop.
 pub(crate) fn sentence(message: String) -> String {
     let mut letters = message.chars();
     let first: String = letters.next().into_iter().flat_map(char::to_uppercase).collect();
@@ -144,6 +157,25 @@ fn scopes_by_span(function: &Function) -> FxHashMap<Span, ScopeId> {
         at_end[id.index()] = Some(scope);
     }
     scopes
+}
+
+/// A variable can be looked at before its declaration is reached, and is unset then too.
+fn declare_at_entry(builder: &mut Builder) {
+    let variables = (0..).map(VariableId).zip(&builder.function.variables);
+    let own =
+        variables.filter(|(_, variable)| !variable.name.is_empty() && is_own_variable(variable));
+    let declarations: Vec<_> = own.map(|(id, _)| InstKind::Declare(id)).collect();
+    builder.rewrite(BlockId(0), |builder, index, inst| {
+        for &kind in declarations.iter().filter(|_| index == 0) {
+            builder.emit(kind, &[], &[]);
+        }
+        inst.into_iter().for_each(|inst| builder.push(inst));
+    });
+}
+
+/// Whether it is a private variable that only the function's own statements set.
+pub(crate) fn is_own_variable(variable: &oclemu_ir::Variable) -> bool {
+    variable.space == AddressSpace::Private && variable.global.is_none() && !variable.is_parameter
 }
 
 /// Adds a counter to each loop, and gives those around each block.

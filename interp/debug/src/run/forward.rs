@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use oclemu_interp::{Finding, Kind};
+use oclemu_interp::Finding;
 
 use super::schedule::Scheduled;
 use super::{Phase, Run, traps};
@@ -10,30 +10,30 @@ use crate::catalog::Catalog;
 use crate::client::Client;
 use crate::code::{Role, SpotId};
 use crate::machine::{Level, Pause, Sensors, State};
-use crate::protocol::{Id, Motion, Reason, Result};
+use crate::protocol::{Motion, Reason, Result};
 use crate::space::Seat;
 
 /// How long to run before looking for requests.
 const TURN: Duration = Duration::from_millis(10);
-/// How long a group is stepped, to get to where it was when a run at full speed was stopped.
-const CATCH_UP: Duration = Duration::from_millis(100);
 
 /// One command's worth of moving.
 pub(crate) struct Travel {
     /// The work-item that is followed, and where to. Without it, anything may stop.
-    followed: Option<(Seat, Goal)>,
+    pub(super) followed: Option<(Seat, Goal)>,
     motion: Motion,
     remaining: u64,
-    started: Instant,
+    pub(super) started: Instant,
     /// When to stop wherever the group is, and the hang to report if the user did not ask for it.
-    halt: Option<(Instant, Option<Finding>)>,
+    pub(super) halt: Option<(Instant, Option<Finding>)>,
     /// The groups that have had a turn, one after another, and only waited.
-    idle_turns: usize,
+    pub(super) idle_turns: usize,
+    /// When next to ask whether the group will ever finish.
+    pub(super) doubt: Duration,
     /// Breakpoints that other work-items passed, and how often.
     passed: Vec<(u32, u64)>,
 }
 
-enum Goal {
+pub(super) enum Goal {
     Entry,
     /// A line of one of these frames, or of any; in the first, only one after `after`.
     Line {
@@ -62,17 +62,10 @@ impl Travel {
             remaining: 1,
             started: Instant::now(),
             halt,
+            doubt: super::halt::FIRST_DOUBT,
             idle_turns,
             passed,
         }
-    }
-
-    pub(super) fn is_halting(&self) -> bool {
-        self.halt.is_some()
-    }
-
-    pub(super) fn halt_soon(&mut self, hang: Option<Finding>) {
-        self.halt = Some((Instant::now() + CATCH_UP, hang));
     }
 }
 
@@ -167,7 +160,7 @@ impl Run {
         if self.findings.abandoned && travel.followed.is_none() {
             return Ok(Progress::Ended);
         }
-        self.watch_the_clock(client, travel);
+        self.watch_the_clock(client, travel)?;
         let (start, mut sensors) = (Instant::now(), self.travel_sensors(client, travel));
         loop {
             if let Some(reason) = travel.followed.is_none().then(|| self.pending(client)).flatten()
@@ -197,18 +190,6 @@ impl Run {
                 self.yield_turn(travel, pause.state)?;
                 sensors = self.travel_sensors(client, travel);
             }
-        }
-    }
-
-    fn watch_the_clock(&self, client: &Client, travel: &mut Travel) {
-        let timeout =
-            self.machine.options.timeout.filter(|&limit| travel.started.elapsed() > limit);
-        let is_stepping = self.timeline.current().is_some_and(|group| !group.is_finished());
-        if is_stepping && client.signals.check().is_err() {
-            travel.halt = Some((Instant::now(), None));
-        } else if let (Some(limit), true, None) = (timeout, is_stepping, &travel.halt) {
-            let message = format!("the kernel is still running after {limit:?}");
-            travel.halt = Some((Instant::now(), self.hang(message)));
         }
     }
 
@@ -323,75 +304,5 @@ impl Run {
             }
             _ => None,
         }
-    }
-
-    /// Lets another group run while the current one waits for it. When all only wait, it is a hang.
-    fn yield_turn(&mut self, travel: &mut Travel, state: State) -> Result<()> {
-        travel.idle_turns = if state == State::Stuck { travel.idle_turns + 1 } else { 0 };
-        let parked = self.timeline.parked();
-        let next = match self.timeline.unstarted().first() {
-            _ if travel.is_halting() => None,
-            Some(unstarted) if state != State::Hung => Some(unstarted),
-            _ if state == State::Hung || travel.idle_turns > 2 * parked.len() + 2 => {
-                let message = "this loop can never end: each iteration leaves everything as it was";
-                travel.halt = Some((Instant::now(), self.hang(message.into())));
-                None
-            }
-            _ => parked.first().map(|group| group.index),
-        };
-        next.map_or(Ok(()), |group| self.timeline.enter(group))
-    }
-
-    /// A hang at the place where the current group is running.
-    fn hang(&self, message: String) -> Option<Finding> {
-        let group = self.timeline.current()?;
-        let seat = Seat { group: group.index, lane: group.active().next()? };
-        let place = |level: Level| {
-            (self.code().function(level.spot).name.clone(), self.code()[level.spot].span)
-        };
-        let stack: Vec<_> = self.view_of(seat)?.stack().into_iter().map(place).collect();
-        let (span, Id(work_item), count) =
-            (stack.first()?.1, self.space().id(seat), group.active().count() as u64);
-        let (related, help, overruns) = Default::default();
-        Some(Finding {
-            kind: Kind::Hang,
-            span,
-            message,
-            work_item,
-            count,
-            stack,
-            related,
-            help,
-            overruns,
-        })
-    }
-
-    /// Stops where the group is, in the work-item that the user cares about if that is running.
-    fn halt(&mut self, client: &mut Client, travel: &Travel, hang: Option<Finding>) -> Reason {
-        let Some(group) = self.timeline.current() else { return Reason::Interrupted };
-        let wanted = [
-            hang.as_ref().and_then(|hang| self.seat_of(hang)),
-            travel.followed.as_ref().map(|followed| followed.0),
-            self.chosen(client),
-        ];
-        let wanted = wanted
-            .into_iter()
-            .flatten()
-            .find(|seat| seat.group == group.index && group.is_active(seat.lane));
-        let seat =
-            wanted.unwrap_or(Seat { group: group.index, lane: group.active().next().unwrap_or(0) });
-        let (sensors, limit) =
-            (Sensors { lane: Some(seat.lane), ..Sensors::default() }, group.tick() + 1000);
-        while self.timeline.current().is_some_and(|group| {
-            let is_at_line = group.statement().is_some() && group.is_active(seat.lane);
-            !is_at_line && group.tick() < limit && !group.is_finished()
-        }) {
-            self.timeline.advance(limit, &sensors);
-        }
-        self.look_at(client, seat);
-        let Some(hang) = hang else { return Reason::Interrupted };
-        self.tell(client, &hang, None);
-        self.findings.abandoned = true;
-        Reason::Finding { kind: Kind::Hang.name().into(), message: hang.message }
     }
 }

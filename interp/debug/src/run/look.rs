@@ -1,15 +1,11 @@
 //! Frames, variables and expressions at a stop.
 
-use oclemu_interp::Argument;
-use oclemu_ir::{AddressSpace, Permission, ScopeId, Type, TypeId, VariableId};
+use oclemu_ir::{ScopeId, Type, TypeId, VariableId};
 
 use super::{Phase, Run};
-use crate::code::SpotId;
+use crate::code::{SpotId, is_own_variable};
 use crate::machine::View;
-use crate::protocol::{
-    BufferInfo, Context, Crowd, Format, Frame, Id, Log, Memory, Progress, Result, Scope, Value,
-    Variable,
-};
+use crate::protocol::{Context, Format, Frame, Id, Log, Memory, Result, Scope, Value, Variable};
 use crate::space::Seat;
 use crate::value::{
     Datum, Evaluated, Home, Message, evaluate, inaccessible, part_expression, split_repeat,
@@ -19,8 +15,6 @@ use crate::value::{
 /// The most children, and bytes, in one answer.
 const MAX_CHILDREN: u64 = 10_000;
 const MAX_READ: u64 = 16 << 20;
-const MAX_RUNS: usize = 4;
-const NEIGHBOURS: usize = 4;
 
 impl Run {
     pub fn frames(&self, item: Option<Id>) -> Result<Vec<Frame>> {
@@ -30,108 +24,21 @@ impl Run {
         Ok(stack.iter().map(|level| self.frame(level.spot)).collect())
     }
 
-    pub fn threads(&self, visited: &[Id]) -> Vec<Id> {
-        let Some(Seat { group, lane }) = self.focus else { return Vec::new() };
-        let near =
-            lane.saturating_sub(NEIGHBOURS)..(lane + NEIGHBOURS + 1).min(self.space().lanes(group));
-        let seats = near
-            .map(|lane| Seat { group, lane })
-            .chain(visited.iter().filter_map(|&id| self.seat(id).ok()));
-        let is_listed = |&seat: &Seat| {
-            self.focus == Some(seat)
-                || self.view_of(seat).is_some_and(|view| !view.stack().is_empty())
-        };
-        let mut ids: Vec<_> = seats.filter(is_listed).map(|seat| self.space().id(seat)).collect();
-        ids.sort_by_key(|&Id([x, y, z])| [z, y, x]);
-        ids.dedup();
-        ids
-    }
-
-    pub fn crowds(&self) -> Vec<Crowd> {
-        let (space, mut crowds) = (self.space(), Vec::<(Crowd, Seat)>::new());
-        let mut add = |progress: Progress, first: Seat, last: Seat, count: u64| {
-            let index = crowds
-                .iter()
-                .position(|(crowd, _)| same_line(&crowd.progress, &progress))
-                .unwrap_or_else(|| {
-                    crowds.push((
-                        Crowd {
-                            progress,
-                            count: 0,
-                            runs: Vec::new(),
-                            has_more: false,
-                            has_chosen: false,
-                        },
-                        last,
-                    ));
-                    crowds.len() - 1
-                });
-            let (crowd, end) = &mut crowds[index];
-            let follows = first
-                == if end.lane + 1 < space.lanes(end.group) {
-                    Seat { lane: end.lane + 1, ..*end }
-                } else {
-                    Seat { group: end.group + 1, lane: 0 }
-                };
-            match crowd.runs.len() {
-                _ if crowd.has_more => {}
-                count @ 1.. if follows => crowd.runs[count - 1].1 = space.id(last),
-                MAX_RUNS => crowd.has_more = true,
-                _ => crowd.runs.push((space.id(first), space.id(last))),
-            }
-            crowd.count += count;
-            crowd.has_chosen |= first == last && self.focus == Some(first);
-            *end = last;
-        };
-        let live = self.timeline.current().into_iter().chain(self.timeline.parked());
-        let live: crate::timeline::Groups =
-            live.map(|group| group.index..group.index + 1).collect();
-        let finished = self.machine.groups().without(self.timeline.unstarted()).without(&live);
-        let whole = |groups: &crate::timeline::Groups, progress: Progress| {
-            groups
-                .ranges()
-                .iter()
-                .map(|range| (range.clone(), Some(progress.clone())))
-                .collect::<Vec<_>>()
-        };
-        let mut parts = [
-            whole(self.timeline.unstarted(), Progress::NotStarted),
-            whole(&finished, Progress::Finished),
-        ]
-        .concat();
-        parts.extend(live.iter().map(|group| (group..group + 1, None)));
-        parts.sort_by_key(|(range, _)| range.start);
-        for (range, progress) in parts {
-            let last = Seat { group: range.end - 1, lane: space.lanes(range.end - 1) - 1 };
-            let Some(progress) = progress else {
-                for seat in (0..=last.lane).map(|lane| Seat { lane, ..last }) {
-                    let level = self.view_of(seat).and_then(|view| view.stack().first().copied());
-                    add(
-                        level.map_or(Progress::Finished, |level| {
-                            Progress::At(self.frame(level.spot))
-                        }),
-                        seat,
-                        seat,
-                        1,
-                    );
-                }
-                continue;
-            };
-            add(
-                progress,
-                Seat { group: range.start, lane: 0 },
-                last,
-                range.map(|group| space.lanes(group) as u64).sum(),
-            );
-        }
-        crowds.sort_by_key(|(crowd, _)| !matches!(crowd.progress, Progress::At(_)));
-        crowds.into_iter().map(|(crowd, _)| crowd).collect()
-    }
-
     fn work_out(&self, view: &View, spot: SpotId, text: &str) -> Result<Evaluated> {
         let (text, repeat) = split_repeat(text);
-        let mut evaluated =
-            evaluate(view, self.code()[spot].function, &self.code().compile(spot, text)?)?;
+        let expression = self.code().compile(spot, text)?;
+        let mut used =
+            expression.variables.iter().map(|id| &self.code().function(spot).variables[id.index()]);
+        if let Some(variable) =
+            used.find(|variable| is_own_variable(variable) && !self.is_in_kernel(view))
+        {
+            return Err(format!(
+                "No symbol \"{}\" in current context: no work-item's frame is selected.",
+                variable.name
+            )
+            .into());
+        }
+        let mut evaluated = evaluate(view, self.code()[spot].function, &expression)?;
         if let Some(count) = repeat {
             let count = self.datum(view, spot, count)?.integer(view)?.filter(|&count| count > 0);
             let count =
@@ -269,7 +176,13 @@ impl Run {
         Ok(own.chain(globals).filter(|name| !name.is_empty()).cloned().collect())
     }
 
-    fn variable_datum(&self, view: &View, spot: SpotId, id: VariableId, ty: TypeId) -> Datum {
+    pub(super) fn variable_datum(
+        &self,
+        view: &View,
+        spot: SpotId,
+        id: VariableId,
+        ty: TypeId,
+    ) -> Datum {
         Datum {
             types: self.code().module.types.clone(),
             ty,
@@ -305,10 +218,6 @@ impl Run {
         format: Format,
     ) -> Result<Vec<Variable>> {
         let (view, spot) = self.scene(context)?;
-        let is_in_kernel = self
-            .timeline
-            .live(view.group.index)
-            .is_some_and(|group| std::ptr::eq(group, view.group));
         let named = |is_parameter: bool| {
             let own = self
                 .visible(spot)
@@ -327,7 +236,7 @@ impl Run {
         };
         Ok(match scope {
             Scope::Arguments => named(true),
-            Scope::Locals | Scope::Ids if !is_in_kernel => {
+            Scope::Locals | Scope::Ids if !self.is_in_kernel(&view) => {
                 return Err("No work-item's frame is selected.".into());
             }
             Scope::Locals => named(false),
@@ -353,138 +262,10 @@ impl Run {
             .map(query)
             .collect()
     }
-
-    /// What the kernel's pointer arguments point to, and its `local` variables.
-    fn allocations(&self, view: &View) -> Vec<(String, AddressSpace, Datum)> {
-        let (module, types) = (&self.code().original, &self.code().original.types);
-        let arguments =
-            module.kernel.parameters.iter().enumerate().filter_map(|(index, parameter)| {
-                let Type::Pointer { space, .. } = types[parameter.ty] else { return None };
-                let pointer = Memory {
-                    bytes: self.machine.argument(index)?.to_le_bytes().into(),
-                    set: vec![true; 8],
-                };
-                let pointer =
-                    Datum { types: types.clone(), ty: parameter.ty, home: Home::Held(pointer) };
-                Some((parameter.name.clone(), space, pointer.pointees(view)?))
-            });
-        let variables =
-            (0..).map(VariableId).zip(&module.functions[module.entry.index()].variables);
-        let locals = variables.filter(|(_, variable)| variable.space == AddressSpace::Local).map(
-            |(id, variable)| {
-                (
-                    variable.name.clone(),
-                    variable.space,
-                    self.variable_datum(view, self.code().first(module.entry), id, variable.ty),
-                )
-            },
-        );
-        arguments.chain(locals).collect()
-    }
-
-    /// Each goes by its address, since an inner frame does not see the kernel's names.
-    fn arrays(&self, view: &View, local: bool, format: Format) -> Vec<Variable> {
-        let array = |(name, space, datum): (String, AddressSpace, Datum)| {
-            let (mut ty, mut lengths) = (datum.ty, Vec::new());
-            while let Type::Array { element, length } = datum.types[ty] {
-                lengths.push(length.unwrap_or(0));
-                ty = element;
-            }
-            let inner: String =
-                lengths.iter().skip(1).map(|length| format!("[{length}]")).collect();
-            let pointer = if inner.is_empty() { "*".into() } else { format!("(*){inner}") };
-            let first = format!(
-                "*({} {} {pointer}){:#x}ul",
-                space.name(),
-                datum.types.name(ty),
-                datum.address().unwrap_or(0)
-            );
-            let expression =
-                lengths.first().map_or(first.clone(), |length| format!("{first}@{length}"));
-            variable(view, name, expression, &datum, format)
-        };
-        self.allocations(view)
-            .into_iter()
-            .filter(|(_, space, _)| (*space == AddressSpace::Local) == local)
-            .map(array)
-            .collect()
-    }
-
-    pub fn buffers(&self) -> Result<Vec<BufferInfo>> {
-        let (view, _) = self.scene(Context::default())?;
-        let parameters = &self.code().original.kernel.parameters;
-        let mut buffers: Vec<_> = self
-            .allocations(&view)
-            .into_iter()
-            .map(|(name, space, datum)| {
-                let element =
-                    if let Type::Array { element, .. } = datum.kind() { element } else { datum.ty };
-                let (bytes, index) =
-                    (datum.size(), parameters.iter().position(|parameter| parameter.name == name));
-                BufferInfo {
-                    type_name: format!("{} {}", space.name(), datum.types.name(element)),
-                    elements: bytes / datum.types.size(element).max(1),
-                    address: datum.address().unwrap_or(0),
-                    remarks: index.map_or(Vec::new(), |index| self.remarks(index)),
-                    name,
-                    bytes,
-                }
-            })
-            .collect();
-        for (index, (parameter, argument)) in
-            parameters.iter().zip(&self.machine.launch.arguments).enumerate()
-        {
-            let Argument::Image(buffer, layout) = argument else { continue };
-            let [x, y, z] = layout.size;
-            buffers.push(BufferInfo {
-                name: parameter.name.clone(),
-                type_name: format!("{} of {x}x{y}x{z}", layout.kind.name()),
-                elements: (x * y * z) as u64,
-                bytes: buffer.size as u64,
-                address: self.machine.argument(index).unwrap_or(0),
-                remarks: self.remarks(index),
-            });
-        }
-        Ok(buffers)
-    }
-
-    fn remarks(&self, index: usize) -> Vec<String> {
-        let arguments = &self.machine.launch.arguments;
-        let (Argument::Buffer(own) | Argument::Image(own, _)) = &arguments[index] else {
-            return Vec::new();
-        };
-        let permission = match own.permission {
-            Permission::ReadOnly => Some("read-only"),
-            Permission::WriteOnly => Some("write-only"),
-            Permission::ReadWrite => None,
-        };
-        let unset = own
-            .storage
-            .first_unset(own.offset..own.offset + own.size)
-            .map(|at| format!("unset at byte {}", at - own.offset));
-        let overlaps = |other: &Argument| {
-            matches!(other, Argument::Buffer(other) | Argument::Image(other, _)
-            if std::sync::Arc::ptr_eq(&other.storage, &own.storage) && other.offset < own.offset + own.size && own.offset < other.offset + other.size)
-        };
-        let others = self.code().original.kernel.parameters.iter().zip(arguments).enumerate();
-        let aliases = others.filter(|&(other, (_, argument))| other != index && overlaps(argument));
-        permission
-            .map(String::from)
-            .into_iter()
-            .chain(unset)
-            .chain(aliases.map(|(_, (parameter, _))| format!("overlaps {}", parameter.name)))
-            .collect()
-    }
-}
-
-fn same_line(a: &Progress, b: &Progress) -> bool {
-    let line =
-        |frame: &Frame| frame.place.as_ref().map(|place| (place.source.key.clone(), place.line));
-    if let (Progress::At(a), Progress::At(b)) = (a, b) { line(a) == line(b) } else { a == b }
 }
 
 /// In a list, a pointer goes without its type, and a value that cannot be read shows why.
-fn variable(
+pub(super) fn variable(
     view: &View,
     name: String,
     expression: String,

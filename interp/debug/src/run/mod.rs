@@ -5,8 +5,11 @@
 
 mod across;
 mod backward;
+mod buffers;
 mod findings;
 mod forward;
+mod halt;
+mod items;
 mod look;
 mod schedule;
 mod survey;
@@ -115,9 +118,15 @@ impl Run {
         }
     }
 
-    /// The chosen work-item, if this launch runs it.
+    /// The work-item that plain breakpoints are for: the one that the user named, or else the last
+    /// to stop, if this launch runs it.
     pub fn chosen(&self, client: &Client) -> Option<Seat> {
-        self.seat(client.settings.chosen?).ok()
+        client
+            .settings
+            .preferred
+            .into_iter()
+            .chain(client.settings.chosen)
+            .find_map(|id| self.seat(id).ok())
     }
 
     pub fn seat(&self, id: Id) -> Result<Seat> {
@@ -154,6 +163,11 @@ impl Run {
             Some(scene) => Ok(scene),
             None => Ok((self.lobby_view()?, self.code().first(self.code().original.entry))),
         }
+    }
+
+    /// Whether a view is of a group that has run, and not of the lobby.
+    fn is_in_kernel(&self, view: &View) -> bool {
+        self.timeline.live(view.group.index).is_some_and(|group| std::ptr::eq(group, view.group))
     }
 
     fn lobby_view(&self) -> Result<View<'_>> {

@@ -358,6 +358,13 @@ impl Run {
             };
             let reason = match (&trap.spec.condition, trap.witness) {
                 (Some(_), _) if who.ends_with("it") => format!("{who} with its condition true"),
+                (None, Some(witness))
+                    if self
+                        .seat(witness)
+                        .is_ok_and(|seat| self.audience(client, &trap.spec).includes(seat)) =>
+                {
+                    format!("work-item {witness} passed it while another was the chosen one")
+                }
                 (None, Some(witness)) => format!("{who}, but work-item {witness} did"),
                 _ => who,
             };

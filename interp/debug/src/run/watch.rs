@@ -81,11 +81,7 @@ impl Run {
             (Some((storage, at)), _) => {
                 Owner::Launch(Arc::downgrade(&storage), at..at + datum.size() as usize)
             }
-            _ if !self
-                .timeline
-                .live(seat.group)
-                .is_some_and(|live| std::ptr::eq(live, view.group)) =>
-            {
+            _ if !self.is_in_kernel(&view) => {
                 return Err(Error(format!(
                     "{text} belongs to a work-item or a group. Stop in the kernel first."
                 )));

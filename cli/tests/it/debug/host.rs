@@ -1,0 +1,59 @@
+//! Sessions on host programs.
+
+use crate::host::opencl::Device;
+use crate::host::{command, with_host};
+use crate::support::{Folder, Output};
+
+const DOUBLE: &str = "kernel void k(global int *x) {\n int i = get_global_id(0);\n x[i] *= 2;\n}\n";
+
+fn debug(commands: &str, program: impl FnOnce(&Device)) -> Output {
+    let folder = Folder::new().with("script", commands.replace("; ", "\n"));
+    with_host(command(&folder, "debug --batch -x script"), program)
+}
+
+#[test]
+fn a_launch_is_caught_entered_and_changed() {
+    let commands = "catch launch k 2; catch clEnqueueReadBuffer; run; print x[0]@3; item 1; step; next; \
+                    set var x[i] = 50; backtrace; continue; print x[1]; continue";
+    debug(commands, |device| {
+        let x = device.buffer(0, &[1, 2, 3]);
+        (0..2).for_each(|_| device.launch(DOUBLE, &[x], 3));
+        assert_eq!(device.read(x), [4, 100, 12]);
+    })
+    .exits(0)
+    .prints("Catchpoint 1 (launch 2 of k)")
+    .prints("$1 = {2, 4, 6}")
+    .prints("Kernel entered, work-item (1,0,0)")
+    .prints("--- enqueued by the host ---")
+    .prints("Catchpoint 2 (call to clEnqueueReadBuffer)")
+    .prints("$2 = 100")
+    .prints("[Program exited normally]");
+}
+
+#[test]
+fn a_finding_stops_and_is_shown_once() {
+    let output = debug("run; print i; continue", |device| {
+        device.launch(DOUBLE, &[device.buffer(0, &[1, 2, 3])], 4)
+    });
+    let output =
+        output.exits(1).prints("Finding (out-of-bounds), work-item (3,0,0)").prints("$1 = 3");
+    assert_eq!(output.stderr.matches("error[out-of-bounds]").count(), 1, "{}", output.stderr);
+}
+
+#[test]
+fn the_death_of_a_host_is_told_with_what_never_bound() {
+    debug("break missing; run", |_| std::process::abort())
+        .prints("Program terminated with signal SIGABRT")
+        .prints("Breakpoint 1 (missing) never bound: no program has been built yet.");
+}
+
+#[test]
+fn quitting_ends_the_host() {
+    let output = debug("break k; run", |device| {
+        println!("process {}.", std::process::id());
+        device.launch(DOUBLE, &[device.buffer(0, &[1])], 1);
+    });
+    let id = output.stdout.split("process ").nth(1).and_then(|rest| rest.split('.').next());
+    let id = rustix::process::Pid::from_raw(id.unwrap().parse().unwrap()).unwrap();
+    assert!(rustix::process::test_kill_process(id).is_err());
+}
