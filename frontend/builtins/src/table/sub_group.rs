@@ -45,12 +45,12 @@ pub const FORMS: &[Form] = &[
     }),
     MASK.signature(INT, &[BALLOT, UINT])
         .whole("sub_group_ballot_bit_extract", |e, a| extract(e, a[0], a[1][0])),
-    COUNT.whole("sub_group_ballot_bit_count", |e, a| count(e, a[0], members, Op::Popcount)),
+    COUNT.whole("sub_group_ballot_bit_count", |e, a| count(e, a[0], every_place, Op::Popcount)),
     COUNT.whole("sub_group_ballot_inclusive_scan", |e, a| count(e, a[0], up_to, Op::Popcount)),
     COUNT.whole("sub_group_ballot_exclusive_scan", |e, a| count(e, a[0], below, Op::Popcount)),
-    COUNT.whole("sub_group_ballot_find_lsb", |e, a| count(e, a[0], members, Op::Ctz)),
+    COUNT.whole("sub_group_ballot_find_lsb", |e, a| count(e, a[0], every_place, Op::Ctz)),
     COUNT.whole("sub_group_ballot_find_msb", |e, a| {
-        let zeros = count(e, a[0], members, Op::Clz)[0];
+        let zeros = count(e, a[0], every_place, Op::Clz)[0];
         Values::from_slice(&[e.op_with(Op::Xor, U32, zeros, 63)])
     }),
     MASK.whole("get_sub_group_eq_mask", |e, _| mask(e, own_bit)),
@@ -124,14 +124,15 @@ fn up_to(e: &mut Emitter) -> Value {
     through(e, id)
 }
 
-fn members(e: &mut Emitter) -> Value {
-    let size = e.query(Query::SubGroupSize, 0);
+/// Counts and masks span the largest sub-group, even in a smaller one.
+fn every_place(e: &mut Emitter) -> Value {
+    let size = e.query(Query::MaxSubGroupSize, 0);
     let last = e.op_with(Op::Sub, U32, size, 1);
     through(e, last)
 }
 
 fn others(e: &mut Emitter, set: Set) -> Value {
-    let sets = [members(e), set(e)];
+    let sets = [every_place(e), set(e)];
     e.op_at(Op::Xor, U64, &sets)
 }
 
