@@ -21,6 +21,10 @@ pub(crate) fn runnable() -> usize {
     RUNNABLE.load(SeqCst)
 }
 
+pub(crate) fn forget_runnable() {
+    RUNNABLE.store(0, SeqCst);
+}
+
 /// Gives the event's final status, or an error that has not yet been reported.
 pub(crate) type Work = Box<dyn FnOnce() -> Result<cl_int> + Send>;
 

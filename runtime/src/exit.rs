@@ -4,11 +4,11 @@
 //! to, so that their output and their findings are not lost. By then the host's memory and its
 //! callbacks may be gone, so nothing more touches them.
 
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::{Duration, Instant};
 
-use crate::{Platform, command};
+use crate::{Platform, command, fork};
 
 /// The crashed thread may hold a lock that the queues need, so this wait must end.
 const WAIT_AFTER_CRASH: Duration = Duration::from_secs(5);
@@ -16,8 +16,6 @@ const QUIET_WAIT_AT_EXIT: Duration = Duration::from_secs(2);
 
 static IS_UNDER_WAY: AtomicBool = AtomicBool::new(false);
 static IS_ABANDONED: AtomicBool = AtomicBool::new(false);
-/// A forked child inherits the handlers, but not the threads that they wait for.
-static OWNER: AtomicU32 = AtomicU32::new(0);
 
 pub(crate) fn is_under_way() -> bool {
     IS_UNDER_WAY.load(SeqCst)
@@ -47,7 +45,7 @@ fn drain(limit: Duration) -> bool {
 }
 
 fn begin() -> bool {
-    OWNER.load(SeqCst) == std::process::id() && !IS_UNDER_WAY.swap(true, SeqCst)
+    !IS_UNDER_WAY.swap(true, SeqCst)
 }
 
 extern "C" fn at_exit() {
@@ -60,13 +58,15 @@ extern "C" fn at_exit() {
             platform.output.note("the program has exited; waiting for its remaining kernels");
             drain(Duration::MAX);
         }
-        platform.tools.iter().for_each(|tool| tool.before_exit());
-        platform.journal.close();
+        // A forked child holds copies of its parent's objects and totals, which are not its own.
+        if fork::generation() == 0 {
+            platform.tools.iter().for_each(|tool| tool.before_exit());
+            platform.journal.close();
+        }
     });
 }
 
 pub(crate) fn install_handlers() {
-    OWNER.store(std::process::id(), SeqCst);
     // SAFETY: the function does not unwind, and this library is never unloaded.
     unsafe { libc::atexit(at_exit) };
     #[cfg(unix)]

@@ -10,6 +10,7 @@ mod error;
 mod event;
 mod exit;
 mod flags;
+mod fork;
 mod host_stack;
 mod info;
 mod journal;

@@ -52,6 +52,7 @@ impl Platform {
             settings,
         };
         crate::exit::install_handlers();
+        crate::fork::install_handler();
         Ok(platform)
     }
 

@@ -29,6 +29,8 @@ pub struct Queue {
     properties: Properties,
     order: Mutex<Order>,
     thread: Sender<Arc<Command>>,
+    /// That of the process in which the thread runs.
+    generation: u32,
 }
 
 #[derive(Default)]
@@ -97,7 +99,16 @@ impl Queue {
             .spawn(move || commands.into_iter().for_each(|command| command.run()))
             .map_err(|error| error!(CL_OUT_OF_HOST_MEMORY, "cannot start a thread: {error}"))?;
         let (handle, order) = Default::default();
-        Ok(Arc::new(Self { handle, context, flags: flags.into(), properties, order, thread }))
+        let generation = crate::fork::generation();
+        Ok(Arc::new(Self {
+            handle,
+            context,
+            flags: flags.into(),
+            properties,
+            order,
+            thread,
+            generation,
+        }))
     }
 
     pub fn with_properties(context: Arc<Context>, properties: Properties) -> Result<Arc<Self>> {
@@ -176,6 +187,9 @@ impl Queue {
     }
 
     pub(crate) fn send(&self, command: Arc<Command>) {
+        if self.generation != crate::fork::generation() {
+            return command.run();
+        }
         // The thread lasts as long as the queue.
         let _ = self.thread.send(command);
     }

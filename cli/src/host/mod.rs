@@ -110,6 +110,8 @@ fn check(settings: &Settings) -> Result<()> {
     let flags = &settings.host;
     let chooses = !flags.capture_kernel.is_empty() || !flags.capture_launches.is_empty();
     ensure!(!chooses || flags.capture.is_some(), "launches are chosen, but --capture is not given");
+    let checks_api = settings.run.options().checks.has(oclemu_interp::Kind::Api);
+    ensure!(!flags.leaks || checks_api, "--leaks needs the check `api`, which --check leaves out");
     for folder in &settings.host.source_dir {
         fs::read_dir(folder).with_context(|| format!("--source-dir {}", folder.display()))?;
     }

@@ -10,7 +10,8 @@ use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
-    let caught = [SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+    let passed_on = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+    let caught = passed_on.into_iter().filter(|&signal| !is_ignored(signal)).chain([SIGCHLD]);
     let mut signals = SignalsInfo::<WithRawSiginfo>::new(caught)?;
     end_with_this_process(command);
     let mut child = command.spawn()?;
@@ -24,6 +25,16 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
         for signal in sent_to_us.filter_map(|info| Signal::from_named_raw(info.si_signo)) {
             kill_process(Pid::from_child(&child), signal)?;
         }
+    }
+}
+
+/// The program must inherit that, as under `nohup`, and a handler here would undo it.
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: zeroes are a valid `sigaction`, which the call only fills in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
     }
 }
 

@@ -64,6 +64,9 @@ impl Submission {
 fn options_for(range: &NdRange) -> Options {
     let platform = Platform::get();
     let mut options = Options { control: Arc::default(), ..platform.options.clone() };
+    if crate::fork::generation() > 0 {
+        options.threads = 1;
+    }
     if platform.settings.host.quick {
         let groups = range.groups().iter().product::<u64>();
         options.groups.extend([0..1, groups - 1..groups]);

@@ -81,12 +81,18 @@ impl Allocation {
         mapping.is_active = true;
         if mapping.is_for_writing() {
             mapping.rows.iter().for_each(|&row| self.storage.mark_set(row..row + mapping.width));
-        } else if !has_writer && Platform::get().checks(Kind::Api) {
+        } else if !has_writer && Platform::get().checks(Kind::Api) && !self.is_staging(mapping) {
             mapping.checksum = Some(mapping.checksum(&self.storage));
         }
         if mapping.flags & CL_MAP_WRITE_INVALIDATE_REGION == 0 {
             self.announce(MemoryEvent::Downloaded(mapping.bounds()));
         }
+    }
+
+    /// Programs map a fresh buffer for reading only to get pinned memory that transfers then fill.
+    fn is_staging(&self, mapping: &Mapping) -> bool {
+        let start = mapping.rows[0];
+        self.storage.first_unset(start..start + 1).is_some()
     }
 
     fn take_mapping(&self, number: u64) -> Option<Mapping> {

@@ -1,6 +1,8 @@
 //! Saves the chosen launches, each just before it runs.
 
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use oclemu_capture::{Capture, deliver};
 use oclemu_interp::Options;
@@ -10,10 +12,13 @@ use crate::{Platform, Settings};
 
 struct Capturer {
     target: PathBuf,
+    has_chosen: AtomicBool,
+    has_passed_over: AtomicBool,
 }
 
 pub fn attach(settings: &Settings) -> Result<Option<Box<dyn Tool>>, String> {
-    Ok(settings.host.capture.clone().map(|target| Box::new(Capturer { target }) as _))
+    let new = |target| Capturer { target, has_chosen: false.into(), has_passed_over: false.into() };
+    Ok(settings.host.capture.clone().map(|target| Box::new(new(target)) as _))
 }
 
 fn is_chosen(launch: &HostLaunch) -> bool {
@@ -26,6 +31,7 @@ fn is_chosen(launch: &HostLaunch) -> bool {
 impl Tool for Capturer {
     fn run(&self, host: &HostLaunch, options: &Options, rest: Rest) -> LaunchResult {
         if is_chosen(host) {
+            self.has_chosen.store(true, Relaxed);
             let platform = Platform::get();
             let capture = Capture::new(&host.program, &host.launch, options.sub_group_size);
             match deliver(&capture, host.number, &self.target) {
@@ -36,7 +42,16 @@ impl Tool for Capturer {
                     platform.journal.fail(format!("cannot save a launch in {target}: {error}"));
                 }
             }
+        } else {
+            self.has_passed_over.store(true, Relaxed);
         }
         rest(options)
+    }
+
+    fn before_exit(&self) {
+        if self.has_passed_over.load(Relaxed) && !self.has_chosen.load(Relaxed) {
+            let message = "--capture-kernel and --capture-launches chose none of the launches";
+            Platform::get().output.warn(message);
+        }
     }
 }

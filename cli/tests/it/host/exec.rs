@@ -128,6 +128,30 @@ fn a_file_sets_the_limits_and_a_flag_overrides_it() {
 }
 
 #[test]
+fn only_the_chosen_launches_are_captured() {
+    let folder = Folder::new();
+    let thrice = |device: &Device| (0..3).for_each(|_| overrun(device));
+    exec_in(&folder, "--capture saved --capture-launches 2", thrice).exits(1);
+    assert_eq!(fs::read_dir(folder.join("saved")).unwrap().count(), 1);
+    folder.oclemu("run saved/0002-k.oclcap").exits(1).says("out-of-bounds");
+    exec("--capture saved --capture-kernel other", thrice).says("chose none of the launches");
+}
+
+#[test]
+fn a_signal_reaches_the_program_and_the_report_is_still_written() {
+    let folder = Folder::new();
+    let end_through_exec = |device: &Device| {
+        overrun(device);
+        device.finish();
+        // SAFETY: the parent is the `oclemu exec` that this test started.
+        unsafe { libc::kill(libc::getppid(), libc::SIGTERM) };
+        std::thread::sleep(std::time::Duration::from_secs(60));
+    };
+    exec_in(&folder, "--report out.json", end_through_exec).exits(143).says("SIGTERM");
+    assert_eq!(report(&folder, "out.json")["findings"][0]["kind"], "out-of-bounds");
+}
+
+#[test]
 fn every_preset_loads() {
     for preset in ["amd", "cpu", "intel", "mobile", "nvidia"] {
         let check = |device: &Device| {
@@ -158,6 +182,7 @@ fn bad_settings_are_refused_before_the_program_starts() {
         ("--local-mem-size lots", "expected a size"),
         ("--report no/such/folder.json", "cannot write the report"),
         ("--build-options -nonsense", "unknown build option"),
+        ("--leaks --check none", "--leaks needs"),
         ("--source-dir nowhere", "nowhere"),
     ];
     for (flags, message) in cases {

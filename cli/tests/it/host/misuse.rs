@@ -57,6 +57,17 @@ fn the_host_may_not_write_through_a_mapping_for_reading() {
 }
 
 #[test]
+fn a_fresh_buffer_mapped_for_reading_may_serve_as_pinned_memory() {
+    exec("", |device| {
+        let (x, staging) = (device.buffer(0, &[1]), device.unset_buffer(1));
+        let pinned = device.map(staging, CL_MAP_READ, 1);
+        ok!(clEnqueueReadBuffer(device.queue, x, 1, 0, 4, pinned.cast(), 0, null(), null_mut()));
+        device.unmap(staging, pinned);
+    })
+    .exits(0);
+}
+
+#[test]
 fn host_access_against_the_flags_fails_and_is_a_finding() {
     exec("", |device| {
         let x = device.buffer(CL_MEM_HOST_NO_ACCESS, &[1]);

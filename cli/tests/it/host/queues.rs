@@ -86,6 +86,26 @@ fn callbacks_come_in_order_and_may_use_a_released_event() {
 }
 
 #[test]
+fn a_forked_child_can_use_its_parents_queue() {
+    exec("", |device| {
+        let x = device.buffer(0, &vec![1; 1 << 16]);
+        device.launch(DOUBLE, &[x], 1 << 16);
+        device.finish();
+        // A queue's thread still holds locks for a moment after its command has ended.
+        std::thread::sleep(std::time::Duration::from_millis(200));
+        let mut status = 0;
+        // SAFETY: no other thread is at work, and `status` can be written.
+        if unsafe { libc::fork() == 0 || libc::wait(&mut status) < 0 } {
+            device.launch(DOUBLE, &[x], 1 << 16);
+            assert_eq!(device.read(x), [4]);
+        }
+        assert_eq!(status, 0);
+    })
+    .exits(0)
+    .says("2 launches");
+}
+
+#[test]
 fn a_hang_ends_its_event_with_an_error() {
     exec("", |device| {
         let spin = "kernel void k(volatile global int *x) { while (*x) {} }";
