@@ -97,6 +97,13 @@ fn generate(storage: &Storage, element: &Element, mut value: impl FnMut(&Slot) -
     let (mut offset, mut chunk) = (0, Vec::with_capacity(CHUNK));
     while offset < storage.len() {
         let wanted = CHUNK.min(storage.len() - offset);
+        // Most buffers hold one type of four bytes, and get a tighter loop.
+        if let [slot] = element.slots.as_slice()
+            && slot.scalar.bytes() == 4
+        {
+            chunk.resize(wanted, 0);
+            chunk.as_chunks_mut().0.fill_with(|| (value(slot) as u32).to_le_bytes());
+        }
         while chunk.len() < wanted {
             element.slots.iter().for_each(|slot| push(&mut chunk, slot.scalar, value(slot)));
         }
