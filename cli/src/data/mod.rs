@@ -1,5 +1,6 @@
 //! Numbers and arrays, and the files that hold them.
 
+mod contents;
 mod heat;
 mod npy;
 mod number;
@@ -11,6 +12,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+pub use contents::{chunks, copy, values};
 pub use heat::write_heat_map;
 pub use npy::{read_npy, write_npy};
 pub use number::{Number, Shown, elements, general};

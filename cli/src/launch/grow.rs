@@ -30,7 +30,7 @@ impl Draft {
             return Ok(());
         }
         let wanted = self.options.clone();
-        self.options.checks = Checks::NONE;
+        self.options.checks = Checks::NONE.with(Kind::Hang);
         self.options.timeout = wanted.timeout.or(Some(TRIAL_TIME));
         self.run_until_fit(&mut |trial| {
             Ok((oclemu_interp::run(&trial.launch, &trial.options)?, ()))

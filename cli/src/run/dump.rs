@@ -10,7 +10,7 @@ pub fn write(output: &mut dyn Write, prepared: &Prepared) -> io::Result<()> {
         let Some(radix) = input.dump else { continue };
         let (name, digits) = (&input.name, 2 * input.element.bytes() as usize);
         writeln!(output, "\nArgument '{name}': {} bytes", buffer.size)?;
-        for (index, bits) in data::elements(input.element, &buffer.to_vec()).enumerate() {
+        for (index, bits) in data::values(input.element, buffer).enumerate() {
             write!(output, "  {name}[{index}] = ")?;
             match (Number::from_bits(input.element, bits), radix) {
                 (Number::Float(float), _) => writeln!(output, "{}", data::general(float, 6)),

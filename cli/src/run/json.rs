@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use anyhow::Result;
-use oclemu_interp::Outcome;
+use oclemu_interp::{Argument, Buffer, Outcome};
+use oclemu_ir::Scalar;
 use oclemu_report::Report;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -55,22 +56,20 @@ pub fn print(
 }
 
 fn buffers<S: Serializer>(prepared: &&Prepared, serializer: S) -> Result<S::Ok, S::Error> {
-    struct Values(oclemu_ir::Scalar, Vec<u8>);
+    struct Values<'a>(Scalar, &'a Buffer);
 
-    impl Serialize for Values {
+    impl Serialize for Values<'_> {
         fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            serializer.collect_seq(data::elements(self.0, &self.1).map(|bits| Shown(self.0, bits)))
+            serializer.collect_seq(data::values(self.0, self.1).map(|bits| Shown(self.0, bits)))
         }
     }
 
     let buffers = prepared.buffers();
-    serializer.collect_map(
-        buffers.map(|(_, input, buffer)| (&input.name, Values(input.element, buffer.to_vec()))),
-    )
+    serializer
+        .collect_map(buffers.map(|(_, input, buffer)| (&input.name, Values(input.element, buffer))))
 }
 
 fn arguments(prepared: &Prepared) -> Value {
-    use oclemu_interp::Argument;
     let entries =
         prepared.inputs.iter().zip(&prepared.launch.arguments).filter_map(|(input, argument)| {
             let shown = |bits| serde_json::json!(Shown(input.element, bits));

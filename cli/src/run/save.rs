@@ -20,7 +20,8 @@ pub fn files(args: &Args, prepared: &Prepared, report: &Report) -> Result<()> {
     let Some(folder) = &args.out else { return Ok(()) };
     for (index, input, buffer) in prepared.buffers() {
         let path = |extension| folder.join(format!("{}.{extension}", input.name));
-        let mut bytes = buffer.to_vec();
+        let mut bytes =
+            data::copy(buffer).with_context(|| format!("cannot save `{}`", input.name))?;
         let mut shape = vec![(bytes.len() / input.element.bytes() as usize) as u64];
         if let Argument::Image(_, layout) = &prepared.launch.arguments[index] {
             bytes = pixels(layout, &bytes);

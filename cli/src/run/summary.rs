@@ -225,18 +225,17 @@ fn brief(number: Number) -> String {
 fn statistics(prepared: &Prepared, index: usize, buffer: &Buffer) -> String {
     let Some(scalar) = element(prepared, index).scalar else { return String::new() };
     let (mut low, mut high, mut not_finite) = ((f64::MAX, 0), (f64::MIN, 0), 0);
-    for_each_chunk(buffer, |chunk| {
-        for bits in data::elements(scalar, chunk) {
-            match Number::from_bits(scalar, bits).to_f64() {
-                value if !value.is_finite() => not_finite += 1,
-                value if value < low.0 || value > high.0 => {
-                    low = if value < low.0 { (value, bits) } else { low };
-                    high = if value > high.0 { (value, bits) } else { high };
-                }
-                _ => {}
+    for chunk in data::chunks(buffer) {
+        for bits in data::elements(scalar, &chunk) {
+            let value = Number::from_bits(scalar, bits).to_f64();
+            if !value.is_finite() {
+                not_finite += 1;
+                continue;
             }
+            low = if value < low.0 { (value, bits) } else { low };
+            high = if value > high.0 { (value, bits) } else { high };
         }
-    });
+    }
     let show = |(_, bits)| brief(Number::from_bits(scalar, bits));
     let extremes = (low.0 <= high.0).then(|| format!("min {}, max {}", show(low), show(high)));
     let others = (not_finite > 0).then(|| format!("{} not finite", grouped(not_finite)));
@@ -247,15 +246,6 @@ fn statistics(prepared: &Prepared, index: usize, buffer: &Buffer) -> String {
 fn checksum(buffer: &Buffer) -> u32 {
     let first_unset = buffer.storage.first_unset(buffer.offset..buffer.offset + buffer.size);
     let mut hasher = crc32fast::Hasher::new_with_initial(first_unset.map_or(0, |at| at as u32 + 1));
-    for_each_chunk(buffer, |chunk| hasher.update(chunk));
+    data::chunks(buffer).for_each(|chunk| hasher.update(&chunk));
     hasher.finalize()
-}
-
-fn for_each_chunk(buffer: &Buffer, mut visit: impl FnMut(&[u8])) {
-    let mut chunk = [0; 1 << 14];
-    for start in (0..buffer.size).step_by(chunk.len()) {
-        let chunk = &mut chunk[..(buffer.size - start).min(1 << 14)];
-        buffer.storage.read(buffer.offset + start, chunk);
-        visit(chunk);
-    }
 }
