@@ -239,7 +239,8 @@ impl<'a, O: Observer> Worker<'a, O> {
     /// Returns false if the launch has lasted `until` and there is more to do.
     fn work(&mut self, until: Option<Duration>) -> bool {
         let _mode = DefaultFloatMode::enter();
-        while !self.driver.must_stop() && (!self.batches.is_empty() || self.start_batch()) {
+        // Starting comes first, so that a launch halted between batches has a place to report.
+        while (!self.batches.is_empty() || self.start_batch()) && !self.driver.must_stop() {
             if until.is_some_and(|until| self.driver.started.elapsed() > until) {
                 return false;
             }

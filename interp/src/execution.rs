@@ -10,7 +10,7 @@ use crate::checks::race;
 use crate::code::{Code, Target};
 use crate::memory::{Allocation, Allocations, Pointer, Tag};
 use crate::shape::Shape;
-use crate::{Argument, Batch, Checks, Kind, Launch, LaunchError, NdRange, Options};
+use crate::{Argument, Batch, Checks, Kind, Launch, LaunchError, NdRange, Options, Storage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
@@ -56,9 +56,9 @@ impl Execution {
         let mut allocations = Allocations::new(launch, &plan)?;
         let races = race::prepare(&mut allocations, &shape, &plan, options);
         let checks_unset = options.checks.has(Kind::Uninitialized) || purpose == Purpose::Debug;
-        for allocation in allocations.table.iter().filter(|_| checks_unset) {
-            // Finding where the set bytes end spares the launch from looking at their marks.
-            allocation.storage().map(|(storage, _)| storage.first_unset(0..storage.len()));
+        if checks_unset {
+            let storages = allocations.table.iter().filter_map(Allocation::storage);
+            Storage::prepare_marks(storages.map(|(storage, _)| &**storage))?;
         }
         let local_copies = std::array::from_fn(|chunk| {
             ((chunk * CHUNK / shape.stride).min(shape.pack as usize - 1) * allocations.local_bytes)

@@ -75,6 +75,8 @@ fn a_launch_or_buffer_too_large_for_memory() {
     let three = "kernel void k(global int *x, global int *y, global int *z) {}";
     run(three, "--global 1 -a x=zeros:5e8 -a y=zeros:5e8 -a z=zeros:5e8")
         .refuses("not enough memory");
+    let copy = "kernel void k(global int *x, global int *y) { *y = *x; }";
+    run(copy, "--global 1 -a x=uninit:5e8 -a y=uninit:3e8 --json").refuses("not enough memory");
     let sim = Folder::new()
         .with("k.cl", STORE)
         .with("k.sim", "k.cl k 1 1 1 1 1 1 <size=80000000000 fill=1>");

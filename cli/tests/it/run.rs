@@ -100,6 +100,13 @@ fn a_timeout_names_the_line() {
     );
 }
 
+#[test]
+fn a_timeout_between_short_groups_is_a_hang_too() {
+    let output = with("kernel void k() {\n}")
+        .oclemu("run k.cl --global 65536,65536 --local 1 --timeout 0.05 --json");
+    assert_eq!(output.exits(1).json()["findings"][0]["kind"], "hang");
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn ctrl_c_names_the_line() {

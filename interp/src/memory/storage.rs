@@ -191,6 +191,23 @@ impl Storage {
         ranges
     }
 
+    /// Finds where the set bytes of each storage end, which spares a launch from looking at their
+    /// marks, and makes sure that there is room for the marks of those that have unset bytes.
+    pub(crate) fn prepare_marks<'a>(
+        storages: impl Iterator<Item = &'a Self>,
+    ) -> Result<(), LaunchError> {
+        const WORTH_ASKING: usize = 64 << 20;
+        let will_need =
+            |it: &&Self| it.first_unset(0..it.len).is_some() && it.marks.get().is_none();
+        let size: usize = storages.filter(will_need).map(Self::len).sum();
+        if size < WORTH_ASKING || std::hint::black_box(Block::zeroed(size)).is_ok() {
+            return Ok(());
+        }
+        Err(LaunchError::Limit(format!(
+            "not enough memory to follow {size} uninitialised bytes; try --check all,-uninitialized"
+        )))
+    }
+
     /// One mark for each byte. Follow a write of any but zero with [`Self::note_unset`].
     pub(crate) fn marks(&self) -> *mut u8 {
         let make = || {
