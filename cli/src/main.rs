@@ -1,8 +1,5 @@
 //! A software OpenCL device: run, check, debug and profile kernels.
 
-// Until every command has landed.
-#![allow(dead_code, unused_imports)]
-
 mod build;
 mod dap;
 mod data;

@@ -16,13 +16,13 @@ pub struct LaunchArgs {
     #[arg(help_heading = None)]
     pub file: Option<PathBuf>,
     /// Work-items in each dimension
-    #[arg(long, value_name = "X[,Y[,Z]]")]
+    #[arg(long, value_name = "X[,Y[,Z]]", allow_negative_numbers = true)]
     pub global: Option<Triple>,
     /// The size of a work-group [default: what the kernel requires, else up to 256]
-    #[arg(long, value_name = "X[,Y[,Z]]")]
+    #[arg(long, value_name = "X[,Y[,Z]]", allow_negative_numbers = true)]
     pub local: Option<Triple>,
     /// The first global id in each dimension
-    #[arg(long, value_name = "X[,Y[,Z]]")]
+    #[arg(long, value_name = "X[,Y[,Z]]", allow_negative_numbers = true)]
     pub offset: Option<Triple>,
     /// The kernel to run, if the file has several
     #[arg(long, short, value_name = "NAME")]
@@ -49,6 +49,7 @@ Give a parameter its value; those not given are made up
 
 /// A launch, or a host program after `--`.
 #[derive(Clone, Debug, clap::Args)]
+#[command(mut_args(|arg| arg.hide_env(true)))]
 pub struct Target {
     #[command(flatten)]
     pub launch: LaunchArgs,

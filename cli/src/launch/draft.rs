@@ -98,7 +98,10 @@ impl<'a> Formal<'a> {
 
 impl Draft {
     pub fn new(args: &LaunchArgs) -> Result<Self> {
-        let path = args.file.as_deref().context("name a .cl file, a .sim file or a capture")?;
+        let path = args
+            .file
+            .as_deref()
+            .context("name a .cl file, a .sim file or a capture, or a program after `--`")?;
         let suppressions = args.run.read_suppressions()?;
         let sim = args.is_sim().then(|| Sim::read(path)).transpose()?;
         ensure!(

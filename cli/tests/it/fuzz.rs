@@ -3,8 +3,11 @@
 //! For a long run: `OCLEMU_FUZZ_CASES=100000 OCLEMU_FUZZ_SEED=2 cargo test --release fuzz`.
 
 use fastrand::Rng;
+use oclemu_capture::Capture;
+use oclemu_frontend::{BuildOptions, Disk, Program, Source};
+use oclemu_interp::{Argument, Buffer, Kernel, Launch, NdRange, ProgramMemory, Storage};
 
-use crate::support::{Folder, npy, png, repository};
+use crate::support::{Folder, npy, png};
 
 const KERNELS: &str = "typedef struct { char c; float3 v; } Odd;
 kernel void numbers(global float *x) { x[0] += 1; }
@@ -92,7 +95,7 @@ fn pictures() {
 /// The length and the checksum are made right again, so that mutants get past them.
 #[test]
 fn captures() {
-    let sample = std::fs::read(repository().join(CAPTURE)).unwrap();
+    let sample = capture();
     let (head, body) = (&sample[..12], &sample[24..]);
     let wrap = |body: Vec<u8>| {
         let (length, checksum) = (body.len() as u64, crc32fast::hash(&body));
@@ -101,4 +104,23 @@ fn captures() {
     fuzz("k.oclcap", body, wrap, &["k.oclcap"]);
 }
 
-const CAPTURE: &str = "runtime/capture/tests/it/version-1.oclcap";
+fn capture() -> Vec<u8> {
+    let source = Source::from_text(
+        "k.cl",
+        "kernel void k(global int *x, local int *y, int n) { *x = *y = n; }",
+    );
+    let program =
+        Program::build(source, &BuildOptions::default(), &mut Disk).into_result().unwrap();
+    let launch = Launch {
+        kernel: Kernel::new(program.module(0), ProgramMemory::new(program.globals()).unwrap()),
+        range: NdRange { dimensions: 1, global: [1; 3], local: [1; 3], offset: [0; 3] },
+        arguments: vec![
+            Argument::Buffer(Buffer::whole(Storage::zeroed(8).unwrap())),
+            Argument::Local(4),
+            Argument::Value(vec![1; 4]),
+        ],
+    };
+    let mut bytes = Vec::new();
+    Capture::new(&program, &launch, 32).write(&mut bytes).unwrap();
+    bytes
+}

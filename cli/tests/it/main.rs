@@ -1,8 +1,5 @@
 //! Tests that drive the `oclemu` binary.
 
-// Until every command has landed.
-#![allow(dead_code)]
-
 mod arguments;
 mod bad_input;
 mod build;
