@@ -63,6 +63,12 @@ fn device(compared: &Compared, judged: &Judged) -> String {
         text += "  the kernel has no buffer or image to compare\n";
     }
     if comparison.verdict() != Verdict::Different {
+        if let Some(finding) = compared.report.findings().first() {
+            let (kind, place) = (&finding.kind, line(&finding.place));
+            text += &format!(
+                "\nThis may be luck: the {kind} finding at {place} can change the results.\n"
+            );
+        }
         return text;
     }
     for buffer in comparison.buffers.iter().filter(|buffer| !buffer.worst.is_empty()) {

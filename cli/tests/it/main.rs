@@ -7,6 +7,7 @@ mod builtins;
 mod checks;
 mod data_files;
 mod debug;
+mod diff;
 mod examples;
 mod fuzz;
 mod host;

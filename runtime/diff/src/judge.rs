@@ -124,8 +124,8 @@ impl Judge {
         let mut is_settled = suspects.iter().all(|suspect| suspect.cause.is_some());
         for &cause in &self.causes {
             if !is_settled {
-                let cover = try_alone(cause, suspects, sampler)?;
-                is_settled = cover.iter().all(|&explains| explains);
+                let cover;
+                (cover, is_settled) = try_alone(cause, suspects, sampler)?;
                 covers.push((cause, cover));
             }
         }
@@ -185,12 +185,13 @@ impl Judge {
     }
 }
 
-/// Says of each suspect whether `cause` is enough to explain it.
+/// Says of each suspect whether `cause` is enough to explain it, and whether it gave the device's
+/// very bits for all of them.
 fn try_alone(
     cause: Cause,
     suspects: &mut [Suspect],
     sampler: &mut impl Sampler,
-) -> Result<Vec<bool>, Error> {
+) -> Result<(Vec<bool>, bool), Error> {
     let mut seen = vec![(0_f64, false); suspects.len()];
     for run in 0..EXTREME_RUNS {
         if !sampler.run(&[cause], run)? {
@@ -202,6 +203,7 @@ fn try_alone(
             *matched |= sample.matches(suspect.device);
         }
     }
+    let is_exact = seen.iter().all(|&(_, matched)| matched);
     let explains = |(suspect, (furthest, matched)): (&mut Suspect, (f64, bool))| {
         suspect.reach += furthest;
         suspect.moves_with_order |= cause == Cause::AtomicOrder && furthest > 0.0;
@@ -210,22 +212,23 @@ fn try_alone(
         }
         matched || suspect.is_within(furthest)
     };
-    Ok(suspects.iter_mut().zip(seen).map(explains).collect())
+    Ok((suspects.iter_mut().zip(seen).map(explains).collect(), is_exact))
 }
 
 /// Several freedoms often explain one value, most of them by chance. The one that explains the
-/// most values takes them, and so on.
+/// most values takes them, and so on. Of two that explain as many, the stronger wins.
 fn name_few_causes(suspects: &mut [Suspect], covers: &[(Cause, Vec<bool>)]) {
     loop {
-        let gain = |cover: &[bool]| {
-            suspects
+        let gain = |cause: Cause, cover: &[bool]| {
+            let gained = suspects
                 .iter()
                 .zip(cover)
-                .filter(|(it, explains)| **explains && it.cause.is_none())
-                .count()
+                .filter(|(it, explains)| **explains && it.cause.is_none());
+            let is_strongest = |it: &Suspect| it.strongest.is_some_and(|it| it.0 == cause);
+            (gained.clone().count(), gained.filter(|(it, _)| is_strongest(it)).count())
         };
-        let gains = covers.iter().rev().map(|(cause, cover)| (gain(cover), *cause, cover));
-        let Some((1.., cause, cover)) = gains.max_by_key(|it| it.0) else { return };
+        let gains = covers.iter().rev().map(|(cause, cover)| (gain(*cause, cover), *cause, cover));
+        let Some(((1.., _), cause, cover)) = gains.max_by_key(|it| it.0) else { return };
         for (suspect, _) in suspects.iter_mut().zip(cover).filter(|(_, explains)| **explains) {
             suspect.cause.get_or_insert(cause);
         }

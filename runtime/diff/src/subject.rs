@@ -1,6 +1,7 @@
 //! A launch together with what the emulator makes of it.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use oclemu_capture::{Arguments, Capture, Image, Recording, SavedArgument};
 use oclemu_frontend::Program;
@@ -17,6 +18,9 @@ use crate::{Error, Tolerance};
 
 /// How often a launch runs on a device, to see whether its results vary.
 const DEVICE_RUNS: usize = 3;
+/// A race may seldom show, so a launch with findings is repeated further while it stays identical.
+const MOST_DEVICE_RUNS: usize = 500;
+const TIME_FOR_A_RACE: Duration = Duration::from_secs(1);
 
 pub struct Subject<'a> {
     pub(crate) capture: &'a Capture,
@@ -79,13 +83,20 @@ impl<'a> Subject<'a> {
         worker.build(index, units_of(self.program))?;
         worker.load(self.job(self.capture.arguments.clone()))?;
         let (mut results, mut varies) = (worker.run()?, false);
-        if self.has_findings || !self.is_identical(&results) {
-            for _ in 1..DEVICE_RUNS {
-                let again = worker.run()?;
-                varies |= again != results;
-                if self.is_identical(&results) {
-                    results = again;
-                }
+        let started = Instant::now();
+        for run in 1..MOST_DEVICE_RUNS {
+            let is_identical = self.is_identical(&results);
+            let is_worth_it = match is_identical {
+                true => self.has_findings && started.elapsed() < TIME_FOR_A_RACE,
+                false => run < DEVICE_RUNS && !varies,
+            };
+            if !is_worth_it {
+                break;
+            }
+            let again = worker.run()?;
+            varies |= again != results;
+            if is_identical {
+                results = again;
             }
         }
         let DeviceInfo { name: device, platform, driver, denormals, .. } = info.clone();

@@ -211,3 +211,58 @@ impl<'a> Alignment<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use oclemu_ir::Scalar;
+
+    use super::*;
+
+    /// Sites 0 and 1 are common; 2 is the emulator's own `x`, and 3 the device's.
+    fn align(ours: &[(usize, u64)], theirs: &[(usize, u64)], is_cut: bool) -> Vec<(usize, usize)> {
+        let site = |(label, role, is_common): (&str, _, _)| Site {
+            label: label.into(),
+            place: Default::default(),
+            scalar: Scalar::I32,
+            role,
+            is_common,
+        };
+        let (value, condition) = (Role::Private, Role::Condition);
+        let sites =
+            [("x", value, true), ("if", condition, true), ("x", value, false), ("x", value, false)];
+        let event = |&(site, bits): &(usize, u64)| Event {
+            site,
+            value: Number { scalar: Scalar::I32, bits },
+        };
+        let [ours, theirs] =
+            [ours, theirs].map(|events| events.iter().map(event).collect::<Vec<_>>());
+        let found = mismatches([&ours, &theirs], &sites.map(site), is_cut);
+        found.iter().map(|it| (it.index, it.site)).collect()
+    }
+
+    #[test]
+    fn nothing_is_compared_after_a_condition_differs() {
+        assert_eq!(
+            align(&[(0, 5), (1, 1), (0, 6)], &[(0, 4), (1, 0), (0, 7)], false),
+            [(0, 0), (1, 1)]
+        );
+    }
+
+    #[test]
+    fn the_branches_of_an_ifdef_are_paired_by_name() {
+        assert_eq!(align(&[(2, 5), (0, 1)], &[(3, 5), (0, 1)], false), []);
+        assert_eq!(align(&[(2, 5), (0, 1)], &[(3, 6), (0, 1)], false), [(0, 2)]);
+    }
+
+    #[test]
+    fn an_extra_assignment_is_compared_with_the_last_value() {
+        assert_eq!(align(&[(0, 5)], &[(0, 5), (3, 5)], false), []);
+        assert_eq!(align(&[(0, 5)], &[(0, 5), (3, 6)], false), [(0, 3)]);
+    }
+
+    #[test]
+    fn a_short_trace_is_to_blame_unless_it_was_cut() {
+        assert_eq!(align(&[(0, 5), (0, 6)], &[(0, 5)], false), [(1, 0)]);
+        assert_eq!(align(&[(0, 5), (0, 6)], &[(0, 5)], true), []);
+    }
+}

@@ -1,0 +1,108 @@
+//! `diff` against results recorded on a GPU, and captures. Live devices are in the `diff` suite.
+
+use crate::support::{Folder, oclemu, repository};
+
+const RECORDED: &str = "conformance/diff/recorded";
+
+fn recorded(name: &str) -> Vec<u8> {
+    std::fs::read(repository().join(format!("{RECORDED}/{name}.oclcap"))).unwrap()
+}
+
+fn diff(name: &str, flags: &str) -> crate::support::Output {
+    oclemu(&format!("diff {RECORDED}/{name}.oclcap {flags}"))
+}
+
+#[test]
+fn what_the_gpu_rounds_differently_is_allowed_with_its_cause() {
+    let cases = [
+        ("products_across_statements", "out", "contraction"),
+        ("cancellation", "out", "the accuracy of cos"),
+        ("iterations", "steps", "the accuracy of division"),
+        ("compaction", "kept", "the order of atomics"),
+        ("denormals", "out", "flushed denormals"),
+        ("fast_math", "out", "fast-math options"),
+        ("resample", "out", "image filtering"),
+        ("nbody", "out", "the accuracy of rsqrt"),
+    ];
+    for (name, buffer, cause) in cases {
+        let json = diff(name, "--json").exits(0).json();
+        assert_eq!(json["verdict"], "allowed", "{name}");
+        assert_eq!(json["buffers"][buffer]["causes"][0], cause, "{name}");
+    }
+}
+
+#[test]
+fn the_same_bits_are_identical() {
+    diff("saxpy", "").exits(0).prints("saxpy on NVIDIA H200, as recorded: identical");
+}
+
+#[test]
+fn one_wrong_element_is_found_among_allowed_ones() {
+    let json = diff("one_element_after_functions", "--json").exits(1).json();
+    let out = &json["buffers"]["out"];
+    assert_eq!((&json["verdict"], &out["wrong"]), (&"different".into(), &1.into()));
+    assert!(out["differing"].as_u64() > Some(10));
+    assert_eq!(out["worst"][0]["element"], "out[77]");
+    assert_eq!(json["first_divergence"]["work_item"][0], 77);
+}
+
+#[test]
+fn a_wrong_member_is_named() {
+    diff("struct_member", "").exits(1).prints("particles[3].mass").prints("work-item (3,0,0)");
+}
+
+#[test]
+fn an_order_of_atomics_excuses_no_other_value() {
+    let json = diff("one_value_of_a_compaction", "--json").exits(1).json();
+    assert_eq!(json["buffers"]["kept"]["verdict"], "different");
+    assert_eq!(json["buffers"]["count"]["verdict"], "identical");
+}
+
+#[test]
+fn a_missing_barrier_is_the_cause_of_its_difference() {
+    let json = diff("missing_barrier", "--json").exits(1).json();
+    assert_eq!(json["verdict"], "different");
+    assert_eq!(json["explained_by"][0], "data-race");
+}
+
+#[test]
+fn a_tolerance_replaces_the_judgement() {
+    diff("one_element_after_functions", "--rtol 1e-3").exits(0).prints("the given tolerance");
+    diff("cancellation", "--ulp 4").exits(1).prints("different");
+    diff("cancellation", "--atol 1").exits(0);
+    diff("cancellation", "--rtol=-1").refuses("zero or more");
+}
+
+#[test]
+fn out_draws_the_buffers_that_differ() {
+    let folder = Folder::new().with("k.oclcap", recorded("struct_member"));
+    folder.oclemu("diff k.oclcap --out maps").exits(1);
+    assert!(std::fs::read(folder.join("maps/particles.png")).unwrap().starts_with(b"\x89PNG"));
+}
+
+#[test]
+fn a_capture_runs_without_its_files() {
+    let folder = Folder::new().with("launch", recorded("one_value_of_a_compaction"));
+    // The kernel keeps the multiples of three below 512.
+    assert_eq!(folder.oclemu("run launch --json").exits(0).json()["buffers"]["count"][0], 171);
+}
+
+#[test]
+fn a_spoiled_capture_says_what_is_wrong() {
+    let good = recorded("saxpy");
+    let changed = |at: usize| [&good[..at], &[!good[at]], &good[at + 1..]].concat();
+    let cases = [
+        (Vec::new(), "truncated"),
+        (good[..10].to_vec(), "truncated"),
+        (good[..good.len() - 1].to_vec(), "truncated"),
+        (changed(0), "not a capture"),
+        (changed(8), "format 254"),
+        (changed(19), "truncated"),
+        (changed(good.len() / 2), "checksum"),
+        ([&good[..], b"\n"].concat(), "other bytes follow"),
+    ];
+    for (bytes, message) in cases {
+        let folder = Folder::new().with("bad.oclcap", bytes);
+        folder.oclemu("diff bad.oclcap").refuses(message).says("bad.oclcap");
+    }
+}
