@@ -132,11 +132,13 @@ impl Session {
         } else {
             program::build_program(handle, &devices, &options, None, null_mut())
         };
-        outcome.map(|()| built).map_err(|code| {
-            let log =
-                program::get_program_build_info(handle, self.device, program::CL_PROGRAM_BUILD_LOG);
-            let log = log.map(String::from).unwrap_or_default();
-            format!("{}. Its build log:\n{}", failed("building the program")(code), log.trim())
-        })
+        let Err(code) = outcome else { return Ok(built) };
+        let log = program::get_program_build_info(
+            built.handle,
+            self.device,
+            program::CL_PROGRAM_BUILD_LOG,
+        );
+        let log = log.map(String::from).unwrap_or_default();
+        Err(format!("{}. Its build log:\n{}", failed("building the program")(code), log.trim()))
     }
 }
