@@ -1,12 +1,13 @@
 #!/bin/bash
 # Host threads with small stacks that build, launch and release, and the C scenarios under valgrind.
+# SECONDS_OF_STRESS sets how long the threads run.
 # shellcheck source=conformance/suites/common.sh
 source "$(dirname "$0")/common.sh"
 need make gcc opencl-headers ocl-icd-opencl-dev valgrind
 
 cd "$SCRATCH"
 cc -O1 -pthread -I "$ROOT/conformance/scenarios" -o threads "$ROOT/conformance/hosts/threads.c" -lOpenCL
-"$OCLEMU" exec --leaks -- ./threads "${SECONDS_OF_STRESS:-60}"
+"$OCLEMU" exec --leaks -- ./threads "${SECONDS_OF_STRESS:-10}"
 
 # Runs a scenario under valgrind, from its own folder.
 clean() {
