@@ -113,9 +113,13 @@ impl Shell<'_> {
             let rest = &text[at + 1..];
             let end = rest.find(|c: char| !c.is_alphanumeric() && !"_$".contains(c));
             let name = &rest[..end.unwrap_or(rest.len())];
-            let value = self.recall(name)?;
+            let Some(literal) = &self.recall(name)?.literal else {
+                bail!(
+                    "${name} cannot be used in an expression: it is unset, too large or a union."
+                );
+            };
             expanded += &text[done..at];
-            expanded += &format!("({})", value.literal.as_ref().unwrap_or(&value.expression));
+            expanded += &format!("({literal})");
             done = at + 1 + name.len();
         }
         Ok(expanded + &text[done..])

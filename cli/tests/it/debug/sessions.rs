@@ -115,6 +115,21 @@ fn findings_stop_at_their_line() {
 }
 
 #[test]
+fn the_first_to_arrive_is_chosen_even_if_it_is_ignored() {
+    let text = session(CALLS, "break 22; ignore 1 1; run; print j");
+    assert!(
+        text.contains("Breakpoint 1, work-item (0,0,0)") && text.ends_with("$1 = 1\n"),
+        "{text}"
+    );
+}
+
+#[test]
+fn the_history_keeps_values_as_they_were() {
+    let text = session(CALLS, "start; print in[4]@3; set var in[5] = 0; print $1[1]");
+    assert!(text.ends_with("$2 = 5\n"), "{text}");
+}
+
+#[test]
 fn groups_that_use_atomics_run_in_order() {
     let text = session(&format!("{FAULTS} ticket"), "break 22 item 6; run; print t");
     assert!(text.ends_with("$1 = 6\n"), "{text}");

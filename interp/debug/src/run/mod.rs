@@ -29,6 +29,7 @@ pub(crate) use watch::Watched;
 
 use crate::catalog;
 use crate::client::Client;
+use crate::code::probe::Point;
 use crate::code::{Code, SpotId};
 use crate::machine::{Group, Level, Machine, View};
 use crate::protocol::{
@@ -70,6 +71,8 @@ pub(crate) struct Run {
     detour: Option<Moment>,
     /// The work-item and the frame of the last stop.
     last_stop: Option<(Seat, u32)>,
+    /// That of the last stop inside the kernel, to which another work-item is taken.
+    last_point: Point,
 }
 
 impl Run {
@@ -90,6 +93,7 @@ impl Run {
             findings: findings::Findings::new(reporter, machine.code.original.sources.clone()),
             detour: None,
             last_stop: None,
+            last_point: Point::new(),
             machine,
         }
     }
@@ -192,6 +196,10 @@ impl Run {
     pub fn stop(&mut self, client: &Client, reason: Reason) -> Stop {
         self.flush(client);
         let level = self.stack().first().copied();
+        let is_own = level.is_some() && !matches!(reason, Reason::Switched);
+        if let Some(view) = self.focus.filter(|_| is_own).and_then(|seat| self.view_of(seat)) {
+            self.last_point = self.line_point(&view);
+        }
         let here = self.focus.zip(level.map(|level| level.frame));
         let same_frame = std::mem::replace(&mut self.last_stop, here) == here;
         let item = self.focus.map(|seat| self.space().id(seat));

@@ -21,25 +21,15 @@ pub(super) fn point(view: &View, skip: usize) -> Point {
 }
 
 impl Run {
-    /// Shows a work-item where it is, if it is running. Any other is taken to the point of the one
-    /// in view; if it does not get there, to its first line.
+    /// Shows a work-item where it is, if it is running. Otherwise its group is taken to the point
+    /// of the last stop; if it does not get there, to its first line.
     pub fn switch(&mut self, client: &mut Client, seat: Seat) -> Result<()> {
-        let wanted = self
-            .focus
-            .and_then(|focus| self.view_of(focus))
-            .map_or(Point::new(), |view| self.line_point(&view));
         let is_running = self.view_of(seat).is_some_and(|view| !view.stack().is_empty());
         if !is_running || self.timeline.current().is_none_or(|group| group.index != seat.group) {
             self.excursion(|run| {
                 run.bring(client, seat.group, !is_running)?;
-                if !is_running && !run.run_to(client, seat, &wanted)? {
-                    run.go_to_start(client, seat, false)?;
-                    if !wanted.is_empty() {
-                        client.notice(format_args!(
-                            "Work-item {} does not reach that point, so it is at its first line.",
-                            run.space().id(seat)
-                        ));
-                    }
+                if !is_running {
+                    run.catch_up(client, seat)?;
                 }
                 Ok(((), true))
             })?;
@@ -48,8 +38,23 @@ impl Run {
         Ok(())
     }
 
+    fn catch_up(&mut self, client: &Client, seat: Seat) -> Result<()> {
+        let (wanted, id) = (self.last_point.clone(), self.space().id(seat));
+        let is_there = self.run_to(client, &wanted)?;
+        let view = self.view_of(seat).filter(|view| is_there && !view.stack().is_empty());
+        let instead = match view.map(|view| view.is_waiting()) {
+            Some(false) => return Ok(()),
+            Some(true) => "it waits here for those that do",
+            None => self.go_to_start(client, seat, false).map(|()| "it is at its first line")?,
+        };
+        if !wanted.is_empty() {
+            client.notice(format_args!("Work-item {id} does not reach that point, so {instead}."));
+        }
+        Ok(())
+    }
+
     /// The point of a work-item; in the middle of a line, that of the line's start.
-    fn line_point(&self, view: &View) -> Point {
+    pub(super) fn line_point(&self, view: &View) -> Point {
         let (mut point, code) = (point(view, 0), self.code());
         if let Some((spot, _)) =
             point.last_mut().filter(|(spot, _)| code[*spot].role == crate::code::Role::Within)
@@ -65,17 +70,18 @@ impl Run {
         point
     }
 
-    /// Runs the current group until a work-item is at a point.
-    fn run_to(&mut self, client: &Client, seat: Seat, wanted: &Point) -> Result<bool> {
+    /// Runs the current group until some of its work-items are at a point.
+    fn run_to(&mut self, client: &Client, wanted: &Point) -> Result<bool> {
         let Some(&(spot, _)) = wanted.last() else { return Ok(false) };
         let sensors = Sensors { spots: [spot].into_iter().collect(), ..Sensors::default() };
         loop {
             client.signals.check()?;
             let state = self.timeline.advance(u64::MAX, &sensors).state;
-            let arrived = self.view_of(seat).filter(|view| {
-                view.group.statement() == Some(spot) && view.group.is_active(seat.lane)
+            let group = self.timeline.current().filter(|group| group.statement() == Some(spot));
+            let first = group.and_then(|group| {
+                self.view_of(Seat { group: group.index, lane: group.active().next()? })
             });
-            if arrived.is_some_and(|view| point(&view, 0) == *wanted) {
+            if first.is_some_and(|view| point(&view, 0) == *wanted) {
                 return Ok(true);
             }
             if state != State::Running {
@@ -102,6 +108,6 @@ impl Run {
             self.bring(client, seat.group, true)?;
         }
         let first = self.code().first(self.code().original.entry);
-        self.run_to(client, seat, &vec![(first, Vec::new())]).map(drop)
+        self.run_to(client, &vec![(first, Vec::new())]).map(drop)
     }
 }

@@ -33,6 +33,12 @@ pub(super) struct Trap {
     witness: Option<Id>,
 }
 
+impl Trap {
+    fn is_plain(&self) -> bool {
+        self.spec.who == Who::Default && self.spec.condition.is_none()
+    }
+}
+
 struct Compiled {
     condition: Option<Result<Expression>>,
     message: Option<Result<Message>>,
@@ -150,8 +156,7 @@ impl Run {
         let (preferred, last) = (client.settings.preferred, client.settings.chosen);
         client.settings.chosen =
             preferred.into_iter().chain(last).find(|&id| self.seat(id).is_ok());
-        let is_plain = |trap: &Trap| trap.spec.who == Who::Default && trap.spec.condition.is_none();
-        let matters = client.settings.stop_at_entry || self.traps.code.iter().any(is_plain);
+        let matters = client.settings.stop_at_entry || self.traps.code.iter().any(Trap::is_plain);
         if let Some(id) = preferred.filter(|_| matters && preferred != client.settings.chosen) {
             let other =
                 client.settings.chosen.map_or("the first to arrive".into(), |id| id.to_string());
@@ -330,6 +335,11 @@ impl Run {
     ) -> Option<Reason> {
         self.timeline.current_mut()?.reported.push(seat.lane);
         let spot = self.timeline.current()?.statement()?;
+        // The first to arrive is chosen, even if its hit is ignored.
+        let is_plain = |trap: &Trap| ids.contains(&trap.id) && trap.is_plain();
+        if self.chosen(client).is_none() && self.traps.code.iter().any(is_plain) {
+            client.settings.chosen = Some(self.space().id(seat));
+        }
         let acting: Vec<_> = ids.iter().filter_map(|&id| self.count_hit(client, id)).collect();
         for Breakpoint { id, .. } in &acting {
             if let Some(Compiled { condition: Some(Err(error)), .. }) = self.compiled(*id, spot) {

@@ -16,6 +16,9 @@ use crate::machine::View;
 use crate::number;
 use crate::protocol::{Error, Format, Memory, Result, Value};
 
+/// The bytes of the largest struct or array that is written as a literal.
+const MAX_LITERAL: u64 = 1024;
+
 #[derive(Clone)]
 pub(crate) struct Datum {
     pub types: Arc<Types>,
@@ -227,8 +230,26 @@ impl Datum {
         })
     }
 
+    fn initializer(&self, view: &View) -> Option<String> {
+        let is_listable = match self.kind() {
+            Type::Array { .. } => self.size() <= MAX_LITERAL,
+            Type::Record(id) => {
+                let record = &self.types.records[id.index()];
+                !record.is_union && record.fields.iter().all(|field| !field.name.is_empty())
+            }
+            _ => return self.types.values(self.ty).and_then(|_| self.literal(view)),
+        };
+        let parts = is_listable.then(|| self.parts(view, 0, MAX_LITERAL))?;
+        let texts: Option<Vec<_>> = parts.iter().map(|part| part.datum.initializer(view)).collect();
+        Some(format!("{{{}}}", texts?.join(", ")))
+    }
+
     /// An expression that gives exactly these bits.
     fn literal(&self, view: &View) -> Option<String> {
+        if self.types.values(self.ty).is_none() {
+            let list = self.initializer(view).filter(|_| self.size() <= MAX_LITERAL)?;
+            return Some(format!("({}){list}", self.types.name(self.ty)));
+        }
         let (scalar, components) = self.components(view).ok()?;
         let component = |bits: Option<u64>| match (scalar, bits?) {
             (Scalar::F16 | Scalar::F32 | Scalar::F64, bits) => {
