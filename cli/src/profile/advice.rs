@@ -31,7 +31,8 @@ pub fn best_three(profile: &Profile) -> Vec<Advice> {
     all.extend(idle_lanes(profile, &totals));
     all.extend(doubles(profile, &totals));
     all.extend(profile.buffers.iter().filter_map(|buffer| rereads(buffer, profile)));
-    all.extend(profile.buffers.iter().filter_map(|buffer| unused_upload(buffer, profile)));
+    let uploads = profile.buffers.iter().filter_map(|buffer| unused_upload(buffer, profile));
+    all.extend(uploads.max_by_key(|advice| advice.waste));
     // What wastes less than a hundredth of all steps would only distract.
     all.retain(|advice| advice.waste * 100 >= totals.warp_operations + totals.segments);
     all.sort_by_key(|advice| Reverse(advice.waste));

@@ -129,6 +129,9 @@ impl Access {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Buffer {
+    /// The number that it had in its process.
+    #[serde(skip)]
+    pub(crate) number: u64,
     pub name: String,
     /// The names of the parameters that it was passed to.
     pub parameters: Vec<String>,

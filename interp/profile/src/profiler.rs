@@ -133,7 +133,9 @@ impl Profiler {
 
     pub fn create(&self, buffer: u64, size: u64, name: String) {
         let traffic = Traffic::new(size);
-        traffic.summary.lock().name = name;
+        let mut summary = traffic.summary.lock();
+        (summary.number, summary.name) = (buffer, name);
+        drop(summary);
         let state = &mut *self.state.lock();
         state.buffers.insert(buffer, Arc::new(traffic));
         state.timeline.create(size, state.launches);
@@ -190,6 +192,7 @@ impl Profiler {
         (profile.model, profile.memory) = (self.model, Some(state.timeline.clone()));
         state.kernels.iter().for_each(|(counts, _)| counts.add_to(&mut profile));
         state.buffers.values().for_each(|traffic| profile.add_buffer(traffic.finish()));
+        profile.buffers.sort_by_key(|buffer| buffer.number);
         profile.unite();
         profile
     }
