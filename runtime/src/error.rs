@@ -3,6 +3,9 @@
 use oclemu_interp::LaunchError;
 use opencl_sys::*;
 
+/// The values that the core specification uses for queries.
+const CORE_NAMES: std::ops::Range<cl_uint> = CL_PLATFORM_PROFILE..0x2000;
+
 pub type Result<T> = std::result::Result<T, Error>;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -10,13 +13,15 @@ pub struct Error {
     pub code: cl_int,
     /// Names the argument and the rule.
     pub message: String,
+    /// Correct programs make this call to learn what exists, so only `--verbose` explains it.
+    pub is_probe: bool,
 }
 
 /// An [`Error`] with a formatted message.
 #[macro_export]
 macro_rules! error {
     ($code:expr, $($message:tt)+) => {
-        $crate::Error { code: $code, message: format!($($message)+) }
+        $crate::Error { code: $code, message: format!($($message)+), is_probe: false }
     };
 }
 
@@ -33,8 +38,14 @@ macro_rules! ensure {
 impl Error {
     /// For a `param_name` that is no query about `subject`.
     pub(crate) fn unknown_query(name: cl_uint, subject: &str) -> Self {
+        let is_an_extensions = !CORE_NAMES.contains(&name);
         let name = crate::names::CONSTANTS.of(name);
         error!(CL_INVALID_VALUE, "`param_name` is {name}, which is not a query about {subject}")
+            .probe_if(is_an_extensions)
+    }
+
+    pub(crate) fn probe_if(self, is_probe: bool) -> Self {
+        Self { is_probe, ..self }
     }
 
     /// For an optional feature that the device does not have.
@@ -55,8 +66,8 @@ impl Error {
 impl From<LaunchError> for Error {
     fn from(error: LaunchError) -> Self {
         match error {
-            LaunchError::Invalid(message) => Self { code: CL_INVALID_KERNEL_ARGS, message },
-            LaunchError::Limit(message) => Self { code: CL_OUT_OF_RESOURCES, message },
+            LaunchError::Invalid(message) => error!(CL_INVALID_KERNEL_ARGS, "{message}"),
+            LaunchError::Limit(message) => error!(CL_OUT_OF_RESOURCES, "{message}"),
         }
     }
 }

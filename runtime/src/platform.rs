@@ -77,7 +77,8 @@ impl Platform {
     /// Explains an API call's error to the user.
     pub fn explain(&self, call: &'static str, error: &Error) {
         // Asking for each type of device in turn is how programs look for one.
-        if error.code != CL_DEVICE_NOT_FOUND || self.device.device_type.is_some() {
+        let is_search = error.code == CL_DEVICE_NOT_FOUND && self.device.device_type.is_none();
+        if !(is_search || error.is_probe) || self.settings.host.verbose {
             self.journal.call_failed(call, error);
         }
     }

@@ -27,7 +27,7 @@ const ATOMICS: cl_device_atomic_capabilities = CL_DEVICE_ATOMIC_ORDER_RELAXED
 pub fn info(name: cl_device_info) -> Result<Info> {
     let topics = [identity, execution, memory, arithmetic, images, absent_features];
     let answer = topics.iter().find_map(|topic| topic(name));
-    answer.ok_or_else(|| Error::unknown_query(name, "this device"))
+    answer.ok_or_else(|| Error::unknown_query(name, "this device").probe_if(true))
 }
 
 fn extensions() -> impl Iterator<Item = &'static str> {

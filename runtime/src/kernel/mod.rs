@@ -58,7 +58,9 @@ impl Kernel {
             names.sort_by_key(|other| strsim::levenshtein(name, other));
             let hint = names.first().map(|nearest| format!("; the nearest name is `{nearest}`"));
             let hint = hint.unwrap_or_else(|| ", nor any other".into());
+            // PyOpenCL tries a program's missing private attributes as kernels.
             error!(CL_INVALID_KERNEL_NAME, "the program has no kernel `{name}`{hint}")
+                .probe_if(name.starts_with('_'))
         })?;
         Ok(Self::new(program, &code, index))
     }
