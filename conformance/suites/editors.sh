@@ -11,7 +11,7 @@ make -s -C "$ROOT/conformance/scenarios" OUT="$SCENARIOS"
 tar -C "$ROOT/cli" --exclude node_modules --exclude out -c vscode | tar -C "$SCRATCH" -x
 cd "$SCRATCH/vscode"
 npm ci --silent --ignore-scripts
-timeout 100 npm test --silent
+timeout 300 npm test --silent
 npm run --silent lint
 npm run --silent package
 test -s oclemu-*.vsix

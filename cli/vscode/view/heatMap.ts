@@ -25,6 +25,17 @@ function paint(target: HTMLCanvasElement, columns: number, count: number, colour
   target.getContext("2d")?.putImageData(image, 0, 0);
 }
 
+/** A float is shown with no more digits than tell it apart. */
+function written(value: number | string, scalar: string): string {
+  for (let digits = 1; scalar === "float" && typeof value === "number" && digits <= 9; digits++) {
+    const short = Number(value.toPrecision(digits));
+    if (Math.fround(short) === Math.fround(value)) {
+      return String(short);
+    }
+  }
+  return String(value);
+}
+
 function draw({ grid, launch, layout }: Shown): void {
   const values = grid.values.filter((_, index) => index % grid.components === Math.max(component.selectedIndex, 0));
   let [low, high] = [Infinity, -Infinity];
@@ -38,8 +49,8 @@ function draw({ grid, launch, layout }: Shown): void {
   }
   paint(canvas, layout.columns, layout.cells, (cell) => colourOf(values[cell]!, low, high));
   element("scale").hidden = low > high;
-  element("low").textContent = String(low);
-  element("high").textContent = String(high);
+  element("low").textContent = written(low, grid.scalar);
+  element("high").textContent = written(high, grid.scalar);
   element("legend").replaceChildren(...[...words].map(([word, count]) => legendEntry(word, count)));
   markChosen(layout, launch.chosen && layout.cell(launch.chosen));
 }
@@ -69,9 +80,9 @@ function cellUnder(event: MouseEvent, { columns, rows, cells }: Layout): number 
 }
 
 function describe({ query, grid, layout }: Shown, cell: number): string {
-  const values = grid.values.slice(cell * grid.components, (cell + 1) * grid.components).join(", ");
+  const values = grid.values.slice(cell * grid.components, (cell + 1) * grid.components);
   const place = query.over === "buffer" ? `element ${cell}` : `work-item (${String(layout.item(cell))})`;
-  return `${place}: ${values}`;
+  return `${place}: ${values.map((value) => written(value, grid.scalar)).join(", ")}`;
 }
 
 function receive(message: ToView): void {
