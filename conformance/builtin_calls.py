@@ -48,9 +48,12 @@ def caller(number: int, returns: str, name: str, parameters: str) -> str:
 
 def main() -> None:
     print("#pragma OPENCL EXTENSION cl_khr_fp16 : enable")
-    for number, declaration in enumerate(declarations(sys.argv[1])):
+    version = sys.argv[1]
+    for number, declaration in enumerate(declarations(version)):
         prototype = PROTOTYPE.fullmatch(declaration)
-        if prototype and not UNCLAIMED.search(declaration):
+        # Before OpenCL C 2.0, sub-groups are an extension of Intel's.
+        is_intel = version < "CL2.0" and "sub_group" in declaration
+        if prototype and not is_intel and not UNCLAIMED.search(declaration):
             print(caller(number, *prototype.groups()))
 
 

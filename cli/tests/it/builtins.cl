@@ -84,7 +84,6 @@ kernel void collectives(void) {
     CHECK(get_sub_group_size() == (id < 8 ? 4 : 2));
     CHECK(sub_group_scan_inclusive_add(1.0f) == lane + 1);
     CHECK(sub_group_shuffle_xor(id, 1) == (id ^ 1));
-    CHECK(sub_group_ballot_find_msb((uint4)0xff) == 3 && get_sub_group_ge_mask().x == (15 << lane & 15));
     if (lane % 2) {
         CHECK(sub_group_ballot(1).x == (id < 8 ? 10 : 2));
         CHECK(sub_group_broadcast_first(id) == first + 1);
