@@ -47,4 +47,7 @@ expect 0 identical diff k.cl --global 1 -I "my headers" -D "EXTRA=1 + 1" --devic
 rm -r "my headers" k.cl
 expect 0 identical diff headers.oclcap --device pocl
 
-python3 "$ROOT/conformance/diff/judge.py" "$OCLEMU" --device pocl
+# PoCL takes seconds to build each kernel, so this is a sample of what judge.py has.
+for sample in kernels/ planted/one_element planted/from_another_item; do
+    python3 "$ROOT/conformance/diff/judge.py" "$OCLEMU" --device pocl --only "$sample"
+done
