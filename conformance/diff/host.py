@@ -1,6 +1,6 @@
 """A host program of four launches, with a sub-buffer. Only the third differs on a real device."""
 
-import numpy as np
+import numpy as np  # type: ignore[import-not-found, unused-ignore]
 import pyopencl as cl  # type: ignore[import-not-found, unused-ignore]
 
 SOURCE = """
