@@ -46,7 +46,8 @@ pub trait Object: Any + Send + Sync {
 pub struct Handle(OnceLock<Id>);
 
 struct Registry {
-    slots: Vec<Option<Slot>>,
+    /// Boxed, so that an id in quarantine takes only a word.
+    slots: Vec<Option<Box<Slot>>>,
     free: VecDeque<Id>,
 }
 
@@ -63,10 +64,10 @@ struct Slot {
 
 impl Registry {
     fn slot(&mut self, id: Id) -> Option<&mut Slot> {
-        self.slots.get_mut(id.0.checked_sub(Id::FIRST_OBJECT)?)?.as_mut()
+        self.slots.get_mut(id.0.checked_sub(Id::FIRST_OBJECT)?)?.as_deref_mut()
     }
 
-    fn insert(&mut self, slot: Slot) -> Result<Id> {
+    fn insert(&mut self, slot: Box<Slot>) -> Result<Id> {
         let next = self.slots.len() + Id::FIRST_OBJECT;
         if (self.free.len() > QUARANTINE || next == Id::LIMIT)
             && let Some(id) = self.free.pop_front()
@@ -112,7 +113,7 @@ pub fn publish<T: Object>(object: &Arc<T>) -> Result<Id> {
         kind: T::NAME,
         created_at: if wants_stack { HostStack::capture() } else { HostStack::default() },
     };
-    let id = REGISTRY.lock().insert(slot)?;
+    let id = REGISTRY.lock().insert(Box::new(slot))?;
     Ok(*object.handle().0.get_or_init(|| id))
 }
 
