@@ -57,6 +57,11 @@ kernel void k(global long *out) {
     out[gid] = ++x; //~ signed-overflow
 }
 
+// case: an index overflows, and is not also out of bounds
+kernel void k(global int *out) {
+    out[gid * EITHER(0x40000000, 1) * EITHER(3, 1)] = 1; //~ signed-overflow
+}
+
 // case: what wraps or saturates by definition
 kernel void k(global int *out, global int *flag) {
     char small = 127;
