@@ -89,6 +89,15 @@ impl Storage {
     /// A separate storage with the same bytes, set and unset alike.
     pub fn duplicate(&self) -> Result<Arc<Self>, LaunchError> {
         let copy = Self::unset(self.len)?;
+        // Every page is about to be written, and faulting in small ones would take most of the time.
+        #[cfg(target_os = "linux")]
+        if self.len >= 4 << 20 {
+            let skip = copy.start.align_offset(2 << 20);
+            // SAFETY: the range lies in the copy's own block, and the advice changes no contents.
+            unsafe {
+                libc::madvise(copy.start.add(skip).cast(), self.len - skip, libc::MADV_HUGEPAGE)
+            };
+        }
         copy.copy_from(0, self, 0, self.len);
         Ok(copy)
     }

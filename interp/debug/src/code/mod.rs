@@ -7,6 +7,7 @@
 mod edit;
 mod flow;
 mod lines;
+pub(crate) mod printf;
 pub(crate) mod probe;
 
 use std::sync::Arc;

@@ -29,6 +29,7 @@ pub(crate) use watch::Watched;
 
 use crate::catalog;
 use crate::client::Client;
+use crate::code::printf::Formats;
 use crate::code::probe::Point;
 use crate::code::{Code, SpotId};
 use crate::machine::{Group, Level, Machine, View};
@@ -59,6 +60,7 @@ pub(crate) struct Run {
     focus: Option<Seat>,
     /// A group at its first line, for looking at the arguments while no work-item is in view.
     lobby: OnceCell<Result<Group>>,
+    formats: OnceCell<Formats>,
     survey: Option<survey::Survey>,
     /// Whether the last survey ended in a hang, a time-out or too many findings.
     cannot_finish: bool,
@@ -86,6 +88,7 @@ impl Run {
             traps: Traps::default(),
             focus: None,
             lobby: OnceCell::new(),
+            formats: OnceCell::new(),
             survey: None,
             cannot_finish: false,
             foreign_races: Vec::new(),
@@ -208,7 +211,17 @@ impl Run {
 
     fn flush(&mut self, client: &Client) {
         let output = self.timeline.take_output();
-        client.output(Channel::Printf, String::from_utf8_lossy(&output).into(), None);
+        if output.is_empty() {
+            return;
+        }
+        let (text, module) = (String::from_utf8_lossy(&output), &self.machine.code.original);
+        let formats = self.formats.get_or_init(|| Formats::of(module));
+        let lines: Vec<_> =
+            text.split_inclusive('\n').map(|line| (formats.origin(line), line)).collect();
+        for part in lines.chunk_by(|a, b| a.0 == b.0) {
+            let place = part[0].0.and_then(|span| catalog::place(&module.sources, span));
+            client.output(Channel::Printf, part.iter().map(|line| line.1).collect(), place);
+        }
     }
 
     /// Puts memory back as it was before the launch.
