@@ -62,8 +62,9 @@ test("shows, pages and changes variables", async (t) => {
   const page = await client.children(input.variablesReference, { filter: "indexed", start: 4000, count: 2 });
   assert.deepEqual(Object.values(page).map((it) => it.value), ["4000", "4001"]);
   assert.equal(Object.keys(await client.children(input.variablesReference)).at(-1), "[4000..4095]");
-  const memory = await client.send("readMemory", { memoryReference: input.memoryReference, offset: 4 * 4095, count: 8 });
-  const { data, unreadableBytes } = (memory as DebugProtocol.ReadMemoryResponse).body!;
+  const range = { memoryReference: input.memoryReference, offset: 4 * 4095, count: 8 };
+  const memory: DebugProtocol.ReadMemoryResponse = await client.send("readMemory", range);
+  const { data, unreadableBytes } = memory.body!;
   assert.deepEqual([Buffer.from(data!, "base64").readInt32LE(), unreadableBytes], [4095, 4]);
   await client.setVariableRequest({ variablesReference: locals, name: "n", value: "i + 1" });
   await client.setVariableRequest({ variablesReference: input.variablesReference, name: Object.keys(page)[0]!, value: "7" });

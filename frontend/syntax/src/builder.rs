@@ -236,6 +236,7 @@ impl Builder<'_> {
         Box::new((specifiers, declarator, scope))
     }
 
+    #[allow(clippy::boxed_local, reason = "the box comes from the parser's stack")]
     pub fn function(&self, from: u32, head: FunctionHead, body: StmtId, to: u32) -> Item {
         let (specifiers, declarator, scope) = *head;
         self.scopes.borrow_mut().close(scope);
