@@ -24,6 +24,10 @@ impl Rewriter<'_, '_> {
     }
 
     fn take_apart(&mut self, value: Value, ty: Scalar, depth: u32) -> Option<(Value, Value)> {
+        // An overflow taints the result, and the access must see that.
+        if self.graph.must_run(self.expressions.get(value)?.0) {
+            return None;
+        }
         if let Some((inner, from, _)) = self.expressions.integer_cast(value) {
             // Narrowing keeps a wrapping sum. Widening keeps only one that cannot wrap: an id.
             let is_id = self.is_global_id(inner);

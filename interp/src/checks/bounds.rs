@@ -12,9 +12,6 @@ use super::tally::Description;
 use super::unset::Shadow;
 use crate::{Argument, Batch, Kind, Note, Object, Overrun, Pointer, Tag, Touch};
 
-/// An index that has overflowed mostly leads further than this many bytes from its object.
-const WILD: u64 = 1 << 20;
-
 pub struct Verdict {
     /// Whether the access is carried out.
     pub goes_ahead: bool,
@@ -59,10 +56,7 @@ impl Batch {
             _ if pointer.offset() & misalignment != 0 => (Kind::Misaligned, true),
             _ => return Verdict { goes_ahead: true, is_clean: true },
         };
-        // The planner may compute an address apart from the checked sum, and so without its taint.
-        let follows_overflow = pointer.offset().unsigned_abs() > allocation.size + WILD
-            && self.faults.has_hit(lane, Kind::SignedOverflow);
-        if reports && !follows_overflow && self.execution.checks(kind) {
+        if reports && self.execution.checks(kind) {
             let (object, cause) = (allocation.object, self.this_line());
             self.report(kind, cause, Mask::of(lane), |batch, _| {
                 batch.describe_access(kind, pointer, bytes, misalignment + 1, touch)

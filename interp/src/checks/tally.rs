@@ -101,10 +101,6 @@ impl Faults {
         self.muted.as_ref().map_or(lanes, |muted| lanes - **muted)
     }
 
-    pub fn has_hit(&self, lane: usize, kind: Kind) -> bool {
-        self.entries.iter().any(|(key, (lanes, _))| key.0 == kind && lanes.has(lane))
-    }
-
     pub fn remember_recent(&mut self, wanted: bool) {
         self.recent = wanted.then(Vec::new);
     }

@@ -1,7 +1,6 @@
 //! Where the debugger, the profiler and the comparison with a device attach to a host program.
 
 // Until the tools have landed.
-#![allow(dead_code)]
 
 mod capture;
 mod debugger;
