@@ -1,7 +1,5 @@
 //! Where the debugger, the profiler and the comparison with a device attach to a host program.
 
-// Until the tools have landed.
-
 mod capture;
 mod debugger;
 mod profile;
