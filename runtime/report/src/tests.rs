@@ -52,7 +52,8 @@ fn the_command_survives_a_shell() {
 #[test]
 fn one_fault_merges_across_programs_and_processes() {
     let none = Suppressions::default();
-    let mut child = Report { launches: 2, ..Report::default() };
+    let mut child = Report::default();
+    child.launches = 2;
     assert!(child.add(race("program-1", PLAIN), &none).is_some());
     assert!(child.add(race("program-2", PLAIN), &none).is_none());
     assert!(child.add(race("program-3", "a[1] = 1;\n  a[0] = 7;\n"), &none).is_some());
