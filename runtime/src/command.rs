@@ -84,14 +84,14 @@ impl Command {
         self.queue.retire(self.sequence);
         // Before the callbacks, as one of them may call `exit`, which waits for this count.
         RUNNABLE.fetch_sub(1, SeqCst);
-        due.map(Due::call);
+        due.into_iter().for_each(Due::call);
     }
 
     /// The work is dropped here, so the objects that it holds are destroyed before the event ends.
     fn perform(&self) -> cl_int {
         let work = self.work.lock().take().filter(|_| !self.has_failed.load(SeqCst));
         let Some(work) = work else { return CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST };
-        self.event.advance(CL_RUNNING).map(Due::call);
+        self.event.advance(CL_RUNNING).into_iter().for_each(Due::call);
         let result =
             catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::internal()));
         result.unwrap_or_else(|error| {

@@ -237,7 +237,7 @@ impl Submission {
         earlier.iter().for_each(|earlier| command.wait_for(earlier, false));
         self.wait_list.iter().for_each(|listed| command.wait_for(listed, true));
         if command.arm() {
-            event.advance(CL_SUBMITTED).map(Due::call);
+            event.advance(CL_SUBMITTED).into_iter().for_each(Due::call);
             let is_inline = runner == Runner::Caller || Platform::get().is_followed();
             if is_inline { command.run() } else { command.dispatch() }
         }

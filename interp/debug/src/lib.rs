@@ -7,6 +7,8 @@
 //! takes that launch to any of its moments, and `machine` drives the executor on the `code` that
 //! has been rewritten for stepping.
 
+#![allow(clippy::large_enum_variant, reason = "a stop or an answer is made once for each command")]
+
 mod catalog;
 mod client;
 mod code;

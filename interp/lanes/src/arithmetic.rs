@@ -125,7 +125,6 @@ unsafe fn apply<P: Pack, D: Definition>(
 }
 
 #[inline(always)]
-#[expect(clippy::extra_unused_type_parameters, reason = "`for_each_isa` passes it")]
 unsafe fn apply_once<P: Pack, D: Definition>(
     file: *mut u8,
     link: *const Link,

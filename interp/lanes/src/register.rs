@@ -168,7 +168,6 @@ pub fn move_loop(isa: Isa, wide: bool, masked: bool) -> MoveLoop {
 }
 
 #[inline(always)]
-#[expect(clippy::extra_unused_type_parameters, reason = "`for_each_isa` passes it")]
 unsafe fn copy<P: Pack, T: Operand>(file: *mut u8, to: Place, from: Place, chunks: &[Chunk]) {
     let mut spare = Spare::new();
     // SAFETY: the places and chunks are in the file.
@@ -181,7 +180,6 @@ unsafe fn copy<P: Pack, T: Operand>(file: *mut u8, to: Place, from: Place, chunk
 }
 
 #[inline(always)]
-#[expect(clippy::extra_unused_type_parameters, reason = "`for_each_isa` passes it")]
 unsafe fn blend<P: Pack, T: Operand>(file: *mut u8, to: Place, from: Place, chunks: &[Chunk]) {
     let (mut spare, mut room) = (Spare::new(), Spare::new());
     // SAFETY: the places and chunks are in the file.

@@ -38,10 +38,10 @@ impl Walk {
     /// The pattern must cover the lane.
     #[inline(always)]
     pub unsafe fn offset(&self, lane: usize) -> i64 {
-        // SAFETY: by the caller's promise.
         if self.pattern.is_null() {
             self.start
         } else {
+            // SAFETY: by the caller's promise.
             self.start + unsafe { Pattern::distance(self.pattern, lane) } * self.scale
         }
     }
@@ -90,7 +90,6 @@ pub fn transfer_loops(isa: Isa, bytes: u32) -> Transfer {
 const SPARSE: u32 = 12;
 
 #[inline(always)]
-#[expect(clippy::extra_unused_type_parameters, reason = "`for_each_isa` passes it")]
 unsafe fn load<P: Pack, T: Operand>(
     memory: *mut u8,
     walk: &Walk,
@@ -166,7 +165,6 @@ unsafe fn load<P: Pack, T: Operand>(
 }
 
 #[inline(always)]
-#[expect(clippy::extra_unused_type_parameters, reason = "`for_each_isa` passes it")]
 unsafe fn store<P: Pack, T: Operand>(
     memory: *mut u8,
     walk: &Walk,

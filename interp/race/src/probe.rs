@@ -145,7 +145,7 @@ impl<S: Store> Probe<'_, S> {
         }
         let actor = self.actor(first.lane, first.offset);
         let page = pages.page(actor.group, index);
-        if !page.is_irregular(self.kind) && !(is_scattered && self.space == Space::Local) {
+        if !(page.is_irregular(self.kind) || is_scattered && self.space == Space::Local) {
             return 0;
         }
         let Some(mut sweep) = page.sweep(self.kind, self.size as u16) else { return 0 };

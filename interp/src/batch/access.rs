@@ -211,10 +211,10 @@ impl Batch {
         let pointer = inst.pointer(self.strand.get(inst.base, 0), pivot);
         let (allocation, start, scale) =
             (execution.allocation(pointer.tag()), pointer.offset(), inst.memory.scale);
-        // SAFETY: as in `reach_by`.
         let [min, max, bits] = if pattern.is_null() {
             [0; 3]
         } else {
+            // SAFETY: as in `reach_by`.
             unsafe { [(*pattern).min, (*pattern).max, (*pattern).bits] }
         };
         let lowest = start.checked_add(i64::from(min).checked_mul(scale)?)?;

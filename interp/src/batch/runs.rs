@@ -71,10 +71,10 @@ fn describe(walk: &Walk, active: &Active, crew: &Crew, runs: &mut Vec<Run>) {
     let mut group_end = 0;
     runs.clear();
     for &chunk in active.chunks() {
-        // SAFETY: as above.
         let shape = if walk.pattern.is_null() {
             Pattern::ALIKE
         } else {
+            // SAFETY: as above.
             unsafe { (*walk.pattern).shapes[chunk.index()] }
         };
         let mut push = |lane: usize, count: u32, stride: u32| {

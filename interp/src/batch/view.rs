@@ -124,8 +124,8 @@ impl Batch {
         let allocation = self.execution.allocation(pointer.tag());
         let (start, pieces) = self.pieces(allocation, lane, pointer, size);
         let read = |start: *mut u8| {
-            // SAFETY: `pieces` has checked the bounds.
             pieces.clone().fold(0, |bits, (position, size, shift)| {
+                // SAFETY: `pieces` has checked the bounds.
                 bits | unsafe { read_bits(start.add(position), size) } << shift
             })
         };
@@ -192,10 +192,10 @@ impl Batch {
         let ((start, spread), offset) = (self.bytes_of(allocation), pointer.offset() as usize);
         let crosses = matches!(spread, Spread::Lanes { shift, .. } if offset >> shift != (offset + size as usize - 1) >> shift);
         let piece = if crosses { 1 } else { size };
-        // SAFETY: the table of copies is the execution's, which outlives the access.
         (
             start,
             (0..size / piece).map(move |index| {
+                // SAFETY: the table of copies is the execution's, which outlives the access.
                 (unsafe { spread.position(lane, offset + index as usize) }, piece, 8 * index)
             }),
         )

@@ -75,7 +75,7 @@ impl Batch {
                 let outcome = if result(batch, lane).is_nan() { "a NaN" } else { "an infinity" };
                 let message = format!(
                     "`{source}` makes {outcome} from finite values: {}",
-                    spell(op, ty, batch.operands(step, lane)[..step.operands.len()].to_vec())
+                    spell(op, ty, &batch.operands(step, lane)[..step.operands.len()])
                 );
                 Description { message, ..Description::default() }
             });

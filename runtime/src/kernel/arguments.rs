@@ -9,6 +9,9 @@ use opencl_sys::*;
 use super::Kernel;
 use crate::{Memory, Platform, Result, Sampler, ensure, error};
 
+/// The memory object behind each argument, where it has one.
+type Memories = Vec<Option<Arc<Memory>>>;
+
 /// How to read `arg_value`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Expected {
@@ -143,7 +146,7 @@ impl Kernel {
     }
 
     /// Each argument, with the memory object behind it.
-    pub(super) fn arguments(&self) -> Result<(Vec<Argument>, Vec<Option<Arc<Memory>>>)> {
+    pub(super) fn arguments(&self) -> Result<(Vec<Argument>, Memories)> {
         let code = CL_INVALID_KERNEL_ARGS;
         let collect = |(index, binding): (usize, &Option<Binding>)| match binding {
             None => Err(error!(code, "{} has not been set", self.describe(index))),

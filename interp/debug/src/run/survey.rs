@@ -104,7 +104,10 @@ impl Run {
             early.is_some() || signals.is_wanted()
         });
         let restore = |run: &mut Self| match &present {
-            Some(present) => Ok(present.restore()),
+            Some(present) => {
+                present.restore();
+                Ok(())
+            }
             None => run.timeline.origin().map(Whole::restore),
         };
         let Scan { outcome, tripped } = scan.or_else(|error| restore(self).and(Err(error)))?;
