@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Draw the table that compare.py prints, as each column's time over the first column's.
 
-    compare.py pocl= ... | chart.py > docs/performance.svg
+    compare.py pocl= ... | chart.py > docs/images/performance.svg
 """
 
 import math

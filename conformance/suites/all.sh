@@ -1,12 +1,24 @@
 #!/usr/bin/env bash
-# Runs every suite in this folder against $OCLEMU, and names those that fail.
-failed=()
-for path in "$(dirname "$0")"/*.sh; do
-    suite=${path##*/}
-    [[ $suite == all.sh || $suite == common.sh ]] && continue
-    start=$SECONDS
-    printf '\n== %s\n' "$suite"
-    timeout 900 bash "$path" || failed+=("$suite")
-    printf '== %s took %d s\n' "$suite" $((SECONDS - start))
+# Runs every suite in this folder against $OCLEMU, two at a time, and names those that fail.
+# shellcheck source=conformance/suites/common.sh
+source "$(dirname "$0")/common.sh"
+
+# install.sh builds in the checkout's target folder, so the suites get a binary of their own.
+cp "$OCLEMU" "$SCRATCH/oclemu"
+OCLEMU=$SCRATCH/oclemu
+
+run() {
+    local name start=$SECONDS verdict=passed
+    name=$(basename "$1" .sh)
+    timeout 1800 bash "$1" >"$SCRATCH/$name.log" 2>&1 </dev/null || verdict=FAILED
+    [[ $verdict == passed ]] || echo "$name" >>"$SCRATCH/failed"
+    printf '\n== %s %s in %d s\n%s\n' "$name" $verdict $((SECONDS - start)) "$(tail -n 60 "$SCRATCH/$name.log")"
+}
+
+for suite in "$ROOT"/conformance/suites/*.sh; do
+    [[ $suite == */all.sh || $suite == */common.sh ]] && continue
+    (($(jobs -rp | wc -l) < 2)) || wait -n
+    run "$suite" &
 done
-((${#failed[@]} == 0)) || { echo "failed: ${failed[*]}"; exit 1; }
+wait
+[[ ! -e $SCRATCH/failed ]] || { echo "failed: $(xargs <"$SCRATCH/failed")"; exit 1; }
