@@ -14,6 +14,9 @@ use crate::checks::unset::Shadow;
 use crate::observer::Watcher;
 use crate::{Kind, Pointer, Touch};
 
+/// Dense elements are copied this many bytes at a time: as much as the largest vector.
+const BLOCK: u64 = 128;
+
 impl Batch {
     pub(super) fn async_copy(
         &mut self,
@@ -48,6 +51,13 @@ impl Batch {
     }
 
     fn copy_elements(&mut self, lane: usize, to: Elements, from: Elements, watcher: Watcher) {
+        if let Some(bytes) = self.dense_bytes(to).and(self.dense_bytes(from)) {
+            for done in (0..bytes).step_by(BLOCK as usize) {
+                let [to, from] = [to, from].map(|side| Pointer(side.start.0 + done));
+                self.copy_element(lane, to, from, BLOCK.min(bytes - done) as u32, watcher);
+            }
+            return;
+        }
         let mut copy =
             |index| self.copy_element(lane, to.at(index), from.at(index), to.size, watcher);
         if !(0..to.count).all(&mut copy) {
@@ -56,6 +66,18 @@ impl Batch {
                 self.check_access(lane, side.at(side.count - 1), side.size, 0, touch, true);
             }
         }
+    }
+
+    /// The size of these elements, if they are all in bounds and have no gaps.
+    fn dense_bytes(&self, elements: Elements) -> Option<u64> {
+        let allocation = self.execution.allocation(elements.start.tag());
+        let bytes = elements
+            .count
+            .checked_mul(elements.stride)
+            .filter(|&bytes| bytes <= allocation.size)?;
+        (elements.stride == u64::from(elements.size)
+            && allocation.holds(elements.start.offset(), bytes))
+        .then_some(bytes)
     }
 
     /// Returns false if the element cannot be written.

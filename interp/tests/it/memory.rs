@@ -84,3 +84,18 @@ fn one_thread_hands_out_tickets_in_the_order_of_the_ids() {
     let (_, out) = trial.runs(Checks::ALL).next().unwrap();
     assert_eq!(out, (0..300).map(|i| 5 + 3 * i).collect::<Vec<_>>());
 }
+
+#[test]
+fn an_async_copy_of_several_blocks_moves_every_element() {
+    let source = "kernel void k(global int *out, global int *in) {
+        local int tile[75];
+        size_t first = 75 * get_group_id(0);
+        event_t done = async_work_group_copy(tile, in + first + 1, 75, 0);
+        wait_group_events(1, &done);
+        tile[get_local_id(0)] *= 2;
+        barrier(CLK_LOCAL_MEM_FENCE);
+        done = async_work_group_copy(out + first, tile, 75, 0);
+        wait_group_events(1, &done);
+    }";
+    Trial::new(source, &[225], &[75]).with(0..226).gives(|i| 2 * (i + 1));
+}
