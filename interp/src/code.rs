@@ -210,6 +210,7 @@ impl Code {
                 return scalar(oclemu_lanes::scalar_op(self.isa, op, ty, checked)?, [pc; 2]);
             }
             StepKind::Move { .. } if is_uniform => return scalar(scalar::copy, [pc; 2]),
+            StepKind::Statement(_) => return scalar(scalar::jump, [pc + 1; 2]),
             StepKind::Jump { target } => return scalar(scalar::jump, [target; 2]),
             StepKind::Branch { test, ty, then, otherwise } if is_uniform => {
                 return scalar(oclemu_lanes::scalar_branch(self.isa, test, ty)?, [then, otherwise]);

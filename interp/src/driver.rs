@@ -4,6 +4,7 @@
 //! worker gives its other batches a turn, and starts a new one.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed, Ordering::SeqCst};
 use std::time::{Duration, Instant};
@@ -26,6 +27,10 @@ const MAX_WAITING_BYTES: usize = 512 << 20;
 const SOLO_TIME: Duration = Duration::from_micros(40);
 /// Nor does one with fewer work-items times steps start with them.
 const SOLO_WORK: u64 = 1 << 18;
+
+/// Claims stay small enough for the threads to finish together.
+const CLAIMS_PER_THREAD: u64 = 64;
+const MAX_CLAIM: u64 = 16;
 
 /// Runs a launch to its end, or until it is cancelled or times out.
 pub fn run(launch: &Launch, options: &Options) -> Result<Outcome, LaunchError> {
@@ -78,6 +83,8 @@ struct Results {
     warnings: Vec<String>,
     halt: Option<Halt>,
     unfinished: Vec<Batch>,
+    /// Batches that were claimed and never started.
+    abandoned: u64,
 }
 
 impl<'a> Driver<'a> {
@@ -129,6 +136,15 @@ impl<'a> Driver<'a> {
         Ok((driver.outcome()?, observers.into_inner()))
     }
 
+    /// The next batches for one worker. Taking several keeps short ones from contending for the counter.
+    fn claim(&self) -> Range<u64> {
+        let (execution, count) = (self.execution, self.execution.batch_count());
+        let share = count / (CLAIMS_PER_THREAD * Execution::threads(&execution.options) as u64);
+        let size = if execution.launch.kernel.shows_order { 1 } else { share.clamp(1, MAX_CLAIM) };
+        let first = self.next_batch.fetch_add(size, Relaxed);
+        first.min(count)..(first + size).min(count)
+    }
+
     fn halt(&self, reason: Halt) {
         self.results.lock().halt.get_or_insert(reason);
         self.halted.store(true, Relaxed);
@@ -173,7 +189,8 @@ impl<'a> Driver<'a> {
         let mut unfinished = std::mem::take(&mut self.results.lock().unfinished);
         unfinished.iter_mut().for_each(|batch| self.collect(batch));
         let mut results = std::mem::take(&mut *self.results.lock());
-        let unstarted = execution.batch_count().saturating_sub(self.next_batch.load(Relaxed));
+        let unstarted = execution.batch_count().saturating_sub(self.next_batch.load(Relaxed))
+            + results.abandoned;
         let finished = unfinished.is_empty() && unstarted == 0;
         if results.halt == Some(Halt::PrintedTooMuch) {
             return Err(LaunchError::Limit(format!(
@@ -218,6 +235,10 @@ struct Worker<'a, O> {
     /// The first is the one that runs.
     batches: VecDeque<Box<Batch>>,
     finished: Option<Box<Batch>>,
+    /// The batches that it will start next.
+    claimed: Range<u64>,
+    /// Not yet added to the count that others can see.
+    groups_done: u64,
     /// How many batches in a row were stuck, and the progress before the first of them.
     stuck: (usize, u64),
 }
@@ -232,6 +253,8 @@ impl<'a, O: Observer> Worker<'a, O> {
             observer,
             batches: VecDeque::new(),
             finished: None,
+            claimed: 0..0,
+            groups_done: 0,
             stuck: (0, 0),
         }
     }
@@ -286,15 +309,10 @@ impl<'a, O: Observer> Worker<'a, O> {
     fn retire(&mut self) {
         self.finished = self.batches.pop_front();
         if let Some(batch) = &mut self.finished {
-            self.driver
-                .execution
-                .options
-                .control
-                .groups_done
-                .fetch_add(batch.crew.group_count() as u64, Relaxed);
-            self.driver
-                .waiting_batches
-                .fetch_sub(usize::from(std::mem::take(&mut batch.has_waited)), SeqCst);
+            self.groups_done += batch.crew.group_count() as u64;
+            if std::mem::take(&mut batch.has_waited) {
+                self.driver.waiting_batches.fetch_sub(1, SeqCst);
+            }
             self.driver.collect(batch);
         }
     }
@@ -322,18 +340,26 @@ impl<'a, O: Observer> Worker<'a, O> {
     }
 
     fn start_batch(&mut self) -> bool {
-        let execution = self.driver.execution;
-        let index = self.driver.next_batch.fetch_add(1, Relaxed);
-        if index < execution.batch_count() {
-            let mut batch =
-                self.finished.take().unwrap_or_else(|| Box::new(Batch::new(execution.clone())));
-            batch.start(index);
-            self.batches.push_back(batch);
+        if self.claimed.is_empty() {
+            self.show_progress();
+            self.claimed = self.driver.claim();
         }
-        index < execution.batch_count()
+        let Some(index) = self.claimed.next() else { return false };
+        let fresh = || Box::new(Batch::new(self.driver.execution.clone()));
+        let mut batch = self.finished.take().unwrap_or_else(fresh);
+        batch.start(index);
+        self.batches.push_back(batch);
+        true
     }
 
-    fn leave(self) -> Option<O> {
+    fn show_progress(&mut self) {
+        let control = &self.driver.execution.options.control;
+        control.groups_done.fetch_add(std::mem::take(&mut self.groups_done), Relaxed);
+    }
+
+    fn leave(mut self) -> Option<O> {
+        self.show_progress();
+        self.driver.results.lock().abandoned += self.claimed.end - self.claimed.start;
         self.driver.progress.fetch_add(1, SeqCst);
         self.driver.stuck_since.lock()[self.seat] = Driver::GONE;
         self.driver.results.lock().unfinished.extend(self.batches.into_iter().map(|batch| *batch));

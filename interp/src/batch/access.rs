@@ -119,7 +119,7 @@ impl Batch {
             Action::Store => self.store(inst, &reach),
             Action::Atomic { .. } => self.atomic_for_all(execution, inst, &reach),
         }
-        if inst.values[0].is_uniform() && inst.index.is_uniform() {
+        if watcher.is_none() && inst.values[0].is_uniform() && inst.index.is_uniform() {
             self.update_window(reach.tag);
         }
     }

@@ -29,7 +29,7 @@ struct Recent {
 }
 
 impl RunFinder {
-    const CAPACITY: usize = 4;
+    const CAPACITY: usize = 8;
 
     /// The register file or the lanes' groups have changed.
     pub fn forget(&mut self) {
