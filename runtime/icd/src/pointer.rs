@@ -60,6 +60,13 @@ impl<T> Named<'_, T> {
     fn present<U>(&self, value: Option<U>) -> Result<U> {
         value.ok_or_else(|| error!(CL_INVALID_VALUE, "`{}` is null", self.name))
     }
+
+    /// Refuses a size that no memory has, such as the -1 of a failed `ftell`.
+    pub fn check_size(&self, bytes: usize) -> Result<()> {
+        let (name, signed) = (self.name, bytes.cast_signed());
+        ensure!(signed >= 0, CL_INVALID_VALUE, "the size of `{name}` is (size_t){signed}");
+        Ok(())
+    }
 }
 
 impl<'a, T: Copy + Show> Named<'a, In<T>> {
@@ -161,7 +168,8 @@ impl Named<'_, Text> {
     /// A `length` of zero means that it ends with a zero.
     pub fn bytes(&self, length: usize) -> Result<Vec<u8>> {
         let start = self.present((!self.raw.0.is_null()).then_some(self.raw.0))?;
-        // SAFETY: by the module's contract.
+        self.check_size(length)?;
+        // SAFETY: by the module's contract, and the length is one that a slice can have.
         let bytes = unsafe {
             match length {
                 0 => CStr::from_ptr(start).to_bytes(),

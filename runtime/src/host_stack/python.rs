@@ -86,6 +86,9 @@ impl Interpreter {
         // SAFETY: by the caller's promise. The bytes are copied before they are released.
         unsafe {
             let string = (self.PyObject_GetAttrString)(object, name.as_ptr());
+            if string.is_null() {
+                return String::new();
+            }
             let bytes =
                 (self.PyUnicode_AsEncodedString)(string, c"utf-8".as_ptr(), c"replace".as_ptr());
             let text = (!bytes.is_null()).then(|| CStr::from_ptr((self.PyBytes_AsString)(bytes)));

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use oclemu_interp::Storage;
 
-/// The start of host memory that was handed to a call.
+/// The start of host memory that was handed to a call. The offsets and sizes that its methods get
+/// come from that call's other arguments, and do not overflow.
 #[derive(Clone, Copy, Debug)]
 pub struct HostPointer(NonNull<u8>);
 
@@ -33,7 +34,7 @@ impl HostPointer {
     }
 
     pub(super) fn download(self, to: usize, storage: &Storage, from: usize, size: usize) {
-        assert!(from + size <= storage.len(), "range outside the storage");
+        assert!(size <= storage.len() && from <= storage.len() - size, "range outside the storage");
         // SAFETY: the storage's range is checked above; the host's is valid by `new`.
         unsafe { self.0.as_ptr().add(to).copy_from(storage.as_ptr().add(from), size) }
     }

@@ -61,6 +61,11 @@ impl Rectangle {
 
     pub fn in_host(self, host: HostPointer, extent: Extent) -> Result<Place> {
         let (offset, pitch) = self.locate(extent)?;
+        ensure!(
+            isize::try_from(offset.saturating_add(span_of(extent, pitch))).is_ok(),
+            CL_INVALID_VALUE,
+            "the origin and the pitches in the host's memory reach further than any memory does"
+        );
         Ok(Place { side: Side::Host(host), offset, pitch })
     }
 

@@ -201,3 +201,30 @@ fn memory_past_the_devices_is_refused() {
     .exits(0)
     .says("--global-mem-size");
 }
+
+#[test]
+fn sizes_that_no_memory_has_are_refused() {
+    exec("", |device| {
+        let (context, queue, x) = (device.context, device.queue, device.buffer(0, &[1, 2]));
+        let mut values = [0; 2];
+        let host = values.as_mut_ptr().cast();
+        let [zero, far, region] = [&[0; 3], &[0, 0, usize::MAX], &[4, 2, 1]].map(|it| it.as_ptr());
+        for (origin, pitch) in [(far, 0), (zero, usize::MAX)] {
+            #[rustfmt::skip]
+            let status = cl!(clEnqueueReadBufferRect(
+                queue, x, 1, zero, origin, region, 0, 0, pitch, 0, host, 0, null(), null_mut()
+            ));
+            assert_eq!(status, CL_INVALID_VALUE);
+        }
+        let format =
+            cl_image_format { image_channel_order: CL_R, image_channel_data_type: CL_SIGNED_INT32 };
+        let image =
+            create!(clCreateImage2D(context, CL_MEM_COPY_HOST_PTR, &format, 1, 2, 1 << 63, host));
+        assert_eq!(image, Err(CL_INVALID_IMAGE_SIZE));
+        let mut text = DOUBLE.as_ptr().cast();
+        let program = create!(clCreateProgramWithSource(context, 1, &mut text, &usize::MAX));
+        assert_eq!(program, Err(CL_INVALID_VALUE));
+    })
+    .exits(0)
+    .says("the size of `strings` is (size_t)-1");
+}

@@ -122,6 +122,7 @@ commands! {
         let function = user_func.required()?;
         let agrees = args.is_null() == (cb_args == 0);
         ensure!(agrees, CL_INVALID_VALUE, "`args` must be null exactly if `cb_args` is 0");
+        args.check_size(cb_args)?;
         let places = args_mem_loc.list(num_mem_objects)?.into_iter();
         let offsets: Vec<_> = places.map(|place| place.wrapping_sub(args.address())).collect();
         let are_inside = offsets.iter().all(|at| at.saturating_add(size_of::<usize>()) <= cb_args);
