@@ -151,18 +151,20 @@ fn a_binary_loads_unless_it_is_damaged() {
             null_mut()
         ));
         let load = |bytes: &[u8]| {
-            let (context, mut start) = (device.context, bytes.as_ptr());
-            create!(clCreateProgramWithBinary(
-                context,
-                1,
-                &device.id,
-                &bytes.len(),
-                &mut start,
-                null_mut()
-            ))
+            let (context, id, length) = (device.context, &device.id, &bytes.len());
+            let (mut start, mut status) = (bytes.as_ptr(), 1);
+            let made =
+                create!(clCreateProgramWithBinary(context, 1, id, length, &mut start, &mut status));
+            assert_eq!(status, made.err().unwrap_or(CL_SUCCESS));
+            made
         };
         assert_eq!(device.build(load(&binary).unwrap(), ""), CL_SUCCESS);
-        assert_eq!(load(&binary[..binary.len() - 1]), Err(CL_INVALID_BINARY));
+        assert_eq!(load(&[]), Err(CL_INVALID_VALUE));
+        for at in (0..binary.len()).rev() {
+            let changed = [&binary[..at], &[!binary[at]], &binary[at + 1..]].concat();
+            assert_eq!(load(&changed), Err(CL_INVALID_BINARY));
+            assert_eq!(load(&binary[..at.max(1)]), Err(CL_INVALID_BINARY));
+        }
     })
     .exits(0)
     .says("damaged");
