@@ -55,10 +55,10 @@ impl Order {
 
 /// What every enqueueing call gives, besides its work.
 pub struct Submission {
-    pub queue: Arc<Queue>,
-    pub command_type: cl_command_type,
-    pub wait_list: Vec<Arc<Event>>,
-    pub is_blocking: bool,
+    pub(crate) queue: Arc<Queue>,
+    command_type: cl_command_type,
+    wait_list: Vec<Arc<Event>>,
+    pub(crate) is_blocking: bool,
 }
 
 /// Which thread runs a command that need not wait for any event.
@@ -207,6 +207,17 @@ struct Role {
 }
 
 impl Submission {
+    pub fn new(
+        queue: Arc<Queue>,
+        command_type: cl_command_type,
+        wait_list: Vec<Arc<Event>>,
+    ) -> Result<Self> {
+        for event in &wait_list {
+            queue.context.check_owns(&event.context, "an event of the wait list")?;
+        }
+        Ok(Self { queue, command_type, wait_list, is_blocking: false })
+    }
+
     pub fn blocking(self, is_blocking: bool) -> Self {
         Self { is_blocking, ..self }
     }
@@ -228,9 +239,6 @@ impl Submission {
 
     fn submit(self, role: Role, runner: Runner, work: Work) -> Result<Arc<Event>> {
         let queue = &self.queue;
-        for event in &self.wait_list {
-            queue.context.check_owns(&event.context, "an event of the wait list")?;
-        }
         let event = Event::queued(queue, self.command_type);
         let (sequence, earlier) = queue.admit(&event, role);
         let command = Command::new(queue, event.clone(), sequence, work);

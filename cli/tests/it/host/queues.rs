@@ -126,3 +126,17 @@ fn a_command_that_never_can_run_does_not_delay_the_exit() {
     .exits(0)
     .says("no kernel ran");
 }
+
+#[test]
+fn an_unmap_that_is_refused_leaves_the_mapping_open() {
+    exec("", |device| {
+        let x = device.buffer(0, &[1]);
+        let mapped = device.map(x, CL_MAP_WRITE, 1);
+        let foreign = create!(clCreateUserEvent(Device::open().context)).unwrap();
+        let status =
+            cl!(clEnqueueUnmapMemObject(device.queue, x, mapped.cast(), 1, &foreign, null_mut()));
+        assert_eq!(status, CL_INVALID_CONTEXT);
+        device.unmap(x, mapped);
+    })
+    .exits(0);
+}

@@ -82,5 +82,5 @@ pub fn submission(
     let queue = queue.get()?;
     let wait_list = wait_list.list(count).and_then(|handles| wait_list.objects(handles));
     let wait_list = wait_list.map_err(|error| error.with_code(CL_INVALID_EVENT_WAIT_LIST))?;
-    Ok(Submission { queue, command_type, wait_list, is_blocking: false })
+    Submission::new(queue, command_type, wait_list)
 }

@@ -43,7 +43,7 @@ fn synchronize(
     command_type: cl_command_type,
     wait_list: Vec<Arc<Event>>,
 ) -> Result<Arc<Event>> {
-    Submission { queue, command_type, wait_list, is_blocking: false }.synchronize()
+    Submission::new(queue, command_type, wait_list)?.synchronize()
 }
 
 calls! {
