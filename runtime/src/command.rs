@@ -3,6 +3,7 @@
 //! A command counts the events that it still waits for. Whoever ends the last of them sends it to
 //! its queue's thread.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -17,10 +18,20 @@ use crate::{Error, Event, Platform, Queue, Result};
 /// Commands of every queue that are running, or need only their turn.
 static RUNNABLE: AtomicUsize = AtomicUsize::new(0);
 
+thread_local! {
+    static IS_RUNNING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is inside a command or its callbacks, which other commands may wait for.
+pub(crate) fn is_running_here() -> bool {
+    IS_RUNNING.get()
+}
+
 pub(crate) fn runnable() -> usize {
     RUNNABLE.load(SeqCst)
 }
 
+#[cfg(unix)]
 pub(crate) fn forget_runnable() {
     RUNNABLE.store(0, SeqCst);
 }
@@ -79,12 +90,14 @@ impl Command {
     }
 
     pub fn run(&self) {
+        let was_running = IS_RUNNING.replace(true);
         let status = self.perform();
         let due = self.event.advance(status);
         self.queue.retire(self.sequence);
         // Before the callbacks, as one of them may call `exit`, which waits for this count.
         RUNNABLE.fetch_sub(1, SeqCst);
         due.into_iter().for_each(Due::call);
+        IS_RUNNING.set(was_running);
     }
 
     /// The work is dropped here, so the objects that it holds are destroyed before the event ends.

@@ -10,8 +10,6 @@ use std::time::{Duration, Instant};
 
 use crate::{Platform, command, fork};
 
-/// The crashed thread may hold a lock that the queues need, so this wait must end.
-const WAIT_AFTER_CRASH: Duration = Duration::from_secs(5);
 const QUIET_WAIT_AT_EXIT: Duration = Duration::from_secs(2);
 
 static IS_UNDER_WAY: AtomicBool = AtomicBool::new(false);
@@ -54,9 +52,16 @@ extern "C" fn at_exit() {
     }
     let _ = std::panic::catch_unwind(|| {
         let platform = Platform::get();
-        if !drain(QUIET_WAIT_AT_EXIT) {
-            platform.output.note("the program has exited; waiting for its remaining kernels");
-            drain(Duration::MAX);
+        match drain(QUIET_WAIT_AT_EXIT) {
+            true => {}
+            // Its own queue can go no further, so the wait would never end.
+            false if command::is_running_here() => platform.output.warn(
+                "the program exited from a callback, so the commands that had not ended are dropped",
+            ),
+            false => {
+                platform.output.note("the program has exited; waiting for its remaining kernels");
+                drain(Duration::MAX);
+            }
         }
         // A forked child holds copies of its parent's objects and totals, which are not its own.
         if fork::generation() == 0 {
@@ -77,9 +82,14 @@ pub(crate) fn install_handlers() {
 
 #[cfg(unix)]
 mod crash {
+    use std::time::Duration;
+
+    /// The crashed thread may hold a lock that the queues need, so this wait must end.
+    const WAIT_AFTER_CRASH: Duration = Duration::from_secs(5);
+
     extern "C" fn on_signal(signal: libc::c_int) {
         if super::begin() {
-            super::drain(super::WAIT_AFTER_CRASH);
+            super::drain(WAIT_AFTER_CRASH);
         }
         // SAFETY: both calls are allowed in a handler. The signal ends the process on return.
         unsafe {

@@ -13,14 +13,16 @@ pub(crate) fn generation() -> u32 {
     GENERATION.load(Relaxed)
 }
 
+#[cfg(unix)]
 pub(crate) fn install_handler() {
     extern "C" fn in_child() {
         GENERATION.fetch_add(1, Relaxed);
         crate::command::forget_runnable();
     }
     // SAFETY: the handler only stores to atomics, and this library is never unloaded.
-    #[cfg(unix)]
-    unsafe {
-        libc::pthread_atfork(None, None, Some(in_child));
-    }
+    unsafe { libc::pthread_atfork(None, None, Some(in_child)) };
 }
+
+/// Other systems have no `fork`.
+#[cfg(not(unix))]
+pub(crate) fn install_handler() {}

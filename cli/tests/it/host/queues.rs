@@ -140,3 +140,21 @@ fn an_unmap_that_is_refused_leaves_the_mapping_open() {
     })
     .exits(0);
 }
+
+#[test]
+fn a_callback_may_exit_while_its_queue_has_more_to_do() {
+    extern "C" fn leave(_: cl_event, _: cl_int, _: *mut c_void) {
+        std::process::exit(3);
+    }
+    exec("", |device| {
+        let gate = create!(clCreateUserEvent(device.context)).unwrap();
+        let kernel = device.kernel("kernel void k() {}", &[]);
+        let first = device.try_launch(kernel, 1, &[gate]).unwrap();
+        device.try_launch(kernel, 1, &[]).unwrap();
+        ok!(clSetEventCallback(first, CL_COMPLETE, Some(leave), null_mut()));
+        ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+        device.finish();
+    })
+    .exits(3)
+    .says("exited from a callback");
+}
