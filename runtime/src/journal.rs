@@ -70,6 +70,11 @@ impl Journal {
         }
     }
 
+    /// The next launch's number, which no other process of the session gets.
+    pub fn number_launch(&self) -> u64 {
+        self.counts().enqueued.fetch_add(1, Relaxed) + 1
+    }
+
     pub fn launch_started(&self) {
         self.counts().launches.fetch_add(1, Relaxed);
     }

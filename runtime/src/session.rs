@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use memmap2::MmapRaw;
-use oclemu_report::Report;
+use oclemu_report::{Report, counted};
 
 const COUNTS_FILE: &str = "counts";
 const WORDS_FILE: &str = "words.json";
@@ -26,6 +26,8 @@ pub struct Session {
 pub(crate) struct Counts {
     /// Those that loaded the platform.
     pub processes: AtomicU64,
+    /// The launches that were enqueued, and those that started.
+    pub enqueued: AtomicU64,
     pub launches: AtomicU64,
     /// Commands that oclemu accepted and then could not carry out.
     pub failures: AtomicU64,
@@ -85,7 +87,7 @@ impl Session {
         for path in paths {
             report.merge(serde_json::from_slice(&fs::read(path)?)?);
         }
-        let Counts { processes, launches, failures } = self.counts();
+        let Counts { processes, launches, failures, .. } = self.counts();
         report.launches = launches.load(Relaxed);
         Ok(Summary { report, processes: processes.load(Relaxed), failures: failures.load(Relaxed) })
     }
@@ -94,7 +96,6 @@ impl Session {
 impl Summary {
     /// Such as `3 launches, no findings`.
     pub fn line(report: &Report) -> String {
-        let noun = if report.launches == 1 { "launch" } else { "launches" };
-        format!("{} {noun}, {}", oclemu_report::grouped(report.launches), report.tally())
+        format!("{}, {}", counted(report.launches, "launch"), report.tally())
     }
 }

@@ -1,8 +1,6 @@
 //! The commands that run a kernel, or a function of the host's.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
 
 use oclemu_interp::{Launch, NdRange, Options};
 use opencl_sys::*;
@@ -13,8 +11,6 @@ use crate::tools::{self, HostLaunch};
 use crate::{
     Error, Event, HostStack, Memory, Platform, Result, Submission, ensure, exit, with_large_stack,
 };
-
-static LAUNCHES: AtomicU64 = AtomicU64::new(0);
 
 impl Submission {
     pub fn launch(self, kernel: &Kernel, size: &WorkSize) -> Result<Arc<Event>> {
@@ -35,7 +31,7 @@ impl Submission {
         let launch = HostLaunch {
             launch: Launch { kernel: kernel.entry()?.kernel.clone(), range, arguments },
             program: kernel.code.program.clone(),
-            number: LAUNCHES.fetch_add(1, Relaxed) + 1,
+            number: platform.journal.number_launch(),
             memories: memories.iter().map(|it| Some(it.as_ref()?.allocation.number)).collect(),
             stack: if platform.is_followed() { HostStack::capture() } else { HostStack::default() },
         };

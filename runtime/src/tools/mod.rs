@@ -60,7 +60,7 @@ pub(crate) type Rest<'a> = &'a dyn Fn(&Options) -> LaunchResult;
 pub(crate) struct HostLaunch {
     pub launch: Launch,
     pub program: Arc<Program>,
-    /// Counts this process's launches from 1, in the order of their enqueueing.
+    /// Counts the launches of all the program's processes from 1, in the order of their enqueueing.
     pub number: u64,
     /// For each argument, the number of its memory object.
     pub memories: Vec<Option<u64>>,

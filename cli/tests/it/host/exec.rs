@@ -224,3 +224,12 @@ fn an_installed_platform_reports_by_itself() {
     folder.oclemu("icd uninstall --dir vendors").exits(0);
     assert_eq!(fs::read_dir(folder.join("vendors")).unwrap().count(), 0);
 }
+
+#[test]
+fn the_captures_of_two_processes_are_both_kept() {
+    let folder = Folder::new();
+    let mut twice = command(&folder, "exec --capture saved");
+    twice.args(["sh", "-c", r#""$@" && "$@""#, "sh"]);
+    with_host(twice, overrun).exits(1);
+    assert!(["0001", "0002"].iter().all(|n| folder.join(&format!("saved/{n}-k.oclcap")).exists()));
+}
