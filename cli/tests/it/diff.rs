@@ -1,5 +1,9 @@
 //! `diff` against results recorded on a GPU, and captures. Live devices are in the `diff` suite.
 
+use oclemu_capture::{Capture, Image, SavedArgument};
+use oclemu_image::Layout;
+use oclemu_ir::ImageKind;
+
 use crate::support::{Folder, oclemu, repository};
 
 const RECORDED: &str = "conformance/diff/recorded";
@@ -104,5 +108,30 @@ fn a_spoiled_capture_says_what_is_wrong() {
     for (bytes, message) in cases {
         let folder = Folder::new().with("bad.oclcap", bytes);
         folder.oclemu("diff bad.oclcap").refuses(message).says("bad.oclcap");
+    }
+}
+
+#[test]
+fn a_capture_that_contradicts_itself_is_refused_despite_its_checksum() {
+    fn image(capture: &mut Capture) -> &mut Layout {
+        let layout = capture.arguments.list.iter_mut().find_map(|argument| match argument {
+            SavedArgument::Image(_, Image(layout)) => Some(layout),
+            _ => None,
+        });
+        layout.unwrap()
+    }
+    type Spoil = fn(&mut Capture);
+    let cases: [(Spoil, _); _] = [
+        (|it| (image(it).size[0], image(it).pitch[0]) = (1, 0), "an image's layout"),
+        (|it| image(it).kind = ImageKind::D1, "an image's layout"),
+        (|it| it.range.global[2] = 2, "its range"),
+        (|it| it.arguments.list.reverse(), "its memories"),
+    ];
+    for (spoil, message) in cases {
+        let (folder, mut capture) =
+            (Folder::new(), Capture::read(&mut &recorded("resample")[..]).unwrap());
+        spoil(&mut capture);
+        capture.save(&folder.join("bad.oclcap")).unwrap();
+        folder.oclemu("diff bad.oclcap").refuses("damaged").says(message);
     }
 }

@@ -164,23 +164,38 @@ impl Arguments {
                 self.memories.get(window.memory).and_then(|it| it.bytes.get(window.offset..));
             rest.is_some_and(|rest| window.size <= rest.len())
         };
-        let fits = |argument: &SavedArgument| match argument {
-            SavedArgument::Image(window, Image(layout)) => {
-                inside(*window) && image_end(layout).is_some_and(|end| end <= window.size)
-            }
-            _ => argument.window().is_none_or(inside),
-        };
-        if self.memories.iter().all(holds) && self.list.iter().all(fits) {
-            Ok(())
-        } else {
-            Err("an argument lies outside its memory")
+        let windows = || self.list.iter().filter_map(SavedArgument::window);
+        if !self.memories.iter().all(holds) || !windows().all(inside) {
+            return Err("an argument lies outside its memory");
         }
+        // Saving the restored arguments must give these memories again, as recordings go by them.
+        let used = windows().try_fold(0, |used, Window { memory, .. }| {
+            (memory <= used).then_some(used.max(memory + 1))
+        });
+        if used != Some(self.memories.len()) {
+            return Err("its memories are not those of its arguments");
+        }
+        let is_possible = |argument: &SavedArgument| match argument {
+            SavedArgument::Image(window, Image(layout)) => {
+                image_end(layout).is_some_and(|end| end <= window.size)
+            }
+            _ => true,
+        };
+        self.list.iter().all(is_possible).then_some(()).ok_or("an image's layout is impossible")
     }
 }
 
 /// The offset just past an image's last pixel, if its layout is a possible one.
 fn image_end(layout: &Layout) -> Option<usize> {
     let pixel = layout.format.pixel_size().filter(|_| layout.format.is_supported())?;
+    let axes = match layout.kind {
+        ImageKind::D1 | ImageKind::D1Buffer => 1,
+        ImageKind::D1Array | ImageKind::D2 => 2,
+        ImageKind::D2Array | ImageKind::D3 => 3,
+    };
+    if layout.pitch[0] != pixel || layout.size[axes..].iter().any(|&size| size != 1) {
+        return None;
+    }
     (0..3).try_fold(pixel, |end, axis| {
         let steps = layout.size[axis].checked_sub(1)?;
         (steps == 0 || layout.pitch[axis] >= end).then_some(())?;

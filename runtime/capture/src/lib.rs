@@ -98,9 +98,11 @@ impl Capture {
 
     /// Checks what the other code relies on, since a checksum proves only that no byte changed.
     fn validate(&self) -> Result<(), &'static str> {
-        let NdRange { dimensions, global, local, .. } = self.range;
+        let NdRange { dimensions, global, local, offset } = self.range;
         let items = global.iter().try_fold(1_u64, |items, &size| items.checked_mul(size));
-        if !(1..=3).contains(&dimensions) || local.contains(&0) || items.is_none() {
+        let is_unused = |axis: usize| (global[axis], local[axis], offset[axis]) == (1, 1, 0);
+        let has_its_axes = (1..=3).contains(&dimensions) && (dimensions as usize..3).all(is_unused);
+        if !has_its_axes || local.contains(&0) || items.is_none() {
             return Err("its range is impossible");
         }
         if !self.sub_group_size.is_power_of_two() || self.sub_group_size > 64 {
