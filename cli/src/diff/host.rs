@@ -1,18 +1,15 @@
 //! Compares each launch of a host program, which runs on the emulator and waits meanwhile.
 
 use std::ffi::OsString;
-use std::io::Read;
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use anyhow::{Context, Result, ensure};
-use oclemu_capture::Capture;
+use oclemu_capture::{Capture, Inbox};
 use oclemu_diff::Verdict;
 use oclemu_report::counted;
 
 use super::devices::Devices;
 use super::{Args, Compared, compare, json, save, text};
-use crate::host::Host;
+use crate::host::{Host, private_folder};
 use crate::{Status, terminal};
 
 /// What came of the launches so far.
@@ -34,28 +31,30 @@ pub(super) fn main(args: &Args, program: &[OsString]) -> Result<Status> {
         "--capture is for `exec`; --record saves the launch that differs"
     );
     let mut devices = Devices::choose(&flags.device, flags.device_timeout)?;
-    let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
+    let folder = private_folder()?;
     let socket = folder.path().join("launches");
-    let listener = UnixListener::bind(&socket).context("cannot make a socket for the program")?;
+    let inbox = Inbox::open(&socket).context("cannot make a socket for the program")?;
     let words = settings.words(program.iter().cloned());
-    settings.host.capture = Some(socket.clone());
+    settings.host.capture = Some(socket);
     let mut host = Host::new(settings, program)?;
     if flags.json {
         host.command.stdout(std::io::stderr());
     }
 
-    let (mut tally, has_ended) = (Tally::default(), AtomicBool::new(false));
+    let mut tally = Tally::default();
     let ended = std::thread::scope(|scope| {
         let waiter = scope.spawn(|| {
             let ended = host.run();
-            has_ended.store(true, SeqCst);
-            // This only wakes the loop below.
-            let _ = UnixStream::connect(&socket);
+            inbox.close();
             ended
         });
-        for stream in listener.incoming().flatten().take_while(|_| !has_ended.load(SeqCst)) {
-            tally.take(stream, &mut devices, args, &words);
-        }
+        inbox.serve(|number, capture| {
+            let add = |capture| tally.add(number, capture, &mut devices, args, &words);
+            if let Err(error) = capture.map_err(Into::into).and_then(add) {
+                tally.failures += 1;
+                terminal::error(format_args!("launch {number} was not compared: {error:#}"));
+            }
+        });
         waiter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;
     let (status, report) = host.conclude(ended)?;
@@ -68,28 +67,6 @@ pub(super) fn main(args: &Args, program: &[OsString]) -> Result<Status> {
 }
 
 impl Tally {
-    /// The program goes on when the stream is dropped.
-    fn take(
-        &mut self,
-        mut stream: UnixStream,
-        devices: &mut Devices,
-        args: &Args,
-        words: &[String],
-    ) {
-        let mut number = [0; 8];
-        let received = stream
-            .read_exact(&mut number)
-            .map_err(Into::into)
-            .and_then(|()| Capture::read(&mut stream));
-        let number = u64::from_le_bytes(number);
-        let added =
-            received.map_err(Into::into).and_then(|it| self.add(number, it, devices, args, words));
-        if let Err(error) = added {
-            self.failures += 1;
-            terminal::error(format_args!("launch {number} was not compared: {error:#}"));
-        }
-    }
-
     fn add(
         &mut self,
         number: u64,

@@ -1,13 +1,13 @@
 //! The OpenCL library that this binary carries, and the folder from which programs load it.
 
-use std::fs::{self, DirBuilder};
+use std::fs;
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+
+use super::system;
 
 /// The library's bytes, and a hash of them.
 const EMBEDDED: Option<(&[u8], u64)> = oclemu_embed::icd_library!();
@@ -24,7 +24,7 @@ fn embedded() -> Result<(&'static [u8], u64)> {
 
 /// Writes the library, and a vendor file that names it. Neither is ever seen half written.
 pub fn install(library: &Path, vendor_file: &Path) -> Result<()> {
-    let line = [library.as_os_str().as_bytes(), b"\n"].concat();
+    let line = [library.as_os_str().as_encoded_bytes(), b"\n"].concat();
     for (path, bytes) in [(library, embedded()?.0), (vendor_file, &line)] {
         replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
     }
@@ -36,7 +36,7 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     fs::create_dir_all(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     file.write_all(bytes)?;
-    file.as_file().set_permissions(fs::Permissions::from_mode(0o644))?;
+    system::let_all_read(file.as_file())?;
     file.persist(path)?;
     Ok(())
 }
@@ -50,7 +50,7 @@ pub fn vendors_folder(scratch: &Path) -> Result<PathBuf> {
         let (library, vendor_file) = (folder.join(FILE_NAME), folder.join(VENDOR_FILE));
         let is_whole = fs::metadata(&library).is_ok_and(|file| file.len() == bytes.len() as u64);
         let named = fs::read(&vendor_file).unwrap_or_default();
-        if !is_whole || named.trim_ascii_end() != library.as_os_str().as_bytes() {
+        if !is_whole || named.trim_ascii_end() != library.as_os_str().as_encoded_bytes() {
             remove_stale(root);
             install(&library, &vendor_file)?;
         }
@@ -63,11 +63,7 @@ fn private_cache() -> Option<PathBuf> {
     let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
     let usual = std::env::home_dir().map(|home| home.join(".cache"));
     let folder = chosen.into_iter().chain(usual).find(|it| it.is_absolute())?.join("oclemu");
-    DirBuilder::new().recursive(true).mode(0o700).create(&folder).ok()?;
-    let found = fs::metadata(&folder).ok()?;
-    let is_private =
-        found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o077 == 0;
-    is_private.then_some(folder)
+    system::claim_private_folder(&folder).ok().map(|()| folder)
 }
 
 fn remove_stale(cache: &Path) {

@@ -1,12 +1,10 @@
 //! Starts a host program with oclemu as its only OpenCL platform, and sums up what happened.
 
 pub mod library;
-mod signals;
+mod system;
 
 use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 
@@ -32,9 +30,7 @@ impl Host {
     /// Faults in the settings are found here, before the program has started.
     pub fn new(settings: Settings, program: &[OsString]) -> Result<Self> {
         check(&settings)?;
-        let private = fs::Permissions::from_mode(0o700);
-        let folder = tempfile::Builder::new().prefix("oclemu-").permissions(private).tempdir();
-        let folder = folder.context("cannot make a temporary folder")?;
+        let folder = private_folder()?;
         let session = Session::create(folder.path(), &settings.words(program.iter().cloned()))?;
         let (name, arguments) = program.split_first().context("no program is given")?;
         let mut command = Command::new(name);
@@ -65,7 +61,7 @@ impl Host {
     /// Runs the program to its end, passing signals on to it.
     pub fn run(&mut self) -> Result<ExitStatus> {
         let name = self.command.get_program().to_owned();
-        signals::run(&mut self.command).with_context(|| {
+        system::run(&mut self.command).with_context(|| {
             let is_here = !name.as_encoded_bytes().contains(&b'/') && Path::new(&name).is_file();
             let hint =
                 if is_here { format!(" (did you mean ./{}?)", name.display()) } else { "".into() };
@@ -84,8 +80,8 @@ impl Host {
         let Summary { report, processes, failures } =
             self.session.summary().context("cannot read what the program found")?;
         self.write_report(&report)?;
-        if let Some(signal) = ended.signal() {
-            let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
+        let signal = system::fatal_signal(ended);
+        if let Some((_, name)) = signal {
             self.output.warn(format_args!("the program was ended by {name}"));
         }
         if report.launches == 0 {
@@ -94,13 +90,18 @@ impl Host {
             self.output.warn(format_args!("no kernel ran{reason}"));
         }
         self.output.note(Summary::line(&report));
-        let status = match ended.code().or(ended.signal().map(|signal| 128 + signal)) {
+        let status = match ended.code().or(signal.map(|(number, _)| 128 + number)) {
             Some(code @ 1..) => Status::Other(code as u8),
             _ if failures > 0 => Status::Failed,
             _ => Status::found_if(!report.findings().is_empty()),
         };
         Ok((status, report))
     }
+}
+
+/// A temporary folder that only the user can enter.
+pub fn private_folder() -> Result<TempDir> {
+    system::private_temporary_folder().context("cannot make a folder for the host program")
 }
 
 fn check(settings: &Settings) -> Result<()> {

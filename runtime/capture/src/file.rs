@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::{Capture, CaptureError};
 
@@ -19,6 +19,16 @@ pub fn is_capture(path: &Path) -> bool {
             && start == *SIGNATURE
     };
     path.extension().is_some_and(|it| it == EXTENSION) || path.is_file() && starts_like_one()
+}
+
+/// Saves a host program's launch in the folder `target`, and gives the file's path. If `target` is
+/// an [`Inbox`](crate::Inbox), the launch goes there instead.
+pub fn deliver(capture: &Capture, number: u64, target: &Path) -> std::io::Result<Option<PathBuf>> {
+    if crate::inbox::offer(capture, number, target)? {
+        return Ok(None);
+    }
+    let path = target.join(format!("{number:04}-{:.48}.{EXTENSION}", capture.kernel));
+    capture.save(&path).map(|()| Some(path))
 }
 
 impl Capture {

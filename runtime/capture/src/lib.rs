@@ -5,7 +5,7 @@
 
 mod arguments;
 mod file;
-mod sink;
+mod inbox;
 mod variables;
 
 use std::sync::Arc;
@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 pub use arguments::{Arguments, Image, Memory, SavedArgument, Window};
-pub use file::{EXTENSION, is_capture};
-pub use sink::deliver;
+pub use file::{EXTENSION, deliver, is_capture};
+pub use inbox::Inbox;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Capture {

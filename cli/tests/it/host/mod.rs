@@ -2,6 +2,7 @@
 //!
 //! The host program is this test binary: [`exec`] starts it again to run only the current test,
 //! in which the same call runs the closure instead. No OpenCL loader is needed.
+#![cfg(target_os = "linux")]
 
 mod api;
 mod exec;

@@ -3,11 +3,10 @@
 mod launch;
 mod opencl;
 mod sources;
+mod system;
 mod worker;
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
@@ -71,15 +70,15 @@ enum Request {
 /// The process that talks to the drivers.
 pub struct Worker {
     child: Child,
-    stream: UnixStream,
+    stream: system::Stream,
     kernel_time: Duration,
 }
 
 impl Worker {
     /// Starts `command`, which must call [`serve`]. Each kernel gets `kernel_time` to finish.
     pub fn start(mut command: Command, kernel_time: Duration) -> Result<Self, Error> {
-        let (stream, theirs) = UnixStream::pair()?;
-        let child = command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).spawn()?;
+        let (stream, theirs) = system::connect_child()?;
+        let child = command.stdin(theirs).stdout(Stdio::null()).spawn()?;
         Ok(Self { child, stream, kernel_time })
     }
 

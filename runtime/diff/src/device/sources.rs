@@ -55,16 +55,14 @@ impl Unit {
         }
         let folders = self.folders()?;
         let mirrored = folders.iter().map(|folder| under(&mirror, folder));
-        // The real folders come last, for a header that only the device includes.
-        let search = [given].into_iter().chain(mirrored).chain(folders.iter().cloned());
+        let staged: Vec<_> = [given].into_iter().chain(mirrored).collect();
+        staged.iter().try_for_each(fs::create_dir_all)?;
         let mut words = self.flags(vendor);
-        for (index, folder) in search.enumerate() {
-            if folder.starts_with(scratch) {
-                fs::create_dir_all(&folder)?;
-            }
+        // The real folders come last, for a header that only the device includes.
+        for (index, folder) in staged.iter().chain(&folders).enumerate() {
             // A link has no spaces in its name.
             let link = scratch.join(index.to_string());
-            std::os::unix::fs::symlink(folder, &link)?;
+            super::system::symlink(folder, &link)?;
             words.push(format!("-I {}", link.display()));
         }
         Ok(words.join(" "))
@@ -106,7 +104,7 @@ impl Unit {
         let vendor = vendor.to_lowercase();
         let own = options.ignored.iter().filter(|option| {
             let maker = option.strip_prefix("-cl-").and_then(|rest| rest.split_once('-'));
-            maker.is_some_and(|(maker, _)| vendor.starts_with(maker))
+            maker.is_some_and(|(maker, _)| !maker.is_empty() && vendor.starts_with(maker))
         });
         given.chain(version).chain(own.cloned()).collect()
     }

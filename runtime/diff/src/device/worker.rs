@@ -1,11 +1,9 @@
 //! The worker process's side of the conversation.
 
 use std::io::{self, ErrorKind};
-use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
 
 use super::opencl::{self, Built, Failure, Session};
-use super::{Job, Request, Results, Unit, receive, send};
+use super::{Job, Request, Results, Unit, receive, send, system};
 
 /// A host program may take turns between a few programs; building each once is enough.
 const KEPT_PROGRAMS: usize = 16;
@@ -20,12 +18,7 @@ struct State {
 
 /// Answers a [`Worker`](super::Worker) over standard input, which is a socket, until it closes.
 pub fn serve() -> io::Result<()> {
-    // SAFETY: this only asks for a signal, so that a hung kernel does not outlive its parent.
-    #[cfg(target_os = "linux")]
-    unsafe {
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-    }
-    let mut stream = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut stream = system::connect_parent()?;
     let mut state = State::default();
     loop {
         match receive(&mut stream) {

@@ -1,14 +1,41 @@
-//! Waiting for a host program, so that signals reach it and its report is still written.
+//! Folders that are the user's alone, and signals, on Linux.
 
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io;
-use std::os::unix::process::CommandExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, geteuid, kill_process};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+use tempfile::TempDir;
 
+pub fn private_temporary_folder() -> io::Result<TempDir> {
+    tempfile::Builder::new().prefix("oclemu-").permissions(Permissions::from_mode(0o700)).tempdir()
+}
+
+/// Makes the folder if it is missing. Fails unless it is the user's and closed to all others.
+pub fn claim_private_folder(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
+    let found = fs::metadata(path)?;
+    let is_private = found.uid() == geteuid().as_raw() && found.mode() & 0o077 == 0;
+    is_private.then_some(()).ok_or(io::ErrorKind::PermissionDenied.into())
+}
+
+pub fn let_all_read(file: &File) -> io::Result<()> {
+    file.set_permissions(Permissions::from_mode(0o644))
+}
+
+/// The number and the name of the signal that ended a program.
+pub fn fatal_signal(status: ExitStatus) -> Option<(i32, &'static str)> {
+    let name = |signal| signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
+    status.signal().map(|signal| (signal, name(signal)))
+}
+
+/// Waits for the program, and passes on the signals that would end this process before its report.
 pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
     let passed_on = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
     let caught = passed_on.into_iter().filter(|&signal| !is_ignored(signal)).chain([SIGCHLD]);
@@ -38,12 +65,8 @@ fn is_ignored(signal: libc::c_int) -> bool {
     }
 }
 
-#[cfg(target_os = "linux")]
 fn end_with_this_process(command: &mut Command) {
     let ask = || Ok(rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?);
     // SAFETY: the closure makes one system call, and neither allocates nor locks.
     unsafe { command.pre_exec(ask) };
 }
-
-#[cfg(not(target_os = "linux"))]
-fn end_with_this_process(_: &mut Command) {}
