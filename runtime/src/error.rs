@@ -38,10 +38,10 @@ macro_rules! ensure {
 impl Error {
     /// For a `param_name` that is no query about `subject`.
     pub(crate) fn unknown_query(name: cl_uint, subject: &str) -> Self {
-        let is_an_extensions = !CORE_NAMES.contains(&name);
+        let is_of_an_extension = !CORE_NAMES.contains(&name);
         let name = crate::names::CONSTANTS.of(name);
         error!(CL_INVALID_VALUE, "`param_name` is {name}, which is not a query about {subject}")
-            .probe_if(is_an_extensions)
+            .probe_if(is_of_an_extension)
     }
 
     pub(crate) fn probe_if(self, is_probe: bool) -> Self {

@@ -119,7 +119,8 @@ pub(crate) fn number_range(text: &str) -> Result<Range<u64>, String> {
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+/// Parses a time limit.
+pub fn seconds(text: &str) -> Result<Duration, String> {
     let seconds = text.parse().ok().filter(|seconds| (1e-9..=1e9).contains(seconds));
     seconds.map(Duration::from_secs_f64).ok_or("expected a number of seconds above zero".into())
 }

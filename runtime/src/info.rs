@@ -76,7 +76,7 @@ impl std::fmt::Display for Properties {
 }
 
 impl Properties {
-    pub fn pairs(&self) -> impl Iterator<Item = (u64, u64)> {
+    fn pairs(&self) -> impl Iterator<Item = (u64, u64)> {
         self.0.chunks_exact(2).map(|pair| (pair[0], pair[1]))
     }
 

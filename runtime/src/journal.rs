@@ -141,7 +141,7 @@ impl Journal {
             return;
         }
         let frames = at.frames();
-        let caller = HostFrame::authors(&frames);
+        let caller = HostFrame::call_site(&frames);
         let place = caller.and_then(|frame| frame.place.as_ref()).map(|(path, line)| Place {
             file: crate::host_stack::shortened(path).display().to_string(),
             line: *line,

@@ -31,8 +31,8 @@ mod tools;
 pub use context::{Context, Notify};
 pub use error::{Error, Result};
 pub use event::Event;
-pub use flags::{BuildFlags, RunFlags};
-pub use host_stack::{HostFrame, HostStack};
+pub use flags::{BuildFlags, RunFlags, seconds};
+use host_stack::{HostFrame, HostStack};
 pub use info::{Info, Properties};
 pub use kernel::{Expected, Kernel, Value, WorkSize};
 pub use memory::{

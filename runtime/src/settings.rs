@@ -71,7 +71,7 @@ pub struct HostFlags {
 
 impl Settings {
     /// Reads the `OCLEMU_*` variables of this process.
-    pub fn from_environment() -> Result<Self, String> {
+    pub(crate) fn from_environment() -> Result<Self, String> {
         Self::try_parse_from(["oclemu"]).map_err(|error| {
             let text = error.to_string();
             let cause = text.lines().next().unwrap_or_default().trim_start_matches("error: ");

@@ -80,9 +80,9 @@ fn describe(index: usize, device: &DeviceInfo) -> String {
     )
 }
 
-/// The file that `--imitate` reads. Our own limit on groups caps the device's.
+/// The file that `--imitate` reads. Its limits on groups and sizes cap the device's.
 fn imitation(device: &DeviceInfo) -> String {
-    let number = |value: u64| toml::Value::Integer(value.max(1) as i64);
+    let number = |value: u64| toml::Value::Integer(value.clamp(1, 1 << 40) as i64);
     let entries = [
         ("device-type", device.kind.as_str().into()),
         ("device-name", device.name.as_str().into()),
@@ -90,8 +90,8 @@ fn imitation(device: &DeviceInfo) -> String {
         ("vendor", device.vendor.as_str().into()),
         ("compute-units", number(device.compute_units.into())),
         ("max-group-size", number(device.max_group_size.min(NdRange::MAX_GROUP_SIZE))),
-        ("global-mem-size", number(device.global_mem_size.min(1 << 40))),
-        ("max-alloc-size", number(device.max_alloc_size.min(1 << 40))),
+        ("global-mem-size", number(device.global_mem_size)),
+        ("max-alloc-size", number(device.max_alloc_size)),
         ("local-mem-size", number(device.local_mem_size)),
         ("constant-mem-size", number(device.constant_mem_size)),
     ];

@@ -1,7 +1,7 @@
 //! The object of `diff --json`.
 
 use oclemu_diff::{BufferComparison, Number, Trace, Verdict, WrongElement};
-use oclemu_report::{Report, debug_command};
+use oclemu_report::{Place, Report, debug_command};
 use serde_json::{Map, Value, json};
 
 use super::host::Tally;
@@ -29,7 +29,8 @@ pub(super) fn host(tally: &Tally, report: &Report) -> Value {
     object["launch"] = worst.map(|(number, _)| *number).into();
     object["launches"] = report.launches.into();
     object["verdicts"] = json!({
-        "identical": identical, "allowed": allowed, "different": different, "not_compared": tally.failures,
+        "identical": identical, "allowed": allowed, "different": different,
+        "not_compared": tally.failures,
     });
     object
 }
@@ -72,7 +73,7 @@ fn shown(number: Number) -> Shown {
 
 fn divergence(compared: &Compared, judged: &Judged) -> Option<Value> {
     let it = text::divergence(judged)?;
-    let step = |(item, place): &(_, oclemu_report::Place)| json!({ "work_item": item, "file": place.file, "line": place.line });
+    let step = |(item, Place { file, line, .. }): &(_, Place)| json!({ "work_item": item, "file": file, "line": line });
     Some(json!({
         "file": it.place.file,
         "line": it.place.line,

@@ -14,6 +14,7 @@ use anyhow::{Context, Result, ensure};
 use oclemu_capture::{Capture, Recording};
 use oclemu_diff::{Comparison, Subject, Tolerance, Trace, Verdict};
 use oclemu_report::{Place, Report};
+use oclemu_runtime::seconds;
 use oclemu_source::SourceMap;
 
 use crate::launch::{Prepared, Target};
@@ -76,11 +77,6 @@ specification does not allow, 2 if the comparison could not be made.";
 fn not_negative(text: &str) -> Result<f64, &'static str> {
     let number = text.parse().ok().filter(|number| (0.0..f64::INFINITY).contains(number));
     number.ok_or("expected a number that is zero or more, such as 1e-5")
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.filter(|time| !time.is_zero()).ok_or("expected a number of seconds above zero")
 }
 
 impl Flags {

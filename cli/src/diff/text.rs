@@ -1,7 +1,7 @@
 //! The verdicts as a person reads them.
 
 use oclemu_diff::{BufferComparison, Cause, Divergence, Number, Trace, Verdict, WrongElement};
-use oclemu_report::{Place, Record, counted, debug_command, grouped, listed};
+use oclemu_report::{Record, counted, debug_command, grouped, listed, work_item};
 
 use super::host::Tally;
 use super::{Compared, Judged};
@@ -23,17 +23,12 @@ pub(super) fn host(tally: &Tally) -> String {
         counts.map(|(verdict, count)| format!("{count} {}", verdict.name())).collect();
     let total = counted(tally.verdicts.iter().sum(), "launch");
     let summary = format!("{total} compared: {}\n", counts.join(", "));
-    match compared.verdict() {
-        Verdict::Identical => summary,
-        Verdict::Allowed => format!(
-            "{summary}\nlaunch {number} is the first that is not identical\n{}",
-            launch(compared)
-        ),
-        Verdict::Different => format!(
-            "{summary}\nlaunch {number} is the first that is different\n{}",
-            launch(compared)
-        ),
-    }
+    let what = match compared.verdict() {
+        Verdict::Identical => return summary,
+        Verdict::Allowed => "not identical",
+        Verdict::Different => "different",
+    };
+    format!("{summary}\nlaunch {number} is the first that is {what}\n{}", launch(compared))
 }
 
 fn coloured(verdict: Verdict) -> String {
@@ -64,7 +59,7 @@ fn device(compared: &Compared, judged: &Judged) -> String {
     }
     if comparison.verdict() != Verdict::Different {
         if let Some(finding) = compared.report.findings().first() {
-            let (kind, place) = (&finding.kind, line(&finding.place));
+            let (kind, place) = (&finding.kind, &finding.place);
             text += &format!(
                 "\nThis may be luck: the {kind} finding at {place} can change the results.\n"
             );
@@ -125,20 +120,10 @@ fn shown(number: Number) -> String {
     Shown(number.scalar, number.bits).to_string()
 }
 
-fn work_item([x, y, z]: [u64; 3]) -> String {
-    format!("work-item ({x},{y},{z})")
-}
-
-fn line(place: &Place) -> String {
-    format!("{}:{}", place.file, place.line)
-}
-
 fn worst(elements: &[WrongElement]) -> String {
     let row = |it: &WrongElement| {
-        let writer = it
-            .writer
-            .as_ref()
-            .map(|it| format!("{} at {}", work_item(it.work_item), line(&it.place)));
+        let writer =
+            it.writer.as_ref().map(|it| format!("{} at {}", work_item(it.work_item), it.place));
         let ulps = it.emulator.ulps(it.device).map_or("-".into(), grouped);
         [
             it.name.clone(),
@@ -190,11 +175,7 @@ fn histogram(buffer: &BufferComparison) -> String {
 }
 
 fn explanation(finding: &Record) -> String {
-    format!(
-        "The {} finding at {} can explain the difference.\n",
-        finding.kind,
-        line(&finding.place)
-    )
+    format!("The {} finding at {} can explain the difference.\n", finding.kind, finding.place)
 }
 
 /// Where to look when the trace shows nothing: the store of the wrong element itself.
@@ -220,8 +201,13 @@ pub(super) fn caveat(judged: &Judged) -> Option<String> {
     Some(match &judged.trace {
         Some(Trace::Found(_)) => return None,
         Some(Trace::Agrees) => "Every traced value agrees, up to the store.".into(),
-        Some(Trace::Cut(room)) => format!("The first {} of the work-item agree, and the trace has room for no more.", counted(*room, "value")),
-        Some(Trace::Vanished) => "Tracing makes the difference vanish, which points to timing or to the device's optimiser.".into(),
+        Some(Trace::Cut(room)) => format!(
+            "The first {} of the work-item agree, and the trace has room for no more.",
+            counted(*room, "value")
+        ),
+        Some(Trace::Vanished) => "Tracing makes the difference vanish, which points to timing or \
+                                  to the device's optimiser."
+            .into(),
         Some(Trace::Impossible(reason)) => format!("The kernel could not be traced: {reason}"),
         None if judged.is_live => "The kernel was not traced.".into(),
         None => "Tracing needs the device itself, which --device chooses.".into(),
@@ -233,7 +219,7 @@ fn trace(compared: &Compared, judged: &Judged) -> String {
     let title = if caveat.is_none() { "first divergence" } else { "first known divergence" };
     let mut text = caveat.map_or(String::new(), |caveat| caveat + "\n");
     let Some(it) = divergence(judged) else { return text };
-    let (place, item) = (line(&it.place), work_item(it.work_item));
+    let (place, item) = (&it.place, work_item(it.work_item));
     text += &format!("\n{BOLD}{title}{BOLD:#} at {place}, in {item}\n");
     let other = (it.device_place != it.place).then_some((&it.device_place, "  (on the device)"));
     for (place, remark) in [(&it.place, "")].into_iter().chain(other) {
@@ -252,7 +238,7 @@ fn trace(compared: &Compared, judged: &Judged) -> String {
         }
     };
     for (item, place) in &it.through {
-        text += &format!("  from there it reaches {} at {}\n", work_item(*item), line(place));
+        text += &format!("  from there it reaches {} at {place}\n", work_item(*item));
     }
     text.extend(
         debug_command(&it.place, it.work_item, &compared.words)

@@ -160,10 +160,10 @@ fn latitude(
     let contracts =
         instructions(module).any(|it| matches!(it.kind, InstKind::Op(oclemu_ir::Op::MulAdd, _)));
     let forbids = module.sources.files().any(|(_, file)| file.text.contains("FP_CONTRACT OFF"));
-    let races = findings.iter().filter(|finding| finding.kind == Kind::DataRace);
+    let mut races = findings.iter().filter(|finding| finding.kind == Kind::DataRace);
     Latitude {
         fuses_freely: contracts || !forbids,
-        reorders: races.into_iter().all(|race| feeds_compare_exchange(module, race)),
+        reorders: races.all(|race| feeds_compare_exchange(module, race)),
         ..Latitude::new(capture.range, images.collect(), &options)
     }
 }

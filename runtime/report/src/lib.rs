@@ -17,7 +17,7 @@ pub use record::{Context, Place, Record, debug_command};
 pub use report::Report;
 pub use shell::{command_line, quote};
 pub use silence::{Suppressions, SuppressionsError};
-pub use text::{counted, grouped, listed};
+pub use text::{counted, grouped, listed, work_item};
 
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,6 @@
 //! A finding that needs no source map.
 
+use std::fmt;
 use std::path::PathBuf;
 
 use oclemu_interp::{Finding, Kind};
@@ -41,6 +42,16 @@ impl Place {
                 path: file.path.clone(),
             }
         })
+    }
+}
+
+/// The file, and the line if it is known.
+impl fmt::Display for Place {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self.line {
+            0 => out.write_str(&self.file),
+            line => write!(out, "{}:{line}", self.file),
+        }
     }
 }
 
@@ -130,7 +141,7 @@ impl Record {
     /// function and its error code) and the same place in the host's source are one fault.
     pub fn api(cause: &str, message: String, place: Option<Place>, help: Vec<String>) -> Self {
         let place = place.unwrap_or_default();
-        let identity = format!("api {cause} {}:{}", place.file, place.line);
+        let identity = format!("api {cause} {place}");
         let kind = Kind::Api.name().into();
         let mut record = Self { kind, place, message, count: 1, help, ..Self::default() };
         record.internal =
@@ -175,7 +186,7 @@ pub fn debug_command(place: &Place, work_item: [u64; 3], words: &[String]) -> Op
     let [x, y, z] = work_item;
     let mut stop = vec!["--item".into(), format!("{x},{y},{z}")];
     if place.line > 0 {
-        stop.extend(["--break".into(), format!("{}:{}", place.file, place.line)]);
+        stop.extend(["--break".into(), place.to_string()]);
     }
     let (flags, program) = words.split_at(words.iter().take_while(|&word| word != "--").count());
     Some(format!("oclemu debug {}", command_line(flags.iter().chain(&stop).chain(program))))

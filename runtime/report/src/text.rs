@@ -3,11 +3,10 @@
 use oclemu_interp::{Finding, Kind};
 use oclemu_source::{Diagnostic, SourceMap, Span};
 
-use crate::{Place, Record};
+use crate::Record;
 
 pub(crate) fn of_kernel(record: &Record, finding: &Finding, sources: &SourceMap) -> String {
-    let [x, y, z] = finding.work_item;
-    let mut who = format!("work-item ({x},{y},{z})");
+    let mut who = work_item(finding.work_item);
     if finding.count > 1 {
         who += &format!(" and {}", counted(finding.count - 1, "other"));
     }
@@ -34,7 +33,7 @@ pub(crate) fn of_kernel(record: &Record, finding: &Finding, sources: &SourceMap)
 pub(crate) fn of_host(record: &Record) -> String {
     let mut diagnostic = Diagnostic::error(Span::NONE, &record.message).with_code(Kind::Api.name());
     if !record.place.file.is_empty() {
-        diagnostic = diagnostic.with_note(format!("called at {}", file_and_line(&record.place)));
+        diagnostic = diagnostic.with_note(format!("called at {}", record.place));
     }
     let diagnostic = record.help.iter().fold(diagnostic, Diagnostic::with_help);
     diagnostic.render(&SourceMap::default(), true) + "\n"
@@ -46,13 +45,14 @@ fn call_stack(record: &Record) -> String {
     }
     let frames = record.stack.iter().enumerate().map(|(depth, frame)| {
         let lead = if depth == 0 { "in" } else { "called from" };
-        format!("{lead} `{}` at {}", frame.function, file_and_line(&frame.place))
+        format!("{lead} `{}` at {}", frame.function, frame.place)
     });
     frames.collect::<Vec<_>>().join("\n")
 }
 
-fn file_and_line(place: &Place) -> String {
-    if place.line == 0 { place.file.clone() } else { format!("{}:{}", place.file, place.line) }
+/// `work-item (3,0,0)`
+pub fn work_item([x, y, z]: [u64; 3]) -> String {
+    format!("work-item ({x},{y},{z})")
 }
 
 /// `1,048,576`

@@ -116,17 +116,18 @@ pub(crate) fn shortened(path: &Path) -> &Path {
 
 impl HostFrame {
     /// The frame that best stands for a call: the first with a line outside the bindings.
-    pub fn authors(frames: &[Self]) -> Option<&Self> {
-        frames.iter().find(|frame| frame.is_authors()).or(frames.first())
+    pub fn call_site(frames: &[Self]) -> Option<&Self> {
+        frames.iter().find(|frame| frame.is_in_users_code()).or(frames.first())
     }
 
-    pub(crate) fn is_authors(&self) -> bool {
+    pub(crate) fn is_in_users_code(&self) -> bool {
         let file = self.place.as_ref().map(|(file, _)| file.to_string_lossy());
         file.is_some_and(|file| {
             !file.starts_with('<') && !LIBRARY_FOLDERS.iter().any(|it| file.contains(it))
         })
     }
 
+    /// Whether it has a name or a line worth showing.
     pub(crate) fn is_telling(&self) -> bool {
         self.place.is_some() || !matches!(self.function.as_str(), "" | "_start")
     }

@@ -73,7 +73,7 @@ fn finding(launch: &Launch, parameter: &Parameter, conflict: &Conflict) -> Findi
     let (verb, purpose) =
         if conflict.is_for_writing { ("is given", "writing") } else { ("writes", "reading") };
     let frames = conflict.mapped_at.frames();
-    let origin = HostFrame::authors(&frames).map(|frame| format!("it was mapped by {frame}"));
+    let origin = HostFrame::call_site(&frames).map(|frame| format!("it was mapped by {frame}"));
     let advice = "enqueue clEnqueueUnmapMemObject before the kernel; until then, a device with \
                   its own memory and the host see different bytes";
     let name = &parameter.name;

@@ -14,7 +14,7 @@ static MATCHER: LazyLock<Mutex<Matcher>> =
 
 /// The folders of the Python files that led to this call, leaving out installed packages.
 fn script_folders() -> Vec<PathBuf> {
-    let files = HostStack::of_script().into_iter().filter(HostFrame::is_authors);
+    let files = HostStack::of_script().into_iter().filter(HostFrame::is_in_users_code);
     let mut folders: Vec<_> = files
         .filter_map(|frame| frame.place?.0.canonicalize().ok()?.parent().map(Path::to_owned))
         .collect();

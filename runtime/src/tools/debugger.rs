@@ -19,8 +19,8 @@ pub fn attach(_: &Settings) -> Result<Option<Box<dyn Tool>>, String> {
 fn frames(stack: HostStack) -> impl Stack {
     move || {
         let frames = stack.frames();
-        let authors = HostFrame::authors(&frames).cloned();
-        let own = frames.into_iter().skip_while(|frame| Some(frame) != authors.as_ref());
+        let call_site = HostFrame::call_site(&frames).cloned();
+        let own = frames.into_iter().skip_while(|frame| Some(frame) != call_site.as_ref());
         let convert = |HostFrame { function, module, place }| {
             Frame::of_host(
                 function,
