@@ -2,12 +2,15 @@
 //!
 //! The host program is this test binary: [`exec`] starts it again to run only the current test,
 //! in which the same call runs the closure instead. No OpenCL loader is needed.
-#![cfg(target_os = "linux")]
 
+#[cfg(target_os = "linux")]
 mod api;
+#[cfg(target_os = "linux")]
 mod exec;
+#[cfg(target_os = "linux")]
 mod misuse;
 pub mod opencl;
+#[cfg(target_os = "linux")]
 mod queues;
 
 use std::process::Command;
