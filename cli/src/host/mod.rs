@@ -3,6 +3,7 @@
 pub mod library;
 mod system;
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
@@ -24,6 +25,7 @@ pub struct Host {
     settings: Settings,
     session: Session,
     folder: TempDir,
+    is_concluded: Cell<bool>,
 }
 
 impl Host {
@@ -48,9 +50,8 @@ impl Host {
             fs::write(log, "").with_context(|| format!("cannot write {}", log.display()))?;
         }
         let output = Output::open(&settings.host).map_err(Error::msg)?;
-        let host = Self { command, output, settings, session, folder };
-        host.write_report(&Report::default())?;
-        Ok(host)
+        write_report(&settings, &Report::default())?;
+        Ok(Self { command, output, settings, session, folder, is_concluded: false.into() })
     }
 
     /// A folder of the user's alone, which lasts as long as this value.
@@ -69,17 +70,16 @@ impl Host {
         })
     }
 
-    fn write_report(&self, report: &Report) -> Result<()> {
-        let Some(path) = &self.settings.host.report else { return Ok(()) };
-        let written = fs::write(path, report.file_contents(path));
-        written.with_context(|| format!("cannot write the report {}", path.display()))
+    /// Gathers what the program's processes have left, and writes the report.
+    fn sum_up(&self) -> Result<Summary> {
+        let summary = self.session.summary().context("cannot read what the program found")?;
+        write_report(&self.settings, &summary.report).map(|()| summary)
     }
 
     /// Writes the report and the summary line. The status is the program's own unless that is 0.
     pub fn conclude(&self, ended: ExitStatus) -> Result<(Status, Report)> {
-        let Summary { report, processes, failures } =
-            self.session.summary().context("cannot read what the program found")?;
-        self.write_report(&report)?;
+        self.is_concluded.set(true);
+        let Summary { report, processes, failures } = self.sum_up()?;
         let signal = system::fatal_signal(ended);
         if let Some((_, name)) = signal {
             self.output.warn(format_args!("the program was ended by {name}"));
@@ -97,6 +97,23 @@ impl Host {
         };
         Ok((status, report))
     }
+}
+
+/// A debugger never concludes, yet its `--report` must have what the program found.
+impl Drop for Host {
+    fn drop(&mut self) {
+        if !self.is_concluded.get()
+            && let Err(error) = self.sum_up()
+        {
+            self.output.error(format_args!("{error:#}"));
+        }
+    }
+}
+
+fn write_report(settings: &Settings, report: &Report) -> Result<()> {
+    let Some(path) = &settings.host.report else { return Ok(()) };
+    let written = fs::write(path, report.file_contents(path));
+    written.with_context(|| format!("cannot write the report {}", path.display()))
 }
 
 /// A temporary folder that only the user can enter.

@@ -233,3 +233,13 @@ fn the_captures_of_two_processes_are_both_kept() {
     with_host(twice, overrun).exits(1);
     assert!(["0001", "0002"].iter().all(|n| folder.join(&format!("saved/{n}-k.oclcap")).exists()));
 }
+
+#[test]
+fn a_debugged_program_gets_its_report_too() {
+    let folder = Folder::new();
+    let debug = command(&folder, "debug --report out.json --batch --ex run --ex continue");
+    with_host(debug, overrun).exits(1);
+    let report = report(&folder, "out.json");
+    assert_eq!(report["launches"], 1);
+    assert_eq!(report["findings"][0]["kind"], "out-of-bounds");
+}
