@@ -26,7 +26,7 @@ pub struct Args {
     #[arg(long, env = "OCLEMU_WAIT", value_parser = FalseyValueParser::new())]
     wait: bool,
     /// Stop in the first kernel, at the prompt of `oclemu debug`
-    #[arg(short, long, conflicts_with = "wait")]
+    #[arg(short, long, conflicts_with_all = ["wait", "inst_counts"])]
     interactive: bool,
     #[command(flatten)]
     settings: Settings,
@@ -36,8 +36,11 @@ pub struct Args {
 
 pub fn main(args: &Args) -> Result<Status> {
     let mut settings = args.settings.clone();
-    args.oclgrind.apply(&mut settings);
+    args.oclgrind.apply(&mut settings)?;
     if args.interactive {
+        if args.require_launch {
+            terminal::warn("--require-launch has no effect in the debugger");
+        }
         return crate::debug::interactive(settings, &args.program);
     }
     let mut host = Host::new(settings, &args.program)?;

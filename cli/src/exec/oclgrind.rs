@@ -1,7 +1,10 @@
 //! Oclgrind's flags that have no namesake here. Those that have one are its aliases.
 
+use anyhow::{Result, ensure};
 use oclemu_interp::Kind;
 use oclemu_runtime::Settings;
+
+use crate::terminal;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Oclgrind's flags")]
@@ -21,10 +24,30 @@ pub struct OclgrindFlags {
     /// Show at the end what `oclemu profile` would
     #[arg(long)]
     pub inst_counts: bool,
+    // These have no counterpart, and are known only so that the answer can say so.
+    #[arg(long, hide = true)]
+    dump_spir: bool,
+    #[arg(long, hide = true)]
+    plugins: Option<String>,
+    #[arg(long, hide = true)]
+    disable_pch: bool,
+    #[arg(long, hide = true)]
+    pch_dir: Option<String>,
 }
 
 impl OclgrindFlags {
-    pub fn apply(&self, settings: &mut Settings) {
+    pub fn apply(&self, settings: &mut Settings) -> Result<()> {
+        ensure!(
+            !self.dump_spir,
+            "--dump-spir: oclemu makes no SPIR; --capture DIR saves each launch with its sources"
+        );
+        ensure!(
+            self.plugins.is_none(),
+            "--plugins: oclemu loads none; --report FILE gives the findings as JSON or SARIF"
+        );
+        if self.disable_pch || self.pch_dir.is_some() {
+            terminal::warn("--disable-pch and --pch-dir have no effect: no header is precompiled");
+        }
         let flags = [
             (self.data_races, Kind::DataRace),
             (self.uninitialized, Kind::Uninitialized),
@@ -37,5 +60,6 @@ impl OclgrindFlags {
                 settings.run.check = Some(format!("{list},{}", kind.name()));
             }
         }
+        Ok(())
     }
 }

@@ -110,6 +110,16 @@ fn oclgrinds_flags_work() {
 }
 
 #[test]
+fn inst_counts_shows_the_profile_after_the_run() {
+    let program = |device: &Device| device.launch(DOUBLE, &[device.buffer(0, &[1, 2, 3])], 3);
+    exec("--inst-counts --disable-pch", program)
+        .exits(0)
+        .prints("k: 1 launch, 3 work-items")
+        .prints("12 read, 12 written")
+        .says("no effect");
+}
+
+#[test]
 fn a_file_sets_the_limits_and_a_flag_overrides_it() {
     let file = "\u{feff}device-type = \"cpu\"\r\nlocal-mem-size = \"1K\"\r\ncompute-units = 3\r\n";
     let program = |device: &Device| {
@@ -184,6 +194,9 @@ fn bad_settings_are_refused_before_the_program_starts() {
         ("--build-options -nonsense", "unknown build option"),
         ("--leaks --check none", "--leaks needs"),
         ("--source-dir nowhere", "nowhere"),
+        ("--dump-spir", "--capture DIR"),
+        ("--plugins mine.so", "--report FILE"),
+        ("-i --inst-counts", "cannot be used with"),
     ];
     for (flags, message) in cases {
         assert_eq!(run(&folder, &format!("exec {flags}"), "pwd").refuses(message).stdout, "");
