@@ -211,13 +211,19 @@ impl Code {
             }
             StepKind::Move { .. } if is_uniform => return scalar(scalar::copy, [pc; 2]),
             StepKind::Statement(_) => return scalar(scalar::jump, [pc + 1; 2]),
+            StepKind::Count(_) => {
+                let link = Link { run: scalar::count, operands, constants: [pc.into(), 0] };
+                return Some((Inst::Scalar, link));
+            }
             StepKind::Jump { target } => return scalar(scalar::jump, [target; 2]),
             StepKind::Branch { test, ty, then, otherwise } if is_uniform => {
                 return scalar(oclemu_lanes::scalar_branch(self.isa, test, ty)?, [then, otherwise]);
             }
             StepKind::Memory(memory) => {
                 let inst = self.bind_memory(step, memory);
-                if let Some(run) = scalar::access(&memory).filter(|_| is_uniform) {
+                if let Some(run) =
+                    scalar::access(&memory, self.plan.counts()).filter(|_| is_uniform)
+                {
                     let link = Link {
                         run,
                         operands: Operands { result: inst.values[0], ..operands },

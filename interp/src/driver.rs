@@ -12,11 +12,12 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::batch::Gauge;
 use crate::checks::hang::{self, Halt};
 use crate::checks::tally::Tally;
 use crate::{
-    Batch, DefaultFloatMode, Execution, Launch, LaunchError, Observer, Options, Outcome, Purpose,
-    Stop,
+    Batch, DefaultFloatMode, Execution, Launch, LaunchError, Meter, Observer, Options, Outcome,
+    Purpose, Stop,
 };
 
 /// The most bytes that a launch may print.
@@ -34,18 +35,40 @@ const MAX_CLAIM: u64 = 16;
 
 /// Runs a launch to its end, or until it is cancelled or times out.
 pub fn run(launch: &Launch, options: &Options) -> Result<Outcome, LaunchError> {
-    struct Nobody;
-    impl Observer for Nobody {}
-
-    Ok(Driver::run(&Execution::new(launch, options, Purpose::Run)?, &|| None::<Nobody>)?.0)
+    Driver::run(&Execution::new(launch, options, Purpose::Run)?, &Onlookers::default)
 }
 
-/// Runs an execution with one observer for each thread, and returns those too.
-pub fn run_observed<O: Observer + Send>(
+/// Runs an execution with one observer for each thread.
+pub fn run_observed<O: Observer>(
     execution: &Arc<Execution>,
     observer: &(dyn Fn() -> O + Sync),
-) -> Result<(Outcome, Vec<O>), LaunchError> {
-    Driver::run(execution, &|| Some(observer()))
+) -> Result<Outcome, LaunchError> {
+    Driver::run(execution, &|| Onlookers { observer: Some(Box::new(observer())), gauge: None })
+}
+
+/// Runs an execution whose purpose is to count, with one meter for each thread.
+pub fn run_metered(
+    execution: &Arc<Execution>,
+    meter: &(dyn Fn() -> Box<dyn Meter> + Sync),
+) -> Result<Outcome, LaunchError> {
+    let gauge = || Some(Box::new(Gauge::new(meter(), execution)));
+    Driver::run(execution, &|| Onlookers { observer: None, gauge: gauge() })
+}
+
+/// Those who follow the batches of one worker.
+#[derive(Default)]
+struct Onlookers<'a> {
+    observer: Option<Box<dyn Observer + 'a>>,
+    gauge: Option<Box<Gauge>>,
+}
+
+impl Onlookers<'_> {
+    fn run(&mut self, batch: &mut Batch) -> Stop {
+        batch.gauge.0 = self.gauge.take();
+        let stop = batch.run(self.observer.as_deref_mut().map(|observer| observer as _));
+        self.gauge = batch.gauge.0.take();
+        stop
+    }
 }
 
 /// Threads that help the calling one. They are kept for later launches.
@@ -91,10 +114,10 @@ impl<'a> Driver<'a> {
     /// What a worker that has left counts as in `stuck_since`.
     const GONE: Option<u64> = Some(u64::MAX);
 
-    fn run<O: Observer + Send>(
+    fn run<'o>(
         execution: &'a Arc<Execution>,
-        observer: &(dyn Fn() -> Option<O> + Sync),
-    ) -> Result<(Outcome, Vec<O>), LaunchError> {
+        onlookers: &(dyn Fn() -> Onlookers<'o> + Sync),
+    ) -> Result<Outcome, LaunchError> {
         let driver = Driver {
             execution,
             started: Instant::now(),
@@ -104,11 +127,6 @@ impl<'a> Driver<'a> {
             progress: 0.into(),
             stuck_since: Mutex::default(),
             results: Mutex::default(),
-        };
-        let observers = Mutex::new(Vec::new());
-        let finish = |mut worker: Worker<O>| {
-            worker.work(None);
-            observers.lock().extend(worker.leave());
         };
         let helpers = (Execution::threads(&execution.options) as u64)
             .min(execution.batch_count())
@@ -120,20 +138,20 @@ impl<'a> Driver<'a> {
             .iter()
             .product::<u64>()
             .saturating_mul(execution.plan().steps.len() as u64);
-        let mut first = Worker::join(&driver, observer());
+        let mut first = Worker::join(&driver, onlookers());
         if helpers > 0
             && (size > SOLO_WORK || !first.work(Some(SOLO_TIME)))
             && let Some(pool) = pool(Execution::threads(&execution.options) - 1)
         {
             pool.in_place_scope(|scope| {
                 (0..helpers)
-                    .for_each(|_| scope.spawn(|_| finish(Worker::join(&driver, observer()))));
-                finish(first);
+                    .for_each(|_| scope.spawn(|_| Worker::join(&driver, onlookers()).finish()));
+                first.finish();
             });
         } else {
-            finish(first);
+            first.finish();
         }
-        Ok((driver.outcome()?, observers.into_inner()))
+        driver.outcome()
     }
 
     /// The next batches for one worker. Taking several keeps short ones from contending for the counter.
@@ -227,11 +245,11 @@ impl<'a> Driver<'a> {
     }
 }
 
-struct Worker<'a, O> {
+struct Worker<'a> {
     driver: &'a Driver<'a>,
     /// Its place in `stuck_since`.
     seat: usize,
-    observer: Option<O>,
+    onlookers: Onlookers<'a>,
     /// The first is the one that runs.
     batches: VecDeque<Box<Batch>>,
     finished: Option<Box<Batch>>,
@@ -243,14 +261,14 @@ struct Worker<'a, O> {
     stuck: (usize, u64),
 }
 
-impl<'a, O: Observer> Worker<'a, O> {
-    fn join(driver: &'a Driver<'a>, observer: Option<O>) -> Self {
+impl<'a> Worker<'a> {
+    fn join(driver: &'a Driver<'a>, onlookers: Onlookers<'a>) -> Self {
         let mut seats = driver.stuck_since.lock();
         seats.push(None);
         Self {
             driver,
             seat: seats.len() - 1,
-            observer,
+            onlookers,
             batches: VecDeque::new(),
             finished: None,
             claimed: 0..0,
@@ -278,7 +296,7 @@ impl<'a, O: Observer> Worker<'a, O> {
             self.stuck.1 = driver.progress.load(SeqCst);
         }
         let batch = &mut self.batches[0];
-        let stop = batch.run(self.observer.as_mut().map(|observer| observer as _));
+        let stop = self.onlookers.run(batch);
         if batch.printed.len() > MAX_PRINTED {
             driver.halt(Halt::PrintedTooMuch);
         }
@@ -357,12 +375,16 @@ impl<'a, O: Observer> Worker<'a, O> {
         control.groups_done.fetch_add(std::mem::take(&mut self.groups_done), Relaxed);
     }
 
-    fn leave(mut self) -> Option<O> {
+    /// Works until nothing is left for it, and leaves.
+    fn finish(mut self) {
+        self.work(None);
         self.show_progress();
         self.driver.results.lock().abandoned += self.claimed.end - self.claimed.start;
         self.driver.progress.fetch_add(1, SeqCst);
         self.driver.stuck_since.lock()[self.seat] = Driver::GONE;
         self.driver.results.lock().unfinished.extend(self.batches.into_iter().map(|batch| *batch));
-        self.observer
+        if let Some(gauge) = self.onlookers.gauge {
+            gauge.finish();
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use oclemu_ir::{AddressSpace, Module, Type};
-use oclemu_lanes::{CHUNK, MAX_CHUNKS, MAX_LANES};
+use oclemu_lanes::{CHUNK, Isa, MAX_CHUNKS, MAX_LANES, Warps};
 use oclemu_plan::{Class, Fidelity, Plan, Settings, SlotId};
 
 use crate::checks::race;
@@ -15,9 +15,11 @@ use crate::{Argument, Batch, Checks, Kind, Launch, LaunchError, NdRange, Options
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Run,
-    /// Every operation, branch and statement runs as written. A batch is one work-group.
-    Count,
-    /// Also keeps every variable in memory.
+    /// As `Run`, for a [`Meter`](crate::Meter) that counts warps of this width.
+    Count {
+        warp: u32,
+    },
+    /// Every statement runs as written, with its variables in memory. A batch is one work-group.
     Debug,
 }
 
@@ -33,6 +35,18 @@ pub struct Execution {
     /// The lanes that private memory is interleaved over.
     pub(crate) private_lanes: u32,
     pub(crate) checks_unset: bool,
+    pub(crate) warps: Warps,
+}
+
+impl Purpose {
+    /// Warps are cut down to fit small groups, which leaves each with the same work-items.
+    fn warps(self, range: &NdRange) -> Warps {
+        let group_size = range.local.iter().product::<u64>() as u32;
+        Warps::new(match self {
+            Self::Count { warp } => warp.min(group_size.next_power_of_two()),
+            Self::Run | Self::Debug => 1,
+        })
+    }
 }
 
 /// Launches with fewer work-items get a quicker plan.
@@ -66,10 +80,10 @@ impl Execution {
         });
         let private_lanes =
             if shape.pack == 1 && shape.stride == 1 { 1 } else { shape.lanes() as u32 };
-        let (launch, options) = (launch.clone(), options.clone());
         Ok(Arc::new(Self {
-            launch,
-            options,
+            launch: launch.clone(),
+            options: options.clone(),
+            warps: purpose.warps(&launch.range),
             shape,
             code,
             allocations,
@@ -96,8 +110,22 @@ impl Execution {
         self.shape.batch_count()
     }
 
-    /// The batch with this index, about to start. Unless the purpose is `Run` or the options select
-    /// groups, that is the group with this linear id.
+    /// How many groups will run.
+    pub fn group_count(&self) -> u64 {
+        self.shape.selected_groups()
+    }
+
+    /// The lanes of a warp. Each warp starts at a multiple of this, and lies within one group.
+    pub fn warp_width(&self) -> u32 {
+        self.warps.width()
+    }
+
+    pub fn isa(&self) -> Isa {
+        self.code.isa
+    }
+
+    /// The batch with this index, about to start. If the purpose is `Debug` and the options select
+    /// no groups, that is the group with this linear id.
     pub fn batch(self: &Arc<Self>, index: u64) -> Batch {
         let mut batch = Batch::new(self.clone());
         batch.start(index);
@@ -145,7 +173,7 @@ fn choose_plan(
     let range = &launch.range;
     let fidelity = match purpose {
         Purpose::Debug => Fidelity::Debug,
-        Purpose::Count => Fidelity::Counting,
+        Purpose::Count { .. } => Fidelity::Counting,
         Purpose::Run if *ALWAYS_DEBUG => Fidelity::Debug,
         Purpose::Run if range.global.iter().product::<u64>() < SMALL_LAUNCH => Fidelity::Quick,
         Purpose::Run => Fidelity::Fast,
@@ -153,16 +181,19 @@ fn choose_plan(
     let alone = Shape::new(*range, &options.groups);
     let has_local_memory = launch.kernel.has_local_variables
         || launch.arguments.iter().any(|argument| matches!(argument, Argument::Local(_)));
-    let may_pack = purpose == Purpose::Run
+    let may_pack = purpose != Purpose::Debug
         && !launch.kernel.shows_order
         && !(has_local_memory && alone.stride >= LARGE_GROUP);
     let batches = 4 * Execution::threads(options) as u64;
-    let packed = may_pack && alone.packed(MAX_LANES, batches, has_local_memory).pack > 1;
+    // A chunk has one copy of local memory, and a warp has one group.
+    let align =
+        (purpose.warps(range).width() as usize).max(if has_local_memory { CHUNK } else { 1 });
+    let packed = may_pack && alone.packed(MAX_LANES, batches, align).pack > 1;
 
     let checks = options.checks;
     let settings = Settings {
         fidelity,
-        statements: purpose != Purpose::Run,
+        statements: purpose == Purpose::Debug,
         check_memory: checks != Checks::NONE,
         check_arithmetic: [Kind::DivisionByZero, Kind::SignedOverflow, Kind::FloatToInt]
             .iter()
@@ -173,11 +204,7 @@ fn choose_plan(
         small_ids: (0..3).all(|axis| range.offset[axis] + range.global[axis] < 1 << 31),
     };
     let plan = launch.kernel.plan(settings)?;
-    let shape = if packed {
-        alone.packed(preferred_lanes(&plan), batches, has_local_memory)
-    } else {
-        alone
-    };
+    let shape = if packed { alone.packed(preferred_lanes(&plan), batches, align) } else { alone };
     Ok((shape, settings, plan))
 }
 

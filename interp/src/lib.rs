@@ -1,7 +1,7 @@
 //! Runs and checks kernel launches.
 //!
 //! [`run`] does all of a launch. An [`Execution`] is a launch made ready, whose [`Batch`]es a
-//! debugger can run itself, under an [`Observer`].
+//! debugger can run itself, under an [`Observer`]. A [`Meter`] counts a launch as it runs.
 
 mod batch;
 mod checks;
@@ -14,11 +14,12 @@ mod inspect;
 mod kernel;
 mod launch;
 mod memory;
+mod meter;
 mod observer;
 mod shape;
 
 pub use batch::{Batch, Stop};
-pub use driver::{run, run_observed};
+pub use driver::{run, run_metered, run_observed};
 pub use execution::{Execution, Purpose};
 pub use finding::{Checks, Finding, Kind, Note, Overrun};
 pub use float_mode::DefaultFloatMode;
@@ -27,7 +28,8 @@ pub use launch::{
     Argument, Buffer, Control, Launch, LaunchError, NdRange, Options, Outcome, Position,
 };
 pub use memory::{Allocation, Object, Pointer, Storage, Tag};
+pub use meter::{Meter, Passes, RegularAccess, UniformAccess};
 pub use observer::{Access, Flow, Observer, Touch};
-pub use oclemu_lanes::Mask;
+pub use oclemu_lanes::{Census, Chunk, Isa, Mask};
 pub use oclemu_plan as plan;
 pub use oclemu_race::Run;

@@ -1,7 +1,8 @@
 //! Hooks for those who watch a batch run. Each is called once for all active lanes.
 
+use oclemu_ir::AtomicOp;
 use oclemu_lanes::Mask;
-use oclemu_plan::{SiteId, Step};
+use oclemu_plan::{Action, SiteId, Step};
 use oclemu_race::Run;
 
 use crate::{Batch, Kind, Tag};
@@ -22,9 +23,6 @@ pub trait Observer {
 
     /// Comes before memory changes, and only for the lanes that are in bounds.
     fn access(&mut self, batch: &Batch, access: &Access) {}
-
-    /// The active lanes are about to part; `taken` are those whose condition holds.
-    fn branch(&mut self, batch: &Batch, site: SiteId, taken: &Mask) {}
 
     /// Comes after the step. [`Batch::findings`] has the details.
     fn fault(&mut self, batch: &Batch, kind: Kind, site: SiteId, lanes: &Mask) {}
@@ -47,6 +45,18 @@ pub enum Touch {
     Read,
     Write,
     Atomic { reads: bool, writes: bool },
+}
+
+impl From<Action> for Touch {
+    fn from(action: Action) -> Self {
+        match action {
+            Action::Load => Self::Read,
+            Action::Store => Self::Write,
+            Action::Atomic { op, .. } => {
+                Self::Atomic { reads: op != AtomicOp::Store, writes: op != AtomicOp::Load }
+            }
+        }
+    }
 }
 
 impl Touch {

@@ -43,11 +43,10 @@ impl Shape {
         }
     }
 
-    /// Packs groups into batches of up to `lanes`, as long as `batches` of them remain. A group
-    /// with local memory starts a chunk, so that each chunk has one copy of that memory.
-    pub fn packed(&self, lanes: usize, batches: u64, has_local_memory: bool) -> Self {
-        let stride =
-            if has_local_memory { self.stride.next_multiple_of(CHUNK) } else { self.stride };
+    /// Packs groups into batches of up to `lanes`, as long as `batches` of them remain. Each
+    /// group starts at a multiple of `align`.
+    pub fn packed(&self, lanes: usize, batches: u64, align: usize) -> Self {
+        let stride = self.stride.next_multiple_of(align);
         let room = (lanes.min(MAX_LANES) / stride) as u64;
         let spread = (self.group_count() / batches).max((CHUNK / stride) as u64);
         match room.min(spread).min(self.whole_groups()) {
@@ -58,6 +57,10 @@ impl Shape {
 
     pub fn group_count(&self) -> u64 {
         self.groups.iter().product()
+    }
+
+    pub fn selected_groups(&self) -> u64 {
+        if self.selection.is_some() { self.batch_count() } else { self.group_count() }
     }
 
     /// The lanes of the widest batch, in whole chunks.
@@ -186,8 +189,8 @@ mod tests {
     fn every_work_item_has_exactly_one_lane() {
         let range =
             NdRange { dimensions: 2, global: [23, 5, 1], local: [4, 2, 1], offset: [100, 7, 0] };
-        for has_local_memory in [false, true] {
-            let shape = Shape::new(range, &[]).packed(64, 1, has_local_memory);
+        for align in [1, 16, CHUNK] {
+            let shape = Shape::new(range, &[]).packed(64, 1, align);
             assert!(shape.pack > 1);
             let crews = (0..shape.batch_count()).map(|index| shape.crew(shape.batch(index)));
             let mut ids: Vec<_> = crews

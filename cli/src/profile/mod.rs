@@ -42,15 +42,15 @@ pub struct Args {
 struct ModelFlags {
     /// The work-items that run in lockstep
     #[arg(long, value_name = "N", default_value_t = Model::default().warp)]
-    #[arg(value_parser = power_of_two::<64>)]
+    #[arg(value_parser = power_of_two::<{ Model::MAX_WARP }>)]
     warp: u32,
     /// The bytes of global memory that are fetched together
     #[arg(long, value_name = "BYTES", default_value_t = Model::default().segment)]
-    #[arg(value_parser = power_of_two::<4096>)]
+    #[arg(value_parser = power_of_two::<{ Model::MAX_SEGMENT }>)]
     segment: u32,
     /// The banks of local memory, of 4 bytes each
     #[arg(long, value_name = "N", default_value_t = Model::default().banks)]
-    #[arg(value_parser = power_of_two::<256>)]
+    #[arg(value_parser = power_of_two::<{ Model::MAX_BANKS }>)]
     banks: u32,
 }
 

@@ -55,7 +55,7 @@ impl Visitor for Compile {
 
 fn compile<D: Definition>(isa: Isa, _: D) -> Loops {
     for_each_isa!(fn op<D: Definition> = apply(file: *mut u8, operands: &Operands, chunks: &[Chunk]) -> usize);
-    for_each_isa!(fn scalar<D: Definition> = apply_once(file: *mut u8, link: *const Link, limit: *const Link, context: *const ()) -> *const Link);
+    for_each_isa!(fn scalar<D: Definition> = apply_once(file: *mut u8, link: *const Link, limit: *const Link, context: *mut ()) -> *const Link);
     for_each_isa!(fn test<D: Definition> = compare(file: *mut u8, operands: &Operands, chunks: &[Chunk], outcomes: &mut [u32; MAX_CHUNKS]) -> (bool, bool));
     Loops {
         op: op::<D>(isa),
@@ -129,7 +129,7 @@ unsafe fn apply_once<P: Pack, D: Definition>(
     file: *mut u8,
     link: *const Link,
     limit: *const Link,
-    context: *const (),
+    context: *mut (),
 ) -> *const Link {
     // SAFETY: the link was made for this file, and another follows it.
     unsafe {
@@ -146,7 +146,7 @@ unsafe fn branch<D: Definition>(
     file: *mut u8,
     link: *const Link,
     limit: *const Link,
-    context: *const (),
+    context: *mut (),
 ) -> *const Link {
     // SAFETY: the link was made for this file, and its targets are links.
     unsafe {

@@ -4,6 +4,45 @@ use std::sync::LazyLock;
 
 use crate::CHUNK;
 
+/// Defines `fn $select(isa)`, which gives `$body` compiled for that instruction set. The body's
+/// first type parameter is a [`Pack`].
+macro_rules! for_each_isa {
+    (fn $select:ident<$($T:ident: $bound:path),*> = $body:ident($($arg:ident: $ty:ty),*) $(-> $ret:ty)?) => {
+        fn $select<$($T: $bound),*>(isa: $crate::Isa) -> unsafe fn($($ty),*) $(-> $ret)? {
+            use $crate::isa;
+
+            unsafe fn baseline<$($T: $bound),*>($($arg: $ty),*) $(-> $ret)? {
+                // SAFETY: the body's conditions are the caller's.
+                unsafe { $body::<isa::Baseline, $($T),*>($($arg),*) }
+            }
+
+            #[cfg(target_arch = "x86_64")]
+            #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
+            unsafe fn avx2<$($T: $bound),*>($($arg: $ty),*) $(-> $ret)? {
+                // SAFETY: as above, and an `Isa` proves that the processor has it.
+                unsafe { $body::<isa::x86::Avx2, $($T),*>($($arg),*) }
+            }
+
+            #[cfg(target_arch = "x86_64")]
+            #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl")]
+            unsafe fn avx512<$($T: $bound),*>($($arg: $ty),*) $(-> $ret)? {
+                // SAFETY: as above.
+                unsafe { $body::<isa::x86::Avx512, $($T),*>($($arg),*) }
+            }
+
+            match isa.0 {
+                isa::Level::Baseline => baseline::<$($T),*>,
+                #[cfg(target_arch = "x86_64")]
+                isa::Level::Avx2 => avx2::<$($T),*>,
+                #[cfg(target_arch = "x86_64")]
+                isa::Level::Avx512 => avx512::<$($T),*>,
+            }
+        }
+    };
+}
+
+pub(crate) use for_each_isa;
+
 /// An instruction set that this processor has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Isa(pub(crate) Level);
@@ -44,6 +83,18 @@ impl Isa {
         #[cfg(not(target_arch = "x86_64"))]
         let wider = [];
         [Level::Baseline].into_iter().chain(wider).map(Self).collect()
+    }
+
+    /// Runs `work` compiled for this instruction set, as far as it is inlined.
+    #[inline]
+    pub fn run<F: FnOnce()>(self, work: F) {
+        #[inline(always)]
+        unsafe fn call<P: Pack, F: FnOnce()>(work: F) {
+            work()
+        }
+        for_each_isa!(fn select<F: FnOnce()> = call(work: F));
+        // SAFETY: `call` asks for nothing but the instruction set.
+        unsafe { select::<F>(self)(work) }
     }
 
     pub fn name(self) -> &'static str {
@@ -134,42 +185,3 @@ pub(crate) mod x86 {
         }
     }
 }
-
-/// Defines `fn $select(isa)`, which gives `$body` compiled for that instruction set. The body's
-/// first type parameter is a [`Pack`].
-macro_rules! for_each_isa {
-    (fn $select:ident<$($T:ident: $bound:path),*> = $body:ident($($arg:ident: $ty:ty),*) $(-> $ret:ty)?) => {
-        fn $select<$($T: $bound),*>(isa: $crate::Isa) -> unsafe fn($($ty),*) $(-> $ret)? {
-            use $crate::isa;
-
-            unsafe fn baseline<$($T: $bound),*>($($arg: $ty),*) $(-> $ret)? {
-                // SAFETY: the body's conditions are the caller's.
-                unsafe { $body::<isa::Baseline, $($T),*>($($arg),*) }
-            }
-
-            #[cfg(target_arch = "x86_64")]
-            #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt")]
-            unsafe fn avx2<$($T: $bound),*>($($arg: $ty),*) $(-> $ret)? {
-                // SAFETY: as above, and an `Isa` proves that the processor has it.
-                unsafe { $body::<isa::x86::Avx2, $($T),*>($($arg),*) }
-            }
-
-            #[cfg(target_arch = "x86_64")]
-            #[target_feature(enable = "avx2,fma,bmi1,bmi2,lzcnt,popcnt,avx512f,avx512bw,avx512cd,avx512dq,avx512vl")]
-            unsafe fn avx512<$($T: $bound),*>($($arg: $ty),*) $(-> $ret)? {
-                // SAFETY: as above.
-                unsafe { $body::<isa::x86::Avx512, $($T),*>($($arg),*) }
-            }
-
-            match isa.0 {
-                isa::Level::Baseline => baseline::<$($T),*>,
-                #[cfg(target_arch = "x86_64")]
-                isa::Level::Avx2 => avx2::<$($T),*>,
-                #[cfg(target_arch = "x86_64")]
-                isa::Level::Avx512 => avx512::<$($T),*>,
-            }
-        }
-    };
-}
-
-pub(crate) use for_each_isa;

@@ -11,6 +11,7 @@ mod pattern;
 mod register;
 mod scalar;
 mod transfer;
+mod warp;
 
 pub use arithmetic::{OpLoop, TestLoop, op_loop, scalar_branch, scalar_op, test_loop};
 pub use isa::Isa;
@@ -19,6 +20,7 @@ pub use pattern::{AnalyzeLoop, Pattern, analyze_loop};
 pub use register::{MoveLoop, Operands, Place, move_loop};
 pub use scalar::{Handler, Link};
 pub use transfer::{Spread, Transfer, Walk, transfer_loops};
+pub use warp::{Census, Warps};
 
 #[cfg(test)]
 mod tests;

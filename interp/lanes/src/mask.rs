@@ -2,6 +2,8 @@
 
 use std::ops::{BitAnd, BitOr, BitOrAssign, Range, Sub};
 
+use crate::{Census, Warps};
+
 pub const CHUNK: usize = 32;
 pub const MAX_CHUNKS: usize = 32;
 pub const MAX_LANES: usize = CHUNK * MAX_CHUNKS;
@@ -122,6 +124,8 @@ impl Chunk {
 pub struct Active {
     chunks: [Chunk; MAX_CHUNKS],
     count: usize,
+    /// Zero until it is asked for.
+    census: Census,
 }
 
 impl Active {
@@ -133,7 +137,7 @@ impl Active {
             self.chunks[count % MAX_CHUNKS] = Chunk { lane: (word * CHUNK) as u32, mask };
             count += usize::from(mask != 0);
         }
-        self.count = count;
+        (self.count, self.census) = (count, Census::default());
     }
 
     /// Moves lanes to `leaving`. `sides` has a word for each chunk, and a lane stays where its bit,
@@ -148,7 +152,21 @@ impl Active {
             self.chunks[count % MAX_CHUNKS] = Chunk { mask, ..chunk };
             count += usize::from(mask != 0);
         }
-        self.count = count;
+        (self.count, self.census) = (count, Census::default());
+    }
+
+    /// Kept until the set changes, so `warps` must always be the same.
+    #[inline]
+    pub fn census(&mut self, warps: Warps) -> Census {
+        if self.known_census().is_none() {
+            self.census = warps.census(self.chunks());
+        }
+        self.census
+    }
+
+    #[inline(always)]
+    pub fn known_census(&self) -> Option<Census> {
+        (self.census != Census::default()).then_some(self.census)
     }
 
     #[inline]

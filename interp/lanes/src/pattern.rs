@@ -60,6 +60,30 @@ impl Pattern {
             .then_some(pivot)
     }
 
+    /// Each run of eight lanes in a chunk, with the bytes between its lanes if that is constant.
+    /// Lanes that `shape` calls consecutive are `stride` apart.
+    #[inline(always)]
+    pub fn eighths(
+        chunk: Chunk,
+        shape: u8,
+        stride: Option<u32>,
+    ) -> impl Iterator<Item = (Chunk, Option<u32>)> {
+        (0..4).map(move |eighth| {
+            let part =
+                Chunk { lane: chunk.lane + 8 * eighth, mask: chunk.mask >> (8 * eighth) & 0xff };
+            let is_alike = shape >> (4 + eighth) & 1 != 0;
+            (part, if is_alike { Some(0) } else { stride.filter(|_| shape >> eighth & 1 != 0) })
+        })
+    }
+
+    /// # Safety
+    /// `pattern` must have this many lanes, and stay as it is while they are borrowed.
+    #[inline(always)]
+    pub unsafe fn distances<'a>(pattern: *const Self, lanes: usize) -> &'a [i32] {
+        // SAFETY: by the caller's promise.
+        unsafe { std::slice::from_raw_parts((&raw const (*pattern).distances).cast(), lanes) }
+    }
+
     /// # Safety
     /// `pattern` must have this lane.
     #[inline(always)]

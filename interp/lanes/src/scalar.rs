@@ -7,7 +7,7 @@ use crate::Operands;
 
 /// `(file, link, limit, context)`. Returns the first link that it did not run: one at or past the
 /// limit, or one that needs more than a link can do.
-pub type Handler = unsafe fn(*mut u8, *const Link, *const Link, *const ()) -> *const Link;
+pub type Handler = unsafe fn(*mut u8, *const Link, *const Link, *mut ()) -> *const Link;
 
 #[derive(Clone, Copy)]
 pub struct Link {
@@ -32,7 +32,7 @@ impl Link {
         file: *mut u8,
         link: *const Self,
         limit: *const Self,
-        context: *const (),
+        context: *mut (),
     ) -> *const Self {
         // SAFETY: by the caller's promise.
         if link < limit { unsafe { ((*link).run)(file, link, limit, context) } } else { link }

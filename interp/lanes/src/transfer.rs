@@ -27,7 +27,7 @@ pub struct Walk {
 pub enum Spread {
     /// One copy for each chunk, at these offsets: the same for all, or for a work-group.
     Chunks(*const [u32; MAX_CHUNKS]),
-    /// One for each lane. They are interleaved in pieces of `1 << shift` bytes, which no value crosses.
+    /// One for each of `lanes`, which is one or a whole number of chunks. They are interleaved in pieces of `1 << shift` bytes, which no value crosses.
     Lanes { shift: u32, lanes: u32 },
 }
 
@@ -146,7 +146,7 @@ unsafe fn load<P: Pack, T: Operand>(
                 }
             }
             Spread::Lanes { shift, lanes }
-                if walk.pattern.is_null() && 1 << shift == size_of::<T>() =>
+                if walk.pattern.is_null() && 1 << shift == size_of::<T>() && lanes > 1 =>
             {
                 let row = memory.add(interleaved(shift, lanes, 0, walk.start as usize)).cast::<T>();
                 for &chunk in chunks {

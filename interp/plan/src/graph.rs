@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use oclemu_ir::{BlockId, GlobalId, Module, Op, Query, Scalar, Value, Values};
 use rustc_hash::FxHashMap;
 
-use crate::{Action, Frame, FrameId, Memory, Settings, Site, SiteId, Slot, SlotId, StepKind};
+use crate::{Action, Frame, FrameId, Mark, Memory, Settings, Site, SiteId, Slot, SlotId, StepKind};
 
 oclemu_ir::handles!(
     /// A variable in one frame.
@@ -96,6 +96,13 @@ pub struct Node {
     pub site: SiteId,
 }
 
+impl Node {
+    /// A node without operands or results.
+    pub fn bare(kind: Kind, site: SiteId) -> Self {
+        Self { kind, operands: Values::new(), results: Values::new(), site }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     Step(StepKind),
@@ -105,6 +112,8 @@ pub enum Kind {
         scale: i64,
     },
     Declare(ObjectId),
+    /// Those of one block become a single `Count` step.
+    Mark(Mark),
     /// Ends the nodes that need not run again for the next batch.
     Body,
 }
@@ -273,7 +282,7 @@ impl<'m> Graph<'m> {
         match kind {
             Kind::Step(StepKind::Op(op, ty)) => as_written || self.is_checked(op, ty),
             Kind::Step(StepKind::Memory(Memory { action: Action::Load, .. })) => {
-                as_written || self.settings.check_memory
+                as_written || self.settings.check_memory || self.settings.counts()
             }
             _ => !kind.is_pure(),
         }

@@ -1,6 +1,6 @@
 //! Moves pure nodes to where they run less often.
 
-use oclemu_ir::{BlockId, Query, Value, Values};
+use oclemu_ir::{BlockId, Query, Value};
 
 use crate::cfg::Cfg;
 use crate::graph::{Fixed, Graph, Kind, Node};
@@ -33,12 +33,7 @@ pub fn hoist_out_of_batch(graph: &mut Graph, cfg: &Cfg, effects: &Effects) {
         }
     }
     let entry = &mut graph[BlockId(0)];
-    prologue.push(Node {
-        kind: Kind::Body,
-        operands: Values::new(),
-        results: Values::new(),
-        site: entry.site,
-    });
+    prologue.push(Node::bare(Kind::Body, entry.site));
     entry.nodes.splice(..0, prologue);
 }
 

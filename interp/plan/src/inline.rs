@@ -1,14 +1,17 @@
 //! Builds the graph from the IR, with a copy of the callee for every call.
 
+use std::cell::OnceCell;
+
 use oclemu_ir::{
     self as ir, Access, AddressSpace, BlockId, FunctionId, InstKind, Module, Op, Query, Scalar,
     Terminator, Type, TypeId, Types, Value, Values,
 };
 use oclemu_source::Span;
+use rustc_hash::FxHashMap;
 
 use crate::graph::{Aliases, Edge, Fixed, Graph, Kind, Node, Object, ObjectId, Width};
 use crate::{
-    Action, Frame, FrameId, MAX_INSTRUCTIONS, Memory, Settings, Site, SiteId, Slot, SlotId,
+    Action, Frame, FrameId, MAX_INSTRUCTIONS, Mark, Memory, Settings, Site, SiteId, Slot, SlotId,
     StepKind, TooLarge,
 };
 
@@ -91,6 +94,15 @@ fn largest_scalar(types: &Types, ty: TypeId) -> u32 {
     }
 }
 
+fn constants(function: &ir::Function) -> FxHashMap<Value, u64> {
+    let insts = function.blocks.iter().flat_map(|block| &block.insts);
+    let constant = |inst: &ir::Inst| match inst.kind {
+        InstKind::Const(bits) => Some((inst.results[0], bits)),
+        _ => None,
+    };
+    insts.filter_map(constant).collect()
+}
+
 /// Copies one function into one frame.
 struct Copier<'a, 'm> {
     graph: &'a mut Graph<'m>,
@@ -103,6 +115,8 @@ struct Copier<'a, 'm> {
     block: BlockId,
     /// The instruction that is being copied.
     origin: (BlockId, u32),
+    /// The function's constants, gathered for its first `printf`.
+    constants: OnceCell<FxHashMap<Value, u64>>,
 }
 
 impl<'a, 'm> Copier<'a, 'm> {
@@ -133,6 +147,7 @@ impl<'a, 'm> Copier<'a, 'm> {
             first_value,
             block: call.entry,
             origin: (BlockId(0), 0),
+            constants: OnceCell::new(),
         }
     }
 
@@ -141,7 +156,7 @@ impl<'a, 'm> Copier<'a, 'm> {
         for (&parameter, &argument) in self.function.parameters.iter().zip(&call.arguments) {
             self.aliases.set(self.value(parameter), argument);
         }
-        self.push(Kind::Step(StepKind::Enter), Values::new(), Values::new(), site);
+        self.push_bare(Kind::Step(StepKind::Enter), site);
         self.declare_the_undeclared(site);
         let blocks: Vec<_> =
             self.function.blocks.iter().map(|_| self.graph.new_block(site)).collect();
@@ -150,6 +165,10 @@ impl<'a, 'm> Copier<'a, 'm> {
         for (index, source) in self.function.blocks.iter().enumerate() {
             self.block = blocks[index];
             self.origin = (BlockId::new(index), 0);
+            if self.graph.settings.counts() {
+                let site = self.site(source.span);
+                self.push_bare(Kind::Mark(Mark::Block), site);
+            }
             for inst in &source.insts {
                 self.copy_inst(inst);
                 self.origin.1 += 1;
@@ -160,10 +179,11 @@ impl<'a, 'm> Copier<'a, 'm> {
                 Terminator::Jump(to) => vec![Edge::to(blocks[to.index()])],
                 &Terminator::Branch { condition, then, otherwise } => {
                     self.graph[self.block].condition = Some(self.value(condition));
-                    vec![Edge::to(blocks[then.index()]), Edge::to(blocks[otherwise.index()])]
+                    let then = self.mark_taken(blocks[then.index()], site);
+                    vec![Edge::to(then), Edge::to(blocks[otherwise.index()])]
                 }
                 Terminator::Return(values) => {
-                    self.push(Kind::Step(StepKind::Leave), Values::new(), Values::new(), site);
+                    self.push_bare(Kind::Step(StepKind::Leave), site);
                     let mut arguments = self.values(values).to_vec();
                     let zero = self.graph.constant(0);
                     arguments.resize(self.graph[call.continuation].parameters.len(), zero);
@@ -171,6 +191,17 @@ impl<'a, 'm> Copier<'a, 'm> {
                 }
             };
         }
+    }
+
+    /// The block that a taken branch goes to: in a plan that counts, a mark before `target`.
+    fn mark_taken(&mut self, target: BlockId, site: SiteId) -> BlockId {
+        if !self.graph.settings.counts() {
+            return target;
+        }
+        let block = self.graph.new_block(site);
+        self.graph[block].nodes.push(Node::bare(Kind::Mark(Mark::Taken), site));
+        self.graph[block].edges.push(Edge::to(target));
+        block
     }
 
     /// Every call starts with its variables unset, also those that have no declaration.
@@ -188,7 +219,7 @@ impl<'a, 'm> Copier<'a, 'm> {
                 && variable.space == AddressSpace::Private
             {
                 let kind = Kind::Declare(self.object(ir::VariableId::new(index)));
-                self.push(kind, Values::new(), Values::new(), site);
+                self.push_bare(kind, site);
             }
         }
     }
@@ -331,16 +362,8 @@ impl<'a, 'm> Copier<'a, 'm> {
         operands.truncate(1);
         let mut rest = &inst.operands[1..];
         while let [count, values @ ..] = rest {
-            let insts = self.function.blocks.iter().flat_map(|block| &block.insts);
-            let count =
-                insts.filter(|inst| inst.results.first() == Some(count)).find_map(
-                    |inst| match inst.kind {
-                        InstKind::Const(count) => Some(count as usize),
-                        _ => None,
-                    },
-                );
-            let (values, later) =
-                values.split_at(count.expect("the count of a printf argument is a constant"));
+            let count = self.constants.get_or_init(|| constants(self.function))[count];
+            let (values, later) = values.split_at(count as usize);
             arguments.push((self.function.values[values[0].index()], values.len() as u8));
             operands.extend(self.values(values));
             rest = later;
@@ -369,6 +392,10 @@ impl<'a, 'm> Copier<'a, 'm> {
 
     fn push(&mut self, kind: Kind, operands: Values, results: Values, site: SiteId) {
         self.graph[self.block].nodes.push(Node { kind, operands, results, site });
+    }
+
+    fn push_bare(&mut self, kind: Kind, site: SiteId) {
+        self.graph[self.block].nodes.push(Node::bare(kind, site));
     }
 
     fn site(&mut self, span: Span) -> SiteId {

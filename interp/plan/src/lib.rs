@@ -37,11 +37,11 @@ use oclemu_ir::Module;
 pub enum Fidelity {
     /// Every variable stays in memory.
     Debug,
-    /// Variables move to registers, but every operation and branch runs as written.
-    Counting,
     /// Optimised, except for what takes longer to plan than a small launch takes to run.
     Quick,
     Fast,
+    /// As `Fast`, with `Count` steps, and with every access to memory kept.
+    Counting,
 }
 
 /// All that a plan depends on, beside the kernel.
@@ -66,7 +66,15 @@ pub struct Settings {
 
 impl Settings {
     fn optimizes(&self) -> bool {
-        matches!(self.fidelity, Fidelity::Quick | Fidelity::Fast)
+        self.fidelity != Fidelity::Debug
+    }
+
+    fn unrolls(&self) -> bool {
+        matches!(self.fidelity, Fidelity::Fast | Fidelity::Counting)
+    }
+
+    fn counts(&self) -> bool {
+        self.fidelity == Fidelity::Counting
     }
 
     fn single_lane(&self) -> bool {
@@ -87,7 +95,7 @@ pub fn plan(module: &Module, settings: Settings) -> Result<Plan, TooLarge> {
     let mut graph = inline::inline(module, settings)?;
     normalize::make_reducible(&mut graph);
     settle(&mut graph);
-    while settings.fidelity == Fidelity::Fast && unroll::unroll(&mut graph) {
+    while settings.unrolls() && unroll::unroll(&mut graph) {
         settle(&mut graph);
     }
     let effects = effects::summarize(&graph);
@@ -107,7 +115,7 @@ pub fn plan(module: &Module, settings: Settings) -> Result<Plan, TooLarge> {
 /// Promoting a pointer can reveal that what it points to may be promoted too.
 fn settle(graph: &mut graph::Graph) {
     simplify::simplify(graph);
-    while graph.settings.fidelity != Fidelity::Debug && promote::promote(graph) {
+    while graph.settings.optimizes() && promote::promote(graph) {
         simplify::simplify(graph);
     }
 }

@@ -32,10 +32,17 @@ pub struct Plan {
     pub first_slots: Vec<SlotId>,
     /// For each `Printf`, the type of each argument and how many values it takes.
     pub printf_arguments: Vec<Vec<(Scalar, u8)>>,
+    /// For each `Count`, the places that it stands for.
+    pub marks: Vec<Vec<(Mark, SiteId)>>,
     pub effects: Effects,
 }
 
 impl Plan {
+    /// Whether it has `Count` steps.
+    pub fn counts(&self) -> bool {
+        !self.marks.is_empty()
+    }
+
     pub fn slot_of(&self, function: FunctionId, variable: VariableId) -> SlotId {
         SlotId(self.first_slots[function.index()].0 + variable.0)
     }
@@ -78,6 +85,17 @@ pub struct Slot {
     pub granule: u32,
     /// False if it lives in registers alone.
     pub in_memory: bool,
+}
+
+/// What happens at a site whenever a `Count` step runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Mark {
+    /// Its block starts.
+    Block,
+    /// Its branch is taken.
+    Taken,
+    /// It reads this many bytes of a `constant` table, which the planner has looked up already.
+    TableRead(u32),
 }
 
 /// What a kernel may do, whatever its arguments.
@@ -175,6 +193,8 @@ pub enum StepKind {
     Enter,
     Leave,
     Statement(ScopeId),
+    /// Counts the active lanes, with an index into [`Plan::marks`].
+    Count(u32),
 
     /// `(value) -> value`. Unless `masked`, inactive lanes may change.
     Move {

@@ -8,7 +8,7 @@ use crate::divergence::Divergence;
 use crate::graph::{Fixed, Graph, Kind, Node};
 use crate::registers::{self, Assignment};
 use crate::{
-    Action, Class, Effects, Fidelity, Input, Memory, Plan, Register, SiteId, Step, StepKind,
+    Action, Class, Effects, Fidelity, Input, Mark, Memory, Plan, Register, SiteId, Step, StepKind,
     effects,
 };
 
@@ -37,20 +37,21 @@ pub fn schedule(mut graph: Graph, cfg: &Cfg, divergence: &Divergence, effects: E
         use_counts,
         spare: [None; 3],
         steps: Vec::new(),
+        marks: Vec::new(),
         body: 0,
     };
     let mut starts = vec![0; graph.blocks.len()];
     let mut unresolved = Vec::new();
     for &block in &cfg.order.blocks {
         starts[block.index()] = writer.steps.len() as u32;
-        graph[block].nodes.iter().for_each(|node| writer.write_node(node));
+        writer.write_nodes(&graph[block].nodes);
         match graph[block].edges.len() {
             0 => writer.push(StepKind::Return, &[], &[], graph[block].site),
             1 => unresolved.extend(writer.write_jump(block, 0, true)),
             _ => writer.write_branch(block, comparisons[&block], tests[&block], &mut unresolved),
         }
     }
-    let Writer { mut steps, body, .. } = writer;
+    let Writer { mut steps, marks, body, .. } = writer;
     for Unresolved { step, side, block } in unresolved {
         *target_mut(&mut steps[step], side) = starts[block.index()];
     }
@@ -65,6 +66,7 @@ pub fn schedule(mut graph: Graph, cfg: &Cfg, divergence: &Divergence, effects: E
         slots,
         first_slots,
         printf_arguments,
+        marks,
         effects,
     }
 }
@@ -160,10 +162,26 @@ struct Writer<'a> {
     /// A register of each class, for moves that form a cycle.
     spare: [Option<Register>; 3],
     steps: Vec<Step>,
+    marks: Vec<Vec<(Mark, SiteId)>>,
     body: u32,
 }
 
 impl Writer<'_> {
+    /// All nodes of a block run for the same lanes, so one step can count for all its marks.
+    fn write_nodes(&mut self, nodes: &[Node]) {
+        let index = self.marks.len();
+        for node in nodes {
+            match (node.kind, self.marks.get_mut(index)) {
+                (Kind::Mark(mark), Some(marks)) => marks.push((mark, node.site)),
+                (Kind::Mark(mark), None) => {
+                    self.marks.push(vec![(mark, node.site)]);
+                    self.push(StepKind::Count(index as u32), &[], &[], node.site);
+                }
+                _ => self.write_node(node),
+            }
+        }
+    }
+
     fn write_node(&mut self, node: &Node) {
         let kind = match node.kind {
             Kind::Step(StepKind::Enter | StepKind::Leave) if !self.marks_calls(node.site) => return,
@@ -179,7 +197,7 @@ impl Writer<'_> {
             Kind::Declare(object) if self.graph.slot(object).in_memory => {
                 StepKind::Declare(self.graph.objects[object.index()].slot)
             }
-            Kind::Declare(_) => return,
+            Kind::Declare(_) | Kind::Mark(_) => return,
             Kind::Body => return self.body = self.steps.len() as u32,
             Kind::Offset { .. } => unreachable!("offsets have become arithmetic"),
         };

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::cfg::{Dominators, Order};
 use crate::graph::{Aliases, Expressions, Graph, Kind, Node, padded};
-use crate::{SiteId, StepKind, tidy};
+use crate::{Mark, SiteId, StepKind, tidy};
 
 pub fn simplify(graph: &mut Graph) {
     let mut order = Order::of(graph);
@@ -79,6 +79,10 @@ impl<'a, 'm> Simplifier<'a, 'm> {
         }
         self.site = node.site;
         if let Some(values) = self.fold_load(&node) {
+            if let Some(memory) = node.kind.memory().filter(|_| self.graph.settings.counts()) {
+                let mark = Kind::Mark(Mark::TableRead(memory.bytes()));
+                self.graph[self.block].nodes.push(Node::bare(mark, node.site));
+            }
             return node
                 .results
                 .iter()

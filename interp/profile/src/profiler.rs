@@ -1,15 +1,11 @@
-//! Runs launches under observation, and follows the buffers between them.
+//! Runs launches with counters, and follows the buffers between them.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use oclemu_interp::{
-    Allocation, Execution, Kernel, Launch, LaunchError, Object, Options, Outcome, Purpose,
-    run_observed,
-};
-use oclemu_ir::{Inst, InstKind, Module, ScopeId};
-use oclemu_source::Span;
+use oclemu_interp::{Execution, Launch, LaunchError, Options, Outcome, Purpose, run_metered};
+use oclemu_ir::{Module, Parameter};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -29,12 +25,6 @@ pub enum Transfer {
     WriteOnDevice,
 }
 
-/// The buffer behind an allocation, and where in it the allocation starts.
-pub(crate) struct Watched {
-    pub traffic: Arc<Traffic>,
-    pub start: u64,
-}
-
 /// Buffers go by numbers that the caller chooses. Any thread may call any method.
 pub struct Profiler {
     model: Model,
@@ -45,8 +35,8 @@ pub struct Profiler {
 struct State {
     /// Has the launches, and the buffers that are released.
     profile: Profile,
-    /// In the order of their first mention, each with the twin that runs in its place.
-    kernels: Vec<(KernelCounts, Option<Arc<Kernel>>)>,
+    /// In the order of their first mention.
+    kernels: Vec<Arc<Mutex<KernelCounts>>>,
     /// Their indices by the address of the module, which the counts keep alive.
     indices: FxHashMap<usize, usize>,
     buffers: BTreeMap<u64, Arc<Traffic>>,
@@ -55,37 +45,25 @@ struct State {
 }
 
 impl State {
-    fn kernel(&mut self, module: &Arc<Module>) -> &mut (KernelCounts, Option<Arc<Kernel>>) {
+    fn kernel(&mut self, module: &Arc<Module>) -> &Arc<Mutex<KernelCounts>> {
         let index = *self.indices.entry(Arc::as_ptr(module).addr()).or_insert_with(|| {
-            self.kernels.push((KernelCounts::new(module.clone()), None));
+            self.kernels.push(Arc::new(KernelCounts::new(module.clone()).into()));
             self.kernels.len() - 1
         });
-        &mut self.kernels[index]
+        &self.kernels[index]
     }
 
-    /// The kernel's twin whose blocks can be counted.
-    fn marked(&mut self, kernel: &Kernel) -> Arc<Kernel> {
-        let (_, twin) = self.kernel(kernel.module());
-        twin.take_if(|twin| !Arc::ptr_eq(twin.memory(), kernel.memory()));
-        let make = || Kernel::new(Arc::new(mark_blocks(kernel.module())), kernel.memory().clone());
-        twin.get_or_insert_with(make).clone()
-    }
-
-    fn watch(
-        &self,
-        allocation: &Allocation,
-        launch: &Launch,
-        numbers: &[Option<u64>],
-    ) -> Option<Watched> {
-        let Object::Argument(index) = allocation.object else { return None };
-        let traffic = self.buffers.get(&numbers[index]?)?.clone();
-        let name = &launch.kernel.module().kernel.parameters[index].name;
-        let mut summary = traffic.summary.lock();
-        if !summary.parameters.contains(name) {
-            summary.parameters.push(name.clone());
-        }
-        drop(summary);
-        Some(Watched { traffic, start: allocation.storage()?.1 as u64 })
+    /// The traffic of each argument's buffer, which thereby learns the parameter's name.
+    fn watch(&self, launch: &Launch, numbers: &[Option<u64>]) -> Vec<Option<Arc<Traffic>>> {
+        let watch = |(parameter, number): (&Parameter, &Option<u64>)| {
+            let traffic = self.buffers.get(number.as_ref()?)?;
+            let mut summary = traffic.summary.lock();
+            if !summary.parameters.contains(&parameter.name) {
+                summary.parameters.push(parameter.name.clone());
+            }
+            Some(traffic.clone())
+        };
+        launch.kernel.module().kernel.parameters.iter().zip(numbers).map(watch).collect()
     }
 
     fn note_launch(&mut self, launch: &Launch, groups_run: u64) {
@@ -103,22 +81,6 @@ impl State {
         }
         self.launches += 1;
     }
-}
-
-/// The module with a statement at the start of each block, and nowhere else.
-fn mark_blocks(module: &Module) -> Module {
-    let mut module = module.clone();
-    for block in module.functions.iter_mut().flat_map(|function| &mut function.blocks) {
-        let span = block.insts.first().map_or(block.span, |inst| inst.span);
-        block.insts.retain(|inst| !matches!(inst.kind, InstKind::Statement(_)));
-        block.insts.insert(0, marker(span));
-    }
-    module
-}
-
-fn marker(span: Span) -> Inst {
-    let (operands, results) = Default::default();
-    Inst { kind: InstKind::Statement(ScopeId(0)), operands, results, span }
 }
 
 impl Profiler {
@@ -170,18 +132,14 @@ impl Profiler {
         options: &Options,
         buffers: &[Option<u64>],
     ) -> Result<Outcome, LaunchError> {
-        let marked = Launch { kernel: self.state.lock().marked(&launch.kernel), ..launch.clone() };
-        let execution = Execution::new(&marked, options, Purpose::Count)?;
-        let watched: Vec<_> = {
-            let state = self.state.lock();
-            execution.allocations().iter().map(|it| state.watch(it, launch, buffers)).collect()
+        let execution = Execution::new(launch, options, Purpose::Count { warp: self.model.warp })?;
+        let (sums, traffic) = {
+            let mut state = self.state.lock();
+            (state.kernel(launch.kernel.module()).clone(), state.watch(launch, buffers))
         };
-        let (outcome, counters) =
-            run_observed(&execution, &|| Counter::new(&execution, self.model, &watched))?;
-        let mut state = self.state.lock();
-        state.note_launch(launch, execution.batch_count());
-        let (sums, _) = state.kernel(launch.kernel.module());
-        counters.into_iter().for_each(|counter| counter.finish(sums));
+        let counter = || Box::new(Counter::new(&execution, self.model, &traffic, &sums)) as _;
+        let outcome = run_metered(&execution, &counter)?;
+        self.state.lock().note_launch(launch, execution.group_count());
         Ok(outcome)
     }
 
@@ -190,7 +148,7 @@ impl Profiler {
         let state = self.state.lock();
         let mut profile = state.profile.clone();
         (profile.model, profile.memory) = (self.model, Some(state.timeline.clone()));
-        state.kernels.iter().for_each(|(counts, _)| counts.add_to(&mut profile));
+        state.kernels.iter().for_each(|counts| counts.lock().add_to(&mut profile));
         state.buffers.values().for_each(|traffic| profile.add_buffer(traffic.finish()));
         profile.buffers.sort_by_key(|buffer| buffer.number);
         profile.unite();

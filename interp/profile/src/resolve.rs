@@ -1,14 +1,13 @@
 //! Turns the counts of a kernel's blocks and accesses into those of lines and functions.
 
 use std::collections::BTreeMap;
-use std::ops::AddAssign;
 use std::sync::Arc;
 
 use oclemu_ir::{AddressSpace, Block, FunctionId, InstKind, Module, Terminator};
 use oclemu_source::{FileId, SourceMap, Span};
 use rustc_hash::FxHashMap;
 
-use crate::warps::Cost;
+use crate::model::Cost;
 use crate::{Access, AccessKind, Branch, Counts, File, Function, Line, Place, Profile};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -18,15 +17,6 @@ pub(crate) struct BlockCounts {
     /// Of the branch that ends it.
     pub taken: u64,
     pub divergent_warps: u64,
-}
-
-impl AddAssign for BlockCounts {
-    fn add_assign(&mut self, other: Self) {
-        self.lanes += other.lanes;
-        self.warps += other.warps;
-        self.taken += other.taken;
-        self.divergent_warps += other.divergent_warps;
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,14 +32,6 @@ pub(crate) struct AccessCounts {
     pub read: u64,
     pub written: u64,
     pub cost: Cost,
-}
-
-impl AddAssign for AccessCounts {
-    fn add_assign(&mut self, other: Self) {
-        self.read += other.read;
-        self.written += other.written;
-        self.cost += other.cost;
-    }
 }
 
 /// All that the launches of one kernel have counted.

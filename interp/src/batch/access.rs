@@ -19,8 +19,11 @@ pub(crate) struct Reach<'a> {
     pub allocation: &'a Allocation,
     pub bytes: *mut u8,
     pub walk: Walk,
-    /// No lane touches this offset or any beyond it.
-    end: u64,
+    /// No lane touches a byte before `lowest`, or at `end` or beyond.
+    pub lowest: u64,
+    pub end: u64,
+    /// No lane's offset is less aligned than this.
+    pub low_bits: i64,
 }
 
 impl Reach<'_> {
@@ -81,24 +84,20 @@ impl MemoryInst {
     }
 
     pub fn touch(&self) -> Touch {
-        use oclemu_ir::AtomicOp;
-
-        match self.memory.action {
-            Action::Load => Touch::Read,
-            Action::Store => Touch::Write,
-            Action::Atomic { op, .. } => {
-                Touch::Atomic { reads: op != AtomicOp::Store, writes: op != AtomicOp::Load }
-            }
-        }
+        self.memory.action.into()
     }
 }
 
 impl Batch {
     #[inline(never)]
     pub(super) fn access(&mut self, execution: &Execution, inst: &MemoryInst, watcher: Watcher) {
-        let Some(reach) = self.locate(execution, inst) else {
+        let reach = self.locate(execution, inst);
+        let Some(reach) = reach.filter(|reach| !self.is_odd_atomic(execution, inst, reach)) else {
             return self.access_each(execution, inst, watcher);
         };
+        if self.gauge.0.is_some() {
+            self.meter_reach(inst, &reach);
+        }
         if reach.is_judged(inst) || watcher.is_some() {
             self.run_finder.find(&reach.walk, &self.strand.active, &self.crew, &mut self.runs);
         }
@@ -250,7 +249,9 @@ impl Batch {
             allocation,
             bytes,
             walk,
+            lowest: lowest as u64,
             end: highest as u64 + u64::from(inst.bytes),
+            low_bits,
         })
     }
 

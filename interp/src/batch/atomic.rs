@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
 use oclemu_arith::{Op, Scalar, evaluate};
-use oclemu_ir::AtomicOp;
+use oclemu_ir::{AtomicOp, Permission};
 use oclemu_plan::{Action, Memory};
 use oclemu_race::Run;
 use parking_lot::Mutex;
@@ -89,6 +89,19 @@ impl Batch {
         }
     }
 
+    /// Whether an access is an atomic that may read what it should not, which each lane must check.
+    #[inline(always)]
+    pub(super) fn is_odd_atomic(
+        &mut self,
+        execution: &Execution,
+        inst: &MemoryInst,
+        reach: &Reach,
+    ) -> bool {
+        matches!(inst.memory.action, Action::Atomic { .. })
+            && (reach.allocation.permission == Permission::WriteOnly
+                || self.lanes_with_marks(execution, inst, reach).is_some())
+    }
+
     pub(super) fn atomic_for_all(
         &mut self,
         execution: &Execution,
@@ -96,10 +109,6 @@ impl Batch {
         reach: &Reach,
     ) {
         let (tag, is_judged) = (reach.tag, reach.is_judged(inst));
-        let is_write_only = reach.allocation.permission == oclemu_ir::Permission::WriteOnly;
-        if is_write_only || self.lanes_with_marks(execution, inst, reach).is_some() {
-            return self.access_each(execution, inst, &mut None);
-        }
         if is_judged {
             self.with_runs(|batch, runs| batch.race_before_atomic(tag, inst, runs));
         }

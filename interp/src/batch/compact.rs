@@ -132,7 +132,7 @@ impl Batch {
                     &Inst::VectorBranch { test, ref operands, then, otherwise } => {
                         let mut taken = [0; MAX_CHUNKS];
                         let sides = test(file, operands, self.strand.active.chunks(), &mut taken);
-                        self.branch(sides, &taken, then, otherwise)
+                        self.branch(pc, sides, &taken, then, otherwise)
                     }
                     &Inst::Repeat { target, cost, .. }
                         if self.fuel > cost

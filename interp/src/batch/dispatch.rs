@@ -1,9 +1,7 @@
 //! The two loops that run steps: a plain one, and a careful one that also tracks unset values and
 //! calls the observer. Both run each step through `execute`.
 
-use oclemu_lanes::{MAX_CHUNKS, Mask};
-
-use oclemu_plan::StepKind;
+use oclemu_lanes::MAX_CHUNKS;
 
 use super::{Batch, Exit, compact};
 use crate::code::Inst;
@@ -85,7 +83,7 @@ impl Batch {
         unsafe {
             match inst {
                 Inst::Scalar | Inst::ScalarMemory(_)
-                    if (!CAREFUL || self.may_chain(watcher))
+                    if (!CAREFUL || matches!(inst, Inst::Scalar))
                         && let next = self.run_chain(
                             execution,
                             pc,
@@ -142,10 +140,7 @@ impl Batch {
                 &Inst::VectorBranch { test, ref operands, then, otherwise } => {
                     let mut taken = [0; MAX_CHUNKS];
                     let sides = test(file, operands, self.strand.active.chunks(), &mut taken);
-                    if CAREFUL {
-                        self.tell_branch(watcher, &taken);
-                    }
-                    return Ok(self.branch(sides, &taken, then, otherwise));
+                    return Ok(self.branch(pc, sides, &taken, then, otherwise));
                 }
                 Inst::Scalar | Inst::Rare => {
                     self.strand.pc = pc;
@@ -159,15 +154,6 @@ impl Batch {
             }
         }
         Ok(pc + 1)
-    }
-
-    /// Whether the careful loop can leave the next step to its link.
-    fn may_chain(&self, watcher: Watcher) -> bool {
-        match self.step().kind {
-            StepKind::Memory(_) => false,
-            StepKind::Branch { .. } => watcher.is_none(),
-            _ => true,
-        }
     }
 
     /// Runs a step that may report a fault or make a register unset.
@@ -189,25 +175,19 @@ impl Batch {
     #[inline(always)]
     pub(super) fn branch(
         &mut self,
+        pc: u32,
         sides: (bool, bool),
         taken: &[u32; MAX_CHUNKS],
         then: u32,
         otherwise: u32,
     ) -> u32 {
         match sides {
-            (true, true) => self.strand.split(taken, then, otherwise),
+            (true, true) => {
+                self.count_parting(pc, taken);
+                self.strand.split(taken, then, otherwise)
+            }
             (true, false) => self.strand.jump(then),
             (false, _) => self.strand.jump(otherwise),
-        }
-    }
-
-    pub(super) fn tell_branch(&self, watcher: Watcher, taken: &[u32; MAX_CHUNKS]) {
-        if let Some(observer) = watcher {
-            let mut lanes = Mask::EMPTY;
-            for (chunk, taken) in self.strand.active.chunks().iter().zip(taken) {
-                lanes.0[chunk.index()] = chunk.mask & taken;
-            }
-            observer.branch(self, self.site(), &lanes);
         }
     }
 }

@@ -111,15 +111,17 @@ impl Batch {
     }
 
     pub(super) fn tell_access(
-        &self,
+        &mut self,
         watcher: Watcher,
         tag: Tag,
         touch: Touch,
         bytes: u32,
         runs: &[Run],
     ) {
+        let access = Access { tag, site: self.site(), touch, bytes, runs };
+        self.meter_access(&access);
         if let Some(observer) = watcher {
-            observer.access(self, &Access { tag, site: self.site(), touch, bytes, runs });
+            observer.access(self, &access);
         }
     }
 }

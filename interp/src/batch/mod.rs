@@ -8,6 +8,7 @@ mod async_copy;
 mod atomic;
 pub(crate) mod compact;
 mod dispatch;
+mod gauge;
 mod image;
 mod inputs;
 mod lane_access;
@@ -28,6 +29,7 @@ use oclemu_plan::{Register, SiteId, Step};
 use oclemu_race::Run;
 
 pub(crate) use self::access::Reach;
+pub(crate) use self::gauge::Gauge;
 pub(crate) use self::strand::Strand;
 use crate::checks::async_copy::Flights;
 use crate::checks::race::Races;
@@ -105,7 +107,10 @@ pub struct Batch {
     pub(crate) strayed: Option<Mask>,
     runs: Vec<Run>,
     run_finder: runs::RunFinder,
+    /// Whether the registers or the lanes' groups have changed since the meter last saw a pattern.
+    has_new_registers: bool,
     windows: scalar::Windows,
+    pub(crate) gauge: gauge::Loan,
     /// Whether any lane has finished.
     has_finishers: bool,
     next_event: u64,
@@ -146,7 +151,9 @@ impl Batch {
             strayed: None,
             runs: Vec::new(),
             run_finder: runs::RunFinder::default(),
+            has_new_registers: true,
             windows: scalar::Windows::default(),
+            gauge: gauge::Loan::default(),
             has_finishers: false,
             next_event: 0,
             faults: Faults::default(),
@@ -170,7 +177,7 @@ impl Batch {
         if !is_alike {
             self.everyone = crew.mask();
             self.ids = inputs::Ids::default();
-            self.run_finder.forget();
+            self.forget_patterns();
         }
         self.crew = crew;
         self.strand.start(if is_alike { self.execution.plan().body } else { 0 }, &self.everyone);
@@ -227,6 +234,12 @@ impl Batch {
             .map(|memory| memory.bytes.len() + memory.marks.len())
             .sum::<usize>();
         size_of::<Self>() + own + self.execution.code.bytes * (1 + self.parked.len())
+    }
+
+    /// Patterns are known by their address, which may now mean something else.
+    fn forget_patterns(&mut self) {
+        self.run_finder.forget();
+        self.has_new_registers = true;
     }
 
     pub(crate) fn step(&self) -> &Step {

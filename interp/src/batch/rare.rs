@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use oclemu_arith::evaluate;
 use oclemu_ir::AddressSpace;
-use oclemu_lanes::{Active, MAX_CHUNKS, Mask};
+use oclemu_lanes::{Active, CHUNK, MAX_CHUNKS, Mask};
 use oclemu_plan::{Step, StepKind};
 
 use super::{Batch, Exit};
@@ -27,32 +27,13 @@ impl Batch {
                 return self.strand.resume().ok_or(Exit::Done);
             }
             StepKind::Branch { test, ty, then, otherwise } => {
-                let mut taken = [0; MAX_CHUNKS];
-                let mut sides = (false, false);
-                let holds = |lane| evaluate(test, ty, self.operands(step, lane)).0 != 0;
-                let for_all = step
-                    .operands
-                    .iter()
-                    .all(|&operand| execution.code.place(operand).is_uniform())
-                    .then(|| holds(0));
+                let holds = |&lane: &usize| evaluate(test, ty, self.operands(step, lane)).0 != 0;
+                let (mut taken, mut sides) = ([0; MAX_CHUNKS], (false, false));
                 for (chunk, taken) in self.strand.active.chunks().iter().zip(&mut taken) {
-                    *taken = match for_all {
-                        Some(holds) => {
-                            if holds {
-                                chunk.mask
-                            } else {
-                                0
-                            }
-                        }
-                        None => chunk
-                            .lanes()
-                            .filter(|&lane| holds(lane))
-                            .fold(0, |taken, lane| taken | 1 << (lane % 32)),
-                    };
+                    *taken = chunk.lanes().filter(holds).map(|lane| 1 << (lane % CHUNK)).sum();
                     sides = (sides.0 || *taken != 0, sides.1 || *taken != chunk.mask);
                 }
-                self.tell_branch(watcher, &taken);
-                return Ok(self.branch(sides, &taken, then, otherwise));
+                return Ok(self.branch(self.strand.pc, sides, &taken, then, otherwise));
             }
             StepKind::Op(..) | StepKind::Address(..) => {
                 self.evaluate_chunks(execution, 0..MAX_CHUNKS)
@@ -81,6 +62,7 @@ impl Batch {
             StepKind::Declare(slot) => self.declare(execution, slot),
             StepKind::Enter | StepKind::Leave => self.note_call(step),
             StepKind::Statement(_) => {}
+            StepKind::Count(_) => self.count_pass(),
             StepKind::Pattern { .. }
             | StepKind::Memory(_)
             | StepKind::Move { .. }

@@ -1,6 +1,6 @@
 //! Describes an access as runs of lanes with a constant step, for the race check and observers.
 
-use oclemu_lanes::{Active, Chunk, Pattern, Walk};
+use oclemu_lanes::{Active, Pattern, Walk};
 use oclemu_race::Run;
 
 use crate::shape::Crew;
@@ -96,14 +96,7 @@ fn describe(walk: &Walk, active: &Active, crew: &Crew, runs: &mut Vec<Run>) {
             group_end = 0;
             continue;
         }
-        for eighth in 0..4 {
-            let part =
-                Chunk { lane: chunk.lane + 8 * eighth, mask: chunk.mask >> (8 * eighth) & 0xff };
-            let stride = if shape >> (4 + eighth) & 1 != 0 {
-                Some(0)
-            } else {
-                step.filter(|_| shape >> eighth & 1 != 0)
-            };
+        for (part, stride) in Pattern::eighths(chunk, shape, step) {
             match stride {
                 Some(stride) if part.mask == 0xff && whole_eights => {
                     push(part.lane as usize, 8, stride)

@@ -1,4 +1,6 @@
-//! Runs chains of uniform steps, and defines the links for moves, jumps, loads and stores.
+//! Runs chains of uniform steps, and defines the links for moves, jumps, counts and accesses.
+//!
+//! The context of a link is its batch.
 
 use oclemu_arith::{Operand, Scalar};
 use oclemu_ir::Permission;
@@ -7,7 +9,7 @@ use oclemu_plan::{Action, Memory};
 
 use super::Batch;
 use crate::memory::{Allocation, Home};
-use crate::{Execution, Pointer, Tag};
+use crate::{Execution, Pointer, Tag, UniformAccess};
 
 /// The most links that run in one go.
 const MAX_CHAIN: u32 = 64;
@@ -42,8 +44,8 @@ impl Batch {
         // SAFETY: there is a link for each step, made for this file, and none leads past the last.
         unsafe {
             let link = links.add(pc as usize);
-            let context = (&raw const self.windows).cast();
-            ((*link).run)(self.strand.file(), link, links.wrapping_add(limit as usize), context)
+            let (file, context) = (self.strand.file(), std::ptr::from_mut(self).cast());
+            ((*link).run)(file, link, links.wrapping_add(limit as usize), context)
                 .offset_from(links) as u32
         }
     }
@@ -87,7 +89,7 @@ pub unsafe fn copy(
     file: *mut u8,
     link: *const Link,
     limit: *const Link,
-    context: *const (),
+    context: *mut (),
 ) -> *const Link {
     // SAFETY: the link was made for this file, and another follows it.
     unsafe {
@@ -101,45 +103,69 @@ pub unsafe fn jump(
     file: *mut u8,
     link: *const Link,
     limit: *const Link,
-    context: *const (),
+    context: *mut (),
 ) -> *const Link {
     // SAFETY: the target is a link.
     unsafe { Link::follow(file, link.offset((*link).constants[0] as isize), limit, context) }
 }
 
-/// For one value that needs no more than its own alignment. The link's sources are the base, index
-/// and addend, its result is the value, and its constants are the scale and the displacement.
-pub fn access(memory: &Memory) -> Option<Handler> {
-    fn by_size<I: Operand + Into<i64>, const STORE: bool>(bytes: u32) -> Handler {
-        match bytes {
-            1 => transfer::<u8, I, STORE>,
-            2 => transfer::<u16, I, STORE>,
-            4 => transfer::<u32, I, STORE>,
-            _ => transfer::<u64, I, STORE>,
-        }
-    }
-    fn by_index<const STORE: bool>(memory: &Memory) -> Handler {
-        match memory.index {
-            Scalar::I32 => by_size::<i32, STORE>(memory.bytes()),
-            Scalar::U32 => by_size::<u32, STORE>(memory.bytes()),
-            _ => by_size::<i64, STORE>(memory.bytes()),
-        }
-    }
-    match memory.action {
-        _ if memory.count != 1 || memory.access.align > memory.bytes() => None,
-        Action::Load => Some(by_index::<false>(memory)),
-        Action::Store => Some(by_index::<true>(memory)),
-        Action::Atomic { .. } => None,
-    }
-}
-
-unsafe fn transfer<T: Operand, I: Operand + Into<i64>, const STORE: bool>(
+/// The link's first constant is its step.
+pub unsafe fn count(
     file: *mut u8,
     link: *const Link,
     limit: *const Link,
-    context: *const (),
+    context: *mut (),
 ) -> *const Link {
-    // SAFETY: the link was made for this file, the context is the windows, and they are in bounds.
+    // SAFETY: the context is the batch, which nothing else uses meanwhile, and another link follows.
+    unsafe {
+        let batch = &mut *context.cast::<Batch>();
+        if let (Some(gauge), Some(census)) =
+            (&mut batch.gauge.0, batch.strand.active.known_census())
+            && gauge.try_count((*link).constants[0] as usize, census)
+        {
+            return Link::follow(file, link.add(1), limit, context);
+        }
+        link
+    }
+}
+
+/// For one value that needs no more than its own alignment. The link's sources are the base, index
+/// and addend, its result is the value, and its constants are the scale and the displacement.
+pub fn access(memory: &Memory, is_metered: bool) -> Option<Handler> {
+    fn by_size<I: Operand + Into<i64>, const STORE: bool, const METERED: bool>(
+        bytes: u32,
+    ) -> Handler {
+        match bytes {
+            1 => transfer::<u8, I, STORE, METERED>,
+            2 => transfer::<u16, I, STORE, METERED>,
+            4 => transfer::<u32, I, STORE, METERED>,
+            _ => transfer::<u64, I, STORE, METERED>,
+        }
+    }
+    fn by_index<const STORE: bool, const METERED: bool>(memory: &Memory) -> Handler {
+        match memory.index {
+            Scalar::I32 => by_size::<i32, STORE, METERED>(memory.bytes()),
+            Scalar::U32 => by_size::<u32, STORE, METERED>(memory.bytes()),
+            _ => by_size::<i64, STORE, METERED>(memory.bytes()),
+        }
+    }
+    match (memory.action, is_metered) {
+        _ if memory.count != 1 || memory.access.align > memory.bytes() => None,
+        (Action::Load, false) => Some(by_index::<false, false>(memory)),
+        (Action::Load, true) => Some(by_index::<false, true>(memory)),
+        (Action::Store, false) => Some(by_index::<true, false>(memory)),
+        (Action::Store, true) => Some(by_index::<true, true>(memory)),
+        (Action::Atomic { .. }, _) => None,
+    }
+}
+
+unsafe fn transfer<T: Operand, I: Operand + Into<i64>, const STORE: bool, const METERED: bool>(
+    file: *mut u8,
+    link: *const Link,
+    limit: *const Link,
+    context: *mut (),
+) -> *const Link {
+    // SAFETY: the link was made for this file, the context is the batch, and windows are in bounds.
     unsafe {
         let Link { operands, constants: [scale, displacement], .. } = *link;
         let [base, index, addend] = operands.sources.map(|place| place.slot(file).read());
@@ -147,12 +173,23 @@ unsafe fn transfer<T: Operand, I: Operand + Into<i64>, const STORE: bool>(
         let pointer =
             Pointer(base.wrapping_add_signed(index.wrapping_mul(scale).wrapping_add(displacement)));
         let (offset, size) = (pointer.offset() as u64, size_of::<T>() as u64);
-        let windows: &Windows = &*context.cast();
-        let Some(window) = windows.0.get(pointer.tag().index()) else { return link };
+        let batch = &mut *context.cast::<Batch>();
+        let Some(&window) = batch.windows.0.get(pointer.tag().index()) else { return link };
         if !offset.is_multiple_of(size)
             || offset >= if STORE { window.writable } else { window.readable } & !(size - 1)
         {
             return link;
+        }
+        if METERED {
+            let step = link.offset_from(batch.execution.code.links.as_ptr()) as u32;
+            let (Some(gauge), Some(census)) =
+                (&mut batch.gauge.0, batch.strand.active.known_census())
+            else {
+                return link;
+            };
+            if !gauge.try_log(UniformAccess { step, census, pointer }) {
+                return link;
+            }
         }
         let (address, slot) =
             (window.start.add(offset as usize).cast::<T>(), operands.result.slot(file));

@@ -227,7 +227,7 @@ impl Batch {
     }
 
     fn begin_turn(&mut self) {
-        self.run_finder.forget();
+        self.forget_patterns();
         (self.spin.probe, self.fuel) = (None, FUEL);
         self.strand.is_blocked = false;
         if self.strand.is_stuck {

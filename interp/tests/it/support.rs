@@ -56,9 +56,9 @@ impl Trial {
 
     /// The outcome and `out`, for each plan and number of threads.
     pub fn runs(&self, checks: Checks) -> impl Iterator<Item = (Outcome, Vec<i32>)> {
-        [(Purpose::Run, 1), (Purpose::Run, 2), (Purpose::Count, 1), (Purpose::Debug, 2)]
-            .into_iter()
-            .map(move |(purpose, threads)| {
+        let count = Purpose::Count { warp: 16 };
+        [(Purpose::Run, 1), (Purpose::Run, 2), (count, 1), (Purpose::Debug, 2)].into_iter().map(
+            move |(purpose, threads)| {
                 let (launch, options) =
                     (self.launch(), Options { checks, threads, ..Options::default() });
                 let outcome = match purpose {
@@ -66,7 +66,6 @@ impl Trial {
                     _ => {
                         run_observed(&Execution::new(&launch, &options, purpose).unwrap(), &|| Idle)
                             .unwrap()
-                            .0
                     }
                 };
                 let Argument::Buffer(out) = &launch.arguments[0] else { unreachable!() };
@@ -79,7 +78,8 @@ impl Trial {
                         .map(|&bytes| i32::from_le_bytes(bytes))
                         .collect(),
                 )
-            })
+            },
+        )
     }
 
     /// Asserts that there is no finding, and that `out[i]` is `expected(i)`.

@@ -1,0 +1,123 @@
+//! Sorts a thread's accesses by their step and allocation.
+
+use std::sync::Arc;
+
+use oclemu_interp::plan::StepKind;
+use oclemu_interp::{Access, Chunk, Execution, Object, RegularAccess, Tag, Touch};
+use oclemu_ir::AddressSpace;
+
+use crate::model::{Cost, Service};
+use crate::traffic::{Direction, Traffic};
+use crate::trail::Trail;
+use crate::warps::Warps;
+
+/// One step's accesses of one kind to one allocation.
+pub(crate) struct Stream {
+    pub tag: Tag,
+    pub touch: Touch,
+    /// For each lane.
+    pub size: u32,
+    pub service: Option<Service>,
+    /// The index of its buffer's trail, and where in the buffer the allocation starts.
+    pub trail: Option<(usize, u64)>,
+    pub bytes: u64,
+    pub cost: Cost,
+    latest: Latest,
+}
+
+/// The latest access whose cost was worked out. The next is mostly the same, shifted.
+#[derive(Default)]
+struct Latest {
+    /// The identity of its distances, and its offset within a segment or a word.
+    key: ((u64, usize, u64), u64),
+    chunks: Vec<Chunk>,
+    cost: Cost,
+}
+
+impl Stream {
+    pub fn directions(&self) -> impl Iterator<Item = Direction> + use<> {
+        let reads = self.touch.reads().then_some(Direction::Read);
+        reads.into_iter().chain(self.touch.writes().then_some(Direction::Write))
+    }
+
+    pub fn add_cost(&mut self, warps: &mut Warps, service: Service, access: &RegularAccess) {
+        let phase = access.start as u64 & u64::from(warps.model.unit(service) - 1);
+        let (latest, key) = (&mut self.latest, (access.identity, phase));
+        if latest.key != key || latest.chunks != access.chunks {
+            (latest.key, latest.cost) = (key, warps.cost(service, self.size, access));
+            access.chunks.clone_into(&mut latest.chunks);
+        }
+        self.cost += latest.cost;
+    }
+}
+
+/// The streams of every step, and the trails that they leave in buffers.
+pub(crate) struct Streams {
+    pub execution: Arc<Execution>,
+    pub by_step: Vec<Vec<Stream>>,
+    pub trails: Vec<Trail>,
+    /// The index of each argument's trail.
+    argument_trails: Vec<Option<usize>>,
+}
+
+impl Streams {
+    /// `buffers` has the traffic of each argument.
+    pub fn new(execution: Arc<Execution>, buffers: &[Option<Arc<Traffic>>]) -> Self {
+        let mut trails: Vec<Trail> = Vec::new();
+        let mut trail_of = |traffic: &Arc<Traffic>| {
+            let known = trails.iter().position(|trail| Arc::ptr_eq(&trail.traffic, traffic));
+            known.unwrap_or_else(|| {
+                trails.push(Trail::new(traffic.clone()));
+                trails.len() - 1
+            })
+        };
+        let argument_trails = buffers.iter().map(|it| it.as_ref().map(&mut trail_of)).collect();
+        let by_step = execution.plan().steps.iter().map(|_| Vec::new()).collect();
+        Self { execution, by_step, trails, argument_trails }
+    }
+
+    /// The stream of a step that loads, stores or is atomic, and the trails.
+    #[inline(always)]
+    pub fn of_memory_step(&mut self, step: u32, tag: Tag) -> (&mut Stream, &mut [Trail]) {
+        let known = self.by_step[step as usize].iter().position(|stream| stream.tag == tag);
+        let index = known.unwrap_or_else(|| self.open_for_memory_step(step, tag));
+        (&mut self.by_step[step as usize][index], &mut self.trails)
+    }
+
+    #[cold]
+    fn open_for_memory_step(&mut self, step: u32, tag: Tag) -> usize {
+        let StepKind::Memory(memory) = self.execution.plan().steps[step as usize].kind else {
+            unreachable!("only such steps make uniform and regular accesses")
+        };
+        self.open(step, tag, memory.action.into(), memory.bytes())
+    }
+
+    pub fn of_access(&mut self, step: u32, access: &Access) -> (&mut Stream, &mut [Trail]) {
+        let &Access { tag, touch, bytes, .. } = access;
+        let mut streams = self.by_step[step as usize].iter();
+        let known = streams.position(|stream| (stream.tag, stream.touch) == (tag, touch));
+        let index = known.unwrap_or_else(|| self.open(step, tag, touch, bytes));
+        (&mut self.by_step[step as usize][index], &mut self.trails)
+    }
+
+    fn open(&mut self, step: u32, tag: Tag, touch: Touch, size: u32) -> usize {
+        let allocation = self.execution.allocation(tag);
+        let service = match (allocation.space, touch) {
+            // How an image lies in a GPU's memory is the driver's secret.
+            (AddressSpace::Global, _) if allocation.image.is_none() => Some(Service::Segments),
+            (AddressSpace::Local, Touch::Atomic { .. }) => Some(Service::AtomicBanks),
+            (AddressSpace::Local, _) => Some(Service::Banks),
+            _ => None,
+        };
+        let trail = match (allocation.object, allocation.storage()) {
+            (Object::Argument(index), Some((_, start))) => {
+                self.argument_trails[index].map(|trail| (trail, start as u64))
+            }
+            _ => None,
+        };
+        let (bytes, cost, latest) = Default::default();
+        let streams = &mut self.by_step[step as usize];
+        streams.push(Stream { tag, touch, size, service, trail, bytes, cost, latest });
+        streams.len() - 1
+    }
+}
