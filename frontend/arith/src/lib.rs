@@ -20,7 +20,7 @@ mod rare;
 mod scalar;
 
 pub use op::{Conversion, Fault, Op, Rounding};
-pub use scalar::{Operand, Scalar};
+pub use scalar::{Operand, Scalar, bits_from_bytes};
 
 /// Applies `op` at type `ty`. Unused operands are ignored.
 ///

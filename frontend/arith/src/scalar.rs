@@ -91,6 +91,12 @@ impl Scalar {
     }
 }
 
+/// The bits of a scalar that has these bytes in memory: at most eight, the lowest first.
+#[inline]
+pub fn bits_from_bytes(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
 /// A Rust type that holds an operand or a result; `()` stands for an absent operand.
 pub trait Operand: Copy + 'static {
     const IS_BOOL: bool = false;

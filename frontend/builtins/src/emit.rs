@@ -1,8 +1,8 @@
 //! Lowers a resolved call, and gives the table's bodies a short way to write IR.
 
 use oclemu_ir::{
-    Access, AddressSpace, Builder, InstKind, Op, Query, Scalar, ScopeId, Terminator, Type, TypeId,
-    Types, Value, Values, Variable, VariableId,
+    Access, AddressSpace, Builder, InstKind, Op, Query, Scalar, Terminator, Type, TypeId, Types,
+    Value, Values,
 };
 
 use crate::Call;
@@ -188,20 +188,7 @@ impl Emitter<'_> {
 
     /// The address of a new, unset private variable.
     pub fn temporary(&mut self, ty: TypeId) -> Value {
-        let variables = &mut self.builder.function.variables;
-        let id = VariableId::new(variables.len());
-        variables.push(Variable {
-            name: String::new(),
-            ty,
-            space: AddressSpace::Private,
-            global: None,
-            align: self.types.align(ty),
-            scope: ScopeId(0),
-            is_parameter: false,
-            span: self.builder.span,
-        });
-        self.builder.emit(InstKind::Declare(id), &[], &[]);
-        self.emit(InstKind::VariableAddress(id), &[], Scalar::U64)
+        self.builder.temporary(ty, self.types)
     }
 
     /// Runs `body` only if `condition` holds. An unset condition is a finding, so prefer `Select`.

@@ -85,11 +85,6 @@ pub fn typedef(name: &str, version: Version) -> Option<Type> {
     TYPEDEFS.iter().find(|row| row.1 <= version && row.0 == name).map(|row| row.2)
 }
 
-/// Every name that [`typedef`] knows.
-pub fn typedef_names(version: Version) -> impl Iterator<Item = &'static str> {
-    TYPEDEFS.iter().filter(move |row| row.1 <= version).map(|row| row.0)
-}
-
 /// The value of one of the library's enumeration constants, which are `int`s.
 pub fn constant(name: &str, version: Version) -> Option<i32> {
     let value = match name {

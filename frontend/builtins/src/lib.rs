@@ -13,7 +13,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-pub use header::{EXTENSIONS, FEATURES, constant, macros, missing_feature, typedef, typedef_names};
+pub use header::{EXTENSIONS, FEATURES, constant, macros, missing_feature, typedef};
 pub use name::{Builtin, names};
 use oclemu_ir::TypeId;
 use smallvec::SmallVec;

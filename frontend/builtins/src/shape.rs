@@ -46,8 +46,7 @@ pub const UINT: Shape = Shape::Fixed(Scalar::U32, 1);
 pub const SIZE: Shape = Shape::Fixed(Scalar::U64, 1);
 pub const BOOL: Shape = Shape::Fixed(Scalar::Bool, 1);
 
-pub const PLAIN: Qualifiers =
-    Qualifiers { is_const: false, is_volatile: false, is_restrict: false, lowered_align: None };
+pub const PLAIN: Qualifiers = Qualifiers::NONE;
 pub const CONST: Qualifiers = Qualifiers { is_const: true, ..PLAIN };
 pub const VOLATILE: Qualifiers = Qualifiers { is_volatile: true, ..PLAIN };
 
@@ -81,10 +80,6 @@ pub const fn signed(ty: Scalar) -> Scalar {
     Scalar::integer(ty.bytes(), true)
 }
 
-pub const fn unsigned(ty: Scalar) -> Scalar {
-    Scalar::integer(ty.bytes(), false)
-}
-
 impl Shape {
     /// The type in an overload, unless it depends on an argument.
     pub fn plain(self, instance: &Instance) -> Option<Type> {
@@ -103,11 +98,11 @@ impl Shape {
             Self::Fixed(scalar, width) => (scalar, width),
             Self::Truth if width == 1 => (Scalar::I32, 1),
             Self::Signed | Self::Truth => (signed(ty), width),
-            Self::Unsigned => (unsigned(ty), width),
+            Self::Unsigned => (ty.unsigned(), width),
             Self::Doubled => (Scalar::integer(2 * ty.bytes(), ty.is_signed()), width),
             Self::Named => (spelling.scalar?, width),
             Self::Color => (spelling.scalar?, 4),
-            Self::Mask => (unsigned(ty), mask_width),
+            Self::Mask => (ty.unsigned(), mask_width),
             Self::Shuffled => (ty, mask_width),
         };
         Some(if width == 1 { Type::Scalar(scalar) } else { Type::Vector(scalar, width) })

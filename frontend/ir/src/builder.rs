@@ -3,7 +3,10 @@
 use oclemu_arith::{Op, Scalar};
 use oclemu_source::Span;
 
-use crate::{Access, Block, BlockId, Function, Inst, InstKind, Terminator, Value, Values};
+use crate::{
+    Access, AddressSpace, Block, BlockId, Function, Inst, InstKind, ScopeId, Terminator, TypeId,
+    Types, Value, Values, Variable, VariableId,
+};
 
 pub struct Builder {
     pub function: Function,
@@ -63,6 +66,23 @@ impl Builder {
     /// Converts as a cast does.
     pub fn cast(&mut self, value: Value, from: Scalar, to: Scalar) -> Value {
         if from == to { value } else { self.op(Op::cast(to), from, &[value]) }
+    }
+
+    /// The address of a new private variable without a name, which is unset from here on.
+    pub fn temporary(&mut self, ty: TypeId, types: &Types) -> Value {
+        let id = VariableId::new(self.function.variables.len());
+        self.function.variables.push(Variable {
+            name: String::new(),
+            ty,
+            space: AddressSpace::Private,
+            global: None,
+            align: types.align(ty),
+            scope: ScopeId(0),
+            is_parameter: false,
+            span: self.span,
+        });
+        self.emit(InstKind::Declare(id), &[], &[]);
+        self.emit(InstKind::VariableAddress(id), &[], &[Scalar::U64])[0]
     }
 
     pub fn offset(

@@ -16,7 +16,7 @@ mod validate;
 pub use builder::Builder;
 pub use inst::*;
 pub use module::*;
-pub use oclemu_arith::{Conversion, Op, Rounding, Scalar};
+pub use oclemu_arith::{Conversion, Op, Rounding, Scalar, bits_from_bytes};
 pub use types::*;
 pub use validate::Invalid;
 

@@ -37,6 +37,21 @@ pub struct Qualifiers {
     pub lowered_align: Option<u32>,
 }
 
+impl Qualifiers {
+    pub const NONE: Self =
+        Self { is_const: false, is_volatile: false, is_restrict: false, lowered_align: None };
+
+    /// Every qualifier that either has, and the lower alignment.
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            is_const: self.is_const || other.is_const,
+            is_volatile: self.is_volatile || other.is_volatile,
+            is_restrict: self.is_restrict || other.is_restrict,
+            lowered_align: self.lowered_align.into_iter().chain(other.lowered_align).min(),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ImageKind {
     D1,

@@ -105,7 +105,7 @@ impl SourceMap {
     }
 
     /// The `#include` lines that led to the span, innermost first.
-    pub fn include_chain(&self, span: Span) -> Vec<Span> {
+    pub(crate) fn include_chain(&self, span: Span) -> Vec<Span> {
         let includer = |span: &Span| self.inclusion_at(span.start)?.0.included_at;
         std::iter::successors(includer(&self.written(span)), includer).collect()
     }

@@ -187,7 +187,7 @@ impl Checker<'_> {
         span: Span,
     ) -> Checked<ExprId> {
         self.pass(&mut arguments, &call.parameters)?;
-        self.flow.may_not_end |= matches!(name, "__builtin_unreachable" | "__builtin_trap");
+        self.flow.may_not_end |= name == "__builtin_unreachable";
         // Clang folds these, and the library's macros, such as INFINITY, are made of them.
         let folds = (name.starts_with("as_") || name.starts_with("__builtin_"))
             && call.is_pure()

@@ -14,7 +14,7 @@ const LARGEST_VARIABLE: u64 = 256 << 20;
 
 /// One declarator of an object.
 #[derive(Clone, Copy)]
-pub(super) struct Object {
+pub(super) struct ObjectDeclaration {
     pub name: Name,
     pub ty: Qualified,
     pub align: u64,
@@ -69,8 +69,13 @@ impl Checker<'_> {
         }
 
         let align = self.align_of(ty).max(attributes.align.map_or(1, u64::from));
-        let object =
-            Object { name, ty, align, storage: specified.storage, initializer: *initializer };
+        let object = ObjectDeclaration {
+            name,
+            ty,
+            align,
+            storage: specified.storage,
+            initializer: *initializer,
+        };
         self.require_half_enabled(ty.ty, name.span)?;
         if matches!(self.kind(ty.ty), Type::Image(..)) {
             return self.fail(name.span, "an image can only be a parameter of a function");
@@ -102,8 +107,8 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn function_variable(&mut self, object: Object) -> Checked<()> {
-        let Object { name, mut ty, .. } = object;
+    fn function_variable(&mut self, object: ObjectDeclaration) -> Checked<()> {
+        let ObjectDeclaration { name, mut ty, .. } = object;
         let space = ty.space.unwrap_or(AddressSpace::Private);
         self.require_function_space(&object, space)?;
         self.require_new(name)?;
@@ -132,7 +137,11 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn require_function_space(&mut self, object: &Object, space: AddressSpace) -> Checked<()> {
+    fn require_function_space(
+        &mut self,
+        object: &ObjectDeclaration,
+        space: AddressSpace,
+    ) -> Checked<()> {
         let span = object.name.span;
         match space {
             AddressSpace::Private => Ok(()),

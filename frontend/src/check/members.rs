@@ -5,7 +5,6 @@ use oclemu_source::{Diagnostic, Span};
 use oclemu_syntax::ast::{self, Designator, Name};
 
 use super::expressions::{Object, Operand};
-use super::operators::union;
 use super::scopes::suggest;
 use super::{Checked, Checker};
 use crate::typed::{ExprId, ExprKind};
@@ -13,12 +12,7 @@ use crate::typed::{ExprId, ExprKind};
 /// The place of a value that had to be put in memory.
 const TEMPORARY: Object = Object {
     space: AddressSpace::Private,
-    qualifiers: Qualifiers {
-        is_const: false,
-        is_volatile: false,
-        is_restrict: false,
-        lowered_align: None,
-    },
+    qualifiers: Qualifiers::NONE,
     is_lvalue: false,
     value: None,
 };
@@ -150,7 +144,7 @@ impl Checker<'_> {
         let (mut id, mut object) = (base.id, base.object.unwrap_or(TEMPORARY));
         for (record, index) in self.member_path(ty, name)? {
             let Field { ty, qualifiers, offset, .. } = *self.field_at(record, index);
-            object.qualifiers = union(object.qualifiers, qualifiers);
+            object.qualifiers = object.qualifiers.union(qualifiers);
             id = self.add(ExprKind::Field { base: id, offset }, ty, span);
         }
         Ok(Operand { id, object: Some(object) })

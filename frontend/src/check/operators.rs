@@ -1,6 +1,6 @@
 //! Unary and binary operators.
 
-use oclemu_ir::{Op, Qualifiers, Scalar, Type, TypeId};
+use oclemu_ir::{Op, Scalar, Type, TypeId};
 use oclemu_source::Span;
 use oclemu_syntax::ast::{self, BinaryOp, UnaryOp};
 
@@ -311,7 +311,7 @@ impl Checker<'_> {
                     self.warn(span, format!("{} are distinct pointer types", names(self)));
                 }
                 let space = if encloses(m, n) { m } else { n };
-                self.pointer_to(if is_same { first } else { VOID }, space, union(p, q))
+                self.pointer_to(if is_same { first } else { VOID }, space, p.union(q))
             }
             [Type::Pointer { .. }, Type::Scalar(other)]
             | [Type::Scalar(other), Type::Pointer { .. }]
@@ -386,14 +386,5 @@ impl Checker<'_> {
         }
         self.require_complete(pointee, span, "what this pointer points to")?;
         Ok(self.types().size(pointee))
-    }
-}
-
-pub(super) fn union(a: Qualifiers, b: Qualifiers) -> Qualifiers {
-    Qualifiers {
-        is_const: a.is_const || b.is_const,
-        is_volatile: a.is_volatile || b.is_volatile,
-        is_restrict: a.is_restrict || b.is_restrict,
-        lowered_align: a.lowered_align.into_iter().chain(b.lowered_align).min(),
     }
 }

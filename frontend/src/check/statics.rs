@@ -4,7 +4,7 @@ use oclemu_ir::{AddressSpace, Global, GlobalId, Type, TypeId};
 use oclemu_source::Span;
 use oclemu_syntax::ast;
 
-use super::declarations::Object;
+use super::declarations::ObjectDeclaration;
 use super::scopes::Namespace;
 use super::{Checked, Checker};
 use crate::lower::{self, Constant};
@@ -16,8 +16,8 @@ use crate::typed::{
 const LARGEST_TOTAL: u64 = 1 << 30;
 
 impl Checker<'_> {
-    pub(super) fn global_variable(&mut self, object: Object) -> Checked<()> {
-        let Object { name, mut ty, .. } = object;
+    pub(super) fn global_variable(&mut self, object: ObjectDeclaration) -> Checked<()> {
+        let ObjectDeclaration { name, mut ty, .. } = object;
         let space = self.global_space(&object)?;
         ty.space = Some(space);
         let global = match self.earlier_global(&object, &mut ty)? {
@@ -34,7 +34,7 @@ impl Checker<'_> {
             return Ok(());
         }
 
-        let (complete, value) = self.define_global(global, Object { ty, ..object })?;
+        let (complete, value) = self.define_global(global, ObjectDeclaration { ty, ..object })?;
         ty.ty = complete;
         self.bind(name, Entity::Object { storage, ty, value });
         if self.flow.function.is_some() {
@@ -44,7 +44,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn global_space(&mut self, object: &Object) -> Checked<AddressSpace> {
+    fn global_space(&mut self, object: &ObjectDeclaration) -> Checked<AddressSpace> {
         let (ty, span) = (object.ty, object.name.span);
         let is_inner = self.scopes.depth() > 0;
         if is_inner && object.storage.is_none() {
@@ -81,7 +81,11 @@ impl Checker<'_> {
     }
 
     /// The object that an earlier declaration, in this unit or another, gave the same name.
-    fn earlier_global(&mut self, object: &Object, ty: &mut Qualified) -> Checked<Option<GlobalId>> {
+    fn earlier_global(
+        &mut self,
+        object: &ObjectDeclaration,
+        ty: &mut Qualified,
+    ) -> Checked<Option<GlobalId>> {
         let name = object.name;
         let has_linkage = self.scopes.depth() == 0 || object.storage == Some(ast::Storage::Extern);
         let visible = self.scopes.find(name.symbol, Namespace::Ordinary).filter(|_| has_linkage);
@@ -112,8 +116,12 @@ impl Checker<'_> {
     }
 
     /// Gives the complete type, and the value that stands in for the object if there is one.
-    fn define_global(&mut self, id: GlobalId, object: Object) -> Checked<(TypeId, Option<u64>)> {
-        let Object { name, ty, .. } = object;
+    fn define_global(
+        &mut self,
+        id: GlobalId,
+        object: ObjectDeclaration,
+    ) -> Checked<(TypeId, Option<u64>)> {
+        let ObjectDeclaration { name, ty, .. } = object;
         let Some(initializer) = object.initializer else {
             if ty.space == Some(AddressSpace::Constant) {
                 return self.fail(

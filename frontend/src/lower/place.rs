@@ -1,8 +1,7 @@
 //! Addresses, loads and stores.
 
 use oclemu_ir::{
-    Access, AddressSpace, InstKind, Scalar, ScopeId, Type, TypeId, Value, Values, Variable,
-    VariableId,
+    Access, AddressSpace, InstKind, Scalar, Type, TypeId, Value, Values, Variable, VariableId,
 };
 use oclemu_source::Span;
 
@@ -114,7 +113,7 @@ impl Lowerer<'_> {
         self.builder.span = span;
         let Variable { ty, space, align, .. } = self.body.variables[id.index()];
         let pointer = match self.own(id) {
-            Some(own) => self.address(own),
+            Some(own) => self.builder.emit(InstKind::VariableAddress(own), &[], &[Scalar::U64])[0],
             None => self.borrow(id),
         };
         Place::new(pointer, space, align.min(self.types.align(ty)), ty, span)
@@ -140,27 +139,10 @@ impl Lowerer<'_> {
         address
     }
 
-    fn address(&mut self, variable: VariableId) -> Value {
-        self.builder.emit(InstKind::VariableAddress(variable), &[], &[Scalar::U64])[0]
-    }
-
     /// A new variable, which is unset from here on.
     pub(super) fn temporary(&mut self, ty: TypeId) -> Place {
-        let (space, align, span) = (AddressSpace::Private, self.types.align(ty), self.builder.span);
-        let variables = &mut self.builder.function.variables;
-        let id = VariableId::new(variables.len());
-        variables.push(Variable {
-            name: String::new(),
-            ty,
-            space,
-            global: None,
-            align,
-            scope: ScopeId(0),
-            is_parameter: false,
-            span,
-        });
-        self.builder.emit(InstKind::Declare(id), &[], &[]);
-        Place::new(self.address(id), space, align, ty, span)
+        let pointer = self.builder.temporary(ty, self.types);
+        Place::new(pointer, AddressSpace::Private, self.types.align(ty), ty, self.builder.span)
     }
 
     /// The object of type `ty` that starts `offset` bytes into another.

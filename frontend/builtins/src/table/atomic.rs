@@ -7,7 +7,7 @@ use oclemu_ir::{AtomicOp, InstKind, Op, Scalar, Value, sync};
 use crate::emit::Emitter;
 use crate::form::{Form, SCALAR};
 use crate::shape::Shape::{self, *};
-use crate::shape::{BOOL, PLAIN, UINT, VOLATILE, WRITABLE, unsigned};
+use crate::shape::{BOOL, PLAIN, UINT, VOLATILE, WRITABLE};
 
 const SHARED: &[AddressSpace] = &[Global, Local, Generic];
 const WORDS: &[Scalar] = &[I32, U32, I64, U64];
@@ -112,7 +112,7 @@ fn compare_exchange(e: &mut Emitter, a: &[Value]) -> Value {
     let expected = e.builder.load(access, a[1], 1)[0];
     let ordering: Vec<_> = [a.get(3), a.get(5)].into_iter().flatten().copied().collect();
     let old = old_value(e, AtomicOp::CompareExchange, &[a[0], a[2], expected], &ordering);
-    let failed = e.op_at(Op::Ne, unsigned(e.ty), &[old, expected]);
+    let failed = e.op_at(Op::Ne, e.ty.unsigned(), &[old, expected]);
     e.when(failed, |e| e.builder.store(access, a[1], &[old]));
     e.op_at(Op::Not, Bool, &[failed])
 }

@@ -7,7 +7,7 @@ use super::work_item::linear_id;
 use crate::emit::Emitter;
 use crate::form::{ANY_WIDTH, Form, INTEGERS, NUMBERS, SCALAR};
 use crate::shape::Shape::*;
-use crate::shape::{SIZE, UINT, unsigned};
+use crate::shape::{SIZE, UINT};
 
 /// Who takes part.
 #[derive(Clone, Copy, PartialEq)]
@@ -90,7 +90,7 @@ pub fn read(e: &mut Emitter, party: Party, value: Value, id: Value) -> Value {
 fn combine(e: &mut Emitter, party: Party, kind: fn(Op) -> Collective, a: &[Value]) -> Value {
     let op = e.named_op();
     let wraps = e.ty.is_signed() && matches!(op, Op::Add | Op::Mul);
-    emit(e, party, kind(op), if wraps { unsigned(e.ty) } else { e.ty }, a)
+    emit(e, party, kind(op), if wraps { e.ty.unsigned() } else { e.ty }, a)
 }
 
 /// A second argument is the size of a cluster.

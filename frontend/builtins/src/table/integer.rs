@@ -6,7 +6,6 @@ use oclemu_ir::{Op, Scalar, Value};
 use crate::emit::Emitter;
 use crate::form::{ANY_WIDTH, Form, INTEGERS};
 use crate::shape::Shape::*;
-use crate::shape::unsigned;
 
 const INTEGER: Form = Form::generic(INTEGERS, ANY_WIDTH);
 const UNARY: Form = INTEGER.signature(Gen, &[Gen]);
@@ -28,7 +27,7 @@ pub const FORMS: &[Form] = &[
     TERNARY.op("mad_sat", Op::MadSat),
     TERNARY.each("mad_hi", |e, a| {
         let high = e.op(Op::MulHi, &a[..2]);
-        e.op_at(Op::Add, unsigned(e.ty), &[high, a[2]])
+        e.op_at(Op::Add, e.ty.unsigned(), &[high, a[2]])
     }),
     // Operands beyond 24 bits give an implementation-defined result: here, the full product.
     BINARY.types(&[I32, U32]).each("mul24", |e, a| e.op_at(Op::Mul, U32, a)),
@@ -43,7 +42,7 @@ pub const FORMS: &[Form] = &[
 ];
 
 fn upsample(e: &mut Emitter, a: &[Value]) -> Value {
-    let (narrow, wide) = (unsigned(e.ty), Scalar::integer(2 * e.ty.bytes(), false));
+    let (narrow, wide) = (e.ty.unsigned(), Scalar::integer(2 * e.ty.bytes(), false));
     let (high, low) = (e.cast(a[0], narrow, wide), e.cast(a[1], narrow, wide));
     let high = e.op_with(Op::Shl, wide, high, (8 * narrow.bytes()).into());
     e.op_at(Op::Or, wide, &[high, low])

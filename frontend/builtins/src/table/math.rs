@@ -6,7 +6,7 @@ use oclemu_ir::{Op, Value, Values};
 use crate::emit::Emitter;
 use crate::form::{ANY_WIDTH, FLOATS, Form, VECTORS};
 use crate::shape::Shape::{self, *};
-use crate::shape::{INT, PLAIN, WRITABLE, unsigned};
+use crate::shape::{INT, PLAIN, WRITABLE};
 
 const MATH: Form = Form::generic(FLOATS, ANY_WIDTH);
 const UNARY: Form = MATH.signature(Gen, &[Gen]);
@@ -149,7 +149,7 @@ fn nan(e: &mut Emitter, a: &[Value]) -> Value {
         F32 => 0x7fc0_0000,
         _ => 0x7ff8 << 48,
     };
-    e.op_with(Op::Or, unsigned(e.ty), a[0], quiet)
+    e.op_with(Op::Or, e.ty.unsigned(), a[0], quiet)
 }
 
 /// Returns one operation's result, and stores another's through the last argument.

@@ -6,7 +6,7 @@ use oclemu_ir::{Op, Value, Values};
 use crate::emit::Emitter;
 use crate::form::{ANY_WIDTH, FLOATS, Form, NUMBERS};
 use crate::shape::Shape::*;
-use crate::shape::{INT, signed, unsigned};
+use crate::shape::{INT, signed};
 
 const TEST: Form = Form::generic(FLOATS, ANY_WIDTH).signature(Truth, &[Gen]);
 const COMPARE: Form = TEST.signature(Truth, &[Gen, Gen]);
@@ -86,7 +86,7 @@ fn any_or_all(e: &mut Emitter, a: &[&[Value]]) -> Values {
 }
 
 fn bitselect(e: &mut Emitter, a: &[Value]) -> Value {
-    let ty = unsigned(e.ty);
+    let ty = e.ty.unsigned();
     let different = e.op_at(Op::Xor, ty, &a[..2]);
     let flips = e.op_at(Op::And, ty, &[different, a[2]]);
     e.op_at(Op::Xor, ty, &[a[0], flips])
@@ -94,13 +94,13 @@ fn bitselect(e: &mut Emitter, a: &[Value]) -> Value {
 
 fn select(e: &mut Emitter, a: &[Value]) -> Value {
     let condition =
-        if e.width == 1 { e.op_with(Op::Ne, unsigned(e.ty), a[2], 0) } else { top_bit(e, a[2]) };
+        if e.width == 1 { e.op_with(Op::Ne, e.ty.unsigned(), a[2], 0) } else { top_bit(e, a[2]) };
     e.op(Op::Select, &[condition, a[1], a[0]])
 }
 
 /// Each bit of an index, from the lowest, halves the elements that it may mean.
 fn shuffle(e: &mut Emitter, elements: &[Value], mask: &[Value]) -> Values {
-    let index_type = unsigned(e.ty);
+    let index_type = e.ty.unsigned();
     e.each(&[mask], |e, index| {
         let mut left = Values::from_slice(elements);
         for bit in 0..elements.len().ilog2() {
