@@ -1,7 +1,7 @@
 //! Calls, and the choice among overloads.
 
 use oclemu_builtins::{Argument, Builtin, Call};
-use oclemu_ir::{Scalar, TypeId};
+use oclemu_ir::TypeId;
 use oclemu_source::{Diagnostic, Span};
 use oclemu_syntax::ast::{self, Name};
 use smallvec::SmallVec;
@@ -11,17 +11,6 @@ use super::expressions::Operand;
 use super::scopes::Namespace;
 use super::{Checked, Checker, Reported};
 use crate::typed::{BuiltinCall, Entity, ExprId, ExprKind, FunctionRef, VOID};
-
-/// Clang's built-ins that are not functions, since they take a type or leave something unevaluated.
-pub(crate) const SPECIAL_FORMS: &[&str] = &[
-    "__builtin_astype",
-    "__builtin_choose_expr",
-    "__builtin_constant_p",
-    "__builtin_convertvector",
-    "__builtin_offsetof",
-    "__builtin_shufflevector",
-    "__builtin_types_compatible_p",
-];
 
 impl Checker<'_> {
     pub(super) fn call(
@@ -35,21 +24,8 @@ impl Checker<'_> {
             return self.fail(callee.span, "only a function can be called");
         };
         let (name, text) = (Name { symbol, span: callee.span }, &self.names[symbol]);
-        match (text, arguments) {
-            ("__builtin_choose_expr", &[condition, then, otherwise]) => {
-                let is_true = self.integer_constant(condition)? != 0;
-                return self.operand(if is_true { then } else { otherwise });
-            }
-            ("__builtin_constant_p", &[value]) => {
-                let value = self.unevaluated(|this| this.value(value))?;
-                return Ok(self
-                    .constant(Scalar::I32, self.bits(value).is_some().into(), span)
-                    .into());
-            }
-            ("__builtin_shufflevector", _) => {
-                return self.shuffle_vector(arguments, span).map(Operand::from);
-            }
-            _ => {}
+        if let Some(outcome) = self.special_call(text, arguments, span) {
+            return outcome;
         }
 
         let declared = match self.scopes.find(symbol, Namespace::Ordinary).map(|it| it.entity) {
@@ -69,7 +45,7 @@ impl Checker<'_> {
     }
 
     /// A program's own function wins over a built-in of its name, unless that one fits better.
-    fn call_overload(
+    pub(super) fn call_overload(
         &mut self,
         name: &str,
         (declared, builtin): (Option<FunctionRef>, Option<Builtin>),
@@ -202,21 +178,6 @@ impl Checker<'_> {
             self.body.exprs[id.index()].kind = ExprKind::Const(lane.bits);
         }
         Ok(id)
-    }
-
-    /// `__builtin_astype`, which is `as_type` with the type as an argument.
-    pub(super) fn reinterpret(
-        &mut self,
-        value: ast::ExprId,
-        ty: ast::TypeNameId,
-        span: Span,
-    ) -> Checked<ExprId> {
-        let (value, ty) = (self.value(value)?, self.type_name(ty)?.ty);
-        let name = format!("as_{}", self.types().name(ty));
-        match Builtin::find(&name) {
-            Some(builtin) => self.call_overload(&name, (None, Some(builtin)), vec![value], span),
-            None => self.fail(span, format!("cannot reinterpret a value as {}", self.quote(ty))),
-        }
     }
 }
 

@@ -82,8 +82,13 @@ impl Checker<'_> {
             Kind::Measure(measure, argument) => self.measure(measure, argument, span),
             Kind::Statements(block) => self.statement_expression(block, span),
             Kind::OffsetOf(ty, ref path) => self.offset_of(ty, path, span),
-            Kind::AsType(value, ty) => self.reinterpret(value, ty, span),
-            Kind::ConvertVector(value, ty) => self.convert_vector(value, ty, span),
+            ref kind @ (Kind::AsType(value, ty) | Kind::ConvertVector(value, ty)) => {
+                let (value, ty) = (self.value(value)?, self.type_name(ty)?.ty);
+                match kind {
+                    Kind::AsType(..) => self.reinterpret(value, ty, span),
+                    _ => self.convert_vector(value, ty, span),
+                }
+            }
             Kind::TypesCompatible(a, b) => {
                 let (a, b) = (self.type_name(a)?.ty, self.type_name(b)?.ty);
                 Ok(self.constant(Scalar::I32, self.are_compatible(a, b).into(), span))

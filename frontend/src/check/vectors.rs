@@ -181,46 +181,4 @@ impl Checker<'_> {
         let is_set = self.op(Op::Lt, &[signed, zero], span);
         Ok(self.op(Op::Select, &[is_set, then, otherwise], span))
     }
-
-    pub(super) fn convert_vector(
-        &mut self,
-        value: ast::ExprId,
-        ty: ast::TypeNameId,
-        span: Span,
-    ) -> Checked<ExprId> {
-        let (value, ty) = (self.value(value)?, self.type_name(ty)?.ty);
-        match (self.kind(self.type_of(value)), self.kind(ty)) {
-            (Type::Vector(_, from), Type::Vector(scalar, to)) if from == to => {
-                Ok(self.convert_lanes(value, scalar))
-            }
-            _ => self.fail(span, "`__builtin_convertvector` needs two vector types of one length"),
-        }
-    }
-
-    pub(super) fn shuffle_vector(
-        &mut self,
-        arguments: &[ast::ExprId],
-        span: Span,
-    ) -> Checked<ExprId> {
-        let complaint = "`__builtin_shufflevector` needs two vectors of one type and 2, 3, 4, 8 or 16 lanes of them";
-        let [a, b, indices @ ..] = arguments else { return self.fail(span, complaint) };
-        let [a, b] = self.values(*a, *b)?;
-        let Type::Vector(scalar, count) = self.kind(self.type_of(a)) else {
-            return self.fail(span, complaint);
-        };
-        let lanes =
-            indices.iter().map(|&it| self.integer_constant(it)).collect::<Checked<Vec<_>>>()?;
-        let are_valid = lanes.iter().all(|lane| (-1..2 * i128::from(count)).contains(lane));
-        if self.type_of(a) != self.type_of(b)
-            || !are_valid
-            || !matches!(lanes.len(), 2..=4 | 8 | 16)
-        {
-            return self.fail(span, complaint);
-        }
-        let both = self.shaped(scalar, 2 * count);
-        let both = self.add(ExprKind::Vector(vec![a, b]), both, span);
-        // -1, for a lane that does not matter, becomes the absent lane.
-        let lanes: Vec<_> = lanes.into_iter().map(|lane| lane as u8).collect();
-        Ok(self.pick_lanes(both.into(), &lanes, span).id)
-    }
 }
