@@ -196,7 +196,7 @@ pub(crate) struct Case {
 pub(crate) struct Initializer {
     /// Whether the values leave a part of the object out.
     pub zero_first: bool,
-    /// By offset, in the order of evaluation.
+    /// Each with its offset, in the order of evaluation. A range repeats one expression.
     pub values: Vec<(u64, ExprId)>,
 }
 

@@ -5,6 +5,7 @@ use oclemu_source::Span;
 use oclemu_syntax::ast::{self, Designator, ListItem};
 
 use super::conversions::Context;
+use super::filling::Filling;
 use super::{Checked, Checker};
 use crate::typed::{ExprId, ExprKind, Initializer, deeper};
 
@@ -22,20 +23,6 @@ struct Part {
 struct Cursor {
     whole: Part,
     next: u64,
-}
-
-#[derive(Default)]
-struct Filling {
-    initializer: Initializer,
-    /// The largest offset that has a value.
-    reached: Option<u64>,
-}
-
-impl Filling {
-    fn put(&mut self, offset: u64, value: ExprId) {
-        self.reached = self.reached.max(Some(offset));
-        self.initializer.values.push((offset, value));
-    }
 }
 
 impl Checker<'_> {
@@ -66,7 +53,7 @@ impl Checker<'_> {
             }
             _ => ty,
         };
-        Ok((ty, filling.initializer))
+        Ok((ty, filling.finish()))
     }
 
     /// Fills a part from braces or a string, if `expr` is one, and gives the number of elements.
@@ -79,10 +66,6 @@ impl Checker<'_> {
         let ast::Expr { kind: ast::ExprKind::List(items), span } = &self.ast[expr] else {
             return self.fill_string(part, expr, filling);
         };
-        if filling.reached >= Some(part.offset) {
-            let range = part.offset..part.offset + self.types().size(part.ty);
-            filling.initializer.values.retain(|(offset, _)| !range.contains(offset));
-        }
         if let [ListItem { designators, value }] = &items[..]
             && designators.is_empty()
             && let Some(length) = self.fill_string(part, *value, filling)?
@@ -112,7 +95,8 @@ impl Checker<'_> {
             self.warn(span, "this string is too long for its array");
         }
         bytes.push(0);
-        filling.initializer.zero_first |= (bytes.len() as u64) < length;
+        filling.clear(part.offset, length);
+        filling.zero_first |= (bytes.len() as u64) < length;
         for (index, byte) in (0..length).zip(bytes) {
             filling.put(part.offset + index, self.constant(scalar, byte.into(), span));
         }
@@ -180,6 +164,7 @@ impl Checker<'_> {
         items: &[ListItem],
         filling: &mut Filling,
     ) -> Checked<u64> {
+        filling.clear(whole.offset, self.types().size(whole.ty));
         // The outermost cursor is that of the braces, and the others those of braces left out.
         let mut cursors = vec![Cursor { whole, next: 0 }];
         let (mut length, mut has_warned) = (0, false);
@@ -196,19 +181,18 @@ impl Checker<'_> {
                     continue;
                 }
             } else {
-                filling.initializer.zero_first = true;
+                filling.zero_first = true;
                 cursors.truncate(1);
                 copies = self.designate(&mut cursors, item, filling)?;
             }
-            let (depth, start) = (cursors.len() - 1, filling.initializer.values.len());
+            let (depth, start) = (cursors.len() - 1, filling.step_count());
             self.fill_next(&mut cursors, item.value, filling)?;
             self.repeat_values(&mut cursors[depth], start, copies, item, filling)?;
             length = length.max(cursors[0].next);
         }
         let is_open =
             |it: &Cursor| matches!(self.kind(it.whole.ty), Type::Array { length: None, .. });
-        filling.initializer.zero_first |=
-            cursors.iter().any(|it| !self.is_full(it) && !is_open(it));
+        filling.zero_first |= cursors.iter().any(|it| !self.is_full(it) && !is_open(it));
         Ok(length)
     }
 
@@ -265,7 +249,8 @@ impl Checker<'_> {
                 let field = &record.fields[index as usize];
                 if record.is_union {
                     cursor.next = u64::MAX;
-                    filling.initializer.zero_first |= self.types().size(field.ty) < record.size;
+                    filling.choose_member(offset, id, record.size, index);
+                    filling.zero_first |= self.types().size(field.ty) < record.size;
                 }
                 Part { ty: field.ty, offset: offset + field.offset }
             }
@@ -310,7 +295,9 @@ impl Checker<'_> {
                 }
             };
             cursors[top].next = self.designated_index(ty, first)?;
-            copies = self.designated_index(ty, last)?.saturating_sub(cursors[top].next);
+            let further = self.designated_index(ty, last)?.checked_sub(cursors[top].next);
+            copies =
+                further.ok_or_else(|| self.error(self.ast[last].span, "this range is empty"))?;
         }
         Ok(copies)
     }
@@ -327,7 +314,7 @@ impl Checker<'_> {
         }
     }
 
-    /// Gives the values from number `start` on to the further elements of a range.
+    /// Gives the values from step `start` on to the further elements of a range.
     fn repeat_values(
         &mut self,
         cursor: &mut Cursor,
@@ -339,17 +326,12 @@ impl Checker<'_> {
         let (Type::Array { element, .. }, true) = (self.kind(cursor.whole.ty), copies > 0) else {
             return Ok(());
         };
-        let values = filling.initializer.values.get(start..).unwrap_or_default().to_vec();
-        if copies.saturating_mul(values.len().max(1) as u64)
-            > MOST_VALUES.saturating_sub(start as u64)
-        {
+        let each = (filling.step_count() - start).max(1) as u64;
+        if copies.saturating_mul(each) > MOST_VALUES.saturating_sub(start as u64) {
             let message = format!("this initializer exceeds the limit of {MOST_VALUES} values");
             return self.fail(self.ast[item.value].span, message);
         }
-        let size = self.types().size(element);
-        for copy in 1..=copies {
-            values.iter().for_each(|&(offset, value)| filling.put(offset + copy * size, value));
-        }
+        filling.repeat(start, copies, self.types().size(element));
         cursor.next += copies;
         Ok(())
     }

@@ -8,6 +8,7 @@ mod conversions;
 mod declarations;
 mod declarators;
 mod expressions;
+mod filling;
 mod fragments;
 mod functions;
 mod initializers;

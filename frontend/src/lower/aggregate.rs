@@ -4,6 +4,7 @@
 //! objects in registers. A union goes as plain words.
 
 use oclemu_ir::{AddressSpace, Op, Scalar, Terminator, Type, TypeId, Value};
+use rustc_hash::FxHashMap;
 
 use super::{Lowerer, Place};
 use crate::typed::{ExprId, ExprKind, Initializer, deeper, scalar_type};
@@ -45,9 +46,18 @@ impl Lowerer<'_> {
             let fill = Transfer { to: place.as_part_of_aggregate(), from: None };
             self.transfer(&fill, &mut { MEMBER_BUDGET });
         }
+        // The elements of a range share one expression, which is evaluated once, as in GCC.
+        let (mut lanes, mut records) = (FxHashMap::default(), FxHashMap::default());
         for &(offset, value) in &initializer.values {
-            let part = self.part(place, offset, self.body[value].ty);
-            self.evaluate_into(&part, value);
+            let ty = self.body[value].ty;
+            let part = self.part(place, offset, ty);
+            if self.is_record(ty) {
+                let source = records.entry(value).or_insert_with(|| self.place(value));
+                self.copy(&part, source);
+            } else {
+                let values = lanes.entry(value).or_insert_with(|| self.value(value));
+                self.store(&part, values);
+            }
         }
     }
 

@@ -60,6 +60,24 @@ fn braces_may_be_left_out_and_designators_move_on() {
 }
 
 #[test]
+fn a_later_designator_overrides_a_whole_part() {
+    // C99 6.7.8, paragraphs 19 and 21.
+    let pairs = |list: &str| ints(&format!("constant int x[][2] = {{ {list} }};"));
+    assert_eq!(pairs("[0] = { 1, 2 }, [0 ... 2] = { 3, 4 }"), [3, 4, 3, 4, 3, 4]);
+    assert_eq!(pairs("[1] = { 1, 2 }, [0 ... 1] = { 3 }"), [3, 0, 3, 0]);
+    assert_eq!(
+        pairs("[0 ... 2] = { 1, 2 }, [1] = { 3 }, [1][1] = 4, [0] = {}"),
+        [0, 0, 3, 4, 1, 2]
+    );
+    assert_eq!(bytes("constant char x[][4] = { [0] = \"abc\", [0] = \"x\" };"), b"x\0\0\0");
+
+    let union =
+        |list: &str| bytes(&format!("constant union {{ short a; char b[2]; }} x = {{ {list} }};"));
+    assert_eq!(union(".a = 0x1122, .b[0] = 1"), [1, 0]);
+    assert_eq!(union(".b[1] = 2, .b[0] = 1"), [1, 2]);
+}
+
+#[test]
 fn an_address_is_a_global_and_an_offset() {
     let program = program("constant int t[4] = {0}; constant int *constant x = &t[1] + 2;");
     let pointer = &program.globals()[1];

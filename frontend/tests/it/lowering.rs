@@ -54,6 +54,15 @@ fn a_product_and_a_sum_contract_within_one_expression() {
 }
 
 #[test]
+fn a_range_evaluates_its_value_once() {
+    let code = text(
+        "typedef struct { int a; } S; int f() { return 1; } S g() { return (S){ 1 }; }
+        kernel void k() { int a[] = { [0 ... 2] = f() }; S b[] = { [0 ... 2] = g() }; }",
+    );
+    assert_eq!(code.matches("call f").count(), 2, "{code}");
+}
+
+#[test]
 fn only_what_a_kernel_reaches_is_lowered() {
     let program =
         program("void a() {} void b() {} kernel void j() { a(); } kernel void k() { b(); b(); }");
