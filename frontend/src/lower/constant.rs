@@ -1,7 +1,7 @@
 //! Evaluates an expression while building, by lowering it and running the few instructions that
 //! need no work-item. So a constant means exactly what the same expression would at run time.
 
-use oclemu_arith::Fault;
+use oclemu_arith::{Fault, bits_from_bytes};
 use oclemu_ir::{
     Access, BlockId, Function, GlobalId, Inst, InstKind, Scalar, Terminator, Values, VariableId,
 };
@@ -9,6 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Lowerer, Numbering};
 use crate::typed::{Body, ExprId, ExprKind, Tables};
+
+const ADDRESS_BYTES: u64 = 8;
 
 /// A scalar, or an offset from the address of a global.
 #[derive(Clone, Copy, Debug, Default)]
@@ -64,7 +66,7 @@ impl Datum {
 
 struct Machine<'a> {
     values: Vec<Datum>,
-    /// The temporaries of `?:`, `&&` and `||`, by offset.
+    /// The temporaries of `?:`, `&&`, `||` and `as_type`: each byte, or an address at its first.
     stored: FxHashMap<(VariableId, u64), Datum>,
     tables: &'a Tables,
 }
@@ -121,8 +123,9 @@ impl Machine<'_> {
             }
             InstKind::Store(Access { ty, .. }) => {
                 let Datum::InVariable(variable, offset) = operands[0] else { return None };
-                let offsets = (offset..).step_by(ty.bytes() as usize).map(|at| (variable, at));
-                self.stored.extend(offsets.zip(operands[1..].iter().copied()));
+                for (at, &datum) in (offset..).step_by(ty.bytes() as usize).zip(&operands[1..]) {
+                    self.store(variable, at, datum, ty);
+                }
                 return Some(Vec::new());
             }
             InstKind::Declare(_) | InstKind::CheckSubscript { .. } => return Some(Vec::new()),
@@ -131,22 +134,47 @@ impl Machine<'_> {
         Some(vec![result])
     }
 
-    fn load(&self, address: Datum, ty: Scalar) -> Option<Datum> {
-        let (id, offset) = match address {
-            Datum::InVariable(id, offset) => return self.stored.get(&(id, offset)).copied(),
-            Datum::InGlobal(id, offset) if self.tables.global_states[id.index()].is_fixed => {
-                (id, offset)
+    fn store(&mut self, variable: VariableId, offset: u64, datum: Datum, ty: Scalar) {
+        let keys = (offset..offset + u64::from(ty.bytes())).map(|at| (variable, at));
+        match datum {
+            Datum::Bits(bits) => {
+                self.stored.extend(keys.zip(bits.to_le_bytes().map(|it| Datum::Bits(it.into()))));
             }
-            _ => return None,
-        };
-        let global = &self.tables.globals[id.index()];
-        let end = offset.checked_add(ty.bytes().into())?;
-        (end <= self.tables.types.size(global.ty)).then_some(())?;
-        let byte = |at: u64| u64::from(global.bytes.get(at as usize).copied().unwrap_or(0));
-        let bits = (offset..end).rev().fold(0, |bits, at| bits << 8 | byte(at));
-        Some(match global.pointers.iter().find(|&&(at, _)| at == offset) {
-            Some(&(_, target)) => Datum::InGlobal(target, bits),
-            None => Datum::Bits(bits),
-        })
+            address => self.stored.extend(keys.zip([address])),
+        }
+    }
+
+    /// A part of an address is not a constant.
+    fn load(&self, address: Datum, ty: Scalar) -> Option<Datum> {
+        match address {
+            Datum::InVariable(id, offset) => self.load_temporary(id, offset, ty.bytes().into()),
+            Datum::InGlobal(id, offset) => self.load_global(id, offset, ty.bytes().into()),
+            Datum::Bits(_) => None,
+        }
+    }
+
+    fn load_temporary(&self, id: VariableId, offset: u64, size: u64) -> Option<Datum> {
+        let first = *self.stored.get(&(id, offset))?;
+        if first.bits().is_none() {
+            return (size == ADDRESS_BYTES).then_some(first);
+        }
+        let byte = |at| Some(self.stored.get(&(id, at))?.bits()? as u8);
+        let bytes: Vec<_> = (offset..offset + size).map(byte).collect::<Option<_>>()?;
+        Some(Datum::Bits(bits_from_bytes(&bytes)))
+    }
+
+    fn load_global(&self, id: GlobalId, offset: u64, size: u64) -> Option<Datum> {
+        let (global, end) = (&self.tables.globals[id.index()], offset.checked_add(size)?);
+        let is_fixed = self.tables.global_states[id.index()].is_fixed;
+        (is_fixed && end <= self.tables.types.size(global.ty)).then_some(())?;
+        // The bytes after the last one that is kept are zero.
+        let kept = global.bytes.get(offset as usize..).unwrap_or_default();
+        let bits = bits_from_bytes(&kept[..kept.len().min(size as usize)]);
+        match global.pointers.iter().find(|&&(at, _)| at < end && offset < at + ADDRESS_BYTES) {
+            None => Some(Datum::Bits(bits)),
+            Some(&(at, target)) => {
+                (at == offset && size == ADDRESS_BYTES).then_some(Datum::InGlobal(target, bits))
+            }
+        }
     }
 }

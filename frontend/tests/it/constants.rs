@@ -37,6 +37,13 @@ fn vectors_fold_lane_by_lane() {
 }
 
 #[test]
+fn reinterpreting_keeps_every_byte() {
+    let source = "constant int x[] = { as_int((char4)(1, 2, 3, 4)), as_short2(0x20001).y,
+        as_long((int2)(1, 2)) >> 32, as_uchar(true) };";
+    assert_eq!(ints(source), [0x0403_0201, 2, 2, 1]);
+}
+
+#[test]
 fn only_a_cast_or_an_assignment_turns_true_into_a_mask() {
     // As clang 15 gives them.
     let source = "constant int2 x[] = { (int2)true, true, (int2)(true), (int2)0 + true };";

@@ -38,6 +38,9 @@ pub fn convert(e: &mut Emitter, value: Value, to: Scalar) -> Value {
 fn reinterpret(e: &mut Emitter, a: &[&[Value]]) -> Values {
     let (from, to) = (e.call.parameters[0], e.call.returns);
     let ((from_scalar, from_count), (to_scalar, to_count)) = (e.values(from), e.values(to));
+    if from_scalar == Scalar::Bool {
+        return Values::from_slice(&[e.cast(a[0][0], from_scalar, to_scalar)]);
+    }
     if from_scalar.bytes() == to_scalar.bytes() && to_count <= from_count {
         return Values::from_slice(&a[0][..to_count.into()]);
     }
