@@ -1,11 +1,11 @@
 //! Joins declarations to definitions across units, and checks what the kernels reach.
 
-use oclemu_ir::{Type, TypeId, Types};
+use oclemu_ir::{Scalar, Type, TypeId, Types};
 use oclemu_source::{Diagnostic, Interner, Span, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ProgramKind;
-use crate::typed::{Function, FunctionRef, Tables};
+use crate::typed::{Function, FunctionRef, Tables, VOID};
 
 /// How many calls may be in progress at once.
 const DEEPEST_CALL: usize = 1024;
@@ -34,8 +34,11 @@ fn resolve_functions(tables: &mut Tables, names: &Interner) -> Vec<Diagnostic> {
     for &id in tables.definitions.iter().filter(|&&id| !tables[id].is_static) {
         let (function, others) = (&tables[id], exported.entry(tables[id].name).or_default());
         let mut rivals = others.iter().map(|&other| &tables[other]);
-        let is_rival =
-            |other: &&Function| !other.is_inline && is_same(function, other, &tables.types);
+        let is_rival = |other: &&Function| {
+            other.unit != function.unit
+                && !other.is_inline
+                && is_same(function, other, &tables.types)
+        };
         if let Some(other) = rivals.find(is_rival).filter(|_| !function.is_inline) {
             let message = format!("`{}` is defined more than once", &names[function.name]);
             errors.push(
@@ -67,19 +70,20 @@ fn resolve_functions(tables: &mut Tables, names: &Interner) -> Vec<Diagnostic> {
     errors
 }
 
-/// Whether two functions of one name, in different units, are one function.
+/// Whether two functions of one name are one. Within a unit, that is so if one is declared in a block.
 fn is_same(a: &Function, b: &Function, types: &Types) -> bool {
     let names = |function: &Function| {
         function.parameters.iter().map(|&ty| types.name(ty)).collect::<Vec<_>>()
     };
-    a.unit != b.unit && (!(a.is_overloadable || b.is_overloadable) || names(a) == names(b))
+    !(a.is_overloadable || b.is_overloadable) || names(a) == names(b)
 }
 
 /// Each unit has struct types of its own, so this goes by how the arguments are passed.
 fn have_same_shape(a: &Function, b: &Function, types: &Types) -> bool {
     let shape = |&ty: &TypeId| {
         let space = if let Type::Pointer { space, .. } = types[ty] { Some(space) } else { None };
-        (types.values(ty).map(|(scalar, count)| (scalar.is_float(), count)), types.size(ty), space)
+        let values = types.values(ty).map(|(it, count)| (it.is_float(), it == Scalar::Bool, count));
+        (values, types.size(ty), space, ty == VOID)
     };
     shape(&a.returns) == shape(&b.returns)
         && a.parameters.iter().map(shape).eq(b.parameters.iter().map(shape))

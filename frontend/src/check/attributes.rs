@@ -176,6 +176,10 @@ impl Checker<'_> {
         };
         let count = match size {
             VectorSize::Lanes(count) => count,
+            VectorSize::Bytes(bytes) if bytes % u64::from(scalar.bytes()) != 0 => {
+                return self
+                    .fail(span, "the size of a vector must be a multiple of that of its elements");
+            }
             VectorSize::Bytes(bytes) => bytes / u64::from(scalar.bytes()),
         };
         if !matches!(count, 1..=4 | 8 | 16) {

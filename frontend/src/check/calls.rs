@@ -102,7 +102,9 @@ impl Checker<'_> {
     fn pass(&mut self, arguments: &mut [ExprId], parameters: &[TypeId]) -> Checked<()> {
         let mut outcome = Ok(());
         for (argument, &ty) in arguments.iter_mut().zip(parameters) {
-            let converted = self.convert_implicitly(*argument, ty, Context::Passing);
+            let converted = self
+                .require_complete(ty, self.span_of(*argument), "the parameter")
+                .and_then(|()| self.convert_implicitly(*argument, ty, Context::Passing));
             outcome = outcome.and(converted.map(|value| *argument = value));
         }
         outcome
@@ -131,10 +133,9 @@ impl Checker<'_> {
         if returns != VOID {
             self.require_storable(returns.into(), span)?;
         }
-        if !self.is_unevaluated {
-            self.body.calls.push((function, span));
-        }
-        Ok(self.add(ExprKind::Call(function, arguments), returns, span))
+        let call = self.add(ExprKind::Call(function, arguments), returns, span);
+        self.note_use(call);
+        Ok(call)
     }
 
     fn resolve_builtin(

@@ -191,6 +191,7 @@ impl Checker<'_> {
         if to == VOID {
             return Ok(self.add(ExprKind::Retype(value), VOID, span));
         }
+        self.require_complete(to, span, "this cast")?;
         self.require_half_enabled(to, span)?;
         let from = self.type_of(value);
         let (source, target) = (self.kind(from), self.kind(to));

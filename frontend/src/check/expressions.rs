@@ -115,9 +115,10 @@ impl Checker<'_> {
                 let pointer = self.pointer_to(element, object.space, object.qualifiers);
                 return Ok(self.add(ExprKind::AddressOf(id), pointer, span));
             }
-            (Type::Record(_) | Type::Void, _) => {
+            _ if !self.is_complete(ty) => {
                 return self.require_complete(ty, span, "this value").map(|()| id);
             }
+            (Type::Record(_), _) => return Ok(id),
             _ => {
                 self.require_half_enabled(ty, span)?;
                 self.review_access(id);
@@ -171,16 +172,13 @@ impl Checker<'_> {
     ) -> Operand {
         let kind = match storage {
             Storage::Variable(variable) => ExprKind::Variable(variable),
-            Storage::Global(global) => {
-                if !self.is_unevaluated {
-                    self.tables.global_states[global.index()].first_use.get_or_insert(span);
-                }
-                ExprKind::Global(global)
-            }
+            Storage::Global(global) => ExprKind::Global(global),
         };
         let space = ty.space.unwrap_or(AddressSpace::Private);
         let object = Object { space, qualifiers: ty.qualifiers, is_lvalue: true, value };
-        Operand { id: self.add(kind, ty.ty, span), object: Some(object) }
+        let id = self.add(kind, ty.ty, span);
+        self.note_use(id);
+        Operand { id, object: Some(object) }
     }
 
     fn compound_literal(

@@ -35,7 +35,7 @@ impl Checker<'_> {
             return self.fail(name.span, "a kernel cannot be static");
         }
         let mut info = declared.kernel.clone().unwrap_or_default();
-        if declared.body.is_none() {
+        if declared.body.is_none() || declared.kernel.is_none() {
             info.span = name.span;
             info.parameters =
                 signature.parameters.iter().map(|it| self.describe_parameter(it)).collect();

@@ -263,6 +263,7 @@ impl Checker<'_> {
         match self.kind(ty) {
             Type::Void | Type::Array { length: None, .. } => false,
             Type::Record(id) => self.types().records[id.index()].is_complete,
+            Type::Enum(id) => !self.types().enums[id.index()].constants.is_empty(),
             _ => true,
         }
     }

@@ -19,6 +19,19 @@ impl Checker<'_> {
         ExprId::new(self.body.exprs.len() - 1)
     }
 
+    /// Tells the linker of a call or a global, unless it is never evaluated.
+    pub(super) fn note_use(&mut self, id: ExprId) {
+        let span = self.span_of(id);
+        match self.body[id].kind {
+            _ if self.is_unevaluated => {}
+            ExprKind::Call(function, _) => self.body.calls.push((function, span)),
+            ExprKind::Global(global) => {
+                self.tables.global_states[global.index()].first_use.get_or_insert(span);
+            }
+            _ => {}
+        }
+    }
+
     pub(super) fn type_of(&self, value: ExprId) -> TypeId {
         self.body[value].ty
     }

@@ -123,7 +123,14 @@ impl Checker<'_> {
             (BinaryOp::Or, Some(bits)) => bits == 1,
             _ => false,
         };
+        let first = self.body.exprs.len();
         let right = self.unevaluated_if(is_skipped, |this| this.value(right));
+        // With a vector, both sides are evaluated after all.
+        if is_skipped
+            && right.is_ok_and(|it| matches!(self.kind(self.type_of(it)), Type::Vector(..)))
+        {
+            (first..self.body.exprs.len()).for_each(|index| self.note_use(ExprId::new(index)));
+        }
         self.binary(op, [left?, right?], self.mode(whole, false))
     }
 

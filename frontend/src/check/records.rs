@@ -233,11 +233,7 @@ impl Checker<'_> {
         let (Some(enumerators), Type::Enum(id)) = (&body.enumerators, self.kind(ty)) else {
             return Ok(ty);
         };
-        if !self.types().enums[id.index()].constants.is_empty() {
-            return self.fail(span, format!("redefinition of {}", self.quote(ty)));
-        }
-
-        let (mut next, mut range) = (0, [0, 0]);
+        let (mut constants, mut next, mut range) = (Vec::new(), 0, [0, 0]);
         for enumerator in enumerators {
             let written = enumerator.value.map(|value| self.integer_constant(value));
             let value = written.and_then(Result::ok).unwrap_or(next);
@@ -246,13 +242,17 @@ impl Checker<'_> {
                 self.bind(enumerator.name, Entity::Constant(scalar, value as u64 & scalar.mask()));
             }
             let name = self.names[enumerator.name.symbol].to_owned();
-            self.types_mut().enums[id.index()].constants.push((name, value as i64));
+            constants.push((name, value as i64));
             (next, range) = (value + 1, [range[0].min(value), range[1].max(value)]);
+        }
+        if self.is_complete(ty) {
+            return self.fail(span, format!("redefinition of {}", self.quote(ty)));
         }
         let sizes: &[u32] = if attributes.is_packed { &[1, 2, 4, 8] } else { &[4, 8] };
         let choices: Vec<_> =
             sizes.iter().map(|&size| Scalar::integer(size, range[0] < 0)).collect();
-        self.types_mut().enums[id.index()].scalar = narrowest(range, &choices);
+        let entry = &mut self.types_mut().enums[id.index()];
+        (entry.scalar, entry.constants) = (narrowest(range, &choices), constants);
         Ok(ty)
     }
 }

@@ -36,7 +36,7 @@ impl Lowerer<'_> {
                 self.load(&place)
             }
             ExprKind::AddressOf(place) => smallvec![self.place(place).pointer],
-            ExprKind::Deref(operand) | ExprKind::Retype(operand) if expr.ty == VOID => {
+            ExprKind::Retype(operand) if expr.ty == VOID => {
                 self.effect(operand);
                 Values::new()
             }

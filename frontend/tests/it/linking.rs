@@ -60,6 +60,19 @@ fn recursion_is_refused_where_a_kernel_reaches_it() {
 }
 
 #[test]
+fn a_constant_does_not_skip_a_vector_operand() {
+    let source = |ty| format!("{ty} f(); kernel void k(global {ty} *o) {{ *o = 0 && f(); }}");
+    assert!(errors(&source("int4")).contains("`f` is used but never defined"));
+    assert_eq!(program(&source("int")).module(0).functions.len(), 1);
+}
+
+#[test]
+fn a_later_declaration_can_make_a_function_a_kernel() {
+    let program = program("void k(int a, int b) {} kernel void k(int a, int b);");
+    assert_eq!(program.kernels()[0].parameters.len(), 2);
+}
+
+#[test]
 fn a_binary_of_format_1_gives_the_same_code() {
     let loaded = Program::from_binary(include_bytes!("samples/format-1.bin")).unwrap();
     assert_eq!(loaded.module(0).to_string(), linked().module(0).to_string());
