@@ -153,7 +153,8 @@ impl Preprocessor<'_> {
     }
 
     fn is_guarded(&mut self, file: FileId) -> bool {
-        let guard = include_guard(&self.lexed(file).tokens, self.names);
+        let lexed = self.lexed(file);
+        let guard = *lexed.guard.get_or_init(|| include_guard(&lexed.tokens, self.names));
         guard.is_some_and(|guard| self.macros.get(guard, self.names).is_some())
     }
 

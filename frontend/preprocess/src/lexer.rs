@@ -1,10 +1,12 @@
 //! Translation phases 1 to 3: trigraphs, line splices, comments and tokens.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 use logos::{Lexer, Logos};
 use oclemu_source::Span;
 
+use crate::preprocessor::MAX_TOKENS;
 use crate::{Interner, Punct, Symbol, Token, TokenKind};
 
 #[derive(Clone, Copy, Logos)]
@@ -66,6 +68,8 @@ pub(crate) struct Lexed {
     pub tokens: Vec<Token>,
     /// Where a comment opens that is never closed.
     pub open_comment: Option<u32>,
+    /// The macro of its include guard, once that has been looked for.
+    pub guard: OnceCell<Option<Symbol>>,
 }
 
 pub(crate) fn lex(text: &str, names: &mut Interner) -> Lexed {
@@ -101,10 +105,12 @@ pub(crate) fn would_merge(left: &str, right: &str) -> bool {
 }
 
 fn lex_spliced(text: &str, names: &mut Interner) -> Lexed {
-    let mut lexed = Lexed { tokens: Vec::with_capacity(text.len() / 4), open_comment: None };
+    let mut lexed =
+        Lexed { tokens: Vec::with_capacity(MAX_TOKENS.min(text.len() / 4)), ..Lexed::default() };
     let (mut starts_line, mut space_before) = (true, false);
     let mut lexer = Lexeme::lexer(text);
-    while let Some(lexeme) = lexer.next() {
+    // Opening a file with more tokens is an error, so the rest need no memory.
+    while let Some(lexeme) = lexer.next().filter(|_| lexed.tokens.len() <= MAX_TOKENS) {
         let kind = match lexeme {
             Ok(Lexeme::Identifier) => Some(TokenKind::Identifier),
             Ok(Lexeme::Number) => Some(TokenKind::Number),

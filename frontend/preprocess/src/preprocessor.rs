@@ -20,7 +20,9 @@ use crate::macros::MacroTable;
 use crate::{Folder, Interner, Preprocessed, Punct, Symbol, Token};
 
 /// How many tokens one translation unit may read, copy and make.
-const MAX_TOKENS: usize = 20_000_000;
+pub(crate) const MAX_TOKENS: usize = 20_000_000;
+/// A long token of the result counts once more for each stretch of this many bytes.
+const BYTES_PER_TOKEN: usize = 32;
 /// How deep macro arguments, and the operators of `#if`, may nest.
 const MAX_NESTING: usize = 1024;
 const MAX_DIAGNOSTICS: usize = 100;
@@ -114,7 +116,10 @@ impl<'a> Preprocessor<'a> {
         let mut tokens = Vec::with_capacity(self.tokens_spent.min(MAX_TOKENS));
         while !self.readers.is_empty() && !self.result.aborted {
             match self.next_expanded() {
-                Some(token) => tokens.push(token),
+                Some(token) => {
+                    self.spend(self.names[token.symbol].len() / BYTES_PER_TOKEN, token.span);
+                    tokens.push(token);
+                }
                 None => self.close_file(),
             }
         }
@@ -131,13 +136,13 @@ impl<'a> Preprocessor<'a> {
 
     /// Gives a file its positions. Reading starts when the result is pushed on `readers`.
     pub fn open(&mut self, file: FileId, folder: PathBuf, at: Option<Span>) -> Option<Reader> {
-        let lexed = self.lexed(file);
-        self.spend(lexed.tokens.len(), at.unwrap_or_default());
         let Some(inclusion) = self.sources.include(file, at) else {
             let message = "the included text passes the limit of 2 GiB";
             self.abort(Diagnostic::error(at.unwrap_or_default(), message));
             return None;
         };
+        let lexed = self.lexed(file);
+        self.spend(lexed.tokens.len(), at.unwrap_or_default());
         Some(Reader {
             lexed,
             next: 0,

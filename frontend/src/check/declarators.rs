@@ -17,8 +17,10 @@ pub(super) const LARGEST_TYPE: u64 = 1 << 38;
 impl Checker<'_> {
     pub(super) fn type_name(&mut self, id: TypeNameId) -> Checked<Qualified> {
         let name = &self.ast[id];
-        let specified = self.plain_specifiers(&name.specifiers, "a type name")?;
-        self.declarator(&specified, &name.declarator, 0).map(|(ty, _)| ty)
+        self.nested(name.span, |this| {
+            let specified = this.plain_specifiers(&name.specifiers, "a type name")?;
+            this.declarator(&specified, &name.declarator, 0).map(|(ty, _)| ty)
+        })
     }
 
     /// The type that a declarator makes, leaving out the `skipped` parts nearest to its name, and

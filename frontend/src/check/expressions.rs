@@ -7,7 +7,7 @@ use oclemu_syntax::ast::{self, Argument, Measure, Name};
 use super::conversions::Context;
 use super::scopes::Namespace;
 use super::{Checked, Checker, Reported};
-use crate::typed::{Entity, ExprId, ExprKind, Qualified, Storage, VOID, deeper};
+use crate::typed::{Entity, ExprId, ExprKind, Qualified, Storage, VOID};
 
 /// An expression before it is loaded.
 #[derive(Clone, Copy)]
@@ -52,7 +52,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn operand(&mut self, expr: ast::ExprId) -> Checked<Operand> {
-        deeper(|| self.operand_unguarded(expr))
+        self.nested(self.ast[expr].span, |this| this.operand_unguarded(expr))
     }
 
     fn operand_unguarded(&mut self, expr: ast::ExprId) -> Checked<Operand> {

@@ -42,10 +42,13 @@ use self::scopes::Scopes;
 pub(crate) use self::special_forms::SPECIAL_FORMS;
 use self::statements::Flow;
 use crate::predefined;
-use crate::typed::{Body, Declared, Qualified, Tables};
+use crate::typed::{Body, Declared, Qualified, Tables, deeper};
 
 const MOST_ERRORS: usize = 20;
 const MOST_WARNINGS: usize = 200;
+/// How deep expressions, statements and type names may lie in one another. Each level takes stack,
+/// and a chain such as `a + b + c` or `else if` needs no brackets to grow.
+const DEEPEST_NESTING: usize = 100_000;
 
 /// Proof that an error has been recorded.
 #[derive(Clone, Copy, Debug)]
@@ -90,6 +93,7 @@ pub(crate) struct Checker<'a> {
     unit: usize,
     diagnostics: Vec<Diagnostic>,
     errors: usize,
+    depth: usize,
     scopes: Scopes,
     /// The function being checked; outside one, room for the expressions of a declaration.
     body: Body,
@@ -118,6 +122,7 @@ impl<'a> Checker<'a> {
             unit,
             diagnostics: Vec::new(),
             errors: 0,
+            depth: 0,
             scopes: Scopes::default(),
             body: Body::default(),
             flow: Flow::default(),
@@ -184,6 +189,22 @@ impl<'a> Checker<'a> {
         if self.diagnostics.len() < MOST_WARNINGS && !self.has_given_up() {
             self.diagnostics.push(Diagnostic::warning(span, message));
         }
+    }
+
+    /// Checks one level of a recursion, within the limit and with enough stack.
+    fn nested<T>(&mut self, span: Span, check: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
+        if self.has_given_up() {
+            return Err(Reported);
+        }
+        if self.depth == DEEPEST_NESTING {
+            let message =
+                format!("this is nested or chained past the limit of {DEEPEST_NESTING} levels");
+            return self.fail(span, message);
+        }
+        self.depth += 1;
+        let outcome = deeper(|| check(self));
+        self.depth -= 1;
+        outcome
     }
 
     fn unevaluated<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {

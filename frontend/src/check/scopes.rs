@@ -135,9 +135,6 @@ impl Checker<'_> {
             let help = "it belongs to a later version of OpenCL C; build with -cl-std=CL3.0";
             return self.report(error.with_help(help));
         }
-        if self.has_given_up() {
-            return Reported;
-        }
         let library = is_called.then(|| oclemu_builtins::names(self.dialect.version));
         let declared = self.scopes.visible().filter(|it| match it.entity {
             Entity::Function(_) => is_called,

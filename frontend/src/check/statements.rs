@@ -10,7 +10,7 @@ use super::nodes::integer_of;
 use super::scopes::suggest;
 use super::warnings::Pending;
 use super::{Checked, Checker};
-use crate::typed::{Case, ExprId, ExprKind, FunctionRef, Label, Stmt, VOID, deeper};
+use crate::typed::{Case, ExprId, ExprKind, FunctionRef, Label, Stmt, VOID};
 
 /// Where checking stands within a function.
 #[derive(Default)]
@@ -74,7 +74,7 @@ struct Loop {
 
 impl Checker<'_> {
     pub(super) fn statement(&mut self, id: StmtId) {
-        let _ = deeper(|| self.statement_unguarded(id));
+        let _ = self.nested(self.ast[id].span, |this| this.statement_unguarded(id));
     }
 
     fn statement_unguarded(&mut self, id: StmtId) -> Checked<()> {

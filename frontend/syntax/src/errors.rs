@@ -212,7 +212,7 @@ impl Failure<'_> {
         let near = typedefs
             .chain(numeric)
             .chain(others)
-            .filter(|word| word.len().abs_diff(name.len()) <= 2);
+            .filter(|word| word.len() <= 100 && word.len().abs_diff(name.len()) <= 2);
         let (distance, word) =
             near.map(|word| (strsim::osa_distance(name, &word), word)).min_by_key(|pair| pair.0)?;
         (1..=name.len().div_ceil(3).min(3)).contains(&distance).then_some(word)

@@ -30,6 +30,7 @@ fn long_chains_build() {
             format!("*o = {}n{};", "(".repeat(1000), ")".repeat(1000)),
             format!("*o = {}n{};", "({".repeat(400), ";})".repeat(400)),
             format!("int a = {}n{};", "{".repeat(1000), "}".repeat(1000)),
+            format!("{}int{} a;", "int _Alignas(".repeat(1000), ")".repeat(1000)),
         ] {
             program(&kernel(&body)).module(0).validate().unwrap();
         }
@@ -63,6 +64,7 @@ fn what_passes_a_limit_names_it() {
             chain("typedef struct { int a; } T0;", "typedef struct { T# a, b; } T@;", 60),
             chain("", "constant char t@[1 << 28] = { 0 };", 5),
             calls,
+            kernel(&format!("{};", "while (n) ".repeat(100_001))),
         ] {
             assert!(errors(&source).contains("limit"), "{source}");
         }

@@ -22,6 +22,12 @@ fn a_name_that_doubles_forty_times() {
 }
 
 #[test]
+fn a_long_string_that_is_copied_many_times() {
+    let text = format!("#define S \"{}\"\n{}", "x".repeat(1 << 20), "S ".repeat(1000));
+    refused(text, "limit of 20 million tokens");
+}
+
+#[test]
 fn deep_nesting() {
     let nested = |open: &str| format!("{}1{}", open.repeat(1100), ")".repeat(1100));
     refused(format!("#if {}\n#endif", nested("(")), "limit of 1024 levels");
