@@ -67,7 +67,8 @@ impl Preprocessor<'_> {
         let parts: Vec<_> = literal.split(r"\\").map(|part| part.replace("\\\"", "\"")).collect();
         let text = parts.join("\\");
         self.spend(text.len(), span);
-        let words = lex(&text, self.names).tokens;
+        let mut words = lex(&text, self.names).tokens;
+        words.iter_mut().for_each(|word| word.span = span);
         self.pragma(&words, span)
     }
 

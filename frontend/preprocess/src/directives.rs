@@ -118,7 +118,9 @@ impl Preprocessor<'_> {
                 let definition = self.pushed_macros.get_mut(&name)?.pop()?;
                 self.macros.set(name, definition, span);
             }
-            _ => {
+            (name, _) => {
+                // As in clang, a macro may give `pack` its size.
+                let words = if name == "pack" { &self.expand_all(words) } else { words };
                 let symbol = self.names.intern(&spell(words, self.names));
                 return Some(Token::new(TokenKind::Pragma, symbol, span));
             }

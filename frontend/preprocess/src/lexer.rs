@@ -68,6 +68,8 @@ pub(crate) struct Lexed {
     pub tokens: Vec<Token>,
     /// Where a comment opens that is never closed.
     pub open_comment: Option<u32>,
+    /// A control character stands where a token should.
+    pub has_control: bool,
     /// The macro of its include guard, once that has been looked for.
     pub guard: OnceCell<Option<Symbol>>,
 }
@@ -133,7 +135,10 @@ fn lex_spliced(text: &str, names: &mut Interner) -> Lexed {
                 lexer.bump(end.unwrap_or(rest.len()));
                 Some(TokenKind::Identifier)
             }
-            Ok(Lexeme::NonAscii | Lexeme::Unclosed) | Err(()) => Some(TokenKind::Stray),
+            Ok(Lexeme::NonAscii | Lexeme::Unclosed) | Err(()) => {
+                lexed.has_control |= lexer.slice().starts_with(char::is_control);
+                Some(TokenKind::Stray)
+            }
         };
         let Some(kind) = kind else {
             space_before = true;

@@ -55,6 +55,9 @@ pub fn character(text: &str) -> Result<i64, String> {
 
 /// The bytes of a string literal, without the NUL at its end.
 pub fn string(text: &str) -> Result<Vec<u8>, String> {
+    if !text.strip_prefix("u8").unwrap_or(text).starts_with('"') {
+        return Err("wide strings are not supported".to_owned());
+    }
     Ok(units(between_quotes(text, '"'), false)?.into_iter().map(|unit| unit as u8).collect())
 }
 

@@ -142,6 +142,11 @@ impl<'a> Preprocessor<'a> {
             return None;
         };
         let lexed = self.lexed(file);
+        let source = self.sources.file(file);
+        if lexed.has_control && source.text.trim_end_matches('\0').contains('\0') {
+            let message = format!("`{}` holds binary data, not OpenCL C text", source.name);
+            self.abort(Diagnostic::error(at.unwrap_or_default(), message));
+        }
         self.spend(lexed.tokens.len(), at.unwrap_or_default());
         Some(Reader {
             lexed,

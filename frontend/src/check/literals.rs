@@ -56,6 +56,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn character(&mut self, spelling: Symbol, span: Span) -> Checked<ExprId> {
+        self.review_encoding(spelling, span);
         let value = literal::character(&self.names[spelling]).map_err(|it| self.error(span, it))?;
         Ok(self.constant(Scalar::I32, value as u64, span))
     }
@@ -68,6 +69,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn join_strings(&mut self, parts: &[Symbol], span: Span) -> Checked<Vec<u8>> {
+        parts.iter().for_each(|&part| self.review_encoding(part, span));
         let parts: Result<Vec<_>, _> =
             parts.iter().map(|&it| literal::string(&self.names[it])).collect();
         parts.map(|parts| parts.concat()).map_err(|message| self.error(span, message))

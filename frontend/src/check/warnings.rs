@@ -3,7 +3,7 @@
 //! Each is one that clang gives by default, so `-Werror` fails no program that clang builds.
 
 use oclemu_ir::{Op, Scalar, Type, TypeId};
-use oclemu_source::Span;
+use oclemu_source::{Span, Symbol};
 use oclemu_syntax::ast::{self, BinaryOp};
 use rustc_hash::FxHashMap;
 
@@ -34,6 +34,15 @@ impl Checker<'_> {
                     format!("the extension `{name}` is not supported, so this is ignored"),
                 );
             }
+        }
+    }
+
+    /// Reading a source puts U+FFFD in place of bytes that are not UTF-8.
+    pub(super) fn review_encoding(&mut self, literal: Symbol, span: Span) {
+        if self.names[literal].contains(char::REPLACEMENT_CHARACTER) {
+            let message = "bytes of this literal are not UTF-8, and become U+FFFD; \
+                           save the file as UTF-8, or write them as in `\\xe9`";
+            self.warn(span, message);
         }
     }
 

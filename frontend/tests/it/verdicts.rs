@@ -1,6 +1,8 @@
 //! What is accepted and refused, and how errors read.
 
-use crate::{build_with, errors};
+use oclemu_frontend::{MemoryFiles, Program, Source};
+
+use crate::{build_with, errors, options};
 
 /// A line of the table.
 pub struct Case {
@@ -77,8 +79,25 @@ fn features_that_we_lack_say_so() {
         "kernel void k() { asm(\"nop\"); }",
         "template <class T> T f(T a) { return a; }",
         "kernel void k() { long double d; }",
+        "kernel void k() { sizeof L\"wide\"; }",
     ] {
         let log = build_with(source, "-cl-std=CL2.0").into_result().unwrap_err();
         assert!(log.contains("not supported"), "{log}");
     }
+}
+
+#[test]
+fn bytes_that_are_not_text_get_one_message() {
+    let messages = |bytes: &[u8]| {
+        let source = Source::from_text("k.cl", bytes);
+        let build = Program::build(source, &options(""), &mut MemoryFiles::default());
+        build.diagnostics.into_iter().map(|it| it.message).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        messages(b"\x7fELF\x02\x01\0\0\n#x\n/*"),
+        ["`k.cl` holds binary data, not OpenCL C text"]
+    );
+    let latin_1 = messages(b"// \xe9\nconstant char s[] = \"caf\xe9\";");
+    assert!(matches!(&latin_1[..], [only] if only.contains("not UTF-8")), "{latin_1:?}");
+    assert!(messages("constant char s[] = \"café\";\0// \x01\n\0".as_bytes()).is_empty());
 }
