@@ -40,7 +40,7 @@ impl Checker<'_> {
         };
         self.require_half_enabled(scalar_type(ty), span)?;
         let wide = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
-            Some(digits) => hexadecimal(digits),
+            Some(digits) => hexadecimal(digits, ty),
             // Rounding twice could be one bit off.
             None if ty == Scalar::F32 => digits.parse::<f32>().ok().map(f64::from),
             None => digits.parse().ok(),
@@ -88,15 +88,17 @@ impl Checker<'_> {
 }
 
 /// The value of what follows `0x`, such as `1.8p-3`.
-fn hexadecimal(text: &str) -> Option<f64> {
+fn hexadecimal(text: &str, ty: Scalar) -> Option<f64> {
     let (digits, exponent) = text.split_once(['p', 'P'])?;
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     (whole.len() + fraction.len() > 0).then_some(())?;
     let mut exponent = i64::from(exponent.parse::<i32>().ok()?) - 4 * fraction.len() as i64;
+    // For a narrower type, keep only what a `double` holds exactly, so that it is rounded once.
+    let kept_bits = if ty == Scalar::F64 { 64 } else { 52 };
     let mut mantissa = 0_u64;
     for digit in whole.chars().chain(fraction.chars()) {
         let digit = u64::from(digit.to_digit(16)?);
-        if mantissa >> 60 == 0 {
+        if mantissa >> (kept_bits - 4) == 0 {
             mantissa = mantissa << 4 | digit;
         } else {
             // Digits that do not fit still decide a tie.

@@ -27,6 +27,7 @@ fn floating_constants_are_rounded_once() {
     // The first lies just above a tie between two floats, by less than a double can tell.
     let source = "constant float x[] = { 1.00000005960464477539062500001f, 0x1.8p1f, 0x.1p-145f, -INFINITY };";
     assert_eq!(ints(source), [0x3f80_0001, 0x4040_0000, 1, 0xff80_0000_u32 as i32]);
+    assert_eq!(ints("constant float x = 0x1.000001000000001p0f;"), [0x3f80_0001]);
 }
 
 #[test]
