@@ -1,10 +1,12 @@
 //! Translation phases 1 to 3: trigraphs, line splices, comments and tokens.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 
 use logos::{Lexer, Logos};
 use oclemu_source::Span;
 
+use crate::preprocessor::MAX_TOKENS;
 use crate::{Interner, Punct, Symbol, Token, TokenKind};
 
 #[derive(Clone, Copy, Logos)]
@@ -66,6 +68,10 @@ pub(crate) struct Lexed {
     pub tokens: Vec<Token>,
     /// Where a comment opens that is never closed.
     pub open_comment: Option<u32>,
+    /// A control character stands where a token should.
+    pub has_control: bool,
+    /// The macro of its include guard, once that has been looked for.
+    pub guard: OnceCell<Option<Symbol>>,
 }
 
 pub(crate) fn lex(text: &str, names: &mut Interner) -> Lexed {
@@ -101,10 +107,12 @@ pub(crate) fn would_merge(left: &str, right: &str) -> bool {
 }
 
 fn lex_spliced(text: &str, names: &mut Interner) -> Lexed {
-    let mut lexed = Lexed { tokens: Vec::with_capacity(text.len() / 4), open_comment: None };
+    let mut lexed =
+        Lexed { tokens: Vec::with_capacity(MAX_TOKENS.min(text.len() / 4)), ..Lexed::default() };
     let (mut starts_line, mut space_before) = (true, false);
     let mut lexer = Lexeme::lexer(text);
-    while let Some(lexeme) = lexer.next() {
+    // Opening a file with more tokens is an error, so the rest need no memory.
+    while let Some(lexeme) = lexer.next().filter(|_| lexed.tokens.len() <= MAX_TOKENS) {
         let kind = match lexeme {
             Ok(Lexeme::Identifier) => Some(TokenKind::Identifier),
             Ok(Lexeme::Number) => Some(TokenKind::Number),
@@ -127,7 +135,10 @@ fn lex_spliced(text: &str, names: &mut Interner) -> Lexed {
                 lexer.bump(end.unwrap_or(rest.len()));
                 Some(TokenKind::Identifier)
             }
-            Ok(Lexeme::NonAscii | Lexeme::Unclosed) | Err(()) => Some(TokenKind::Stray),
+            Ok(Lexeme::NonAscii | Lexeme::Unclosed) | Err(()) => {
+                lexed.has_control |= lexer.slice().starts_with(char::is_control);
+                Some(TokenKind::Stray)
+            }
         };
         let Some(kind) = kind else {
             space_before = true;

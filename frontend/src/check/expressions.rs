@@ -7,7 +7,7 @@ use oclemu_syntax::ast::{self, Argument, Measure, Name};
 use super::conversions::Context;
 use super::scopes::Namespace;
 use super::{Checked, Checker, Reported};
-use crate::typed::{Entity, ExprId, ExprKind, Qualified, Storage, VOID, deeper};
+use crate::typed::{Entity, ExprId, ExprKind, Qualified, Storage, VOID};
 
 /// An expression before it is loaded.
 #[derive(Clone, Copy)]
@@ -52,7 +52,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn operand(&mut self, expr: ast::ExprId) -> Checked<Operand> {
-        deeper(|| self.operand_unguarded(expr))
+        self.nested(self.ast[expr].span, |this| this.operand_unguarded(expr))
     }
 
     fn operand_unguarded(&mut self, expr: ast::ExprId) -> Checked<Operand> {
@@ -82,8 +82,13 @@ impl Checker<'_> {
             Kind::Measure(measure, argument) => self.measure(measure, argument, span),
             Kind::Statements(block) => self.statement_expression(block, span),
             Kind::OffsetOf(ty, ref path) => self.offset_of(ty, path, span),
-            Kind::AsType(value, ty) => self.reinterpret(value, ty, span),
-            Kind::ConvertVector(value, ty) => self.convert_vector(value, ty, span),
+            ref kind @ (Kind::AsType(value, ty) | Kind::ConvertVector(value, ty)) => {
+                let (value, ty) = (self.value(value)?, self.type_name(ty)?.ty);
+                match kind {
+                    Kind::AsType(..) => self.reinterpret(value, ty, span),
+                    _ => self.convert_vector(value, ty, span),
+                }
+            }
             Kind::TypesCompatible(a, b) => {
                 let (a, b) = (self.type_name(a)?.ty, self.type_name(b)?.ty);
                 Ok(self.constant(Scalar::I32, self.are_compatible(a, b).into(), span))
@@ -110,9 +115,10 @@ impl Checker<'_> {
                 let pointer = self.pointer_to(element, object.space, object.qualifiers);
                 return Ok(self.add(ExprKind::AddressOf(id), pointer, span));
             }
-            (Type::Record(_) | Type::Void, _) => {
+            _ if !self.is_complete(ty) => {
                 return self.require_complete(ty, span, "this value").map(|()| id);
             }
+            (Type::Record(_), _) => return Ok(id),
             _ => {
                 self.require_half_enabled(ty, span)?;
                 self.review_access(id);
@@ -166,16 +172,13 @@ impl Checker<'_> {
     ) -> Operand {
         let kind = match storage {
             Storage::Variable(variable) => ExprKind::Variable(variable),
-            Storage::Global(global) => {
-                if !self.is_unevaluated {
-                    self.tables.global_states[global.index()].first_use.get_or_insert(span);
-                }
-                ExprKind::Global(global)
-            }
+            Storage::Global(global) => ExprKind::Global(global),
         };
         let space = ty.space.unwrap_or(AddressSpace::Private);
         let object = Object { space, qualifiers: ty.qualifiers, is_lvalue: true, value };
-        Operand { id: self.add(kind, ty.ty, span), object: Some(object) }
+        let id = self.add(kind, ty.ty, span);
+        self.note_use(id);
+        Operand { id, object: Some(object) }
     }
 
     fn compound_literal(

@@ -40,7 +40,7 @@ impl Checker<'_> {
         };
         self.require_half_enabled(scalar_type(ty), span)?;
         let wide = match digits.strip_prefix("0x").or(digits.strip_prefix("0X")) {
-            Some(digits) => hexadecimal(digits),
+            Some(digits) => hexadecimal(digits, ty),
             // Rounding twice could be one bit off.
             None if ty == Scalar::F32 => digits.parse::<f32>().ok().map(f64::from),
             None => digits.parse().ok(),
@@ -56,6 +56,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn character(&mut self, spelling: Symbol, span: Span) -> Checked<ExprId> {
+        self.review_encoding(spelling, span);
         let value = literal::character(&self.names[spelling]).map_err(|it| self.error(span, it))?;
         Ok(self.constant(Scalar::I32, value as u64, span))
     }
@@ -68,6 +69,7 @@ impl Checker<'_> {
     }
 
     pub(super) fn join_strings(&mut self, parts: &[Symbol], span: Span) -> Checked<Vec<u8>> {
+        parts.iter().for_each(|&part| self.review_encoding(part, span));
         let parts: Result<Vec<_>, _> =
             parts.iter().map(|&it| literal::string(&self.names[it])).collect();
         parts.map(|parts| parts.concat()).map_err(|message| self.error(span, message))
@@ -86,15 +88,17 @@ impl Checker<'_> {
 }
 
 /// The value of what follows `0x`, such as `1.8p-3`.
-fn hexadecimal(text: &str) -> Option<f64> {
+fn hexadecimal(text: &str, ty: Scalar) -> Option<f64> {
     let (digits, exponent) = text.split_once(['p', 'P'])?;
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
     (whole.len() + fraction.len() > 0).then_some(())?;
     let mut exponent = i64::from(exponent.parse::<i32>().ok()?) - 4 * fraction.len() as i64;
+    // For a narrower type, keep only what a `double` holds exactly, so that it is rounded once.
+    let kept_bits = if ty == Scalar::F64 { 64 } else { 52 };
     let mut mantissa = 0_u64;
     for digit in whole.chars().chain(fraction.chars()) {
         let digit = u64::from(digit.to_digit(16)?);
-        if mantissa >> 60 == 0 {
+        if mantissa >> (kept_bits - 4) == 0 {
             mantissa = mantissa << 4 | digit;
         } else {
             // Digits that do not fit still decide a tie.

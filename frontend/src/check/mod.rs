@@ -8,6 +8,7 @@ mod conversions;
 mod declarations;
 mod declarators;
 mod expressions;
+mod filling;
 mod fragments;
 mod functions;
 mod initializers;
@@ -19,6 +20,7 @@ mod nodes;
 mod operators;
 mod records;
 mod scopes;
+mod special_forms;
 mod specifiers;
 mod statements;
 mod statics;
@@ -34,16 +36,19 @@ use oclemu_source::{Diagnostic, Interner, Span};
 use oclemu_syntax::ast::{Ast, Item};
 
 pub(crate) use self::attributes::attribute_names;
-pub(crate) use self::calls::SPECIAL_FORMS;
 pub(crate) use self::fragments::{Fragment, Surroundings};
 pub(crate) use self::library::is_library_type;
 use self::scopes::Scopes;
+pub(crate) use self::special_forms::SPECIAL_FORMS;
 use self::statements::Flow;
 use crate::predefined;
-use crate::typed::{Body, Declared, Qualified, Tables};
+use crate::typed::{Body, Declared, Qualified, Tables, deeper};
 
 const MOST_ERRORS: usize = 20;
 const MOST_WARNINGS: usize = 200;
+/// How deep expressions, statements and type names may lie in one another. Each level takes stack,
+/// and a chain such as `a + b + c` or `else if` needs no brackets to grow.
+const DEEPEST_NESTING: usize = 100_000;
 
 /// Proof that an error has been recorded.
 #[derive(Clone, Copy, Debug)]
@@ -88,6 +93,7 @@ pub(crate) struct Checker<'a> {
     unit: usize,
     diagnostics: Vec<Diagnostic>,
     errors: usize,
+    depth: usize,
     scopes: Scopes,
     /// The function being checked; outside one, room for the expressions of a declaration.
     body: Body,
@@ -116,6 +122,7 @@ impl<'a> Checker<'a> {
             unit,
             diagnostics: Vec::new(),
             errors: 0,
+            depth: 0,
             scopes: Scopes::default(),
             body: Body::default(),
             flow: Flow::default(),
@@ -182,6 +189,22 @@ impl<'a> Checker<'a> {
         if self.diagnostics.len() < MOST_WARNINGS && !self.has_given_up() {
             self.diagnostics.push(Diagnostic::warning(span, message));
         }
+    }
+
+    /// Checks one level of a recursion, within the limit and with enough stack.
+    fn nested<T>(&mut self, span: Span, check: impl FnOnce(&mut Self) -> Checked<T>) -> Checked<T> {
+        if self.has_given_up() {
+            return Err(Reported);
+        }
+        if self.depth == DEEPEST_NESTING {
+            let message =
+                format!("this is nested or chained past the limit of {DEEPEST_NESTING} levels");
+            return self.fail(span, message);
+        }
+        self.depth += 1;
+        let outcome = deeper(|| check(self));
+        self.depth -= 1;
+        outcome
     }
 
     fn unevaluated<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
@@ -261,6 +284,7 @@ impl Checker<'_> {
         match self.kind(ty) {
             Type::Void | Type::Array { length: None, .. } => false,
             Type::Record(id) => self.types().records[id.index()].is_complete,
+            Type::Enum(id) => !self.types().enums[id.index()].constants.is_empty(),
             _ => true,
         }
     }

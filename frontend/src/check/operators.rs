@@ -1,6 +1,6 @@
 //! Unary and binary operators.
 
-use oclemu_ir::{Op, Qualifiers, Scalar, Type, TypeId};
+use oclemu_ir::{Op, Scalar, Type, TypeId};
 use oclemu_source::Span;
 use oclemu_syntax::ast::{self, BinaryOp, UnaryOp};
 
@@ -123,7 +123,14 @@ impl Checker<'_> {
             (BinaryOp::Or, Some(bits)) => bits == 1,
             _ => false,
         };
+        let first = self.body.exprs.len();
         let right = self.unevaluated_if(is_skipped, |this| this.value(right));
+        // With a vector, both sides are evaluated after all.
+        if is_skipped
+            && right.is_ok_and(|it| matches!(self.kind(self.type_of(it)), Type::Vector(..)))
+        {
+            (first..self.body.exprs.len()).for_each(|index| self.note_use(ExprId::new(index)));
+        }
         self.binary(op, [left?, right?], self.mode(whole, false))
     }
 
@@ -311,7 +318,7 @@ impl Checker<'_> {
                     self.warn(span, format!("{} are distinct pointer types", names(self)));
                 }
                 let space = if encloses(m, n) { m } else { n };
-                self.pointer_to(if is_same { first } else { VOID }, space, union(p, q))
+                self.pointer_to(if is_same { first } else { VOID }, space, p.union(q))
             }
             [Type::Pointer { .. }, Type::Scalar(other)]
             | [Type::Scalar(other), Type::Pointer { .. }]
@@ -386,14 +393,5 @@ impl Checker<'_> {
         }
         self.require_complete(pointee, span, "what this pointer points to")?;
         Ok(self.types().size(pointee))
-    }
-}
-
-pub(super) fn union(a: Qualifiers, b: Qualifiers) -> Qualifiers {
-    Qualifiers {
-        is_const: a.is_const || b.is_const,
-        is_volatile: a.is_volatile || b.is_volatile,
-        is_restrict: a.is_restrict || b.is_restrict,
-        lowered_align: a.lowered_align.into_iter().chain(b.lowered_align).min(),
     }
 }

@@ -27,6 +27,7 @@ fn floating_constants_are_rounded_once() {
     // The first lies just above a tie between two floats, by less than a double can tell.
     let source = "constant float x[] = { 1.00000005960464477539062500001f, 0x1.8p1f, 0x.1p-145f, -INFINITY };";
     assert_eq!(ints(source), [0x3f80_0001, 0x4040_0000, 1, 0xff80_0000_u32 as i32]);
+    assert_eq!(ints("constant float x = 0x1.000001000000001p0f;"), [0x3f80_0001]);
 }
 
 #[test]
@@ -34,6 +35,13 @@ fn vectors_fold_lane_by_lane() {
     let source = "constant int4 v = (int4)((int2)(1, 2), 3, 4);
         constant int4 x[] = { v.wzyx * 2, v > 2, v > 2 ? v : 9, (int4)true };";
     assert_eq!(ints(source), [8, 6, 4, 2, 0, 0, -1, -1, 9, 9, 3, 4, -1, -1, -1, -1]);
+}
+
+#[test]
+fn reinterpreting_keeps_every_byte() {
+    let source = "constant int x[] = { as_int((char4)(1, 2, 3, 4)), as_short2(0x20001).y,
+        as_long((int2)(1, 2)) >> 32, as_uchar(true) };";
+    assert_eq!(ints(source), [0x0403_0201, 2, 2, 1]);
 }
 
 #[test]
@@ -57,6 +65,24 @@ fn braces_may_be_left_out_and_designators_move_on() {
         [0, 1, 2, 3, 2, 3]
     );
     assert_eq!(bytes("constant char x[][3] = { \"ab\", \"cde\" };"), b"ab\0cde");
+}
+
+#[test]
+fn a_later_designator_overrides_a_whole_part() {
+    // C99 6.7.8, paragraphs 19 and 21.
+    let pairs = |list: &str| ints(&format!("constant int x[][2] = {{ {list} }};"));
+    assert_eq!(pairs("[0] = { 1, 2 }, [0 ... 2] = { 3, 4 }"), [3, 4, 3, 4, 3, 4]);
+    assert_eq!(pairs("[1] = { 1, 2 }, [0 ... 1] = { 3 }"), [3, 0, 3, 0]);
+    assert_eq!(
+        pairs("[0 ... 2] = { 1, 2 }, [1] = { 3 }, [1][1] = 4, [0] = {}"),
+        [0, 0, 3, 4, 1, 2]
+    );
+    assert_eq!(bytes("constant char x[][4] = { [0] = \"abc\", [0] = \"x\" };"), b"x\0\0\0");
+
+    let union =
+        |list: &str| bytes(&format!("constant union {{ short a; char b[2]; }} x = {{ {list} }};"));
+    assert_eq!(union(".a = 0x1122, .b[0] = 1"), [1, 0]);
+    assert_eq!(union(".b[1] = 2, .b[0] = 1"), [1, 2]);
 }
 
 #[test]
