@@ -30,6 +30,6 @@ pub use launch::{
 pub use memory::{Allocation, Object, Pointer, Storage, Tag};
 pub use meter::{Meter, Passes, RegularAccess, UniformAccess};
 pub use observer::{Access, Flow, Observer, Touch};
-pub use oclemu_lanes::{Census, Chunk, Isa, Mask};
+pub use oclemu_lanes::Mask;
 pub use oclemu_plan as plan;
 pub use oclemu_race::Run;

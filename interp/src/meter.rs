@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use oclemu_lanes::{CHUNK, Census, Chunk, MAX_CHUNKS, Pattern};
+use oclemu_lanes::{Census, Chunk, MAX_CHUNKS, Pattern};
 use oclemu_race::Run;
 
 use crate::{Access, Pointer, Tag};
@@ -53,43 +53,31 @@ pub struct RegularAccess<'a> {
     /// No lane touches a byte outside these.
     pub bytes: Range<u64>,
     /// No lane's offset is less aligned than this.
-    pub low_bits: u64,
-    pub(crate) shapes: &'a [u8; MAX_CHUNKS],
+    pub(crate) low_bits: u64,
+    /// As in a [`Pattern`].
+    pub shapes: &'a [u8; MAX_CHUNKS],
     /// The bytes between lanes that the shapes call consecutive.
-    pub(crate) stride: i64,
+    pub stride: i64,
 }
 
 impl RegularAccess<'_> {
+    /// Whether `size` is a power of two, and every lane's offset is a multiple of it.
     #[inline(always)]
-    pub fn offset(&self, lane: usize) -> u64 {
-        (self.start + i64::from(self.distances[lane]) * self.scale) as u64
+    pub fn is_aligned(&self, size: u32) -> bool {
+        size.is_power_of_two() && self.low_bits & u64::from(size - 1) == 0
     }
 
-    /// Visits the active lanes in order, eight at a time where their offsets have a constant step.
-    #[inline(always)]
-    pub fn for_each_run(&self, mut visit: impl FnMut(Run)) {
-        let stride = u32::try_from(self.stride).ok();
+    /// The active lanes in order, eight at a time where their offsets have a constant step.
+    pub fn runs(&self, runs: &mut Vec<Run>) {
+        let offset = |lane: usize| (self.start + i64::from(self.distances[lane]) * self.scale) as u64;
+        runs.clear();
         for &chunk in self.chunks {
-            let shape = self.shapes[chunk.index()];
-            if shape == 0 && chunk.mask == u32::MAX {
-                for (lane, &distance) in
-                    (chunk.lane..).zip(&self.distances[chunk.lane as usize..][..CHUNK])
-                {
-                    visit(Run::single(
-                        lane,
-                        (self.start + i64::from(distance) * self.scale) as u64,
-                    ));
-                }
-                continue;
-            }
+            let (shape, stride) = (self.shapes[chunk.index()], self.stride.try_into().ok());
             for (part, stride) in Pattern::eighths(chunk, shape, stride) {
                 if let (Some(stride), 0xff) = (stride, part.mask) {
-                    let offset = self.offset(part.lane as usize);
-                    visit(Run { lane: part.lane, count: 8, offset, stride });
+                    runs.push(Run { lane: part.lane, count: 8, offset: offset(part.lane as usize), stride });
                 } else {
-                    for lane in part.lanes() {
-                        visit(Run::single(lane as u32, self.offset(lane)));
-                    }
+                    runs.extend(part.lanes().map(|lane| Run::single(lane as u32, offset(lane))));
                 }
             }
         }

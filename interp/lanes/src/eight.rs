@@ -7,11 +7,24 @@ pub(crate) trait Eight: Copy {
     fn lanes(self) -> [i32; 8];
     /// The low and the high halves of each `lane - pivot`.
     fn halves(lanes: [i64; 8], pivot: i64) -> (Self, Self);
+    #[inline(always)]
+    fn all(lane: i32) -> Self {
+        Self::new([lane; 8])
+    }
+    fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
+    fn mul(self, other: Self) -> Self;
+    fn shift_left(self, count: u32) -> Self;
+    fn shift_right(self, count: u32) -> Self;
     fn and(self, other: Self) -> Self;
     fn or(self, other: Self) -> Self;
     fn min(self, other: Self) -> Self;
     fn max(self, other: Self) -> Self;
+    /// All ones in the lanes that are equal, or greater.
+    fn same(self, other: Self) -> Self;
+    fn above(self, other: Self) -> Self;
+    /// A bit for each negative lane.
+    fn bits(self) -> u32;
     /// All ones in the negative lanes.
     fn signs(self) -> Self;
     /// All ones in the lanes whose bit is set among the low eight.
@@ -35,7 +48,11 @@ macro_rules! lanewise {
 
 impl Eight for [i32; 8] {
     lanewise! {
+        add(a, b) = a.wrapping_add(b);
         sub(a, b) = a.wrapping_sub(b);
+        mul(a, b) = a.wrapping_mul(b);
+        same(a, b) = -i32::from(a == b);
+        above(a, b) = -i32::from(a > b);
         and(a, b) = a & b;
         or(a, b) = a | b;
         min(a, b) = a.min(b);
@@ -53,6 +70,18 @@ impl Eight for [i32; 8] {
     fn halves(lanes: [i64; 8], pivot: i64) -> (Self, Self) {
         let distances = lanes.map(|lane| lane.wrapping_sub(pivot));
         (distances.map(|lane| lane as i32), distances.map(|lane| (lane >> 32) as i32))
+    }
+
+    fn shift_left(self, count: u32) -> Self {
+        self.map(|lane| lane << count)
+    }
+
+    fn shift_right(self, count: u32) -> Self {
+        self.map(|lane| lane >> count)
+    }
+
+    fn bits(self) -> u32 {
+        self.iter().rfold(0, |bits, &lane| bits << 1 | lane as u32 >> 31)
     }
 
     fn signs(self) -> Self {
@@ -92,6 +121,13 @@ mod x86 {
             fn new(lanes: [i32; 8]) -> Self { transmute::<[i32; 8], Self>(lanes) }
             fn lanes(self) -> [i32; 8] { transmute::<Self, [i32; 8]>(self) }
             fn sub(self, other: Self) -> Self { _mm256_sub_epi32(self, other) }
+            fn add(self, other: Self) -> Self { _mm256_add_epi32(self, other) }
+            fn mul(self, other: Self) -> Self { _mm256_mullo_epi32(self, other) }
+            fn shift_left(self, count: u32) -> Self { _mm256_sllv_epi32(self, _mm256_set1_epi32(count as i32)) }
+            fn shift_right(self, count: u32) -> Self { _mm256_srav_epi32(self, _mm256_set1_epi32(count as i32)) }
+            fn same(self, other: Self) -> Self { _mm256_cmpeq_epi32(self, other) }
+            fn above(self, other: Self) -> Self { _mm256_cmpgt_epi32(self, other) }
+            fn bits(self) -> u32 { _mm256_movemask_ps(_mm256_castsi256_ps(self)) as u32 }
             fn and(self, other: Self) -> Self { _mm256_and_si256(self, other) }
             fn or(self, other: Self) -> Self { _mm256_or_si256(self, other) }
             fn min(self, other: Self) -> Self { _mm256_min_epi32(self, other) }

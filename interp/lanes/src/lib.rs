@@ -4,6 +4,7 @@
 //! active lane. Every loop is compiled once for each instruction set, from one plain definition.
 
 mod arithmetic;
+mod cells;
 mod eight;
 mod isa;
 mod mask;
@@ -14,6 +15,7 @@ mod transfer;
 mod warp;
 
 pub use arithmetic::{OpLoop, TestLoop, op_loop, scalar_branch, scalar_op, test_loop};
+pub use cells::{CellMap, Cells, Distinct};
 pub use isa::Isa;
 pub use mask::{Active, CHUNK, Chunk, MAX_CHUNKS, MAX_LANES, Mask};
 pub use pattern::{AnalyzeLoop, Pattern, analyze_loop};

@@ -109,7 +109,7 @@ unsafe fn analyze<P: Pack, T: Operand>(
     chunks: &[Chunk],
     pattern: *mut Pattern,
 ) {
-    let zero = P::Eight::new([0; 8]);
+    let zero = P::Eight::all(0);
     let steps = P::Eight::new(std::array::from_fn(|lane| lane as i32 * unit as i32));
     let (mut min, mut max, mut bits, mut lost) = (zero, zero, zero, zero);
     // SAFETY: the index, the pattern and the chunks are in the file.
@@ -134,7 +134,7 @@ unsafe fn analyze<P: Pack, T: Operand>(
                     low
                 } else {
                     P::Eight::new(indices.cast::<[i32; 8]>().add(at).read())
-                        .sub(P::Eight::new([pivot as i32; 8]))
+                        .sub(P::Eight::all(pivot as i32))
                 });
                 distances.add(at).write(distance.lanes());
                 (min, max, bits) = (min.min(distance), max.max(distance), bits.or(distance));

@@ -37,20 +37,46 @@ impl Bitmap {
 pub(crate) struct Bits<'a>(&'a [AtomicU64]);
 
 impl Bits<'_> {
+    /// Whether the word with the bit `first` has `bits`, shifted up to there.
     #[inline(always)]
-    pub fn set(self, range: Range<u64>) {
-        self.each_word(range, |word, bits| match word.load(Relaxed) & bits {
-            old if old == bits => {}
-            _ if bits == u64::MAX => word.store(bits, Relaxed),
-            _ => _ = word.fetch_or(bits, Relaxed),
+    pub fn has(self, first: u64, bits: u64) -> bool {
+        !self.0[(first / 64) as usize].load(Relaxed) >> (first % 64) & bits == 0
+    }
+
+    /// Gives whether any bit was not set.
+    #[inline(always)]
+    pub fn set(self, range: Range<u64>) -> bool {
+        let mut is_new = false;
+        self.each_word(range, |index, bits| {
+            let word = &self.0[index];
+            if word.load(Relaxed) & bits != bits {
+                is_new = true;
+                match bits {
+                    u64::MAX => word.store(bits, Relaxed),
+                    _ => _ = word.fetch_or(bits, Relaxed),
+                }
+            }
         });
+        is_new
+    }
+
+    /// Clears the bits, and sets those that were set in `other`.
+    pub fn move_to(self, other: &Bitmap, range: Range<u64>) {
+        self.each_word(range.clone(), |index, bits| {
+            let old = self.0[index].load(Relaxed) & bits;
+            if old != 0 {
+                other.for_setting().0[index].fetch_or(old, Relaxed);
+            }
+        });
+        self.clear(range);
     }
 
     /// Gives how many of the bits were set.
     #[inline(always)]
     pub fn clear(self, range: Range<u64>) -> u64 {
         let mut cleared = 0;
-        self.each_word(range, |word, bits| {
+        self.each_word(range, |index, bits| {
+            let word = &self.0[index];
             let old = word.load(Relaxed) & bits;
             if old != 0 && bits == u64::MAX {
                 word.store(0, Relaxed);
@@ -62,17 +88,19 @@ impl Bits<'_> {
         cleared
     }
 
-    /// Calls `visit` with each word that the range reaches, and the range's bits in it.
+    /// Calls `visit` with the index of each word that the range reaches, and the range's bits in it.
     #[inline(always)]
-    fn each_word(self, range: Range<u64>, mut visit: impl FnMut(&AtomicU64, u64)) {
+    fn each_word(self, range: Range<u64>, mut visit: impl FnMut(usize, u64)) {
         let (first, last) = ((range.start / 64) as usize, ((range.end - 1) / 64) as usize);
         let (head, tail) =
             (u64::MAX << (range.start % 64), u64::MAX >> (63 - (range.end - 1) % 64));
         if first == last {
-            return visit(&self.0[first], head & tail);
+            return visit(first, head & tail);
         }
-        visit(&self.0[first], head);
-        self.0[first + 1..last].iter().for_each(|word| visit(word, u64::MAX));
-        visit(&self.0[last], tail);
+        visit(first, head);
+        for index in first + 1..last {
+ visit(index, u64::MAX);
+}
+        visit(last, tail);
     }
 }

@@ -6,6 +6,7 @@ use oclemu_interp::{Access, Execution, Meter, Passes, RegularAccess, Touch, Unif
 use parking_lot::Mutex;
 
 use crate::Model;
+use crate::footprint::Footprint;
 use crate::resolve::KernelCounts;
 use crate::stream::{Stream, Streams};
 use crate::totals::Totals;
@@ -16,6 +17,7 @@ use crate::warps::Warps;
 pub(crate) struct Counter {
     streams: Streams,
     warps: Warps,
+    footprint: Footprint,
     sums: Arc<Mutex<KernelCounts>>,
 }
 
@@ -30,6 +32,7 @@ impl Counter {
         Self {
             streams: Streams::new(execution.clone(), buffers),
             warps: Warps::new(Model { warp: execution.warp_width(), ..model }, execution.isa()),
+            footprint: Footprint::default(),
             sums: sums.clone(),
         }
     }
@@ -47,11 +50,7 @@ impl Meter for Counter {
         for &UniformAccess { step, census, pointer } in accesses {
             let (stream, trails) = self.streams.of_memory_step(step, pointer.tag());
             let (offset, size) = (pointer.offset() as u64, u64::from(stream.size));
-            stream.bytes += u64::from(census.lanes) * size;
-            if let Some(service) = stream.service {
-                let cost = self.warps.model.broadcast_cost(service, offset, size);
-                stream.cost += cost * census.warps.into();
-            }
+            stream.add_uniform(&self.warps.model, offset, census);
             if let Some((trail, base)) = stream.trail {
                 let direction =
                     if stream.touch == Touch::Read { Direction::Read } else { Direction::Write };
@@ -66,28 +65,22 @@ impl Meter for Counter {
 
     fn regular_access(&mut self, step: u32, access: &RegularAccess) {
         let (stream, trails) = self.streams.of_memory_step(step, access.tag);
-        stream.bytes += u64::from(access.census.lanes) * u64::from(stream.size);
-        if let Some(service) = stream.service {
-            stream.add_cost(&mut self.warps, service, access);
-        }
+        stream.add_regular(&mut self.warps, access);
         if let Some((trail, base)) = stream.trail {
             flush_before_atomic(stream, trails);
-            for direction in stream.directions() {
-                self.warps.isa.run(
-                    #[inline(always)]
-                    || trails[trail].sweep(direction, base, stream.size.into(), access),
-                );
-            }
+            let (footprint, isa) = (&mut self.footprint, self.warps.isa);
+            isa.run(
+                #[inline(always)]
+                || footprint.trace(access, base, stream.size),
+            );
+            stream.directions().for_each(|direction| trails[trail].mark(isa, direction, footprint));
         }
     }
 
     fn access(&mut self, step: u32, access: &Access) {
         let (stream, trails) = self.streams.of_access(step, access);
         let size = u64::from(access.bytes);
-        stream.bytes += access.runs.iter().map(|run| u64::from(run.count) * size).sum::<u64>();
-        if let Some(service) = stream.service {
-            stream.cost += self.warps.cost_of_runs(service, access.bytes, access.runs);
-        }
+        stream.add_runs(&mut self.warps, access.bytes, access.runs);
         if let Some((trail, base)) = stream.trail {
             flush_before_atomic(stream, trails);
             for direction in stream.directions() {
@@ -103,7 +96,7 @@ impl Meter for Counter {
         let mut totals = Totals { execution: &execution, sums: &mut self.sums.lock() };
         for ((step, &passes), streams) in execution.plan().steps.iter().zip(passes).zip(by_step) {
             totals.add_passes(step.kind, step.site, passes);
-            streams.iter().for_each(|stream| totals.add_stream(step.site, stream));
+            streams.iter().for_each(|stream| totals.add_stream(step.site, stream, &self.warps.model));
         }
         trails.into_iter().for_each(Trail::finish);
     }

@@ -11,6 +11,7 @@ mod bitmap;
 mod counter;
 mod counts;
 mod data;
+mod footprint;
 mod model;
 mod profiler;
 mod resolve;

@@ -15,7 +15,7 @@ pub struct Model {
 }
 
 impl Model {
-    pub const MAX_WARP: u32 = 64;
+    pub const MAX_WARP: u32 = oclemu_lanes::Warps::MAX_WIDTH;
     pub const MAX_SEGMENT: u32 = 4096;
     pub const MAX_BANKS: u32 = 256;
     /// The bytes that a bank delivers in one pass.

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use oclemu_interp::plan::StepKind;
-use oclemu_interp::{Access, Chunk, Execution, Object, RegularAccess, Tag, Touch};
+use oclemu_interp::{Access, Execution, Object, RegularAccess, Run, Tag, Touch};
 use oclemu_ir::AddressSpace;
+use oclemu_lanes::{Census, Chunk};
 
+use crate::Model;
 use crate::model::{Cost, Service};
 use crate::traffic::{Direction, Traffic};
 use crate::trail::Trail;
@@ -17,11 +19,13 @@ pub(crate) struct Stream {
     pub touch: Touch,
     /// For each lane.
     pub size: u32,
-    pub service: Option<Service>,
+    service: Option<Service>,
     /// The index of its buffer's trail, and where in the buffer the allocation starts.
     pub trail: Option<(usize, u64)>,
     pub bytes: u64,
-    pub cost: Cost,
+    cost: Cost,
+    /// The warps that made a uniform access at a multiple of its size, which all cost the same.
+    aligned_warps: u64,
     latest: Latest,
 }
 
@@ -40,7 +44,42 @@ impl Stream {
         reads.into_iter().chain(self.touch.writes().then_some(Direction::Write))
     }
 
-    pub fn add_cost(&mut self, warps: &mut Warps, service: Service, access: &RegularAccess) {
+    pub fn cost(&self, model: &Model) -> Cost {
+        let mut cost = self.cost;
+        if let Some(service) = self.service {
+            cost += model.broadcast_cost(service, 0, self.size.into()) * self.aligned_warps;
+        }
+        cost
+    }
+
+    #[inline(always)]
+    pub fn add_uniform(&mut self, model: &Model, offset: u64, census: Census) {
+        let size = u64::from(self.size);
+        self.bytes += u64::from(census.lanes) * size;
+        if (offset | size) & (size - 1) == 0 {
+            self.aligned_warps += u64::from(census.warps);
+        } else {
+            self.add_unaligned(model, offset, census);
+        }
+    }
+
+    #[inline(never)]
+    fn add_unaligned(&mut self, model: &Model, offset: u64, census: Census) {
+        if let Some(service) = self.service {
+            self.cost += model.broadcast_cost(service, offset, self.size.into()) * census.warps.into();
+        }
+    }
+
+    pub fn add_runs(&mut self, warps: &mut Warps, size: u32, runs: &[Run]) {
+        self.bytes += runs.iter().map(|run| u64::from(run.count * size)).sum::<u64>();
+        if let Some(service) = self.service {
+            self.cost += warps.cost_of_runs(service, size, runs);
+        }
+    }
+
+    pub fn add_regular(&mut self, warps: &mut Warps, access: &RegularAccess) {
+        self.bytes += u64::from(access.census.lanes) * u64::from(self.size);
+        let Some(service) = self.service else { return };
         let phase = access.start as u64 & u64::from(warps.model.unit(service) - 1);
         let (latest, key) = (&mut self.latest, (access.identity, phase));
         if latest.key != key || latest.chunks != access.chunks {
@@ -115,9 +154,9 @@ impl Streams {
             }
             _ => None,
         };
-        let (bytes, cost, latest) = Default::default();
+        let (bytes, cost, aligned_warps, latest) = Default::default();
         let streams = &mut self.by_step[step as usize];
-        streams.push(Stream { tag, touch, size, service, trail, bytes, cost, latest });
+        streams.push(Stream { tag, touch, size, service, trail, bytes, cost, aligned_warps, latest });
         streams.len() - 1
     }
 }

@@ -4,9 +4,9 @@ use oclemu_interp::plan::{Mark, Site, SiteId, StepKind};
 use oclemu_interp::{Execution, Passes, Touch};
 use oclemu_ir::{AddressSpace, FunctionId};
 
-use crate::AccessKind;
 use crate::resolve::{AccessCounts, AccessKey, BlockCounts, KernelCounts};
 use crate::stream::Stream;
+use crate::{AccessKind, Model};
 
 pub(crate) struct Totals<'a> {
     pub execution: &'a Execution,
@@ -37,7 +37,7 @@ impl Totals<'_> {
         }
     }
 
-    pub fn add_stream(&mut self, site: SiteId, stream: &Stream) {
+    pub fn add_stream(&mut self, site: SiteId, stream: &Stream, model: &Model) {
         let kind = match stream.touch {
             Touch::Read => AccessKind::Read,
             Touch::Write => AccessKind::Write,
@@ -46,7 +46,7 @@ impl Totals<'_> {
         let counts = self.access(site, self.execution.allocation(stream.tag).space, kind);
         counts.read += if stream.touch.reads() { stream.bytes } else { 0 };
         counts.written += if stream.touch.writes() { stream.bytes } else { 0 };
-        counts.cost += stream.cost;
+        counts.cost += stream.cost(model);
     }
 
     fn place(&self, site: SiteId) -> (FunctionId, Site) {

@@ -17,8 +17,10 @@ pub(crate) enum Direction {
 /// The history of one buffer, shared by the threads that count. No range may be empty.
 pub(crate) struct Traffic {
     size: u64,
-    /// By direction.
+    /// By direction: touched since the byte's last upload, and before it. A byte that is touched
+    /// again is not waiting, so most accesses need look at just one bit.
     touched: [Bitmap; 2],
+    touched_earlier: [Bitmap; 2],
     /// Uploaded, and since then neither read nor overwritten.
     waiting: Bitmap,
     overwritten: AtomicU64,
@@ -37,6 +39,7 @@ impl Traffic {
         Self {
             size,
             touched: [Bitmap::new(size), Bitmap::new(size)],
+            touched_earlier: [Bitmap::new(size), Bitmap::new(size)],
             waiting: Bitmap::new(size),
             overwritten: AtomicU64::new(0),
             bin_shift: bin_size.trailing_zeros(),
@@ -76,6 +79,9 @@ impl Traffic {
     pub fn upload(&self, range: Range<u64>) {
         self.summary.lock().uploaded += range.end - range.start;
         self.overwrite(range.clone());
+        for (touched, earlier) in self.touched.iter().zip(&self.touched_earlier) {
+            touched.bits().inspect(|touched| touched.move_to(earlier, range.clone()));
+        }
         self.waiting.for_setting().set(range);
     }
 
@@ -92,13 +98,18 @@ impl Traffic {
             words.map(|word| u64::from(word.count_ones())).sum()
         }
 
-        let ([read, written], summary) = (&self.touched, self.summary.lock().clone());
+        let ever = |direction: Direction| {
+            let earlier = self.touched_earlier[direction as usize].words();
+            self.touched[direction as usize].words().zip(earlier).map(|(a, b)| a | b)
+        };
+        let (read, written) = (|| ever(Direction::Read), || ever(Direction::Write));
+        let summary = self.summary.lock().clone();
         Buffer {
             bytes_read: summary.heat.reads.iter().sum(),
             bytes_written: summary.heat.writes.iter().sum(),
-            read: count(read.words()),
-            written: count(written.words()),
-            untouched: self.size - count(read.words().zip(written.words()).map(|(a, b)| a | b)),
+            read: count(read()),
+            written: count(written()),
+            untouched: self.size - count(read().zip(written()).map(|(a, b)| a | b)),
             uploaded_unused: self.overwritten.load(Relaxed) + count(self.waiting.words()),
             ..summary
         }
@@ -130,9 +141,35 @@ impl Marker<'_> {
             let whole = times << self.bin_shift;
             self.bins[first as usize + 1..last as usize].iter_mut().for_each(|bin| *bin += whole);
         }
-        self.touched.set(start..end);
-        if let Some(waiting) = self.waiting {
-            self.met_waiting += waiting.clear(start..end);
+        self.set_bits(start..end);
+    }
+
+    /// `size` bytes are touched at each offset. If aligned, it is a power of two that divides them.
+    #[inline(always)]
+    pub fn touch_each(&mut self, offsets: &[u64], size: u64, is_aligned: bool) {
+        if !is_aligned || size > 64.min(1 << self.bin_shift) {
+            for &offset in offsets {
+                self.touch(offset..offset + size, 1);
+            }
+            return;
+        }
+        let (bins, shift, touched) = (&mut *self.bins, self.bin_shift, self.touched);
+        let (bits, mut are_known) = (u64::MAX >> (64 - size), true);
+        for &offset in offsets {
+            bins[(offset >> shift) as usize] += size;
+            are_known &= touched.has(offset, bits);
+        }
+        for &offset in if are_known { &[] } else { offsets } {
+            if !touched.has(offset, bits) {
+                self.set_bits(offset..offset + size);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn set_bits(&mut self, range: Range<u64>) {
+        if let (true, Some(waiting)) = (self.touched.set(range.clone()), self.waiting) {
+            self.met_waiting += waiting.clear(range);
         }
     }
 }

@@ -6,48 +6,10 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use oclemu_interp::{RegularAccess, Run};
+use oclemu_lanes::Isa;
 
-use crate::traffic::{Direction, Marker, Traffic};
-
-/// Bytes that were each touched `times` times, and are not marked yet.
-#[derive(Clone, Copy, Default)]
-struct Streak {
-    start: u64,
-    end: u64,
-    times: u64,
-}
-
-impl Streak {
-    fn new(bytes: Range<u64>, times: u64) -> Self {
-        Self { start: bytes.start, end: bytes.end, times }
-    }
-
-    /// Returns false if the two do not make one streak.
-    #[inline(always)]
-    fn join(&mut self, next: Self) -> bool {
-        if (self.end, self.times) == (next.start, next.times) {
-            self.end = next.end;
-        } else if (self.start, self.end) == (next.start, next.end) {
-            self.times += next.times;
-        } else {
-            return false;
-        }
-        true
-    }
-
-    #[inline(always)]
-    fn overlaps(self, other: Self) -> bool {
-        self.start < other.end && other.start < self.end
-    }
-
-    #[inline(always)]
-    fn mark(self, marker: &mut Marker) {
-        if self.times > 0 {
-            marker.touch(self.start..self.end, self.times);
-        }
-    }
-}
+use crate::footprint::{Footprint, Streak};
+use crate::traffic::{Direction, Traffic};
 
 pub(crate) struct Trail {
     pub traffic: Arc<Traffic>,
@@ -82,28 +44,12 @@ impl Trail {
         self.held[direction as usize] = streak;
     }
 
-    /// Each lane touches `size` bytes, in an allocation that starts at `base`.
-    #[inline(always)]
-    pub fn sweep(&mut self, direction: Direction, base: u64, size: u64, access: &RegularAccess) {
+    pub fn mark(&mut self, isa: Isa, direction: Direction, footprint: &Footprint) {
         self.flush();
-        let mut marker = self.traffic.marker(direction, &mut self.bins[direction as usize]);
-        let mut held = Streak::default();
-        access.for_each_run(
+        isa.run(
             #[inline(always)]
-            |run| {
-                let (first, count) = (base + run.offset, u64::from(run.count));
-                let streak = match u64::from(run.stride) {
-                    _ if count == 1 => return marker.touch(first..first + size, 1),
-                    0 => Streak::new(first..first + size, count),
-                    stride if stride == size => Streak::new(first..first + count * size, 1),
-                    _ => return mark_lanes(&mut marker, base, size, run),
-                };
-                if !held.join(streak) {
-                    std::mem::replace(&mut held, streak).mark(&mut marker);
-                }
-            },
+            || footprint.mark(&mut self.traffic.marker(direction, &mut self.bins[direction as usize])),
         );
-        held.mark(&mut marker);
     }
 
     #[inline(always)]
@@ -126,12 +72,5 @@ impl Trail {
         self.flush();
         self.traffic.add_heat(Direction::Read, &self.bins[Direction::Read as usize]);
         self.traffic.add_heat(Direction::Write, &self.bins[Direction::Write as usize]);
-    }
-}
-
-#[inline(always)]
-fn mark_lanes(marker: &mut Marker, base: u64, size: u64, run: Run) {
-    for (_, offset) in run.lanes() {
-        marker.touch(base + offset..base + offset + size, 1);
     }
 }

@@ -4,7 +4,8 @@
 mod aligned;
 mod any;
 
-use oclemu_interp::{Isa, RegularAccess, Run};
+use oclemu_interp::{RegularAccess, Run};
+use oclemu_lanes::{Cells, Isa};
 
 use self::any::Units;
 use crate::Model;
@@ -14,13 +15,15 @@ use crate::model::{Cost, Service};
 pub(crate) struct Warps {
     pub model: Model,
     pub isa: Isa,
+    cells: Cells,
     units: Units,
     runs: Vec<Run>,
 }
 
 impl Warps {
     pub fn new(model: Model, isa: Isa) -> Self {
-        Self { model, isa, units: Units::new(model.banks), runs: Vec::new() }
+        let cells = Cells::new(isa, oclemu_lanes::Warps::new(model.warp));
+        Self { model, isa, cells, units: Units::new(model.banks), runs: Vec::new() }
     }
 
     /// The runs are in the order of their lanes, and each lane touches `size` bytes.
@@ -29,9 +32,8 @@ impl Warps {
     }
 
     pub fn cost(&mut self, service: Service, size: u32, access: &RegularAccess) -> Cost {
-        aligned::cost(self.isa, &self.model, service, size, access).unwrap_or_else(|| {
-            self.runs.clear();
-            access.for_each_run(|run| self.runs.push(run));
+        aligned::cost(self.isa, &mut self.cells, &self.model, service, size, access).unwrap_or_else(|| {
+            access.runs(&mut self.runs);
             self.units.cost(&self.model, service, size, &self.runs)
         })
     }
