@@ -63,12 +63,9 @@ fn units(shell: &mut Shell, start: u64, count: u64, size: u64, format: Format) -
         _ => Scalar::integer(size as u32, true),
     };
     let memory = read(shell, start, count.saturating_mul(size))?;
-    let unit = |(bytes, set): (&[u8], &[bool])| match set.contains(&false) {
-        true => UNSET.into(),
-        false => number::text(scalar, number::from_bytes(bytes), format),
-    };
-    let chunks = memory.bytes.chunks_exact(size as usize).zip(memory.set.chunks(size as usize));
-    let texts: Vec<String> = chunks.map(unit).collect();
+    let unit =
+        |bits: Option<u64>| bits.map_or(UNSET.into(), |bits| number::text(scalar, bits, format));
+    let texts: Vec<_> = memory.numbers(size as usize).map(unit).collect();
     let per_row = (16 / size).min(8);
     for (row, texts) in (0..).zip(texts.chunks(per_row as usize)) {
         shell.say(format!("{:#x}:\t{}", start + row * per_row * size, texts.join("\t")));

@@ -55,7 +55,7 @@ pub(crate) fn source(file: &SourceFile) -> Source {
 }
 
 fn short_name(name: &str) -> &str {
-    name.rsplit('/').next().unwrap_or(name)
+    name.rsplit(std::path::is_separator).next().unwrap_or(name)
 }
 
 pub(crate) fn place_in(file: &SourceFile, line: u32, column: u32) -> Place {

@@ -4,6 +4,7 @@ use oclemu_ir::Scalar;
 
 use crate::number;
 use crate::protocol::{Cell, Format, Grid, Id};
+use crate::space::coordinates;
 
 impl Grid {
     pub fn cells(&self) -> usize {
@@ -15,8 +16,8 @@ impl Grid {
     }
 
     pub fn id(&self, cell: usize) -> Id {
-        let ([width, height, _], [x, y, z], cell) = (self.size, self.origin.0, cell as u64);
-        Id([x + cell % width, y + cell / width % height, z + cell / width / height])
+        let at = coordinates(cell as u64, self.size);
+        Id(std::array::from_fn(|axis| self.origin.0[axis] + at[axis]))
     }
 
     pub fn scalar_type(&self) -> Scalar {

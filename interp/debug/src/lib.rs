@@ -7,8 +7,6 @@
 //! takes that launch to any of its moments, and `machine` drives the executor on the `code` that
 //! has been rewritten for stepping.
 
-#![allow(clippy::large_enum_variant, reason = "a stop or an answer is made once for each command")]
-
 mod catalog;
 mod client;
 mod code;
@@ -21,6 +19,9 @@ pub mod protocol;
 mod run;
 mod session;
 mod space;
+#[cfg_attr(unix, path = "system/unix.rs")]
+#[cfg_attr(not(unix), path = "system/other.rs")]
+mod system;
 mod text;
 mod timeline;
 mod value;

@@ -1,7 +1,6 @@
 //! The host program's end: an engine that serves a debugger over its socket.
 
 use std::io::{self, BufReader};
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -15,6 +14,7 @@ use crate::catalog;
 use crate::engine::{Handle, Input, Visit, Visitor};
 use crate::protocol::{Frame, Result};
 use crate::session::Loaded;
+use crate::system::{self, Stream};
 use crate::wire::{self, Order};
 
 /// The connection to a debugger. Each method returns when the debugger lets the host go on.
@@ -37,24 +37,26 @@ impl Link {
         let is_awaited =
             Path::new(&path).extension().is_some_and(|extension| extension == wire::AWAITED);
         let socket = loop {
-            match UnixStream::connect(&path) {
-                Err(_) if is_awaited => std::thread::sleep(Duration::from_millis(50)),
+            match Stream::connect(&path) {
+                Err(error) if is_awaited && is_unattended(&error) => {
+                    std::thread::sleep(Duration::from_millis(50))
+                }
                 connected => break connected?,
             }
         };
         let mut reader = BufReader::new(socket.try_clone()?);
         let Ok(configuration) = wire::receive::<Order>(&mut reader) else { return Ok(None) };
-        if let Order::Configure(settings) = &configuration {
-            let engine = Handle::spawn(Box::new(move |report| drop(wire::send(&socket, &report))));
-            let engine = Arc::new(engine.map_err(io::Error::other)?);
-            // Set here, since the host's first call may come before the engine has started.
-            engine.signals.catches_calls.store(settings.catches_calls(), Relaxed);
-            engine.order(configuration);
-            let link = Self { engine: engine.clone(), process: std::process::id() };
-            std::thread::Builder::new().spawn(move || relay(reader, &engine, is_awaited))?;
-            return Ok(Some(link));
-        }
-        Err(io::Error::other("the debugger did not send its settings"))
+        let Order::Configure(settings) = &configuration else {
+            return Err(io::Error::other("the debugger did not send its settings"));
+        };
+        let engine = Handle::spawn(Box::new(move |report| drop(wire::send(&socket, &report))));
+        let engine = Arc::new(engine.map_err(io::Error::other)?);
+        // Set here, since the host's first call may come before the engine has started.
+        engine.signals.catches_calls.store(settings.catches_calls(), Relaxed);
+        engine.order(configuration);
+        let link = Self { engine: engine.clone(), process: std::process::id() };
+        std::thread::Builder::new().spawn(move || relay(reader, &engine, is_awaited))?;
+        Ok(Some(link))
     }
 
     fn visit(&self, visit: Visit, frames: impl Stack) -> Option<Result<Outcome>> {
@@ -95,16 +97,17 @@ impl Link {
     }
 }
 
+/// Whether a socket only lacks its debugger, so that waiting can help.
+fn is_unattended(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused)
+}
+
 /// A program that the debugger started ends with it; one that it attached to goes on.
-fn relay(mut reader: BufReader<UnixStream>, engine: &Handle, was_attached_to: bool) {
+fn relay(mut reader: BufReader<Stream>, engine: &Handle, was_attached_to: bool) {
     while let Ok(order) = wire::receive(&mut reader) {
         engine.order(order);
     }
-    if was_attached_to {
-        return engine.close();
-    }
-    // SAFETY: `raise` touches no memory.
-    unsafe { libc::raise(libc::SIGKILL) };
+    if was_attached_to { engine.close() } else { system::kill_self() }
 }
 
 impl Frame {

@@ -32,7 +32,7 @@ impl Space {
         self.0.groups().iter().product()
     }
 
-    pub fn group_id(&self, group: u64) -> [u64; 3] {
+    fn group_id(&self, group: u64) -> [u64; 3] {
         coordinates(group, self.0.groups())
     }
 
@@ -52,7 +52,15 @@ impl Space {
         self.group_size(group).iter().product::<u64>() as usize
     }
 
-    pub fn local_id(&self, seat: Seat) -> [u64; 3] {
+    /// How many work-items come before this one, group by group.
+    pub fn rank(&self, seat: Seat) -> u64 {
+        let NdRange { global: [width, height, _], local, .. } = self.0;
+        let (id, [_, rows, layers]) = (self.group_id(seat.group), self.group_size(seat.group));
+        let [x, y, z]: [u64; 3] = from_fn(|axis| id[axis] * local[axis]);
+        z * height * width + layers * (y * width + rows * x) + seat.lane as u64
+    }
+
+    fn local_id(&self, seat: Seat) -> [u64; 3] {
         coordinates(seat.lane as u64, self.group_size(seat.group))
     }
 
@@ -65,7 +73,7 @@ impl Space {
         Id(self.0.offset)
     }
 
-    pub fn last(&self) -> Id {
+    fn last(&self) -> Id {
         Id(from_fn(|axis| (self.0.offset[axis] + self.0.global[axis]).saturating_sub(1)))
     }
 
@@ -81,5 +89,19 @@ impl Space {
         seat.ok_or_else(|| {
             Error(format!("There is no work-item {id}: the launch has {first} to {last}."))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranks_count_the_work_items_of_uneven_groups() {
+        let space =
+            Space(NdRange { dimensions: 3, global: [5, 7, 3], local: [2, 3, 2], offset: [1; 3] });
+        let seats = (0..space.group_count())
+            .flat_map(|group| (0..space.lanes(group)).map(move |lane| Seat { group, lane }));
+        assert!(seats.map(|seat| space.rank(seat)).eq(0..5 * 7 * 3));
     }
 }

@@ -28,3 +28,10 @@ kernel void early(global int *x) {
     for (int k = 0; k < 3; k++) x[i] += k;
     if (i == 6) x[i] = u;
 }
+kernel void queue(global int *x) {
+    local int next;
+    next = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    int t = atomic_inc(&next);
+    x[get_global_id(0)] = t + 1;
+}

@@ -43,7 +43,7 @@ fn a_finding_stops_and_is_shown_once() {
 #[test]
 fn the_death_of_a_host_is_told_with_what_never_bound() {
     debug("break missing; run", |_| std::process::abort())
-        .prints("Program terminated with signal SIGABRT")
+        .prints("Program terminated with signal SIGABRT, Aborted.")
         .prints("Breakpoint 1 (missing) never bound: no program has been built yet.");
 }
 

@@ -136,6 +136,29 @@ fn groups_that_use_atomics_run_in_order() {
 }
 
 #[test]
+fn local_atomics_let_the_chosen_group_run_first() {
+    let text = session(&format!("{FAULTS} queue"), "break 36 item 6; run; print x[0]");
+    assert!(text.contains("work-item (6,0,0)") && text.ends_with("$1 = 0\n"), "{text}");
+}
+
+#[test]
+fn an_ignore_count_passes_work_items_when_going_backwards() {
+    for (ignored, item) in [(1, 13), (2, 12), (5, 9)] {
+        let commands = format!(
+            "break 27 if i >= 0; ignore 1 15; run; ignore 1 {ignored}; reverse-continue; print i"
+        );
+        let text = session(CALLS, &commands);
+        assert!(text.ends_with(&format!("$1 = {item}\n")), "{text}");
+    }
+}
+
+#[test]
+fn the_work_items_of_the_largest_launch_are_counted() {
+    let launch = "faults.cl -k cross --global 68719476736 --local 1 --arg x=zeros:4";
+    assert!(session(launch, "info items").contains("68719476736  not started"));
+}
+
+#[test]
 fn batch_goes_on_after_a_failure_and_says_so() {
     let folder = folder().with("good", "break 27\r\nrun\r\n").with("bad", "oops\nprint 6 * 7\n");
     folder

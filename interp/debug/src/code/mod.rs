@@ -15,10 +15,10 @@ use std::sync::Arc;
 use oclemu_frontend::{Expression, Program, Stop};
 use oclemu_ir::{
     AddressSpace, BlockId, Builder, Function, FunctionId, Inst, InstKind, Module, Op, Scalar,
-    ScopeId, Type, TypeId, Types, VariableId,
+    ScopeId, Terminator, Type, TypeId, Types, VariableId,
 };
 use oclemu_source::Span;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use edit::{Edit, access, editor};
 use flow::Flow;
@@ -59,6 +59,8 @@ pub(crate) struct Code {
     pub original: Arc<Module>,
     pub module: Arc<Module>,
     pub spots: Vec<Spot>,
+    /// Whether it uses the result of an atomic on memory that other groups can reach.
+    pub reads_shared_atomics: bool,
     by_span: FxHashMap<(FunctionId, Span), SpotId>,
     firsts: Vec<SpotId>,
 }
@@ -77,8 +79,15 @@ impl Code {
         let types = Arc::make_mut(&mut module.types);
         let (uint, ulong) =
             (types.intern(Type::Scalar(Scalar::U32)), types.intern(Type::Scalar(Scalar::U64)));
-        let (spots, by_span, firsts) = Default::default();
-        let mut code = Self { program, module: original.clone(), original, spots, by_span, firsts };
+        let mut code = Self {
+            program,
+            reads_shared_atomics: original.functions.iter().any(reads_shared_atomics),
+            module: original.clone(),
+            original,
+            spots: Vec::new(),
+            by_span: FxHashMap::default(),
+            firsts: Vec::new(),
+        };
         for (id, slot) in module.functions.iter_mut().enumerate() {
             let scopes = scopes_by_span(slot);
             let mut builder =
@@ -119,6 +128,21 @@ impl Code {
     pub fn compile(&self, spot: SpotId, text: &str) -> Result<Expression> {
         Ok(self.program.compile_expression(self.stop(spot), text).map_err(in_gdbs_words)?)
     }
+}
+
+fn reads_shared_atomics(function: &Function) -> bool {
+    let insts = || function.blocks.iter().flat_map(|block| &block.insts);
+    let is_shared = |inst: &&Inst| match inst.kind {
+        InstKind::Atomic { space, .. } => space != AddressSpace::Local,
+        _ => false,
+    };
+    let results: FxHashSet<_> = insts().filter(is_shared).flat_map(|inst| &inst.results).collect();
+    let at_ends = function.blocks.iter().flat_map(|block| match &block.terminator {
+        Terminator::Return(values) => &values[..],
+        Terminator::Branch { condition, .. } => std::slice::from_ref(condition),
+        Terminator::Jump(_) => &[],
+    });
+    insts().flat_map(|inst| &inst.operands).chain(at_ends).any(|value| results.contains(value))
 }
 
 fn in_gdbs_words(message: String) -> String {

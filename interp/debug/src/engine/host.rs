@@ -170,8 +170,8 @@ impl Engine {
         run.keep_choice(client);
         let what = format!("launch {} of {}", run.number, run.name());
         let is_meant = |spec: &&Spec| {
-            let is_kernel = matches!(&spec.trigger, Trigger::Launch(name) if name.as_ref().is_none_or(|name| name == run.name()));
-            is_kernel
+            let Trigger::Launch(name) = &spec.trigger else { return false };
+            name.as_ref().is_none_or(|name| name == run.name())
                 && spec.launch.is_none_or(|number| run.is_launch(number, spec))
                 && run.holds_at_launch(client, spec)
         };

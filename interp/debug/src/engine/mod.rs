@@ -16,11 +16,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam::channel::{Receiver, Sender, unbounded};
 
-pub(crate) use crate::client::Settings;
 pub(crate) use host::{Visit, Visitor};
 
 use crate::catalog::Catalog;
-use crate::client::{Client, Signals};
+use crate::client::{Client, Settings, Signals};
 use crate::machine::Prepared;
 use crate::protocol::{Ending, Error, Id, Request, Result};
 use crate::run::{Run, Travel};
@@ -110,9 +109,18 @@ struct Engine {
 
 impl Engine {
     fn new(client: Client) -> Self {
-        let (reported, catalogs, kernels, loaded, run, travel, visited, host, visitors) =
-            Default::default();
-        Self { client, reported, catalogs, kernels, loaded, run, travel, visited, host, visitors }
+        Self {
+            client,
+            reported: Settings::default(),
+            catalogs: Vec::new(),
+            kernels: Vec::new(),
+            loaded: None,
+            run: None,
+            travel: None,
+            visited: Vec::new(),
+            host: host::Host::default(),
+            visitors: VecDeque::new(),
+        }
     }
 
     fn serve_all(mut self, inputs: &Receiver<Input>) {
@@ -157,7 +165,7 @@ impl Engine {
         let answer = catch_unwind(AssertUnwindSafe(|| request.dispatch(self)))
             .unwrap_or_else(|_| Err(own_fault()));
         self.publish();
-        (self.client.report)(Report::Answer(answer));
+        (self.client.report)(Report::Answer(Box::new(answer)));
     }
 
     /// A failure here has no request to answer, and ends the launch.

@@ -12,7 +12,9 @@ use crate::protocol::{
 use crate::run::{Phase, Progress, Run, Travel};
 use crate::session::Loaded;
 
+/// How many kernels stay prepared for stepping, from one launch to the next.
 const MAX_KERNELS: usize = 32;
+/// How many work-items that were chosen before are still listed as threads.
 const MAX_VISITED: usize = 32;
 
 impl Engine {

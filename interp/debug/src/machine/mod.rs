@@ -68,13 +68,7 @@ pub(crate) struct Machine {
 impl Machine {
     pub fn new(prepared: Rc<Prepared>, launch: Launch, options: Options) -> Result<Self> {
         let stepped = Launch { kernel: prepared.kernel.clone(), ..launch.clone() };
-        // `catch nan` may come at any time, and must not change the plan.
-        let stepping = Options {
-            checks: options.checks.with(Kind::Nan),
-            groups: Vec::new(),
-            ..options.clone()
-        };
-        let execution = Execution::new(&stepped, &stepping, Purpose::Debug)?;
+        let execution = stepping_execution(&stepped, &options)?;
         let (code, space, running) =
             (prepared.code.clone(), Space(launch.range), Some(execution.clone()).into());
         let mut machine =
@@ -88,7 +82,7 @@ impl Machine {
 
     /// Whether the order of the groups can show in the results.
     pub fn is_ordered(&self) -> bool {
-        self.execution.plan().effects.uses_atomic_results
+        self.code.reads_shared_atomics
     }
 
     /// Those that the launch runs.
@@ -135,13 +129,7 @@ impl Machine {
         let execution = match &mut *self.running.borrow_mut() {
             Some(execution) => execution.clone(),
             none => {
-                let options = Options {
-                    checks: self.options.checks.with(Kind::Nan),
-                    groups: Vec::new(),
-                    ..self.options.clone()
-                };
-                none.insert(Execution::new(self.execution.launch(), &options, Purpose::Debug)?)
-                    .clone()
+                none.insert(stepping_execution(self.execution.launch(), &self.options)?).clone()
             }
         };
         Ok(Group::new(index, execution.batch(index)))
@@ -224,6 +212,13 @@ impl Machine {
         launch.arguments.push(Argument::Buffer(Buffer::whole(answers.clone())));
         launch
     }
+}
+
+fn stepping_execution(launch: &Launch, options: &Options) -> Result<Arc<Execution>> {
+    // `catch nan` may come at any time, and must not change the plan.
+    let checks = options.checks.with(Kind::Nan);
+    let options = Options { checks, groups: Vec::new(), ..options.clone() };
+    Ok(Execution::new(launch, &options, Purpose::Debug)?)
 }
 
 /// Runs a launch at full speed, and asks `cancel` now and then whether to give up.

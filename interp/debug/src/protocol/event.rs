@@ -40,7 +40,7 @@ pub enum Reason {
     Returned(Option<Value>),
     /// `old` is given for a write.
     Watch {
-        breakpoint: Breakpoint,
+        breakpoint: Box<Breakpoint>,
         old: Option<String>,
         new: String,
     },

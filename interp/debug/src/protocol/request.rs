@@ -83,6 +83,7 @@ requests! {
     Variables { context: Context, scope: Scope, format: Format } -> Vec<Variable>;
     /// Any expression, also `a[i]@n`. An assignment needs `effects`, and is recorded for replay.
     Evaluate { context: Context, expression: String, format: Format, effects: bool } -> Value;
+    /// Members, components or elements, from the one numbered `start`; at most 10,000 at a time.
     Children { context: Context, expression: String, start: u64, count: u64, format: Format }
         -> Vec<Variable>;
     /// The type of an expression, or a type's name. If `expand`, with its members.
@@ -107,7 +108,7 @@ requests! {
     Functions {} -> Vec<FunctionInfo>;
     /// A macro's definition as it stands at the stop, and its place unless it is predefined.
     Macro { context: Context, name: String } -> (String, Option<Place>);
-    /// The variables, functions and macros that an expression can name.
+    /// The variables, functions and built-ins that an expression can name.
     Names { context: Context } -> Vec<String>;
 }
 

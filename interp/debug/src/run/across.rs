@@ -162,7 +162,7 @@ impl Run {
             .probed(self.code().sampled(wanted, expression.clone(), samples)?, &answers);
         let present = self.timeline.save()?;
         let started = groups.without(self.timeline.unstarted());
-        let parts = match groups.iter().next_back().filter(|_| self.machine.is_ordered()) {
+        let parts = match groups.last().filter(|_| self.machine.is_ordered()) {
             Some(last) => vec![(self.machine.groups().below(last + 1), true)],
             None => vec![(groups.without(&started), false), (started, true)],
         };
@@ -225,14 +225,11 @@ impl Run {
 
     /// An array with one element for each work-item takes the shape of the launch.
     fn array(&self, view: &View, datum: &Datum) -> Result<Grid> {
-        let (mut ty, mut lengths) = (datum.ty, Vec::new());
-        while let Type::Array { element, length } = datum.types[ty] {
-            lengths.push(length.unwrap_or(0));
-            ty = element;
-        }
-        let (cells, stride): (u64, _) = (lengths.iter().product(), datum.types.size(ty) as usize);
+        let (ty, lengths) = datum.dimensions();
+        let cells = lengths.iter().copied().fold(1, u64::saturating_mul);
+        let stride = datum.types.size(ty) as usize;
         let size = match lengths[..] {
-            _ if cells == 0 => return Err("That array is empty.".into()),
+            _ if cells == 0 || stride == 0 => return Err("That array is empty.".into()),
             [_] if cells == self.space().0.global.iter().product() => self.space().0.global,
             [.., width] => [width, cells / width, 1],
             [] => [1; 3],

@@ -10,7 +10,7 @@ use crate::code::probe::Tripwire;
 use crate::machine::{Level, Pause, Sensors};
 use crate::protocol::{Access, Context, Format, Motion, Origin, Reason, Result, Writer};
 use crate::space::Seat;
-use crate::timeline::Segment;
+use crate::timeline::{Groups, Segment};
 
 /// What to look for in the past.
 struct Quarry<'a, T> {
@@ -64,20 +64,11 @@ impl Run {
                             signals.is_interrupted()
                         });
                         present.restore();
-                        last = last.max(
-                            scan?
-                                .tripped
-                                .iter()
-                                .filter_map(|tripped| tripped.iter().next_back())
-                                .max(),
-                        );
+                        let tripped = scan?.tripped;
+                        last = last.max(tripped.iter().filter_map(Groups::last).max());
                     }
                     if let Some(group) = last {
-                        moment.extend(
-                            Some(groups.below(group))
-                                .filter(|before| !before.is_empty())
-                                .map(Segment::Bulk),
-                        );
+                        moment.extend(Segment::bulk_before(&groups, group));
                         moment.push(Segment::Stepped { group, from: 0, to: u64::MAX });
                     }
                 }
@@ -176,49 +167,48 @@ impl Run {
             .or(self.machine.groups().first().map(|group| Seat { group, lane: 0 }))
             .ok_or("The launch is empty.")?;
         let followed = Some(home).filter(|_| *motion != Motion::Continue);
-        let earlier_lane = |run: &Self| {
-            run.last_hit(client, |seat| {
-                followed.is_none() && run.focus.is_some_and(|focus| seat.lane < focus.lane)
-            })
-        };
-        self.timeline.current_mut().into_iter().for_each(|group| group.reported.clear());
-        let event = match earlier_lane(self) {
-            Some(event) => Some(event),
-            None => {
-                let stack = self.stack();
-                self.previous_event(
-                    client,
-                    followed,
-                    motion,
-                    stack.get(frame..).unwrap_or_default(),
-                )?
+        let stack = self.stack();
+        let stack = stack.get(frame..).unwrap_or_default();
+        loop {
+            self.timeline.current_mut().into_iter().for_each(|group| group.reported.clear());
+            // Those that arrived together are met in the reverse order of their ids.
+            let is_earlier = |seat: Seat| self.focus.is_some_and(|focus| seat.lane < focus.lane);
+            let event = match self.last_hit(client, |seat| followed.is_none() && is_earlier(seat)) {
+                Some(event) => Some(event),
+                None => self.previous_event(client, followed, motion, stack)?,
+            };
+            let Some(event) = event else {
+                self.go_to_start(client, home, followed.is_none())?;
+                return Ok(self.settle(client, home, Reason::HistoryStart));
+            };
+            if let Some(reason) = self.stop_for(client, event) {
+                return Ok(reason);
             }
-        };
-        let reason = match event {
-            Some(Event::Breakpoint(seat, ids)) => {
-                self.timeline
-                    .current_mut()
-                    .into_iter()
-                    .for_each(|group| group.reported.extend(0..seat.lane));
+        }
+    }
+
+    /// Gives nothing if an ignore count lets the search go on, from the work-item of the event.
+    fn stop_for(&mut self, client: &mut Client, event: Event) -> Option<Reason> {
+        match event {
+            Event::Breakpoint(seat, ids) => {
+                self.focus = Some(seat);
+                self.timeline.current_mut()?.reported.extend(0..seat.lane);
                 self.take_hits(client, seat, &ids)
             }
-            Some(Event::Watch(Alarm { seat, id, old, new })) => {
+            Event::Watch(Alarm { seat, id, old, new }) => {
+                self.focus = Some(seat);
                 self.undo_step();
                 // As in gdb, the values are old and new in the direction of travel.
                 let (old, new) = old.map_or((None, new.clone()), |old| (Some(new), old));
                 self.sound(client, Alarm { seat, id, old, new })
             }
-            Some(Event::Finding) => {
-                self.stopped_here().cloned().and_then(|finding| self.meet(client, &finding))
+            Event::Finding => {
+                let finding = self.stopped_here()?.clone();
+                self.focus = self.seat_of(&finding).or(self.focus);
+                self.meet(client, &finding)
             }
-            Some(Event::Arrival(seat)) => Some(self.settle(client, seat, Reason::Step)),
-            None => {
-                self.go_to_start(client, home, followed.is_none())?;
-                Some(self.settle(client, home, Reason::HistoryStart))
-            }
-        };
-        // A breakpoint with an ignore count lets the search go on.
-        reason.map_or_else(|| self.reverse_once(client, motion, frame), Ok)
+            Event::Arrival(seat) => Some(self.settle(client, seat, Reason::Step)),
+        }
     }
 
     /// Stops at the present tick, whose breakpoints count as reported for this work-item.

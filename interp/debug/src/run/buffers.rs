@@ -41,11 +41,7 @@ impl Run {
     /// Each goes by its address, since an inner frame does not see the kernel's names.
     pub(super) fn arrays(&self, view: &View, local: bool, format: Format) -> Vec<Variable> {
         let array = |(name, space, datum): (String, AddressSpace, Datum)| {
-            let (mut ty, mut lengths) = (datum.ty, Vec::new());
-            while let Type::Array { element, length } = datum.types[ty] {
-                lengths.push(length.unwrap_or(0));
-                ty = element;
-            }
+            let (ty, lengths) = datum.dimensions();
             let inner: String =
                 lengths.iter().skip(1).map(|length| format!("[{length}]")).collect();
             let pointer = if inner.is_empty() { "*".into() } else { format!("(*){inner}") };
@@ -118,9 +114,13 @@ impl Run {
             .storage
             .first_unset(own.offset..own.offset + own.size)
             .map(|at| format!("unset at byte {}", at - own.offset));
-        let overlaps = |other: &Argument| {
-            matches!(other, Argument::Buffer(other) | Argument::Image(other, _)
-            if std::sync::Arc::ptr_eq(&other.storage, &own.storage) && other.offset < own.offset + own.size && own.offset < other.offset + other.size)
+        let overlaps = |other: &Argument| match other {
+            Argument::Buffer(other) | Argument::Image(other, _) => {
+                std::sync::Arc::ptr_eq(&other.storage, &own.storage)
+                    && other.offset < own.offset + own.size
+                    && own.offset < other.offset + other.size
+            }
+            _ => false,
         };
         let others = self.code().original.kernel.parameters.iter().zip(arguments).enumerate();
         let aliases = others.filter(|&(other, (_, argument))| other != index && overlaps(argument));

@@ -179,15 +179,11 @@ impl Run {
         let text = (self.findings.reporter)(finding)?;
         self.flush(client);
         // A NaN that only a catchpoint asked about is no fault.
-        let channel = match finding.kind == Kind::Nan && !self.machine.options.checks.has(Kind::Nan)
-        {
-            true => Channel::Notice,
-            false => Channel::Finding,
-        };
-        let text = if channel == Channel::Notice {
-            crate::code::sentence(finding.message.clone()) + "\n"
-        } else {
-            text
+        let (channel, text) = match finding.kind {
+            Kind::Nan if !self.machine.options.checks.has(Kind::Nan) => {
+                (Channel::Notice, crate::code::sentence(finding.message.clone()) + "\n")
+            }
+            _ => (Channel::Finding, text),
         };
         client.output(channel, text, catalog::place(&self.code().original.sources, finding.span));
         if !self.findings.told.iter().any(|(told, _)| self.findings.is_same(told, finding)) {

@@ -54,17 +54,17 @@ pub(crate) enum Progress {
 }
 
 impl Travel {
+    /// One that follows no work-item, as `continue` does.
     pub fn free() -> Self {
-        let (followed, halt, idle_turns, passed) = Default::default();
         Self {
-            followed,
+            followed: None,
             motion: Motion::Continue,
             remaining: 1,
             started: Instant::now(),
-            halt,
+            halt: None,
             doubt: super::halt::FIRST_DOUBT,
-            idle_turns,
-            passed,
+            idle_turns: 0,
+            passed: Vec::new(),
         }
     }
 }

@@ -97,7 +97,6 @@ impl Run {
         let stack: Vec<_> = self.view_of(seat)?.stack().into_iter().map(place).collect();
         let (span, Id(work_item), count) =
             (stack.first()?.1, self.space().id(seat), group.active().count() as u64);
-        let (related, help, overruns) = Default::default();
         Some(Finding {
             kind: Kind::Hang,
             span,
@@ -105,9 +104,9 @@ impl Run {
             work_item,
             count,
             stack,
-            related,
-            help,
-            overruns,
+            related: Vec::new(),
+            help: Vec::new(),
+            overruns: Vec::new(),
         })
     }
 

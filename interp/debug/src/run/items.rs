@@ -8,6 +8,13 @@ use crate::timeline::Groups;
 const MAX_RUNS: usize = 4;
 const NEIGHBOURS: usize = 4;
 
+/// Consecutive work-items that are at one place.
+struct Stretch {
+    progress: Progress,
+    first: Seat,
+    last: Seat,
+}
+
 impl Run {
     pub fn threads(&self, visited: &[Id]) -> Vec<Id> {
         let Some(Seat { group, lane }) = self.focus else { return Vec::new() };
@@ -26,83 +33,66 @@ impl Run {
         ids
     }
 
+    /// Every work-item of the launch, grouped by line. Those inside the kernel come first.
     pub fn crowds(&self) -> Vec<Crowd> {
-        let (space, mut crowds) = (self.space(), Vec::<(Crowd, Seat)>::new());
-        let mut add = |progress: Progress, first: Seat, last: Seat, count: u64| {
-            let index = crowds
-                .iter()
-                .position(|(crowd, _)| same_line(&crowd.progress, &progress))
-                .unwrap_or_else(|| {
-                    crowds.push((
-                        Crowd {
-                            progress,
-                            count: 0,
-                            runs: Vec::new(),
-                            has_more: false,
-                            has_chosen: false,
-                        },
-                        last,
-                    ));
-                    crowds.len() - 1
-                });
-            let (crowd, end) = &mut crowds[index];
-            let follows = first
-                == if end.lane + 1 < space.lanes(end.group) {
-                    Seat { lane: end.lane + 1, ..*end }
-                } else {
-                    Seat { group: end.group + 1, lane: 0 }
-                };
+        let (space, unstarted) = (self.space(), self.timeline.unstarted());
+        let live = self.timeline.current().into_iter().chain(self.timeline.parked());
+        let live: Groups = live.map(|group| group.index..group.index + 1).collect();
+        let finished = self.machine.groups().without(unstarted).without(&live);
+
+        let mut stretches = Vec::new();
+        for (groups, progress) in
+            [(unstarted, Progress::NotStarted), (&finished, Progress::Finished)]
+        {
+            stretches.extend(groups.ranges().iter().map(|range| Stretch {
+                progress: progress.clone(),
+                first: Seat { group: range.start, lane: 0 },
+                last: Seat { group: range.end - 1, lane: space.lanes(range.end - 1) - 1 },
+            }));
+        }
+        for group in live.iter() {
+            for seat in (0..space.lanes(group)).map(|lane| Seat { group, lane }) {
+                let level = self.view_of(seat).and_then(|view| view.stack().first().copied());
+                let progress =
+                    level.map_or(Progress::Finished, |level| Progress::At(self.frame(level.spot)));
+                stretches.push(Stretch { progress, first: seat, last: seat });
+            }
+        }
+        stretches.sort_by_key(|stretch| space.rank(stretch.first));
+
+        let mut crowds = self.gather(stretches);
+        crowds.sort_by_key(|crowd| !matches!(crowd.progress, Progress::At(_)));
+        crowds
+    }
+
+    /// Joins the stretches, which are in order, that are on the same line.
+    fn gather(&self, stretches: Vec<Stretch>) -> Vec<Crowd> {
+        let space = self.space();
+        // Each crowd, with the rank that would continue its last run.
+        let mut crowds = Vec::<(Crowd, u64)>::new();
+        for Stretch { progress, first, last } in stretches {
+            let known = crowds.iter().position(|(crowd, _)| same_line(&crowd.progress, &progress));
+            let index = known.unwrap_or_else(|| {
+                let runs = Vec::new();
+                crowds.push((
+                    Crowd { progress, count: 0, runs, has_more: false, has_chosen: false },
+                    0,
+                ));
+                crowds.len() - 1
+            });
+            let (crowd, next) = &mut crowds[index];
             match crowd.runs.len() {
                 _ if crowd.has_more => {}
-                count @ 1.. if follows => crowd.runs[count - 1].1 = space.id(last),
+                count @ 1.. if space.rank(first) == *next => {
+                    crowd.runs[count - 1].1 = space.id(last)
+                }
                 MAX_RUNS => crowd.has_more = true,
                 _ => crowd.runs.push((space.id(first), space.id(last))),
             }
-            crowd.count += count;
+            *next = space.rank(last) + 1;
+            crowd.count += *next - space.rank(first);
             crowd.has_chosen |= first == last && self.focus == Some(first);
-            *end = last;
-        };
-        let live = self.timeline.current().into_iter().chain(self.timeline.parked());
-        let live: Groups = live.map(|group| group.index..group.index + 1).collect();
-        let finished = self.machine.groups().without(self.timeline.unstarted()).without(&live);
-        let whole = |groups: &Groups, progress: Progress| {
-            groups
-                .ranges()
-                .iter()
-                .map(|range| (range.clone(), Some(progress.clone())))
-                .collect::<Vec<_>>()
-        };
-        let mut parts = [
-            whole(self.timeline.unstarted(), Progress::NotStarted),
-            whole(&finished, Progress::Finished),
-        ]
-        .concat();
-        parts.extend(live.iter().map(|group| (group..group + 1, None)));
-        parts.sort_by_key(|(range, _)| range.start);
-        for (range, progress) in parts {
-            let last = Seat { group: range.end - 1, lane: space.lanes(range.end - 1) - 1 };
-            let Some(progress) = progress else {
-                for seat in (0..=last.lane).map(|lane| Seat { lane, ..last }) {
-                    let level = self.view_of(seat).and_then(|view| view.stack().first().copied());
-                    add(
-                        level.map_or(Progress::Finished, |level| {
-                            Progress::At(self.frame(level.spot))
-                        }),
-                        seat,
-                        seat,
-                        1,
-                    );
-                }
-                continue;
-            };
-            add(
-                progress,
-                Seat { group: range.start, lane: 0 },
-                last,
-                range.map(|group| space.lanes(group) as u64).sum(),
-            );
         }
-        crowds.sort_by_key(|(crowd, _)| !matches!(crowd.progress, Progress::At(_)));
         crowds.into_iter().map(|(crowd, _)| crowd).collect()
     }
 }

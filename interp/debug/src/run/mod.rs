@@ -2,6 +2,18 @@
 //!
 //! Only the groups in which something is to be seen are stepped. To find them, the launch is
 //! surveyed: run at full speed, with every check on and a probe for each breakpoint.
+//!
+//! | word | meaning |
+//! |---|---|
+//! | spot | a place in the code where a work-item can be seen |
+//! | point | a call stack of spots, with the iteration of each loop |
+//! | seat | a work-item, by its group and its lane |
+//! | tick | a group's time: the number of steps that it has run |
+//! | moment | the history of the whole launch up to some tick |
+//! | trap | a breakpoint, as it lies in this kernel |
+//! | tripwire | a probe that tells in which groups a trap or a watchpoint will be hit |
+//! | sensors | what makes the group that is stepped pause |
+//! | travel | one command's worth of moving forwards |
 
 mod across;
 mod backward;

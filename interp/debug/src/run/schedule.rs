@@ -1,7 +1,7 @@
 //! Decides which group runs next, and runs those between at full speed.
 //!
 //! A group that a breakpoint names goes first, as OpenCL promises no order. A kernel that uses the
-//! results of atomics keeps the ascending one.
+//! results of global atomics keeps the ascending one.
 
 use oclemu_interp::{Checks, Finding, Kind};
 
@@ -254,11 +254,7 @@ impl Run {
         let mut moment = self.timeline.now().clone();
         if let Some(index) = moment.iter().position(holds) {
             if let Segment::Bulk(groups) = &moment.split_off(index)[0] {
-                moment.extend(
-                    Some(groups.below(group))
-                        .filter(|before| !before.is_empty())
-                        .map(Segment::Bulk),
-                );
+                moment.extend(Segment::bulk_before(groups, group));
             }
         } else if self.machine.is_ordered() {
             self.run_those_before(client, group)?;

@@ -153,9 +153,8 @@ impl Run {
 
     /// Chooses the work-item that the user named, or else the last one, if this launch has it.
     pub fn keep_choice(&self, client: &mut Client) {
-        let (preferred, last) = (client.settings.preferred, client.settings.chosen);
-        client.settings.chosen =
-            preferred.into_iter().chain(last).find(|&id| self.seat(id).is_ok());
+        let preferred = client.settings.preferred;
+        client.settings.chosen = self.chosen(client).map(|seat| self.space().id(seat));
         let matters = client.settings.stop_at_entry || self.traps.code.iter().any(Trap::is_plain);
         if let Some(id) = preferred.filter(|_| matters && preferred != client.settings.chosen) {
             let other =

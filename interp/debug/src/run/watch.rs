@@ -100,10 +100,9 @@ impl Run {
             None => self.locate(Context { item: None, frame: *frame }, expression)?,
         };
         let scope = watched.scope.unwrap_or(self.code().first(self.code().original.entry));
-        let compile =
-            |text: &String| Ok((scope, Arc::new(compile_condition(self.code(), scope, text)?)));
-        watched.condition =
-            spec.condition.as_ref().map(compile).transpose().map_err(|error: Error| error)?;
+        let condition =
+            spec.condition.as_ref().map(|text| compile_condition(self.code(), scope, text));
+        watched.condition = condition.transpose()?.map(|condition| (scope, Arc::new(condition)));
         self.traps.watched.retain(|watched| watched.0 != id);
         self.traps.watched.push((id, watched));
         Ok(())
@@ -193,7 +192,10 @@ impl Run {
     pub(super) fn sense_watches(&self, client: &Client, index: u64, sensors: &mut Sensors) {
         for (id, watched, access, _) in self.watches(client) {
             sensors.areas.extend(self.areas(id, watched, access, index));
-            if matches!(watched.owner, Owner::Item(seat, Some(function)) if seat.group == index && function != self.code().original.entry)
+            // A variable of a called function ends with its call.
+            if let Owner::Item(seat, Some(function)) = watched.owner
+                && seat.group == index
+                && function != self.code().original.entry
             {
                 let spots = (0..).map(SpotId).zip(&self.code().spots);
                 sensors.spots.extend(
@@ -230,7 +232,7 @@ impl Run {
         };
         let mut alarms = Vec::new();
         for (id, watched, access, spec) in self.watches(client) {
-            let audience: Audience = self.audience(client, spec);
+            let audience = self.audience(client, spec);
             let mut own: Vec<_> = touches.iter().filter(|touch| touch.id == id).collect();
             let alarm = |touch: &&Touch| {
                 let view = View { machine: &self.machine, group, lane: touch.lane };
@@ -307,7 +309,7 @@ impl Run {
         client: &mut Client,
         Alarm { seat, id, old, new }: Alarm,
     ) -> Option<Reason> {
-        let breakpoint = client.hit(id)?;
+        let breakpoint = Box::new(client.hit(id)?);
         self.look_at(client, seat);
         Some(Reason::Watch { breakpoint, old, new })
     }

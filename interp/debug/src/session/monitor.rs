@@ -1,6 +1,5 @@
 //! Watches one run of a host program: lets its engine connect, and notices its end.
 
-use std::os::unix::net::UnixListener;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -14,6 +13,7 @@ use super::process::{self, Process};
 use super::route::Route;
 use crate::engine::Input;
 use crate::protocol::{Channel, Ending, Error, Result};
+use crate::system::{self, Listener};
 use crate::wire;
 
 const POLL: Duration = Duration::from_millis(4);
@@ -25,16 +25,15 @@ impl Monitor {
     pub fn start(host: &mut Host, route: &Arc<Route>) -> Result<Self> {
         static RUNS: AtomicU32 = AtomicU32::new(0);
         let name = format!("{}-{}.socket", std::process::id(), RUNS.fetch_add(1, Relaxed));
-        let socket = Socket::listen(wire::private_folder().map(|folder| folder.join(name)))?;
+        let socket = Socket::listen(system::private_folder().map(|folder| folder.join(name)))?;
         let mut command = process::command(host)?;
         command.env(wire::SOCKET_VARIABLE, &socket.path);
         Self::watch(socket, route, move |route| Process::spawn(command, route))
     }
 
     pub fn attach(id: u32, route: &Arc<Route>) -> Result<Self> {
-        let process = Process::find(id)?;
         let socket = Socket::listen(wire::wait_for_debugger(id).map(|(_, path)| path))?;
-        Self::watch(socket, route, |_| Ok(process))
+        Self::watch(socket, route, move |_| Process::find(id))
     }
 
     /// The process is started on the watching thread, since it is killed if that thread ends.
@@ -105,7 +104,7 @@ const SECOND_PROCESS: &str = "Another process has started to use OpenCL. One is 
                               time, so breakpoints will not stop its kernels.\n";
 
 struct Socket {
-    listener: UnixListener,
+    listener: Listener,
     path: PathBuf,
 }
 
@@ -115,7 +114,7 @@ impl Socket {
             let path = path?;
             // One may be left from a killed process that had the same id.
             let _ = std::fs::remove_file(&path);
-            let listener = UnixListener::bind(&path)?;
+            let listener = Listener::bind(&path)?;
             listener.set_nonblocking(true)?;
             std::io::Result::Ok(Self { listener, path })
         };

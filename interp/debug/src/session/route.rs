@@ -2,15 +2,16 @@
 
 use std::io::BufReader;
 use std::net::Shutdown;
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::engine::{Handle, Settings};
+use crate::client::Settings;
+use crate::engine::Handle;
 use crate::protocol::{Channel, Event, Output, Request, Response, Result};
+use crate::system::Stream;
 use crate::wire::{self, Order, Report};
 
 type Answers = Receiver<Result<Response>>;
@@ -18,7 +19,7 @@ type Answers = Receiver<Result<Response>>;
 pub(super) struct Route {
     pub own: Handle,
     own_answers: Answers,
-    host: Mutex<Option<(UnixStream, Answers)>>,
+    host: Mutex<Option<(Stream, Answers)>>,
     /// Held from a request to its answer, and while the engines change over.
     turn: Mutex<()>,
     settings: Arc<Mutex<Settings>>,
@@ -56,7 +57,7 @@ impl Route {
     }
 
     /// Makes the engine behind `socket` the one that serves. The thread ends when it hangs up.
-    pub fn connect(&self, socket: UnixStream) -> std::io::Result<JoinHandle<()>> {
+    pub fn connect(&self, socket: Stream) -> std::io::Result<JoinHandle<()>> {
         let _turn = self.lock();
         let mut reader = BufReader::new(socket.try_clone()?);
         wire::send(&socket, &Order::Configure(self.settings.lock().clone()))?;
@@ -112,7 +113,7 @@ fn receiver(
     let (settings, events) = (settings.clone(), events.clone());
     let (answers, client) = bounded(1);
     let deliver = move |report| match report {
-        Report::Answer(answer) => drop(answers.send(answer)),
+        Report::Answer(answer) => drop(answers.send(*answer)),
         Report::Event(event) => drop(events.send(event)),
         Report::Settings(latest) => *settings.lock() = latest,
     };

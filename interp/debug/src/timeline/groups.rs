@@ -23,7 +23,7 @@ impl Groups {
         &self.0
     }
 
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = u64> {
+    pub fn iter(&self) -> impl Iterator<Item = u64> {
         self.0.iter().cloned().flatten()
     }
 
@@ -37,6 +37,10 @@ impl Groups {
 
     pub fn first(&self) -> Option<u64> {
         self.0.first().map(|range| range.start)
+    }
+
+    pub fn last(&self) -> Option<u64> {
+        self.0.last().map(|range| range.end - 1)
     }
 
     pub fn first_also_in(&self, other: &Self) -> Option<u64> {

@@ -38,6 +38,13 @@ pub(crate) enum Segment {
     Bulk(Groups),
 }
 
+impl Segment {
+    /// What a bulk of `groups` ran before `group`, if anything.
+    pub fn bulk_before(groups: &Groups, group: u64) -> Option<Self> {
+        Some(groups.below(group)).filter(|before| !before.is_empty()).map(Self::Bulk)
+    }
+}
+
 pub(crate) type Moment = Vec<Segment>;
 
 /// What the user stored, which is stored again whenever that tick is reached.
@@ -75,21 +82,18 @@ struct Output {
 
 impl Timeline {
     pub fn new(machine: Rc<Machine>) -> Self {
-        let (edits, history, current, parked, origin, snapshots, output) = Default::default();
-        let (in_order, unstarted, changing) =
-            (machine.is_ordered(), machine.groups(), machine.writable());
         Self {
+            in_order: machine.is_ordered(),
+            edits: Vec::new(),
+            history: Moment::new(),
+            current: None,
+            parked: Vec::new(),
+            unstarted: machine.groups(),
+            changing: machine.writable(),
+            origin: None,
+            snapshots: Snapshots::default(),
+            output: Output::default(),
             machine,
-            in_order,
-            edits,
-            history,
-            current,
-            parked,
-            unstarted,
-            changing,
-            origin,
-            snapshots,
-            output,
         }
     }
 

@@ -12,7 +12,6 @@ use smallvec::SmallVec;
 
 use super::{Datum, Home, inaccessible};
 use crate::machine::View;
-use crate::number;
 use crate::protocol::{Error, Memory, Result};
 
 /// The expression's own variables lie here, where no allocation does.
@@ -20,6 +19,7 @@ const SCRATCH: u64 = 0xffff << 48;
 const MAX_SCRATCH: u64 = 64 << 20;
 /// A function that the expression calls may loop for ever.
 const MAX_BLOCKS: u64 = 5_000_000;
+const MAX_STORES: usize = 4096;
 
 #[derive(Clone, Copy, Default)]
 struct Word {
@@ -90,7 +90,10 @@ impl<'a> Evaluator<'a> {
         loop {
             self.blocks_run += 1;
             if self.blocks_run > MAX_BLOCKS {
-                return Err("The expression runs for too long.".into());
+                let limit = MAX_BLOCKS / 1_000_000;
+                return Err(Error(format!(
+                    "The expression runs past the limit of {limit} million branches."
+                )));
             }
             let block = &function.blocks[next.index()];
             for inst in &block.insts {
@@ -225,11 +228,8 @@ impl<'a> Evaluator<'a> {
         }
         let size = ty.bytes() as usize;
         let memory = self.read(address.bits, (size * count) as u64)?;
-        let word = |(bytes, set): (&[u8], &[bool])| Word {
-            bits: number::from_bytes(bytes),
-            unset: set.contains(&false),
-        };
-        Ok(memory.bytes.chunks(size).zip(memory.set.chunks(size)).map(word).collect())
+        let word = |bits: Option<u64>| Word { bits: bits.unwrap_or(0), unset: bits.is_none() };
+        Ok(memory.numbers(size).map(word).collect())
     }
 
     fn store(&mut self, address: Word, ty: Scalar, words: &[Word]) -> Result<Words> {
@@ -248,7 +248,7 @@ impl<'a> Evaluator<'a> {
         let end = start.saturating_add(size).saturating_add(1);
         if end > MAX_SCRATCH {
             return Err(Error(format!(
-                "The expression needs more than {} MiB.",
+                "The expression needs more than the limit of {} MiB.",
                 MAX_SCRATCH >> 20
             )));
         }
@@ -279,8 +279,10 @@ impl<'a> Evaluator<'a> {
         self.read(address, memory.len())?;
         match self.in_scratch(address) {
             true => self.scratch.overlay((address - SCRATCH) as i64, &memory),
-            false if self.stores.len() > 4096 => {
-                return Err("The expression stores too much.".into());
+            false if self.stores.len() == MAX_STORES => {
+                return Err(Error(format!(
+                    "The expression goes past the limit of {MAX_STORES} stores."
+                )));
             }
             false => self.stores.push((address, memory)),
         }

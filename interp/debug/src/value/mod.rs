@@ -49,6 +49,12 @@ impl Memory {
         self.bytes.len() as u64
     }
 
+    /// The bits of each whole number of `size` bytes, or nothing for one that is unset.
+    pub fn numbers(&self, size: usize) -> impl Iterator<Item = Option<u64>> {
+        let parts = self.bytes.chunks_exact(size).zip(self.set.chunks_exact(size));
+        parts.map(|(bytes, set)| (!set.contains(&false)).then(|| number::from_bytes(bytes)))
+    }
+
     /// As much of a range as there is.
     pub(crate) fn part(&self, offset: u64, size: u64) -> Self {
         let range =
@@ -86,6 +92,16 @@ impl Datum {
         self.types.size(self.ty)
     }
 
+    /// The type inside any arrays, and their lengths, outermost first.
+    pub fn dimensions(&self) -> (TypeId, Vec<u64>) {
+        let (mut ty, mut lengths) = (self.ty, Vec::new());
+        while let Type::Array { element, length } = self.types[ty] {
+            lengths.push(length.unwrap_or(0));
+            ty = element;
+        }
+        (ty, lengths)
+    }
+
     pub fn address(&self) -> Option<u64> {
         if let Home::At(address) = self.home { Some(address) } else { None }
     }
@@ -108,14 +124,7 @@ impl Datum {
             || format!("A value of type {} is no number or vector.", self.types.name(self.ty));
         let (scalar, count) = self.types.values(self.ty).ok_or_else(no_number)?;
         let memory = self.read(view, u64::from(scalar.bytes()) * u64::from(count))?;
-        let size = scalar.bytes() as usize;
-        let component = |(bytes, set): (&[u8], &[bool])| {
-            (!set.contains(&false)).then(|| number::from_bytes(bytes))
-        };
-        Ok((
-            scalar,
-            memory.bytes.chunks(size).zip(memory.set.chunks(size)).map(component).collect(),
-        ))
+        Ok((scalar, memory.numbers(scalar.bytes() as usize).collect()))
     }
 
     /// The value of an integer or a pointer, if it is set.
