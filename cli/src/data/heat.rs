@@ -13,9 +13,9 @@ const NOT_FINITE: [u8; 3] = [0, 220, 255];
 /// Small maps are enlarged until their longer side has about this many pixels.
 const LEGIBLE_SIDE: usize = 512;
 
-/// Writes `values`, row by row, as a PNG, and returns the values at the two ends of the colour
-/// scale. `None` is grey, and a NaN or an infinity cyan. A single long row is folded into a square.
-pub fn write_heat_map(path: &Path, width: usize, values: &[Option<f64>]) -> Result<[f64; 2]> {
+/// Writes `values`, row by row, as a PNG. `None` is grey, and a NaN or an infinity cyan. A single
+/// long row is folded into a square.
+pub fn write_heat_map(path: &Path, width: usize, values: &[Option<f64>]) -> Result<()> {
     let finite = || values.iter().flatten().copied().filter(|value| value.is_finite());
     let low = finite().reduce(f64::min).unwrap_or(0.0);
     let high = finite().reduce(f64::max).unwrap_or(0.0);
@@ -31,8 +31,7 @@ pub fn write_heat_map(path: &Path, width: usize, values: &[Option<f64>]) -> Resu
         Some(Some(value)) => colour(if high > low { (value - low) / (high - low) } else { 0.0 }),
     };
     let rows = (0..height * zoom).flat_map(|y| (0..width * zoom).flat_map(move |x| pixel(x, y)));
-    super::write_png(path, [width * zoom, height * zoom], 3, &rows.collect::<Vec<u8>>())?;
-    Ok([low, high])
+    super::write_png(path, [width * zoom, height * zoom], 3, &rows.collect::<Vec<u8>>())
 }
 
 /// The colour of a value between 0 and 1.

@@ -20,7 +20,7 @@ pub use picture::{read_png, to_rgba, write_png};
 pub use table::Table;
 
 /// The most bytes in a buffer, an image or a data file.
-pub const MAX_BYTES: u64 = 2 << 30;
+const MAX_BYTES: u64 = 2 << 30;
 
 /// A file's bytes. It may be a pipe, but not an endless one.
 pub fn read_file(path: &Path) -> Result<Vec<u8>> {

@@ -23,6 +23,12 @@ pub fn elements(scalar: Scalar, bytes: &[u8]) -> impl ExactSizeIterator<Item = u
     })
 }
 
+/// A float without the `f` that C puts after it.
+fn without_suffix(text: &str) -> &str {
+    let ends_number = |c: char| c.is_ascii_digit() || c == '.';
+    text.strip_suffix('f').filter(|rest| rest.ends_with(ends_number)).unwrap_or(text)
+}
+
 impl Number {
     pub fn from_bits(scalar: Scalar, bits: u64) -> Self {
         match scalar {
@@ -43,19 +49,24 @@ impl Number {
         match text.parse() {
             Ok(0) if sign < 0 => Some(Self::Float(-0.0)),
             Ok(integer) => Some(Self::Integer(integer)),
-            Err(_) => text.parse().or(text.trim_end_matches('f').parse()).ok().map(Self::Float),
+            Err(_) => without_suffix(text).parse().ok().map(Self::Float),
         }
     }
 
     /// The bits of `text` as a `scalar`.
     pub fn parse_as(text: &str, scalar: Scalar) -> Result<u64> {
         // Going through `f64` would round twice.
-        if let (Scalar::F32, Ok(value)) = (scalar, text.parse::<f32>())
+        if let (Scalar::F32, Ok(value)) = (scalar, without_suffix(text).parse::<f32>())
             && value.is_finite()
         {
             return Ok(value.to_bits().into());
         }
         let number = Self::parse(text).with_context(|| format!("`{text:.40}` is not a number"))?;
+        let is_hex = matches!(number, Self::Integer(_));
+        ensure!(
+            scalar.is_float() || is_hex || without_suffix(text) == text,
+            "`{text:.40}` is a float; a hexadecimal integer starts with 0x"
+        );
         let overflowed = number.to_f64().is_infinite() && text.contains(char::is_numeric);
         ensure!(!overflowed, "{text:.40} does not fit `{}`", scalar.name());
         number.to_bits(scalar)
@@ -152,7 +163,7 @@ impl fmt::Display for Shown {
     }
 }
 
-/// A JSON number that a reader of doubles gets exactly, or for what JSON lacks `"nan"`, `"inf"` or `"-inf"`.
+/// A JSON number that a reader of doubles gets exactly, or else `"nan"`, `"inf"` or `"-inf"`.
 impl serde::Serialize for Shown {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match Number::from_bits(self.0, self.1) {
@@ -174,7 +185,7 @@ mod tests {
         assert_eq!(Number::parse_as("0xff", Scalar::U8).unwrap(), 0xff);
         assert_eq!(Number::parse_as("1e3", Scalar::I32).unwrap(), 1000);
         assert_eq!(Number::parse_as("18446744073709551615", Scalar::U64).unwrap(), u64::MAX);
-        for text in ["256", "-1", "2.5", "nan", "inf", "", "1 2"] {
+        for text in ["256", "-1", "2.5", "nan", "inf", "", "1 2", "1f", "1ff"] {
             assert!(Number::parse_as(text, Scalar::U8).is_err(), "{text}");
         }
     }
@@ -191,6 +202,7 @@ mod tests {
     fn floats_round_once_and_never_overflow() {
         // Just above the midpoint of two floats, and exactly on it once rounded to a double.
         assert_eq!(Number::parse_as("1.00000005960464477540", Scalar::F32).unwrap(), 0x3f80_0001);
+        assert_eq!(Number::parse_as("1.00000005960464477540f", Scalar::F32).unwrap(), 0x3f80_0001);
         assert_eq!(Number::parse_as("2.5f", Scalar::F32).unwrap(), 0x4020_0000);
         assert_eq!(Number::parse_as("-0", Scalar::F64).unwrap(), 1 << 63);
         assert_eq!(Number::parse_as("-inf", Scalar::F16).unwrap(), 0xfc00);

@@ -44,6 +44,8 @@ impl<'a> Table<'a> {
         let decimal_comma = separator != b',' && has_decimal_commas(body, separator)?;
         if separator == b',' {
             check_columns(heading, body, first_line)?;
+        } else if separator == b';' {
+            check_points(body, first_line)?;
         }
         Ok(Self { body, first_line, heading, separator, has_index, decimal_comma })
     }
@@ -54,10 +56,11 @@ impl<'a> Table<'a> {
         last_word.and_then(Number::parse).map(|_| self.heading)
     }
 
-    /// Hands over each value's text in order, and returns the number of rows.
-    pub fn for_each(&self, mut visit: impl FnMut(&str) -> Result<()>) -> Result<u64> {
+    /// Hands over each value's text in order, and returns how many each row has, if that is
+    /// the same for all.
+    pub fn for_each(&self, mut visit: impl FnMut(&str) -> Result<()>) -> Result<Option<usize>> {
         let titles = cells(self.heading, self.separator).skip(self.has_index.into()).count();
-        let (mut rows, mut width, mut short_line) = (0, None, None);
+        let (mut first_count, mut is_even, mut short_line) = (None, true, None);
         for (line, number) in lines(self.body).zip(self.first_line..) {
             if is_blank(line) {
                 continue;
@@ -66,14 +69,14 @@ impl<'a> Table<'a> {
                 bail!("line {short}: the row has fewer values than there are columns");
             }
             let count = self.row(line, &mut visit).with_context(|| format!("line {number}"))?;
-            let width = *width.get_or_insert(count.max(titles));
+            let first = *first_count.get_or_insert(count);
+            is_even &= count == first;
             // A list may wrap anywhere, but a row that ends in an empty cell has lost a value.
-            if count < width && line.trim_end().ends_with(char::from(self.separator)) {
+            if count < first.max(titles) && line.trim_end().ends_with(char::from(self.separator)) {
                 short_line = Some(number);
             }
-            rows += 1;
         }
-        Ok(rows)
+        Ok(first_count.filter(|_| is_even))
     }
 
     fn row(&self, line: &str, visit: &mut impl FnMut(&str) -> Result<()>) -> Result<usize> {
@@ -152,15 +155,38 @@ fn is_heading(line: &str) -> bool {
     }
 }
 
+/// Whether a cell is like `1,234`, with this mark.
+fn could_be_thousands(cell: &str, mark: char) -> bool {
+    cell.trim_start_matches('-').split_once(mark).is_some_and(|(whole, rest)| {
+        let are_digits = rest.bytes().all(|byte| byte.is_ascii_digit());
+        (1..=3).contains(&whole.len()) && !whole.starts_with('0') && rest.len() == 3 && are_digits
+    })
+}
+
+/// Refuses `1.234` between semicolons, unless another number shows the point to be a decimal mark.
+/// Spreadsheets write semicolons in the countries where a point separates thousands.
+fn check_points(body: &str, first_line: usize) -> Result<()> {
+    let mut dotted = lines(body).zip(first_line..).flat_map(|(line, number)| {
+        cells(line, b';').filter(|cell| cell.contains('.')).map(move |cell| (cell, number))
+    });
+    if let Some((example, number)) = dotted.next()
+        && could_be_thousands(example, '.')
+        && dotted.all(|(cell, _)| could_be_thousands(cell, '.'))
+    {
+        bail!(
+            "line {number}: the point in `{example}` could be a decimal mark or separate thousands; \
+             leave out thousands separators, or separate the values with commas"
+        );
+    }
+    Ok(())
+}
+
 fn has_decimal_commas(body: &str, separator: u8) -> Result<bool> {
     let all_cells = || lines(body).flat_map(|line| cells(line, separator));
     let Some(example) = all_cells().find(|cell| cell.contains(',')) else { return Ok(false) };
-    let could_be_thousands = |cell: &str| {
-        let (whole, rest) = cell.trim_start_matches('-').split_once(',').unwrap_or(("1", "000"));
-        (1..=3).contains(&whole.len()) && !whole.starts_with('0') && rest.len() == 3
-    };
+    let is_doubtful = |cell: &str| !cell.contains(',') || could_be_thousands(cell, ',');
     ensure!(
-        !all_cells().any(|cell| cell.contains('.')) && !all_cells().all(could_be_thousands),
+        !all_cells().any(|cell| cell.contains('.')) && !all_cells().all(is_doubtful),
         "the comma in `{example:.40}` could be a decimal mark or separate thousands; \
          write numbers as 1234.5"
     );
@@ -212,6 +238,7 @@ mod tests {
             ",0,1\n0,1.5,2\n1,-3,4\n",
             "\"\",\"x\",\"y\"\n\"1\",1.5,2\n\"2\",-3,4\n",
             "1.5, 2, -3,\n4\n",
+            "1.5;2.000\n-3;4\n",
         ] {
             assert_eq!(read(text), Ok(vec![1.5, 2.0, -3.0, 4.0]), "{text:?}");
         }
@@ -231,6 +258,7 @@ mod tests {
             ("x,y\n1,\n3,\n", "line 2: the row has fewer"),
             ("1,2\ntotal,3\n", "line 2: `total`"),
             ("1,234;5\n", "thousands"),
+            ("1;2\n3;4.000\n", "line 2: the point in `4.000`"),
             ("\"1,5\",2\n", "`1,5` is not a number"),
             ("x\n1,5\n2,5\n", "one number or two"),
         ] {

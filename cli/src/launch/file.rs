@@ -60,8 +60,8 @@ fn from_png(path: &Path, element: &Element) -> Result<Vec<u8>> {
     convert(path, scalar, bytes, element)
 }
 
-/// The bytes, and the number of rows.
-pub fn from_text(path: &Path, element: &Element) -> Result<(Vec<u8>, u64)> {
+/// The bytes, and the number of values in a row if all rows have as many.
+pub fn from_text(path: &Path, element: &Element) -> Result<(Vec<u8>, Option<usize>)> {
     let text = data::read_text(path)?;
     let (mut bytes, mut count) = (Vec::new(), 0);
     let add = |cell: &str| {
@@ -73,12 +73,12 @@ pub fn from_text(path: &Path, element: &Element) -> Result<(Vec<u8>, u64)> {
     };
     let name = || path.display().to_string();
     let table = Table::new(&text).with_context(name)?;
-    let rows = table.for_each(add).with_context(name)?;
+    let width = table.for_each(add).with_context(name)?;
     if let Some(heading) = table.doubtful_heading() {
         terminal::note(format_args!("{}: skipped `{heading:.60}` as a heading", name()));
     }
     check_whole(element, count as u64)?;
-    Ok((bytes, rows))
+    Ok((bytes, width))
 }
 
 /// Converts each `from` in `bytes` to the type of its slot. Rounding gives a warning, and any

@@ -105,12 +105,12 @@ fn read(formal: &Formal, path: &Path) -> Result<(Scalar, Vec<u64>, Vec<u8>)> {
         let is_plain = |scalar: &Scalar| u64::from(scalar.bytes()) == array.item_size;
         let scalar = array.element.filter(is_plain).context("an image takes plain numbers")?;
         Ok((scalar, array.shape, array.bytes))
-    } else if has_extension(path, "csv") || has_extension(path, "txt") {
+    } else if ["csv", "tsv", "txt"].iter().any(|extension| has_extension(path, extension)) {
         let scalar = colour_type(formal);
-        let (bytes, rows) = file::from_text(path, &Element::plain(scalar, 1))?;
-        let values = bytes.len() as u64 / 4;
-        ensure!(values > 0 && values.is_multiple_of(rows), "its rows differ in length");
-        Ok((scalar, with_rank(rows, values / rows), bytes))
+        let (bytes, width) = file::from_text(path, &Element::plain(scalar, 1))?;
+        let width = width.filter(|&width| width > 0).context("its rows differ in length")? as u64;
+        let values = bytes.len() as u64 / u64::from(scalar.bytes());
+        Ok((scalar, with_rank(values / width, width), bytes))
     } else {
         bail!("an image's file must give its size: use .png, .npy, .csv or .txt")
     }

@@ -21,7 +21,10 @@ impl Before {
     pub fn of(prepared: &Prepared) -> Self {
         let arguments = prepared.launch.arguments.iter().enumerate();
         let rows = arguments.map(|(index, argument)| {
-            let is_const = matches!(parameter_type(prepared, index), Type::Pointer { qualifiers, .. } if qualifiers.is_const);
+            let is_const = match parameter_type(prepared, index) {
+                Type::Pointer { qualifiers, .. } => qualifiers.is_const,
+                _ => false,
+            };
             (contents(prepared, index), buffer(argument).filter(|_| !is_const).map(checksum))
         });
         Self(rows.collect())
@@ -221,12 +224,25 @@ fn brief(number: Number) -> String {
     }
 }
 
-/// The extremes, and how many values are not finite.
+/// The extremes, and how many values are not finite. Padding and unset values do not count.
 fn statistics(prepared: &Prepared, index: usize, buffer: &Buffer) -> String {
-    let Some(scalar) = element(prepared, index).scalar else { return String::new() };
+    let element = element(prepared, index);
+    let Some(scalar) = element.scalar else { return String::new() };
+    let is_set = |start: usize, size: usize| {
+        buffer.storage.first_unset(buffer.offset + start..buffer.offset + start + size).is_none()
+    };
+    let has_gaps = element.slots.iter().any(|slot| slot.is_padding) || !is_set(0, buffer.size);
+    let is_gap = |position: usize| {
+        let size = scalar.bytes() as usize;
+        element.slots[position % element.slots.len()].is_padding || !is_set(position * size, size)
+    };
     let (mut low, mut high, mut not_finite) = ((f64::MAX, 0), (f64::MIN, 0), 0);
+    let mut positions = 0..;
     for chunk in data::chunks(buffer) {
-        for bits in data::elements(scalar, &chunk) {
+        for (bits, position) in data::elements(scalar, &chunk).zip(&mut positions) {
+            if has_gaps && is_gap(position) {
+                continue;
+            }
             let value = Number::from_bits(scalar, bits).to_f64();
             if !value.is_finite() {
                 not_finite += 1;

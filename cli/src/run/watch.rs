@@ -3,12 +3,13 @@
 use std::io::IsTerminal;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, Mutex, Once, Weak};
+use std::sync::{Arc, Once, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use oclemu_interp::{Control, LaunchError, Outcome};
+use parking_lot::Mutex;
 
 use crate::launch::Prepared;
 
@@ -32,7 +33,7 @@ pub fn run_with(
         }
         let start = Instant::now();
         let outcome = execute();
-        *RUNNING.lock().expect("its holders do not panic") = Weak::new();
+        *RUNNING.lock() = Weak::new();
         Ok((outcome?, start.elapsed()))
     })
 }
@@ -44,10 +45,10 @@ pub fn was_interrupted() -> bool {
 /// The first Ctrl-C cancels a running launch. Any other ends the process, as it would by default.
 fn stop_on_interrupt(control: &Arc<Control>) {
     static HANDLER: Once = Once::new();
-    *RUNNING.lock().expect("its holders do not panic") = Arc::downgrade(control);
+    *RUNNING.lock() = Arc::downgrade(control);
     HANDLER.call_once(|| {
         // Without the handler, Ctrl-C still ends the process.
-        let _ = ctrlc::set_handler(|| match RUNNING.lock().ok().and_then(|it| it.upgrade()) {
+        let _ = ctrlc::set_handler(|| match RUNNING.lock().upgrade() {
             Some(control) if !INTERRUPTED.swap(true, Relaxed) => {
                 control.cancel.store(true, Relaxed)
             }

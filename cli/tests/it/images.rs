@@ -53,3 +53,14 @@ fn samplers_are_named_in_words() {
     sample("repeat", 0.0).refuses("normalized");
     sample("cubic", 0.0).refuses("`cubic`");
 }
+
+#[test]
+fn the_rows_of_a_table_must_be_equally_long() {
+    let folder = Folder::new()
+        .with("k.cl", SOURCE)
+        .with("even.tsv", "1\t2\n3\t4\n")
+        .with("odd.csv", "1,2,3\n4\n");
+    let run = |file| folder.oclemu(&format!("run k.cl -k invert --global 2,2 --arg in=@{file}"));
+    run("even.tsv").exits(0).prints("2×2");
+    run("odd.csv").refuses("rows differ in length");
+}

@@ -132,3 +132,12 @@ fn ctrl_c_names_the_line() {
     let output = crate::support::Output::from(child.wait_with_output().unwrap());
     output.exits(2).says("interrupted").says("k.cl:2");
 }
+
+#[test]
+fn the_extremes_leave_out_padding_and_unset_values() {
+    let source =
+        "kernel void k(global float3 *v, global int *x) { v->xyz = (float3)(5, 6, 7); x[1] = 9; }";
+    let output =
+        Folder::new().with("k.cl", source).oclemu("run k.cl --global 1 -a v=zeros:1 -a x=uninit:3");
+    output.exits(0).prints("min 5, max 7").prints("min 9, max 9");
+}
