@@ -10,7 +10,7 @@ use crate::launch::{compile_with, signature};
 use crate::{Status, terminal};
 
 #[derive(clap::Args)]
-#[command(mut_args(|arg| arg.hide_env(true)))]
+#[command(after_help = EXAMPLES, mut_args(|arg| arg.hide_env(true)))]
 pub struct Args {
     /// An OpenCL C file
     file: PathBuf,
@@ -23,6 +23,11 @@ pub struct Args {
     #[command(flatten)]
     build: BuildFlags,
 }
+
+const EXAMPLES: &str = "\
+Examples:
+  oclemu build saxpy.cl
+  oclemu build blur.cl -I include -D RADIUS=3 --build-options -cl-std=CL3.0";
 
 pub fn main(args: &Args) -> Result<Status> {
     // The tree is most wanted when the wrong header has broken the build.

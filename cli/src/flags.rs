@@ -21,8 +21,11 @@ impl std::str::FromStr for Triple {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let numbers: Result<Vec<u64>, _> =
-            text.split([',', 'x']).map(|number| number.trim().parse()).collect();
+        let parts = || text.split([',', 'x']).map(str::trim);
+        if parts().skip(1).any(|part| part.len() == 3 && part.starts_with('0')) {
+            return Err("a comma separates dimensions; write thousands without one, as 1024".into());
+        }
+        let numbers: Result<Vec<u64>, _> = parts().map(str::parse).collect();
         match numbers {
             Ok(numbers) if numbers.len() <= 3 && !text.starts_with("0x") => Ok(Self(numbers)),
             _ => Err("expected one to three whole numbers, such as 1024 or 640,480".into()),

@@ -13,11 +13,12 @@ mod manual;
 mod profile;
 mod run;
 mod terminal;
+mod usage;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::{Parser, Subcommand};
+use anyhow::{Result, bail};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// A software OpenCL device: run, check, debug and profile kernels
 #[derive(Parser)]
@@ -111,8 +112,22 @@ impl From<Status> for ExitCode {
     }
 }
 
+/// Exits after help, or after an error that clap explains.
+fn parse() -> Result<Cli> {
+    let (words, mut definition) = (Vec::from_iter(std::env::args_os()), Cli::command());
+    let matches = definition.try_get_matches_from_mut(&words);
+    // `exec` needs no `--`, so any of the words that it has accepted may be its program's.
+    let name = words.get(1).filter(|&name| name != "exec" || matches.is_err());
+    let command = name.and_then(|name| definition.find_subcommand(name));
+    if let Some(slip) = command.and_then(|command| usage::single_dash(command, &words[2..])) {
+        bail!(slip);
+    }
+    let parsed = matches.and_then(|matches| Cli::from_arg_matches(&matches));
+    Ok(parsed.unwrap_or_else(|error| usage::with_tip(error).exit()))
+}
+
 fn main() -> ExitCode {
-    let status = match std::panic::catch_unwind(|| Cli::parse().command.run()) {
+    let status = match std::panic::catch_unwind(|| parse()?.command.run()) {
         Ok(Ok(status)) => status,
         Ok(Err(error)) => {
             terminal::error(format_args!("{error:#}"));

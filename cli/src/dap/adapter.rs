@@ -99,6 +99,10 @@ impl Adapter {
             self.dispatch(&request.command, arguments).map_err(|error| plain(&format!("{error:#}")))
         });
         self.client.respond(&request, outcome);
+        self.send_deferred();
+    }
+
+    pub fn send_deferred(&mut self) {
         self.later.drain(..).for_each(|(name, body)| self.client.event(name, body));
     }
 

@@ -33,6 +33,9 @@ impl Adapter {
         if request.context.as_deref() != Some("repl") {
             return self.value_of(text, context, format, false);
         }
+        if self.console.scripts.is_collecting() {
+            return self.command(text, context);
+        }
         // `n` and `i` are commands, but more often variables: a name that is in scope comes first.
         let is_command = debug::is_command(text);
         if !is_command || self.starts_with_known_name(text, context) {
@@ -70,19 +73,46 @@ impl Adapter {
         }
         if let Some(item) = context.item {
             self.client.say(&format!(
-                "Commands act on the chosen work-item. \"item {item}\" chooses the one that is selected.\n"
+                "Commands act on the chosen work-item. \
+                 \"item {item}\" chooses the one that is selected.\n"
             ));
         }
-        let mut output = String::new();
+        let (was_collecting, mut output) = (self.console.scripts.is_collecting(), String::new());
         let flow =
             self.console.execute(self.session.as_ref().context(NOT_LAUNCHED)?, line, &mut output);
-        self.forget_deleted_breakpoints();
-        match flow.inspect_err(|_| self.client.say(&output))? {
+        self.follow(flow).inspect_err(|_| self.client.say(&output))?;
+        if !was_collecting && self.console.scripts.is_collecting() {
+            output += debug::HOW_TO_END;
+        }
+        Ok(json!({"result": plain(output.trim_end()), "variablesReference": 0}))
+    }
+
+    /// Whether a line of a sourced file, or of a breakpoint's commands, can be carried out now.
+    pub fn has_queued(&self) -> bool {
+        let is_moving = matches!(self.phase, Phase::Running | Phase::Switching(_));
+        !is_moving && self.session.is_some() && self.console.scripts.has_waiting()
+    }
+
+    pub fn run_queued(&mut self) {
+        let Some(session) = &self.session else { return };
+        let mut output = String::new();
+        let flow = self.console.execute_waiting(session, &mut output);
+        self.client.say(&output);
+        if let Err(error) = self.follow(flow) {
+            self.client.say(&format!("{error:#}\n"));
+        }
+        self.send_deferred();
+    }
+
+    /// Tells the editor what a command has done.
+    fn follow(&mut self, flow: Result<Flow>) -> Result<()> {
+        self.mirror_breakpoints();
+        match flow? {
             Flow::Done => self.values_may_have_changed(),
             Flow::Running => self.went_on(),
             Flow::Quit => drop(self.terminate()?),
         }
-        Ok(json!({"result": plain(output.trim_end()), "variablesReference": 0}))
+        Ok(())
     }
 
     /// The program moves for a reason that the editor does not know to be a move.
@@ -106,7 +136,10 @@ impl Adapter {
         let is_command = typed.contains(' ') && debug::is_command(&typed);
         let as_expression = targets("print ").filter(|_| !is_command);
         let end = first + typed.encode_utf16().count();
-        let target = |(label, length): (String, usize)| json!({"label": label, "start": end.saturating_sub(length), "length": length});
+        let target = |(label, length): (String, usize)| {
+            let start = end.saturating_sub(length);
+            json!({"label": label, "start": start, "length": length})
+        };
         Ok(json!({"targets": Vec::from_iter(targets("").chain(as_expression).map(target))}))
     }
 }

@@ -1,17 +1,18 @@
 //! Starting, moving and ending the program.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use clap::Parser;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::{CommandFactory, Parser};
 use oclemu_debug::protocol::{Choose, Kill, Motion, Resume, Run};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Editor, Phase};
 use super::breakpoints::exception_filters;
-use crate::debug;
+use crate::{debug, usage};
 
 /// The arguments of `launch`.
 #[derive(Clone, Default, Deserialize, PartialEq)]
@@ -125,19 +126,41 @@ impl Adapter {
         if let Some(cwd) = &launch.cwd {
             std::env::set_current_dir(cwd).with_context(|| format!("\"cwd\" {}", cwd.display()))?;
         }
-        let words = Words::try_parse_from(&launch.args).map_err(|error| {
-            let text = error.to_string();
+        let words: Vec<_> = launch.args.iter().map(OsString::from).collect();
+        if let Some(slip) = usage::single_dash(&Words::command(), &words) {
+            bail!("\"args\": {slip}");
+        }
+        let Words { args } = Words::try_parse_from(words).map_err(|error| {
+            let text = usage::with_tip(error).to_string();
             let cause = text.split("\n\nUsage:").next().unwrap_or_default();
             anyhow!("\"args\": {}", cause.trim_start_matches("error: ").trim_end())
         })?;
-        let session = words.args.open(debug::Streams::Captured)?;
+        let session = args.open(debug::Streams::Captured)?;
         *self.interrupt.lock() = Some(Box::new(session.interrupter()));
         (self.session, self.launch) = (Some(session), launch);
-        self.install_breakpoints()
+        self.install_breakpoints()?;
+        if args.has_script() {
+            self.client.say("-x, --ex and --batch have no effect here. Try \"source FILE\".\n");
+        }
+        // The numbers of an earlier engine's breakpoints mean nothing to this one.
+        self.console.scripts = Default::default();
+        self.break_at(if self.launch.no_debug { &[] } else { &args.breakpoints });
+        Ok(())
+    }
+
+    /// Sets the breakpoints of `--break`.
+    fn break_at(&mut self, locations: &[String]) {
+        let Some(session) = &self.session else { return };
+        for location in locations {
+            let mut output = String::new();
+            let result = self.console.execute(session, &format!("break {location}"), &mut output);
+            self.client.say(&result.map_or_else(|error| format!("{error:#}\n"), |_| output));
+        }
     }
 
     fn start_if_ready(&mut self) -> Result<Value> {
         if self.is_configured && self.session.is_some() {
+            self.mirror_breakpoints();
             self.call(Run { stop_at_entry: self.launch.stop_on_entry && !self.launch.no_debug })?;
             self.enter(Phase::Running);
         }
@@ -167,6 +190,7 @@ impl Adapter {
             Phase::Running | Phase::Switching(_) => self.session()?.interrupter()(),
             _ => drop(self.stop()?),
         }
+        self.console.scripts.abandoner()();
         Ok(Value::Null)
     }
 

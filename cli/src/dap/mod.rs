@@ -14,22 +14,34 @@ mod transport;
 mod variables;
 mod views;
 
-use anyhow::Result;
-use crossbeam::channel::{never, select_biased};
+use std::io::IsTerminal;
+use std::time::Duration;
 
-use crate::Status;
+use anyhow::Result;
+use crossbeam::channel::{after, never, select_biased};
+
+use crate::{Status, terminal};
 use adapter::Adapter;
 
 #[derive(clap::Args)]
-#[command(after_help = "An editor starts this command. docs/editors.md gives the set-up.")]
+#[command(after_help = HELP)]
 pub struct Args {}
 
+const HELP: &str = "\
+An editor starts this command, and says what to debug in its launch configuration:
+  {\"type\": \"oclemu\", \"request\": \"launch\", \"args\": [\"saxpy.cl\", \"--global\", \"1024\"]}
+\"args\" holds the words that would follow `oclemu debug`. docs/editors.md gives the set-up.";
+
 pub fn main(_: &Args) -> Result<Status> {
+    if std::io::stdin().is_terminal() {
+        terminal::note("this command waits for an editor; at a terminal, use `oclemu debug`");
+    }
     let (client, _stray_output) = transport::Client::take_standard_streams()?;
     let mut adapter = Adapter::new(client);
     let requests = transport::read_requests(adapter.interrupt.clone());
     while !adapter.is_disconnected {
         let events = adapter.session.as_ref().map_or_else(never, |it| it.events().clone());
+        let queued = if adapter.has_queued() { after(Duration::ZERO) } else { never() };
         // Requests come first, so that a flood of output cannot keep `pause` waiting.
         select_biased! {
             recv(requests) -> request => match request {
@@ -37,6 +49,7 @@ pub fn main(_: &Args) -> Result<Status> {
                 Err(_) => break,
             },
             recv(events) -> event => adapter.relay(&event?),
+            recv(queued) -> _ => adapter.run_queued(),
         }
     }
     Ok(Status::Clean)

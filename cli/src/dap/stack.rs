@@ -36,7 +36,8 @@ impl Threads {
 
     /// The body of a `continued` event.
     pub fn all_continued(&mut self) -> Value {
-        json!({"threadId": self.id(self.shown.first().copied().flatten()), "allThreadsContinued": true})
+        let thread = self.id(self.shown.first().copied().flatten());
+        json!({"threadId": thread, "allThreadsContinued": true})
     }
 }
 

@@ -27,13 +27,16 @@ pub fn read_requests(interrupt: Interrupt) -> Receiver<Request> {
     let (sender, requests) = crossbeam::channel::unbounded();
     std::thread::spawn(move || {
         let mut input = io::stdin().lock();
-        // The main thread may be waiting for a long evaluation, which only this one can end.
+        // The main thread may be waiting for a long evaluation or a search of the past, which only
+        // this one can end.
         let end_work = || interrupt.lock().iter().for_each(|interrupt| interrupt());
         while let Ok(Some(body)) = read_body(&mut input) {
             let request = parse(body);
-            let is_last = request.command == "disconnect";
+            let (is_pause, is_last) = (request.command == "pause", request.command == "disconnect");
             if sender.send(request).is_err() || is_last {
                 break;
+            } else if is_pause {
+                end_work();
             }
         }
         drop(sender);

@@ -14,7 +14,6 @@ use super::adapter::Adapter;
 
 /// For an editor that asks for more elements than this without paging, they are put in ranges.
 const PAGE: u64 = 1000;
-const MAX_ELEMENTS: u64 = 100_000;
 const MAX_READ_BYTES: u64 = 16 << 20;
 
 /// What a `variablesReference` stands for.
@@ -103,8 +102,13 @@ impl Adapter {
             (Scope::Buffers, "Buffers", None),
         ];
         let described = scopes.into_iter().filter(|_| in_kernel).map(|(scope, name, hint)| {
-            let reference = self.containers.add(Container { context, contents: Contents::Scope(scope) });
-            json!({"name": name, "presentationHint": hint, "variablesReference": reference, "expensive": false})
+            let container = Container { context, contents: Contents::Scope(scope) };
+            json!({
+                "name": name,
+                "presentationHint": hint,
+                "variablesReference": self.containers.add(container),
+                "expensive": false,
+            })
         });
         Ok(json!({"scopes": Vec::from_iter(described)}))
     }
@@ -121,7 +125,7 @@ impl Adapter {
         {
             return Ok(json!({"variables": self.ranges(container.context, of, range.clone())}));
         }
-        let count = if request.count == 0 { MAX_ELEMENTS } else { request.count.min(MAX_ELEMENTS) };
+        let count = if request.count == 0 { u64::MAX } else { request.count };
         let found = self.contents(&container, request.start, count, request.format.into())?;
         let described = found.into_iter().map(|Variable { name, value }| {
             let mut object = self.describe_value("value", &value, container.context);
@@ -161,7 +165,8 @@ impl Adapter {
             let range = start..all.end.min(start + size);
             let name = format!("[{start}..{}]", range.end - 1);
             let contents = Contents::Children { of: of.to_owned(), range, indexed: true };
-            json!({"name": name, "value": "", "variablesReference": self.containers.add(Container { context, contents })})
+            let reference = self.containers.add(Container { context, contents });
+            json!({"name": name, "value": "", "variablesReference": reference})
         };
         all.clone().step_by(size as usize).map(range).collect()
     }
@@ -176,6 +181,7 @@ impl Adapter {
         let (of, indexed) = (value.expression.clone(), value.indexed);
         let contents = Contents::Children { of, range: 0..value.children, indexed };
         let count = (value.children > 0).then_some(value.children.min(i32::MAX as u64));
+        let reference = count.map_or(0, |_| self.containers.add(Container { context, contents }));
         let memory = |address| match context.item {
             // Each work-item has its own memory at a private address.
             Some(item) => format!("{address:#x}@{item}"),
@@ -184,7 +190,7 @@ impl Adapter {
         json!({
             key: value.text,
             "type": value.type_name,
-            "variablesReference": count.map_or(0, |_| self.containers.add(Container { context, contents })),
+            "variablesReference": reference,
             "indexedVariables": count.filter(|_| indexed),
             "namedVariables": count.filter(|_| !indexed),
             "memoryReference": value.address.map(memory),

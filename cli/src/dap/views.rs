@@ -61,7 +61,8 @@ impl Adapter {
         };
         ensure!(
             grid.cells() * grid.components <= MAX_NUMBERS,
-            "That is more than the limit of {MAX_NUMBERS} numbers. Draw the group, or a part such as a[0]@4096."
+            "That is more than the limit of {MAX_NUMBERS} numbers. \
+             Draw the group, or a part such as a[0]@4096."
         );
         Ok(json!({
             "origin": grid.origin,

@@ -12,7 +12,7 @@ use super::{listing, style};
 
 pub use oclemu_icd::CALLS;
 
-const KEYWORDS: &[&str] = &["item", "group", "launch", "if"];
+pub const KEYWORDS: &[&str] = &["item", "group", "launch", "if"];
 
 pub fn code(shell: &mut Shell, text: &str, temporary: bool) -> Result<()> {
     let spec = code_spec(shell, text)?;
@@ -76,16 +76,23 @@ fn launch_number(text: &str) -> Result<u64> {
 
 fn with_clauses(shell: &Shell, trigger: Trigger, clauses: &[Clause]) -> Result<Spec> {
     let mut spec = Spec::from(trigger);
+    restrict(&mut spec, clauses)?;
+    spec.condition = spec.condition.map(|condition| shell.expand(&condition)).transpose()?;
+    Ok(spec)
+}
+
+/// Applies clauses that start with the [`KEYWORDS`].
+pub fn restrict(spec: &mut Spec, clauses: &[Clause]) -> Result<()> {
     for &(keyword, text) in clauses {
         match keyword {
             "item" | "group" if spec.who != Who::Default => bail!("Give one item or one group."),
             "item" => spec.who = Who::Item(text.parse()?),
             "group" => spec.who = Who::Group(text.parse()?),
             "launch" => spec.launch = Some(launch_number(text)?),
-            _ => spec.condition = Some(shell.expand(parse::required(text, "boolean expression")?)?),
+            _ => spec.condition = Some(parse::required(text, "boolean expression")?.into()),
         }
     }
-    Ok(spec)
+    Ok(())
 }
 
 fn add(shell: &mut Shell, spec: Spec) -> Result<()> {
@@ -163,6 +170,9 @@ pub fn list(shell: &mut Shell, text: &str) -> Result<()> {
         for detail in details(spec, binding, *hits) {
             shell.say(format!("\t{detail}"));
         }
+        for command in shell.console.scripts.list(*id) {
+            *shell.out += &format!("        {command}\n");
+        }
     }
     Ok(())
 }
@@ -192,7 +202,7 @@ fn details(spec: &Spec, binding: &Binding, hits: u64) -> impl Iterator<Item = St
 }
 
 /// The breakpoints with the numbers in `text`, or all of them.
-fn selected(shell: &Shell, text: &str) -> Result<Vec<Breakpoint>> {
+pub fn selected(shell: &Shell, text: &str) -> Result<Vec<Breakpoint>> {
     let ranges = parse::ranges(text.trim_start_matches("breakpoints"))?;
     let mut all = shell.call(Breakpoints {})?;
     for range in &ranges {

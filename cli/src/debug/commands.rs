@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use oclemu_debug::protocol::{Access, Motion};
 
 use super::console::{Flow, Shell};
-use super::{across, breakpoints, frames, help, info, listing, memory, running, values};
+use super::{across, breakpoints, frames, help, info, listing, memory, running, scripts, values};
 
 pub struct Command {
     /// The full name, then its short forms. Any other unambiguous prefix works too.
@@ -133,6 +133,16 @@ numbered from 1; after a kernel's name, N counts the launches of that kernel.
     Stopping ["ignore"], "N COUNT", Nothing, Never, breakpoints::ignore,
     "Pass a breakpoint this many times.
   ignore 1 100";
+
+    Stopping ["commands"], "[N | N-M]...", Nothing, Never, scripts::commands,
+    "Give a breakpoint commands to run when it stops; by default, the last one.
+They follow on lines of their own, up to `end`. A first line `silent` hides the stop, and those
+after one that moves the program are left out.
+  commands 2
+  silent
+  across sum
+  continue
+  end";
 
     Stopping ["enable", "en"], "[N | N-M]...", Nothing, Never,
     |shell, text| breakpoints::enable(shell, text, true),
@@ -305,6 +315,10 @@ Formats are those of print, and s for a string. Sizes are b, h, w and g: 1, 2, 4
     "Print text; \\n ends the line.
   echo after the loop\\n";
 
+    Other ["source"], "FILE", Nothing, Never, scripts::source,
+    "Run the commands in a file.
+  source breakpoints.gdb";
+
     Other ["record"], "", Nothing, Never, running::record,
     "Not needed: every launch can be run backwards.";
 
@@ -332,6 +346,14 @@ pub const INFO: &[Command] = table! {
     Looking ["macro"], "NAME", Expression, Never, info::definition, "The definition of a macro.";
 };
 
+/// Commands of gdb that are missing here, and what to do instead.
+const MISSING: &[(&[&str], &str)] = &[
+    (&["thread"], "Choose a work-item with \"item X,Y,Z\"."),
+    (&["stepi", "si", "nexti", "ni", "disassemble"], "A kernel has no machine code here."),
+    (&["jump", "return"], "Go back with \"reverse-step\", or use \"set var\"."),
+    (&["if", "else", "while", "define"], "A breakpoint takes a condition, and \"commands\"."),
+];
+
 fn quit(shell: &mut Shell, _: &str) -> Result<()> {
     shell.flow = Flow::Quit;
     Ok(())
@@ -355,6 +377,10 @@ pub fn find(table: &'static [Command], word: &str, family: &str) -> Result<&'sta
     match table.iter().filter(starts).collect::<Vec<_>>()[..] {
         [command] => Ok(command),
         [] => {
+            let missing = MISSING.iter().find(|(names, _)| names.contains(&word));
+            if let Some((_, advice)) = missing.filter(|_| family.is_empty()) {
+                bail!("gdb's \"{word}\" is not supported.  {advice}");
+            }
             let distance = |name: &&str| strsim::damerau_levenshtein(name, word);
             let nearest = table.iter().map(|command| command.names[0]).min_by_key(distance);
             match nearest.filter(|name| distance(name) <= word.len() / 3) {

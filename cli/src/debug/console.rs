@@ -5,6 +5,7 @@ use oclemu_debug::Session;
 use oclemu_debug::protocol::{Call, Context, Format, Source, Value};
 
 use super::commands::{self, COMMANDS};
+use super::scripts::Scripts;
 
 /// What follows a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +20,7 @@ pub enum Flow {
 pub struct Console {
     /// The selected frame.
     pub frame: usize,
+    pub scripts: Scripts,
     /// The values `$1`, `$2` and so on.
     pub(super) history: Vec<Value>,
     /// The user's `$name` variables.
@@ -62,7 +64,28 @@ pub(super) struct Shell<'a> {
 impl Console {
     /// Appends the command's output, which may hold colour codes, to `out`.
     pub fn execute(&mut self, session: &Session, line: &str, out: &mut String) -> Result<Flow> {
-        let line = if line.trim().is_empty() { self.repeat.clone() } else { line.trim().into() };
+        self.scripts.begin_typed();
+        self.carry_out(session, line.trim(), out)
+    }
+
+    /// Executes the next line of a sourced file or of a breakpoint's commands, if one waits.
+    pub fn execute_waiting(&mut self, session: &Session, out: &mut String) -> Result<Flow> {
+        let Some(line) = self.scripts.take() else { return Ok(Flow::Done) };
+        // An empty line still repeats what the user typed.
+        let repeat = std::mem::take(&mut self.repeat);
+        let flow = self.carry_out(session, line.trim(), out);
+        self.repeat = repeat;
+        if self.scripts.has_ended() {
+            self.scripts.close_list();
+        }
+        flow
+    }
+
+    fn carry_out(&mut self, session: &Session, line: &str, out: &mut String) -> Result<Flow> {
+        if self.scripts.is_collecting() {
+            return self.scripts.collect(line).map(|()| Flow::Done);
+        }
+        let line = if line.is_empty() { self.repeat.clone() } else { line.into() };
         self.repeat.clear();
         if line.is_empty() || line.starts_with('#') {
             return Ok(Flow::Done);
@@ -72,6 +95,9 @@ impl Console {
         self.repeat = command.repeat.line(word, &line).into();
         let mut shell = self.shell(session, out);
         (command.run)(&mut shell, arguments)?;
+        if shell.flow == Flow::Running {
+            shell.console.scripts.moved();
+        }
         Ok(shell.flow)
     }
 

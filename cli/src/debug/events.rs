@@ -26,6 +26,19 @@ impl Console {
 fn stopped(shell: &mut Shell, stop: &Stop) {
     shell.console.frame = 0;
     shell.console.stopped_by = None;
+    let hit = match &stop.reason {
+        Reason::Breakpoint { id, .. } | Reason::Caught { id, .. } => Some(*id),
+        Reason::Watch { breakpoint, .. } => Some(breakpoint.id),
+        _ => None,
+    };
+    let before = shell.out.len();
+    announce(shell, stop);
+    if hit.is_some_and(|id| shell.console.scripts.hit(id)) {
+        shell.out.truncate(before);
+    }
+}
+
+fn announce(shell: &mut Shell, stop: &Stop) {
     let item = stop.item.map(|id| format!("work-item {id}"));
     let cause = cause(shell, stop);
     if let Some(frame) = &stop.frame {

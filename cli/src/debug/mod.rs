@@ -14,6 +14,7 @@ mod memory;
 mod parse;
 mod prompt;
 mod running;
+mod scripts;
 mod style;
 mod values;
 
@@ -22,28 +23,31 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use oclemu_debug::protocol::{Choose, Error, Id};
 use oclemu_debug::{Loaded, Session, Stdin, Target};
 use oclemu_runtime::Settings;
 
+pub use breakpoints::{KEYWORDS, restrict};
 pub use complete::complete;
 pub use console::{Console, Flow};
 pub use parse::clauses;
 use prompt::Prompt;
+pub use scripts::HOW_TO_END;
 
 use crate::flags::Triple;
 use crate::host::Host;
 use crate::{Status, data, launch, terminal};
 
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The work-item to follow [default: the first to reach a breakpoint]
     #[arg(long, value_name = "X[,Y[,Z]]")]
     item: Option<Triple>,
     /// Set a breakpoint, as the break command would, and run to it
     #[arg(long = "break", short, value_name = "LOCATION")]
-    breakpoints: Vec<String>,
+    pub breakpoints: Vec<String>,
     /// Run the commands in this file first
     #[arg(short = 'x', long = "command", value_name = "SCRIPT")]
     scripts: Vec<PathBuf>,
@@ -63,6 +67,14 @@ pub struct Args {
     target: launch::Target,
 }
 
+const EXAMPLES: &str = "\
+Examples:
+  oclemu debug saxpy.cl --global 1024 --item 7 --break 5
+  oclemu debug --break saxpy -- ./my_program input.dat
+  oclemu debug launch.sim --batch -x script.gdb
+
+The commands are gdb's. Type `help` at the prompt for a list.";
+
 /// Where a host program's output goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Streams {
@@ -72,10 +84,22 @@ pub enum Streams {
 }
 
 impl Args {
+    /// Whether it has flags that only the prompt heeds.
+    pub fn has_script(&self) -> bool {
+        self.batch || !self.scripts.is_empty() || !self.commands.is_empty()
+    }
+
     /// The session for these arguments, with the work-item chosen and nothing started.
     pub fn open(&self, streams: Streams) -> Result<Session> {
         let target = match (self.attach, self.target.host_program()?) {
-            (Some(id), _) => Target::Attach(id),
+            (Some(id), _) => {
+                if let Some(flag) = self.target.launch.words().first() {
+                    terminal::warn(format_args!(
+                        "{flag} has no effect on a program that is running"
+                    ));
+                }
+                Target::Attach(id)
+            }
             (None, Some(program)) => {
                 host(self.target.settings(), program, self.stdin.clone(), streams)?
             }
@@ -136,24 +160,22 @@ pub fn is_command(line: &str) -> bool {
 pub fn main(args: &Args) -> Result<Status> {
     let scripts =
         args.scripts.iter().map(|path| data::read_text(path)).collect::<Result<Vec<_>>>()?;
-    let is_scripted =
-        !scripts.is_empty() || !args.commands.is_empty() || !args.breakpoints.is_empty();
+    let has_commands = !scripts.is_empty() || !args.commands.is_empty();
+    let is_piped = !std::io::stdin().is_terminal();
     ensure!(
-        !args.batch || is_scripted || !std::io::stdin().is_terminal(),
+        !args.batch || has_commands || is_piped || !args.breakpoints.is_empty(),
         "--batch needs commands: give -x SCRIPT, or pipe them in"
     );
     let session = args.open(Streams::Inherited)?;
-    let mut prompt = open_prompt(&session)?;
+    let mut prompt = Prompt::open(&session)?;
     for location in &args.breakpoints {
         prompt.command(&format!("break {location}"))?;
     }
     if !args.breakpoints.is_empty() {
         prompt.command("run")?;
     }
-    scripts.iter().chain(&args.commands).try_for_each(|text| prompt.script(text))?;
-    if !args.batch
-        || scripts.is_empty() && args.commands.is_empty() && !std::io::stdin().is_terminal()
-    {
+    scripts.iter().chain([&args.commands.join("\n")]).try_for_each(|text| prompt.script(text))?;
+    if !args.batch || is_piped && !has_commands {
         if args.attach.is_some() && args.breakpoints.is_empty() {
             terminal::note("set your breakpoints; `run` lets the program go on");
         }
@@ -165,13 +187,8 @@ pub fn main(args: &Args) -> Result<Status> {
 /// `exec -i`: stops at the first line of the first kernel, as Oclgrind does.
 pub fn interactive(settings: Settings, program: &[OsString]) -> Result<Status> {
     let session = Session::new(host(settings, program, None, Streams::Inherited)?)?;
-    let mut prompt = open_prompt(&session)?;
+    let mut prompt = Prompt::open(&session)?;
     prompt.command("start")?;
     prompt.interact()?;
     Ok(Status::found_if(prompt.found))
-}
-
-fn open_prompt(session: &Session) -> Result<Prompt<'_>> {
-    ctrlc::set_handler(session.interrupter()).context("cannot handle Ctrl-C")?;
-    Ok(Prompt::new(session))
 }

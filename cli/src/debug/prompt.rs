@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use oclemu_debug::Session;
-use oclemu_debug::protocol::{Channel, Event, Reason};
+use oclemu_debug::protocol::{Channel, Ending, Event, Exit, Reason};
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor};
 
-use super::{Console, Flow};
+use super::{Console, Flow, HOW_TO_END};
 use crate::terminal;
 
 pub struct Prompt<'a> {
@@ -25,17 +25,35 @@ pub struct Prompt<'a> {
 }
 
 impl<'a> Prompt<'a> {
-    pub fn new(session: &'a Session) -> Self {
-        Self { session, console: Console::default(), quit: false, failed: false, found: false }
+    /// Takes over Ctrl-C.
+    pub fn open(session: &'a Session) -> Result<Self> {
+        let console = Console::default();
+        let (abandon, interrupt) = (console.scripts.abandoner(), session.interrupter());
+        let handler = move || {
+            abandon();
+            interrupt();
+        };
+        ctrlc::set_handler(handler).context("cannot handle Ctrl-C")?;
+        Ok(Self { session, console, quit: false, failed: false, found: false })
     }
 
-    /// Carries out a command, and waits until what it started has stopped.
+    /// Carries out a command, and any that it brings along, and waits until the program has stopped.
     pub fn command(&mut self, line: &str) -> Result<()> {
         if self.quit {
             return Ok(());
         }
         let mut out = String::new();
         let flow = self.console.execute(self.session, line, &mut out);
+        self.conclude(flow, out)?;
+        while !self.quit && self.console.scripts.has_waiting() {
+            let mut out = String::new();
+            let flow = self.console.execute_waiting(self.session, &mut out);
+            self.conclude(flow, out)?;
+        }
+        Ok(())
+    }
+
+    fn conclude(&mut self, flow: Result<Flow>, out: String) -> Result<()> {
         terminal::print(out)?;
         match flow {
             Ok(Flow::Done) => {}
@@ -55,6 +73,7 @@ impl<'a> Prompt<'a> {
         self.console.describe(self.session, event, &mut out);
         self.found |=
             matches!(event, Event::Stopped(stop) if matches!(stop.reason, Reason::Finding { .. }));
+        self.failed |= matches!(event, Event::Exited(Exit { ending: Ending::Failed(_), .. }));
         match event {
             Event::Output(output) if output.channel == Channel::Finding => {
                 self.found = true;
@@ -71,7 +90,9 @@ impl<'a> Prompt<'a> {
     /// As in gdb, an empty line in a script repeats nothing.
     pub fn script(&mut self, text: &str) -> Result<()> {
         let mut lines = text.lines().filter(|line| !line.trim().is_empty());
-        lines.try_for_each(|line| self.command(line))
+        lines.try_for_each(|line| self.command(line))?;
+        self.console.scripts.close_list();
+        Ok(())
     }
 
     pub fn interact(&mut self) -> Result<()> {
@@ -97,9 +118,18 @@ impl<'a> Prompt<'a> {
         // A prompt without history still works, as it must in a read-only home folder.
         let _ = history.as_ref().map(|path| editor.load_history(path));
         while !self.quit {
-            match editor.readline("(oclemu) ") {
-                Ok(line) => self.command(&line)?,
-                Err(ReadlineError::Interrupted) => terminal::eprint("Quit\n"),
+            let was_collecting = self.console.scripts.is_collecting();
+            match editor.readline(if was_collecting { ">" } else { "(oclemu) " }) {
+                Ok(line) => {
+                    self.command(&line)?;
+                    if !was_collecting && self.console.scripts.is_collecting() {
+                        terminal::print(format_args!("{HOW_TO_END}\n"))?;
+                    }
+                }
+                Err(ReadlineError::Interrupted) => {
+                    self.console.scripts.close_list();
+                    terminal::eprint("Quit\n");
+                }
                 Err(ReadlineError::Eof) => break,
                 Err(error) => return Err(error).context("cannot read the terminal"),
             }

@@ -48,7 +48,7 @@ pub fn set(shell: &mut Shell, text: &str) -> Result<()> {
         _ => text,
     };
     if !assignment.contains('=') && !assignment.contains("++") && !assignment.contains("--") {
-        bail!("\"set\" takes an assignment, as in: set var sum = 0");
+        bail!("\"set\" takes an assignment, as in: set var sum = 0.  There are no settings.");
     }
     let named = assignment.strip_prefix('$').and_then(|rest| rest.split_once('='));
     match named.filter(|(name, _)| name.trim().chars().all(|c| c.is_alphanumeric() || c == '_')) {

@@ -98,7 +98,7 @@ impl LaunchArgs {
     }
 
     /// The words that give this launch again.
-    pub(super) fn words(&self) -> Vec<String> {
+    pub fn words(&self) -> Vec<String> {
         let file = self.file.iter().map(|file| match file.to_string_lossy() {
             name if name.starts_with('-') => format!("./{name}"),
             name => name.into(),

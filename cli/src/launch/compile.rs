@@ -1,8 +1,9 @@
 //! Building a file, and choosing one of its kernels.
 
+use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use oclemu_frontend::{Build, BuildOptions, Disk, Program, Source};
 use oclemu_ir::{KernelInfo, Parameter, Permission, Type, Types};
 use oclemu_report::counted;
@@ -21,6 +22,12 @@ pub fn compile_with<T>(
     build: impl FnOnce(Source, &BuildOptions) -> Build<T>,
 ) -> Result<T> {
     let options = BuildOptions::parse(&flags.text())?;
+    ensure!(
+        !is_executable(path),
+        "{0} is a program, not OpenCL C; a host program goes after `--`, as in \
+         `oclemu exec -- {0}` or `oclemu debug -- {0}`",
+        path.display()
+    );
     let source = Source::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     let build = build(source, &options);
     if !build.diagnostics.is_empty() {
@@ -29,6 +36,14 @@ pub fn compile_with<T>(
     let errors = build.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
     let errors = counted(errors as u64, "error");
     build.output.with_context(|| format!("cannot build {}: {errors}", path.display()))
+}
+
+/// Whether a file starts as ELF, 64-bit Mach-O or a script does. A pipe is left unread.
+fn is_executable(path: &Path) -> bool {
+    let mut start = [0; 4];
+    path.is_file()
+        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && matches!(&start, b"\x7fELF" | b"\xcf\xfa\xed\xfe" | [b'#', b'!', ..])
 }
 
 /// The index of the kernel with this name, or else of the only one.

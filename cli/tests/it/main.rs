@@ -5,6 +5,7 @@ mod bad_input;
 mod build;
 mod builtins;
 mod checks;
+mod dap;
 mod data_files;
 mod debug;
 mod diff;

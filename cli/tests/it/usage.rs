@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use crate::support::{Output, command, oclemu, repository};
+use crate::support::{Folder, Output, command, oclemu, repository};
 
 #[test]
 fn a_bad_flag_is_named() {
@@ -11,6 +11,22 @@ fn a_bad_flag_is_named() {
     oclemu("run k.cl --timeout 0").refuses("--timeout");
     oclemu("run k.cl --sub-group-size 3").refuses("--sub-group-size");
     oclemu("run k.cl --groups 5-2").refuses("--groups");
+}
+
+#[test]
+fn a_common_slip_is_explained() {
+    for command in ["run k.cl", "build k.cl", "debug k.cl", "exec"] {
+        oclemu(&format!("{command} -cl-std=CL2.0")).refuses("--build-options -cl-std=CL2.0");
+    }
+    oclemu("build kernels/saxpy.cl --build-options -cl-std=CL2.0").exits(0);
+    oclemu("debug kernels/saxpy.cl --global 4 -batch").refuses("write --batch");
+    oclemu("debug k.cl -ex run").refuses("write --ex");
+    oclemu("run k.cl --global 1,024").refuses("thousands");
+    oclemu("run k.cl --global 4 4").refuses("640,480");
+    oclemu("run k.cl n=4").refuses("--arg n=4");
+    oclemu("k.cl --global 4").refuses("oclemu run k.cl");
+    let folder = Folder::new().with("app", b"\x7fELF\x02\x01");
+    folder.oclemu("debug app").refuses("oclemu debug -- app");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The editor's breakpoints. They have ids of their own, since they can be set before there is an
 //! engine, and since one that the engine refuses stays in the editor with the reason.
+//!
+//! One that a command makes is offered to the editor, and is the editor's from then on.
 
 mod requests;
 mod spec;
@@ -37,6 +39,12 @@ impl Entry {
     fn is(&self, engine_id: u32) -> bool {
         self.state.as_ref().is_ok_and(|breakpoint| breakpoint.id == engine_id)
     }
+}
+
+/// The key of the source, and the line, where a breakpoint has bound.
+fn line_of(breakpoint: &Breakpoint) -> Option<(&str, u32)> {
+    let Binding::Bound { place, .. } = &breakpoint.binding else { return None };
+    Some((&place.source.key, place.line))
 }
 
 #[derive(Default)]
@@ -139,6 +147,8 @@ impl Adapter {
             let entry = entry.clone();
             let body = json!({"reason": "changed", "breakpoint": self.describe_breakpoint(&entry)});
             self.client.event("breakpoint", body);
+        } else {
+            self.mirror_breakpoints();
         }
     }
 
@@ -149,13 +159,39 @@ impl Adapter {
         }
     }
 
-    /// Takes out of the editor what a command has deleted.
-    pub fn forget_deleted_breakpoints(&mut self) {
+    /// Takes out of the editor what a command has deleted, and puts in what one has made.
+    pub fn mirror_breakpoints(&mut self) {
         let Ok(present) = self.call(protocol::Breakpoints {}) else { return };
         let ids =
             self.breakpoints.entries.iter().filter_map(|entry| Some(entry.state.as_ref().ok()?.id));
         let gone: Vec<_> = ids.filter(|&id| present.iter().all(|it| it.id != id)).collect();
         gone.into_iter().for_each(|id| self.breakpoint_deleted(id));
+        present.iter().for_each(|breakpoint| self.offer(breakpoint));
+    }
+
+    /// The editor learns only the line, and has room for one breakpoint there. When it sends that
+    /// line back as a plain breakpoint, the entry matches, and so keeps its condition.
+    fn offer(&mut self, breakpoint: &Breakpoint) {
+        let Some(place) = line_of(breakpoint).filter(|_| breakpoint.spec.log.is_none()) else {
+            return;
+        };
+        let mut known =
+            self.breakpoints.entries.iter().filter_map(|entry| entry.state.as_ref().ok());
+        if known.any(|known| known.id == breakpoint.id || line_of(known) == Some(place)) {
+            return;
+        }
+        let (file, line) = (place.0.to_owned(), place.1);
+        let spec = Trigger::Code(Location::Line { file: Some(file.clone()), line }).into();
+        self.breakpoints.made += 1;
+        let entry = Entry {
+            id: self.breakpoints.made,
+            group: Group::Source(file),
+            wish: Some(Wish { spec, afterwards: Afterwards::StopAlways }),
+            state: Ok(breakpoint.clone()),
+        };
+        let body = json!({"reason": "new", "breakpoint": self.describe_breakpoint(&entry)});
+        self.client.event("breakpoint", body);
+        self.breakpoints.entries.push(entry);
     }
 
     fn describe_breakpoint(&mut self, entry: &Entry) -> Value {
@@ -165,7 +201,15 @@ impl Adapter {
             }
             _ => None,
         };
-        let unverified = |reason, message: &str| json!({"id": entry.id, "verified": false, "reason": reason, "message": message, "line": asked_line});
+        let unverified = |reason, message: &str| {
+            json!({
+                "id": entry.id,
+                "verified": false,
+                "reason": reason,
+                "message": message,
+                "line": asked_line,
+            })
+        };
         match entry.state.as_ref().map(|breakpoint| &breakpoint.binding) {
             Ok(Binding::Armed) => json!({"id": entry.id, "verified": true}),
             Ok(Binding::Bound { place, moved, .. }) => {

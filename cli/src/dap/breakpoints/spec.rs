@@ -1,10 +1,10 @@
 //! Reads the condition, hit count and message that the editor gives a breakpoint.
 
 use anyhow::{Context, Result};
-use oclemu_debug::protocol::{Log, Spec, Trigger, Who};
+use oclemu_debug::protocol::{Log, Spec, Trigger};
 use serde::Deserialize;
 
-use crate::debug::clauses;
+use crate::debug;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -44,7 +44,7 @@ impl Options {
 
 /// A condition is an expression, or what may follow a place at the prompt: `item 5 if sum > 0`.
 fn restrict(spec: &mut Spec, condition: &str) -> Result<()> {
-    let (before, found) = clauses(condition, &["item", "group", "launch", "if"]);
+    let (before, found) = debug::clauses(condition, debug::KEYWORDS);
     let is_clause = |&(keyword, text): &(&str, &str)| {
         keyword == "if" || text.starts_with(|c: char| c.is_ascii_digit() || c == '(')
     };
@@ -52,17 +52,7 @@ fn restrict(spec: &mut Spec, condition: &str) -> Result<()> {
         spec.condition = Some(condition.to_owned());
         return Ok(());
     }
-    for (keyword, text) in found {
-        match keyword {
-            "item" => spec.who = Who::Item(text.parse()?),
-            "group" => spec.who = Who::Group(text.parse()?),
-            "launch" => {
-                spec.launch = Some(text.parse().context("A launch is named by its number")?)
-            }
-            _ => spec.condition = Some(text.to_owned()),
-        }
-    }
-    Ok(())
+    debug::restrict(spec, &found)
 }
 
 /// How many hits to pass at first, and what to do then.

@@ -1,8 +1,11 @@
 //! `oclemu debug`.
 
+#[cfg(unix)]
 mod host;
 mod random;
+mod scripts;
 mod sessions;
+#[cfg(unix)]
 mod terminal;
 
 use std::io::{Read, Write};

@@ -1,0 +1,118 @@
+//! `oclemu dap`, where it meets the prompt's commands. `cli/vscode/test` covers the protocol.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::{Child, ChildStdout, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::support::{Folder, command};
+
+const KERNEL: &str = "kernel void k(global int *x) {
+    int id = get_global_id(0);
+    x[id] = id;
+    x[id] *= 2;
+}";
+
+struct Editor {
+    adapter: Child,
+    messages: BufReader<ChildStdout>,
+    events: Vec<Value>,
+    _folder: Folder,
+}
+
+impl Editor {
+    fn launch(flags: &str) -> Self {
+        let folder = Folder::new().with("k.cl", KERNEL);
+        let mut command = command(folder.path());
+        let mut adapter =
+            command.arg("dap").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let messages = BufReader::new(adapter.stdout.take().unwrap());
+        let mut editor = Self { adapter, messages, events: Vec::new(), _folder: folder };
+        editor.request("initialize", json!({}));
+        editor
+            .request("launch", json!({"args": shlex::split(&format!("k.cl --global 8 {flags}"))}));
+        editor.request("configurationDone", json!({}));
+        editor
+    }
+
+    fn receive(&mut self) -> Value {
+        let mut header = String::new();
+        while !header.ends_with("\r\n\r\n") {
+            assert_ne!(self.messages.read_line(&mut header).unwrap(), 0, "{:#?}", self.events);
+        }
+        let mut body = vec![0; header.trim().rsplit(' ').next().unwrap().parse().unwrap()];
+        self.messages.read_exact(&mut body).unwrap();
+        serde_json::from_slice(&body).unwrap()
+    }
+
+    /// Gives the body of the response.
+    fn request(&mut self, command: &str, arguments: Value) -> Value {
+        let body = json!({"seq": 1, "type": "request", "command": command, "arguments": arguments});
+        let (body, input) = (body.to_string(), self.adapter.stdin.as_mut().unwrap());
+        write!(input, "Content-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+        loop {
+            let mut message = self.receive();
+            if message["type"] == "response" {
+                assert_eq!(message["success"], true, "{message}");
+                return message["body"].take();
+            }
+            self.events.push(message);
+        }
+    }
+
+    /// Takes the body of the oldest event with this name, and waits for one if need be.
+    fn event(&mut self, name: &str) -> Value {
+        loop {
+            if let Some(index) = self.events.iter().position(|event| event["event"] == name) {
+                return self.events.remove(index)["body"].take();
+            }
+            let is_over = self.events.iter().any(|event| event["event"] == "terminated");
+            assert!(!is_over, "no {name} in {:#?}", self.events);
+            let message = self.receive();
+            self.events.push(message);
+        }
+    }
+
+    fn enter(&mut self, line: &str) -> Value {
+        self.request("evaluate", json!({"expression": line, "context": "repl"}))["result"].take()
+    }
+}
+
+impl Drop for Editor {
+    fn drop(&mut self) {
+        // `wait` closes its input, which ends it.
+        let _ = self.adapter.wait();
+    }
+}
+
+#[test]
+fn a_breakpoint_of_the_console_becomes_the_editors() {
+    let mut editor = Editor::launch("--break 2");
+    assert_eq!(editor.event("stopped")["reason"], "breakpoint");
+    let first = editor.event("breakpoint");
+    assert_eq!((&first["reason"], &first["breakpoint"]["line"]), (&json!("new"), &json!(2)));
+
+    editor.enter("break 4 if id == 5");
+    let made = editor.event("breakpoint")["breakpoint"].take();
+    let list = json!({"source": made["source"], "breakpoints": [{"line": 4}]});
+    assert_eq!(editor.request("setBreakpoints", list)["breakpoints"][0]["id"], made["id"]);
+    assert!(!editor.enter("info breakpoints").as_str().unwrap().contains("k.cl:2"));
+
+    editor.request("continue", json!({"threadId": 1}));
+    assert_eq!(editor.event("stopped")["hitBreakpointIds"], json!([made["id"]]));
+    assert_eq!(editor.enter("id"), "5");
+    editor.enter("delete");
+    assert_eq!(editor.event("breakpoint")["reason"], "removed");
+}
+
+#[test]
+fn the_commands_of_a_breakpoint_run_at_its_stop() {
+    let mut editor = Editor::launch("--item 3 --break 2");
+    editor.event("stopped");
+    for line in ["break 3", "commands", "set var id = 0", "next", "end", "continue"] {
+        editor.enter(line);
+    }
+    assert_eq!(editor.event("stopped")["reason"], "breakpoint");
+    assert_eq!(editor.event("stopped")["reason"], "step");
+    assert_eq!(editor.enter("id"), "0");
+}
