@@ -153,6 +153,12 @@ fn an_ignore_count_passes_work_items_when_going_backwards() {
 }
 
 #[test]
+fn a_step_back_stops_on_the_line_of_an_ignored_breakpoint() {
+    let text = session(CALLS, "break 27 item 3; run; break 25; ignore 2 5; reverse-next");
+    assert!(text.ends_with("25\t    if (i % 8 == 5)\n"), "{text}");
+}
+
+#[test]
 fn the_work_items_of_the_largest_launch_are_counted() {
     let launch = "faults.cl -k cross --global 68719476736 --local 1 --arg x=zeros:4";
     assert!(session(launch, "info items").contains("68719476736  not started"));

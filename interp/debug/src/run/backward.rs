@@ -24,7 +24,12 @@ struct Quarry<'a, T> {
 }
 
 enum Event {
-    Breakpoint(Seat, Vec<u32>),
+    /// If it is the goal of a step too, it stops even if the breakpoints are ignored.
+    Breakpoint {
+        seat: Seat,
+        ids: Vec<u32>,
+        is_goal: bool,
+    },
     Watch(Alarm),
     Finding,
     Arrival(Seat),
@@ -174,7 +179,7 @@ impl Run {
             // Those that arrived together are met in the reverse order of their ids.
             let is_earlier = |seat: Seat| self.focus.is_some_and(|focus| seat.lane < focus.lane);
             let event = match self.last_hit(client, |seat| followed.is_none() && is_earlier(seat)) {
-                Some(event) => Some(event),
+                Some((seat, ids)) => Some(Event::Breakpoint { seat, ids, is_goal: false }),
                 None => self.previous_event(client, followed, motion, stack)?,
             };
             let Some(event) = event else {
@@ -190,10 +195,11 @@ impl Run {
     /// Gives nothing if an ignore count lets the search go on, from the work-item of the event.
     fn stop_for(&mut self, client: &mut Client, event: Event) -> Option<Reason> {
         match event {
-            Event::Breakpoint(seat, ids) => {
+            Event::Breakpoint { seat, ids, is_goal } => {
                 self.focus = Some(seat);
                 self.timeline.current_mut()?.reported.extend(0..seat.lane);
-                self.take_hits(client, seat, &ids)
+                let reason = self.take_hits(client, seat, &ids);
+                reason.or_else(|| is_goal.then(|| self.settle(client, seat, Reason::Step)))
             }
             Event::Watch(Alarm { seat, id, old, new }) => {
                 self.focus = Some(seat);
@@ -228,13 +234,15 @@ impl Run {
         self.timeline.current_mut().into_iter().for_each(|group| group.faces_next = true);
     }
 
-    fn last_hit(&self, client: &Client, is_wanted: impl Fn(Seat) -> bool) -> Option<Event> {
+    /// The last work-item at the present tick that is wanted and at a breakpoint, with their numbers.
+    fn last_hit(
+        &self,
+        client: &Client,
+        is_wanted: impl Fn(Seat) -> bool,
+    ) -> Option<(Seat, Vec<u32>)> {
         let hits: Vec<_> = self.hits(client, false).filter(|hit| is_wanted(hit.0)).collect();
         let seat = hits.last()?.0;
-        Some(Event::Breakpoint(
-            seat,
-            hits.iter().filter(|hit| hit.0 == seat).map(|hit| hit.1).collect(),
-        ))
+        Some((seat, hits.iter().filter(|hit| hit.0 == seat).map(|hit| hit.1).collect()))
     }
 
     fn previous_event(
@@ -260,10 +268,13 @@ impl Run {
             })
         };
         let test = |run: &Self, pause: &Pause| {
-            let hit =
-                || run.last_hit(client, |seat| followed.is_none_or(|followed| followed == seat));
             let arrival =
                 || followed.filter(|&seat| arrives(run, seat) == Some(true)).map(Event::Arrival);
+            let hit = || {
+                let (seat, ids) =
+                    run.last_hit(client, |seat| followed.is_none_or(|own| own == seat))?;
+                Some(Event::Breakpoint { seat, ids, is_goal: arrival().is_some() })
+            };
             let finding =
                 || run.stopped_here().filter(|_| followed.is_none()).map(|_| Event::Finding);
             run.alarms(client, &pause.touches)
