@@ -10,7 +10,7 @@ use crate::code::probe::Tripwire;
 use crate::machine::{Level, Pause, Sensors};
 use crate::protocol::{Access, Context, Format, Motion, Origin, Reason, Result, Writer};
 use crate::space::Seat;
-use crate::timeline::Segment;
+use crate::timeline::{Groups, Segment};
 
 /// What to look for in the past.
 struct Quarry<'a, T> {
@@ -24,7 +24,12 @@ struct Quarry<'a, T> {
 }
 
 enum Event {
-    Breakpoint(Seat, Vec<u32>),
+    /// If it is the goal of a step too, it stops even if the breakpoints are ignored.
+    Breakpoint {
+        seat: Seat,
+        ids: Vec<u32>,
+        is_goal: bool,
+    },
     Watch(Alarm),
     Finding,
     Arrival(Seat),
@@ -64,20 +69,11 @@ impl Run {
                             signals.is_interrupted()
                         });
                         present.restore();
-                        last = last.max(
-                            scan?
-                                .tripped
-                                .iter()
-                                .filter_map(|tripped| tripped.iter().next_back())
-                                .max(),
-                        );
+                        let tripped = scan?.tripped;
+                        last = last.max(tripped.iter().filter_map(Groups::last).max());
                     }
                     if let Some(group) = last {
-                        moment.extend(
-                            Some(groups.below(group))
-                                .filter(|before| !before.is_empty())
-                                .map(Segment::Bulk),
-                        );
+                        moment.extend(Segment::bulk_before(&groups, group));
                         moment.push(Segment::Stepped { group, from: 0, to: u64::MAX });
                     }
                 }
@@ -176,49 +172,49 @@ impl Run {
             .or(self.machine.groups().first().map(|group| Seat { group, lane: 0 }))
             .ok_or("The launch is empty.")?;
         let followed = Some(home).filter(|_| *motion != Motion::Continue);
-        let earlier_lane = |run: &Self| {
-            run.last_hit(client, |seat| {
-                followed.is_none() && run.focus.is_some_and(|focus| seat.lane < focus.lane)
-            })
-        };
-        self.timeline.current_mut().into_iter().for_each(|group| group.reported.clear());
-        let event = match earlier_lane(self) {
-            Some(event) => Some(event),
-            None => {
-                let stack = self.stack();
-                self.previous_event(
-                    client,
-                    followed,
-                    motion,
-                    stack.get(frame..).unwrap_or_default(),
-                )?
+        let stack = self.stack();
+        let stack = stack.get(frame..).unwrap_or_default();
+        loop {
+            self.timeline.current_mut().into_iter().for_each(|group| group.reported.clear());
+            // Those that arrived together are met in the reverse order of their ids.
+            let is_earlier = |seat: Seat| self.focus.is_some_and(|focus| seat.lane < focus.lane);
+            let event = match self.last_hit(client, |seat| followed.is_none() && is_earlier(seat)) {
+                Some((seat, ids)) => Some(Event::Breakpoint { seat, ids, is_goal: false }),
+                None => self.previous_event(client, followed, motion, stack)?,
+            };
+            let Some(event) = event else {
+                self.go_to_start(client, home, followed.is_none())?;
+                return Ok(self.settle(client, home, Reason::HistoryStart));
+            };
+            if let Some(reason) = self.stop_for(client, event) {
+                return Ok(reason);
             }
-        };
-        let reason = match event {
-            Some(Event::Breakpoint(seat, ids)) => {
-                self.timeline
-                    .current_mut()
-                    .into_iter()
-                    .for_each(|group| group.reported.extend(0..seat.lane));
-                self.take_hits(client, seat, &ids)
+        }
+    }
+
+    /// Gives nothing if an ignore count lets the search go on, from the work-item of the event.
+    fn stop_for(&mut self, client: &mut Client, event: Event) -> Option<Reason> {
+        match event {
+            Event::Breakpoint { seat, ids, is_goal } => {
+                self.focus = Some(seat);
+                self.timeline.current_mut()?.reported.extend(0..seat.lane);
+                let reason = self.take_hits(client, seat, &ids);
+                reason.or_else(|| is_goal.then(|| self.settle(client, seat, Reason::Step)))
             }
-            Some(Event::Watch(Alarm { seat, id, old, new })) => {
+            Event::Watch(Alarm { seat, id, old, new }) => {
+                self.focus = Some(seat);
                 self.undo_step();
                 // As in gdb, the values are old and new in the direction of travel.
                 let (old, new) = old.map_or((None, new.clone()), |old| (Some(new), old));
                 self.sound(client, Alarm { seat, id, old, new })
             }
-            Some(Event::Finding) => {
-                self.stopped_here().cloned().and_then(|finding| self.meet(client, &finding))
+            Event::Finding => {
+                let finding = self.stopped_here()?.clone();
+                self.focus = self.seat_of(&finding).or(self.focus);
+                self.meet(client, &finding)
             }
-            Some(Event::Arrival(seat)) => Some(self.settle(client, seat, Reason::Step)),
-            None => {
-                self.go_to_start(client, home, followed.is_none())?;
-                Some(self.settle(client, home, Reason::HistoryStart))
-            }
-        };
-        // A breakpoint with an ignore count lets the search go on.
-        reason.map_or_else(|| self.reverse_once(client, motion, frame), Ok)
+            Event::Arrival(seat) => Some(self.settle(client, seat, Reason::Step)),
+        }
     }
 
     /// Stops at the present tick, whose breakpoints count as reported for this work-item.
@@ -238,13 +234,15 @@ impl Run {
         self.timeline.current_mut().into_iter().for_each(|group| group.faces_next = true);
     }
 
-    fn last_hit(&self, client: &Client, is_wanted: impl Fn(Seat) -> bool) -> Option<Event> {
+    /// The last work-item at the present tick that is wanted and at a breakpoint, with their numbers.
+    fn last_hit(
+        &self,
+        client: &Client,
+        is_wanted: impl Fn(Seat) -> bool,
+    ) -> Option<(Seat, Vec<u32>)> {
         let hits: Vec<_> = self.hits(client, false).filter(|hit| is_wanted(hit.0)).collect();
         let seat = hits.last()?.0;
-        Some(Event::Breakpoint(
-            seat,
-            hits.iter().filter(|hit| hit.0 == seat).map(|hit| hit.1).collect(),
-        ))
+        Some((seat, hits.iter().filter(|hit| hit.0 == seat).map(|hit| hit.1).collect()))
     }
 
     fn previous_event(
@@ -270,10 +268,13 @@ impl Run {
             })
         };
         let test = |run: &Self, pause: &Pause| {
-            let hit =
-                || run.last_hit(client, |seat| followed.is_none_or(|followed| followed == seat));
             let arrival =
                 || followed.filter(|&seat| arrives(run, seat) == Some(true)).map(Event::Arrival);
+            let hit = || {
+                let (seat, ids) =
+                    run.last_hit(client, |seat| followed.is_none_or(|own| own == seat))?;
+                Some(Event::Breakpoint { seat, ids, is_goal: arrival().is_some() })
+            };
             let finding =
                 || run.stopped_here().filter(|_| followed.is_none()).map(|_| Event::Finding);
             run.alarms(client, &pause.touches)
