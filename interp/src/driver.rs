@@ -221,7 +221,9 @@ impl<'a> Driver<'a> {
         findings.truncate(execution.options.max_findings);
         findings.extend(results.halt.and_then(|halt| hang::finding(halt, &unfinished, unstarted)));
         if execution.races.as_ref().is_some_and(|races| races.gave_up()) {
-            results.warnings.push("there was too much synchronisation to follow, so the race check may have missed a race".into());
+            let warning = "there was too much synchronisation to follow, so the race check may \
+                           have missed a race";
+            results.warnings.push(warning.into());
         }
         if !execution.checks_unset {
             // Nothing kept track, so all that the kernel may have written counts as set.

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use oclemu_ir::{AddressSpace, Module, Type};
+use oclemu_ir::{AddressSpace, Module};
 use oclemu_lanes::{CHUNK, Isa, MAX_CHUNKS, MAX_LANES, Warps};
 use oclemu_plan::{Class, Fidelity, Plan, Settings, SlotId};
 
 use crate::checks::race;
 use crate::code::{Code, Target};
-use crate::memory::{Allocation, Allocations, Pointer, Tag};
+use crate::memory::{Allocation, Allocations, Pointer, Tag, has_room_for};
 use crate::shape::Shape;
+use crate::validate::validate;
+use crate::words::counted;
 use crate::{Argument, Batch, Checks, Kind, Launch, LaunchError, NdRange, Options, Storage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +55,8 @@ impl Purpose {
 const SMALL_LAUNCH: u64 = 2048;
 /// The registers of a packed batch should fit this much cache.
 const REGISTER_BYTES: usize = 24 << 10;
+/// Packing stops where a batch has this much private memory.
+const PRIVATE_BYTES: u64 = 16 << 20;
 /// Groups this large gain nothing from packing if their local memory then differs between lanes.
 const LARGE_GROUP: usize = 128;
 
@@ -62,8 +66,7 @@ impl Execution {
         options: &Options,
         purpose: Purpose,
     ) -> Result<Arc<Self>, LaunchError> {
-        check_range(&launch.range, launch.kernel.module())?;
-        check_arguments(launch)?;
+        validate(launch)?;
         let (shape, settings, plan) = choose_plan(launch, options, purpose)?;
         let target = Target { lanes: shape.lanes(), check_arithmetic: settings.check_arithmetic };
         let code = launch.kernel.code(settings, &plan, target)?;
@@ -80,7 +83,7 @@ impl Execution {
         });
         let private_lanes =
             if shape.pack == 1 && shape.stride == 1 { 1 } else { shape.lanes() as u32 };
-        Ok(Arc::new(Self {
+        let execution = Self {
             launch: launch.clone(),
             options: options.clone(),
             warps: purpose.warps(&launch.range),
@@ -91,7 +94,29 @@ impl Execution {
             local_copies,
             private_lanes,
             checks_unset,
-        }))
+        };
+        execution.check_room()?;
+        Ok(Arc::new(execution))
+    }
+
+    /// The bytes of a batch's registers, private and local memory, and marks.
+    pub(crate) fn batch_bytes(&self) -> usize {
+        let own = self.allocations.private_bytes * self.private_lanes as usize
+            + self.allocations.local_bytes * self.shape.pack as usize;
+        self.code.bytes + own * (1 + usize::from(self.checks_unset))
+    }
+
+    fn check_room(&self) -> Result<(), LaunchError> {
+        let batches = (Self::threads(&self.options) as u64).min(self.batch_count());
+        let bytes = self.batch_bytes().saturating_mul(batches as usize);
+        if has_room_for(bytes) {
+            return Ok(());
+        }
+        Err(LaunchError::Limit(format!(
+            "not enough memory for the variables of the work-groups that run at once, which take \
+             {}; try smaller groups or fewer --threads",
+            counted(bytes as u64, "byte")
+        )))
     }
 
     pub fn launch(&self) -> &Launch {
@@ -215,95 +240,8 @@ fn preferred_lanes(plan: &Plan) -> usize {
         Class::Narrow | Class::Pattern => 4,
         Class::Wide => 8,
     });
-    (REGISTER_BYTES / bytes.sum::<usize>().max(1)).max(256)
-}
-
-fn check_range(range: &NdRange, module: &Module) -> Result<(), LaunchError> {
-    let show = |sizes: [u64; 3]| {
-        sizes[..range.dimensions.clamp(1, 3) as usize]
-            .iter()
-            .map(u64::to_string)
-            .collect::<Vec<_>>()
-            .join(",")
-    };
-    let product =
-        |sizes: [u64; 3]| sizes.iter().fold(1u64, |product, &size| product.saturating_mul(size));
-    let lazily = |sizes| std::fmt::from_fn(move |out| out.write_str(&show(sizes)));
-    let (global, local, kernel) = (lazily(range.global), lazily(range.local), &module.kernel);
-    if range.global.contains(&0) || range.local.contains(&0) {
-        return Err(LaunchError::Invalid(format!(
-            "the global size {global} and the group size {local} must not have a zero"
-        )));
-    }
-    if product(range.local) > NdRange::MAX_GROUP_SIZE {
-        return Err(LaunchError::Limit(format!(
-            "a group of size {local} has more than {} work-items, which is the limit",
-            NdRange::MAX_GROUP_SIZE
-        )));
-    }
-    if product(range.global) > NdRange::MAX_WORK_ITEMS {
-        return Err(LaunchError::Limit(format!(
-            "a launch of size {global} has more than 2^{} work-items, which is the limit",
-            NdRange::MAX_WORK_ITEMS.ilog2()
-        )));
-    }
-    if (0..3).any(|axis| range.offset[axis].checked_add(range.global[axis]).is_none()) {
-        return Err(LaunchError::Invalid(format!(
-            "the offset {} plus the global size {global} does not fit a size_t",
-            show(range.offset)
-        )));
-    }
-    if let Some(required) = kernel.required_group_size.filter(|&required| required != range.local) {
-        return Err(LaunchError::Invalid(format!(
-            "kernel `{}` requires the group size {}, not {local}",
-            kernel.name,
-            required.map(|size| size.to_string()).join(",")
-        )));
-    }
-    if kernel.uniform_groups
-        && (0..3).any(|axis| !range.global[axis].is_multiple_of(range.local[axis]))
-    {
-        return Err(LaunchError::Invalid(format!(
-            "the group size {local} does not divide the global size {global}; only -cl-std=CL2.0 and CL3.0 allow that"
-        )));
-    }
-    Ok(())
-}
-
-fn check_arguments(launch: &Launch) -> Result<(), LaunchError> {
-    let Module { kernel, types, .. } = &**launch.kernel.module();
-    if launch.arguments.len() != kernel.parameters.len() {
-        return Err(LaunchError::Invalid(format!(
-            "kernel `{}` takes {} arguments, not {}",
-            kernel.name,
-            kernel.parameters.len(),
-            launch.arguments.len()
-        )));
-    }
-    let is_inside = |buffer: &crate::Buffer| {
-        buffer.offset.checked_add(buffer.size).is_some_and(|end| end <= buffer.storage.len())
-    };
-    for (parameter, argument) in kernel.parameters.iter().zip(&launch.arguments) {
-        let fits = match (types[parameter.ty], argument) {
-            (Type::Pointer { space: AddressSpace::Local, .. }, argument) => {
-                matches!(argument, Argument::Local(_))
-            }
-            (Type::Pointer { .. }, Argument::Buffer(buffer)) => is_inside(buffer),
-            (Type::Pointer { .. }, argument) => matches!(argument, Argument::Null),
-            (Type::Image(kind, _), argument) => {
-                matches!(argument, Argument::Image(buffer, layout) if layout.kind == kind && is_inside(buffer) && layout.format.is_supported())
-            }
-            (_, argument) => {
-                matches!(argument, Argument::Value(bytes) if bytes.len() as u64 == types.size(parameter.ty))
-            }
-        };
-        if !fits {
-            return Err(LaunchError::Invalid(format!(
-                "the argument for `{}` does not fit its type, {}",
-                parameter.name,
-                types.name(parameter.ty)
-            )));
-        }
-    }
-    Ok(())
+    let private = plan.slots.iter().filter(|it| it.in_memory && it.space == AddressSpace::Private);
+    let private_bytes = private.fold(1, |sum, slot| slot.size.saturating_add(sum));
+    let by_registers = (REGISTER_BYTES / bytes.sum::<usize>().max(1)).max(256);
+    by_registers.min((PRIVATE_BYTES / private_bytes) as usize).max(CHUNK)
 }

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use oclemu_ir::{AddressSpace, Global, GlobalId, InstKind, Module};
+use oclemu_ir::{AddressSpace, Function, Global, GlobalId, InstKind, Module};
 use oclemu_plan::{Plan, Settings};
 use parking_lot::Mutex;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::code::{Code, Target};
 use crate::memory::{Pointer, Tag};
@@ -18,9 +18,9 @@ pub struct ProgramMemory {
 }
 
 impl ProgramMemory {
-    pub fn new(globals: &[Global]) -> Result<Arc<Self>, LaunchError> {
-        Tag::check_count(globals.len())?;
-        Ok(Arc::new(Self { storages: Mutex::new(None) }))
+    /// The variables as the program starts them.
+    pub fn fresh() -> Arc<Self> {
+        Arc::new(Self { storages: Mutex::new(None) })
     }
 
     fn storages(&self, module: &Module) -> Result<Arc<[Arc<Storage>]>, LaunchError> {
@@ -113,14 +113,6 @@ impl Kernel {
     }
 }
 
-fn shows_order(function: &oclemu_ir::Function) -> bool {
-    let insts = || function.blocks.iter().flat_map(|block| &block.insts);
-    let is_shared_atomic =
-        |kind| matches!(kind, InstKind::Atomic { space, .. } if space != AddressSpace::Local);
-    let results: FxHashSet<_> =
-        insts().filter(|inst| is_shared_atomic(inst.kind)).flat_map(|inst| &inst.results).collect();
-    let returns_one = |block: &oclemu_ir::Block| matches!(&block.terminator, oclemu_ir::Terminator::Return(values) if values.iter().any(|value| results.contains(value)));
-    insts().any(|inst| {
-        inst.kind == InstKind::Printf || inst.operands.iter().any(|value| results.contains(value))
-    }) || function.blocks.iter().any(returns_one)
+fn shows_order(function: &Function) -> bool {
+    function.uses_shared_atomics() || function.insts().any(|inst| inst.kind == InstKind::Printf)
 }

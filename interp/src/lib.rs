@@ -17,6 +17,8 @@ mod memory;
 mod meter;
 mod observer;
 mod shape;
+mod validate;
+pub mod words;
 
 pub use batch::{Batch, Stop};
 pub use driver::{run, run_metered, run_observed};

@@ -69,13 +69,19 @@ impl RegularAccess<'_> {
 
     /// The active lanes in order, eight at a time where their offsets have a constant step.
     pub fn runs(&self, runs: &mut Vec<Run>) {
-        let offset = |lane: usize| (self.start + i64::from(self.distances[lane]) * self.scale) as u64;
+        let offset =
+            |lane: usize| (self.start + i64::from(self.distances[lane]) * self.scale) as u64;
         runs.clear();
         for &chunk in self.chunks {
             let (shape, stride) = (self.shapes[chunk.index()], self.stride.try_into().ok());
             for (part, stride) in Pattern::eighths(chunk, shape, stride) {
                 if let (Some(stride), 0xff) = (stride, part.mask) {
-                    runs.push(Run { lane: part.lane, count: 8, offset: offset(part.lane as usize), stride });
+                    runs.push(Run {
+                        lane: part.lane,
+                        count: 8,
+                        offset: offset(part.lane as usize),
+                        stride,
+                    });
                 } else {
                     runs.extend(part.lanes().map(|lane| Run::single(lane as u32, offset(lane))));
                 }

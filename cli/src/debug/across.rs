@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use oclemu_debug::number;
 use oclemu_debug::protocol::{Across, Cell, Elements, Extent, Format, Grid};
 use oclemu_ir::Scalar;
 use oclemu_report::counted;
@@ -154,7 +153,7 @@ fn summary(grid: &Grid, format: Format) -> String {
         grid.bits().enumerate().filter(|(at, _)| grid.state(at / grid.components) == Cell::Set);
     let (mut nans, mut ends) = (0, None);
     // 64-bit integers that are equal as doubles are told apart by their own values.
-    let key = |bits| (number::to_f64(scalar, bits), scalar.extend(bits));
+    let key = |bits| (scalar.to_f64(bits), scalar.extend(bits));
     for (_, bits) in set {
         let cell = (key(bits), bits);
         let (low, high) = ends.unwrap_or((cell, cell));

@@ -144,7 +144,7 @@ impl Draft {
             recipe.make().with_context(|| format!("cannot make {how}`{}`", input.name))
         });
         let arguments = arguments.collect::<Result<_>>()?;
-        let kernel = Kernel::new(self.module.clone(), ProgramMemory::new(&self.module.globals)?);
+        let kernel = Kernel::new(self.module.clone(), ProgramMemory::fresh());
         Ok(Prepared {
             program: self.program.clone(),
             launch: Launch { kernel, range: self.range, arguments },

@@ -165,7 +165,7 @@ fn colour_type(formal: &Formal) -> Scalar {
 /// For each read or write of an image: the variable that held it, the type, and whether it writes.
 fn image_uses(function: &Function) -> Vec<(Option<&str>, Scalar, bool)> {
     let (mut names, mut uses) = (HashMap::new(), Vec::new());
-    for inst in function.blocks.iter().flat_map(|block| &block.insts) {
+    for inst in function.insts() {
         let name = inst.operands.first().and_then(|operand| names.get(operand)).copied();
         match inst.kind {
             InstKind::VariableAddress(variable) => {

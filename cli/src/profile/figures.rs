@@ -161,8 +161,11 @@ pub fn totals(profile: &Profile) -> Vec<(&'static str, String)> {
     });
     let memory = profile.memory.as_ref().map(|memory| {
         let (bytes, objects) = (memory.peak.bytes, memory.peak.objects);
-        let before = counted(memory.peak.launches, "launch");
-        format!("{} in {}, after {before}", counted(bytes, "byte"), counted(objects, "object"))
+        let when = match memory.peak.launches {
+            0 => "before the first launch".into(),
+            launches => format!("after {}", counted(launches, "launch")),
+        };
+        format!("{} in {}, reached {when}", counted(bytes, "byte"), counted(objects, "object"))
     });
     let rows = [
         ("operations", kinds.map(|kinds| format!("{} ({kinds})", grouped(all.operations)))),

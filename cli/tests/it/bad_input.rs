@@ -48,6 +48,12 @@ fn recursion() {
 }
 
 #[test]
+fn private_arrays_that_fill_the_memory() {
+    let source = "kernel void k(global int *x) { int a[262000]; a[*x] = 1; *x = a[*x]; }";
+    run(source, "--global 8192 --local 1024 --threads 8").refuses("not enough memory");
+}
+
+#[test]
 fn enormous_variables() {
     for space in ["private", "local"] {
         let source = format!(

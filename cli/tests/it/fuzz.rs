@@ -112,7 +112,7 @@ fn capture() -> Vec<u8> {
     let program =
         Program::build(source, &BuildOptions::default(), &mut Disk).into_result().unwrap();
     let launch = Launch {
-        kernel: Kernel::new(program.module(0), ProgramMemory::new(program.globals()).unwrap()),
+        kernel: Kernel::new(program.module(0), ProgramMemory::fresh()),
         range: NdRange { dimensions: 1, global: [1; 3], local: [1; 3], offset: [0; 3] },
         arguments: vec![
             Argument::Buffer(Buffer::whole(Storage::zeroed(8).unwrap())),

@@ -89,6 +89,11 @@ impl Scalar {
             Self::F64 => "double",
         }
     }
+
+    /// The nearest `double` to the value that has these bits.
+    pub fn to_f64(self, bits: u64) -> f64 {
+        f64::from_bits(crate::evaluate(crate::Op::cast(Self::F64), self, [bits, 0, 0]).0)
+    }
 }
 
 /// The bits of a scalar that has these bytes in memory: at most eight, the lowest first.

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use oclemu_arith::Scalar;
 use oclemu_source::{SourceMap, Span};
+use rustc_hash::FxHashSet;
 
-use crate::{AddressSpace, Inst, Qualifiers, Terminator, TypeId, Types};
+use crate::{AddressSpace, Inst, InstKind, Qualifiers, Terminator, TypeId, Types};
 
 crate::handles!(
     /// Block 0 is the entry, and has no predecessor.
@@ -85,6 +86,29 @@ pub struct Function {
     pub blocks: Vec<Block>,
     /// The type that each value was made with.
     pub values: Vec<Scalar>,
+}
+
+impl Function {
+    pub fn insts(&self) -> impl DoubleEndedIterator<Item = &Inst> {
+        self.blocks.iter().flat_map(|block| &block.insts)
+    }
+
+    /// Whether it uses the result of an atomic that other work-groups can reach.
+    pub fn uses_shared_atomics(&self) -> bool {
+        let is_shared = |inst: &&Inst| match inst.kind {
+            InstKind::Atomic { space, .. } => space != AddressSpace::Local,
+            _ => false,
+        };
+        let results: FxHashSet<_> =
+            self.insts().filter(is_shared).flat_map(|inst| &inst.results).collect();
+        let at_ends = self.blocks.iter().flat_map(|block| match &block.terminator {
+            Terminator::Return(values) => &values[..],
+            Terminator::Branch { condition, .. } => std::slice::from_ref(condition),
+            Terminator::Jump(_) => &[],
+        });
+        let mut uses = self.insts().flat_map(|inst| &inst.operands).chain(at_ends);
+        uses.any(|value| results.contains(value))
+    }
 }
 
 #[derive(Clone, Debug)]

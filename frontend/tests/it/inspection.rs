@@ -17,7 +17,7 @@ const SOURCE: &str = "typedef struct { float4 v; } item;
 /// Compiles at the last statement before the closing brace.
 fn compile(program: &Program, text: &str) -> Result<Expression, String> {
     let module = program.module(0);
-    let insts = module.functions[0].blocks.iter().flat_map(|block| &block.insts);
+    let insts = module.functions[0].insts();
     let mut stops = insts.filter_map(|it| {
         if let InstKind::Statement(scope) = it.kind { Some((scope, it.span)) } else { None }
     });

@@ -1,6 +1,6 @@
 //! Reads the cells of a [`Grid`].
 
-use oclemu_ir::Scalar;
+use oclemu_ir::{Scalar, bits_from_bytes};
 
 use crate::number;
 use crate::protocol::{Cell, Format, Grid, Id};
@@ -31,7 +31,7 @@ impl Grid {
 
     /// The raw bits of every component of every cell.
     pub fn bits(&self) -> impl Iterator<Item = u64> {
-        self.data.chunks_exact(self.scalar_type().bytes() as usize).map(number::from_bytes)
+        self.data.chunks_exact(self.scalar_type().bytes() as usize).map(bits_from_bytes)
     }
 
     /// Every component of every cell; NaN for a cell that has no value.
@@ -39,7 +39,7 @@ impl Grid {
         let scalar = self.scalar_type();
         self.bits().enumerate().map(move |(index, bits)| {
             match self.state(index / self.components) {
-                Cell::Set => number::to_f64(scalar, bits),
+                Cell::Set => scalar.to_f64(bits),
                 Cell::NotReached | Cell::Unset => f64::NAN,
             }
         })
@@ -53,7 +53,7 @@ impl Grid {
     pub fn text(&self, cell: usize, format: Format) -> String {
         let parts = self.bytes(cell).chunks_exact(self.scalar_type().bytes() as usize);
         let parts: Vec<_> =
-            parts.map(|part| self.number_text(number::from_bytes(part), format)).collect();
+            parts.map(|part| self.number_text(bits_from_bytes(part), format)).collect();
         match self.state(cell) {
             Cell::NotReached => "not reached".into(),
             Cell::Unset => number::UNSET.into(),

@@ -13,15 +13,6 @@ pub(crate) fn scalar_named(name: &str) -> Option<Scalar> {
         .find(|scalar| scalar.name() == name)
 }
 
-/// The value of up to eight little-endian bytes.
-pub fn from_bytes(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
-}
-
-pub fn to_f64(scalar: Scalar, bits: u64) -> f64 {
-    f64::from_bits(convert(scalar, Scalar::F64, bits))
-}
-
 fn convert(from: Scalar, to: Scalar, bits: u64) -> u64 {
     if from == to { bits } else { evaluate(Op::cast(to), from, [bits, 0, 0]).0 }
 }

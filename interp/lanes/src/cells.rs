@@ -70,7 +70,8 @@ impl Cells {
 #[inline(always)]
 unsafe fn fill<P: Pack>(this: &mut Cells, chunks: &[Chunk], distances: &[i32], map: CellMap) {
     let [start, scale] = [P::Eight::all(map.start), P::Eight::all(map.scale)];
-    let (offsets, warp_shift) = (P::Eight::new([0, 1, 2, 3, 4, 5, 6, 7]), this.warps.width().ilog2());
+    let (offsets, warp_shift) =
+        (P::Eight::new([0, 1, 2, 3, 4, 5, 6, 7]), this.warps.width().ilog2());
     let mut end = 0;
     for &chunk in chunks {
         let first = chunk.lane as usize;
@@ -82,7 +83,8 @@ unsafe fn fill<P: Pack>(this: &mut Cells, chunks: &[Chunk], distances: &[i32], m
         let cells = this.cells[MARGIN + first..][..CHUNK].as_chunks_mut().0;
         for (lane, (cells, &distances)) in (0..).step_by(8).zip(cells.iter_mut().zip(distances)) {
             let cell = P::Eight::new(distances).mul(scale).add(start).shift_right(map.shift);
-            let warp = P::Eight::all((chunk.lane + lane) as i32).add(offsets).shift_right(warp_shift);
+            let warp =
+                P::Eight::all((chunk.lane + lane) as i32).add(offsets).shift_right(warp_shift);
             let warp = warp.and(P::Eight::all(63)).shift_left(Cells::WARP_SHIFT);
             *cells = cell.or(warp).or(P::Eight::from_bits(!chunk.mask >> lane)).lanes();
         }
@@ -107,7 +109,10 @@ unsafe fn find_distinct<P: Pack>(
             falls |= before.above(cells).bits() << lane;
         }
         let starts = u32::from(!continues);
-        if chunk.mask == u32::MAX && falls & !starts == 0 && (!continues || sorted_end == chunk.lane) {
+        if chunk.mask == u32::MAX
+            && falls & !starts == 0
+            && (!continues || sorted_end == chunk.lane)
+        {
             sorted_end = chunk.lane + CHUNK as u32;
             *found = Distinct { firsts: rises | starts, is_sorted: true };
             continue;
@@ -134,7 +139,8 @@ mod tests {
     fn a_lane_is_first_unless_an_earlier_one_of_its_warp_has_its_cell() {
         let mut rng = fastrand::Rng::with_seed(1);
         let widths = [1, 2, 4, 8, 16, 32, 64];
-        for (isa, width) in Isa::available().into_iter().flat_map(|isa| widths.map(|it| (isa, it))) {
+        for (isa, width) in Isa::available().into_iter().flat_map(|isa| widths.map(|it| (isa, it)))
+        {
             let mut cells = Cells::new(isa, Warps::new(width));
             for _ in 0..40 {
                 let spread = 1 << rng.u32(..10);
@@ -146,7 +152,11 @@ mod tests {
                 active.set(&mask, 5);
 
                 let mut found = [Distinct::default(); MAX_CHUNKS];
-                cells.fill(active.chunks(), &distances, CellMap { start: 8192, scale: 12, shift: 5 });
+                cells.fill(
+                    active.chunks(),
+                    &distances,
+                    CellMap { start: 8192, scale: 12, shift: 5 },
+                );
                 cells.find_distinct(active.chunks(), &mut found);
 
                 let cell = |lane: usize| (8192 + distances[lane] * 12) >> 5;
@@ -155,7 +165,8 @@ mod tests {
                     earlier.all(|other| !mask.has(other) || cell(other) != cell(lane))
                 };
                 let firsts = active.chunks().iter().zip(found);
-                let firsts = firsts.flat_map(|(chunk, it)| Chunk { mask: it.firsts, ..*chunk }.lanes());
+                let firsts =
+                    firsts.flat_map(|(chunk, it)| Chunk { mask: it.firsts, ..*chunk }.lanes());
                 assert_eq!(Vec::from_iter(firsts), Vec::from_iter(mask.lanes().filter(is_first)));
             }
         }

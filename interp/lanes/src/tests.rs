@@ -26,7 +26,7 @@ impl File {
     }
 
     fn get(&mut self, register: usize, ty: Scalar, lane: usize) -> u64 {
-        self.lane(register, ty, lane).iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
+        oclemu_arith::bits_from_bytes(self.lane(register, ty, lane))
     }
 }
 

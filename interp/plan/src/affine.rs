@@ -73,7 +73,10 @@ impl Rewriter<'_, '_> {
     }
 
     fn is_global_id(&self, value: Value) -> bool {
-        matches!(self.expressions.get(value), Some((kind, [origin, ..])) if kind == Kind::address(Op::Add, Scalar::I32) && matches!(self.graph.fixed(origin), Some(Fixed::Origin(_))))
+        self.expressions.get(value).is_some_and(|(kind, [origin, ..])| {
+            kind == Kind::address(Op::Add, Scalar::I32)
+                && matches!(self.graph.fixed(origin), Some(Fixed::Origin(_)))
+        })
     }
 
     /// Adds or subtracts, where `None` is zero.

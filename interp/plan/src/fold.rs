@@ -1,6 +1,6 @@
 //! Rewrites of single nodes. Each keeps the result bit for bit, and keeps every finding.
 
-use oclemu_ir::{AddressSpace, Op, Scalar, Value, Values};
+use oclemu_ir::{AddressSpace, Op, Scalar, Value, Values, bits_from_bytes};
 
 use crate::graph::{Fixed, Kind, Node, Width, padded};
 use crate::simplify::Simplifier;
@@ -54,8 +54,7 @@ impl Simplifier<'_, '_> {
         let bytes =
             global.bytes.get(usize::try_from(offset).ok()?..)?.get(..memory.bytes() as usize)?;
         let scalars = bytes.chunks(memory.access.ty.bytes() as usize);
-        let bits =
-            scalars.map(|bytes| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte)));
+        let bits = scalars.map(bits_from_bytes);
         Some(bits.map(|bits| self.graph.constant(bits)).collect())
     }
 

@@ -54,7 +54,7 @@ fn inlined_size(module: &Module) -> usize {
     while let Some(&id) = pending.last() {
         let waiting = pending.len();
         let mut size = 1usize;
-        for inst in module.functions[id.index()].blocks.iter().flat_map(|block| &block.insts) {
+        for inst in module.functions[id.index()].insts() {
             size = size.saturating_add(1);
             if let InstKind::Call(callee) = inst.kind {
                 match sizes[callee.index()] {
@@ -95,7 +95,7 @@ fn largest_scalar(types: &Types, ty: TypeId) -> u32 {
 }
 
 fn constants(function: &ir::Function) -> FxHashMap<Value, u64> {
-    let insts = function.blocks.iter().flat_map(|block| &block.insts);
+    let insts = function.insts();
     let constant = |inst: &ir::Inst| match inst.kind {
         InstKind::Const(bits) => Some((inst.results[0], bits)),
         _ => None,
@@ -207,7 +207,7 @@ impl<'a, 'm> Copier<'a, 'm> {
     /// Every call starts with its variables unset, also those that have no declaration.
     fn declare_the_undeclared(&mut self, site: SiteId) {
         let mut declared = vec![false; self.function.variables.len()];
-        for inst in self.function.blocks.iter().flat_map(|block| &block.insts) {
+        for inst in self.function.insts() {
             if let InstKind::Declare(variable) = inst.kind {
                 declared[variable.index()] = true;
             }

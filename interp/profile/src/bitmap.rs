@@ -99,8 +99,8 @@ impl Bits<'_> {
         }
         visit(first, head);
         for index in first + 1..last {
- visit(index, u64::MAX);
-}
+            visit(index, u64::MAX);
+        }
         visit(last, tail);
     }
 }

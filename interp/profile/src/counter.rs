@@ -96,7 +96,9 @@ impl Meter for Counter {
         let mut totals = Totals { execution: &execution, sums: &mut self.sums.lock() };
         for ((step, &passes), streams) in execution.plan().steps.iter().zip(passes).zip(by_step) {
             totals.add_passes(step.kind, step.site, passes);
-            streams.iter().for_each(|stream| totals.add_stream(step.site, stream, &self.warps.model));
+            streams
+                .iter()
+                .for_each(|stream| totals.add_stream(step.site, stream, &self.warps.model));
         }
         trails.into_iter().for_each(Trail::finish);
     }

@@ -93,8 +93,12 @@ impl Footprint {
                     let first = offset(distances[part.lane as usize % CHUNK]);
                     match stride {
                         _ if part.mask == 0 => {}
-                        Some(0) => add(Streak::new(first..first + size, part.mask.count_ones().into())),
-                        Some(_) if part.mask == 0xff => add(Streak::new(first..first + 8 * size, 1)),
+                        Some(0) => {
+                            add(Streak::new(first..first + size, part.mask.count_ones().into()))
+                        }
+                        Some(_) if part.mask == 0xff => {
+                            add(Streak::new(first..first + 8 * size, 1))
+                        }
                         _ => {
                             for lane in part.lanes() {
                                 self.scattered.push(offset(distances[lane % CHUNK]));

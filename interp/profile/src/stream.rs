@@ -66,7 +66,8 @@ impl Stream {
     #[inline(never)]
     fn add_unaligned(&mut self, model: &Model, offset: u64, census: Census) {
         if let Some(service) = self.service {
-            self.cost += model.broadcast_cost(service, offset, self.size.into()) * census.warps.into();
+            self.cost +=
+                model.broadcast_cost(service, offset, self.size.into()) * census.warps.into();
         }
     }
 
@@ -156,7 +157,17 @@ impl Streams {
         };
         let (bytes, cost, aligned_warps, latest) = Default::default();
         let streams = &mut self.by_step[step as usize];
-        streams.push(Stream { tag, touch, size, service, trail, bytes, cost, aligned_warps, latest });
+        streams.push(Stream {
+            tag,
+            touch,
+            size,
+            service,
+            trail,
+            bytes,
+            cost,
+            aligned_warps,
+            latest,
+        });
         streams.len() - 1
     }
 }

@@ -48,7 +48,10 @@ impl Trail {
         self.flush();
         isa.run(
             #[inline(always)]
-            || footprint.mark(&mut self.traffic.marker(direction, &mut self.bins[direction as usize])),
+            || {
+                footprint
+                    .mark(&mut self.traffic.marker(direction, &mut self.bins[direction as usize]))
+            },
         );
     }
 

@@ -8,6 +8,7 @@ use oclemu_plan::Step;
 use oclemu_race::Run;
 use smallvec::SmallVec;
 
+use super::view::values_in;
 use super::{Batch, Exit};
 use crate::checks::async_copy::{Elements, Flight};
 use crate::checks::unset::Shadow;
@@ -101,19 +102,16 @@ impl Batch {
             return false;
         }
         let is_clean = reads && !self.race_copy_from(from.tag(), run(from), size);
-        let piece = 1 << size.trailing_zeros().min(3);
-        let offsets = (0..u64::from(size)).step_by(piece as usize);
-        let read = |offset| match reads {
-            true => self.read_value(lane, Pointer(from.0 + offset), piece),
-            false => (0, Shadow::SET),
-        };
-        let values: SmallVec<[_; 16]> = offsets.clone().map(read).collect();
+        let ((piece, sources), (_, targets)) = (values_in(from, size), values_in(to, size));
+        let read =
+            |source| if reads { self.read_value(lane, source, piece) } else { (0, Shadow::SET) };
+        let values: SmallVec<[_; 16]> = sources.map(read).collect();
         let bytes =
             values.iter().flat_map(|(bits, _)| bits.to_le_bytes().into_iter().take(piece as usize));
         self.race_store_bytes(to.tag(), run(to), &bytes.collect::<SmallVec<[u8; 128]>>());
-        for (offset, (bits, shadow)) in offsets.zip(values) {
+        for (target, (bits, shadow)) in targets.zip(values) {
             let shadow = if is_clean { shadow } else { self.taint() };
-            self.write_value(lane, Pointer(to.0 + offset), piece, bits, shadow);
+            self.write_value(lane, target, piece, bits, shadow);
         }
         true
     }

@@ -1,11 +1,12 @@
 //! Reads and writes images, one lane at a time.
 
 use oclemu_image::{Color, Coordinates, Layout, Sampler};
-use oclemu_ir::{ImageOp, Scalar};
+use oclemu_ir::{ImageOp, Scalar, bits_from_bytes};
 use oclemu_plan::Step;
 use oclemu_race::Run;
 
 use super::Batch;
+use super::view::values_in;
 use crate::checks::unset::Shadow;
 use crate::observer::Watcher;
 use crate::{Execution, Pointer, Tag, Touch};
@@ -96,11 +97,10 @@ impl Batch {
         let is_clean =
             verdict.is_clean && self.race_read(pointer.tag(), bytes, &mut runs).is_none();
         let mut shadow = if is_clean { Shadow::SET } else { Shadow::TAINTED };
-        let piece = 1 << bytes.trailing_zeros().min(3);
-        for (index, part) in pixel.chunks_mut(piece).enumerate() {
-            let (bits, part_shadow) =
-                self.read_value(lane, Pointer(pointer.0 + (index * piece) as u64), piece as u32);
-            part.copy_from_slice(&bits.to_le_bytes()[..piece]);
+        let (size, pointers) = values_in(pointer, bytes);
+        for (pointer, part) in pointers.zip(pixel.chunks_mut(size as usize)) {
+            let (bits, part_shadow) = self.read_value(lane, pointer, size);
+            part.copy_from_slice(&bits.to_le_bytes()[..part.len()]);
             shadow = shadow.join(part_shadow);
         }
         shadow
@@ -136,16 +136,9 @@ impl Batch {
             let run = Run::single(lane as u32, pointer.offset() as u64);
             self.tell_access(watcher, pointer.tag(), Touch::Write, pixel.len() as u32, &[run]);
             self.race_store_bytes(pointer.tag(), run, pixel);
-            let piece = 1 << pixel.len().trailing_zeros().min(3);
-            for (index, part) in pixel.chunks(piece).enumerate() {
-                let bits = part.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
-                self.write_value(
-                    lane,
-                    Pointer(pointer.0 + (index * piece) as u64),
-                    piece as u32,
-                    bits,
-                    Shadow::SET,
-                );
+            let (size, pointers) = values_in(pointer, pixel.len() as u32);
+            for (pointer, part) in pointers.zip(pixel.chunks(size as usize)) {
+                self.write_value(lane, pointer, size, bits_from_bytes(part), Shadow::SET);
             }
         }
     }

@@ -35,7 +35,7 @@ use crate::checks::async_copy::Flights;
 use crate::checks::race::Races;
 use crate::checks::tally::Faults;
 use crate::checks::unset::Origins;
-use crate::memory::{Arena, Storage};
+use crate::memory::{Allocation, Arena, Home, Storage};
 use crate::shape::Crew;
 use crate::{Execution, Observer};
 
@@ -127,7 +127,8 @@ pub struct Batch {
 impl Batch {
     pub(crate) fn new(execution: Arc<Execution>) -> Self {
         let allocations = &execution.allocations;
-        let has_own_memory = allocations.private_bytes + allocations.local_bytes > 0;
+        let is_own = |it: &Allocation| matches!(it.home, Home::Private { .. } | Home::Local { .. });
+        let has_own_memory = allocations.table.iter().any(is_own);
         let mut batch = Self {
             crew: Crew::default(),
             everyone: Mask::EMPTY,
@@ -229,11 +230,9 @@ impl Batch {
 
     /// Roughly the bytes that it takes.
     pub fn footprint(&self) -> usize {
-        let own = [&self.private, &self.local]
-            .iter()
-            .map(|memory| memory.bytes.len() + memory.marks.len())
-            .sum::<usize>();
-        size_of::<Self>() + own + self.execution.code.bytes * (1 + self.parked.len())
+        size_of::<Self>()
+            + self.execution.batch_bytes()
+            + self.execution.code.bytes * self.parked.len()
     }
 
     /// Patterns are known by their address, which may now mean something else.

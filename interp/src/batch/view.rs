@@ -12,6 +12,17 @@ use crate::{Execution, Pointer, Tag};
 
 static ONE_COPY: [u32; MAX_CHUNKS] = [0; MAX_CHUNKS];
 
+/// Cuts `size` bytes into values of one size, as large as can be. Gives that and their addresses.
+pub(super) fn values_in(start: Pointer, size: u32) -> (u32, impl Iterator<Item = Pointer>) {
+    let each = 1 << size.trailing_zeros().min(3);
+    (
+        each,
+        (0..size)
+            .step_by(each as usize)
+            .map(move |offset| Pointer(start.0.wrapping_add(offset.into()))),
+    )
+}
+
 impl Batch {
     /// The start of an allocation, and how its copies lie.
     #[inline(always)]
@@ -190,7 +201,9 @@ impl Batch {
     ) -> (*mut u8, impl Iterator<Item = (usize, u32, u32)> + Clone + use<>) {
         assert!(allocation.holds(pointer.offset(), size.into()) && self.everyone.has(lane));
         let ((start, spread), offset) = (self.bytes_of(allocation), pointer.offset() as usize);
-        let crosses = matches!(spread, Spread::Lanes { shift, .. } if offset >> shift != (offset + size as usize - 1) >> shift);
+        let last = offset + size as usize - 1;
+        let crosses =
+            matches!(spread, Spread::Lanes { shift, .. } if offset >> shift != last >> shift);
         let piece = if crosses { 1 } else { size };
         (
             start,

@@ -4,7 +4,7 @@ use oclemu_arith::{Fault, Op, Scalar, evaluate};
 use oclemu_lanes::Mask;
 use oclemu_plan::{Step, StepKind};
 
-use super::names::{as_f64, number};
+use super::names::number;
 use super::tally::Description;
 use super::unset::Shadow;
 use crate::{Batch, Kind};
@@ -36,9 +36,26 @@ impl Batch {
             let source = batch.execution.module().sources.snippet(batch.execution.span(step.site));
             let (sum, to) = (spell(op, ty, operands), op.result(ty).name());
             let (message, help) = match fault {
-                Fault::DivisionByZero => (format!("`{source}` divides by zero: {sum}"), "Devices differ in what an integer division by zero gives.".into()),
-                Fault::SignedOverflow => (format!("`{source}` overflows: {sum} does not fit in `{to}`"), "Signed overflow is undefined. Compute in a wider type, or in an unsigned one to wrap around.".into()),
-                Fault::FloatToInt => (format!("`{source}` converts {} to `{to}`, which cannot hold it", number(ty, operands[0])), format!("Devices differ in what that gives. `convert_{to}_sat` clamps, and turns NaN into 0.")),
+                Fault::DivisionByZero => (
+                    format!("`{source}` divides by zero: {sum}"),
+                    "Devices differ in what an integer division by zero gives.".into(),
+                ),
+                Fault::SignedOverflow => (
+                    format!("`{source}` overflows: {sum} does not fit in `{to}`"),
+                    "Signed overflow is undefined. Compute in a wider type, or in an unsigned one \
+                     to wrap around."
+                        .into(),
+                ),
+                Fault::FloatToInt => (
+                    format!(
+                        "`{source}` converts {} to `{to}`, which cannot hold it",
+                        number(ty, operands[0])
+                    ),
+                    format!(
+                        "Devices differ in what that gives. `convert_{to}_sat` clamps, and turns \
+                         NaN into 0."
+                    ),
+                ),
             };
             Description { message, help: vec![help], ..Description::default() }
         });
@@ -52,12 +69,12 @@ impl Batch {
             return;
         }
         let result = |batch: &Self, lane| {
-            as_f64(op.result(ty), evaluate(op, ty, batch.operands(step, lane)).0)
+            op.result(ty).to_f64(evaluate(op, ty, batch.operands(step, lane)).0)
         };
         let is_ordinary = |lane, index, register| {
             let ty = op.operand(ty, index);
             self.strand.shadows.get(register, lane) == Shadow::SET
-                && (!ty.is_float() || as_f64(ty, self.get(register, lane)).is_finite())
+                && (!ty.is_float() || ty.to_f64(self.get(register, lane)).is_finite())
         };
         let gives_birth = |&lane: &usize| {
             !result(self, lane).is_finite()

@@ -6,10 +6,11 @@ use oclemu_ir::{AddressSpace, Permission, Scalar};
 use oclemu_lanes::Mask;
 use oclemu_plan::Step;
 
-use super::names::{Named, counted};
+use super::names::Named;
 use super::race::Reach;
 use super::tally::Description;
 use super::unset::Shadow;
+use crate::words::counted;
 use crate::{Argument, Batch, Kind, Note, Object, Overrun, Pointer, Tag, Touch};
 
 pub struct Verdict {

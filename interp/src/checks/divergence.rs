@@ -5,8 +5,8 @@ use oclemu_ir::Team;
 use oclemu_lanes::Mask;
 use oclemu_plan::{Register, SiteId, StepKind};
 
-use super::names::{counted, work_item};
 use super::tally::Description;
+use crate::words::{counted, work_item};
 use crate::{Batch, Kind, Note};
 
 fn noun(team: Team) -> &'static str {
@@ -23,8 +23,15 @@ impl Batch {
             self.report(kind, self.this_line(), present, |batch, _| {
                 let noun = noun(team);
                 let verb = if present.count() == 1 { "reaches" } else { "reach" };
-                let message = format!("only {} of the {noun}'s {} {verb} this {what}", present.count(), counted(members.count() as u64, "work-item"));
-                let help = format!("All work-items of a {noun} must reach the same {what}, through the same calls and in the same iteration of every loop.");
+                let message = format!(
+                    "only {} of the {noun}'s {} {verb} this {what}",
+                    present.count(),
+                    counted(members.count() as u64, "work-item")
+                );
+                let help = format!(
+                    "All work-items of a {noun} must reach the same {what}, through the same \
+                     calls and in the same iteration of every loop."
+                );
                 Description { message, related: batch.whereabouts(absent), help: vec![help] }
             });
         }

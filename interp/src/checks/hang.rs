@@ -6,9 +6,9 @@ use std::time::Duration;
 use oclemu_lanes::Mask;
 use oclemu_plan::{SiteId, StepKind};
 
-use super::names::counted;
 use super::tally::slowest_first;
 use crate::batch::Strand;
+use crate::words::counted;
 use crate::{Batch, Finding, Kind, Note, Position};
 
 /// Why a launch ends early.
@@ -49,8 +49,12 @@ pub fn finding(halt: Halt, batches: &[Batch], unstarted_batches: u64) -> Option<
     };
     if halt == Halt::Hung && execution.plan().effects.may_spin {
         help.push(match unstarted_batches {
-            0 => "Every other work-item has had its turn, and none changes what the loop waits for.".into(),
-            _ => "Not every work-group has started. A device, too, runs only some at a time, so groups must not wait for later ones.".into(),
+            0 => "Every other work-item has had its turn, and none changes \
+                  what the loop waits for."
+                .into(),
+            _ => "Not every work-group has started. A device, too, runs only some at a \
+                  time, so groups must not wait for later ones."
+                .into(),
         });
     }
     let related = loops

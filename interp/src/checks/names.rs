@@ -1,9 +1,10 @@
 //! Says what memory and numbers are in the user's own terms.
 
-use oclemu_arith::{Op, Scalar, evaluate};
+use oclemu_arith::Scalar;
 use oclemu_ir::{Type, TypeId};
 use oclemu_source::Span;
 
+use crate::words::counted;
 use crate::{Execution, Object, Tag};
 
 /// An allocation as the source knows it.
@@ -97,24 +98,10 @@ impl Named {
     }
 }
 
-pub fn counted(count: u64, noun: &str) -> String {
-    let digits = count.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { "s" })
-}
-
-pub fn work_item([x, y, z]: [u64; 3]) -> String {
-    format!("work-item ({x},{y},{z})")
-}
-
-pub fn as_f64(ty: Scalar, bits: u64) -> f64 {
-    f64::from_bits(evaluate(Op::cast(Scalar::F64), ty, [bits, 0, 0]).0)
-}
-
 pub fn number(ty: Scalar, bits: u64) -> String {
     match ty {
         Scalar::F64 => format!("{:?}", f64::from_bits(bits)),
-        Scalar::F16 | Scalar::F32 => format!("{:?}", as_f64(ty, bits) as f32),
+        Scalar::F16 | Scalar::F32 => format!("{:?}", ty.to_f64(bits) as f32),
         _ if ty.is_signed() => ty.extend(bits).to_string(),
         _ => bits.to_string(),
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use oclemu_image::Layout;
-use oclemu_ir::{AddressSpace, GlobalId, Permission};
+use oclemu_ir::{AddressSpace, GlobalId, Permission, bits_from_bytes};
 use oclemu_plan::{Plan, SlotId};
 
 use super::{Pointer, Storage, Tag};
@@ -202,41 +202,38 @@ impl Allocations {
             oclemu_ir::Type::Pointer { space, .. } => space,
             _ => AddressSpace::Global,
         };
-        let mut allocation =
-            match (&launch.arguments[index], module.types.values(parameter.ty)) {
-                (Argument::Value(bytes), Some((scalar, count))) => {
-                    let scalars = bytes.chunks(scalar.bytes() as usize).take(count.into());
-                    self.values.extend(scalars.map(|bytes| {
-                        bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte))
-                    }));
-                    self.arguments.push(Pointer(0));
-                    return Ok(());
-                }
-                (Argument::Null, _) => {
-                    self.values.push(0);
-                    self.arguments.push(Pointer(0));
-                    return Ok(());
-                }
-                (Argument::Value(bytes), None) => Allocation::shared(
-                    object,
-                    AddressSpace::Constant,
-                    &Buffer::whole(Storage::from_bytes(bytes)?),
-                ),
-                (Argument::Buffer(buffer), _) => Allocation::shared(object, space, buffer),
-                (Argument::Image(buffer, layout), _) => {
-                    Allocation { image: Some(*layout), ..Allocation::shared(object, space, buffer) }
-                }
-                (&Argument::Local(size), _) => {
-                    let offset = reserve(
-                        &mut self.local_bytes,
-                        size,
-                        MAX_LOCAL_BYTES,
-                        &parameter.name,
-                        "local memory of a work-group",
-                    )?;
-                    Allocation::new(object, AddressSpace::Local, size, Home::Local { offset })
-                }
-            };
+        let mut allocation = match (&launch.arguments[index], module.types.values(parameter.ty)) {
+            (Argument::Value(bytes), Some((scalar, count))) => {
+                let scalars = bytes.chunks(scalar.bytes() as usize).take(count.into());
+                self.values.extend(scalars.map(bits_from_bytes));
+                self.arguments.push(Pointer(0));
+                return Ok(());
+            }
+            (Argument::Null, _) => {
+                self.values.push(0);
+                self.arguments.push(Pointer(0));
+                return Ok(());
+            }
+            (Argument::Value(bytes), None) => Allocation::shared(
+                object,
+                AddressSpace::Constant,
+                &Buffer::whole(Storage::from_bytes(bytes)?),
+            ),
+            (Argument::Buffer(buffer), _) => Allocation::shared(object, space, buffer),
+            (Argument::Image(buffer, layout), _) => {
+                Allocation { image: Some(*layout), ..Allocation::shared(object, space, buffer) }
+            }
+            (&Argument::Local(size), _) => {
+                let offset = reserve(
+                    &mut self.local_bytes,
+                    size,
+                    MAX_LOCAL_BYTES,
+                    &parameter.name,
+                    "local memory of a work-group",
+                )?;
+                Allocation::new(object, AddressSpace::Local, size, Home::Local { offset })
+            }
+        };
         if allocation.space == AddressSpace::Global {
             allocation.is_written = plan.effects.writes_argument[self.values.len()];
         }

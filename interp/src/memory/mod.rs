@@ -10,6 +10,7 @@ pub(crate) use allocation::{Allocations, Home};
 pub(crate) use arena::Arena;
 pub use pointer::{Pointer, Tag};
 pub use storage::Storage;
+pub(crate) use storage::has_room_for;
 
 /// The `size` bytes at `address`, zero-extended.
 ///

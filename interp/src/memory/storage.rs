@@ -38,6 +38,12 @@ impl Drop for Block {
     }
 }
 
+/// Whether so many bytes could be had now. Most allocations that fail would end the process.
+pub(crate) fn has_room_for(size: usize) -> bool {
+    const WORTH_ASKING: usize = 64 << 20;
+    size < WORTH_ASKING || std::hint::black_box(Block::zeroed(size)).is_ok()
+}
+
 pub struct Storage {
     start: *mut u8,
     len: usize,
@@ -205,11 +211,10 @@ impl Storage {
     pub(crate) fn prepare_marks<'a>(
         storages: impl Iterator<Item = &'a Self>,
     ) -> Result<(), LaunchError> {
-        const WORTH_ASKING: usize = 64 << 20;
         let will_need =
             |it: &&Self| it.first_unset(0..it.len).is_some() && it.marks.get().is_none();
         let size: usize = storages.filter(will_need).map(Self::len).sum();
-        if size < WORTH_ASKING || std::hint::black_box(Block::zeroed(size)).is_ok() {
+        if has_room_for(size) {
             return Ok(());
         }
         Err(LaunchError::Limit(format!(

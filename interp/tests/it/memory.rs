@@ -99,3 +99,10 @@ fn an_async_copy_of_several_blocks_moves_every_element() {
     }";
     Trial::new(source, &[225], &[75]).with(0..226).gives(|i| 2 * (i + 1));
 }
+
+#[test]
+fn a_variable_of_no_bytes_has_an_address() {
+    let source =
+        "kernel void k(global int *out) { int none[0]; out[get_global_id(0)] = (long)none != 0; }";
+    Trial::new(source, &[4], &[2]).gives(|_| 1);
+}

@@ -26,7 +26,7 @@ impl Trial {
         let build = Program::build(Source::from_text("test.cl", source), &options, &mut Disk);
         let log = build.log(false);
         let program = build.output.expect(&log);
-        let kernel = Kernel::new(program.module(0), ProgramMemory::new(program.globals()).unwrap());
+        let kernel = Kernel::new(program.module(0), ProgramMemory::fresh());
         let [global_size, local_size] = [global, local]
             .map(|sizes| std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(1)));
         let range = NdRange {

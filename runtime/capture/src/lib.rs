@@ -86,7 +86,7 @@ impl Capture {
         if module.kernel.parameters.len() != self.arguments.list.len() {
             return Err(CaptureError::Damaged("its arguments do not fit its kernel"));
         }
-        let kernel = Kernel::new(module, ProgramMemory::new(program.globals())?);
+        let kernel = Kernel::new(module, ProgramMemory::fresh());
         variables::restore(&kernel, &self.variables)?;
         Ok((program, Launch { kernel, range: self.range, arguments: self.arguments.restore()? }))
     }

@@ -16,8 +16,7 @@ pub(crate) fn changed(kernel: &Kernel) -> Vec<(u32, ByteBuf)> {
         return Vec::new();
     }
     let compare = || -> Result<_, LaunchError> {
-        let initial =
-            Kernel::new(module.clone(), ProgramMemory::new(&module.globals)?).globals()?;
+        let initial = Kernel::new(module.clone(), ProgramMemory::fresh()).globals()?;
         let bytes = |storage: &Arc<Storage>| Buffer::whole(storage.clone()).to_vec();
         let current = kernel.globals()?;
         let pairs = (0..).zip(current.iter().map(bytes).zip(initial.iter().map(bytes)));

@@ -83,7 +83,7 @@ impl<'a> Emulation<'a> {
     }
 
     pub fn launch(&self, module: Arc<Module>) -> Result<Launch, Error> {
-        let memory = ProgramMemory::new(&module.globals)?;
+        let memory = ProgramMemory::fresh();
         let kernel = Kernel::new(module, memory);
         Ok(Launch { kernel, range: self.range(), arguments: self.arguments.restore()? })
     }

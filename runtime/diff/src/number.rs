@@ -1,6 +1,6 @@
 //! A scalar with its type, and the distance between two.
 
-use oclemu_ir::{Op, Scalar};
+use oclemu_ir::{Scalar, bits_from_bytes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Number {
@@ -11,16 +11,12 @@ pub struct Number {
 impl Number {
     /// Reads one from the start of `bytes`.
     pub(crate) fn read(scalar: Scalar, bytes: &[u8]) -> Self {
-        let mut raw = [0; 8];
         let size = (scalar.bytes() as usize).min(bytes.len());
-        raw[..size].copy_from_slice(&bytes[..size]);
-        Self { scalar, bits: u64::from_le_bytes(raw) }
+        Self { scalar, bits: bits_from_bytes(&bytes[..size]) }
     }
 
     pub(crate) fn value(self) -> f64 {
-        f64::from_bits(
-            oclemu_arith::evaluate(Op::cast(Scalar::F64), self.scalar, [self.bits, 0, 0]).0,
-        )
+        self.scalar.to_f64(self.bits)
     }
 
     /// Equal bits, or two NaNs.

@@ -13,11 +13,12 @@ mod silence;
 mod text;
 
 pub use debugger::debugger_text;
+pub use oclemu_interp::words::{counted, grouped, work_item};
 pub use record::{Context, Place, Record, debug_command};
 pub use report::Report;
 pub use shell::{command_line, quote};
 pub use silence::{Suppressions, SuppressionsError};
-pub use text::{counted, grouped, listed, work_item};
+pub use text::listed;
 
 #[cfg(test)]
 mod tests;

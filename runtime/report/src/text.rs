@@ -3,7 +3,7 @@
 use oclemu_interp::{Finding, Kind};
 use oclemu_source::{Diagnostic, SourceMap, Span};
 
-use crate::Record;
+use crate::{Record, counted, work_item};
 
 pub(crate) fn of_kernel(record: &Record, finding: &Finding, sources: &SourceMap) -> String {
     let mut who = work_item(finding.work_item);
@@ -48,29 +48,6 @@ fn call_stack(record: &Record) -> String {
         format!("{lead} `{}` at {}", frame.function, frame.place)
     });
     frames.collect::<Vec<_>>().join("\n")
-}
-
-/// `work-item (3,0,0)`
-pub fn work_item([x, y, z]: [u64; 3]) -> String {
-    format!("work-item ({x},{y},{z})")
-}
-
-/// `1,048,576`
-pub fn grouped(number: u64) -> String {
-    match number {
-        0..1000 => number.to_string(),
-        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
-    }
-}
-
-/// `1 finding`, `1,024 findings`, `2 launches`
-pub fn counted(count: u64, noun: &str) -> String {
-    let ending = match count {
-        1 => "",
-        _ if noun.ends_with("ch") => "es",
-        _ => "s",
-    };
-    format!("{} {noun}{ending}", grouped(count))
 }
 
 /// `a, b and c`

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Weak};
 
 use oclemu_interp::Argument;
-use oclemu_ir::{AddressSpace, Permission, Scalar, Type};
+use oclemu_ir::{AddressSpace, Permission, Scalar, Type, bits_from_bytes};
 use opencl_sys::*;
 
 use super::Kernel;
@@ -90,7 +90,7 @@ impl Kernel {
     pub fn show_value(&self, index: usize, bytes: &[u8]) -> Option<String> {
         let (scalar, count) = self.code.program.types().values(self.parameter(index).ok()?.0.ty)?;
         let number = |bytes: &[u8]| {
-            let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+            let bits = bits_from_bytes(bytes);
             match scalar {
                 Scalar::F16 => format!("half {bits:#06x}"),
                 Scalar::F32 => format!("{:?}", f32::from_bits(bits as u32)),

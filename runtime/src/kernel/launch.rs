@@ -20,7 +20,7 @@ impl Submission {
         let Some(range) = size.range(kernel.signature())? else {
             return self.enqueue(Runner::Caller, || Ok(CL_COMPLETE));
         };
-        let (needed, limit) = (kernel.local_bytes()?, platform.device.local_mem_size);
+        let (needed, limit) = (kernel.local_bytes(), platform.device.local_mem_size);
         ensure!(
             needed <= limit,
             CL_OUT_OF_RESOURCES,
@@ -29,7 +29,7 @@ impl Submission {
             kernel.name()
         );
         let launch = HostLaunch {
-            launch: Launch { kernel: kernel.entry()?.kernel.clone(), range, arguments },
+            launch: Launch { kernel: kernel.entry().kernel.clone(), range, arguments },
             program: kernel.code.program.clone(),
             number: platform.journal.number_launch(),
             memories: memories.iter().map(|it| Some(it.as_ref()?.allocation.number)).collect(),

@@ -42,7 +42,7 @@ fn trial_write(
 ) -> Result<Option<oclemu_source::Span>, LaunchError> {
     let module = launch.kernel.module();
     let mut trial = launch.clone();
-    trial.kernel = Kernel::new(module.clone(), ProgramMemory::new(&module.globals)?);
+    trial.kernel = Kernel::new(module.clone(), ProgramMemory::fresh());
     for (at, argument) in trial.arguments.iter_mut().enumerate() {
         if let Argument::Buffer(buffer) | Argument::Image(buffer, _) = argument {
             let is_watched = at == index && is_covered;

@@ -86,7 +86,7 @@ impl Kernel {
         &self.signature().name
     }
 
-    fn entry(&self) -> Result<&Entry> {
+    fn entry(&self) -> &Entry {
         self.code.entry(self.index)
     }
 
@@ -100,15 +100,14 @@ impl Kernel {
     }
 
     /// That of its variables and of its arguments.
-    fn local_bytes(&self) -> Result<u64> {
-        let own = self.entry()?.local_bytes;
-        Ok(self
-            .bindings
+    fn local_bytes(&self) -> u64 {
+        let own = self.entry().local_bytes;
+        self.bindings
             .lock()
             .iter()
             .flatten()
             .map(Binding::local_bytes)
-            .fold(own, u64::saturating_add))
+            .fold(own, u64::saturating_add)
     }
 
     pub fn info(&self, name: cl_kernel_info) -> Result<Info> {
@@ -149,8 +148,8 @@ impl Kernel {
             CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
                 Info::list(&self.signature().required_group_size.unwrap_or_default())
             }
-            CL_KERNEL_LOCAL_MEM_SIZE => self.local_bytes()?.into(),
-            CL_KERNEL_PRIVATE_MEM_SIZE => self.entry()?.private_bytes.into(),
+            CL_KERNEL_LOCAL_MEM_SIZE => self.local_bytes().into(),
+            CL_KERNEL_PRIVATE_MEM_SIZE => self.entry().private_bytes.into(),
             _ => return Err(Error::unknown_query(name, "this kernel's work-groups")),
         })
     }

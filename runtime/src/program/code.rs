@@ -3,14 +3,14 @@
 use std::sync::{Arc, OnceLock};
 
 use oclemu_frontend::Program;
-use oclemu_interp::{Kernel, LaunchError, ProgramMemory};
+use oclemu_interp::{Kernel, ProgramMemory};
 use oclemu_ir::{AddressSpace, Module};
 
-use crate::{Result, with_large_stack};
+use crate::with_large_stack;
 
 pub(crate) struct Code {
     pub program: Arc<Program>,
-    memory: OnceLock<std::result::Result<Arc<ProgramMemory>, LaunchError>>,
+    memory: Arc<ProgramMemory>,
     entries: Vec<OnceLock<Entry>>,
 }
 
@@ -24,7 +24,7 @@ pub(crate) struct Entry {
 impl Code {
     pub fn new(program: Arc<Program>) -> Arc<Self> {
         let entries = program.kernels().iter().map(|_| OnceLock::new()).collect();
-        Arc::new(Self { program, memory: OnceLock::new(), entries })
+        Arc::new(Self { program, memory: ProgramMemory::fresh(), entries })
     }
 
     pub fn kernel_names(&self) -> Vec<&str> {
@@ -35,18 +35,16 @@ impl Code {
         self.program.units().any(|(_, options)| options.kernel_arg_info)
     }
 
-    pub fn entry(&self, index: usize) -> Result<&Entry> {
-        let memory = self.memory.get_or_init(|| ProgramMemory::new(self.program.globals()));
-        let memory = memory.as_ref().map_err(Clone::clone)?;
+    pub fn entry(&self, index: usize) -> &Entry {
         let lower = || {
             let module = self.program.module(index);
             Entry {
                 local_bytes: variable_bytes(&module, AddressSpace::Local),
                 private_bytes: variable_bytes(&module, AddressSpace::Private),
-                kernel: Kernel::new(module, memory.clone()),
+                kernel: Kernel::new(module, self.memory.clone()),
             }
         };
-        Ok(self.entries[index].get_or_init(|| with_large_stack(lower)))
+        self.entries[index].get_or_init(|| with_large_stack(lower))
     }
 
     pub fn global_variable_bytes(&self) -> usize {

@@ -15,10 +15,10 @@ use std::sync::Arc;
 use oclemu_frontend::{Expression, Program, Stop};
 use oclemu_ir::{
     AddressSpace, BlockId, Builder, Function, FunctionId, Inst, InstKind, Module, Op, Scalar,
-    ScopeId, Terminator, Type, TypeId, Types, VariableId,
+    ScopeId, Type, TypeId, Types, VariableId,
 };
 use oclemu_source::Span;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use edit::{Edit, access, editor};
 use flow::Flow;
@@ -81,7 +81,7 @@ impl Code {
             (types.intern(Type::Scalar(Scalar::U32)), types.intern(Type::Scalar(Scalar::U64)));
         let mut code = Self {
             program,
-            reads_shared_atomics: original.functions.iter().any(reads_shared_atomics),
+            reads_shared_atomics: original.functions.iter().any(Function::uses_shared_atomics),
             module: original.clone(),
             original,
             spots: Vec::new(),
@@ -128,21 +128,6 @@ impl Code {
     pub fn compile(&self, spot: SpotId, text: &str) -> Result<Expression> {
         Ok(self.program.compile_expression(self.stop(spot), text).map_err(in_gdbs_words)?)
     }
-}
-
-fn reads_shared_atomics(function: &Function) -> bool {
-    let insts = || function.blocks.iter().flat_map(|block| &block.insts);
-    let is_shared = |inst: &&Inst| match inst.kind {
-        InstKind::Atomic { space, .. } => space != AddressSpace::Local,
-        _ => false,
-    };
-    let results: FxHashSet<_> = insts().filter(is_shared).flat_map(|inst| &inst.results).collect();
-    let at_ends = function.blocks.iter().flat_map(|block| match &block.terminator {
-        Terminator::Return(values) => &values[..],
-        Terminator::Branch { condition, .. } => std::slice::from_ref(condition),
-        Terminator::Jump(_) => &[],
-    });
-    insts().flat_map(|inst| &inst.operands).chain(at_ends).any(|value| results.contains(value))
 }
 
 fn in_gdbs_words(message: String) -> String {

@@ -9,7 +9,7 @@ impl Formats {
     pub fn of(module: &Module) -> Self {
         let mut formats = Vec::new();
         for function in &module.functions {
-            let insts = || function.blocks.iter().flat_map(|block| &block.insts);
+            let insts = || function.insts();
             for call in insts().filter(|inst| inst.kind == InstKind::Printf) {
                 let text = insts().find_map(|inst| match inst.kind {
                     InstKind::GlobalAddress(id) if inst.results[0] == call.operands[0] => {

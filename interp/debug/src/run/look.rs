@@ -1,6 +1,6 @@
 //! Frames, variables and expressions at a stop.
 
-use oclemu_ir::{ScopeId, Type, TypeId, VariableId};
+use oclemu_ir::{ScopeId, Type, TypeId, VariableId, bits_from_bytes};
 
 use super::{Phase, Run};
 use crate::code::{SpotId, is_own_variable};
@@ -200,7 +200,7 @@ impl Run {
         let view = self.view_of(seat)?;
         let mut datum = self.variable_datum(&view, spot, id, ty);
         if let Type::Record(_) = datum.kind() {
-            datum.home = Home::At(crate::number::from_bytes(&view.read(datum.address()?, 8).bytes));
+            datum.home = Home::At(bits_from_bytes(&view.read(datum.address()?, 8).bytes));
         }
         let value = datum.value(&view, String::new(), Format::Natural).ok()?;
         Some(Value {

@@ -1,5 +1,7 @@
 //! Going to another work-item.
 
+use oclemu_ir::bits_from_bytes;
+
 use super::Run;
 use crate::client::Client;
 use crate::code::probe::Point;
@@ -12,8 +14,7 @@ pub(super) fn point(view: &View, skip: usize) -> Point {
     let level = |level: &crate::machine::Level| {
         let spot = &view.machine.code[level.spot];
         let count = |&counter| {
-            crate::number::from_bytes(&view.read(view.variable(spot.function, counter), 4).bytes)
-                as u32
+            bits_from_bytes(&view.read(view.variable(spot.function, counter), 4).bytes) as u32
         };
         (level.spot, spot.counters.iter().map(count).collect())
     };

@@ -6,14 +6,13 @@ mod show;
 
 use std::sync::Arc;
 
-use oclemu_ir::{Scalar, Type, TypeId, Types};
+use oclemu_ir::{Scalar, Type, TypeId, Types, bits_from_bytes};
 
 pub(crate) use evaluate::{Evaluated, Store, evaluate};
 pub(crate) use printf::Message;
 pub(crate) use show::type_definition;
 
 use crate::machine::View;
-use crate::number;
 use crate::protocol::{Error, Format, Memory, Result, Value};
 
 /// The bytes of the largest struct or array that is written as a literal.
@@ -52,7 +51,7 @@ impl Memory {
     /// The bits of each whole number of `size` bytes, or nothing for one that is unset.
     pub fn numbers(&self, size: usize) -> impl Iterator<Item = Option<u64>> {
         let parts = self.bytes.chunks_exact(size).zip(self.set.chunks_exact(size));
-        parts.map(|(bytes, set)| (!set.contains(&false)).then(|| number::from_bytes(bytes)))
+        parts.map(|(bytes, set)| (!set.contains(&false)).then(|| bits_from_bytes(bytes)))
     }
 
     /// As much of a range as there is.

@@ -1,6 +1,6 @@
 //! Values and types as text, in the manner of gdb.
 
-use oclemu_ir::{Scalar, Type, TypeId, Types};
+use oclemu_ir::{Scalar, Type, TypeId, Types, bits_from_bytes};
 
 use super::Datum;
 use crate::machine::View;
@@ -102,7 +102,7 @@ impl Writer<'_> {
             None => "...".into(),
             Some((_, set)) if set.contains(&false) => UNSET.into(),
             Some((bytes, _)) => {
-                let bits = number::from_bytes(bytes);
+                let bits = bits_from_bytes(bytes);
                 let name = (self.format == Format::Natural).then(|| named(bits)).flatten();
                 name.unwrap_or_else(|| number::text(scalar, bits, self.format))
             }

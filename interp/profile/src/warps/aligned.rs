@@ -30,7 +30,8 @@ pub(super) fn cost(
     {
         return None;
     }
-    let map = CellMap { start: (access.start - base as i64) as i32, scale: access.scale as i32, shift };
+    let map =
+        CellMap { start: (access.start - base as i64) as i32, scale: access.scale as i32, shift };
     cells.fill(access.chunks, access.distances, map);
     let mut distinct = [Distinct::default(); MAX_CHUNKS];
     if service != Service::AtomicBanks {
@@ -73,7 +74,8 @@ impl Requests<'_> {
         let chunks = access.chunks.iter().zip(distinct).map(|(chunk, distinct)| Lanes {
             first: chunk.lane as usize,
             active: chunk.mask.into(),
-            served: if self.service == Service::AtomicBanks { chunk.mask } else { distinct.firsts }.into(),
+            served: if self.service == Service::AtomicBanks { chunk.mask } else { distinct.firsts }
+                .into(),
             is_sorted: distinct.is_sorted,
         });
         if width == CHUNK {
@@ -123,8 +125,12 @@ impl Requests<'_> {
             deepest = deepest.max(*depth);
         };
         match <&[i32; CHUNK]>::try_from(cells) {
-            Ok(cells) if lanes.served == u32::MAX.into() => cells.iter().for_each(|&cell| serve(cell, 1)),
-            _ => (0..).zip(cells).for_each(|(lane, &cell)| serve(cell, (lanes.served >> lane & 1) as u8)),
+            Ok(cells) if lanes.served == u32::MAX.into() => {
+                cells.iter().for_each(|&cell| serve(cell, 1))
+            }
+            _ => (0..)
+                .zip(cells)
+                .for_each(|(lane, &cell)| serve(cell, (lanes.served >> lane & 1) as u8)),
         }
         deepest
     }
@@ -134,7 +140,12 @@ impl Lanes {
     #[inline(always)]
     fn part(self, skipped: usize, width: usize) -> Self {
         let part = |lanes: u64| lanes >> skipped & ((1 << width) - 1);
-        Self { first: self.first + skipped, active: part(self.active), served: part(self.served), ..self }
+        Self {
+            first: self.first + skipped,
+            active: part(self.active),
+            served: part(self.served),
+            ..self
+        }
     }
 
     #[inline(always)]

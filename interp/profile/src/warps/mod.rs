@@ -32,9 +32,11 @@ impl Warps {
     }
 
     pub fn cost(&mut self, service: Service, size: u32, access: &RegularAccess) -> Cost {
-        aligned::cost(self.isa, &mut self.cells, &self.model, service, size, access).unwrap_or_else(|| {
-            access.runs(&mut self.runs);
-            self.units.cost(&self.model, service, size, &self.runs)
-        })
+        aligned::cost(self.isa, &mut self.cells, &self.model, service, size, access).unwrap_or_else(
+            || {
+                access.runs(&mut self.runs);
+                self.units.cost(&self.model, service, size, &self.runs)
+            },
+        )
     }
 }

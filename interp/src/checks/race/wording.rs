@@ -6,8 +6,9 @@ use oclemu_ir::AddressSpace;
 use oclemu_plan::SiteId;
 use oclemu_race::{Access, Conflict, Kind};
 
-use crate::checks::names::{Named, work_item};
+use crate::checks::names::Named;
 use crate::checks::tally::Description;
+use crate::words::work_item;
 use crate::{Allocation, Execution, Note, Tag};
 
 /// How far apart the work-items of a race are.

@@ -138,7 +138,7 @@ impl Finder<'_> {
     /// What an atomic stores depends on the order, but its place and its operand do not.
     fn atomics(&mut self, function: &Function) {
         let (flat, mut seen) = (self.flat, BTreeSet::new());
-        for inst in function.blocks.iter().flat_map(|block| &block.insts) {
+        for inst in function.insts() {
             let InstKind::Atomic { ty, .. } = inst.kind else { continue };
             let Some(call) = tokens_of(inst.span, &self.module.sources) else { continue };
             let name = flat.token(call.start);
@@ -165,7 +165,7 @@ impl Finder<'_> {
     fn stores(&mut self, function: &Function) {
         // An assignment to a swizzle is several stores.
         let mut lvalues = BTreeMap::new();
-        for inst in function.blocks.iter().flat_map(|block| &block.insts) {
+        for inst in function.insts() {
             if let InstKind::Store(access) = inst.kind
                 && let Some(tokens) = tokens_of(inst.span, &self.module.sources)
                 && !self.declared.contains(&tokens.start)
