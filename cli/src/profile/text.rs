@@ -35,8 +35,8 @@ impl Display for Text<'_> {
 
 fn widths<'a>(heads: &[&str], rows: impl Iterator<Item = &'a Vec<String>>) -> Vec<usize> {
     let mut widths: Vec<_> = heads.iter().map(|head| head.len()).collect();
-    for (width, cell) in rows.flat_map(|row| row.iter().enumerate()) {
-        widths[width] = widths[width].max(cell.chars().count());
+    for (column, cell) in rows.flat_map(|row| row.iter().enumerate()) {
+        widths[column] = widths[column].max(cell.chars().count());
     }
     widths
 }
