@@ -1,4 +1,4 @@
-//! Finds the lanes of each warp that touch different cells of memory.
+//! Finds the lanes of each warp that touch different cells of memory, and those that meet in a bank.
 
 use crate::eight::Eight;
 use crate::isa::{Pack, for_each_isa};
@@ -21,6 +21,14 @@ pub struct Cells {
     isa: Isa,
     warps: Warps,
     cells: Box<[i32; MARGIN + MAX_LANES]>,
+    depths: Box<[i32; MAX_LANES]>,
+}
+
+type Window = [i32; MARGIN + CHUNK];
+
+#[inline(always)]
+fn eight<E: Eight>(window: &Window, at: usize) -> E {
+    E::new(*window[at..].first_chunk().expect("the lanes lie in the window"))
 }
 
 /// What sets the lanes of a chunk apart.
@@ -38,13 +46,12 @@ impl Cells {
     const WARP_SHIFT: u32 = 25;
 
     pub fn new(isa: Isa, warps: Warps) -> Self {
-        Self { isa, warps, cells: Box::new([-1; MARGIN + MAX_LANES]) }
-    }
-
-    /// By lane. Only the low bits of a cell are its own.
-    #[inline(always)]
-    pub fn of_lanes(&self) -> &[i32] {
-        &self.cells[MARGIN..]
+        Self {
+            isa,
+            warps,
+            cells: Box::new([-1; MARGIN + MAX_LANES]),
+            depths: Box::new([0; MAX_LANES]),
+        }
     }
 
     pub fn fill(&mut self, chunks: &[Chunk], distances: &[i32], map: CellMap) {
@@ -58,6 +65,64 @@ impl Cells {
         for_each_isa!(fn select<> = find_distinct(cells: &Cells, chunks: &[Chunk], found: &mut [Distinct; MAX_CHUNKS]));
         // SAFETY: as in `fill`.
         unsafe { select(self.isa)(self, chunks, found) }
+    }
+
+    /// For each lane of these chunks, one more than the earlier served lanes of its warp whose cell
+    /// is in the same one of `banks`; zero if it is not served itself. The cells are used up.
+    pub fn find_depths(
+        &mut self,
+        chunks: &[Chunk],
+        served: &[Distinct; MAX_CHUNKS],
+        banks: u32,
+    ) -> &[i32] {
+        for_each_isa!(fn select<> = find_depths(cells: &mut Cells, chunks: &[Chunk], served: &[Distinct; MAX_CHUNKS], banks: u32));
+        // SAFETY: as in `fill`.
+        unsafe { select(self.isa)(self, chunks, served, banks) };
+        &self.depths[..]
+    }
+
+    /// A chunk's cells, after those that its lanes may look back at.
+    #[inline(always)]
+    fn window(&self, chunk: Chunk) -> &Window {
+        self.cells[chunk.lane as usize..].first_chunk().expect("the chunk is one of a batch")
+    }
+
+    /// Folds each lane of a chunk with the earlier lanes of its warp, given as
+    /// all ones where they have its cell.
+    #[inline(always)]
+    fn look_back<E: Eight>(&self, chunk: Chunk, fold: impl Fn(E, E) -> E + Copy) -> [E; 4] {
+        #[inline(always)]
+        fn within<E: Eight>(
+            window: &Window,
+            lane: usize,
+            reach: usize,
+            fold: impl Fn(E, E) -> E,
+        ) -> E {
+            let (cells, mut sum) = (eight::<E>(window, MARGIN + lane), E::all(0));
+            for back in 1..=reach {
+                sum = fold(sum, cells.same(eight(window, MARGIN + lane - back)));
+            }
+            sum
+        }
+
+        let (window, width) = (self.window(chunk), self.warps.width() as usize);
+        let earlier = if self.is_second_half(chunk) { CHUNK } else { 0 };
+        let reach = |lane: usize| (width - 1).min(earlier + lane + 7);
+        // With constants, the loops of the usual width are unrolled.
+        match width {
+            CHUNK => [
+                within(window, 0, 7, fold),
+                within(window, 8, 15, fold),
+                within(window, 16, 23, fold),
+                within(window, 24, 31, fold),
+            ],
+            _ => [
+                within(window, 0, reach(0), fold),
+                within(window, 8, reach(8), fold),
+                within(window, 16, reach(16), fold),
+                within(window, 24, reach(24), fold),
+            ],
+        }
     }
 
     /// Whether a warp starts in the chunk before this one.
@@ -97,14 +162,13 @@ unsafe fn find_distinct<P: Pack>(
     chunks: &[Chunk],
     found: &mut [Distinct; MAX_CHUNKS],
 ) {
-    let (mut sorted_end, width) = (0, this.warps.width() as usize);
+    let mut sorted_end = 0;
     for (&chunk, found) in chunks.iter().zip(found) {
-        let window = &this.cells[chunk.lane as usize..][..MARGIN + CHUNK];
-        let eight = |at: usize| P::Eight::new(window[at..at + 8].try_into().unwrap());
-        let continues = this.is_second_half(chunk);
+        let (window, continues) = (this.window(chunk), this.is_second_half(chunk));
         let (mut rises, mut falls) = (0, 0);
         for lane in [0, 8, 16, 24] {
-            let (cells, before) = (eight(MARGIN + lane), eight(MARGIN + lane - 1));
+            let cells: P::Eight = eight(window, MARGIN + lane);
+            let before = eight(window, MARGIN + lane - 1);
             rises |= cells.above(before).bits() << lane;
             falls |= before.above(cells).bits() << lane;
         }
@@ -118,15 +182,42 @@ unsafe fn find_distinct<P: Pack>(
             continue;
         }
         let mut repeats = 0;
-        for lane in [0, 8, 16, 24] {
-            let reach = (width - 1).min(lane + 7 + if continues { CHUNK } else { 0 });
-            let (cells, mut same) = (eight(MARGIN + lane), P::Eight::all(0));
-            for &earlier in window[MARGIN + lane - reach..MARGIN + lane + 7].array_windows() {
-                same = same.or(cells.same(P::Eight::new(earlier)));
-            }
-            repeats |= same.bits() << lane;
+        for (eighth, same) in this.look_back(chunk, P::Eight::or).into_iter().enumerate() {
+            repeats |= same.bits() << (8 * eighth);
         }
         *found = Distinct { firsts: chunk.mask & !repeats, is_sorted: false };
+    }
+}
+
+#[inline(always)]
+unsafe fn find_depths<P: Pack>(
+    this: &mut Cells,
+    chunks: &[Chunk],
+    served: &[Distinct; MAX_CHUNKS],
+    banks: u32,
+) {
+    let kept = P::Eight::all((banks as i32 - 1) | -1 << Cells::WARP_SHIFT);
+    let mut apart = 0u32;
+    for (&chunk, served) in chunks.iter().zip(served) {
+        let cells = &mut this.cells[MARGIN + chunk.lane as usize..][..CHUNK];
+        // Sorted cells that span fewer than the banks all have their own.
+        let is_narrow = served.is_sorted && cells[CHUNK - 1] - cells[0] < banks as i32;
+        apart |= u32::from(is_narrow && this.warps.width() as usize == CHUNK) << chunk.index();
+        for (eighth, cells) in cells.as_chunks_mut().0.iter_mut().enumerate() {
+            let unserved = P::Eight::from_bits(!served.firsts >> (8 * eighth));
+            *cells = P::Eight::new(*cells).and(kept).or(unserved).lanes();
+        }
+    }
+    for (&chunk, served) in chunks.iter().zip(served) {
+        let earlier = match apart >> chunk.index() & 1 {
+            0 => this.look_back(chunk, P::Eight::sub),
+            _ => [P::Eight::all(0); 4],
+        };
+        let depths = this.depths[chunk.lane as usize..][..CHUNK].as_chunks_mut().0;
+        for (eighth, (depths, earlier)) in depths.iter_mut().zip(earlier).enumerate() {
+            let is_served = P::Eight::from_bits(served.firsts >> (8 * eighth));
+            *depths = earlier.add(P::Eight::all(1)).and(is_served).lanes();
+        }
     }
 }
 
@@ -136,7 +227,7 @@ mod tests {
     use crate::{Active, Mask};
 
     #[test]
-    fn a_lane_is_first_unless_an_earlier_one_of_its_warp_has_its_cell() {
+    fn firsts_and_depths_are_those_of_a_plain_search() {
         let mut rng = fastrand::Rng::with_seed(1);
         let widths = [1, 2, 4, 8, 16, 32, 64];
         for (isa, width) in Isa::available().into_iter().flat_map(|isa| widths.map(|it| (isa, it)))
@@ -168,6 +259,18 @@ mod tests {
                 let firsts =
                     firsts.flat_map(|(chunk, it)| Chunk { mask: it.firsts, ..*chunk }.lanes());
                 assert_eq!(Vec::from_iter(firsts), Vec::from_iter(mask.lanes().filter(is_first)));
+
+                let depths = cells.find_depths(active.chunks(), &found, 16);
+                for lane in mask.lanes() {
+                    let warp =
+                        (lane - lane % width as usize..=lane).filter(|&other| mask.has(other));
+                    let rivals =
+                        warp.filter(is_first).filter(|&other| (cell(other) - cell(lane)) % 16 == 0);
+                    assert_eq!(
+                        depths[lane] as usize,
+                        if is_first(&lane) { rivals.count() } else { 0 }
+                    );
+                }
             }
         }
     }

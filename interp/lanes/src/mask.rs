@@ -2,7 +2,7 @@
 
 use std::ops::{BitAnd, BitOr, BitOrAssign, Range, Sub};
 
-use crate::{Census, Warps};
+use crate::Census;
 
 pub const CHUNK: usize = 32;
 pub const MAX_CHUNKS: usize = 32;
@@ -155,11 +155,11 @@ impl Active {
         (self.count, self.census) = (count, Census::default());
     }
 
-    /// Kept until the set changes, so `warps` must always be the same.
+    /// What `take` last said of these chunks. It is asked again only once the set has changed.
     #[inline]
-    pub fn census(&mut self, warps: Warps) -> Census {
+    pub fn census(&mut self, take: impl FnOnce(&[Chunk]) -> Census) -> Census {
         if self.known_census().is_none() {
-            self.census = warps.census(self.chunks());
+            self.census = take(self.chunks());
         }
         self.census
     }

@@ -6,16 +6,18 @@ use oclemu_interp::{Access, Execution, Meter, Passes, RegularAccess, Touch, Unif
 use parking_lot::Mutex;
 
 use crate::Model;
-use crate::footprint::Footprint;
+use crate::footprint::{Footprint, Position};
 use crate::resolve::KernelCounts;
 use crate::stream::{Stream, Streams};
 use crate::totals::Totals;
-use crate::traffic::{Direction, Traffic};
+use crate::traffic::Traffic;
 use crate::trail::Trail;
+use crate::uniform::Walks;
 use crate::warps::Warps;
 
 pub(crate) struct Counter {
     streams: Streams,
+    walks: Walks,
     warps: Warps,
     footprint: Footprint,
     sums: Arc<Mutex<KernelCounts>>,
@@ -32,6 +34,7 @@ impl Counter {
         Self {
             streams: Streams::new(execution.clone(), buffers),
             warps: Warps::new(Model { warp: execution.warp_width(), ..model }, execution.isa()),
+            walks: Walks::new(execution.plan().steps.len()),
             footprint: Footprint::default(),
             sums: sums.clone(),
         }
@@ -47,34 +50,22 @@ fn flush_before_atomic(stream: &Stream, trails: &mut [Trail]) {
 
 impl Meter for Counter {
     fn uniform_accesses(&mut self, accesses: &[UniformAccess]) {
-        for &UniformAccess { step, census, pointer } in accesses {
-            let (stream, trails) = self.streams.of_memory_step(step, pointer.tag());
-            let (offset, size) = (pointer.offset() as u64, u64::from(stream.size));
-            stream.add_uniform(&self.warps.model, offset, census);
-            if let Some((trail, base)) = stream.trail {
-                let direction =
-                    if stream.touch == Touch::Read { Direction::Read } else { Direction::Write };
-                trails[trail].touch(
-                    direction,
-                    base + offset..base + offset + size,
-                    census.lanes.into(),
-                );
-            }
-        }
+        self.walks.count(&mut self.streams, &self.warps.model, accesses);
     }
 
     fn regular_access(&mut self, step: u32, access: &RegularAccess) {
         let (stream, trails) = self.streams.of_memory_step(step, access.tag);
-        stream.add_regular(&mut self.warps, access);
-        if let Some((trail, base)) = stream.trail {
-            flush_before_atomic(stream, trails);
-            let (footprint, isa) = (&mut self.footprint, self.warps.isa);
-            isa.run(
-                #[inline(always)]
-                || footprint.trace(access, base, stream.size),
-            );
-            stream.directions().for_each(|direction| trails[trail].mark(isa, direction, footprint));
-        }
+        let repeats = stream.add_regular(&mut self.warps, access);
+        let Some((trail, base)) = stream.trail else { return };
+        flush_before_atomic(stream, trails);
+        let position = Position {
+            pivot: base + access.start as u64,
+            size: stream.size.into(),
+            is_aligned: access.is_aligned(stream.size) && stream.is_aligned(base),
+        };
+        let (directions, isa) = (stream.directions(), self.warps.isa);
+        let footprint = stream.footprint(isa, access, repeats, &mut self.footprint);
+        directions.for_each(|direction| trails[trail].mark(isa, direction, footprint, position));
     }
 
     fn access(&mut self, step: u32, access: &Access) {

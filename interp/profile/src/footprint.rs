@@ -46,76 +46,85 @@ impl Streak {
     }
 }
 
-#[derive(Default)]
+/// Offsets count from that of the access's pivot, and wrap, so it also serves for the same access
+/// in another place.
+#[derive(Clone, Default)]
 pub(crate) struct Footprint {
     streaks: Vec<Streak>,
     /// The offsets of the lanes that are in no streak.
     scattered: Vec<u64>,
-    /// The bytes of each lane, and whether every offset is a multiple of that power of two.
-    size: u64,
-    is_aligned: bool,
+}
+
+/// Where a footprint falls in a buffer.
+#[derive(Clone, Copy)]
+pub(crate) struct Position {
+    pub pivot: u64,
+    /// The bytes of each lane, and whether that is a power of two that divides every offset.
+    pub size: u64,
+    pub is_aligned: bool,
 }
 
 impl Footprint {
-    /// Each lane touches `size` bytes, in an allocation that starts at `base`.
+    /// Each lane touches `size` bytes.
     #[inline(always)]
-    pub fn trace(&mut self, access: &RegularAccess, base: u64, size: u32) {
+    pub fn trace(&mut self, access: &RegularAccess, size: u64) {
+        let offset = |distance: i32| (i64::from(distance) * access.scale) as u64;
+        let is_dense = access.stride == size as i64;
         self.streaks.clear();
         self.scattered.clear();
-        self.is_aligned = access.is_aligned(size) && base & u64::from(size - 1) == 0;
-        self.size = size.into();
-        let (start, scale, size) = (base as i64 + access.start, access.scale, self.size);
-        let offset = |distance: i32| (start + i64::from(distance) * scale) as u64;
-        let is_dense = access.stride == size as i64;
         let mut held = Streak::default();
-        let mut add = |streak| {
+        let mut add = |start: u64, elements: u64, times: u32| {
+            let streak = Streak::new(start..start.wrapping_add(elements * size), times.into());
             if !held.join(streak) {
                 self.streaks.push(std::mem::replace(&mut held, streak));
             }
         };
         for &chunk in access.chunks {
-            let distances = &access.distances[chunk.lane as usize..][..CHUNK];
-            let (shape, is_full) = (access.shapes[chunk.index()], chunk.mask == u32::MAX);
-            if is_full && is_dense && shape == Pattern::CONSECUTIVE {
+            let distances: &[i32; CHUNK] =
+                access.distances[chunk.lane as usize..].first_chunk().expect("chunks are whole");
+            let (shape, mut rest) = (access.shapes[chunk.index()], chunk.mask);
+            if rest == u32::MAX && is_dense && shape == Pattern::CONSECUTIVE {
                 for lane in [0, 16] {
                     let (first, second) = (offset(distances[lane]), offset(distances[lane + 8]));
-                    if second == first + 8 * size {
-                        add(Streak::new(first..first + 16 * size, 1));
+                    if second == first.wrapping_add(8 * size) {
+                        add(first, 16, 1);
                     } else {
-                        add(Streak::new(first..first + 8 * size, 1));
-                        add(Streak::new(second..second + 8 * size, 1));
+                        add(first, 8, 1);
+                        add(second, 8, 1);
                     }
                 }
-            } else if is_full && shape == 0 {
+                continue;
+            }
+            if shape != 0 {
+                for (part, stride) in Pattern::eighths(chunk, shape, is_dense.then_some(1)) {
+                    let lane = part.lane as usize % CHUNK;
+                    match (stride, part.mask) {
+                        (Some(0), 1..) => add(offset(distances[lane]), 1, part.mask.count_ones()),
+                        (Some(_), 0xff) => add(offset(distances[lane]), 8, 1),
+                        _ => continue,
+                    }
+                    rest &= !(0xff << lane);
+                }
+            }
+            if rest == u32::MAX {
                 self.scattered.extend(distances.iter().map(|&distance| offset(distance)));
             } else {
-                for (part, stride) in Pattern::eighths(chunk, shape, is_dense.then_some(1)) {
-                    let first = offset(distances[part.lane as usize % CHUNK]);
-                    match stride {
-                        _ if part.mask == 0 => {}
-                        Some(0) => {
-                            add(Streak::new(first..first + size, part.mask.count_ones().into()))
-                        }
-                        Some(_) if part.mask == 0xff => {
-                            add(Streak::new(first..first + 8 * size, 1))
-                        }
-                        _ => {
-                            for lane in part.lanes() {
-                                self.scattered.push(offset(distances[lane % CHUNK]));
-                            }
-                        }
-                    }
-                }
+                self.scattered.extend((0..rest.count_ones()).map(|_| {
+                    let lane = rest.trailing_zeros() as usize;
+                    rest &= rest - 1;
+                    offset(distances[lane % CHUNK])
+                }));
             }
         }
         self.streaks.push(held);
     }
 
     #[inline(always)]
-    pub fn mark(&self, marker: &mut Marker) {
-        for streak in &self.streaks {
-            streak.mark(marker);
+    pub fn mark(&self, marker: &mut Marker, position: Position) {
+        for &Streak { start, end, times } in &self.streaks {
+            let [start, end] = [start, end].map(|offset| offset.wrapping_add(position.pivot));
+            Streak { start, end, times }.mark(marker);
         }
-        marker.touch_each(&self.scattered, self.size, self.is_aligned);
+        marker.touch_each(&self.scattered, position);
     }
 }

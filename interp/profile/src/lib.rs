@@ -20,6 +20,7 @@ mod timeline;
 mod totals;
 mod traffic;
 mod trail;
+mod uniform;
 mod warps;
 
 pub use counts::Counts;

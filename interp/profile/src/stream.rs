@@ -5,9 +5,10 @@ use std::sync::Arc;
 use oclemu_interp::plan::StepKind;
 use oclemu_interp::{Access, Execution, Object, RegularAccess, Run, Tag, Touch};
 use oclemu_ir::AddressSpace;
-use oclemu_lanes::{Census, Chunk};
+use oclemu_lanes::{Census, Chunk, Isa};
 
 use crate::Model;
+use crate::footprint::Footprint;
 use crate::model::{Cost, Service};
 use crate::traffic::{Direction, Traffic};
 use crate::trail::Trail;
@@ -29,13 +30,15 @@ pub(crate) struct Stream {
     latest: Latest,
 }
 
-/// The latest access whose cost was worked out. The next is mostly the same, shifted.
+/// The latest regular access. The next is mostly the same, in another place.
 #[derive(Default)]
 struct Latest {
-    /// The identity of its distances, and its offset within a segment or a word.
-    key: ((u64, usize, u64), u64),
+    identity: (u64, usize, u64),
     chunks: Vec<Chunk>,
-    cost: Cost,
+    /// Its offset within a segment or a word, and its cost there.
+    cost: Option<(u64, Cost)>,
+    /// Kept once the access has come twice.
+    footprint: Option<Box<Footprint>>,
 }
 
 impl Stream {
@@ -52,12 +55,18 @@ impl Stream {
         cost
     }
 
+    /// Whether the size is a power of two that divides the offset.
     #[inline(always)]
-    pub fn add_uniform(&mut self, model: &Model, offset: u64, census: Census) {
-        let size = u64::from(self.size);
-        self.bytes += u64::from(census.lanes) * size;
-        if (offset | size) & (size - 1) == 0 {
-            self.aligned_warps += u64::from(census.warps);
+    pub fn is_aligned(&self, offset: u64) -> bool {
+        (offset | u64::from(self.size)) & u64::from(self.size - 1) == 0
+    }
+
+    /// Several `elements` in a row must be aligned.
+    #[inline(always)]
+    pub fn add_uniform(&mut self, model: &Model, offset: u64, census: Census, elements: u64) {
+        self.bytes += elements * u64::from(census.lanes) * u64::from(self.size);
+        if self.is_aligned(offset) {
+            self.aligned_warps += elements * u64::from(census.warps);
         } else {
             self.add_unaligned(model, offset, census);
         }
@@ -78,16 +87,39 @@ impl Stream {
         }
     }
 
-    pub fn add_regular(&mut self, warps: &mut Warps, access: &RegularAccess) {
+    /// Returns whether its lanes and their distances are those of the last one.
+    pub fn add_regular(&mut self, warps: &mut Warps, access: &RegularAccess) -> bool {
         self.bytes += u64::from(access.census.lanes) * u64::from(self.size);
-        let Some(service) = self.service else { return };
-        let phase = access.start as u64 & u64::from(warps.model.unit(service) - 1);
-        let (latest, key) = (&mut self.latest, (access.identity, phase));
-        if latest.key != key || latest.chunks != access.chunks {
-            (latest.key, latest.cost) = (key, warps.cost(service, self.size, access));
+        let Some(service) = self.service else { return false };
+        let latest = &mut self.latest;
+        let repeats = latest.identity == access.identity && latest.chunks == access.chunks;
+        if !repeats {
+            (latest.identity, latest.cost, latest.footprint) = (access.identity, None, None);
             access.chunks.clone_into(&mut latest.chunks);
         }
-        self.cost += latest.cost;
+        let phase = access.start as u64 & u64::from(warps.model.unit(service) - 1);
+        latest.cost.take_if(|(known, _)| *known != phase);
+        self.cost +=
+            latest.cost.get_or_insert_with(|| (phase, warps.cost(service, self.size, access))).1;
+        repeats
+    }
+
+    /// The footprint of the access that was just added, in `spare` unless that `repeats`.
+    pub fn footprint<'a>(
+        &'a mut self,
+        isa: Isa,
+        access: &RegularAccess,
+        repeats: bool,
+        spare: &'a mut Footprint,
+    ) -> &'a Footprint {
+        if self.latest.footprint.is_none() {
+            isa.run(
+                #[inline(always)]
+                || spare.trace(access, self.size.into()),
+            );
+            self.latest.footprint = repeats.then(|| Box::new(spare.clone()));
+        }
+        self.latest.footprint.as_deref().unwrap_or(spare)
     }
 }
 

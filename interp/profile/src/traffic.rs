@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 
 use crate::bitmap::{Bitmap, Bits};
+use crate::footprint::Position;
 use crate::{Buffer, Heat};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -144,22 +145,27 @@ impl Marker<'_> {
         self.set_bits(start..end);
     }
 
-    /// `size` bytes are touched at each offset. If aligned, it is a power of two that divides them.
+    /// One lane touches the bytes at each of these offsets from the pivot.
     #[inline(always)]
-    pub fn touch_each(&mut self, offsets: &[u64], size: u64, is_aligned: bool) {
+    pub fn touch_each(&mut self, offsets: &[u64], position: Position) {
+        let Position { pivot, size, is_aligned } = position;
+        let offsets = offsets.iter().map(move |offset| offset.wrapping_add(pivot));
         if !is_aligned || size > 64.min(1 << self.bin_shift) {
-            for &offset in offsets {
+            for offset in offsets {
                 self.touch(offset..offset + size, 1);
             }
             return;
         }
         let (bins, shift, touched) = (&mut *self.bins, self.bin_shift, self.touched);
         let (bits, mut are_known) = (u64::MAX >> (64 - size), true);
-        for &offset in offsets {
+        for offset in offsets.clone() {
             bins[(offset >> shift) as usize] += size;
             are_known &= touched.has(offset, bits);
         }
-        for &offset in if are_known { &[] } else { offsets } {
+        if are_known {
+            return;
+        }
+        for offset in offsets {
             if !touched.has(offset, bits) {
                 self.set_bits(offset..offset + size);
             }

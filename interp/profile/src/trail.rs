@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use oclemu_lanes::Isa;
 
-use crate::footprint::{Footprint, Streak};
+use crate::footprint::{Footprint, Position, Streak};
 use crate::traffic::{Direction, Traffic};
 
 pub(crate) struct Trail {
@@ -16,11 +16,19 @@ pub(crate) struct Trail {
     /// Both by direction.
     held: [Streak; 2],
     bins: [Vec<u64>; 2],
+    has_gone: [bool; 2],
 }
 
 impl Trail {
     pub fn new(traffic: Arc<Traffic>) -> Self {
-        Self { traffic, held: Default::default(), bins: Default::default() }
+        Self { traffic, held: Default::default(), bins: Default::default(), has_gone: [false; 2] }
+    }
+
+    /// Whether this is the only direction that it was ever asked about.
+    #[inline(always)]
+    pub fn keeps_to(&mut self, direction: Direction) -> bool {
+        self.has_gone[direction as usize] = true;
+        self.has_gone != [true; 2]
     }
 
     /// `lanes` lanes touch the same bytes.
@@ -44,13 +52,21 @@ impl Trail {
         self.held[direction as usize] = streak;
     }
 
-    pub fn mark(&mut self, isa: Isa, direction: Direction, footprint: &Footprint) {
+    pub fn mark(
+        &mut self,
+        isa: Isa,
+        direction: Direction,
+        footprint: &Footprint,
+        position: Position,
+    ) {
         self.flush();
         isa.run(
             #[inline(always)]
             || {
-                footprint
-                    .mark(&mut self.traffic.marker(direction, &mut self.bins[direction as usize]))
+                footprint.mark(
+                    &mut self.traffic.marker(direction, &mut self.bins[direction as usize]),
+                    position,
+                )
             },
         );
     }

@@ -3,7 +3,7 @@
 //! The lanes swap places in the registers that the loop touches, and swap back when they leave it
 //! or meet anything that depends on who they are, such as a fault.
 
-use oclemu_lanes::{CHUNK, MAX_CHUNKS, MAX_LANES, Mask, Place};
+use oclemu_lanes::{Active, CHUNK, Chunk, MAX_CHUNKS, MAX_LANES, Mask, Place};
 use oclemu_plan::{Action, Class, StepKind};
 
 use super::Batch;
@@ -27,7 +27,10 @@ impl Compactable {
         for step in &code.plan.steps[start as usize..=latch as usize] {
             match step.kind {
                 StepKind::Pattern { .. } => patterns.push(code.place(step.results[0])),
-                StepKind::Memory(memory) if memory.action == Action::Load => {}
+                // A meter must know which lane makes an access.
+                StepKind::Memory(memory)
+                    if memory.action == Action::Load && !code.plan.counts() => {}
+                StepKind::Count(_) => {}
                 StepKind::Op(..) | StepKind::Address(..) | StepKind::Move { .. } => {}
                 StepKind::Jump { .. } | StepKind::Branch { .. } | StepKind::Repeat { .. } => {}
                 _ => return None,
@@ -50,6 +53,29 @@ impl Compactable {
     }
 }
 
+/// The lane whose work-item stands in each place.
+#[derive(Clone)]
+pub(super) struct Owners([u16; MAX_LANES]);
+
+impl Owners {
+    fn after(swaps: &[(usize, usize)]) -> Self {
+        let mut owners = std::array::from_fn(|lane| lane as u16);
+        swaps.iter().for_each(|&(place, owner)| owners[place] = owner as u16);
+        Self(owners)
+    }
+
+    fn lane(&self, place: usize) -> usize {
+        self.0[place].into()
+    }
+
+    pub fn of(&self, places: impl Iterator<Item = Chunk>) -> Active {
+        let lanes = places.flat_map(Chunk::lanes).map(|place| self.lane(place)).collect();
+        let mut active = Active::default();
+        active.set(&lanes, MAX_CHUNKS);
+        active
+    }
+}
+
 impl Batch {
     pub(super) fn is_sparse(&self) -> bool {
         let chunks = self.strand.active.chunks();
@@ -65,16 +91,23 @@ impl Batch {
         let swaps: Vec<_> = (front - active).lanes().zip((active - front).lanes()).collect();
         self.swap_lanes(body, &swaps);
         let outside = self.strand.set_aside(&front);
+        let owners = Owners::after(&swaps);
+        self.show_owners(Some(&owners));
         let undone = self.run_in_front(execution, body);
+        self.show_owners(None);
         self.swap_lanes(body, &swaps);
 
-        let mut owners: [usize; MAX_LANES] = std::array::from_fn(|lane| lane);
-        swaps.iter().for_each(|&(place, owner)| owners[place] = owner);
-        let restore = |lanes: Mask| lanes.lanes().map(|lane| owners[lane]).collect();
+        let restore = |places: Mask| places.lanes().map(|place| owners.lane(place)).collect();
         let pc = self.strand.take_back(outside, restore);
         let Some(undone) = undone else { return pc };
         self.evaluate_lanes(execution, restore(undone).lanes());
         pc + 1
+    }
+
+    fn show_owners(&mut self, owners: Option<&Owners>) {
+        if let Some(gauge) = &mut self.gauge.0 {
+            gauge.owners = owners.cloned().map(Box::new);
+        }
     }
 
     fn swap_lanes(&mut self, body: &Compactable, swaps: &[(usize, usize)]) {
@@ -101,6 +134,10 @@ impl Batch {
                             && next != pc =>
                     {
                         self.strand.jump(next)
+                    }
+                    Inst::Scalar if matches!(self.step().kind, StepKind::Count(_)) => {
+                        self.count_pass();
+                        pc + 1
                     }
                     Inst::Vector(run, operands) => match &self.strand.active.chunks()
                         [run(file, operands, self.strand.active.chunks())..]

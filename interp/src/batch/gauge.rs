@@ -1,9 +1,11 @@
 //! Feeds a [`Meter`]. It counts passes itself, and gathers uniform accesses to tell many at once,
 //! so that a chain of links never has to call out.
 
-use oclemu_lanes::{Census, MAX_CHUNKS, MAX_LANES, Pattern, Warps};
+use oclemu_lanes::{Census, Chunk, MAX_CHUNKS, MAX_LANES, Pattern, Warps};
 use oclemu_plan::Action;
+use smallvec::SmallVec;
 
+use super::compact::Owners;
 use super::{Batch, Reach};
 use crate::code::MemoryInst;
 use crate::meter::{Meter, Passes, RegularAccess, UniformAccess};
@@ -24,6 +26,8 @@ pub(crate) struct Gauge {
     logged: usize,
     /// Rises whenever a pattern's address may have come to mean another register.
     epoch: u64,
+    /// While lanes are compacted: the lane whose work-item stands in each place.
+    pub(super) owners: Option<Box<Owners>>,
 }
 
 impl Gauge {
@@ -36,12 +40,33 @@ impl Gauge {
             log: [unused; LOG_SIZE],
             logged: 0,
             epoch: 0,
+            owners: None,
         }
     }
 
     pub fn finish(mut self) {
         self.flush();
         self.meter.finish(&self.passes);
+    }
+
+    fn census(&self, chunks: &[Chunk]) -> Census {
+        match &self.owners {
+            None => self.warps.census(chunks),
+            Some(owners) => self.warps.census(owners.of(chunks.iter().copied()).chunks()),
+        }
+    }
+
+    /// How many warps have lanes on both sides of a branch.
+    fn parted(&self, chunks: &[Chunk], taken: &[u32; MAX_CHUNKS]) -> u32 {
+        let Some(owners) = &self.owners else { return self.warps.parted(chunks, taken) };
+        let sides = chunks
+            .iter()
+            .zip(taken)
+            .map(|(chunk, taken)| Chunk { mask: chunk.mask & taken, ..*chunk });
+        let (all, taken) = (owners.of(chunks.iter().copied()), owners.of(sides).mask());
+        let taken: SmallVec<[u32; MAX_CHUNKS]> =
+            all.chunks().iter().map(|chunk| taken.0[chunk.index()]).collect();
+        self.warps.parted(all.chunks(), &taken)
     }
 
     /// Returns false if there is no such step.
@@ -83,7 +108,8 @@ impl Clone for Loan {
 impl Batch {
     pub(super) fn count_pass(&mut self) {
         if let Some(gauge) = &mut self.gauge.0 {
-            gauge.try_count(self.strand.pc as usize, self.strand.active.census(gauge.warps));
+            let census = self.strand.active.census(|chunks| gauge.census(chunks));
+            gauge.try_count(self.strand.pc as usize, census);
         }
     }
 
@@ -91,7 +117,7 @@ impl Batch {
     #[inline(always)]
     pub(super) fn count_parting(&mut self, step: u32, taken: &[u32; MAX_CHUNKS]) {
         if let Some(gauge) = &mut self.gauge.0 {
-            let parted = gauge.warps.parted(self.strand.active.chunks(), taken);
+            let parted = gauge.parted(self.strand.active.chunks(), taken);
             gauge.passes[step as usize].warps += u64::from(parted);
         }
     }
@@ -100,7 +126,7 @@ impl Batch {
     pub(super) fn meter_reach(&mut self, inst: &MemoryInst, reach: &Reach) {
         let Some(gauge) = &mut self.gauge.0 else { return };
         let (step, walk) = (self.strand.pc, &reach.walk);
-        let census = self.strand.active.census(gauge.warps);
+        let census = self.strand.active.census(|chunks| gauge.census(chunks));
         if walk.pattern.is_null() && matches!(inst.memory.action, Action::Load | Action::Store) {
             let access =
                 UniformAccess { step, census, pointer: Pointer::new(reach.tag, walk.start) };

@@ -34,11 +34,19 @@ pub(super) fn cost(
         CellMap { start: (access.start - base as i64) as i32, scale: access.scale as i32, shift };
     cells.fill(access.chunks, access.distances, map);
     let mut distinct = [Distinct::default(); MAX_CHUNKS];
-    if service != Service::AtomicBanks {
+    if service == Service::AtomicBanks {
+        distinct
+            .iter_mut()
+            .zip(access.chunks)
+            .for_each(|(served, chunk)| served.firsts = chunk.mask);
+    } else {
         cells.find_distinct(access.chunks, &mut distinct);
     }
-    let banks = model.banks >> units.ilog2();
-    let requests = Requests { model: *model, service, size, units, banks, cells: cells.of_lanes() };
+    let depths = match service {
+        Service::Segments => None,
+        _ => Some(cells.find_depths(access.chunks, &distinct, model.banks >> units.ilog2())),
+    };
+    let requests = Requests { model: *model, service, size, units, depths };
     let mut cost = Cost::default();
     isa.run(
         #[inline(always)]
@@ -51,10 +59,10 @@ struct Requests<'a> {
     model: Model,
     service: Service,
     size: u32,
-    /// The segments or words in a cell, and how many cells lie side by side in the banks.
+    /// The segments or words in a cell.
     units: u32,
-    banks: u32,
-    cells: &'a [i32],
+    /// By lane, for local memory.
+    depths: Option<&'a [i32]>,
 }
 
 /// The lanes of a chunk, or of the two that make up a wide warp.
@@ -64,7 +72,6 @@ struct Lanes {
     active: u64,
     /// Those whose cell has to be served.
     served: u64,
-    is_sorted: bool,
 }
 
 impl Requests<'_> {
@@ -74,9 +81,7 @@ impl Requests<'_> {
         let chunks = access.chunks.iter().zip(distinct).map(|(chunk, distinct)| Lanes {
             first: chunk.lane as usize,
             active: chunk.mask.into(),
-            served: if self.service == Service::AtomicBanks { chunk.mask } else { distinct.firsts }
-                .into(),
-            is_sorted: distinct.is_sorted,
+            served: distinct.firsts.into(),
         });
         if width == CHUNK {
             for lanes in chunks {
@@ -106,33 +111,21 @@ impl Requests<'_> {
         let request = Request {
             bytes: (lanes.active.count_ones() * self.size).into(),
             units: (lanes.served.count_ones() * self.units).into(),
-            deepest: if self.service == Service::Segments { 1 } else { self.deepest(lanes).into() },
+            deepest: self.deepest(lanes),
         };
         self.model.cost(self.service, request)
     }
 
     /// The most of the served cells that meet in one bank.
     #[inline(always)]
-    fn deepest(&self, lanes: Lanes) -> u8 {
-        let cells = &self.cells[lanes.first..][..=lanes.active.ilog2() as usize];
-        if lanes.is_sorted && cells[cells.len() - 1] - cells[0] < self.banks as i32 {
-            return 1;
+    fn deepest(&self, lanes: Lanes) -> u64 {
+        let Some(depths) = self.depths else { return 1 };
+        let depths = &depths[lanes.first..];
+        let most = |depths: &[i32]| depths.iter().fold(0, |most, &depth| depth.max(most)) as u64;
+        match self.model.warp as usize {
+            CHUNK => most(&depths[..CHUNK]),
+            _ => most(&depths[..=lanes.active.ilog2() as usize]),
         }
-        let (mut depths, mut deepest) = ([0; Model::MAX_BANKS as usize], 0);
-        let mut serve = |cell: i32, count: u8| {
-            let depth = &mut depths[usize::from(cell as u8 & (self.banks - 1) as u8)];
-            *depth += count;
-            deepest = deepest.max(*depth);
-        };
-        match <&[i32; CHUNK]>::try_from(cells) {
-            Ok(cells) if lanes.served == u32::MAX.into() => {
-                cells.iter().for_each(|&cell| serve(cell, 1))
-            }
-            _ => (0..)
-                .zip(cells)
-                .for_each(|(lane, &cell)| serve(cell, (lanes.served >> lane & 1) as u8)),
-        }
-        deepest
     }
 }
 
@@ -140,12 +133,7 @@ impl Lanes {
     #[inline(always)]
     fn part(self, skipped: usize, width: usize) -> Self {
         let part = |lanes: u64| lanes >> skipped & ((1 << width) - 1);
-        Self {
-            first: self.first + skipped,
-            active: part(self.active),
-            served: part(self.served),
-            ..self
-        }
+        Self { first: self.first + skipped, active: part(self.active), served: part(self.served) }
     }
 
     #[inline(always)]
@@ -154,7 +142,6 @@ impl Lanes {
             first: self.first,
             active: self.active | upper.active << CHUNK,
             served: self.served | upper.served << CHUNK,
-            is_sorted: upper.is_sorted,
         }
     }
 }

@@ -1,5 +1,7 @@
 //! `oclemu profile`, against counts worked out by hand.
 
+mod model;
+
 use serde_json::{Value, json};
 
 use crate::support::Folder;
@@ -168,6 +170,44 @@ fn functions_count_their_own_work() {
         find(&json["functions"], "name", "k"),
         json!({"executions": 10, "calls": 20, "special_operations": 10, "atomics": 10}),
     );
+}
+
+#[test]
+fn what_the_planner_unrolls_and_folds_counts_as_written() {
+    let source = "\
+        constant int weights[4] = {1, 0, 3, 0};
+        kernel void k(global int *out) {
+            int sum = 0;
+            for (int i = 0; i < 4; i++)
+                if (weights[i])
+                    sum += weights[i] * 1;
+            out[get_global_id(0)] = sum;
+        }";
+    let json = profile(source, "--global 40 --local 10 -a out=zeros:40");
+    has(&json["totals"], json!({"constant_bytes_read": 40 * 6 * 4, "branches": 40 * (5 + 4)}));
+    has(
+        find(&json["branches"], "text", "i < 4"),
+        json!({"taken": 160, "not_taken": 40, "warps": 20}),
+    );
+    has(find(&json["lines"], "line", 6), json!({"executions": 80, "integer_operations": 160}));
+}
+
+#[test]
+fn an_upload_is_used_only_if_a_read_comes_before_any_write() {
+    for (statement, unused) in [
+        ("x[i] += 1;", 4),
+        ("x[i] = x[i + 1];", 4),
+        ("{ x[i + 1] = i; *y += x[i]; }", 4000),
+        ("{ x[i] = i; *y += x[i + 1]; }", 4),
+        ("*y += x[i];", 4),
+        ("x[i] = *y;", 4004),
+    ] {
+        let source = format!(
+            "kernel void k(global int *x, global int *y) {{ for (int i = 0; i < 1000; i++) {statement} }}"
+        );
+        let json = profile(&source, "--global 1 -a x=zeros:1001 -a y=zeros:1");
+        assert_eq!(find(&json["buffers"], "name", "x")["uploaded_unused"], unused, "{statement}");
+    }
 }
 
 #[test]
