@@ -27,8 +27,8 @@ pub struct Cells {
 type Window = [i32; MARGIN + CHUNK];
 
 #[inline(always)]
-fn eight<E: Eight>(window: &Window, at: usize) -> E {
-    E::new(*window[at..].first_chunk().expect("the lanes lie in the window"))
+fn eight<E: Eight>(cells: &[i32], at: usize) -> E {
+    E::new(*cells[at..].first_chunk().expect("eight lanes follow"))
 }
 
 /// What sets the lanes of a chunk apart.
@@ -90,39 +90,22 @@ impl Cells {
     /// Folds each lane of a chunk with the earlier lanes of its warp, given as
     /// all ones where they have its cell.
     #[inline(always)]
-    fn look_back<E: Eight>(&self, chunk: Chunk, fold: impl Fn(E, E) -> E + Copy) -> [E; 4] {
-        #[inline(always)]
-        fn within<E: Eight>(
-            window: &Window,
-            lane: usize,
-            reach: usize,
-            fold: impl Fn(E, E) -> E,
-        ) -> E {
-            let (cells, mut sum) = (eight::<E>(window, MARGIN + lane), E::all(0));
-            for back in 1..=reach {
-                sum = fold(sum, cells.same(eight(window, MARGIN + lane - back)));
-            }
-            sum
-        }
-
+    fn look_back<E: Eight>(&self, chunk: Chunk, fold: impl Fn(E, E) -> E) -> [E; 4] {
         let (window, width) = (self.window(chunk), self.warps.width() as usize);
         let earlier = if self.is_second_half(chunk) { CHUNK } else { 0 };
-        let reach = |lane: usize| (width - 1).min(earlier + lane + 7);
-        // With constants, the loops of the usual width are unrolled.
-        match width {
-            CHUNK => [
-                within(window, 0, 7, fold),
-                within(window, 8, 15, fold),
-                within(window, 16, 23, fold),
-                within(window, 24, 31, fold),
-            ],
-            _ => [
-                within(window, 0, reach(0), fold),
-                within(window, 8, reach(8), fold),
-                within(window, 16, reach(16), fold),
-                within(window, 24, reach(24), fold),
-            ],
+        let mut sums = [E::all(0); 4];
+        for (sum, lane) in sums.iter_mut().zip([0, 8, 16, 24]) {
+            let cells: E = eight(window, MARGIN + lane);
+            // Eight steps at a time. Those that go too far meet other warps, which never match.
+            for round in 0..width.min(earlier + lane + 8).div_ceil(8) {
+                let before: &[i32; 15] =
+                    window[MARGIN + lane - 8 * (round + 1)..].first_chunk().expect("it is as long");
+                for back in 0..8 {
+                    *sum = fold(*sum, cells.same(eight(before, back)));
+                }
+            }
         }
+        sums
     }
 
     /// Whether a warp starts in the chunk before this one.
