@@ -37,10 +37,10 @@ impl Bitmap {
 pub(crate) struct Bits<'a>(&'a [AtomicU64]);
 
 impl Bits<'_> {
-    /// Whether the word with the bit `first` has `bits`, shifted up to there.
+    /// The bits from `first` to the end of its word.
     #[inline(always)]
-    pub fn has(self, first: u64, bits: u64) -> bool {
-        !self.0[(first / 64) as usize].load(Relaxed) >> (first % 64) & bits == 0
+    pub fn starting_at(self, first: u64) -> u64 {
+        self.0[(first / 64) as usize].load(Relaxed) >> (first % 64)
     }
 
     /// Gives whether any bit was not set.

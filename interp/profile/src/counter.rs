@@ -60,6 +60,7 @@ impl Meter for Counter {
         flush_before_atomic(stream, trails);
         let position = Position {
             pivot: base + access.start as u64,
+            scale: access.scale,
             size: stream.size.into(),
             is_aligned: access.is_aligned(stream.size) && stream.is_aligned(base),
         };

@@ -51,14 +51,16 @@ impl Streak {
 #[derive(Clone, Default)]
 pub(crate) struct Footprint {
     streaks: Vec<Streak>,
-    /// The offsets of the lanes that are in no streak.
-    scattered: Vec<u64>,
+    /// The distances of the lanes that are in no streak.
+    scattered: Vec<i32>,
 }
 
 /// Where a footprint falls in a buffer.
 #[derive(Clone, Copy)]
 pub(crate) struct Position {
     pub pivot: u64,
+    /// Turns a distance into bytes.
+    pub scale: i64,
     /// The bytes of each lane, and whether that is a power of two that divides every offset.
     pub size: u64,
     pub is_aligned: bool,
@@ -107,12 +109,12 @@ impl Footprint {
                 }
             }
             if rest == u32::MAX {
-                self.scattered.extend(distances.iter().map(|&distance| offset(distance)));
+                self.scattered.extend_from_slice(distances);
             } else {
                 self.scattered.extend((0..rest.count_ones()).map(|_| {
                     let lane = rest.trailing_zeros() as usize;
                     rest &= rest - 1;
-                    offset(distances[lane % CHUNK])
+                    distances[lane % CHUNK]
                 }));
             }
         }

@@ -35,10 +35,35 @@ pub(crate) struct Stream {
 struct Latest {
     identity: (u64, usize, u64),
     chunks: Vec<Chunk>,
+    /// The bytes from its lowest to its highest lane.
+    span: u64,
+    /// Kept once two accesses in a row have had the same lanes and span.
+    distances: Vec<i32>,
     /// Its offset within a segment or a word, and its cost there.
     cost: Option<(u64, Cost)>,
     /// Kept once the access has come twice.
     footprint: Option<Box<Footprint>>,
+}
+
+impl Latest {
+    /// Returns whether the access is the latest one again. If not, it becomes the latest.
+    fn follow(&mut self, access: &RegularAccess) -> bool {
+        let span = access.bytes.end - access.bytes.start;
+        let is_similar = self.span == span && self.chunks == access.chunks;
+        let identity = std::mem::replace(&mut self.identity, access.identity);
+        // A loop that works its pattern out afresh mostly gets the same one.
+        if is_similar && (identity == access.identity || self.distances == access.distances) {
+            return true;
+        }
+        (self.span, self.cost, self.footprint) = (span, None, None);
+        self.distances.clear();
+        if is_similar {
+            self.distances.extend_from_slice(access.distances);
+        } else {
+            access.chunks.clone_into(&mut self.chunks);
+        }
+        false
+    }
 }
 
 impl Stream {
@@ -92,11 +117,7 @@ impl Stream {
         self.bytes += u64::from(access.census.lanes) * u64::from(self.size);
         let Some(service) = self.service else { return false };
         let latest = &mut self.latest;
-        let repeats = latest.identity == access.identity && latest.chunks == access.chunks;
-        if !repeats {
-            (latest.identity, latest.cost, latest.footprint) = (access.identity, None, None);
-            access.chunks.clone_into(&mut latest.chunks);
-        }
+        let repeats = latest.follow(access);
         let phase = access.start as u64 & u64::from(warps.model.unit(service) - 1);
         latest.cost.take_if(|(known, _)| *known != phase);
         self.cost +=

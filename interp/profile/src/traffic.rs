@@ -145,28 +145,27 @@ impl Marker<'_> {
         self.set_bits(start..end);
     }
 
-    /// One lane touches the bytes at each of these offsets from the pivot.
+    /// One lane touches the bytes at each of these distances from the pivot.
     #[inline(always)]
-    pub fn touch_each(&mut self, offsets: &[u64], position: Position) {
-        let Position { pivot, size, is_aligned } = position;
-        let offsets = offsets.iter().map(move |offset| offset.wrapping_add(pivot));
+    pub fn touch_each(&mut self, distances: &[i32], position: Position) {
+        let Position { pivot, scale, size, is_aligned } = position;
+        let offsets =
+            distances.iter().map(move |&it| pivot.wrapping_add_signed(i64::from(it) * scale));
         if !is_aligned || size > 64.min(1 << self.bin_shift) {
             for offset in offsets {
                 self.touch(offset..offset + size, 1);
             }
             return;
         }
+        // Each access lies in one bin and one word.
         let (bins, shift, touched) = (&mut *self.bins, self.bin_shift, self.touched);
-        let (bits, mut are_known) = (u64::MAX >> (64 - size), true);
+        let (bits, mut known) = (u64::MAX >> (64 - size), u64::MAX);
         for offset in offsets.clone() {
             bins[(offset >> shift) as usize] += size;
-            are_known &= touched.has(offset, bits);
+            known &= touched.starting_at(offset);
         }
-        if are_known {
-            return;
-        }
-        for offset in offsets {
-            if !touched.has(offset, bits) {
+        if known & bits != bits {
+            for offset in offsets.filter(|&offset| touched.starting_at(offset) & bits != bits) {
                 self.set_bits(offset..offset + size);
             }
         }
