@@ -15,11 +15,15 @@ pub(super) struct Units {
     units: Vec<(u64, u32)>,
     deepest: u32,
     bytes: u64,
+    /// The offset of the warp's first lane, and whether any lane has another.
+    first: Option<u64>,
+    is_spread: bool,
 }
 
 impl Units {
     pub fn new(banks: u32) -> Self {
-        Self { buckets: vec![(0, 0); banks as usize], units: Vec::new(), deepest: 0, bytes: 0 }
+        let buckets = vec![(0, 0); banks as usize];
+        Self { buckets, units: Vec::new(), deepest: 0, bytes: 0, first: None, is_spread: false }
     }
 
     pub fn cost(&mut self, model: &Model, service: Service, size: u32, runs: &[Run]) -> Cost {
@@ -28,7 +32,7 @@ impl Units {
             let mut done = 0;
             while done < run.count {
                 if run.lane + done >= warp_end {
-                    cost += self.close(model, service);
+                    cost += self.close(model, service, size);
                     warp_end = ((run.lane + done) | (model.warp - 1)) + 1;
                 }
                 let part = done..run.count.min(warp_end - run.lane);
@@ -36,7 +40,7 @@ impl Units {
                 self.add_lanes(model, service, size, run, part);
             }
         }
-        cost += self.close(model, service);
+        cost += self.close(model, service, size);
         cost
     }
 
@@ -52,6 +56,8 @@ impl Units {
         self.bytes += part.len() as u64 * u64::from(size);
         let (shift, distinct) = (model.unit(service).ilog2(), service != Service::AtomicBanks);
         let offset = |index: u32| run.offset + u64::from(index) * u64::from(run.stride);
+        let ends = [offset(part.start), offset(part.end - 1)];
+        self.is_spread |= ends != [*self.first.get_or_insert(ends[0]); 2];
         let mut add = |first: u32, last: u32| {
             for unit in offset(first) >> shift..=(offset(last) + u64::from(size) - 1) >> shift {
                 self.add(unit, distinct);
@@ -82,15 +88,16 @@ impl Units {
     }
 
     /// Ends a warp's request.
-    fn close(&mut self, model: &Model, service: Service) -> Cost {
+    fn close(&mut self, model: &Model, service: Service, size: u32) -> Cost {
         if self.units.is_empty() {
             return Cost::default();
         }
         let (units, deepest) = (self.units.len() as u64, self.deepest.into());
-        let cost = model.cost(service, Request { bytes: self.bytes, units, deepest });
+        let bytes = if self.is_spread { self.bytes } else { size.into() };
+        let cost = model.cost(service, Request { bytes, units, deepest });
         self.buckets.fill((0, 0));
         self.units.clear();
-        (self.deepest, self.bytes) = (0, 0);
+        (self.deepest, self.bytes, self.first, self.is_spread) = (0, 0, None, false);
         cost
     }
 }
@@ -98,6 +105,15 @@ impl Units {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn lanes_with_one_address_ask_for_its_bytes_once() {
+        let (model, lanes) =
+            (Model::default(), Vec::from_iter((0..32).map(|lane| Run::single(lane, 24))));
+        let cost = Cost { requests: 1, transactions: 2, ideal: 1 };
+        assert_eq!(Units::new(32).cost(&model, Service::Segments, 16, &lanes), cost);
+        assert_eq!(model.broadcast_cost(Service::Segments, 24, 16), cost);
+    }
 
     #[test]
     fn a_bank_serves_one_word_in_each_pass() {
