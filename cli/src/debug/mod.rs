@@ -32,7 +32,7 @@ pub use breakpoints::{KEYWORDS, restrict};
 pub use complete::complete;
 pub use console::{Console, Flow};
 pub use parse::clauses;
-use prompt::Prompt;
+pub use prompt::Prompt;
 pub use scripts::HOW_TO_END;
 
 use crate::flags::Triple;

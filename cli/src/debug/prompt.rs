@@ -25,16 +25,24 @@ pub struct Prompt<'a> {
 }
 
 impl<'a> Prompt<'a> {
+    pub fn new(session: &'a Session) -> Self {
+        Self { session, console: Console::default(), quit: false, failed: false, found: false }
+    }
+
     /// Takes over Ctrl-C.
     pub fn open(session: &'a Session) -> Result<Self> {
-        let console = Console::default();
-        let (abandon, interrupt) = (console.scripts.abandoner(), session.interrupter());
-        let handler = move || {
+        let prompt = Self::new(session);
+        ctrlc::set_handler(prompt.interrupter()).context("cannot handle Ctrl-C")?;
+        Ok(prompt)
+    }
+
+    /// A function for any thread to call, which stops the program and drops the lines that wait.
+    pub fn interrupter(&self) -> impl Fn() + Send + 'static {
+        let (abandon, interrupt) = (self.console.scripts.abandoner(), self.session.interrupter());
+        move || {
             abandon();
             interrupt();
-        };
-        ctrlc::set_handler(handler).context("cannot handle Ctrl-C")?;
-        Ok(Self { session, console, quit: false, failed: false, found: false })
+        }
     }
 
     /// Carries out a command, and any that it brings along, and waits until the program has stopped.

@@ -1,0 +1,127 @@
+//! Every fuzzing target in one binary; `OCLEMU_FUZZ_TARGET` chooses. `run.py` starts it in a
+//! scratch folder that holds the programs that `.sim` files and debugger sessions name.
+//!
+//! An error is a right answer to bad input. A fault is a panic, a time-out or too much memory.
+
+#![no_main]
+
+mod launch;
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use oclemu::in_process;
+use oclemu_capture::Capture;
+use oclemu_frontend::{BuildOptions, MemoryFiles, Program, Source};
+
+static TARGET: LazyLock<fn(&[u8])> =
+    LazyLock::new(|| match std::env::var("OCLEMU_FUZZ_TARGET").unwrap_or_default().as_str() {
+        "preprocessor" => preprocessor,
+        "kernel" => kernel,
+        "sim" => sim,
+        "binary" => binary,
+        "capture" => capture,
+        "debugger" => debugger,
+        "samples" => samples,
+        other => panic!("OCLEMU_FUZZ_TARGET: no target is named `{other}`"),
+    });
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));
+
+/// The input is a line of build options, a source and, after a form feed, the header `h.h`.
+fn unit(input: &[u8]) -> Option<(Source, BuildOptions, MemoryFiles)> {
+    let mut lines = input.splitn(2, |&byte| byte == b'\n');
+    let options = BuildOptions::parse(&String::from_utf8_lossy(lines.next()?)).ok()?;
+    let texts = lines.next()?.split(|&byte| byte == b'\x0c');
+    let files = ["k.cl", "h.h"].into_iter().zip(texts.clone()).collect();
+    Some((Source::from_text("k.cl", { texts }.next()?), options, files))
+}
+
+fn preprocessor(input: &[u8]) {
+    if let Some((source, options, mut files)) = unit(input) {
+        oclemu_frontend::preprocess(&source, &options, &mut files).log(false);
+    }
+}
+
+fn build(input: &[u8]) -> Option<Program> {
+    let (source, options, mut files) = unit(input)?;
+    let build = Program::build(source, &options, &mut files);
+    build.log(false);
+    build.output
+}
+
+/// The first byte chooses the range, and the rest is a [`unit`].
+fn kernel(input: &[u8]) {
+    let Some((&range, input)) = input.split_first() else { return };
+    build(input).iter().for_each(|program| launch::compare_plans(program, range));
+}
+
+/// The input is the body of a program binary.
+fn binary(body: &[u8]) {
+    let binary = [b"oclemu\0P\x01\0\0\0", &crc32fast::hash(body).to_le_bytes()[..], body].concat();
+    Program::from_binary(&binary).iter().for_each(|program| launch::compare_plans(program, 0));
+}
+
+/// The input is the body of a capture, whose first field is a binary with a checksum of its own.
+fn capture(body: &[u8]) {
+    let mut body = body.to_vec();
+    if let Ok((binary, rest)) = postcard::take_from_bytes::<&[u8]>(&body)
+        && let Some(checksum) = binary.get(16..).map(crc32fast::hash)
+    {
+        let start = body.len() - rest.len() - binary.len();
+        body[start + 12..start + 16].copy_from_slice(&checksum.to_le_bytes());
+    }
+    let (length, checksum) = (body.len() as u64, crc32fast::hash(&body));
+    let head = [&b"oclemu\0C\x01\0\0\0"[..], &length.to_le_bytes(), &checksum.to_le_bytes()];
+    run_file("oclcap", &[head.concat(), body].concat());
+}
+
+/// Without a slash, a `.sim` file can name no program outside the scratch folder.
+fn sim(input: &[u8]) {
+    if !input.contains(&b'/') {
+        run_file("sim", input);
+    }
+}
+
+fn run_file(extension: &str, bytes: &[u8]) {
+    let name = format!("{}.{extension}", std::process::id());
+    std::fs::write(&name, bytes).unwrap();
+    let words = [&name, "--threads=1", "--timeout=0.05", "--json"];
+    let _ = in_process::run(&words[..3 + bytes.len() % 2]);
+    std::fs::remove_file(name).unwrap();
+}
+
+const SESSIONS: [&str; 6] = [
+    "calls.cl --global=16 --local=4 --arg=in=range:16 --arg=out=zeros:16",
+    "reduce.cl --global=32 --local=8 --arg=in=range:32 --arg=out=zeros:4 --arg=scratch=8",
+    "types.cl --global=4,4 --local=2,2 --arg=out=zeros:16",
+    "faults.cl --global=8 --local=4 --arg=x=zeros:16 --kernel=tile",
+    "faults.cl --global=8 --local=4 --arg=x=zeros:16 --kernel=early",
+    "faults.cl --global=8 --local=4 --arg=x=zeros:16 --kernel=ticket",
+];
+
+/// The first byte chooses the launch, and the rest is typed at its first line.
+fn debugger(input: &[u8]) {
+    let Some((&session, text)) = input.split_first() else { return };
+    let words: Vec<_> = SESSIONS[usize::from(session) % SESSIONS.len()].split(' ').collect();
+    let text = String::from_utf8_lossy(text);
+    // `save`, `dump` and `source`, however shortened, must stay in the scratch folder.
+    let may_leave =
+        |line: &str| line.contains('/') && ["sa", "du", "so"].iter().any(|it| line.contains(it));
+    let lines = ["start"].into_iter().chain(text.lines().filter(|line| !may_leave(line)));
+    in_process::debug(&words, &lines.collect::<Vec<_>>(), Duration::from_millis(200)).unwrap();
+}
+
+/// No target: it turns an input for [`kernel`] into one for [`binary`] and one for [`capture`].
+fn samples(input: &[u8]) {
+    let Some(program) = input.get(1..).and_then(build) else { return };
+    let save = |target: &str, body: &[u8]| {
+        std::fs::write(format!("../corpus/{target}/{:08x}", crc32fast::hash(body)), body).unwrap();
+    };
+    save("binary", &program.to_binary()[16..]);
+    if let Some(launch) = launch::made_up(&program, 0, input[0]) {
+        let mut bytes = Vec::new();
+        Capture::new(&program, &launch, 32).write(&mut bytes).unwrap();
+        save("capture", &bytes[24..]);
+    }
+}
