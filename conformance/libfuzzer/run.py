@@ -82,7 +82,7 @@ def fill_scratch() -> None:
 def seed(binary: Path) -> None:
     snippets = [f"-DX=1 -I.\n{it}" for it in strings("frontend/preprocess/tests/it/*.rs") if "#" in it]
     add("preprocessor", [*units(), *snippets, '\n#include "h.h"\n#include "h.h"\n\f#pragma once\nx'])
-    add("kernel", (f"{index % 4}{unit}" for index, unit in enumerate(units())))
+    add("kernel", (f"{index % 5}{unit}" for index, unit in enumerate(units())))
     add("sim", (re.sub(r"#.*", "", it) for it in texts("kernels/*.sim", "conformance/cases/*/*-*.sim")))
     add("debugger", (f"{launch}{session}" for session in sessions() for launch in range(3)))
     add("binary", (path.read_bytes()[16:] for path in ROOT.glob("frontend/tests/it/samples/*.bin")))
@@ -94,7 +94,9 @@ def dictionary(target: str) -> Path:
     lines = [line.split(": ", 1) for line in (HERE / "words.txt").read_text().splitlines()[1:]]
     words = [word for targets, rest in lines if target in targets.split() for word in rest.split()]
     if target == "kernel":
-        words += re.findall(r'\("(\w+)"', "".join(texts("frontend/builtins/src/table/*.rs")))
+        builtins = re.findall(r'\("(\w+)"', "".join(texts("frontend/builtins/src/table/*.rs")))
+        (WORK / "builtins.txt").write_text(" ".join(builtins))
+        words += builtins
     if target == "debugger":
         names = re.findall(r'\["([\w-]+)"', texts("cli/src/debug/commands.rs")[0])
         words += [f"\n{name} " for name in names] + names
@@ -107,7 +109,8 @@ def dictionary(target: str) -> Path:
 def build() -> Path:
     # Starting from the workspace's lock file gives the libraries that the product has.
     shutil.copy(ROOT / "Cargo.lock", HERE)
-    flags = ["--sanitizer=none", "--release", "--debug-assertions", "--codegen-units=16"]
+    # Tracing comparisons would take two thirds of the time; the dictionary stands in for it.
+    flags = ["--sanitizer=none", "--no-trace-compares", "--release", "--debug-assertions", "--codegen-units=16"]
     subprocess.run(["cargo", "fuzz", "build", f"--fuzz-dir={HERE}", *flags], cwd=HERE, check=True)
     return next(HERE.glob("target/*/release/fuzz"))
 
@@ -132,7 +135,7 @@ def main() -> int:
         seed(binary)
     faults = WORK / "faults" / args.target
     faults.mkdir(parents=True, exist_ok=True)
-    limits = [f"-max_total_time={args.seconds}", "-timeout=20", "-max_len=4096"]
+    limits = [f"-max_total_time={args.seconds}", "-timeout=20", "-max_len=4096", "-entropic=0", "-mutate_depth=2"]
     go_on = ["-fork=1", "-ignore_crashes=1", "-ignore_timeouts=1", "-ignore_ooms=1"]
     files = [f"-dict={dictionary(args.target)}", f"-artifact_prefix={faults}/"]
     fuzz(binary, args.target, *limits, *go_on, *files, *more, WORK / "corpus" / args.target)

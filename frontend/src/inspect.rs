@@ -133,6 +133,9 @@ impl Program {
         let (function, variables) = lower_expression(&fragment, &tables, numbering);
         let mut functions = numbering.lower_from(known, &tables, &typed.names);
         functions.push(function);
+        if functions.iter().any(|function| function.is_too_large) {
+            return Err(format!("this exceeds the limit of {} instructions", Function::MAX_SIZE));
+        }
         let has_effects = fragment.body.exprs.iter().any(|expr| match &expr.kind {
             ExprKind::Assign { .. } | ExprKind::Update { .. } | ExprKind::Call(..) => true,
             ExprKind::Builtin(builtin) => builtin.may_write(&tables.types),

@@ -29,7 +29,18 @@ pub(crate) struct Tables {
     pub functions: Vec<Function>,
     /// The functions that have bodies, in the order of the source.
     pub definitions: Vec<FunctionRef>,
-    pub record_depths: FxHashMap<RecordId, usize>,
+    pub records: FxHashMap<RecordId, Arc<RecordIndex>>,
+    /// The values that ranges and strings have added to initialisers.
+    pub spelt_out: u64,
+}
+
+/// What checking keeps of a complete struct or union, so that it need not walk the members again.
+#[derive(Debug, Default)]
+pub(crate) struct RecordIndex {
+    /// How deep structs, unions and arrays lie in it.
+    pub depth: usize,
+    /// For each name, the index and place of its member, or of the anonymous one that holds it.
+    pub members: FxHashMap<Symbol, (usize, Span)>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]

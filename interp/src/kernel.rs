@@ -93,8 +93,10 @@ impl Kernel {
         if let Some(plan) = plans.get(&settings) {
             return Ok(plan.clone());
         }
-        let plan = oclemu_plan::plan(&self.module, settings)
-            .map_err(|error| LaunchError::Limit(error.to_string()))?;
+        let plan =
+            oclemu_plan::plan(&self.module, settings, oclemu_plan::MAX_WORK).map_err(|error| {
+                LaunchError::Limit(format!("kernel `{}` {error}", self.module.kernel.name))
+            })?;
         Ok(plans.entry(settings).or_insert(Arc::new(plan)).clone())
     }
 

@@ -131,3 +131,56 @@ fn damaged_data() {
     )
     .refuses("k.oclcap");
 }
+
+#[test]
+fn a_struct_with_very_many_members() {
+    let members: Vec<_> = (0..40_000).map(|n| format!("m{n}")).collect();
+    let uses = "p->m39999,".repeat(40_000);
+    let source = format!(
+        "struct s {{ char {}; }}; void f(struct s *p) {{ char a[] = {{ {uses} p->m }}; }}",
+        members.join(",")
+    );
+    run(&source, "--global 1").refuses("no member named `m`");
+}
+
+#[test]
+fn a_few_tokens_that_make_very_many_instructions() {
+    let types: String =
+        (1..=11).map(|n| format!("typedef struct {{ T{} a, b; }} T{n};", n - 1)).collect();
+    let copies = "*p = *q,".repeat(5000);
+    let source = format!(
+        "typedef char16 T0; {types} kernel void k(global T11 *p, global T11 *q, int n) {{ n += ({copies} 1); }}"
+    );
+    run(&source, "--global 1").refuses("limit");
+}
+
+#[test]
+fn a_private_array_that_a_long_range_fills() {
+    let source =
+        "kernel void k(global int *x) { int16 a[] = { [0 ... 999999] = 1 }; *x = a[*x].x; }";
+    run(source, "--global 1").refuses("private memory");
+}
+
+#[test]
+fn an_endless_copy_to_one_element() {
+    let source = "kernel void k(global int *x) {
+        local int tile[4];
+        event_t copy = async_work_group_strided_copy(x, tile, 1UL << 60, 0, 0);
+        wait_group_events(1, &copy);
+    }";
+    assert!(run(source, "--global 1 --arg x=0").exits(1).stderr.contains("out-of-bounds"));
+}
+
+#[test]
+fn a_loop_of_slow_steps_heeds_the_time_limit() {
+    for step in [
+        "char a[200000]; a[*x] = 1;",
+        "event_t copy = async_work_group_copy(tile, x, 50000, 0); wait_group_events(1, &copy);",
+        "x[-1] = x[-2];",
+    ] {
+        let source =
+            format!("kernel void k(global int *x, local int *tile) {{ for (;;) {{ {step} }} }}");
+        let flags = "--global 256 -a x=zeros:50000 -a tile=50000 --timeout 0.01";
+        assert!(run(&source, flags).exits(1).stderr.contains("error[hang]"));
+    }
+}

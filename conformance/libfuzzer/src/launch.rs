@@ -10,14 +10,16 @@ use oclemu_interp::{
 };
 use oclemu_ir::{AddressSpace, ImageKind, Type};
 
-/// Global and local sizes. Only the last is large enough for the plan that unrolls loops.
+/// Global and local sizes. Only the last is large enough for the plan that unrolls loops, and few
+/// of its groups run.
 const RANGES: [([u64; 3], [u64; 3]); 5] = [
     ([1, 1, 1], [1, 1, 1]),
     ([32, 1, 1], [16, 1, 1]),
     ([4, 4, 2], [2, 2, 1]),
     ([48, 1, 1], [48, 1, 1]),
-    ([2048, 1, 1], [256, 1, 1]),
+    ([2048, 1, 1], [4, 1, 1]),
 ];
+const BUFFER_SIZE: u64 = 256;
 
 struct Idle;
 
@@ -46,11 +48,14 @@ pub fn compare_plans(program: &Program, range: u8) {
 
 /// The outcome, and what was printed and left in the buffers.
 fn run(launch: &Launch, purpose: Purpose, checks: Checks) -> Option<(Outcome, Vec<Vec<u8>>)> {
-    let timeout = Some(Duration::from_millis(20));
-    let options = Options { checks, timeout, threads: 1, ..Options::default() };
+    let timeout = Some(Duration::from_millis(10));
+    let groups = std::iter::once(0..launch.range.groups().iter().product::<u64>().min(8)).collect();
+    let options = Options { checks, timeout, groups, threads: 1, ..Options::default() };
     let outcome = match purpose {
         Purpose::Run => oclemu_interp::run(launch, &options),
-        _ => oclemu_interp::run_observed(&Execution::new(launch, &options, purpose).ok()?, &|| Idle),
+        _ => {
+            oclemu_interp::run_observed(&Execution::new(launch, &options, purpose).ok()?, &|| Idle)
+        }
     };
     let outcome = outcome.ok()?;
     let buffers = launch.arguments.iter().filter_map(|argument| match argument {
@@ -65,15 +70,14 @@ pub fn made_up(program: &Program, kernel: usize, range: u8) -> Option<Launch> {
     program.kernels().get(kernel)?;
     let module = program.module(kernel);
     let (global, local) = RANGES[usize::from(range) % RANGES.len()];
-    let size = 4 * global.iter().product::<u64>().max(64);
     // Small words, which also serve as indices and as the bounds of loops.
     let words = |size: u64| -> Vec<u8> {
         (0_u32..).flat_map(|at| ((at * 7 + 3) % 16).to_le_bytes()).take(size as usize).collect()
     };
-    let buffer = |size| Buffer::whole(Storage::from_bytes(&words(size)).unwrap());
+    let buffer = || Buffer::whole(Storage::from_bytes(&words(BUFFER_SIZE)).unwrap());
     let argument = |ty| match module.types[ty] {
-        Type::Pointer { space: AddressSpace::Local, .. } => Some(Argument::Local(size)),
-        Type::Pointer { .. } => Some(Argument::Buffer(buffer(size))),
+        Type::Pointer { space: AddressSpace::Local, .. } => Some(Argument::Local(BUFFER_SIZE)),
+        Type::Pointer { .. } => Some(Argument::Buffer(buffer())),
         Type::Image(kind, _) => {
             let size = match kind {
                 ImageKind::D1 | ImageKind::D1Buffer => [4, 1, 1],
@@ -83,7 +87,7 @@ pub fn made_up(program: &Program, kernel: usize, range: u8) -> Option<Launch> {
             let format = Format::supported().take(usize::from(range) + 1).last()?;
             let pixel = format.pixel_size()?;
             let layout = Layout { kind, format, size, pitch: [pixel, 4 * pixel, 8 * pixel] };
-            Some(Argument::Image(buffer(256), layout))
+            Some(Argument::Image(buffer(), layout))
         }
         _ => Some(module.types.size(ty)).filter(|&it| it <= 4096).map(words).map(Argument::Value),
     };

@@ -6,6 +6,7 @@
 #![no_main]
 
 mod launch;
+mod mutate;
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -27,6 +28,20 @@ static TARGET: LazyLock<fn(&[u8])> =
     });
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));
+
+libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, room: usize, seed: u32| {
+    static IS_SOURCE: LazyLock<bool> =
+        LazyLock::new(|| std::env::var("OCLEMU_FUZZ_TARGET").is_ok_and(|it| it == "kernel"));
+    let mut random = fastrand::Rng::with_seed(seed.into());
+    let text = str::from_utf8(&data[..size]).ok().filter(|_| *IS_SOURCE && random.u8(..8) > 0);
+    match text.and_then(|text| mutate::source(text, &mut random)).filter(|it| it.len() <= room) {
+        Some(mutant) => {
+            data[..mutant.len()].copy_from_slice(mutant.as_bytes());
+            mutant.len()
+        }
+        None => libfuzzer_sys::fuzzer_mutate(data, size, room),
+    }
+});
 
 /// The input is a line of build options, a source and, after a form feed, the header `h.h`.
 fn unit(input: &[u8]) -> Option<(Source, BuildOptions, MemoryFiles)> {
@@ -86,7 +101,7 @@ fn sim(input: &[u8]) {
 fn run_file(extension: &str, bytes: &[u8]) {
     let name = format!("{}.{extension}", std::process::id());
     std::fs::write(&name, bytes).unwrap();
-    let words = [&name, "--threads=1", "--timeout=0.05", "--json"];
+    let words = [&name, "--threads=1", "--timeout=0.02", "--json"];
     let _ = in_process::run(&words[..3 + bytes.len() % 2]);
     std::fs::remove_file(name).unwrap();
 }
@@ -109,7 +124,7 @@ fn debugger(input: &[u8]) {
     let may_leave =
         |line: &str| line.contains('/') && ["sa", "du", "so"].iter().any(|it| line.contains(it));
     let lines = ["start"].into_iter().chain(text.lines().filter(|line| !may_leave(line)));
-    in_process::debug(&words, &lines.collect::<Vec<_>>(), Duration::from_millis(200)).unwrap();
+    in_process::debug(&words, &lines.collect::<Vec<_>>(), Duration::from_millis(50)).unwrap();
 }
 
 /// No target: it turns an input for [`kernel`] into one for [`binary`] and one for [`capture`].

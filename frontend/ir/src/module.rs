@@ -86,9 +86,15 @@ pub struct Function {
     pub blocks: Vec<Block>,
     /// The type that each value was made with.
     pub values: Vec<Scalar>,
+    /// Its module grew past [`Self::MAX_SIZE`], so its body was left out and it must not run.
+    pub is_too_large: bool,
 }
 
 impl Function {
+    /// The most values, blocks and other instructions that a kernel may have, also once every call
+    /// is inlined.
+    pub const MAX_SIZE: usize = 4_000_000;
+
     pub fn insts(&self) -> impl DoubleEndedIterator<Item = &Inst> {
         self.blocks.iter().flat_map(|block| &block.insts)
     }

@@ -3,7 +3,7 @@
 //! Each token that an expansion yields takes one position, which records where it was copied from.
 
 use std::num::NonZeroU32;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::{SourceMap, Span};
 
@@ -26,8 +26,16 @@ pub struct MacroUse<'a> {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Expansions {
-    sites: Vec<(Arc<str>, Span)>,
+    uses: Vec<Use>,
     tokens: Vec<Copied>,
+}
+
+#[derive(Clone, Debug)]
+struct Use {
+    name: Arc<str>,
+    site: Span,
+    /// Where the site was written, once asked: a chain of macros is then walked only once.
+    written: OnceLock<Span>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -48,7 +56,14 @@ impl Expansions {
     }
 
     fn site(&self, token: Copied) -> Span {
-        self.sites[token.expansion.0 as usize].1
+        self.uses[token.expansion.0 as usize].site
+    }
+
+    /// The use of a macro, if the step from `span` to `outer` leaves its definition.
+    fn use_left(&self, span: Span, outer: Span) -> Option<&Use> {
+        let (Some(first), Some(last)) = self.ends(span) else { return None };
+        let used = &self.uses[first.expansion.0 as usize];
+        (first.expansion == last.expansion && outer == used.site).then_some(used)
     }
 
     /// One step towards written text: into the argument that holds the whole span, or else out to
@@ -72,21 +87,21 @@ impl Expansions {
 impl SourceMap {
     /// The smallest stretch of a file that covers the span.
     pub fn written(&self, mut span: Span) -> Span {
+        let mut unknown = Vec::new();
         while let Some(outer) = self.expansions.step_out(span) {
-            span = outer;
+            let written = self.expansions.use_left(span, outer).map(|used| &used.written);
+            let known = written.and_then(OnceLock::get);
+            unknown.extend(written.filter(|_| known.is_none()));
+            span = known.copied().unwrap_or(outer);
         }
-        span
+        unknown.into_iter().fold(span, |span, written| *written.get_or_init(|| span))
     }
 
     /// The macros whose definitions hold the span, innermost first.
     pub fn macro_chain(&self, mut span: Span) -> Vec<MacroUse<'_>> {
         let mut chain = Vec::new();
         while let Some(outer) = self.expansions.step_out(span) {
-            if let (Some(first), Some(last)) = self.expansions.ends(span)
-                && first.expansion == last.expansion
-                && outer == self.expansions.site(first)
-            {
-                let name = &self.expansions.sites[first.expansion.0 as usize].0;
+            if let Some(Use { name, .. }) = self.expansions.use_left(span, outer) {
                 let definition = self.expansions.in_definition(span);
                 chain.push(MacroUse { name, definition, site: outer });
             }
@@ -97,8 +112,8 @@ impl SourceMap {
 
     /// Records a use of a macro.
     pub fn begin_expansion(&mut self, name: Arc<str>, site: Span) -> ExpansionId {
-        self.expansions.sites.push((name, site));
-        ExpansionId(self.expansions.sites.len() as u32 - 1)
+        self.expansions.uses.push(Use { name, site, written: OnceLock::new() });
+        ExpansionId(self.expansions.uses.len() as u32 - 1)
     }
 
     /// The span of a token that an expansion copies from its macro's body, or from an argument in

@@ -13,6 +13,9 @@ use super::statements::Flow;
 use super::{Checked, Checker};
 use crate::typed::{Body, Entity, Function, FunctionRef, Qualified, Storage, VOID};
 
+/// Each declaration and call of a name goes through all of its functions.
+const MOST_OVERLOADS: usize = 1024;
+
 pub(super) struct Signature {
     pub name: Name,
     pub returns: TypeId,
@@ -185,6 +188,10 @@ impl Checker<'_> {
             Some(function) => {
                 self.tables.functions[function.index()].is_inline |= new.is_inline;
                 function
+            }
+            None if self.overloads(previous).count() >= MOST_OVERLOADS => {
+                let message = format!("this name exceeds the limit of {MOST_OVERLOADS} overloads");
+                return self.fail(name.span, message);
             }
             None => {
                 self.tables.functions.push(new);

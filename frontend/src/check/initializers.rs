@@ -9,7 +9,7 @@ use super::filling::Filling;
 use super::{Checked, Checker};
 use crate::typed::{ExprId, ExprKind, Initializer, deeper};
 
-/// How many values one initialiser may come to, once its ranges are spelt out.
+/// How many values the ranges and strings in all of a program's initialisers may come to.
 const MOST_VALUES: u64 = 1 << 24;
 
 /// An object within the one being initialised.
@@ -94,6 +94,7 @@ impl Checker<'_> {
         if bytes.len() as u64 > length {
             self.warn(span, "this string is too long for its array");
         }
+        self.spell_out(length.min(bytes.len() as u64), span)?;
         bytes.push(0);
         filling.clear(part.offset, length);
         filling.zero_first |= (bytes.len() as u64) < length;
@@ -327,12 +328,22 @@ impl Checker<'_> {
             return Ok(());
         };
         let each = (filling.step_count() - start).max(1) as u64;
-        if copies.saturating_mul(each) > MOST_VALUES.saturating_sub(start as u64) {
-            let message = format!("this initializer exceeds the limit of {MOST_VALUES} values");
-            return self.fail(self.ast[item.value].span, message);
-        }
+        self.spell_out(copies.saturating_mul(each), self.ast[item.value].span)?;
         filling.repeat(start, copies, self.types().size(element));
         cursor.next += copies;
+        Ok(())
+    }
+
+    /// Counts values that take memory, though the source has no token for each.
+    fn spell_out(&mut self, values: u64, span: Span) -> Checked<()> {
+        if values > MOST_VALUES - self.tables.spelt_out {
+            let message = format!(
+                "the ranges and strings in the program's initializers exceed the limit of \
+                 {MOST_VALUES} values"
+            );
+            return self.fail(span, message);
+        }
+        self.tables.spelt_out += values;
         Ok(())
     }
 }

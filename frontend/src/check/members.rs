@@ -169,7 +169,7 @@ impl Checker<'_> {
             return self.fail(name.span, message);
         };
         self.require_complete(ty, name.span, "the object of this member")?;
-        self.find_member(record, text).ok_or_else(|| {
+        self.find_member(record, name).ok_or_else(|| {
             let error = Diagnostic::error(
                 name.span,
                 format!("no member named `{text}` in {}", self.quote(ty)),
@@ -178,16 +178,17 @@ impl Checker<'_> {
         })
     }
 
-    fn find_member(&self, record: RecordId, name: &str) -> Option<Vec<(RecordId, usize)>> {
-        let fields = &self.types().records[record.index()].fields;
-        fields.iter().enumerate().find_map(|(index, field)| {
-            let mut path = match self.kind(field.ty) {
-                Type::Record(inner) if field.name.is_empty() => self.find_member(inner, name)?,
-                _ => (field.name == name).then(Vec::new)?,
-            };
-            path.insert(0, (record, index));
-            Some(path)
-        })
+    fn find_member(&self, mut record: RecordId, name: Name) -> Option<Vec<(RecordId, usize)>> {
+        let mut path = Vec::new();
+        loop {
+            let &(index, _) = self.tables.records.get(&record)?.members.get(&name.symbol)?;
+            path.push((record, index));
+            let field = self.field_at(record, index);
+            match self.kind(field.ty) {
+                Type::Record(inner) if field.name.is_empty() => record = inner,
+                _ => return Some(path),
+            }
+        }
     }
 
     pub(super) fn offset_of(

@@ -1,16 +1,17 @@
 //! Structs, unions and enumerations.
 
+use std::sync::Arc;
+
 use oclemu_ir::{Enum, EnumId, Field, Record, RecordId, Scalar, Type, TypeId};
-use oclemu_source::Span;
+use oclemu_source::{Span, Symbol};
 use oclemu_syntax::ast::{self, Member, Name, SpecifierKind};
-use rustc_hash::FxHashMap;
 
 use super::attributes::Attributes;
 use super::declarators::LARGEST_TYPE;
 use super::scopes::Namespace;
 use super::specifiers::Specified;
 use super::{Checked, Checker};
-use crate::typed::{Entity, Qualified};
+use crate::typed::{Entity, Qualified, RecordIndex};
 
 /// How deep structs, unions and their arrays may lie in one another.
 const DEEPEST_RECORD: usize = 256;
@@ -22,8 +23,7 @@ struct Layout {
     record: Record,
     is_packed: bool,
     largest_align: u64,
-    depth: usize,
-    names: FxHashMap<String, Span>,
+    index: RecordIndex,
 }
 
 impl Checker<'_> {
@@ -46,14 +46,12 @@ impl Checker<'_> {
         };
 
         let start = Record { align: 1, ..self.types().records[id.index()].clone() };
-        let names = FxHashMap::default();
         let largest_align = self.ast.packing.get(&span.start).map_or(u64::MAX, |&it| it.into());
         let mut layout = Layout {
             record: start,
             is_packed: attributes.is_packed,
             largest_align,
-            depth: 0,
-            names,
+            index: RecordIndex::default(),
         };
         let mut outcome = Ok(());
         for member in members {
@@ -62,12 +60,12 @@ impl Checker<'_> {
         if self.is_complete(ty) {
             return self.fail(span, format!("redefinition of {}", self.quote(ty)));
         }
-        let Layout { mut record, depth, .. } = layout;
+        let Layout { mut record, index, .. } = layout;
         record.align = record.align.max(attributes.align.map_or(1, u64::from));
         record.size = record.size.next_multiple_of(record.align);
         record.is_complete = true;
         self.types_mut().records[id.index()] = record;
-        self.tables.record_depths.insert(id, depth + 1);
+        self.tables.records.insert(id, Arc::new(index));
         outcome.map(|()| ty)
     }
 
@@ -108,7 +106,7 @@ impl Checker<'_> {
         if fields.is_empty() {
             let is_anonymous = |it: &ast::Specifier| matches!(it.kind, SpecifierKind::Record(id) if self.ast[id].tag.is_none());
             if specifiers.iter().any(is_anonymous) {
-                return self.add_field("", specified.ty, &specified.attributes, span, layout);
+                return self.add_field(None, specified.ty, &specified.attributes, span, layout);
             }
             self.warn(span, "declaration does not declare anything");
         }
@@ -140,18 +138,17 @@ impl Checker<'_> {
             return self.fail(name.span, "a member cannot have an address space of its own");
         }
         self.require_half_enabled(ty.ty, name.span)?;
-        self.add_field(&self.names[name.symbol], ty, &attributes, name.span, layout)
+        self.add_field(Some(name.symbol), ty, &attributes, name.span, layout)
     }
 
     fn add_field(
         &mut self,
-        name: &str,
+        name: Option<Symbol>,
         ty: Qualified,
         attributes: &Attributes,
         span: Span,
         layout: &mut Layout,
     ) -> Checked<()> {
-        self.claim_member_names(name, ty.ty, span, layout)?;
         let record = &mut layout.record;
         if let Some(open) = record.fields.last().filter(|last| !self.is_complete(last.ty)) {
             return self
@@ -172,20 +169,21 @@ impl Checker<'_> {
         }
         record.size = record.size.max(end);
         record.align = record.align.max(align);
+        let position = record.fields.len();
         record.fields.push(Field {
-            name: name.into(),
+            name: name.map_or("", |name| &self.names[name]).into(),
             ty: ty.ty,
             qualifiers: ty.qualifiers,
             offset,
         });
-        layout.depth = layout.depth.max(depth);
-        Ok(())
+        layout.index.depth = layout.index.depth.max(depth);
+        self.claim_member_names(name, ty.ty, (position, span), &mut layout.index)
     }
 
     fn nesting(&self, ty: TypeId) -> usize {
         match self.kind(ty) {
             Type::Array { element, .. } => self.nesting(element) + 1,
-            Type::Record(id) => self.tables.record_depths.get(&id).copied().unwrap_or(0),
+            Type::Record(id) => self.tables.records.get(&id).map_or(0, |index| index.depth + 1),
             _ => 0,
         }
     }
@@ -193,20 +191,21 @@ impl Checker<'_> {
     /// The members of an anonymous member count as those of the record around it.
     fn claim_member_names(
         &mut self,
-        name: &str,
+        name: Option<Symbol>,
         ty: TypeId,
-        span: Span,
-        layout: &mut Layout,
+        (position, span): (usize, Span),
+        index: &mut RecordIndex,
     ) -> Checked<()> {
-        let names = match self.kind(ty) {
-            Type::Record(id) if name.is_empty() => self.member_names(id),
-            _ => vec![name.to_owned()],
+        let inner = match (name, self.kind(ty)) {
+            (None, Type::Record(id)) => self.tables.records.get(&id).cloned(),
+            _ => None,
         };
-        for name in names {
-            if let Some(&previous) = layout.names.get(&name) {
-                return self.clash(span, format!("duplicate member `{name}`"), previous);
+        for &name in name.iter().chain(inner.iter().flat_map(|inner| inner.members.keys())) {
+            if let Some(&(_, previous)) = index.members.get(&name) {
+                let message = format!("duplicate member `{}`", &self.names[name]);
+                return self.clash(span, message, previous);
             }
-            layout.names.insert(name, span);
+            index.members.insert(name, (position, span));
         }
         Ok(())
     }

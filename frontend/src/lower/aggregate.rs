@@ -48,16 +48,39 @@ impl Lowerer<'_> {
         }
         // The elements of a range share one expression, which is evaluated once, as in GCC.
         let (mut lanes, mut records) = (FxHashMap::default(), FxHashMap::default());
-        for &(offset, value) in &initializer.values {
-            let ty = self.body[value].ty;
-            let part = self.part(place, offset, ty);
+        let (types, body) = (self.types, self.body);
+        let is_next = |&(offset, value): &(u64, ExprId), next: &(u64, ExprId)| {
+            *next == (offset + types.size(body[value].ty), value)
+        };
+        for range in initializer.values.chunk_by(is_next) {
+            if self.is_too_large() {
+                return;
+            }
+            let (first, value) = range[0];
+            let (ty, count) = (body[value].ty, range.len() as u64);
+            let first = self.part(place, first, ty);
             if self.is_record(ty) {
                 let source = records.entry(value).or_insert_with(|| self.place(value));
-                self.copy(&part, source);
+                self.for_each_element(&first, count, |this, part| this.copy(part, source));
             } else {
                 let values = lanes.entry(value).or_insert_with(|| self.value(value));
-                self.store(&part, values);
+                self.for_each_element(&first, count, |this, part| this.store(part, values));
             }
+        }
+    }
+
+    /// Visits `count` consecutive elements, in a loop if they are many.
+    fn for_each_element(&mut self, first: &Place, count: u64, visit: impl Fn(&mut Self, &Place)) {
+        let size = self.types.size(first.ty);
+        if count > 1 && size * count > UNROLLED_BYTES {
+            return self.repeat(count, |this, index| {
+                let element = this.element(first, (index, Scalar::U64), first.ty);
+                visit(this, &element);
+            });
+        }
+        for index in 0..count {
+            let element = self.part(first, index * size, first.ty);
+            visit(self, &element);
         }
     }
 
@@ -122,7 +145,7 @@ impl Lowerer<'_> {
 
     fn transfer(&mut self, transfer: &Transfer, budget: &mut u32) {
         let (types, ty) = (self.types, transfer.to.ty);
-        if types.size(ty) == 0 {
+        if types.size(ty) == 0 || self.is_too_large() {
             return;
         }
         *budget = budget.saturating_sub(1);

@@ -11,7 +11,9 @@ impl Lowerer<'_> {
     }
 
     fn statement(&mut self, stmt: &Stmt) {
+        self.numbering.size += usize::from(matches!(stmt, Stmt::Stop(..)));
         match *stmt {
+            _ if self.is_too_large() => {}
             Stmt::Stop(scope, span) => {
                 self.builder.span = span;
                 if self.outer.is_none() {
@@ -147,7 +149,9 @@ impl Lowerer<'_> {
 
     /// Drops the blocks that nothing reaches, and numbers the rest in the order of the source.
     pub(super) fn finish(self) -> Function {
-        let mut function = self.builder.function;
+        let (size, is_too_large) = (self.size(), self.is_too_large());
+        self.numbering.size = size;
+        let mut function = Function { is_too_large, ..self.builder.function };
         let mut unplaced = vec![false; function.blocks.len()];
         let mut pending = vec![BlockId(0)];
         while let Some(block) = pending.pop() {

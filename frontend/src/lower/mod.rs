@@ -17,13 +17,15 @@ use rustc_hash::FxHashMap;
 pub(crate) use self::constant::{Constant, evaluate};
 use self::place::Place;
 use crate::check::Fragment;
-use crate::typed::{Body, FunctionRef, Label, Tables, VOID};
+use crate::typed::{Body, FunctionRef, Label, Stmt, Tables, VOID};
 
 /// Numbers the functions of a module, in the order in which calls to them are met.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Numbering {
     order: Vec<FunctionRef>,
     ids: FxHashMap<FunctionRef, FunctionId>,
+    /// The statements that have been lowered, and the values and blocks of finished functions.
+    size: usize,
 }
 
 impl Numbering {
@@ -60,19 +62,22 @@ fn lower_function(
 ) -> Function {
     let declared = &tables[function];
     let body = declared.body.as_deref().expect("linking has found every function that is reached");
-    let shell = Function {
-        name: names[declared.name].to_owned(),
-        span: declared.span,
-        returns: declared.returns,
-        variables: body.variables.clone(),
-        scopes: body.scopes.clone(),
-        ..Function::default()
+    let mut lower = |stmts: &[Stmt]| {
+        let shell = Function {
+            name: names[declared.name].to_owned(),
+            span: declared.span,
+            returns: declared.returns,
+            variables: body.variables.clone(),
+            scopes: body.scopes.clone(),
+            ..Function::default()
+        };
+        let mut lowerer = Lowerer::new(shell, body, tables, numbering);
+        lowerer.receive_parameters(declared.parameters.len());
+        lowerer.statements(stmts);
+        lowerer.leave();
+        lowerer.finish()
     };
-    let mut lowerer = Lowerer::new(shell, body, tables, numbering);
-    lowerer.receive_parameters(declared.parameters.len());
-    lowerer.statements(&body.stmts);
-    lowerer.leave();
-    lowerer.finish()
+    Some(lower(&body.stmts)).filter(|whole| !whole.is_too_large).unwrap_or_else(|| lower(&[]))
 }
 
 /// Lowers a debugger's expression as a function of its own, and lists the variables whose
@@ -205,6 +210,16 @@ impl<'a> Lowerer<'a> {
         let result = self.result.take().filter(|place| !self.is_record(place.ty));
         let values = result.map(|place| self.load(&place)).unwrap_or_default();
         self.builder.terminate(Terminator::Return(values));
+    }
+
+    fn size(&self) -> usize {
+        let function = &self.builder.function;
+        self.numbering.size + function.values.len() + function.blocks.len()
+    }
+
+    /// From here on nothing is lowered, since one token can make thousands of instructions.
+    fn is_too_large(&self) -> bool {
+        self.size() > Function::MAX_SIZE
     }
 
     fn is_record(&self, ty: TypeId) -> bool {

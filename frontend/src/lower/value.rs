@@ -23,6 +23,12 @@ impl Lowerer<'_> {
 
     /// A `void` expression gives no values.
     pub(super) fn value(&mut self, id: ExprId) -> Values {
+        if self.is_too_large() {
+            let shape = self.types.values(self.body[id].ty);
+            let stand_in =
+                |(ty, count): (_, u8)| smallvec![self.builder.new_value(ty); count.into()];
+            return shape.map(stand_in).unwrap_or_default();
+        }
         deeper(|| self.value_unguarded(id))
     }
 
@@ -85,6 +91,9 @@ impl Lowerer<'_> {
             }
             ExprKind::Update { value, gives_old } => {
                 let new = self.value(value);
+                if self.is_too_large() {
+                    return new;
+                }
                 let (place, old) = self.updated.take().expect("an update loads its place last");
                 self.store(&place, &new);
                 if gives_old { old } else { new }

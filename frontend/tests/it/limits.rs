@@ -58,6 +58,8 @@ fn what_passes_a_limit_names_it() {
             kernel("int a[1L << 40][1L << 40];"),
             kernel("int a[] = { [1 << 30] = 1 };"),
             kernel("char a[] = { [0 ... 1 << 27] = 1 };"),
+            kernel("char a[] = { [0 ... 999] = 1 }, b[] = { [500 ... 1 << 24] = 1 };"),
+            chain("", "struct s#; void __attribute__((overloadable)) f(struct s# *p);", 1025),
             kernel(&format!("int {}p;", "*".repeat(1000))),
             chain("typedef int T0;", "typedef T# T@[1];", 100),
             chain("typedef struct { int a; } T0;", "typedef struct { T# a; } T@;", 300),

@@ -8,7 +8,7 @@ use oclemu_ir::{Op, Scalar, Value};
 use crate::divergence::{self, Divergence};
 use crate::graph::{Expressions, Graph, Kind, Node};
 use crate::normalize::shape_loops;
-use crate::{Effects, Memory, SiteId, StepKind};
+use crate::{Effects, Memory, SiteId, StepKind, TooLarge};
 
 /// `value * scale`, with the value extended from `ty`.
 #[derive(Clone, Copy)]
@@ -21,10 +21,10 @@ struct Term {
 /// Longer chains of offsets are left as they are, to keep planning linear.
 const MAX_TERMS: usize = 8;
 
-pub fn choose_addressing(graph: &mut Graph, effects: &Effects) {
+pub fn choose_addressing(graph: &mut Graph, effects: &Effects) -> Result<(), TooLarge> {
     // Loops are not closed yet, so this is a guess for values that leave one. Only speed suffers.
     let cfg = shape_loops(graph);
-    let divergence = divergence::analyze(graph, &cfg, effects);
+    let divergence = divergence::analyze(graph, &cfg, effects)?;
     let expressions = Expressions::of(graph);
     let mut rewriter =
         Rewriter { graph, divergence, expressions, nodes: Vec::new(), site: SiteId(0) };
@@ -34,6 +34,7 @@ pub fn choose_addressing(graph: &mut Graph, effects: &Effects) {
         }
         rewriter.graph[block].nodes = std::mem::take(&mut rewriter.nodes);
     }
+    Ok(())
 }
 
 pub struct Rewriter<'a, 'm> {

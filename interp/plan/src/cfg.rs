@@ -59,14 +59,10 @@ impl Order {
         &self.predecessors[block.index()]
     }
 
-    /// The sources of the edges that lead back to `block`.
-    pub fn latches(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
-        let sources = self.predecessors(block).iter().map(|&(source, _)| source);
-        sources.filter(move |&source| self.position(source) >= self.position(block))
-    }
-
+    /// Whether an edge leads back to `block`.
     pub fn is_header(&self, block: BlockId) -> bool {
-        self.latches(block).next().is_some()
+        let last = self.predecessors(block).last();
+        last.is_some_and(|&(source, _)| self.position(source) >= self.position(block))
     }
 
     /// `header`, and the blocks that lead back to it without passing an earlier block.
@@ -94,7 +90,9 @@ pub struct Dominators {
 impl Dominators {
     pub fn of(order: &Order) -> Self {
         let count = order.blocks.len();
-        let mut parents = vec![0; count];
+        // Each block also has a shortcut to a further ancestor, after Myers, "An applicative
+        // random-access stack", so that climbing takes logarithmic time.
+        let [mut parents, mut shortcuts, mut depths] = [(); 3].map(|()| vec![0; count]);
         for (position, &block) in order.blocks.iter().enumerate().skip(1) {
             let sources = order
                 .predecessors(block)
@@ -103,11 +101,16 @@ impl Dominators {
             let common =
                 sources.filter(|&source| source < position).rev().reduce(|mut a, mut b| {
                     while a != b {
-                        if a > b { a = parents[a] } else { b = parents[b] }
+                        (a, b) = (a.max(b), a.min(b));
+                        a = if shortcuts[a] > b { shortcuts[a] } else { parents[a] };
                     }
                     a
                 });
-            parents[position] = common.unwrap_or_default();
+            let parent = common.unwrap_or_default();
+            let (near, far) = (shortcuts[parent], shortcuts[shortcuts[parent]]);
+            let is_even = depths[parent] + depths[far] == 2 * depths[near];
+            (parents[position], depths[position]) = (parent, depths[parent] + 1);
+            shortcuts[position] = if is_even { far } else { parent };
         }
         let mut sizes = vec![1u32; count];
         for position in (1..count).rev() {

@@ -8,7 +8,7 @@ use oclemu_ir::{BlockId, Value};
 use crate::cfg::{Cfg, LoopId};
 use crate::graph::{Graph, Width};
 use crate::ssa::{Definitions, Reaching};
-use crate::tidy;
+use crate::{TooLarge, tidy};
 
 struct Exits<'a>(&'a Cfg);
 
@@ -33,16 +33,18 @@ impl Definitions for Exits<'_> {
     }
 }
 
-pub fn close_loops(graph: &mut Graph, cfg: &Cfg) {
+pub fn close_loops(graph: &mut Graph, cfg: &Cfg) -> Result<(), TooLarge> {
     // Each round closes one level of nesting.
-    while !cfg.loops.is_empty() && close_innermost(graph, cfg) {
+    while !cfg.loops.is_empty() && close_innermost(graph, cfg)? {
         tidy::remove_trivial_parameters(graph, &cfg.order, |block| {
             cfg.order.predecessors(block).len() > 1
-        });
+        })?;
     }
+    Ok(())
 }
 
-fn close_innermost(graph: &mut Graph, cfg: &Cfg) -> bool {
+fn close_innermost(graph: &mut Graph, cfg: &Cfg) -> Result<bool, TooLarge> {
+    graph.spend_on_each(8)?;
     let homes = cfg.defining_blocks(graph);
     let left_loop = |value: Value, user: BlockId| {
         let home = cfg.loop_of((*homes.get(value.index())?)?)?;
@@ -60,7 +62,7 @@ fn close_innermost(graph: &mut Graph, cfg: &Cfg) -> bool {
             // A pattern is only a cache, and is not worth the move.
             let replacement = match graph.width(value) {
                 Width::Pattern => graph.constant(0),
-                _ => reaching.at_start(graph, (value, home), block),
+                _ => reaching.at_start(graph, (value, home), block)?,
             };
             replacements.insert((value, block), replacement);
         }
@@ -70,5 +72,5 @@ fn close_innermost(graph: &mut Graph, cfg: &Cfg) -> bool {
             *value = replacements.get(&(*value, block)).copied().unwrap_or(*value);
         }
     }
-    !replacements.is_empty()
+    Ok(!replacements.is_empty())
 }

@@ -10,13 +10,18 @@ use oclemu_ir::{AddressSpace, BlockId, ImageOp, Query, Value};
 
 use crate::cfg::{Cfg, LoopId};
 use crate::graph::{Fixed, Graph, Kind, Node};
-use crate::{Action, Effects, Settings, StepKind};
+use crate::{Action, Effects, Settings, StepKind, TooLarge};
+
+/// The blocks that following all splits may visit. Past that, lanes are taken to meet wherever
+/// they could, which only makes more values vary.
+const MAX_FOLLOWED: usize = 1 << 22;
 
 pub struct Divergence {
     varying: Vec<bool>,
     /// Blocks that lanes reach along different edges, or at different times.
     mixed: Vec<bool>,
     split: Vec<bool>,
+    followed: usize,
 }
 
 impl Divergence {
@@ -40,14 +45,15 @@ impl Divergence {
     }
 }
 
-pub fn analyze(graph: &Graph, cfg: &Cfg, effects: &Effects) -> Divergence {
+pub fn analyze(graph: &Graph, cfg: &Cfg, effects: &Effects) -> Result<Divergence, TooLarge> {
     let mut result = Divergence {
         varying: vec![false; graph.value_count()],
         mixed: vec![false; graph.blocks.len()],
         split: vec![false; graph.blocks.len()],
+        followed: 0,
     };
     if graph.settings.single_lane() {
-        return result;
+        return Ok(result);
     }
     for (index, varying) in result.varying.iter_mut().enumerate() {
         *varying = match graph.fixed(Value::new(index)) {
@@ -57,6 +63,7 @@ pub fn analyze(graph: &Graph, cfg: &Cfg, effects: &Effects) -> Divergence {
     }
     let mut changed = true;
     while std::mem::take(&mut changed) {
+        graph.spend_on_each(2)?;
         for &block in &cfg.order.blocks {
             for (index, parameter) in graph[block].parameters.iter().enumerate() {
                 let mut edges = cfg.order.predecessors(block).iter();
@@ -78,12 +85,17 @@ pub fn analyze(graph: &Graph, cfg: &Cfg, effects: &Effects) -> Divergence {
             }
             if graph[block].condition.is_some_and(|condition| result.varies(condition))
                 && !std::mem::replace(&mut result.split[block.index()], true)
+                && result.followed <= MAX_FOLLOWED
             {
                 result.follow_split(graph, cfg, block);
+                if result.followed > MAX_FOLLOWED {
+                    result.mix_all(cfg);
+                    changed = true;
+                }
             }
         }
     }
-    result
+    Ok(result)
 }
 
 fn query_varies(query: Query, axis: u8, settings: &Settings) -> bool {
@@ -131,6 +143,7 @@ impl Divergence {
         while front.len() > 1
             && let Some((position, label)) = front.pop_first()
         {
+            self.followed += 1;
             let block = cfg.order.blocks[position as usize];
             for edge in &graph[block].edges {
                 if cfg.order.position(edge.to) > position {
@@ -141,6 +154,17 @@ impl Divergence {
                     self.leave_unevenly(graph, cfg, &mut front, id);
                 }
             }
+        }
+    }
+
+    /// Marks every join and every exit of a loop.
+    fn mix_all(&mut self, cfg: &Cfg) {
+        for &block in &cfg.order.blocks {
+            self.mixed[block.index()] |= match *cfg.order.predecessors(block) {
+                [] => false,
+                [(source, _)] => cfg.loops_left(source, block).next().is_some(),
+                _ => !cfg.order.is_header(block),
+            };
         }
     }
 
@@ -160,6 +184,7 @@ impl Divergence {
         front: &mut BTreeMap<u32, u32>,
         id: LoopId,
     ) {
+        self.followed += cfg.body(id).len();
         let targets =
             cfg.body(id).iter().flat_map(|&block| &graph[block].edges).map(|edge| edge.to);
         for exit in targets.filter(|&target| !cfg.contains(id, target)) {

@@ -1,11 +1,14 @@
 //! The kernel as one function in static single assignment form, with block parameters.
 
+use std::cell::Cell;
 use std::ops::{Index, IndexMut};
 
 use oclemu_ir::{BlockId, GlobalId, Module, Op, Query, Scalar, Value, Values};
 use rustc_hash::FxHashMap;
 
-use crate::{Action, Frame, FrameId, Mark, Memory, Settings, Site, SiteId, Slot, SlotId, StepKind};
+use crate::{
+    Action, Frame, FrameId, Mark, Memory, Settings, Site, SiteId, Slot, SlotId, StepKind, TooLarge,
+};
 
 oclemu_ir::handles!(
     /// A variable in one frame.
@@ -25,6 +28,7 @@ pub struct Graph<'m> {
     pub slots: Vec<Slot>,
     pub first_slots: Vec<SlotId>,
     pub printf_arguments: Vec<Vec<(Scalar, u8)>>,
+    work_left: Cell<usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -150,6 +154,10 @@ impl Kind {
 }
 
 impl Block {
+    pub fn size(&self) -> usize {
+        1 + self.nodes.len() + self.edges.iter().map(|edge| edge.arguments.len()).sum::<usize>()
+    }
+
     pub fn uses(&self) -> impl Iterator<Item = Value> {
         let operands = self.nodes.iter().flat_map(|node| &node.operands);
         operands
@@ -185,7 +193,7 @@ impl IndexMut<BlockId> for Graph<'_> {
 }
 
 impl<'m> Graph<'m> {
-    pub fn new(module: &'m Module, settings: Settings) -> Self {
+    pub fn new(module: &'m Module, settings: Settings, work: usize) -> Self {
         Self {
             module,
             settings,
@@ -198,7 +206,19 @@ impl<'m> Graph<'m> {
             slots: Vec::new(),
             first_slots: Vec::new(),
             printf_arguments: Vec::new(),
+            work_left: work.into(),
         }
+    }
+
+    /// Counts work against [`MAX_WORK`](crate::MAX_WORK).
+    pub fn spend(&self, work: usize) -> Result<(), TooLarge> {
+        self.work_left.set(self.work_left.get().checked_sub(work).ok_or(TooLarge::Work)?);
+        Ok(())
+    }
+
+    /// Counts a pass that does this much work for each block, node and argument.
+    pub fn spend_on_each(&self, work: usize) -> Result<(), TooLarge> {
+        self.spend(work * self.blocks.iter().map(Block::size).sum::<usize>())
     }
 
     pub fn new_block(&mut self, site: SiteId) -> BlockId {

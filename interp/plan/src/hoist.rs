@@ -4,14 +4,14 @@ use oclemu_ir::{BlockId, Query, Value};
 
 use crate::cfg::Cfg;
 use crate::graph::{Fixed, Graph, Kind, Node};
-use crate::{Effects, divergence};
+use crate::{Effects, TooLarge, divergence};
 
 /// Each varying node of the prologue may hold a register for the whole kernel.
 const MAX_VARYING_IN_PROLOGUE: usize = 48;
 
 /// Gathers the nodes whose results are the same in every batch at the very start.
-pub fn hoist_out_of_batch(graph: &mut Graph, cfg: &Cfg, effects: &Effects) {
-    let divergence = divergence::analyze(graph, cfg, effects);
+pub fn hoist_out_of_batch(graph: &mut Graph, cfg: &Cfg, effects: &Effects) -> Result<(), TooLarge> {
+    let divergence = divergence::analyze(graph, cfg, effects)?;
     let mut lasts: Vec<_> = (0..graph.value_count())
         .map(|index| graph.fixed(Value::new(index)).is_some_and(is_same_in_every_batch))
         .collect();
@@ -35,6 +35,7 @@ pub fn hoist_out_of_batch(graph: &mut Graph, cfg: &Cfg, effects: &Effects) {
     let entry = &mut graph[BlockId(0)];
     prologue.push(Node::bare(Kind::Body, entry.site));
     entry.nodes.splice(..0, prologue);
+    Ok(())
 }
 
 fn is_same_in_every_batch(fixed: Fixed) -> bool {

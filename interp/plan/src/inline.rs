@@ -11,8 +11,7 @@ use rustc_hash::FxHashMap;
 
 use crate::graph::{Aliases, Edge, Fixed, Graph, Kind, Node, Object, ObjectId, Width};
 use crate::{
-    Action, Frame, FrameId, MAX_INSTRUCTIONS, Mark, Memory, Settings, Site, SiteId, Slot, SlotId,
-    StepKind, TooLarge,
+    Action, Frame, FrameId, Mark, Memory, Settings, Site, SiteId, Slot, SlotId, StepKind, TooLarge,
 };
 
 /// A call whose body is still to be copied.
@@ -24,11 +23,12 @@ struct Call {
     continuation: BlockId,
 }
 
-pub fn inline(module: &Module, settings: Settings) -> Result<Graph<'_>, TooLarge> {
-    if inlined_size(module) > MAX_INSTRUCTIONS {
-        return Err(TooLarge(module.kernel.name.clone()));
+pub fn inline(module: &Module, settings: Settings, work: usize) -> Result<Graph<'_>, TooLarge> {
+    let is_cut = module.functions.iter().any(|function| function.is_too_large);
+    if is_cut || inlined_size(module) > ir::Function::MAX_SIZE {
+        return Err(TooLarge::Instructions);
     }
-    let mut graph = Graph::new(module, settings);
+    let mut graph = Graph::new(module, settings, work);
     declare_slots(&mut graph);
     let count = module.functions[module.entry.index()].parameters.len() as u32;
     let arguments =
@@ -53,9 +53,11 @@ fn inlined_size(module: &Module) -> usize {
     let mut pending = vec![module.entry];
     while let Some(&id) = pending.last() {
         let waiting = pending.len();
-        let mut size = 1usize;
-        for inst in module.functions[id.index()].insts() {
-            size = size.saturating_add(1);
+        let function = &module.functions[id.index()];
+        // Each call also takes two blocks, and an object for each variable.
+        let mut size = function.values.len() + function.blocks.len() + 2 + function.variables.len();
+        for inst in function.insts() {
+            size = size.saturating_add(inst.results.is_empty().into());
             if let InstKind::Call(callee) = inst.kind {
                 match sizes[callee.index()] {
                     Some(callee_size) => size = size.saturating_add(callee_size),

@@ -30,7 +30,7 @@ mod unroll;
 
 pub use plan::*;
 
-use oclemu_ir::Module;
+use oclemu_ir::{Function, Module};
 
 /// How closely the steps follow the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -82,40 +82,51 @@ impl Settings {
     }
 }
 
-/// The most instructions that a kernel may have once every call is inlined.
-pub const MAX_INSTRUCTIONS: usize = 8_000_000;
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TooLarge {
+    #[error(
+        "has more than {} instructions once its calls are inlined, which is the limit",
+        Function::MAX_SIZE
+    )]
+    Instructions,
+    #[error(
+        "has so many loops, branches and variables that preparing it passes the limit on that work"
+    )]
+    Work,
+}
 
-#[derive(Clone, Debug, thiserror::Error)]
-#[error(
-    "kernel `{0}` has more than {MAX_INSTRUCTIONS} instructions once its calls are inlined, which is the limit"
-)]
-pub struct TooLarge(String);
+/// The work that one plan may take, in units of a few nanoseconds.
+///
+/// No pass is linear for every graph. Each one counts its rounds, and what it visits or makes more
+/// than once, against this. Counting, unlike a clock, refuses the same kernels on every machine.
+pub const MAX_WORK: usize = 1 << 30;
 
-pub fn plan(module: &Module, settings: Settings) -> Result<Plan, TooLarge> {
-    let mut graph = inline::inline(module, settings)?;
-    normalize::make_reducible(&mut graph);
-    settle(&mut graph);
-    while settings.unrolls() && unroll::unroll(&mut graph) {
-        settle(&mut graph);
+pub fn plan(module: &Module, settings: Settings, work: usize) -> Result<Plan, TooLarge> {
+    let mut graph = inline::inline(module, settings, work)?;
+    normalize::make_reducible(&mut graph)?;
+    settle(&mut graph)?;
+    while settings.unrolls() && unroll::unroll(&mut graph)? {
+        settle(&mut graph)?;
     }
     let effects = effects::summarize(&graph);
-    address::choose_addressing(&mut graph, &effects);
-    simplify::simplify(&mut graph);
+    address::choose_addressing(&mut graph, &effects)?;
+    simplify::simplify(&mut graph)?;
 
     let cfg = normalize::shape_loops(&mut graph);
     if settings.optimizes() {
-        hoist::hoist_out_of_batch(&mut graph, &cfg, &effects);
+        hoist::hoist_out_of_batch(&mut graph, &cfg, &effects)?;
         hoist::hoist_out_of_loops(&mut graph, &cfg);
     }
-    close_loops::close_loops(&mut graph, &cfg);
-    let divergence = divergence::analyze(&graph, &cfg, &effects);
-    Ok(schedule::schedule(graph, &cfg, &divergence, effects))
+    close_loops::close_loops(&mut graph, &cfg)?;
+    let divergence = divergence::analyze(&graph, &cfg, &effects)?;
+    schedule::schedule(graph, &cfg, &divergence, effects)
 }
 
 /// Promoting a pointer can reveal that what it points to may be promoted too.
-fn settle(graph: &mut graph::Graph) {
-    simplify::simplify(graph);
-    while graph.settings.optimizes() && promote::promote(graph) {
-        simplify::simplify(graph);
+fn settle(graph: &mut graph::Graph) -> Result<(), TooLarge> {
+    simplify::simplify(graph)?;
+    while graph.settings.optimizes() && promote::promote(graph)? {
+        simplify::simplify(graph)?;
     }
+    Ok(())
 }

@@ -3,25 +3,39 @@
 use oclemu_ir::{BlockId, Op, Scalar};
 use rustc_hash::FxHashSet;
 
+use crate::TooLarge;
 use crate::cfg::{Cfg, Order};
 use crate::graph::{Edge, Graph, Kind, Width};
 
 /// Gives each loop that `goto` or `switch` enters in several places a single header, which then
 /// branches to the place that was meant. No such place has parameters yet.
-pub fn make_reducible(graph: &mut Graph) {
-    loop {
+pub fn make_reducible(graph: &mut Graph) -> Result<(), TooLarge> {
+    // A loop with one entry stays so when another gets a dispatcher.
+    let mut settled = FxHashSet::default();
+    'again: loop {
+        graph.spend(48 * graph.blocks.len())?;
         let order = Order::of(graph);
-        let mut headers = order.blocks.iter().filter(|&&block| order.is_header(block));
-        let Some(entries) = headers.find_map(|&header| several_entries(graph, &order, header))
-        else {
-            return;
-        };
-        add_dispatcher(graph, &order, &entries);
+        for &header in &order.blocks {
+            if !order.is_header(header) || settled.contains(&header) {
+                continue;
+            }
+            let body = order.cycle_through(header);
+            // This also pays for the later passes that visit a block once for each loop around it.
+            graph.spend(body.iter().map(|&block| 48 + graph[block].size()).sum())?;
+            if let Some(entries) = several_entries(graph, &order, &body) {
+                add_dispatcher(graph, &order, &entries);
+                continue 'again;
+            }
+            settled.insert(header);
+        }
+        return Ok(());
     }
 }
 
-fn several_entries(graph: &Graph, order: &Order, header: BlockId) -> Option<Vec<BlockId>> {
-    let mut leading_back: FxHashSet<_> = order.cycle_through(header).into_iter().collect();
+/// `body` starts with its header.
+fn several_entries(graph: &Graph, order: &Order, body: &[BlockId]) -> Option<Vec<BlockId>> {
+    let header = body[0];
+    let mut leading_back: FxHashSet<_> = body.iter().copied().collect();
     leading_back.remove(&header);
     let mut cycle = vec![header];
     let mut next = 0;

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::cfg::{Dominators, Order};
 use crate::graph::{Aliases, Fixed, Graph, Kind, Node, ObjectId, Width};
 use crate::ssa::{Definitions, Reaching};
-use crate::{Action, FrameId, Memory};
+use crate::{Action, FrameId, Memory, TooLarge};
 
 /// One scalar of a variable, by its offset.
 type Piece = (ObjectId, i64);
@@ -24,11 +24,11 @@ struct Usage {
 }
 
 /// Returns whether anything was promoted.
-pub fn promote(graph: &mut Graph) -> bool {
+pub fn promote(graph: &mut Graph) -> Result<bool, TooLarge> {
     let order = Order::of(graph);
     let usage = survey(graph, &order);
     if usage.iter().all(|usage| usage.escapes || usage.pieces.is_empty()) {
-        return false;
+        return Ok(false);
     }
     let mut stores = Stores { usage, at_end: FxHashMap::default(), only: FxHashMap::default() };
     let mut aliases = Aliases::default();
@@ -47,12 +47,12 @@ pub fn promote(graph: &mut Graph) -> bool {
                 value
             }
             _ if block == BlockId(0) => unset(graph, piece.0),
-            _ => reaching.at_start(graph, piece, block),
+            _ => reaching.at_start(graph, piece, block)?,
         };
         aliases.set(result, value);
     }
     aliases.apply(graph);
-    true
+    Ok(true)
 }
 
 fn survey(graph: &Graph, order: &Order) -> Vec<Usage> {

@@ -180,12 +180,11 @@ impl Allocator<'_> {
     /// An argument that dies before the join can stay where it is: masked moves bring in the others.
     fn coalesce_join(&mut self, parameter: Value, join: BlockId, moves: &[(Value, u32)]) {
         let can_mask = self.divergence.varies(parameter) || !self.divergence.splits();
+        let second = moves.iter().find(|&&(other, _)| other != moves[0].0);
         for &(argument, _) in moves {
             let span = self.span(argument);
-            let first_other = moves
-                .iter()
-                .find(|&&(other, _)| other != argument)
-                .map_or(u32::MAX, |&(_, position)| position);
+            let first_other = if argument == moves[0].0 { second } else { moves.first() };
+            let first_other = first_other.map_or(u32::MAX, |&(_, position)| position);
             let is_free = if can_mask {
                 span.end < self.positions[join.index()].start
             } else {

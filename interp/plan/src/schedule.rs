@@ -9,10 +9,18 @@ use crate::graph::{Fixed, Graph, Kind, Node};
 use crate::registers::{self, Assignment};
 use crate::{
     Action, Class, Effects, Fidelity, Input, Mark, Memory, Plan, Register, SiteId, Step, StepKind,
-    effects,
+    TooLarge, effects,
 };
 
-pub fn schedule(mut graph: Graph, cfg: &Cfg, divergence: &Divergence, effects: Effects) -> Plan {
+pub fn schedule(
+    mut graph: Graph,
+    cfg: &Cfg,
+    divergence: &Divergence,
+    effects: Effects,
+) -> Result<Plan, TooLarge> {
+    // Ordering the moves at the end of a loop may look at all of them for each.
+    let carried = cfg.loops.iter().map(|it| graph[it.header].parameters.len());
+    graph.spend(carried.map(|count| count * count / 4).sum())?;
     let use_counts = effects::use_counts(&graph);
     let mut comparisons = FxHashMap::default();
     let mut tests = FxHashMap::default();
@@ -56,7 +64,7 @@ pub fn schedule(mut graph: Graph, cfg: &Cfg, divergence: &Divergence, effects: E
         *target_mut(&mut steps[step], side) = starts[block.index()];
     }
     let Graph { sites, frames, slots, first_slots, printf_arguments, .. } = graph;
-    Plan {
+    Ok(Plan {
         steps,
         body,
         registers: assignment.classes,
@@ -68,7 +76,7 @@ pub fn schedule(mut graph: Graph, cfg: &Cfg, divergence: &Divergence, effects: E
         printf_arguments,
         marks,
         effects,
-    }
+    })
 }
 
 /// What a block's branch compares. A comparison that serves only the branch becomes part of it.

@@ -5,21 +5,24 @@ use rustc_hash::FxHashMap;
 
 use crate::cfg::{Dominators, Order};
 use crate::graph::{Aliases, Expressions, Graph, Kind, Node, padded};
-use crate::{Mark, SiteId, StepKind, tidy};
+use crate::{Mark, SiteId, StepKind, TooLarge, tidy};
 
-pub fn simplify(graph: &mut Graph) {
+pub fn simplify(graph: &mut Graph) -> Result<(), TooLarge> {
     let mut order = Order::of(graph);
-    tidy::remove_trivial_parameters(graph, &order, |_| true);
+    tidy::remove_trivial_parameters(graph, &order, |_| true)?;
     loop {
+        graph.spend(32 * graph.blocks.len() + graph.value_count())?;
+        graph.spend_on_each(24)?;
         if Simplifier::run(graph, &order) {
             order = Order::of(graph);
         }
-        if !tidy::remove_trivial_parameters(graph, &order, |_| true) {
+        if !tidy::remove_trivial_parameters(graph, &order, |_| true)? {
             break;
         }
     }
     tidy::remove_dead_values(graph, &order);
     tidy::compact_blocks(graph, &order);
+    Ok(())
 }
 
 pub struct Simplifier<'a, 'm> {

@@ -8,6 +8,7 @@ use std::hash::Hash;
 use oclemu_ir::{BlockId, Value};
 use rustc_hash::FxHashMap;
 
+use crate::TooLarge;
 use crate::cfg::Order;
 use crate::graph::{Graph, Width};
 
@@ -38,25 +39,38 @@ impl<'a, D: Definitions> Reaching<'a, D> {
         Self { order, definitions, known: FxHashMap::default(), unfilled: Vec::new() }
     }
 
-    pub fn at_start(&mut self, graph: &mut Graph, variable: D::Variable, block: BlockId) -> Value {
-        let value = self.search(graph, variable, block);
+    pub fn at_start(
+        &mut self,
+        graph: &mut Graph,
+        variable: D::Variable,
+        block: BlockId,
+    ) -> Result<Value, TooLarge> {
+        let value = self.search(graph, variable, block)?;
         while let Some((variable, block, index)) = self.unfilled.pop() {
+            // The weight is for the memory of the parameter and its arguments.
+            graph.spend(128 + 8 * self.order.predecessors(block).len())?;
             for &(source, edge) in self.order.predecessors(block) {
                 let argument = match self.definitions.at_end(graph, variable, source) {
                     Some(argument) => argument,
-                    None => self.search(graph, variable, source),
+                    None => self.search(graph, variable, source)?,
                 };
                 let arguments = &mut graph[source].edges[edge].arguments;
                 arguments.resize(arguments.len().max(index + 1), argument);
                 arguments[index] = argument;
             }
         }
-        value
+        Ok(value)
     }
 
-    fn search(&mut self, graph: &mut Graph, variable: D::Variable, start: BlockId) -> Value {
+    fn search(
+        &mut self,
+        graph: &mut Graph,
+        variable: D::Variable,
+        start: BlockId,
+    ) -> Result<Value, TooLarge> {
         let mut block = start;
         let value = loop {
+            graph.spend(4)?;
             if let Some(&value) = self.known.get(&(variable, block)) {
                 break value;
             }
@@ -76,7 +90,9 @@ impl<'a, D: Definitions> Reaching<'a, D> {
                 }
             }
         };
-        self.known.insert((variable, start), value);
-        value
+        if self.known.insert((variable, start), value).is_none() {
+            graph.spend(64)?;
+        }
+        Ok(value)
     }
 }

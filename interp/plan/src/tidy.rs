@@ -2,6 +2,7 @@
 
 use oclemu_ir::{BlockId, Value};
 
+use crate::TooLarge;
 use crate::cfg::Order;
 use crate::graph::{Aliases, Edge, Graph};
 
@@ -25,10 +26,11 @@ pub fn remove_trivial_parameters(
     graph: &mut Graph,
     order: &Order,
     consider: impl Fn(BlockId) -> bool,
-) -> bool {
+) -> Result<bool, TooLarge> {
     let mut aliases = Aliases::default();
     let mut removed = 0;
     loop {
+        graph.spend_on_each(1)?;
         let before = removed;
         for &block in order.blocks.iter().filter(|&&block| consider(block)) {
             removed +=
@@ -41,7 +43,7 @@ pub fn remove_trivial_parameters(
     if removed > 0 {
         aliases.apply(graph);
     }
-    removed > 0
+    Ok(removed > 0)
 }
 
 /// Returns how many parameters of `block` got an alias, given that only `edges` lead to it.

@@ -3,6 +3,7 @@
 use oclemu_ir::{BlockId, Value};
 use rustc_hash::FxHashMap;
 
+use crate::TooLarge;
 use crate::cfg::{Cfg, Loop, LoopId};
 use crate::close_loops::close_loops;
 use crate::graph::{Expressions, Graph};
@@ -14,8 +15,9 @@ const MAX_LOOP_NODES: usize = 4_000;
 const MAX_KERNEL_NODES: usize = 40_000;
 
 /// Unrolls the innermost loops that qualify. Returns whether there were any.
-pub fn unroll(graph: &mut Graph) -> bool {
+pub fn unroll(graph: &mut Graph) -> Result<bool, TooLarge> {
     let cfg = shape_loops(graph);
+    graph.spend(cfg.loop_ids().map(|id| 16 * cfg.body(id).len()).sum())?;
     let expressions = Expressions::of(graph);
     let size = |blocks: &[BlockId]| {
         blocks.iter().map(|&block| graph[block].nodes.len() + 1).sum::<usize>()
@@ -36,19 +38,20 @@ pub fn unroll(graph: &mut Graph) -> bool {
         }
     }
     if !chosen.is_empty() {
-        close_loops(graph, &cfg);
+        close_loops(graph, &cfg)?;
     }
     for &(id, count) in &chosen {
         // The last copy holds the test that fails; folding then finds the loop itself unreachable.
         (0..=count).fold(cfg.preheader(id), |entry, _| peel(graph, &cfg, id, entry));
     }
-    !chosen.is_empty()
+    Ok(!chosen.is_empty())
 }
 
 /// How often the header's test keeps the loop going, if constants decide that.
 fn iterations(graph: &Graph, cfg: &Cfg, expressions: &Expressions, id: LoopId) -> Option<usize> {
     let Loop { header, latch, .. } = cfg.loops[id.index()];
-    let condition = graph[header].condition?;
+    let condition =
+        graph[header].condition.filter(|_| graph[header].parameters.len() <= MAX_LOOP_NODES)?;
     let mut state: Vec<_> = graph[cfg.preheader(id)].edges[0]
         .arguments
         .iter()

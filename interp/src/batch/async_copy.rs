@@ -59,9 +59,12 @@ impl Batch {
             }
             return;
         }
+        // With a stride of zero, a copy of any length stays inside its target.
+        let past_source = self.execution.allocation(from.start.tag()).size + 1;
+        let count = if to.stride == 0 { to.count.min(past_source) } else { to.count };
         let mut copy =
             |index| self.copy_element(lane, to.at(index), from.at(index), to.size, watcher);
-        if !(0..to.count).all(&mut copy) {
+        if !(0..count).all(&mut copy) || count < to.count {
             // The last element tells how large the objects would have to be.
             for (side, touch) in [(from, Touch::Read), (to, Touch::Write)] {
                 self.check_access(lane, side.at(side.count - 1), side.size, 0, touch, true);
@@ -90,6 +93,7 @@ impl Batch {
         size: u32,
         watcher: Watcher,
     ) -> bool {
+        self.burn(size.into());
         let run = |pointer: Pointer| Run::single(lane as u32, pointer.offset() as u64);
         let [reads, writes] = [(from, Touch::Read), (to, Touch::Write)].map(|(pointer, touch)| {
             let goes_ahead = self.check_access(lane, pointer, size, 0, touch, true).goes_ahead;

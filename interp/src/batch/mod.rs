@@ -235,6 +235,11 @@ impl Batch {
             + self.execution.code.bytes * self.parked.len()
     }
 
+    /// Counts slow work as this many more steps, so that a loop of it still heeds a time limit.
+    pub(crate) fn burn(&mut self, steps: u64) {
+        self.fuel = u64::from(self.fuel).saturating_sub(steps) as u32;
+    }
+
     /// Patterns are known by their address, which may now mean something else.
     fn forget_patterns(&mut self) {
         self.run_finder.forget();

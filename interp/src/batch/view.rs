@@ -126,6 +126,7 @@ impl Batch {
             // SAFETY: the allocation is padded to whole pieces, and has a copy for every lane.
             unsafe { store(marks, &walk, self.strand.active.chunks(), self.strand.file(), source) };
         }
+        self.burn(allocation.size >> shift);
         self.set_prefixes[tag.index()] = 0;
         self.update_window(tag);
     }

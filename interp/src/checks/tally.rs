@@ -176,6 +176,7 @@ impl Batch {
         lanes: Mask,
         describe: impl FnOnce(&Self, usize) -> Description,
     ) {
+        self.burn(lanes.count() as u64);
         let lanes = self.faults.unmuted(lanes);
         let ordered = lanes.lanes().map(|lane| (slowest_first(self.crew.global_id(lane)), lane));
         let Some((order, lane)) = ordered.min().filter(|_| self.execution.checks(kind)) else {

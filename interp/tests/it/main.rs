@@ -1,6 +1,7 @@
 //! Kernels that stress the planner and the executor, with results worked out in Rust.
 
 mod control_flow;
+mod limits;
 mod memory;
 mod plans;
 mod support;

@@ -106,3 +106,17 @@ fn a_variable_of_no_bytes_has_an_address() {
         "kernel void k(global int *out) { int none[0]; out[get_global_id(0)] = (long)none != 0; }";
     Trial::new(source, &[4], &[2]).gives(|_| 1);
 }
+
+#[test]
+fn long_ranges_in_an_initialiser_fill_just_their_elements() {
+    let source = "typedef struct { int a, b; } Pair;
+    kernel void k(global int *out) {
+        int i = get_global_id(0), calls = 0;
+        Pair one = { 1000, 2000 }, pairs[300] = { [100 ... 299] = one };
+        int3 numbers[300] = { [1 ... 150] = (int3)(++calls), [151 ... 298] = (int3)(7) };
+        out[i] = numbers[i].z + pairs[i].b + 10 * calls;
+    }";
+    let number =
+        |i| if (1..=150).contains(&i) { 1 } else { 7 * i32::from((151..=298).contains(&i)) };
+    Trial::new(source, &[300], &[30]).gives(|i| number(i) + if i < 100 { 10 } else { 2010 });
+}

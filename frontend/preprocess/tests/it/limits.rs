@@ -33,3 +33,11 @@ fn deep_nesting() {
     refused(format!("#if {}\n#endif", nested("(")), "limit of 1024 levels");
     refused(format!("#define f(x) x\n{}", nested("f(")), "limit of 1024 levels");
 }
+
+/// Walking the whole chain for each `__LINE__` would take minutes.
+#[test]
+fn a_long_chain_of_macros_is_within_the_limits() {
+    let chain: String =
+        (0..50_000).map(|n| format!("#define M{n} __LINE__ M{}\n", n + 1)).collect();
+    assert!(crate::run(chain + "M0").tokens() == "50001 ".repeat(50_000) + "M50000");
+}
