@@ -19,10 +19,10 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 WORK = HERE / "work"
 SCRATCH = WORK / "scratch"
-TARGETS = ["preprocessor", "kernel", "sim", "binary", "capture", "debugger"]
+TARGETS = ["preprocessor", "typing", "run", "sim", "binary", "capture", "debugger"]
 # What the cases in conformance/faults take for granted.
 FAULT_OPTIONS = (
-    "-cl-std=CL3.0 -DFIXED -DFIX(...)=__VA_ARGS__ -DEITHER(a,b)=b -Dgid=(int)get_global_id(0) "
+    "-cl-std=CL3.0 -DFIXED=0 -DFIX(...)=__VA_ARGS__ -DEITHER(a,b)=a -Dgid=(int)get_global_id(0) "
     "-Dlid=(int)get_local_id(0) -Dgroup=(int)get_group_id(0) -DLOCAL=1 -DGLOBAL=2"
 )
 
@@ -82,18 +82,20 @@ def fill_scratch() -> None:
 def seed(binary: Path) -> None:
     snippets = [f"-DX=1 -I.\n{it}" for it in strings("frontend/preprocess/tests/it/*.rs") if "#" in it]
     add("preprocessor", [*units(), *snippets, '\n#include "h.h"\n#include "h.h"\n\f#pragma once\nx'])
-    add("kernel", (f"{index % 5}{unit}" for index, unit in enumerate(units())))
+    kernels = [str(index % 5) + re.sub(r"//.*|(?<=\n) +", "", unit) for index, unit in enumerate(units())]
+    add("typing", kernels)
+    add("run", (it for it in kernels if "kernel void" in it))
     add("sim", (re.sub(r"#.*", "", it) for it in texts("kernels/*.sim", "conformance/cases/*/*-*.sim")))
     add("debugger", (f"{launch}{session}" for session in sessions() for launch in range(3)))
     add("binary", (path.read_bytes()[16:] for path in ROOT.glob("frontend/tests/it/samples/*.bin")))
     add("capture", (path.read_bytes()[24:] for path in ROOT.glob("conformance/diff/recorded/*")))
-    fuzz(binary, "samples", "-runs=0", WORK / "corpus/kernel")
+    fuzz(binary, "samples", "-runs=0", WORK / "corpus/run")
 
 
 def dictionary(target: str) -> Path:
     lines = [line.split(": ", 1) for line in (HERE / "words.txt").read_text().splitlines()[1:]]
     words = [word for targets, rest in lines if target in targets.split() for word in rest.split()]
-    if target == "kernel":
+    if target in ("typing", "run"):
         builtins = re.findall(r'\("(\w+)"', "".join(texts("frontend/builtins/src/table/*.rs")))
         (WORK / "builtins.txt").write_text(" ".join(builtins))
         words += builtins
@@ -135,7 +137,9 @@ def main() -> int:
         seed(binary)
     faults = WORK / "faults" / args.target
     faults.mkdir(parents=True, exist_ok=True)
-    limits = [f"-max_total_time={args.seconds}", "-timeout=20", "-max_len=4096", "-entropic=0", "-mutate_depth=2"]
+    limits = [f"-max_total_time={args.seconds}", "-timeout=20", "-max_len=1500"]
+    # Few changes at a time keep a mutant close to valid.
+    limits += ["-entropic=0", f"-mutate_depth={1 if args.target == 'run' else 2}"]
     go_on = ["-fork=1", "-ignore_crashes=1", "-ignore_timeouts=1", "-ignore_ooms=1"]
     files = [f"-dict={dictionary(args.target)}", f"-artifact_prefix={faults}/"]
     fuzz(binary, args.target, *limits, *go_on, *files, *more, WORK / "corpus" / args.target)

@@ -11,29 +11,33 @@ mod mutate;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use libfuzzer_sys::Corpus;
 use oclemu::in_process;
 use oclemu_capture::Capture;
 use oclemu_frontend::{BuildOptions, MemoryFiles, Program, Source};
 
-static TARGET: LazyLock<fn(&[u8])> =
-    LazyLock::new(|| match std::env::var("OCLEMU_FUZZ_TARGET").unwrap_or_default().as_str() {
-        "preprocessor" => preprocessor,
-        "kernel" => kernel,
-        "sim" => sim,
-        "binary" => binary,
-        "capture" => capture,
-        "debugger" => debugger,
-        "samples" => samples,
-        other => panic!("OCLEMU_FUZZ_TARGET: no target is named `{other}`"),
-    });
+static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("OCLEMU_FUZZ_TARGET").unwrap());
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| TARGET(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| -> Corpus {
+    match TARGET.as_str() {
+        "preprocessor" => preprocessor(input),
+        "typing" => drop(kernel(input)),
+        // Texts with errors reach so much code that they would crowd out those that run.
+        "run" => return kernel(input).map_or(Corpus::Reject, |_| Corpus::Keep),
+        "sim" => sim(input),
+        "binary" => binary(input),
+        "capture" => capture(input),
+        "debugger" => debugger(input),
+        "samples" => samples(input),
+        other => panic!("no target is named `{other}`"),
+    }
+    Corpus::Keep
+});
 
 libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, room: usize, seed: u32| {
-    static IS_SOURCE: LazyLock<bool> =
-        LazyLock::new(|| std::env::var("OCLEMU_FUZZ_TARGET").is_ok_and(|it| it == "kernel"));
     let mut random = fastrand::Rng::with_seed(seed.into());
-    let text = str::from_utf8(&data[..size]).ok().filter(|_| *IS_SOURCE && random.u8(..8) > 0);
+    let by_words = *TARGET == "run" || *TARGET == "typing" && random.bool();
+    let text = str::from_utf8(&data[..size]).ok().filter(|_| by_words);
     match text.and_then(|text| mutate::source(text, &mut random)).filter(|it| it.len() <= room) {
         Some(mutant) => {
             data[..mutant.len()].copy_from_slice(mutant.as_bytes());
@@ -66,9 +70,9 @@ fn build(input: &[u8]) -> Option<Program> {
 }
 
 /// The first byte chooses the range, and the rest is a [`unit`].
-fn kernel(input: &[u8]) {
-    let Some((&range, input)) = input.split_first() else { return };
-    build(input).iter().for_each(|program| launch::compare_plans(program, range));
+fn kernel(input: &[u8]) -> Option<Program> {
+    let (&range, input) = input.split_first()?;
+    build(input).inspect(|program| launch::compare_plans(program, range))
 }
 
 /// The input is the body of a program binary.

@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 /// Words that can take each other's place.
 const ALIKE: [&str; 7] = [
-    "0 1 2 3 4 7 16 31 32 33 64 255 1000 65536 2147483647 0x80000000 0xffffffffffffffff 0.5f 1e30",
+    "0 1 2 3 4 -1 -9 16 31 32 33 64 255 1000 65536 2147483647 0x80000000 0xffffffffffffffff 0.5f 1e30",
     "bool char uchar short ushort int uint long ulong half float double void size_t event_t char3 \
      uchar16 short8 int2 int3 int4 uint4 long2 ulong16 half4 float2 float3 float4 float16 double2",
     "+ - * / % & | ^ << >> < > <= >= == != && || , = += -= *= /= %= <<= >>= &= |=",

@@ -250,7 +250,7 @@ impl Batch {
             bytes,
             walk,
             lowest: lowest as u64,
-            end: highest as u64 + u64::from(inst.bytes),
+            end: (highest as u64).wrapping_add(inst.bytes.into()),
             low_bits,
         })
     }
