@@ -12,6 +12,7 @@ import resource
 import shutil
 import subprocess
 import sys
+import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -19,7 +20,8 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 WORK = HERE / "work"
 SCRATCH = WORK / "scratch"
-TARGETS = ["preprocessor", "typing", "run", "sim", "binary", "capture", "debugger"]
+# Each with the length of its longest input.
+TARGETS = {"preprocessor": 600, "typing": 600, "run": 800, "sim": 300, "binary": 1500, "capture": 3000, "debugger": 200}
 # What the cases in conformance/faults take for granted.
 FAULT_OPTIONS = (
     "-cl-std=CL3.0 -DFIXED=0 -DFIX(...)=__VA_ARGS__ -DEITHER(a,b)=a -Dgid=(int)get_global_id(0) "
@@ -137,12 +139,14 @@ def main() -> int:
         seed(binary)
     faults = WORK / "faults" / args.target
     faults.mkdir(parents=True, exist_ok=True)
-    limits = [f"-max_total_time={args.seconds}", "-timeout=20", "-max_len=1500"]
-    # Few changes at a time keep a mutant close to valid.
-    limits += ["-entropic=0", f"-mutate_depth={1 if args.target == 'run' else 2}"]
-    go_on = ["-fork=1", "-ignore_crashes=1", "-ignore_timeouts=1", "-ignore_ooms=1"]
-    files = [f"-dict={dictionary(args.target)}", f"-artifact_prefix={faults}/"]
-    fuzz(binary, args.target, *limits, *go_on, *files, *more, WORK / "corpus" / args.target)
+    # Short and quick inputs, changed a little at a time, get furthest.
+    flags = ["-timeout=20", "-entropic_scale_per_exec_time=1", f"-max_len={TARGETS[args.target]}"]
+    flags += [f"-mutate_depth={1 if args.target == 'run' else 2}"]
+    flags += [f"-dict={dictionary(args.target)}", f"-artifact_prefix={faults}/", *more]
+    # A fault ends the process, so the next one goes on from the corpus.
+    end = time.monotonic() + args.seconds
+    while (left := int(end - time.monotonic())) > 0:
+        fuzz(binary, args.target, f"-max_total_time={left}", *flags, WORK / "corpus" / args.target)
     return any(faults.iterdir())
 
 
