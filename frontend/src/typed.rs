@@ -32,6 +32,8 @@ pub(crate) struct Tables {
     pub records: FxHashMap<RecordId, Arc<RecordIndex>>,
     /// The values that ranges and strings have added to initialisers.
     pub spelt_out: u64,
+    /// In all functions.
+    pub variable_count: usize,
 }
 
 /// What checking keeps of a complete struct or union, so that it need not walk the members again.

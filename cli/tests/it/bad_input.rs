@@ -184,3 +184,9 @@ fn a_loop_of_slow_steps_heeds_the_time_limit() {
         assert!(run(&source, flags).exits(1).stderr.contains("error[hang]"));
     }
 }
+
+#[test]
+fn an_access_that_ends_where_its_buffer_starts() {
+    let output = run("kernel void k(global int *x) { *x = x[-1]; }", "--global 1");
+    assert!(output.exits(1).stderr.contains("reads `x[-1]`"));
+}

@@ -207,6 +207,15 @@ impl Checker<'_> {
         align: u64,
         span: Span,
     ) -> VariableId {
+        /// Each takes some hundred bytes on its way to the planner, for as few as two tokens.
+        const MOST_VARIABLES: usize = 1 << 20;
+        self.tables.variable_count += 1;
+        if self.tables.variable_count > MOST_VARIABLES {
+            self.error(
+                span,
+                format!("the program exceeds the limit of {MOST_VARIABLES} variables"),
+            );
+        }
         self.body.variables.push(Variable {
             name: name.map_or("", |name| &self.names[name.symbol]).to_owned(),
             ty: ty.ty,

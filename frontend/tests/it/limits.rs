@@ -72,3 +72,9 @@ fn what_passes_a_limit_names_it() {
         }
     });
 }
+
+#[test]
+fn a_million_variables_are_too_many() {
+    let block = format!("#define B {{ int {} last; }}\n", chain("", "v#,", 1023));
+    assert!(errors(&(block + &kernel(&"B ".repeat(1024)))).contains("limit of 1048576 variables"));
+}
