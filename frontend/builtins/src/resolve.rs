@@ -123,8 +123,9 @@ impl Candidate {
             Some(shape) => shape.intern(&instance, types, types[argument.ty]),
             None => argument.ty,
         };
-        let parameters = arguments.iter().enumerate().map(parameter).collect();
-        let first = arguments.first().map_or(Type::Void, |argument| types[argument.ty]);
+        let parameters: SmallVec<[_; 4]> = arguments.iter().enumerate().map(parameter).collect();
+        // The argument itself may be a `0` that stands for a null pointer.
+        let first = parameters.first().map_or(Type::Void, |&ty| types[ty]);
         Call { parameters, returns: form.returns.intern(&instance, types, first), form, instance }
     }
 }

@@ -162,7 +162,7 @@ impl Shape {
     }
 
     /// The type that this stands for in a call. `given` is the argument's, or for a result the
-    /// first argument's. A pointer keeps its argument's space, which the executor is glad to know.
+    /// first parameter's. A pointer keeps its argument's space, which the executor is glad to know.
     pub fn intern(self, instance: &Instance, types: &mut Types, given: Type) -> TypeId {
         let ty = match (self, given) {
             (Self::Pointer(shape, spaces, qualifiers), _) => {

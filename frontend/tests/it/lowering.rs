@@ -84,3 +84,13 @@ fn parameters_keep_their_spelling() {
     assert_eq!(kernel.required_group_size, Some([2, 3, 1]));
     assert_eq!(kernel.attributes, "reqd_work_group_size(2,3,1)");
 }
+
+#[test]
+fn a_builtin_that_returns_its_pointer_does_so_for_a_null_one() {
+    for call in ["__builtin_memset(0, 0, 0)", "__builtin_memcpy(0, o, 0)"] {
+        let source = format!(
+            "kernel void k(global int *o) {{ *o = {call} == 0; _Static_assert(sizeof {call} == 8, \"\"); }}"
+        );
+        crate::program(&source).module(0).validate().unwrap();
+    }
+}
