@@ -1,4 +1,5 @@
 //! `run` and `debug` as functions that `conformance/libfuzzer` can call many times in one process.
+//! They are not part of the product, and may change in any release.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;

@@ -8,6 +8,7 @@ mod diff;
 mod exec;
 mod flags;
 mod host;
+#[doc(hidden)]
 pub mod in_process;
 mod launch;
 mod manual;

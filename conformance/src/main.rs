@@ -15,13 +15,14 @@ use clap::Parser;
 /// Kernels in one program, since a build costs a device much more than a launch.
 const BATCH: u64 = 20;
 
-/// The options of `oclemu exec`, and a variable of its environment.
+/// A command of oclemu with its options, and a variable of its environment.
 const CONFIGURATIONS: &[(&str, Option<(&str, &str)>)] = &[
-    ("--check all", None),
-    ("--check none", None),
-    ("--check none --threads 1", Some(("OCLEMU_ISA", "baseline"))),
-    ("--check all --threads 3", Some(("OCLEMU_ISA", "avx2"))),
-    ("--check all", Some(("OCLEMU_PLAN", "debug"))),
+    ("exec --check all", None),
+    ("exec --check none", None),
+    ("exec --check none --threads 1", Some(("OCLEMU_ISA", "baseline"))),
+    ("exec --check all --threads 3", Some(("OCLEMU_ISA", "avx2"))),
+    ("exec --check all", Some(("OCLEMU_PLAN", "debug"))),
+    ("profile --warp 8", None),
 ];
 
 #[derive(Parser)]
@@ -91,7 +92,7 @@ impl Comparison {
         let mut outcomes = Vec::new();
         for &(options, variable) in CONFIGURATIONS {
             let mut command = Command::new(&self.oclemu);
-            command.envs(variable).args(["exec", "--timeout", "60"]).args(options.split(' '));
+            command.envs(variable).args(options.split(' ')).args(["--timeout", "60"]);
             command.arg("--").arg(std::env::current_exe()?);
             let variable = variable.map(|(name, value)| format!("{name}={value} "));
             let name = format!("{}oclemu {options}", variable.unwrap_or_default());

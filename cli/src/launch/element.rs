@@ -1,5 +1,7 @@
 //! A type as the flat list of scalars that a user writes for it.
 
+use std::sync::Arc;
+
 use oclemu_ir::{Scalar, Type, TypeId, Types};
 
 /// A larger type is taken as plain bytes.
@@ -20,7 +22,7 @@ pub struct Element {
 pub struct Slot {
     pub scalar: Scalar,
     /// The struct member that it is part of, if any.
-    pub member: String,
+    pub member: Arc<str>,
     /// Its index in a vector.
     pub lane: usize,
     /// Padding, or a pointer, for which no value can be made up.
@@ -30,7 +32,7 @@ pub struct Slot {
 impl Element {
     /// `count` scalars.
     pub fn plain(scalar: Scalar, count: u64) -> Self {
-        let slots = vec![Slot { scalar, member: String::new(), lane: 0, is_padding: false }];
+        let slots = vec![Slot { scalar, member: Arc::default(), lane: 0, is_padding: false }];
         Self { size: u64::from(scalar.bytes()) * count, scalar: Some(scalar), slots }
     }
 
@@ -84,31 +86,33 @@ struct Flattener<'a> {
     end: u64,
 }
 
-impl<'a> Flattener<'a> {
+impl Flattener<'_> {
     /// Walks with a stack of its own, as structs may nest to any depth.
     fn add(&mut self, ty: TypeId) {
         let types = self.types;
-        let mut pending: Vec<(TypeId, u64, &'a str)> = vec![(ty, 0, "")];
+        let mut pending: Vec<(TypeId, u64, Arc<str>)> = vec![(ty, 0, Arc::default())];
         while let Some((ty, offset, member)) = pending.pop() {
             match types[ty] {
                 _ if types.size(ty) == 0 => {}
                 Type::Array { element, length } => {
-                    let at = |index| (element, offset + index * types.size(element), member);
+                    let at =
+                        |index| (element, offset + index * types.size(element), member.clone());
                     pending.extend((0..length.unwrap_or(0)).rev().map(at));
                 }
                 Type::Record(id) => {
                     let record = &types.records[id.index()];
                     let fields =
                         record.fields.iter().take(if record.is_union { 1 } else { usize::MAX });
-                    pending
-                        .extend(fields.rev().map(|f| (f.ty, offset + f.offset, f.name.as_str())));
+                    pending.extend(
+                        fields.rev().map(|f| (f.ty, offset + f.offset, f.name.as_str().into())),
+                    );
                 }
                 other => {
                     let Some((scalar, lanes)) = types.values(ty) else { continue };
                     self.pad_to(offset);
                     let is_padding = matches!(other, Type::Pointer { .. });
                     for lane in 0..lanes.into() {
-                        self.push(Slot { scalar, member: member.into(), lane, is_padding });
+                        self.push(Slot { scalar, member: member.clone(), lane, is_padding });
                     }
                 }
             }
@@ -122,7 +126,7 @@ impl<'a> Flattener<'a> {
         let scalar = before.filter(|scalar| gap.is_multiple_of(scalar.bytes().into()));
         let scalar = scalar.unwrap_or(Scalar::U8);
         while self.end < offset {
-            self.push(Slot { scalar, member: String::new(), lane: 0, is_padding: true });
+            self.push(Slot { scalar, member: Arc::default(), lane: 0, is_padding: true });
         }
     }
 

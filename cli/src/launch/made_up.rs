@@ -37,7 +37,7 @@ pub fn argument(formal: &Formal) -> Result<(Input, Recipe)> {
 fn by_value(formal: &Formal) -> Result<Vec<u8>> {
     let mut bytes = data::reserve(formal.element.size)?;
     for slot in &formal.element.slots {
-        let name = if slot.member.is_empty() { &formal.parameter.name } else { &slot.member };
+        let name: &str = if slot.member.is_empty() { &formal.parameter.name } else { &slot.member };
         let is_vector =
             formal.element.slots.iter().take(64).any(|it| it.member == slot.member && it.lane > 0);
         let bits = if slot.is_padding {
