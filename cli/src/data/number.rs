@@ -62,9 +62,9 @@ impl Number {
             return Ok(value.to_bits().into());
         }
         let number = Self::parse(text).with_context(|| format!("`{text:.40}` is not a number"))?;
-        let is_hex = matches!(number, Self::Integer(_));
+        let is_integer = matches!(number, Self::Integer(_));
         ensure!(
-            scalar.is_float() || is_hex || without_suffix(text) == text,
+            scalar.is_float() || is_integer || without_suffix(text) == text,
             "`{text:.40}` is a float; a hexadecimal integer starts with 0x"
         );
         let overflowed = number.to_f64().is_infinite() && text.contains(char::is_numeric);

@@ -6,7 +6,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::console::Shell;
 use super::{breakpoints, commands, parse};
@@ -121,8 +121,8 @@ pub fn source(shell: &mut Shell, text: &str) -> Result<()> {
     let origin = Origin { depth: scripts.origin.depth + 1, ..scripts.origin };
     if origin.depth > MAX_DEPTH {
         scripts.queue.clear();
+        bail!("\"source\" is nested past the limit of {MAX_DEPTH} files.");
     }
-    ensure!(origin.depth <= MAX_DEPTH, "\"source\" is nested past the limit of {MAX_DEPTH} files.");
     let text = data::read_text(path.as_ref())?;
     let lines = text.lines().filter(|line| !line.trim().is_empty());
     scripts.put_first(lines.map(String::from).collect(), origin);

@@ -27,7 +27,8 @@ pub struct Walk {
 pub enum Spread {
     /// One copy for each chunk, at these offsets: the same for all, or for a work-group.
     Chunks(*const [u32; MAX_CHUNKS]),
-    /// One for each of `lanes`, which is one or a whole number of chunks. They are interleaved in pieces of `1 << shift` bytes, which no value crosses.
+    /// One for each of `lanes`, which is one or a whole number of chunks. They are interleaved in
+    /// pieces of `1 << shift` bytes, which no value crosses.
     Lanes { shift: u32, lanes: u32 },
 }
 

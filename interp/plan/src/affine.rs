@@ -15,7 +15,7 @@ impl Rewriter<'_, '_> {
     /// The uniform part of a varying value, if it has one, and the rest.
     pub fn separate(&mut self, value: Value, ty: Scalar) -> (Option<Value>, Value) {
         let depth = if self.graph.settings.optimizes() { MAX_DEPTH } else { 0 };
-        self.separate_within(value, Scalar::integer(ty.bytes(), false), depth)
+        self.separate_within(value, ty.unsigned(), depth)
     }
 
     fn separate_within(&mut self, value: Value, ty: Scalar, depth: u32) -> (Option<Value>, Value) {
@@ -32,7 +32,7 @@ impl Rewriter<'_, '_> {
             // Narrowing keeps a wrapping sum. Widening keeps only one that cannot wrap: an id.
             let is_id = self.is_global_id(inner);
             let (uniform, varying) = if is_id || from.bytes() > ty.bytes() {
-                self.separate_within(inner, Scalar::integer(from.bytes(), false), depth)
+                self.separate_within(inner, from.unsigned(), depth)
             } else {
                 return None;
             };

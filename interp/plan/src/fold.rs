@@ -102,7 +102,7 @@ impl Simplifier<'_, '_> {
     }
 
     fn fold_with_constant(&mut self, op: Op, ty: Scalar, a: Value, constant: u64) -> Option<Value> {
-        let unsigned = Scalar::integer(ty.bytes(), false);
+        let unsigned = ty.unsigned();
         let shift = u64::from(constant.trailing_zeros());
         let is_power = constant.is_power_of_two() && (!ty.is_signed() || ty.extend(constant) > 0);
         Some(match op {

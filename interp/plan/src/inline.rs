@@ -97,12 +97,11 @@ fn largest_scalar(types: &Types, ty: TypeId) -> u32 {
 }
 
 fn constants(function: &ir::Function) -> FxHashMap<Value, u64> {
-    let insts = function.insts();
     let constant = |inst: &ir::Inst| match inst.kind {
         InstKind::Const(bits) => Some((inst.results[0], bits)),
         _ => None,
     };
-    insts.filter_map(constant).collect()
+    function.insts().filter_map(constant).collect()
 }
 
 /// Copies one function into one frame.

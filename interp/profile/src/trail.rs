@@ -13,7 +13,7 @@ use crate::traffic::{Direction, Traffic};
 
 pub(crate) struct Trail {
     pub traffic: Arc<Traffic>,
-    /// Both by direction.
+    /// All three by direction.
     held: [Streak; 2],
     bins: [Vec<u64>; 2],
     has_gone: [bool; 2],
@@ -45,7 +45,8 @@ impl Trail {
 
     #[inline(never)]
     fn restart(&mut self, direction: Direction, streak: Streak) {
-        if direction == Direction::Write && self.held[0].overlaps(self.held[1]) {
+        let [read, write] = self.held;
+        if direction == Direction::Write && read.overlaps(write) {
             self.mark_held(Direction::Read);
         }
         self.mark_held(direction);

@@ -69,7 +69,7 @@ impl Gauge {
         self.warps.parted(all.chunks(), &taken)
     }
 
-    /// Returns false if there is no such step.
+    /// Returns false if there is no such step: a panic would be a call out of the chain.
     #[inline(always)]
     pub(super) fn try_count(&mut self, step: usize, census: Census) -> bool {
         let Some(passes) = self.passes.get_mut(step) else { return false };
@@ -88,7 +88,7 @@ impl Gauge {
     }
 
     #[inline]
-    pub fn flush(&mut self) {
+    fn flush(&mut self) {
         if self.logged > 0 {
             self.meter.uniform_accesses(&self.log[..std::mem::take(&mut self.logged)]);
         }

@@ -1,7 +1,8 @@
 //! Tells which `printf` a line of output came from, by the plain text in the formats.
 
-use oclemu_ir::{InstKind, Module};
+use oclemu_ir::{Inst, InstKind, Module};
 use oclemu_source::Span;
+use rustc_hash::FxHashMap;
 
 pub(crate) struct Formats(Vec<(Span, Vec<String>)>);
 
@@ -9,15 +10,14 @@ impl Formats {
     pub fn of(module: &Module) -> Self {
         let mut formats = Vec::new();
         for function in &module.functions {
-            let insts = || function.insts();
-            for call in insts().filter(|inst| inst.kind == InstKind::Printf) {
-                let text = insts().find_map(|inst| match inst.kind {
-                    InstKind::GlobalAddress(id) if inst.results[0] == call.operands[0] => {
-                        Some(String::from_utf8_lossy(&module.globals[id.index()].bytes))
-                    }
-                    _ => None,
-                });
-                let text = text.unwrap_or_default();
+            let address = |inst: &Inst| match inst.kind {
+                InstKind::GlobalAddress(id) => Some((inst.results[0], id)),
+                _ => None,
+            };
+            let globals: FxHashMap<_, _> = function.insts().filter_map(address).collect();
+            for call in function.insts().filter(|inst| inst.kind == InstKind::Printf) {
+                let format = globals.get(&call.operands[0]).map(|id| &module.globals[id.index()]);
+                let text = String::from_utf8_lossy(format.map_or(&[], |format| &format.bytes));
                 let lines = text.trim_end_matches(['\0', '\n']).split('\n');
                 formats.extend(lines.map(|line| (call.span, plain_pieces(line))));
             }

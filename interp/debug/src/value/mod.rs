@@ -261,7 +261,7 @@ impl Datum {
         let (scalar, components) = self.components(view).ok()?;
         let component = |bits: Option<u64>| match (scalar, bits?) {
             (Scalar::F16 | Scalar::F32 | Scalar::F64, bits) => {
-                let unsigned = Scalar::integer(scalar.bytes(), false).name();
+                let unsigned = scalar.unsigned().name();
                 Some(format!("as_{}(({unsigned}){bits}ul)", scalar.name()))
             }
             (_, bits) => Some(format!("({}){bits}ul", scalar.name())),
