@@ -63,7 +63,7 @@ fn private_cache() -> Option<PathBuf> {
     let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
     let usual = std::env::home_dir().map(|home| home.join(".cache"));
     let folder = chosen.into_iter().chain(usual).find(|it| it.is_absolute())?.join("oclemu");
-    system::claim_private_folder(&folder).ok().map(|()| folder)
+    oclemu_ipc::claim_private_folder(&folder).ok().map(|()| folder)
 }
 
 fn remove_stale(cache: &Path) {

@@ -118,7 +118,8 @@ fn write_report(settings: &Settings, report: &Report) -> Result<()> {
 
 /// A temporary folder that only the user can enter.
 pub fn private_folder() -> Result<TempDir> {
-    system::private_temporary_folder().context("cannot make a folder for the host program")
+    system::check_supported()?;
+    oclemu_ipc::private_temporary_folder().context("cannot make a folder for the host program")
 }
 
 fn check(settings: &Settings) -> Result<()> {

@@ -45,11 +45,12 @@ impl Link {
             }
         };
         let mut reader = BufReader::new(socket.try_clone()?);
-        let Ok(configuration) = wire::receive::<Order>(&mut reader) else { return Ok(None) };
+        let Ok(configuration) = oclemu_ipc::receive::<Order>(&mut reader) else { return Ok(None) };
         let Order::Configure(settings) = &configuration else {
             return Err(io::Error::other("the debugger did not send its settings"));
         };
-        let engine = Handle::spawn(Box::new(move |report| drop(wire::send(&socket, &report))));
+        let engine =
+            Handle::spawn(Box::new(move |report| drop(oclemu_ipc::send(&socket, &report))));
         let engine = Arc::new(engine.map_err(io::Error::other)?);
         // Set here, since the host's first call may come before the engine has started.
         engine.signals.catches_calls.store(settings.catches_calls(), Relaxed);
@@ -104,7 +105,7 @@ fn is_unattended(error: &io::Error) -> bool {
 
 /// A program that the debugger started ends with it; one that it attached to goes on.
 fn relay(mut reader: BufReader<Stream>, engine: &Handle, was_attached_to: bool) {
-    while let Ok(order) = wire::receive(&mut reader) {
+    while let Ok(order) = oclemu_ipc::receive(&mut reader) {
         engine.order(order);
     }
     if was_attached_to { engine.close() } else { system::kill_self() }

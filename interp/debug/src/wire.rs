@@ -1,16 +1,15 @@
-//! The messages between a session and an engine, and how they cross a socket.
+//! The messages between a session and an engine, and where their socket lies.
 //!
 //! Both ends are the same release, since the binary carries the library that the host loads.
 
-use std::io::{self, Read, Write};
+use std::io;
 use std::path::PathBuf;
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::client::Settings;
 use crate::protocol::{Event, Request, Response, Result};
-use crate::system::{Stream, private_folder};
+use crate::system::private_folder;
 
 /// Holds the path of the debugger's socket, in a host program that is to be debugged.
 pub const SOCKET_VARIABLE: &str = "OCLEMU_DEBUG_SOCKET";
@@ -30,20 +29,6 @@ pub(crate) enum Report {
     Event(Event),
     /// Sent after each change, so that it outlives a host that dies.
     Settings(Settings),
-}
-
-pub(crate) fn send(mut socket: &Stream, message: &impl Serialize) -> io::Result<()> {
-    let mut bytes = postcard::to_extend(message, vec![0; 8]).map_err(io::Error::other)?;
-    let size = bytes.len() as u64 - 8;
-    bytes[..8].copy_from_slice(&size.to_le_bytes());
-    socket.write_all(&bytes)
-}
-
-pub(crate) fn receive<T: DeserializeOwned>(socket: &mut impl Read) -> io::Result<T> {
-    let (mut size, mut bytes) = ([0; 8], Vec::new());
-    socket.read_exact(&mut size)?;
-    socket.take(u64::from_le_bytes(size)).read_to_end(&mut bytes)?;
-    postcard::from_bytes(&bytes).map_err(io::Error::other)
 }
 
 /// The extension of a socket that the host waits for, since no debugger listens there yet.

@@ -1,28 +1,18 @@
-//! Folders that are the user's alone, and signals, on Linux.
+//! Starting a program and passing signals on, on Linux.
 
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::fs::{File, Permissions};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
 use std::process::{Command, ExitStatus};
 
-use rustix::process::{Pid, Signal, geteuid, kill_process};
+use rustix::process::{Pid, Signal, kill_process};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
-use tempfile::TempDir;
 
-pub fn private_temporary_folder() -> io::Result<TempDir> {
-    tempfile::Builder::new().prefix("oclemu-").permissions(Permissions::from_mode(0o700)).tempdir()
-}
-
-/// Makes the folder if it is missing. Fails unless it is the user's and closed to all others.
-pub fn claim_private_folder(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)?;
-    let found = fs::metadata(path)?;
-    let is_private = found.uid() == geteuid().as_raw() && found.mode() & 0o077 == 0;
-    is_private.then_some(()).ok_or(io::ErrorKind::PermissionDenied.into())
+pub fn check_supported() -> io::Result<()> {
+    Ok(())
 }
 
 pub fn let_all_read(file: &File) -> io::Result<()> {

@@ -2,20 +2,13 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
 use std::process::{Command, ExitStatus};
-
-use tempfile::TempDir;
 
 fn unsupported<T>() -> io::Result<T> {
     Err(io::Error::new(io::ErrorKind::Unsupported, "host programs are supported only on Linux"))
 }
 
-pub fn private_temporary_folder() -> io::Result<TempDir> {
-    unsupported()
-}
-
-pub fn claim_private_folder(_: &Path) -> io::Result<()> {
+pub fn check_supported() -> io::Result<()> {
     unsupported()
 }
 

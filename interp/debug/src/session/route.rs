@@ -12,7 +12,7 @@ use crate::client::Settings;
 use crate::engine::Handle;
 use crate::protocol::{Channel, Event, Output, Request, Response, Result};
 use crate::system::Stream;
-use crate::wire::{self, Order, Report};
+use crate::wire::{Order, Report};
 
 type Answers = Receiver<Result<Response>>;
 
@@ -60,11 +60,11 @@ impl Route {
     pub fn connect(&self, socket: Stream) -> std::io::Result<JoinHandle<()>> {
         let _turn = self.lock();
         let mut reader = BufReader::new(socket.try_clone()?);
-        wire::send(&socket, &Order::Configure(self.settings.lock().clone()))?;
+        oclemu_ipc::send(&socket, &Order::Configure(self.settings.lock().clone()))?;
         let (deliver, answers) = receiver(&self.settings, &self.events);
         *self.host.lock() = Some((socket, answers));
         Ok(std::thread::spawn(move || {
-            while let Ok(report) = wire::receive(&mut reader) {
+            while let Ok(report) = oclemu_ipc::receive(&mut reader) {
                 deliver(report);
             }
         }))
@@ -86,7 +86,7 @@ impl Route {
         let host = self.host.lock();
         let (socket, answers) = host.as_ref()?;
         // If the host has died, its channel of answers closes.
-        let _ = wire::send(socket, order);
+        let _ = oclemu_ipc::send(socket, order);
         Some(answers.clone())
     }
 }

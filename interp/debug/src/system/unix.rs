@@ -1,7 +1,6 @@
 //! What debugging a host program needs of the system: a private socket, and signals.
 
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
@@ -15,12 +14,7 @@ pub fn private_folder() -> io::Result<PathBuf> {
     let user = geteuid().as_raw();
     // Not `TMPDIR`: it differs between an editor and a shell, and may be too long for a socket.
     let folder = PathBuf::from(format!("/tmp/oclemu-{user}"));
-    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-    let metadata = folder.symlink_metadata()?;
-    if !metadata.is_dir() || metadata.uid() != user || metadata.mode() & 0o077 != 0 {
-        let message = format!("{} is not a folder that only you can enter", folder.display());
-        return Err(io::Error::new(io::ErrorKind::PermissionDenied, message));
-    }
+    oclemu_ipc::claim_private_folder(&folder)?;
     Ok(folder)
 }
 

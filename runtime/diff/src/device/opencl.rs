@@ -7,7 +7,7 @@ use cl3::device::*;
 use cl3::platform::{CL_PLATFORM_NAME, CL_PLATFORM_VERSION, get_platform_ids, get_platform_info};
 use cl3::{command_queue, context, program};
 
-use super::{DeviceInfo, Unit, system};
+use super::{DeviceInfo, Unit};
 
 /// Why the driver would not do something, in words for the user.
 pub(super) type Failure = String;
@@ -121,7 +121,7 @@ impl Session {
 
     fn compile(&self, unit: &Unit, is_object: bool) -> Result<Built, Failure> {
         let cannot_stage = |error| format!("cannot write the headers for it: {error}");
-        let scratch = system::private_folder().map_err(cannot_stage)?;
+        let scratch = oclemu_ipc::private_temporary_folder().map_err(cannot_stage)?;
         let options = unit.stage(scratch.path(), &self.vendor).map_err(cannot_stage)?;
         let options = CString::new(options).map_err(|error| error.to_string())?;
         let created = program::create_program_with_source(self.context.handle, &[&unit.text()]);

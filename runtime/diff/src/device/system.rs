@@ -8,10 +8,8 @@ pub use unix::*;
 
 #[cfg(unix)]
 mod unix {
-    use std::fs::Permissions;
     use std::io;
     use std::os::fd::{AsFd, OwnedFd};
-    use std::os::unix::fs::PermissionsExt;
     pub use std::os::unix::fs::symlink;
     pub use std::os::unix::net::UnixStream as Stream;
     use std::process::Stdio;
@@ -27,10 +25,6 @@ mod unix {
         #[cfg(target_os = "linux")]
         rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
         Ok(io::stdin().as_fd().try_clone_to_owned()?.into())
-    }
-
-    pub fn private_folder() -> io::Result<tempfile::TempDir> {
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()
     }
 }
 
@@ -52,10 +46,6 @@ mod other {
     }
 
     pub fn connect_parent() -> io::Result<Stream> {
-        unsupported()
-    }
-
-    pub fn private_folder() -> io::Result<tempfile::TempDir> {
         unsupported()
     }
 

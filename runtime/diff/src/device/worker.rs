@@ -2,8 +2,10 @@
 
 use std::io::{self, ErrorKind};
 
+use oclemu_ipc::{receive, send};
+
 use super::opencl::{self, Built, Failure, Session};
-use super::{Job, Request, Results, Unit, receive, send, system};
+use super::{Job, Request, Results, Unit, system};
 
 /// A host program may take turns between a few programs; building each once is enough.
 const KEPT_PROGRAMS: usize = 16;
