@@ -170,7 +170,7 @@ impl<'a> Driver<'a> {
 
     fn must_stop(&self) -> bool {
         let options = &self.execution.options;
-        if options.control.cancel.load(Relaxed) {
+        if options.control.cancel.load(Relaxed) || self.execution.races_overflowed.load(Relaxed) {
             self.halt(Halt::Cancelled);
         } else if let Some(timeout) =
             options.timeout.filter(|&timeout| self.started.elapsed() > timeout)
@@ -204,6 +204,7 @@ impl<'a> Driver<'a> {
 
     fn outcome(&self) -> Result<Outcome, LaunchError> {
         let execution = self.execution;
+        execution.check_shortage()?;
         let mut unfinished = std::mem::take(&mut self.results.lock().unfinished);
         unfinished.iter_mut().for_each(|batch| self.collect(batch));
         let mut results = std::mem::take(&mut *self.results.lock());
@@ -259,6 +260,8 @@ struct Worker<'a> {
     claimed: Range<u64>,
     /// Not yet added to the count that others can see.
     groups_done: u64,
+    /// Those that it has started.
+    work_items: u64,
     /// How many batches in a row were stuck, and the progress before the first of them.
     stuck: (usize, u64),
 }
@@ -275,6 +278,7 @@ impl<'a> Worker<'a> {
             finished: None,
             claimed: 0..0,
             groups_done: 0,
+            work_items: 0,
             stuck: (0, 0),
         }
     }
@@ -368,6 +372,7 @@ impl<'a> Worker<'a> {
         let fresh = || Box::new(Batch::new(self.driver.execution.clone()));
         let mut batch = self.finished.take().unwrap_or_else(fresh);
         batch.start(index);
+        self.work_items += batch.everyone.count() as u64;
         self.batches.push_back(batch);
         true
     }
@@ -381,10 +386,13 @@ impl<'a> Worker<'a> {
     fn finish(mut self) {
         self.work(None);
         self.show_progress();
-        self.driver.results.lock().abandoned += self.claimed.end - self.claimed.start;
+        self.driver.execution.work_items_started.fetch_add(self.work_items, Relaxed);
         self.driver.progress.fetch_add(1, SeqCst);
         self.driver.stuck_since.lock()[self.seat] = Driver::GONE;
-        self.driver.results.lock().unfinished.extend(self.batches.into_iter().map(|batch| *batch));
+        let mut results = self.driver.results.lock();
+        results.abandoned += self.claimed.end - self.claimed.start;
+        results.unfinished.extend(self.batches.into_iter().map(|batch| *batch));
+        drop(results);
         if let Some(gauge) = self.onlookers.gauge {
             gauge.finish();
         }

@@ -1,6 +1,7 @@
 //! A launch made ready to run: checked, planned, cut into batches, and given its allocations.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use oclemu_ir::{AddressSpace, Module};
 use oclemu_lanes::{CHUNK, Isa, MAX_CHUNKS, MAX_LANES, Warps};
@@ -32,12 +33,15 @@ pub struct Execution {
     pub(crate) code: Arc<Code>,
     pub(crate) allocations: Allocations,
     pub(crate) races: Option<Arc<oclemu_race::Detector>>,
+    /// Whether the race check has run out of memory, which ends the launch.
+    pub(crate) races_overflowed: AtomicBool,
     /// Where each chunk's copy of local memory starts.
     pub(crate) local_copies: [u32; MAX_CHUNKS],
     /// The lanes that private memory is interleaved over.
     pub(crate) private_lanes: u32,
     pub(crate) checks_unset: bool,
     pub(crate) warps: Warps,
+    pub(crate) work_items_started: AtomicU64,
 }
 
 impl Purpose {
@@ -74,8 +78,7 @@ impl Execution {
         let races = race::prepare(&mut allocations, &shape, &plan, options);
         let checks_unset = options.checks.has(Kind::Uninitialized) || purpose == Purpose::Debug;
         if checks_unset {
-            let storages = allocations.table.iter().filter_map(Allocation::storage);
-            Storage::prepare_marks(storages.map(|(storage, _)| &**storage))?;
+            Storage::prepare_marks(allocations.storages())?;
         }
         let local_copies = std::array::from_fn(|chunk| {
             ((chunk * CHUNK / shape.stride).min(shape.pack as usize - 1) * allocations.local_bytes)
@@ -91,9 +94,11 @@ impl Execution {
             code,
             allocations,
             races,
+            races_overflowed: false.into(),
             local_copies,
             private_lanes,
             checks_unset,
+            work_items_started: 0.into(),
         };
         execution.check_room()?;
         Ok(Arc::new(execution))
@@ -119,6 +124,17 @@ impl Execution {
         )))
     }
 
+    /// Fails if a check has run out of memory since the launch began.
+    pub(crate) fn check_shortage(&self) -> Result<(), LaunchError> {
+        if self.races_overflowed.load(Relaxed) {
+            let message = "not enough memory to look for races in a launch of this size; try a \
+                           smaller one, or --check all,-data-race";
+            return Err(LaunchError::Limit(message.into()));
+        }
+        let mut followed = self.allocations.storages().filter(|_| self.checks_unset);
+        followed.try_for_each(Storage::check_marks)
+    }
+
     pub fn launch(&self) -> &Launch {
         &self.launch
     }
@@ -135,9 +151,9 @@ impl Execution {
         self.shape.batch_count()
     }
 
-    /// How many groups will run.
-    pub fn group_count(&self) -> u64 {
-        self.shape.selected_groups()
+    /// After a run, how many work-items it started.
+    pub fn work_items_started(&self) -> u64 {
+        self.work_items_started.load(Relaxed)
     }
 
     /// The lanes of a warp. Each warp starts at a multiple of this, and lies within one group.

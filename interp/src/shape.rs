@@ -59,10 +59,6 @@ impl Shape {
         self.groups.iter().product()
     }
 
-    pub fn selected_groups(&self) -> u64 {
-        if self.selection.is_some() { self.batch_count() } else { self.group_count() }
-    }
-
     /// The lanes of the widest batch, in whole chunks.
     pub fn lanes(&self) -> usize {
         (self.pack as usize * self.stride).next_multiple_of(CHUNK)

@@ -25,7 +25,7 @@ pub struct Recorded {
 pub fn launch(args: &Args) -> Result<Recorded> {
     let (prepared, outcome, profiler) = args.target.launch.run(|prepared| {
         let profiler = Profiler::new(args.model.model());
-        let buffers = add_buffers(&profiler, prepared);
+        let buffers = add_buffers(&profiler, prepared)?;
         let execute = || profiler.run(&prepared.launch, &prepared.options, &buffers);
         Ok((watch::run_with(prepared, execute)?.0, profiler))
     })?;
@@ -48,7 +48,7 @@ pub fn launch(args: &Args) -> Result<Recorded> {
 
 /// Gives each argument's buffer the index of the first argument with that storage as its number.
 /// What is set of it counts as uploaded.
-fn add_buffers(profiler: &Profiler, prepared: &Prepared) -> Vec<Option<u64>> {
+fn add_buffers(profiler: &Profiler, prepared: &Prepared) -> Result<Vec<Option<u64>>> {
     let mut numbers = vec![None; prepared.inputs.len()];
     for (index, input, buffer) in prepared.buffers() {
         let storage = &buffer.storage;
@@ -56,12 +56,12 @@ fn add_buffers(profiler: &Profiler, prepared: &Prepared) -> Vec<Option<u64>> {
         let number = alias.map_or(index, |(first, ..)| first) as u64;
         if number == index as u64 {
             let set = storage.first_unset(0..storage.len()).unwrap_or(storage.len());
-            profiler.create(number, storage.len() as u64, input.name.clone());
+            profiler.create(number, storage.len() as u64, input.name.clone())?;
             profiler.transfer(number, Transfer::Upload, 0..set as u64);
         }
         numbers[index] = Some(number);
     }
-    numbers
+    Ok(numbers)
 }
 
 pub fn host_program(args: &Args, program: &[OsString]) -> Result<Recorded> {

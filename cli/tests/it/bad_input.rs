@@ -90,6 +90,28 @@ fn a_launch_or_buffer_too_large_for_memory() {
 }
 
 #[test]
+fn a_check_that_runs_out_of_memory_in_mid_launch() {
+    let partly_set = "kernel void k(global int4 *x) { int4 v; v.x = 1; *x = v; }";
+    run(partly_set, "--global 1 -a x=zeros:1.3e8 --json").refuses("all,-uninitialized");
+
+    // Each page ends up with a stamp for every byte.
+    let scattered = "kernel void k(global long16 *x, global int *filler) {
+        global long16 *page = x + 32 * get_global_id(0);
+        for (int i = 31; i > 10; i -= 2) page[i] = 1;
+        *(global char *)page = 1;
+    }";
+    let flags = "--global 500000 -a x=zeros:16e6 -a filler=zeros:4.3e8 --threads 1 --json";
+    run(scattered, flags).refuses("all,-data-race");
+}
+
+#[test]
+fn buffers_that_leave_no_room_for_their_profile() {
+    let folder = Folder::new().with("k.cl", "kernel void k(global int *x, global int *y) {}");
+    limited(&folder, "profile k.cl --global 1 -a x=zeros:5e8 -a y=zeros:3.5e8")
+        .refuses("not enough memory to profile");
+}
+
+#[test]
 fn endless_printf() {
     run("kernel void k() { for (;;) printf(\"%999s\\n\", \"again\"); }", "--global 64")
         .refuses("limit");

@@ -1,34 +1,36 @@
 //! A bit for each byte of a buffer, which several threads may change at once.
 
 use std::ops::Range;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
-/// The words are made when a bit is first set.
 pub(crate) struct Bitmap {
-    len: u64,
-    words: OnceLock<Box<[AtomicU64]>>,
+    /// They take no real memory until they are written.
+    words: Box<[AtomicU64]>,
+    is_used: AtomicBool,
 }
 
 impl Bitmap {
-    pub fn new(len: u64) -> Self {
-        Self { len, words: OnceLock::new() }
+    /// `None` if there is not enough memory.
+    pub fn new(len: u64) -> Option<Self> {
+        let words = bytemuck::try_zeroed_slice_box(len.div_ceil(64) as usize).ok()?;
+        Some(Self { words, is_used: false.into() })
     }
 
     pub fn for_setting(&self) -> Bits<'_> {
-        let make = || (0..self.len.div_ceil(64)).map(|_| AtomicU64::new(0)).collect();
-        Bits(self.words.get_or_init(make))
+        if !self.is_used.load(Relaxed) {
+            self.is_used.store(true, Relaxed);
+        }
+        Bits(&self.words)
     }
 
     /// `None` while no bit has been set.
     pub fn bits(&self) -> Option<Bits<'_>> {
-        self.words.get().map(|words| Bits(words))
+        self.is_used.load(Relaxed).then_some(Bits(&self.words))
     }
 
     pub fn words(&self) -> impl Iterator<Item = u64> {
-        let words = self.words.get().map_or(&[][..], |words| words);
-        (0..self.len.div_ceil(64) as usize)
-            .map(|index| words.get(index).map_or(0, |word| word.load(Relaxed)))
+        let is_used = self.is_used.load(Relaxed);
+        self.words.iter().map(move |word| if is_used { word.load(Relaxed) } else { 0 })
     }
 }
 

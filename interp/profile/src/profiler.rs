@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use oclemu_interp::words::counted;
 use oclemu_interp::{Execution, Launch, LaunchError, Options, Outcome, Purpose, run_metered};
 use oclemu_ir::{Module, Parameter};
 use parking_lot::Mutex;
@@ -66,10 +67,9 @@ impl State {
         launch.kernel.module().kernel.parameters.iter().zip(numbers).map(watch).collect()
     }
 
-    fn note_launch(&mut self, launch: &Launch, groups_run: u64) {
+    fn note_launch(&mut self, launch: &Launch, work_items: u64) {
         let (name, range) = (&launch.kernel.module().kernel.name, launch.range);
         let group_size = range.local.iter().product::<u64>();
-        let work_items = (groups_run * group_size).min(range.global.iter().product());
         let kernels = &mut self.profile.kernels;
         match kernels.iter_mut().rfind(|runs| (&runs.name, runs.group_size) == (name, group_size)) {
             Some(runs) => {
@@ -93,14 +93,18 @@ impl Profiler {
         self.state.lock().kernel(module);
     }
 
-    pub fn create(&self, buffer: u64, size: u64, name: String) {
-        let traffic = Traffic::new(size);
+    pub fn create(&self, buffer: u64, size: u64, name: String) -> Result<(), LaunchError> {
+        let traffic = Traffic::new(size).ok_or_else(|| {
+            let size = counted(size, "byte");
+            LaunchError::Limit(format!("not enough memory to profile the {size} of buffer {name}"))
+        })?;
         let mut summary = traffic.summary.lock();
         (summary.number, summary.name) = (buffer, name);
         drop(summary);
         let state = &mut *self.state.lock();
         state.buffers.insert(buffer, Arc::new(traffic));
         state.timeline.create(size, state.launches);
+        Ok(())
     }
 
     pub fn transfer(&self, buffer: u64, transfer: Transfer, bytes: Range<u64>) {
@@ -139,7 +143,7 @@ impl Profiler {
         };
         let counter = || Box::new(Counter::new(&execution, self.model, &traffic, &sums)) as _;
         let outcome = run_metered(&execution, &counter)?;
-        self.state.lock().note_launch(launch, execution.group_count());
+        self.state.lock().note_launch(launch, execution.work_items_started());
         Ok(outcome)
     }
 

@@ -34,18 +34,19 @@ impl Traffic {
     const MOST_BINS: u64 = 4096;
     const LEAST_BIN_SIZE: u64 = 4;
 
-    pub fn new(size: u64) -> Self {
+    /// `None` if there is not enough memory.
+    pub fn new(size: u64) -> Option<Self> {
         let bin_size = size.div_ceil(Self::MOST_BINS).next_power_of_two().max(Self::LEAST_BIN_SIZE);
         let heat = Heat { bin_size, ..Heat::default() };
-        Self {
+        Some(Self {
             size,
-            touched: [Bitmap::new(size), Bitmap::new(size)],
-            touched_earlier: [Bitmap::new(size), Bitmap::new(size)],
-            waiting: Bitmap::new(size),
+            touched: [Bitmap::new(size)?, Bitmap::new(size)?],
+            touched_earlier: [Bitmap::new(size)?, Bitmap::new(size)?],
+            waiting: Bitmap::new(size)?,
             overwritten: AtomicU64::new(0),
             bin_shift: bin_size.trailing_zeros(),
             summary: Mutex::new(Buffer { size, heat, ..Buffer::default() }),
-        }
+        })
     }
 
     pub fn size(&self) -> u64 {

@@ -64,6 +64,7 @@ impl Batch {
     const COPY_TIME: u32 = 0;
 
     pub fn new(detector: Arc<Detector>) -> Self {
+        crate::growth::forget();
         let order = Order::new(&detector);
         let context = Context { detector, order, search: Search::default(), conflicts: Vec::new() };
         Self { context, locals: Vec::new() }

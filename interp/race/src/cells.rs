@@ -1,5 +1,6 @@
 //! The stamps of a page's granules, one by one: for irregular accesses.
 
+use crate::growth;
 use crate::stamp::{NONE, Stamp};
 
 /// The upper halves of a page's stamps are mostly equal, and are then kept only once.
@@ -45,11 +46,9 @@ impl Cells {
             self.common_high = high;
         }
         let len = self.low.len().max((index + 1).next_multiple_of(Self::GROWTH));
-        self.low.reserve_exact(len - self.low.len());
-        self.low.resize(len, 0);
+        lengthen(&mut self.low, len, 0);
         if high != self.common_high || !self.high.is_empty() {
-            self.high.reserve_exact(len - self.high.len());
-            self.high.resize(len, self.common_high);
+            lengthen(&mut self.high, len, self.common_high);
         }
     }
 
@@ -68,10 +67,32 @@ impl Cells {
         self.high.clear();
     }
 
-    /// Turns each cell into `parts` equal ones.
-    pub fn split(&mut self, parts: usize) {
+    /// Turns each of the page's `count` cells into `parts` equal ones.
+    pub fn split(&mut self, count: usize, parts: usize) {
         for half in [&mut self.low, &mut self.high] {
+            half.truncate(count);
+            growth::note(size_of_val(&half[..]) * (parts - 1));
             *half = half.iter().flat_map(|&cell| std::iter::repeat_n(cell, parts)).collect();
         }
+    }
+}
+
+fn lengthen(half: &mut Vec<u32>, len: usize, value: u32) {
+    growth::note(len.saturating_sub(half.capacity()) * size_of::<u32>());
+    half.reserve_exact(len - half.len());
+    half.resize(len, value);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn splitting_leaves_no_cells_past_the_end_of_the_page() {
+        let mut cells = Cells::default();
+        cells.set(31, 7);
+        cells.split(32, 128);
+        assert_eq!(cells.low.len(), 4096);
+        assert_eq!([3967, 3968, 4095].map(|index| cells.get(index)), [NONE, 7, 7]);
     }
 }

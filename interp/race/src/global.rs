@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::growth;
 use crate::page::{PAGE_SIZE, Page};
 use crate::probe::Pages;
 
@@ -30,7 +31,9 @@ impl Shadow {
             (0..self.pages.div_ceil(CHUNK_PAGES)).map(|_| OnceLock::new()).collect()
         });
         let pages = chunks[(index / CHUNK_PAGES) as usize].get_or_init(|| {
-            (0..self.pages.min(CHUNK_PAGES)).map(|_| Mutex::new(Page::new(false))).collect()
+            let count = self.pages.min(CHUNK_PAGES) as usize;
+            growth::note(count * size_of::<Mutex<Page>>());
+            (0..count).map(|_| Mutex::new(Page::new(false))).collect()
         });
         &pages[(index % CHUNK_PAGES) as usize]
     }

@@ -31,6 +31,11 @@ impl Grain {
         1 << self.shift
     }
 
+    /// How many granules a page has.
+    fn count(self) -> usize {
+        PAGE_SIZE as usize >> self.shift
+    }
+
     #[inline]
     fn cell(self, byte: u16) -> usize {
         usize::from(byte >> self.shift)
@@ -44,7 +49,7 @@ impl Grain {
 
     /// This many spans take as much memory as cells.
     fn most_spans(self) -> usize {
-        (PAGE_SIZE as usize >> self.shift) / 4
+        self.count() / 4
     }
 }
 
@@ -118,10 +123,10 @@ impl Layer {
         *self = Self::Cells(cells);
     }
 
-    /// Follows the page to granules that are `parts` times smaller.
-    pub fn refine(&mut self, parts: usize) {
+    /// Follows the page from `grain` to granules that are `parts` times smaller.
+    pub fn refine(&mut self, grain: Grain, parts: usize) {
         if let Self::Cells(cells) = self {
-            cells.split(parts);
+            cells.split(grain.count(), parts);
         }
     }
 

@@ -19,6 +19,7 @@ mod batch;
 mod cells;
 mod event;
 mod global;
+mod growth;
 mod layer;
 mod local;
 mod order;
@@ -35,6 +36,7 @@ pub use batch::Batch;
 pub use event::{
     Access, Atomic, Conflict, Event, Fence, Item, Kind, Memory, Run, Scope, Space, Spaces, Store,
 };
+pub use growth::{GROWTH_STEP, has_grown};
 
 /// What the detector must know of a launch.
 #[derive(Clone, Copy, Debug)]

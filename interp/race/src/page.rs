@@ -5,7 +5,7 @@ use crate::probe::{Actor, Probe, Verdict};
 use crate::spans::Span;
 use crate::stamp::{Distance, NONE};
 use crate::sweep::Sweep;
-use crate::{Kind, Store};
+use crate::{Kind, Store, growth};
 
 pub(crate) const PAGE_SIZE: u64 = 4096;
 
@@ -51,14 +51,17 @@ impl Page {
     #[cold]
     fn refine(&mut self, shift: u8) {
         for layer in self.kinds.iter_mut().flatten().flat_map(|layers| layers.iter_mut()) {
-            layer.refine(1 << (self.grain.shift - shift));
+            layer.refine(self.grain, 1 << (self.grain.shift - shift));
         }
         self.grain.shift = shift;
     }
 
     #[inline]
     fn witnesses(&mut self, kind: Kind) -> &mut Witnesses {
-        self.kinds[kind as usize].get_or_insert_with(Box::default)
+        self.kinds[kind as usize].get_or_insert_with(|| {
+            growth::note(size_of::<Witnesses>());
+            Box::default()
+        })
     }
 
     /// Checks and records one work-item's access to some bytes.

@@ -1,5 +1,6 @@
 //! The stamps of a page's bytes as sorted ranges: compact and quick for regular accesses.
 
+use crate::growth;
 use crate::stamp::{Layout, NONE, Stamp};
 
 /// A range of bytes, all stamped by one group at one site and time.
@@ -97,9 +98,18 @@ impl Spans {
         let joined = at.checked_sub(1).and_then(|left| self.0[left].joined(&new, layout));
         match joined {
             Some(span) => self.0[at - 1] = span,
-            None => self.0.insert(at, new),
+            None => self.insert(at, new),
         }
         joined.is_some()
+    }
+
+    #[inline]
+    fn insert(&mut self, index: usize, span: Span) {
+        let room = self.0.capacity();
+        self.0.insert(index, span);
+        if self.0.capacity() > room {
+            growth::note((self.0.capacity() - room) * size_of::<Span>());
+        }
     }
 
     /// Empties a range, and gives the index at which a span for it belongs.
@@ -109,7 +119,7 @@ impl Spans {
             self.0[first].end = start;
             first += 1;
             if left.end > end {
-                self.0.insert(first, left.part(end, left.end));
+                self.insert(first, left.part(end, left.end));
             }
         }
         let covered = self.0[first..].iter().take_while(|span| span.end <= end).count();

@@ -328,7 +328,7 @@ impl Batch {
             return None;
         }
         let (marks, file, chunks) =
-            (self.marks_of(reach.allocation), self.strand.file(), self.strand.active.chunks());
+            (self.marks_of(reach.allocation)?, self.strand.file(), self.strand.active.chunks());
         let spare = execution.code.spare_marks[usize::from(inst.size == 8)];
         let operands = oclemu_lanes::Operands {
             sources: [spare, Place::default(), Place::default()],
@@ -352,8 +352,9 @@ impl Batch {
     #[inline(always)]
     fn store(&mut self, inst: &MemoryInst, reach: &Reach) {
         let file = self.strand.file();
-        if !self.is_known_set(reach.tag, reach.allocation, reach.end) {
-            let marks = self.marks_of(reach.allocation);
+        if !self.is_known_set(reach.tag, reach.allocation, reach.end)
+            && let Some(marks) = self.marks_of(reach.allocation)
+        {
             for walk in reach.walks(&inst.memory).take(inst.values.len()) {
                 // SAFETY: marks lie like the bytes, and the default place is a uniform zero.
                 unsafe {

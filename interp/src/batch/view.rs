@@ -46,19 +46,19 @@ impl Batch {
         }
     }
 
-    /// Laid out like the bytes. There are marks only if unset values are tracked.
-    pub(super) fn marks_of(&self, allocation: &Allocation) -> *mut u8 {
+    /// Laid out like the bytes. Only for a launch that tracks unset values. Where there are none,
+    /// all bytes count as set.
+    pub(super) fn marks_of(&self, allocation: &Allocation) -> Option<*mut u8> {
         assert!(self.execution.checks_unset);
-        match allocation.home {
-            Home::Nowhere => std::ptr::null_mut(),
-            Home::Shared { ref storage, offset } => storage.marks().wrapping_add(offset),
-            Home::Local { offset } => self.local.marks.start().wrapping_add(offset),
-            Home::Private { offset, .. } => self
-                .private
-                .marks
-                .start()
-                .wrapping_add(offset * self.execution.private_lanes as usize),
-        }
+        let (start, offset) = match allocation.home {
+            Home::Nowhere => return None,
+            Home::Shared { ref storage, offset } => (storage.marks()?, offset),
+            Home::Local { offset } => (self.local.marks.start(), offset),
+            Home::Private { offset, .. } => {
+                (self.private.marks.start(), offset * self.execution.private_lanes as usize)
+            }
+        };
+        Some(start.wrapping_add(offset))
     }
 
     /// Whether all bytes before `end` are known to be set, or nobody asks.
@@ -79,7 +79,8 @@ impl Batch {
 
     /// Looks how far a private or local allocation is set by now. Each byte is passed once.
     pub(super) fn extend_set_prefix(&mut self, tag: Tag, allocation: &Allocation) {
-        let (marks, known) = (self.marks_of(allocation), self.set_prefixes[tag.index()] as usize);
+        let Some(marks) = self.marks_of(allocation) else { return };
+        let known = self.set_prefixes[tag.index()] as usize;
         let set_from = |start: usize, end: usize| {
             // SAFETY: the range lies in the batch's own marks, which nothing writes meanwhile.
             let marks = unsafe { std::slice::from_raw_parts(marks.add(start), end - start) };
@@ -115,7 +116,8 @@ impl Batch {
         let (Home::Private { shift, .. }, true) = (&allocation.home, execution.checks_unset) else {
             return;
         };
-        let (marks, spread) = (self.marks_of(allocation), self.bytes_of(allocation).1);
+        let marks = self.marks_of(allocation).expect("private memory has marks");
+        let spread = self.bytes_of(allocation).1;
         let (source, store) = (
             execution.code.spare_uniform,
             oclemu_lanes::transfer_loops(execution.code.isa, 1 << shift).store,
@@ -143,14 +145,8 @@ impl Batch {
         };
         let is_set =
             self.is_known_set(pointer.tag(), allocation, pointer.offset() as u64 + u64::from(size));
-        (
-            read(start),
-            if is_set {
-                Shadow::SET
-            } else {
-                self.origins.shadow(read(self.marks_of(allocation)), pointer.tag())
-            },
-        )
+        let marks = if is_set { None } else { self.marks_of(allocation) };
+        (read(start), marks.map_or(Shadow::SET, |it| self.origins.shadow(read(it), pointer.tag())))
     }
 
     pub(crate) fn write_value(
@@ -178,8 +174,9 @@ impl Batch {
         if self.execution.checks_unset
             && (marks != 0
                 || !self.is_known_set(pointer.tag(), allocation, offset + u64::from(size)))
+            && let Some(start) = self.marks_of(allocation)
         {
-            write(self.marks_of(allocation), marks);
+            write(start, marks);
             match allocation.storage() {
                 _ if marks == 0 => {}
                 Some((storage, start)) => storage.note_unset(start + offset as usize),

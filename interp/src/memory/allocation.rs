@@ -150,6 +150,10 @@ impl Allocations {
         self.table.get(tag.index()).unwrap_or(&self.table[0])
     }
 
+    pub fn storages(&self) -> impl Iterator<Item = &Storage> {
+        self.table.iter().filter_map(Allocation::storage).map(|(storage, _)| &**storage)
+    }
+
     pub fn tag_of(&self, slot: SlotId) -> Tag {
         Tag(self.first_variable + slot.0)
     }

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use crate::LaunchError;
+use crate::words::counted;
 
 /// Zeroed heap memory. `calloc` maps large blocks lazily, which an aligned allocation would not.
 struct Block {
@@ -44,12 +45,20 @@ pub(crate) fn has_room_for(size: usize) -> bool {
     size < WORTH_ASKING || std::hint::black_box(Block::zeroed(size)).is_ok()
 }
 
+fn no_room_for_marks(size: usize) -> LaunchError {
+    LaunchError::Limit(format!(
+        "not enough memory to follow which of {} are set; try --check all,-uninitialized",
+        counted(size as u64, "byte")
+    ))
+}
+
 pub struct Storage {
     start: *mut u8,
     len: usize,
     owned: Option<Block>,
-    /// A byte for each byte, zero where it is set. Made when first needed.
-    marks: OnceLock<Block>,
+    /// A byte for each byte, zero where it is set. Made when first needed. If there is no memory
+    /// for them then, they are *lost*: all bytes count as set, and launches that ask are refused.
+    marks: OnceLock<Option<Block>>,
     /// Every byte before this is set. Until there are marks, none after it is.
     set_prefix: AtomicUsize,
 }
@@ -142,6 +151,9 @@ impl Storage {
     pub fn copy_from(&self, offset: usize, source: &Self, source_offset: usize, size: usize) {
         // SAFETY: `at` checks both ranges, and `copy` allows overlap.
         unsafe { self.at(offset, size).copy_from(source.at(source_offset, size), size) }
+        if source.has_lost_marks() {
+            self.marks.get_or_init(|| self.lose_marks());
+        }
         if source_offset + size <= source.set_prefix.load(Relaxed) {
             return self.mark_set(offset..offset + size);
         }
@@ -152,8 +164,18 @@ impl Storage {
             let set = source.set_prefix.load(Relaxed).saturating_sub(source_offset);
             return self.mark_set(offset..offset + set);
         }
+        let Some(marks) = self.marks() else { return };
+        let set = source.set_prefix.load(Relaxed).saturating_sub(source_offset);
         // SAFETY: the marks are as long as the bytes.
-        unsafe { self.marks().add(offset).copy_from(source.marks().add(source_offset), size) }
+        unsafe {
+            match source.made_marks() {
+                Some(theirs) => marks.add(offset).copy_from(theirs.add(source_offset), size),
+                None => {
+                    marks.add(offset).write_bytes(Self::NEVER_WRITTEN, size);
+                    marks.add(offset).write_bytes(0, set.min(size));
+                }
+            }
+        }
         self.note_unset(offset);
     }
 
@@ -163,9 +185,11 @@ impl Storage {
         if range.is_empty() || range.end <= prefix {
             return;
         }
-        if range.start > prefix || self.marks.get().is_some() {
+        if (range.start > prefix || self.marks.get().is_some())
+            && let Some(marks) = self.marks()
+        {
             // SAFETY: the marks are as long as the bytes.
-            unsafe { self.marks().add(range.start).write_bytes(0, range.len()) }
+            unsafe { marks.add(range.start).write_bytes(0, range.len()) }
         }
         if range.start <= prefix {
             self.set_prefix.fetch_max(range.end, Relaxed);
@@ -177,15 +201,14 @@ impl Storage {
         self.at(range.start, range.len());
         let prefix = self.set_prefix.load(Relaxed);
         let mut doubtful = range.start.max(prefix)..range.end;
-        let Some(marks) = self.marks.get() else { return doubtful.next() };
+        let Some(marks) = self.made_marks() else { return doubtful.next() };
         // SAFETY: the marks are as long as the bytes.
-        let word_is_set =
-            |at: usize| unsafe { marks.start.add(at).cast::<u64>().read_unaligned() == 0 };
+        let word_is_set = |at: usize| unsafe { marks.add(at).cast::<u64>().read_unaligned() == 0 };
         while doubtful.len() >= 8 && word_is_set(doubtful.start) {
             doubtful.start += 8;
         }
         // SAFETY: as above.
-        let first = doubtful.find(|&at| unsafe { marks.start.add(at).read() != 0 });
+        let first = doubtful.find(|&at| unsafe { marks.add(at).read() != 0 });
         if range.start <= prefix {
             self.set_prefix.fetch_max(first.unwrap_or(range.end), Relaxed);
         }
@@ -198,9 +221,9 @@ impl Storage {
         while start < self.len {
             let end = self.first_unset(start..self.len).unwrap_or(self.len);
             ranges.extend((start < end).then_some(start..end));
-            let Some(marks) = self.marks.get() else { break };
+            let Some(marks) = self.made_marks() else { break };
             // SAFETY: the marks are as long as the bytes.
-            let is_set = |&at: &usize| unsafe { marks.start.add(at).read() == 0 };
+            let is_set = |&at: &usize| unsafe { marks.add(at).read() == 0 };
             start = (end + 1..self.len).find(is_set).unwrap_or(self.len);
         }
         ranges
@@ -211,29 +234,44 @@ impl Storage {
     pub(crate) fn prepare_marks<'a>(
         storages: impl Iterator<Item = &'a Self>,
     ) -> Result<(), LaunchError> {
-        let will_need =
-            |it: &&Self| it.first_unset(0..it.len).is_some() && it.marks.get().is_none();
-        let size: usize = storages.filter(will_need).map(Self::len).sum();
-        if has_room_for(size) {
-            return Ok(());
+        let mut size = 0;
+        for storage in storages {
+            storage.check_marks()?;
+            if storage.first_unset(0..storage.len).is_some() && storage.marks.get().is_none() {
+                size += storage.len;
+            }
         }
-        Err(LaunchError::Limit(format!(
-            "not enough memory to follow {size} uninitialised bytes; try --check all,-uninitialized"
-        )))
+        if has_room_for(size) { Ok(()) } else { Err(no_room_for_marks(size)) }
     }
 
-    /// One mark for each byte. Follow a write of any but zero with [`Self::note_unset`].
-    pub(crate) fn marks(&self) -> *mut u8 {
+    pub(crate) fn check_marks(&self) -> Result<(), LaunchError> {
+        if self.has_lost_marks() { Err(no_room_for_marks(self.len)) } else { Ok(()) }
+    }
+
+    /// One mark for each byte, unless they are lost. Follow a write of any but zero with
+    /// [`Self::note_unset`].
+    pub(crate) fn marks(&self) -> Option<*mut u8> {
         let make = || {
-            let layout = std::alloc::Layout::for_value(&[0u8; 1]);
-            let block =
-                Block::zeroed(self.len).unwrap_or_else(|_| std::alloc::handle_alloc_error(layout));
+            let Ok(block) = Block::zeroed(self.len) else { return self.lose_marks() };
             let prefix = self.set_prefix.load(Relaxed);
             // SAFETY: the block is `len` bytes long.
             unsafe { block.start.add(prefix).write_bytes(Self::NEVER_WRITTEN, self.len - prefix) }
-            block
+            Some(block)
         };
-        self.marks.get_or_init(make).start
+        self.marks.get_or_init(make).as_ref().map(|block| block.start)
+    }
+
+    fn made_marks(&self) -> Option<*mut u8> {
+        Some(self.marks.get()?.as_ref()?.start)
+    }
+
+    fn lose_marks(&self) -> Option<Block> {
+        self.set_prefix.store(self.len, Relaxed);
+        None
+    }
+
+    fn has_lost_marks(&self) -> bool {
+        matches!(self.marks.get(), Some(None))
     }
 
     /// False for the host's own memory.

@@ -58,7 +58,8 @@ impl Tool for Recorder {
     fn after_memory_event(&self, memory: u64, event: MemoryEvent) {
         let (transfer, bytes) = match event {
             MemoryEvent::Created(size) => {
-                return self.profiler.create(memory, size as u64, format!("#{memory}"));
+                let created = self.profiler.create(memory, size as u64, format!("#{memory}"));
+                return created.unwrap_or_else(|it| Platform::get().journal.fail(it.to_string()));
             }
             MemoryEvent::Released => return self.profiler.release(memory),
             MemoryEvent::Uploaded(bytes) => (Transfer::Upload, bytes),

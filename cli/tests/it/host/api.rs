@@ -6,6 +6,41 @@ use super::exec;
 use super::exec::DOUBLE;
 use super::opencl::*;
 
+/// Leaves this process so many more bytes of address space.
+fn leave_room_for(bytes: u64) {
+    let sizes = std::fs::read_to_string("/proc/self/statm").unwrap();
+    let pages: u64 = sizes.split(' ').next().unwrap().parse().unwrap();
+    // SAFETY: both calls take plain values.
+    unsafe {
+        let most = pages * libc::sysconf(libc::_SC_PAGESIZE) as u64 + bytes;
+        let limit = libc::rlimit { rlim_cur: most, rlim_max: most };
+        assert_eq!(libc::setrlimit(libc::RLIMIT_AS, &limit), 0);
+    }
+}
+
+/// Writes into the middle of a large unset buffer, with no room to note which bytes that sets.
+fn write_without_room(device: &Device) -> Result<[i32; 2], cl_int> {
+    let (x, seven) = (device.unset_buffer(1 << 28), std::ptr::from_ref(&7i32).cast());
+    let kernel = device.kernel("kernel void k(global int *x) { x[0] = x[1]; }", &[x]);
+    leave_room_for(1 << 29);
+    ok!(clEnqueueWriteBuffer(device.queue, x, 1, 4, 4, seven, 0, null(), null_mut()));
+    let launch = device.try_launch(kernel, 1, &[])?;
+    cl!(clWaitForEvents(1, &launch));
+    if status(launch) < 0 { Err(status(launch)) } else { device.try_read(x) }
+}
+
+#[test]
+fn a_buffer_that_cannot_be_followed_fails_a_checked_launch() {
+    exec("", |device| assert_eq!(write_without_room(device), Err(CL_OUT_OF_RESOURCES)))
+        .refuses("not enough memory to follow");
+}
+
+#[test]
+fn a_buffer_that_cannot_be_followed_works_without_the_check() {
+    exec("--check all,-uninitialized", |device| assert_eq!(write_without_room(device), Ok([7, 7])))
+        .exits(0);
+}
+
 #[test]
 fn a_stale_or_mistaken_handle_is_an_error_code() {
     exec("", |device| {

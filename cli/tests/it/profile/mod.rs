@@ -236,3 +236,19 @@ fn a_model_that_no_device_has_is_refused() {
     let folder = Folder::new().with("k.cl", SAXPY);
     folder.oclemu("profile k.cl --global 8 --warp 48").refuses("a power of two");
 }
+
+#[test]
+fn a_launch_that_ends_early_counts_the_work_items_that_started() {
+    let source = "kernel void k(global int *x) { printf(\"-\"); while (get_group_id(0) == 2) {} }";
+    let line = "profile k.cl --json --global 640 --local 64 --threads 1";
+    let profile = Folder::new().with("k.cl", source).oclemu(line).exits(1).json();
+    assert_eq!(profile["kernels"][0]["work_items"], 3 * 64);
+    assert_eq!(find(&profile["functions"], "name", "k")["executions"], 3 * 64);
+}
+
+#[test]
+fn chosen_groups_count_their_own_work_items() {
+    let profile =
+        profile(SAXPY, "--global 1000 --local 256 --groups 0,3 --build-options=-cl-std=CL2.0");
+    assert_eq!(profile["kernels"][0]["work_items"], 256 + 232);
+}

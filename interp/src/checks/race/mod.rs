@@ -8,6 +8,7 @@ mod wording;
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use oclemu_ir::{AddressSpace, Team, sync};
 use oclemu_lanes::Mask;
@@ -21,7 +22,7 @@ use self::stored::{Stored, Values};
 pub use self::wording::Reach;
 use super::tally::Cause;
 use crate::code::MemoryInst;
-use crate::memory::Allocations;
+use crate::memory::{Allocations, has_room_for};
 use crate::shape::Shape;
 use crate::{Batch, Execution, Kind, Options, Tag};
 
@@ -257,7 +258,22 @@ impl Batch {
     /// Returns the lanes that race, if any do.
     #[inline]
     fn report_races(&mut self, tag: Tag, conflicts: &[Conflict]) -> Option<Mask> {
+        if oclemu_race::has_grown() {
+            self.check_room_for_races();
+        }
         if conflicts.is_empty() { None } else { self.report_conflicts(tag, conflicts) }
+    }
+
+    /// The shadows are made of small allocations, and one that failed would end the process.
+    #[cold]
+    fn check_room_for_races(&mut self) {
+        /// glibc asks for this much when it extends a thread's heap.
+        const SPARE: usize = 128 << 20;
+        let threads = Execution::threads(&self.execution.options);
+        if !has_room_for(SPARE + 2 * threads * oclemu_race::GROWTH_STEP) {
+            self.execution.races_overflowed.store(true, Relaxed);
+            self.races.0 = None;
+        }
     }
 
     #[cold]
