@@ -1,5 +1,6 @@
 //! Building, compiling and linking. Each is complete when its call returns.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -10,7 +11,7 @@ use opencl_sys::*;
 
 use super::locate::source_of;
 use super::{Code, Origin, Program, State};
-use crate::{Context, Platform, Result, ensure, error, with_large_stack};
+use crate::{Context, Error, Platform, Result, ensure, error, with_large_stack};
 
 /// The codes with which one of the three steps fails.
 #[derive(Clone, Copy)]
@@ -125,6 +126,10 @@ impl Program {
         (state.code, state.log) = (compiled.map(Code::new), log);
     }
 
+    fn end_with(&self, error: &Error) {
+        self.end((None, format!("error: {}\n", error.message)));
+    }
+
     fn perform(
         &self,
         step: Step,
@@ -132,10 +137,12 @@ impl Program {
         work: impl FnOnce(&BuildOptions) -> Product,
     ) -> Result<()> {
         self.begin(options)?;
-        let options = step.options(options).inspect_err(|error| {
-            self.end((None, format!("error: {}\n", error.message)));
-        })?;
-        let (compiled, log) = with_large_stack(|| work(&options));
+        let options = step.options(options).inspect_err(|error| self.end_with(error))?;
+        // A panic must not leave the program in the middle of a build for ever.
+        let (compiled, log) =
+            catch_unwind(AssertUnwindSafe(|| with_large_stack(|| work(&options))))
+                .map_err(|_| Error::internal())
+                .inspect_err(|error| self.end_with(error))?;
         self.end((compiled.clone(), log));
         let compiled = compiled
             .ok_or_else(|| error!(step.failure, "the program has errors; see its build log"))?;
