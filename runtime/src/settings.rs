@@ -89,6 +89,17 @@ impl Settings {
         flags.into_iter().chain(folders).chain(["--".into()]).chain(program).collect()
     }
 
+    /// The names of the flags that do not have their default, such as `--threads`.
+    pub fn given(&self) -> Result<Vec<String>, serde_json::Error> {
+        let (fields, usual) = (serde_json::to_value(self)?, serde_json::to_value(Self::default())?);
+        let is_given = |arg: &&Arg| fields[arg.get_id().as_str()] != usual[arg.get_id().as_str()];
+        let name = |arg: &Arg| {
+            let long = arg.get_long().map(|long| format!("--{long}"));
+            long.or(arg.get_short().map(|short| format!("-{short}")))
+        };
+        Ok(Self::command().get_arguments().filter(is_given).filter_map(name).collect())
+    }
+
     /// The variables that give a host program these settings; `None` for those to unset. Paths
     /// become absolute, as the program may change its folder.
     pub fn variables(&self) -> Result<Vec<(OsString, Option<String>)>, serde_json::Error> {

@@ -91,19 +91,13 @@ impl Args {
 
     /// The session for these arguments, with the work-item chosen and nothing started.
     pub fn open(&self, streams: Streams) -> Result<Session> {
-        let target = match (self.attach, self.target.host_program()?) {
-            (Some(id), _) => {
-                if let Some(flag) = self.target.launch.words().first() {
-                    terminal::warn(format_args!(
-                        "{flag} has no effect on a program that is running"
-                    ));
-                }
-                Target::Attach(id)
-            }
-            (None, Some(program)) => {
-                host(self.target.settings(), program, self.stdin.clone(), streams)?
-            }
-            (None, None) => self.launch()?,
+        let target = if let Some(id) = self.attach {
+            self.target.warn_of_late_flags()?;
+            Target::Attach(id)
+        } else if let Some(program) = self.target.host_program()? {
+            host(self.target.settings(), program, self.stdin.clone(), streams)?
+        } else {
+            self.launch()?
         };
         let session = Session::new(target)?;
         if let Some(item) = &self.item {

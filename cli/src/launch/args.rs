@@ -4,9 +4,11 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
+use indexmap::IndexSet;
 use oclemu_runtime::{HostFlags, Settings};
 
 use crate::flags::{BuildFlags, RunFlags, Triple};
+use crate::terminal;
 
 /// One launch, as `run`, `debug`, `diff` and `profile` take it.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -70,16 +72,28 @@ impl Target {
     /// The host program's words, or `None` for a launch.
     pub fn host_program(&self) -> Result<Option<&[OsString]>> {
         if self.program.is_empty() {
-            if self.host != HostFlags::default() {
-                crate::terminal::warn("the settings for host programs have no effect on a launch");
-            }
+            let settings = Settings { host: self.host.clone(), ..Settings::default() };
+            warn_of_no_effect(settings.given()?, "a launch; it is for host programs");
             return Ok(None);
         }
         ensure!(self.launch.file.is_none(), "give a launch or a host program, not both");
-        if let Some((flag, _)) = self.launch.launch_flags().next() {
+        if let Some(flag) = self.launch.names_of_launch_flags().next() {
             bail!("{flag} has no effect on a host program, which makes its own launches");
         }
         Ok(Some(&self.program))
+    }
+
+    /// Names each flag that was given, for when the program has already started without them.
+    pub fn warn_of_late_flags(&self) -> Result<()> {
+        let flags = self.launch.names_of_launch_flags().map(String::from);
+        warn_of_no_effect(flags.chain(self.settings().given()?), "a program that is running");
+        Ok(())
+    }
+}
+
+fn warn_of_no_effect(flags: impl IntoIterator<Item = String>, on: &str) {
+    for flag in IndexSet::<_>::from_iter(flags) {
+        terminal::warn(format_args!("{flag} has no effect on {on}"));
     }
 }
 
@@ -95,6 +109,11 @@ impl LaunchArgs {
         let sizes =
             sizes.into_iter().filter_map(|(flag, size)| Some((flag, size.as_ref()?.to_string())));
         sizes.chain(self.args.iter().map(|arg| ("--arg", arg.clone())))
+    }
+
+    fn names_of_launch_flags(&self) -> impl Iterator<Item = &'static str> {
+        let kernel = self.kernel.is_some().then_some("--kernel");
+        kernel.into_iter().chain(self.launch_flags().map(|(flag, _)| flag))
     }
 
     /// The words that give this launch again.

@@ -57,3 +57,26 @@ fn quitting_ends_the_host() {
     let id = rustix::process::Pid::from_raw(id.unwrap().parse().unwrap()).unwrap();
     assert!(rustix::process::test_kill_process(id).is_err());
 }
+
+#[test]
+fn flags_that_come_too_late_for_a_running_program_are_named() {
+    let (id, flags) = (std::process::id(), "--global 4 -DN=1 --threads 1 --leaks");
+    let output = Folder::new().oclemu(&format!("debug --attach {id} {flags} --batch --ex help"));
+    for flag in ["--global", "-D", "--threads", "--leaks"] {
+        let warning = format!("{flag} has no effect on a program that is running");
+        assert!(output.stderr.contains(&warning), "{}", output.stderr);
+    }
+    assert_eq!(output.exits(0).stderr.lines().count(), 4);
+}
+
+#[test]
+fn a_flag_for_the_other_kind_of_target_is_named() {
+    let folder = Folder::new().with("k.cl", DOUBLE);
+    for command in ["debug --batch --ex run", "profile", "diff"] {
+        folder
+            .oclemu(&format!("{command} --kernel k -- true"))
+            .refuses("--kernel has no effect on a host program");
+    }
+    let output = folder.oclemu("profile k.cl --global 4 --quick");
+    output.exits(0).says("--quick has no effect on a launch");
+}

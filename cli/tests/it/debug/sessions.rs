@@ -178,3 +178,11 @@ fn batch_goes_on_after_a_failure_and_says_so() {
         .prints("$1 = 42");
     folder.oclemu(&format!("debug {CALLS} --item 16")).refuses("no work-item (16,0,0)");
 }
+
+#[test]
+fn batch_fails_if_its_launch_does() {
+    let source = "kernel void k() { for (;;) printf(\"%4000s\", \"\"); }";
+    let output = folder().with("k.cl", source).oclemu("debug k.cl --global 1 --batch --ex run");
+    assert_eq!(output.status, Some(2));
+    assert!((output.stdout + &output.stderr).contains("The launch failed"));
+}
