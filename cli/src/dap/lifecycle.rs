@@ -188,7 +188,13 @@ impl Adapter {
     pub fn pause(&mut self) -> Result<Value> {
         match self.phase {
             Phase::Running | Phase::Switching(_) => self.session()?.interrupter()(),
-            _ => drop(self.stop()?),
+            // The pause may have ended a search of the past, and the editor waits to hear of a stop.
+            _ => {
+                let thread = self.threads.id(self.stop()?.item);
+                let body =
+                    json!({"reason": "pause", "threadId": thread, "allThreadsStopped": true});
+                self.after_response("stopped", body);
+            }
         }
         self.console.scripts.abandoner()();
         Ok(Value::Null)

@@ -116,3 +116,13 @@ fn the_commands_of_a_breakpoint_run_at_its_stop() {
     assert_eq!(editor.event("stopped")["reason"], "step");
     assert_eq!(editor.enter("id"), "0");
 }
+
+#[test]
+fn a_pause_is_followed_by_a_stop_even_if_nothing_moves() {
+    let mut editor = Editor::launch("--item 3 --break 3");
+    let thread = editor.event("stopped")["threadId"].take();
+    editor.request("pause", json!({"threadId": thread}));
+    let stop = editor.event("stopped");
+    assert_eq!((&stop["reason"], &stop["threadId"]), (&json!("pause"), &thread));
+    assert_eq!(editor.enter("id"), "3");
+}
