@@ -186,10 +186,13 @@ unsafe fn blend<P: Pack, T: Operand>(file: *mut u8, to: Place, from: Place, chun
     unsafe {
         let (to, from) = (Lanes::<T>::varying(file, to), Lanes::<T>::of(file, from, &mut spare));
         let mixed = Lanes::<T>::temporary(&mut room);
+        // If the compiler saw that both are one register, it would use AVX2's masked store, which
+        // takes four times as long on AMD's processors.
+        let before = std::hint::black_box(to);
         for &chunk in chunks {
-            let (to, from) = (to.at(chunk), from.at(chunk));
+            let (to, before, from) = (to.at(chunk), before.at(chunk), from.at(chunk));
             for lane in 0..CHUNK {
-                let (old, new) = (to.get(lane).to_raw(), from.get(lane).to_raw());
+                let (old, new) = (before.get(lane).to_raw(), from.get(lane).to_raw());
                 let taken = i64::from(lane_bits(chunk.mask, lane)) as u64;
                 mixed.set(lane, T::from_raw(old ^ ((old ^ new) & taken)));
             }
