@@ -16,11 +16,13 @@ pub struct CellMap {
 }
 
 /// The cell of each lane, with the number of its warp in the top bits, so that no two warps near
-/// each other share one. Inactive lanes have -1.
+/// each other share one. An inactive lane repeats the lane before it, or has -1 at a chunk's start.
 pub struct Cells {
     isa: Isa,
     warps: Warps,
     cells: Box<[i32; MARGIN + MAX_LANES]>,
+    /// Those top bits.
+    tags: Box<[i32; MAX_LANES]>,
     depths: Box<[i32; MAX_LANES]>,
 }
 
@@ -36,7 +38,7 @@ fn eight<E: Eight>(cells: &[i32], at: usize) -> E {
 pub struct Distinct {
     /// The active lanes whose cell no earlier lane of their warp has.
     pub firsts: u32,
-    /// Whether all lanes are active, and no cell lies below an earlier one of its warp.
+    /// If so, no cell lies below an earlier one of its warp.
     pub is_sorted: bool,
 }
 
@@ -47,9 +49,13 @@ impl Cells {
 
     pub fn new(isa: Isa, warps: Warps) -> Self {
         Self {
-            isa,
+            // AVX-512 would compare into mask registers, which takes twice as long.
+            isa: isa.below_avx512(),
             warps,
             cells: Box::new([-1; MARGIN + MAX_LANES]),
+            tags: Box::new(std::array::from_fn(|lane| {
+                ((lane as u32 / warps.width() % 64) << Self::WARP_SHIFT) as i32
+            })),
             depths: Box::new([0; MAX_LANES]),
         }
     }
@@ -91,8 +97,23 @@ impl Cells {
     /// all ones where they have its cell.
     #[inline(always)]
     fn look_back<E: Eight>(&self, chunk: Chunk, fold: impl Fn(E, E) -> E) -> [E; 4] {
-        let (window, width) = (self.window(chunk), self.warps.width() as usize);
-        let earlier = if self.is_second_half(chunk) { CHUNK } else { 0 };
+        let (window, earlier) =
+            (self.window(chunk), CHUNK * usize::from(self.is_second_half(chunk)));
+        match self.warps.width() as usize {
+            // With constants, the usual width gets straight code.
+            CHUNK => Self::fold_window(window, CHUNK, 0, fold),
+            width => Self::fold_window(window, width, earlier, fold),
+        }
+    }
+
+    /// The warp has `earlier` lanes before the chunk.
+    #[inline(always)]
+    fn fold_window<E: Eight>(
+        window: &Window,
+        width: usize,
+        earlier: usize,
+        fold: impl Fn(E, E) -> E,
+    ) -> [E; 4] {
         let mut sums = [E::all(0); 4];
         for (sum, lane) in sums.iter_mut().zip([0, 8, 16, 24]) {
             let cells: E = eight(window, MARGIN + lane);
@@ -111,15 +132,13 @@ impl Cells {
     /// Whether a warp starts in the chunk before this one.
     #[inline(always)]
     fn is_second_half(&self, chunk: Chunk) -> bool {
-        !chunk.lane.is_multiple_of(self.warps.width())
+        chunk.lane & (self.warps.width() - 1) != 0
     }
 }
 
 #[inline(always)]
 unsafe fn fill<P: Pack>(this: &mut Cells, chunks: &[Chunk], distances: &[i32], map: CellMap) {
     let [start, scale] = [P::Eight::all(map.start), P::Eight::all(map.scale)];
-    let (offsets, warp_shift) =
-        (P::Eight::new([0, 1, 2, 3, 4, 5, 6, 7]), this.warps.width().ilog2());
     let mut end = 0;
     for &chunk in chunks {
         let first = chunk.lane as usize;
@@ -127,14 +146,17 @@ unsafe fn fill<P: Pack>(this: &mut Cells, chunks: &[Chunk], distances: &[i32], m
             this.cells[MARGIN + first - CHUNK..][..CHUNK].fill(-1);
         }
         end = first + CHUNK;
-        let distances = distances[first..][..CHUNK].as_chunks().0;
+        let (distances, tags) = (&distances[first..][..CHUNK], &this.tags[first..][..CHUNK]);
         let cells = this.cells[MARGIN + first..][..CHUNK].as_chunks_mut().0;
-        for (lane, (cells, &distances)) in (0..).step_by(8).zip(cells.iter_mut().zip(distances)) {
-            let cell = P::Eight::new(distances).mul(scale).add(start).shift_right(map.shift);
-            let warp =
-                P::Eight::all((chunk.lane + lane) as i32).add(offsets).shift_right(warp_shift);
-            let warp = warp.and(P::Eight::all(63)).shift_left(Cells::WARP_SHIFT);
-            *cells = cell.or(warp).or(P::Eight::from_bits(!chunk.mask >> lane)).lanes();
+        let mut latest = P::Eight::all(-1);
+        for (lane, cells) in (0..).step_by(8).zip(cells) {
+            let offset = eight::<P::Eight>(distances, lane).mul(scale).add(start);
+            let own = offset.shift_right(map.shift).or(eight(tags, lane));
+            latest = match chunk.mask {
+                u32::MAX => own,
+                mask => own.fill_gaps((mask >> lane) as u8, latest),
+            };
+            *cells = latest.lanes();
         }
     }
 }
@@ -147,29 +169,36 @@ unsafe fn find_distinct<P: Pack>(
 ) {
     let mut sorted_end = 0;
     for (&chunk, found) in chunks.iter().zip(found) {
-        let (window, continues) = (this.window(chunk), this.is_second_half(chunk));
-        let (mut rises, mut falls) = (0, 0);
-        for lane in [0, 8, 16, 24] {
-            let cells: P::Eight = eight(window, MARGIN + lane);
-            let before = eight(window, MARGIN + lane - 1);
-            rises |= cells.above(before).bits() << lane;
-            falls |= before.above(cells).bits() << lane;
-        }
-        let starts = u32::from(!continues);
-        if chunk.mask == u32::MAX
-            && falls & !starts == 0
-            && (!continues || sorted_end == chunk.lane)
+        let is_second_half = this.is_second_half(chunk);
+        if (!is_second_half || sorted_end == chunk.lane)
+            && let Some(rises) = rises::<P::Eight>(this.window(chunk), is_second_half)
         {
             sorted_end = chunk.lane + CHUNK as u32;
-            *found = Distinct { firsts: rises | starts, is_sorted: true };
+            *found = Distinct { firsts: chunk.mask & rises, is_sorted: true };
             continue;
         }
         let mut repeats = 0;
-        for (eighth, same) in this.look_back(chunk, P::Eight::or).into_iter().enumerate() {
-            repeats |= same.bits() << (8 * eighth);
+        for (eighth, sum) in this.look_back(chunk, P::Eight::add).into_iter().enumerate() {
+            repeats |= sum.bits() << (8 * eighth);
         }
         *found = Distinct { firsts: chunk.mask & !repeats, is_sorted: false };
     }
+}
+
+/// The lanes of a chunk whose cell lies above that of the lane before, unless one lies below.
+#[inline(always)]
+fn rises<E: Eight>(window: &Window, is_second_half: bool) -> Option<u32> {
+    let starts = u32::from(!is_second_half);
+    let mut rises = starts;
+    for lane in [0, 8, 16, 24] {
+        let (cells, before): (E, E) =
+            (eight(window, MARGIN + lane), eight(window, MARGIN + lane - 1));
+        if before.above(cells).bits() << lane & !starts != 0 {
+            return None;
+        }
+        rises |= cells.above(before).bits() << lane;
+    }
+    Some(rises)
 }
 
 #[inline(always)]
@@ -184,7 +213,8 @@ unsafe fn find_depths<P: Pack>(
     for (&chunk, served) in chunks.iter().zip(served) {
         let cells = &mut this.cells[MARGIN + chunk.lane as usize..][..CHUNK];
         // Sorted cells that span fewer than the banks all have their own.
-        let is_narrow = served.is_sorted && cells[CHUNK - 1] - cells[0] < banks as i32;
+        let lowest = cells[chunk.mask.trailing_zeros() as usize % CHUNK];
+        let is_narrow = served.is_sorted && cells[CHUNK - 1] - lowest < banks as i32;
         apart |= u32::from(is_narrow && this.warps.width() as usize == CHUNK) << chunk.index();
         for (eighth, cells) in cells.as_chunks_mut().0.iter_mut().enumerate() {
             let unserved = P::Eight::from_bits(!served.firsts >> (8 * eighth));
@@ -216,13 +246,23 @@ mod tests {
         for (isa, width) in Isa::available().into_iter().flat_map(|isa| widths.map(|it| (isa, it)))
         {
             let mut cells = Cells::new(isa, Warps::new(width));
-            for _ in 0..40 {
+            for _ in 0..100 {
                 let spread = 1 << rng.u32(..10);
                 let mut distances: Vec<_> = (0..160).map(|_| rng.i32(-spread..spread)).collect();
                 distances[..rng.usize(..=160)].sort();
+                for (lane, distance) in
+                    (0..).zip(&mut distances[..rng.usize(..=160) * rng.usize(..2)])
+                {
+                    *distance = 3 * lane;
+                }
                 let mut mask = Mask::EMPTY;
-                mask.0[..5].fill_with(|| [0, rng.u32(..), u32::MAX, u32::MAX][rng.usize(..4)]);
+                let part = u32::MAX >> rng.u32(..32);
+                mask.0[..5].fill_with(|| [0, rng.u32(..), part, !part, !0, !0][rng.usize(..6)]);
                 let mut active = Active::default();
+                // What an inactive lane holds does not count.
+                for lane in (0..160).filter(|&lane| !mask.has(lane) && spread < 16) {
+                    distances[lane] = rng.i32(..);
+                }
                 active.set(&mask, 5);
 
                 let mut found = [Distinct::default(); MAX_CHUNKS];

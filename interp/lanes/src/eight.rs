@@ -14,7 +14,6 @@ pub(crate) trait Eight: Copy {
     fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
     fn mul(self, other: Self) -> Self;
-    fn shift_left(self, count: u32) -> Self;
     fn shift_right(self, count: u32) -> Self;
     fn and(self, other: Self) -> Self;
     fn or(self, other: Self) -> Self;
@@ -31,7 +30,39 @@ pub(crate) trait Eight: Copy {
     fn from_bits(bits: u32) -> Self;
     /// Lane 0 in every lane.
     fn first(self) -> Self;
+    /// The lanes with these numbers, and that of `others` where the number is negative.
+    fn pick(self, numbers: [i8; 8], others: Self) -> Self;
     fn equals(self, other: Self) -> bool;
+
+    /// Each lane whose bit is clear takes the nearest lane below it whose bit is set, or else the
+    /// last lane of `before`.
+    #[inline(always)]
+    fn fill_gaps(self, bits: u8, before: Self) -> Self {
+        self.pick(NEAREST_SET[usize::from(bits)], before.pick([7; 8], before))
+    }
+
+    /// The lanes whose bits are set come first.
+    #[inline(always)]
+    fn close_gaps(self, bits: u8) -> Self {
+        self.pick(SET_LANES[usize::from(bits)], self)
+    }
+}
+
+static NEAREST_SET: [[i8; 8]; 256] = gap_tables().0;
+static SET_LANES: [[i8; 8]; 256] = gap_tables().1;
+
+const fn gap_tables() -> ([[i8; 8]; 256], [[i8; 8]; 256]) {
+    let (mut nearest, mut set, mut index) = ([[0; 8]; 256], [[0; 8]; 256], 0usize);
+    while index < 256 * 8 {
+        let (bits, lane) = (index / 8, index % 8);
+        let so_far = (bits & ((2 << lane) - 1)) as u8;
+        nearest[bits][lane] = 7 - so_far.leading_zeros() as i8;
+        if bits >> lane & 1 != 0 {
+            set[bits][so_far.count_ones() as usize - 1] = lane as i8;
+        }
+        index += 1;
+    }
+    (nearest, set)
 }
 
 macro_rules! lanewise {
@@ -72,10 +103,6 @@ impl Eight for [i32; 8] {
         (distances.map(|lane| lane as i32), distances.map(|lane| (lane >> 32) as i32))
     }
 
-    fn shift_left(self, count: u32) -> Self {
-        self.map(|lane| lane << count)
-    }
-
     fn shift_right(self, count: u32) -> Self {
         self.map(|lane| lane >> count)
     }
@@ -94,6 +121,10 @@ impl Eight for [i32; 8] {
 
     fn first(self) -> Self {
         [self[0]; 8]
+    }
+
+    fn pick(self, numbers: [i8; 8], others: Self) -> Self {
+        std::array::from_fn(|lane| *self.get(numbers[lane] as usize).unwrap_or(&others[lane]))
     }
 
     fn equals(self, other: Self) -> bool {
@@ -123,7 +154,6 @@ mod x86 {
             fn sub(self, other: Self) -> Self { _mm256_sub_epi32(self, other) }
             fn add(self, other: Self) -> Self { _mm256_add_epi32(self, other) }
             fn mul(self, other: Self) -> Self { _mm256_mullo_epi32(self, other) }
-            fn shift_left(self, count: u32) -> Self { _mm256_sllv_epi32(self, _mm256_set1_epi32(count as i32)) }
             fn shift_right(self, count: u32) -> Self { _mm256_srav_epi32(self, _mm256_set1_epi32(count as i32)) }
             fn same(self, other: Self) -> Self { _mm256_cmpeq_epi32(self, other) }
             fn above(self, other: Self) -> Self { _mm256_cmpgt_epi32(self, other) }
@@ -135,6 +165,10 @@ mod x86 {
             fn signs(self) -> Self { _mm256_srai_epi32::<31>(self) }
             fn first(self) -> Self { _mm256_broadcastd_epi32(_mm256_castsi256_si128(self)) }
             fn equals(self, other: Self) -> bool { _mm256_movemask_epi8(_mm256_cmpeq_epi32(self, other)) == -1 }
+            fn pick(self, numbers: [i8; 8], others: Self) -> Self {
+                let numbers = _mm256_cvtepi8_epi32(_mm_cvtsi64_si128(transmute::<[i8; 8], i64>(numbers)));
+                _mm256_blendv_epi8(_mm256_permutevar8x32_epi32(self, numbers), others, numbers.signs())
+            }
             fn from_bits(bits: u32) -> Self {
                 let shifts = _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24);
                 _mm256_srai_epi32::<31>(_mm256_sllv_epi32(_mm256_set1_epi32(bits as i32), shifts))

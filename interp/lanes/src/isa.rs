@@ -85,6 +85,14 @@ impl Isa {
         [Level::Baseline].into_iter().chain(wider).map(Self).collect()
     }
 
+    pub(crate) fn below_avx512(self) -> Self {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => Self(Level::Avx2),
+            _ => self,
+        }
+    }
+
     /// Runs `work` compiled for this instruction set, as far as it is inlined.
     #[inline]
     pub fn run<F: FnOnce()>(self, work: F) {

@@ -18,7 +18,7 @@ pub use arithmetic::{OpLoop, TestLoop, op_loop, scalar_branch, scalar_op, test_l
 pub use cells::{CellMap, Cells, Distinct};
 pub use isa::Isa;
 pub use mask::{Active, CHUNK, Chunk, MAX_CHUNKS, MAX_LANES, Mask};
-pub use pattern::{AnalyzeLoop, Pattern, analyze_loop};
+pub use pattern::{AnalyzeLoop, Pattern, analyze_loop, pack_distances};
 pub use register::{MoveLoop, Operands, Place, move_loop};
 pub use scalar::{Handler, Link};
 pub use transfer::{Spread, Transfer, Walk, transfer_loops};

@@ -5,7 +5,7 @@ use oclemu_arith::{Operand, Scalar};
 use crate::eight::Eight;
 use crate::isa::{Pack, for_each_isa};
 use crate::register::Lanes;
-use crate::{Chunk, Isa, MAX_CHUNKS, MAX_LANES, Place};
+use crate::{CHUNK, Chunk, Isa, MAX_CHUNKS, MAX_LANES, Place};
 
 /// Each lane's index is `pivot + distances[lane]`, wrapping at the index's width. A register holds
 /// only the lanes that it needs.
@@ -93,6 +93,32 @@ impl Pattern {
     }
 }
 
+/// Replaces `packed` with the distances of the lanes of these chunks, in their order.
+pub fn pack_distances(isa: Isa, chunks: &[Chunk], distances: &[i32], packed: &mut Vec<i32>) {
+    for_each_isa!(fn select<> = pack(chunks: &[Chunk], distances: &[i32], packed: &mut Vec<i32>));
+    // SAFETY: the loop asks for nothing but the instruction set.
+    unsafe { select(isa)(chunks, distances, packed) }
+}
+
+#[inline(always)]
+unsafe fn pack<P: Pack>(chunks: &[Chunk], distances: &[i32], packed: &mut Vec<i32>) {
+    packed.resize(chunks.len() * CHUNK, 0);
+    let (room, mut count) = (&mut packed[..], 0);
+    for chunk in chunks {
+        let distances = &distances[chunk.lane as usize..][..CHUNK];
+        if chunk.mask == u32::MAX {
+            room[count..][..CHUNK].copy_from_slice(distances);
+            count += CHUNK;
+            continue;
+        }
+        for (&eighth, bits) in distances.as_chunks().0.iter().zip(chunk.mask.to_le_bytes()) {
+            room[count..][..8].copy_from_slice(&P::Eight::new(eighth).close_gaps(bits).lanes());
+            count += bits.count_ones() as usize;
+        }
+    }
+    packed.truncate(count);
+}
+
 /// `(file, varying index, unit, chunks, pattern)`, with at least one chunk.
 pub type AnalyzeLoop = unsafe fn(*mut u8, Place, u32, &[Chunk], *mut Pattern);
 
@@ -152,5 +178,25 @@ unsafe fn analyze<P: Pack, T: Operand>(
         (*pattern).max = max;
         (*pattern).bits = bits.lanes().into_iter().fold(0, |all, bits| all | bits);
         (*pattern).valid = lost.equals(zero) && max.checked_sub(min).is_some();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn packed_distances_are_those_of_the_active_lanes() {
+        let distances = Vec::from_iter(-50..50);
+        for isa in Isa::available() {
+            let mut packed = Vec::new();
+            for bits in 1..=255 {
+                let mask = u32::from_le_bytes([bits, !bits, bits / 3, bits]);
+                let chunks = [Chunk { lane: 0, mask }, Chunk { lane: 64, mask: u32::MAX }];
+                pack_distances(isa, &chunks, &distances, &mut packed);
+                let lanes = chunks.iter().flat_map(|chunk| chunk.lanes());
+                assert_eq!(packed, Vec::from_iter(lanes.map(|lane| distances[lane])));
+            }
+        }
     }
 }

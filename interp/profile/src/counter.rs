@@ -63,6 +63,7 @@ impl Meter for Counter {
             scale: access.scale,
             size: stream.size.into(),
             is_aligned: access.is_aligned(stream.size) && stream.is_aligned(base),
+            is_constant: stream.is_constant,
         };
         let (directions, isa) = (stream.directions(), self.warps.isa);
         let footprint = stream.footprint(isa, access, repeats, &mut self.footprint);

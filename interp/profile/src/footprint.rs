@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use oclemu_interp::RegularAccess;
-use oclemu_lanes::{CHUNK, Pattern};
+use oclemu_lanes::{CHUNK, Chunk, Isa, Pattern, pack_distances};
 
+use crate::gathers::Gathers;
 use crate::traffic::Marker;
 
 /// Bytes that were each touched `times` times.
@@ -51,7 +52,8 @@ impl Streak {
 #[derive(Clone, Default)]
 pub(crate) struct Footprint {
     streaks: Vec<Streak>,
-    /// The distances of the lanes that are in no streak.
+    /// The lanes that are in no streak, and their distances.
+    rests: Vec<Chunk>,
     scattered: Vec<i32>,
 }
 
@@ -64,16 +66,25 @@ pub(crate) struct Position {
     /// The bytes of each lane, and whether that is a power of two that divides every offset.
     pub size: u64,
     pub is_aligned: bool,
+    /// Whether nothing in the launch writes the buffer.
+    pub is_constant: bool,
+}
+
+impl Position {
+    #[inline(always)]
+    pub fn offsets(self, distances: &[i32]) -> impl Iterator<Item = u64> + Clone {
+        distances.iter().map(move |&it| self.pivot.wrapping_add_signed(i64::from(it) * self.scale))
+    }
 }
 
 impl Footprint {
     /// Each lane touches `size` bytes.
     #[inline(always)]
-    pub fn trace(&mut self, access: &RegularAccess, size: u64) {
+    pub fn trace(&mut self, isa: Isa, access: &RegularAccess, size: u64) {
         let offset = |distance: i32| (i64::from(distance) * access.scale) as u64;
         let is_dense = access.stride == size as i64;
         self.streaks.clear();
-        self.scattered.clear();
+        self.rests.clear();
         let mut held = Streak::default();
         let mut add = |start: u64, elements: u64, times: u32| {
             let streak = Streak::new(start..start.wrapping_add(elements * size), times.into());
@@ -108,25 +119,22 @@ impl Footprint {
                     rest &= !(0xff << lane);
                 }
             }
-            if rest == u32::MAX {
-                self.scattered.extend_from_slice(distances);
-            } else {
-                self.scattered.extend((0..rest.count_ones()).map(|_| {
-                    let lane = rest.trailing_zeros() as usize;
-                    rest &= rest - 1;
-                    distances[lane % CHUNK]
-                }));
+            if rest != 0 {
+                self.rests.push(Chunk { mask: rest, ..chunk });
             }
         }
+        pack_distances(isa, &self.rests, access.distances, &mut self.scattered);
         self.streaks.push(held);
     }
 
     #[inline(always)]
-    pub fn mark(&self, marker: &mut Marker, position: Position) {
+    pub fn mark(&self, marker: &mut Marker, gathers: &mut Gathers, position: Position) {
         for &Streak { start, end, times } in &self.streaks {
             let [start, end] = [start, end].map(|offset| offset.wrapping_add(position.pivot));
             Streak { start, end, times }.mark(marker);
         }
-        marker.touch_each(&self.scattered, position);
+        if !self.scattered.is_empty() && !gathers.try_add(marker, &self.scattered, position) {
+            marker.touch_each(&self.scattered, position);
+        }
     }
 }

@@ -12,6 +12,7 @@ mod counter;
 mod counts;
 mod data;
 mod footprint;
+mod gathers;
 mod model;
 mod profiler;
 mod resolve;

@@ -23,6 +23,8 @@ pub(crate) struct Stream {
     service: Option<Service>,
     /// The index of its buffer's trail, and where in the buffer the allocation starts.
     pub trail: Option<(usize, u64)>,
+    /// Whether it only reads, and nothing in the launch writes the allocation.
+    pub is_constant: bool,
     pub bytes: u64,
     cost: Cost,
     /// The warps that made a uniform access at a multiple of its size, which all cost the same.
@@ -136,7 +138,7 @@ impl Stream {
         if self.latest.footprint.is_none() {
             isa.run(
                 #[inline(always)]
-                || spare.trace(access, self.size.into()),
+                || spare.trace(isa, access, self.size.into()),
             );
             self.latest.footprint = repeats.then(|| Box::new(spare.clone()));
         }
@@ -216,6 +218,7 @@ impl Streams {
             size,
             service,
             trail,
+            is_constant: !allocation.is_written && !touch.writes(),
             bytes,
             cost,
             aligned_warps,

@@ -130,6 +130,17 @@ pub(crate) struct Marker<'a> {
 }
 
 impl Marker<'_> {
+    #[inline(always)]
+    pub fn bin_size(&self) -> u64 {
+        1 << self.bin_shift
+    }
+
+    /// The buffer's size, rounded up to whole bins.
+    #[inline(always)]
+    pub fn binned_bytes(&self) -> u64 {
+        (self.bins.len() as u64) << self.bin_shift
+    }
+
     /// Each byte of the range is touched `times` times.
     #[inline(always)]
     pub fn touch(&mut self, range: Range<u64>, times: u64) {
@@ -149,10 +160,8 @@ impl Marker<'_> {
     /// One lane touches the bytes at each of these distances from the pivot.
     #[inline(always)]
     pub fn touch_each(&mut self, distances: &[i32], position: Position) {
-        let Position { pivot, scale, size, is_aligned } = position;
-        let offsets =
-            distances.iter().map(move |&it| pivot.wrapping_add_signed(i64::from(it) * scale));
-        if !is_aligned || size > 64.min(1 << self.bin_shift) {
+        let (offsets, size) = (position.offsets(distances), position.size);
+        if !position.is_aligned || size > self.bin_size().min(64) {
             for offset in offsets {
                 self.touch(offset..offset + size, 1);
             }
@@ -172,8 +181,13 @@ impl Marker<'_> {
         }
     }
 
+    /// So many bytes are touched in the bin of this offset. `set_bits` says which.
+    pub fn add_heat(&mut self, offset: u64, bytes: u64) {
+        self.bins[(offset >> self.bin_shift) as usize] += bytes;
+    }
+
     #[inline(always)]
-    fn set_bits(&mut self, range: Range<u64>) {
+    pub fn set_bits(&mut self, range: Range<u64>) {
         if let (true, Some(waiting)) = (self.touched.set(range.clone()), self.waiting) {
             self.met_waiting += waiting.clear(range);
         }

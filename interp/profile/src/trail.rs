@@ -9,6 +9,7 @@ use std::sync::Arc;
 use oclemu_lanes::Isa;
 
 use crate::footprint::{Footprint, Position, Streak};
+use crate::gathers::Gathers;
 use crate::traffic::{Direction, Traffic};
 
 pub(crate) struct Trail {
@@ -17,11 +18,13 @@ pub(crate) struct Trail {
     held: [Streak; 2],
     bins: [Vec<u64>; 2],
     has_gone: [bool; 2],
+    gathers: Gathers,
 }
 
 impl Trail {
     pub fn new(traffic: Arc<Traffic>) -> Self {
-        Self { traffic, held: Default::default(), bins: Default::default(), has_gone: [false; 2] }
+        let (held, bins, has_gone, gathers) = Default::default();
+        Self { traffic, held, bins, has_gone, gathers }
     }
 
     /// Whether this is the only direction that it was ever asked about.
@@ -66,6 +69,7 @@ impl Trail {
             || {
                 footprint.mark(
                     &mut self.traffic.marker(direction, &mut self.bins[direction as usize]),
+                    &mut self.gathers,
                     position,
                 )
             },
@@ -90,6 +94,10 @@ impl Trail {
 
     pub fn finish(mut self) {
         self.flush();
+        if !self.gathers.is_empty() {
+            let bins = &mut self.bins[Direction::Read as usize];
+            self.gathers.mark(&mut self.traffic.marker(Direction::Read, bins));
+        }
         self.traffic.add_heat(Direction::Read, &self.bins[Direction::Read as usize]);
         self.traffic.add_heat(Direction::Write, &self.bins[Direction::Write as usize]);
     }
