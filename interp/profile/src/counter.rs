@@ -86,6 +86,8 @@ impl Meter for Counter {
 
     fn finish(self: Box<Self>, passes: &[Passes]) {
         let Streams { execution, by_step, trails, .. } = self.streams;
+        // Before the lock is taken, so that the threads do this side by side.
+        trails.into_iter().for_each(Trail::finish);
         let mut totals = Totals { execution: &execution, sums: &mut self.sums.lock() };
         for ((step, &passes), streams) in execution.plan().steps.iter().zip(passes).zip(by_step) {
             totals.add_passes(step.kind, step.site, passes);
@@ -93,6 +95,5 @@ impl Meter for Counter {
                 .iter()
                 .for_each(|stream| totals.add_stream(step.site, stream, &self.warps.model));
         }
-        trails.into_iter().for_each(Trail::finish);
     }
 }
