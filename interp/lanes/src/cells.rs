@@ -23,8 +23,14 @@ pub struct Cells {
     cells: Box<[i32; MARGIN + MAX_LANES]>,
     /// Those top bits.
     tags: Box<[i32; MAX_LANES]>,
+    banks: Box<[BankRow; MAX_CHUNKS]>,
     depths: Box<[i32; MAX_LANES]>,
 }
+
+/// 32 bytes of -1, then a byte for each lane of a chunk: its bank if it is served, or else -1.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct BankRow([[i32; 8]; 2]);
 
 type Window = [i32; MARGIN + CHUNK];
 
@@ -56,6 +62,7 @@ impl Cells {
             tags: Box::new(std::array::from_fn(|lane| {
                 ((lane as u32 / warps.width() % 64) << Self::WARP_SHIFT) as i32
             })),
+            banks: Box::new([BankRow([[-1; 8]; 2]); MAX_CHUNKS]),
             depths: Box::new([0; MAX_LANES]),
         }
     }
@@ -208,28 +215,68 @@ unsafe fn find_depths<P: Pack>(
     served: &[Distinct; MAX_CHUNKS],
     banks: u32,
 ) {
+    if this.warps.width() as usize == CHUNK && i8::try_from(banks - 1).is_ok() {
+        return find_depths_in_bytes::<P::Eight>(this, chunks, served, banks);
+    }
     let kept = P::Eight::all((banks as i32 - 1) | -1 << Cells::WARP_SHIFT);
-    let mut apart = 0u32;
     for (&chunk, served) in chunks.iter().zip(served) {
         let cells = &mut this.cells[MARGIN + chunk.lane as usize..][..CHUNK];
-        // Sorted cells that span fewer than the banks all have their own.
-        let lowest = cells[chunk.mask.trailing_zeros() as usize % CHUNK];
-        let is_narrow = served.is_sorted && cells[CHUNK - 1] - lowest < banks as i32;
-        apart |= u32::from(is_narrow && this.warps.width() as usize == CHUNK) << chunk.index();
         for (eighth, cells) in cells.as_chunks_mut().0.iter_mut().enumerate() {
             let unserved = P::Eight::from_bits(!served.firsts >> (8 * eighth));
             *cells = P::Eight::new(*cells).and(kept).or(unserved).lanes();
         }
     }
     for (&chunk, served) in chunks.iter().zip(served) {
-        let earlier = match apart >> chunk.index() & 1 {
-            0 => this.look_back(chunk, P::Eight::sub),
-            _ => [P::Eight::all(0); 4],
-        };
+        let earlier = this.look_back(chunk, P::Eight::sub);
         let depths = this.depths[chunk.lane as usize..][..CHUNK].as_chunks_mut().0;
         for (eighth, (depths, earlier)) in depths.iter_mut().zip(earlier).enumerate() {
             let is_served = P::Eight::from_bits(served.firsts >> (8 * eighth));
             *depths = earlier.add(P::Eight::all(1)).and(is_served).lanes();
+        }
+    }
+}
+
+/// Where each chunk is one warp, all its banks fit one vector of bytes.
+#[inline(always)]
+fn find_depths_in_bytes<E: Eight>(
+    this: &mut Cells,
+    chunks: &[Chunk],
+    served: &[Distinct],
+    banks: u32,
+) {
+    let mut crowded = 0u32;
+    for (&chunk, served) in chunks.iter().zip(served) {
+        let cells = &this.cells[MARGIN + chunk.lane as usize..][..CHUNK];
+        let depths = this.depths[chunk.lane as usize..][..CHUNK].as_chunks_mut().0;
+        let mut row = [E::all(0); 4];
+        for (eighth, (row, depths)) in row.iter_mut().zip(depths).enumerate() {
+            let unserved = E::from_bits(!served.firsts >> (8 * eighth));
+            *depths = unserved.add(E::all(1)).lanes();
+            *row = eight::<E>(cells, 8 * eighth).and(E::all(banks as i32 - 1)).or(unserved);
+        }
+        // Sorted cells that span fewer than the banks all have their own.
+        let lowest = cells[chunk.mask.trailing_zeros() as usize % CHUNK];
+        if !served.is_sorted || cells[CHUNK - 1] - lowest >= banks as i32 {
+            crowded |= 1 << chunk.index();
+            this.banks[chunk.index()].0[1] = E::narrow(row).lanes();
+        }
+    }
+    while crowded != 0 {
+        let index = crowded.trailing_zeros() as usize;
+        crowded &= crowded - 1;
+        let row: &[u8; 2 * CHUNK] = bytemuck::cast_ref(&this.banks[index].0);
+        let (own, mut counts) = (E::new(this.banks[index].0[1]), E::all(0));
+        for round in 0..4 {
+            let before: &[u8; CHUNK + 7] =
+                row[1 + 8 * round..].first_chunk().expect("it is as long");
+            for start in 0..8 {
+                let earlier = E::new(bytemuck::pod_read_unaligned(&before[start..start + CHUNK]));
+                counts = counts.add(own.same_bytes(earlier));
+            }
+        }
+        let counts: [u8; CHUNK] = bytemuck::cast(counts.lanes());
+        for (depth, count) in this.depths[index * CHUNK..][..CHUNK].iter_mut().zip(counts) {
+            *depth = -*depth & i32::from(count);
         }
     }
 }
@@ -283,12 +330,14 @@ mod tests {
                     firsts.flat_map(|(chunk, it)| Chunk { mask: it.firsts, ..*chunk }.lanes());
                 assert_eq!(Vec::from_iter(firsts), Vec::from_iter(mask.lanes().filter(is_first)));
 
-                let depths = cells.find_depths(active.chunks(), &found, 16);
+                let banks = 1 << rng.u32(..10);
+                let depths = cells.find_depths(active.chunks(), &found, banks as u32);
                 for lane in mask.lanes() {
                     let warp =
                         (lane - lane % width as usize..=lane).filter(|&other| mask.has(other));
-                    let rivals =
-                        warp.filter(is_first).filter(|&other| (cell(other) - cell(lane)) % 16 == 0);
+                    let rivals = warp
+                        .filter(is_first)
+                        .filter(|&other| (cell(other) - cell(lane)) % banks == 0);
                     assert_eq!(
                         depths[lane] as usize,
                         if is_first(&lane) { rivals.count() } else { 0 }

@@ -22,6 +22,10 @@ pub(crate) trait Eight: Copy {
     /// All ones in the lanes that are equal, or greater.
     fn same(self, other: Self) -> Self;
     fn above(self, other: Self) -> Self;
+    /// One in each byte that is equal.
+    fn same_bytes(self, other: Self) -> Self;
+    /// A byte for each of 32 lanes, which must fit one as signed numbers.
+    fn narrow(eighths: [Self; 4]) -> Self;
     /// A bit for each negative lane.
     fn bits(self) -> u32;
     /// All ones in the negative lanes.
@@ -84,6 +88,7 @@ impl Eight for [i32; 8] {
         mul(a, b) = a.wrapping_mul(b);
         same(a, b) = -i32::from(a == b);
         above(a, b) = -i32::from(a > b);
+        same_bytes(a, b) = i32::from_ne_bytes((a ^ b).to_ne_bytes().map(|it| u8::from(it == 0)));
         and(a, b) = a & b;
         or(a, b) = a | b;
         min(a, b) = a.min(b);
@@ -101,6 +106,10 @@ impl Eight for [i32; 8] {
     fn halves(lanes: [i64; 8], pivot: i64) -> (Self, Self) {
         let distances = lanes.map(|lane| lane.wrapping_sub(pivot));
         (distances.map(|lane| lane as i32), distances.map(|lane| (lane >> 32) as i32))
+    }
+
+    fn narrow(eighths: [Self; 4]) -> Self {
+        bytemuck::cast(eighths.map(|eighth| eighth.map(|lane| lane as u8)))
     }
 
     fn shift_right(self, count: u32) -> Self {
@@ -157,6 +166,12 @@ mod x86 {
             fn shift_right(self, count: u32) -> Self { _mm256_srav_epi32(self, _mm256_set1_epi32(count as i32)) }
             fn same(self, other: Self) -> Self { _mm256_cmpeq_epi32(self, other) }
             fn above(self, other: Self) -> Self { _mm256_cmpgt_epi32(self, other) }
+            fn same_bytes(self, other: Self) -> Self { _mm256_abs_epi8(_mm256_cmpeq_epi8(self, other)) }
+            fn narrow(eighths: [Self; 4]) -> Self {
+                let [a, b, c, d] = eighths;
+                let bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+                _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))
+            }
             fn bits(self) -> u32 { _mm256_movemask_ps(_mm256_castsi256_ps(self)) as u32 }
             fn and(self, other: Self) -> Self { _mm256_and_si256(self, other) }
             fn or(self, other: Self) -> Self { _mm256_or_si256(self, other) }
