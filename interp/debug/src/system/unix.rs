@@ -2,7 +2,7 @@
 
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 
 use rustix::process::{Pid, Signal, geteuid, getpid, kill_process, test_kill_process};
@@ -14,8 +14,18 @@ pub fn private_folder() -> io::Result<PathBuf> {
     let user = geteuid().as_raw();
     // Not `TMPDIR`: it differs between an editor and a shell, and may be too long for a socket.
     let folder = PathBuf::from(format!("/tmp/oclemu-{user}"));
-    oclemu_ipc::claim_private_folder(&folder)?;
+    claim_unlinked_folder(&folder)?;
     Ok(folder)
+}
+
+/// Even the user's own link may lead through a folder that others can change.
+fn claim_unlinked_folder(path: &Path) -> io::Result<()> {
+    oclemu_ipc::claim_private_folder(path)?;
+    if path.is_symlink() {
+        let message = format!("{} is a link, not a folder that only you can enter", path.display());
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, message));
+    }
+    Ok(())
 }
 
 /// Starts a program that ignores Ctrl-C, which reaches the whole foreground group and is meant for
@@ -84,4 +94,19 @@ pub fn fatal_signal(status: ExitStatus) -> Option<String> {
         number => return Some(format!("SIG{number}")),
     };
     Some(words.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_to_a_private_folder_holds_no_socket() {
+        let folder = oclemu_ipc::private_temporary_folder().unwrap();
+        let link = folder.path().join("link");
+        std::os::unix::fs::symlink(folder.path(), &link).unwrap();
+        claim_unlinked_folder(folder.path()).unwrap();
+        let error = claim_unlinked_folder(&link).unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::PermissionDenied);
+    }
 }
