@@ -4,7 +4,6 @@
 //! its queue's thread.
 
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
@@ -13,7 +12,7 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 
 use crate::event::{Dependent, Due};
-use crate::{Error, Event, Platform, Queue, Result};
+use crate::{Event, Platform, Queue, Result, catch_panic};
 
 /// Commands of every queue that are running, or need only their turn.
 static RUNNABLE: AtomicUsize = AtomicUsize::new(0);
@@ -105,9 +104,7 @@ impl Command {
         let work = self.work.lock().take().filter(|_| !self.has_failed.load(SeqCst));
         let Some(work) = work else { return CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST };
         self.event.advance(CL_RUNNING).into_iter().for_each(Due::call);
-        let result =
-            catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::internal()));
-        result.unwrap_or_else(|error| {
+        catch_panic(work).unwrap_or_else(|error| {
             Platform::get().journal.command_failed(&error);
             self.queue.context.notify(&error.message);
             error.code

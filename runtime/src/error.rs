@@ -56,11 +56,13 @@ impl Error {
     pub fn with_code(self, code: cl_int) -> Self {
         Self { code, ..self }
     }
+}
 
-    /// For a panic, whose own message has been printed.
-    pub fn internal() -> Self {
-        error!(CL_OUT_OF_RESOURCES, "this is a fault in oclemu itself, not in your program")
-    }
+/// Turns a panic, whose own message has been printed, into an error.
+pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        Err(error!(CL_OUT_OF_RESOURCES, "this is a fault in oclemu itself, not in your program"))
+    })
 }
 
 impl From<LaunchError> for Error {

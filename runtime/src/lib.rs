@@ -29,7 +29,7 @@ mod settings;
 mod tools;
 
 pub use context::{Context, Notify};
-pub use error::{Error, Result};
+pub use error::{Error, Result, catch_panic};
 pub use event::Event;
 pub use flags::{BuildFlags, RunFlags, seconds};
 use host_stack::{HostFrame, HostStack};

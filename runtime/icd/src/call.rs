@@ -1,10 +1,9 @@
 //! What surrounds every entry point, and the macros that declare each family of them.
 
 use std::cell::RefCell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use oclemu_runtime::names::ERRORS;
-use oclemu_runtime::{Error, Platform, Result};
+use oclemu_runtime::{Platform, Result, catch_panic};
 
 use crate::parameter::Show;
 
@@ -43,14 +42,12 @@ impl Call {
             let platform = Platform::get();
             platform.enter(name);
             let call = Self { arguments: platform.settings.host.trace.then(RefCell::default) };
-            let result = catch_unwind(AssertUnwindSafe(|| body(&call)));
-            let result = result.unwrap_or_else(|_| Err(Error::internal()));
+            let result = catch_panic(|| body(&call));
             call.trace(name, &result);
             result.inspect_err(|error| platform.explain(name, error))
         };
         let on_enough_stack = || stacker::maybe_grow(STACK_NEEDED, 8 * STACK_NEEDED, guarded);
-        let result = catch_unwind(AssertUnwindSafe(on_enough_stack));
-        result.unwrap_or_else(|_| Err(Error::internal())).map_err(|error| error.code)
+        catch_panic(on_enough_stack).map_err(|error| error.code)
     }
 }
 

@@ -1,6 +1,5 @@
 //! Building, compiling and linking. Each is complete when its call returns.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -11,7 +10,7 @@ use opencl_sys::*;
 
 use super::locate::source_of;
 use super::{Code, Origin, Program, State};
-use crate::{Context, Error, Platform, Result, ensure, error, with_large_stack};
+use crate::{Context, Error, Platform, Result, catch_panic, ensure, error, with_large_stack};
 
 /// The codes with which one of the three steps fails.
 #[derive(Clone, Copy)]
@@ -139,10 +138,8 @@ impl Program {
         self.begin(options)?;
         let options = step.options(options).inspect_err(|error| self.end_with(error))?;
         // A panic must not leave the program in the middle of a build for ever.
-        let (compiled, log) =
-            catch_unwind(AssertUnwindSafe(|| with_large_stack(|| work(&options))))
-                .map_err(|_| Error::internal())
-                .inspect_err(|error| self.end_with(error))?;
+        let (compiled, log) = catch_panic(|| Ok(with_large_stack(|| work(&options))))
+            .inspect_err(|error| self.end_with(error))?;
         self.end((compiled.clone(), log));
         let compiled = compiled
             .ok_or_else(|| error!(step.failure, "the program has errors; see its build log"))?;
