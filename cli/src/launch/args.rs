@@ -72,8 +72,10 @@ impl Target {
     /// The host program's words, or `None` for a launch.
     pub fn host_program(&self) -> Result<Option<&[OsString]>> {
         if self.program.is_empty() {
-            let settings = Settings { host: self.host.clone(), ..Settings::default() };
-            warn_of_no_effect(settings.given()?, "a launch; it is for host programs");
+            if self.host != HostFlags::default() {
+                let settings = Settings { host: self.host.clone(), ..Settings::default() };
+                warn_of_no_effect(settings.given()?, "a launch; it is for host programs");
+            }
             return Ok(None);
         }
         ensure!(self.launch.file.is_none(), "give a launch or a host program, not both");
