@@ -157,15 +157,14 @@ impl Storage {
         if source_offset + size <= source.set_prefix.load(Relaxed) {
             return self.mark_set(offset..offset + size);
         }
+        let set = source.set_prefix.load(Relaxed).saturating_sub(source_offset);
         if source.marks.get().is_none()
             && self.marks.get().is_none()
             && self.set_prefix.load(Relaxed) <= offset
         {
-            let set = source.set_prefix.load(Relaxed).saturating_sub(source_offset);
             return self.mark_set(offset..offset + set);
         }
         let Some(marks) = self.marks() else { return };
-        let set = source.set_prefix.load(Relaxed).saturating_sub(source_offset);
         // SAFETY: the marks are as long as the bytes.
         unsafe {
             match source.made_marks() {
