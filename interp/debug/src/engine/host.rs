@@ -38,6 +38,8 @@ pub(crate) enum Visit {
 #[derive(Default)]
 pub(super) struct Host {
     waiting: Option<Waiting>,
+    /// The thread that is to go on at [`Self::release`], with its outcome if it gets one.
+    leaving: Option<(Waiting, Option<Result<Outcome>>)>,
     launches_of_kernel: FxHashMap<String, u64>,
     last_launch: Option<LastLaunch>,
     /// The watchpoints on buffers, between launches.
@@ -64,6 +66,17 @@ impl Host {
 
     pub fn is_launching(&self) -> bool {
         self.waiting.as_ref().is_some_and(|waiting| waiting.is_launching)
+    }
+
+    fn dismiss(&mut self, outcome: Option<Result<Outcome>>) {
+        self.leaving = self.waiting.take().map(|waiting| (waiting, outcome));
+    }
+
+    /// Comes after the reports, since the host may exit at once and take the engine with it.
+    pub fn release(&mut self) {
+        if let Some((waiting, Some(outcome))) = self.leaving.take() {
+            let _ = waiting.reply.send(outcome);
+        }
     }
 }
 
@@ -132,7 +145,7 @@ impl Engine {
                 self.run = last.and_then(|(loaded, numbers)| self.open(loaded, numbers).ok());
                 self.stop(reason);
             }
-            None => self.host.waiting = None,
+            None => self.host.dismiss(None),
         }
         Ok(())
     }
@@ -203,10 +216,7 @@ impl Engine {
             self.host.watched.retain(|known| known.0 != id);
             self.host.watched.extend(watched.carried().map(|watched| (id, watched)));
         }
-        self.publish();
-        if let Some(waiting) = self.host.waiting.take() {
-            let _ = waiting.reply.send(outcome);
-        }
+        self.host.dismiss(Some(outcome));
         self.wake();
     }
 
@@ -215,5 +225,64 @@ impl Engine {
         if let Some(run) = self.run.as_mut().filter(|_| self.host.is_launching()) {
             let _ = run.undo();
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crossbeam::channel::{Receiver, TryRecvError, bounded, unbounded};
+
+    use super::*;
+    use crate::engine::{Handle, Input};
+    use crate::protocol::{self, AddBreakpoint, Event, Motion, Resume};
+    use crate::wire::{Order, Report};
+
+    const CALL: &str = "clFinish";
+
+    fn call(engine: &Handle, name: &'static str, reply: Sender<Result<Outcome>>) {
+        let (visit, frames) = (Visit::Call(name), Box::new(Vec::new));
+        engine.send(Input::Host(Visitor { visit, frames, reply }));
+    }
+
+    /// An engine at a caught call, and those of its reports that a host which exits as soon as it
+    /// may would still send.
+    fn visited(ignore: u64) -> (Handle, Receiver<Report>) {
+        let ((reply, answer), (report, reports)) = (bounded(1), unbounded());
+        let engine = Handle::spawn(Box::new(move |latest| {
+            if matches!(answer.try_recv(), Err(TryRecvError::Empty)) {
+                report.send(latest).unwrap();
+            }
+        }));
+        let engine = engine.unwrap();
+        let spec = Spec { ignore, ..Trigger::Call(CALL.into()).into() };
+        engine.order(Order::Call(protocol::Run { stop_at_entry: false }.into()));
+        engine.order(Order::Call(AddBreakpoint { spec }.into()));
+        call(&engine, CALL, reply);
+        (engine, reports)
+    }
+
+    #[test]
+    fn a_move_is_answered_before_the_host_goes_on() {
+        let (engine, reports) = visited(0);
+        reports.iter().find(|report| matches!(report, Report::Event(Event::Stopped(_)))).unwrap();
+        let resume = Resume { motion: Motion::Continue, backwards: false, frame: 0, count: 1 };
+        engine.order(Order::Call(resume.into()));
+        drop(engine);
+        assert!(reports.iter().any(|report| matches!(report, Report::Answer(ok) if ok.is_ok())));
+    }
+
+    #[test]
+    fn a_hit_that_does_not_stop_is_told_before_the_host_goes_on() {
+        let (engine, reports) = visited(1);
+        // Calls are received in order, so the first is over when this one is.
+        let (reply, answer) = bounded(1);
+        call(&engine, "clFlush", reply);
+        let _ = answer.recv();
+        drop(engine);
+        let hits = reports.iter().filter_map(|report| match report {
+            Report::Settings(settings) => Some(settings.breakpoints.first()?.hits),
+            _ => None,
+        });
+        assert_eq!(hits.last(), Some(1));
     }
 }

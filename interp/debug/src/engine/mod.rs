@@ -140,6 +140,7 @@ impl Engine {
             }
             if self.travel.is_none() {
                 self.publish();
+                self.host.release();
             }
         }
     }
