@@ -10,7 +10,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::client::Settings;
 use crate::engine::Handle;
-use crate::protocol::{Channel, Event, Output, Request, Response, Result};
+use crate::protocol::{Breakpoints, Channel, Event, Output, Request, Response, Result};
 use crate::system::Stream;
 use crate::wire::{Order, Report};
 
@@ -46,9 +46,7 @@ impl Route {
     }
 
     pub fn interrupt(&self) {
-        if self.send_to_host(&Order::Interrupt).is_none() {
-            self.own.order(Order::Interrupt);
-        }
+        self.send(Order::Interrupt);
     }
 
     pub fn output(&self, channel: Channel, text: String) {
@@ -58,11 +56,14 @@ impl Route {
 
     /// Makes the engine behind `socket` the one that serves. The thread ends when it hangs up.
     pub fn connect(&self, socket: Stream) -> std::io::Result<JoinHandle<()>> {
-        let _turn = self.lock();
+        let (_turn, mut host) = (self.lock(), self.host.lock());
+        // Once our engine has answered, the settings show any interrupt that it was sent.
+        self.own.order(Order::Call(Breakpoints {}.into()));
+        let _ = self.own_answers.recv();
         let mut reader = BufReader::new(socket.try_clone()?);
         oclemu_ipc::send(&socket, &Order::Configure(self.settings.lock().clone()))?;
         let (deliver, answers) = receiver(&self.settings, &self.events);
-        *self.host.lock() = Some((socket, answers));
+        *host = Some((socket, answers));
         Ok(std::thread::spawn(move || {
             while let Ok(report) = oclemu_ipc::receive(&mut reader) {
                 deliver(report);
@@ -82,24 +83,24 @@ impl Route {
         self.own.order(Order::Configure(self.settings.lock().clone()));
     }
 
-    fn send_to_host(&self, order: &Order) -> Option<Answers> {
+    /// Gives the host's channel of answers, unless the order went to our own engine.
+    fn send(&self, order: Order) -> Option<Answers> {
         let host = self.host.lock();
-        let (socket, answers) = host.as_ref()?;
+        let Some((socket, answers)) = &*host else {
+            self.own.order(order);
+            return None;
+        };
         // If the host has died, its channel of answers closes.
-        let _ = oclemu_ipc::send(socket, order);
+        let _ = oclemu_ipc::send(socket, &order);
         Some(answers.clone())
     }
 }
 
 impl Turn<'_> {
     pub fn call(&self, request: Request) -> Result<Response> {
-        let order = Order::Call(request);
-        let answer = match self.route.send_to_host(&order) {
+        let answer = match self.route.send(Order::Call(request)) {
             Some(answers) => answers.recv().map_err(|_| "The program has ended."),
-            None => {
-                self.route.own.order(order);
-                self.route.own_answers.recv().map_err(|_| "The debug engine has failed.")
-            }
+            None => self.route.own_answers.recv().map_err(|_| "The debug engine has failed."),
         };
         answer?
     }
@@ -118,4 +119,21 @@ fn receiver(
         Report::Settings(latest) => *settings.lock() = latest,
     };
     (deliver, client)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use crate::protocol::Run;
+
+    #[test]
+    fn an_interrupt_holds_a_host_that_connects_right_after_it() {
+        let (route, _events) = Route::new().unwrap();
+        let (ours, hosts) = Stream::pair().unwrap();
+        route.lock().call(Run { stop_at_entry: false }.into()).unwrap();
+        route.interrupt();
+        route.connect(ours).unwrap();
+        let first = oclemu_ipc::receive(&hosts).unwrap();
+        assert!(matches!(first, Order::Configure(Settings { is_held: true, .. })));
+    }
 }
