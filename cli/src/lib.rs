@@ -55,7 +55,7 @@ enum Command {
     /// List the real OpenCL devices
     Devices(diff::devices::Args),
     #[command(name = diff::devices::WORKER_COMMAND, hide = true)]
-    DeviceWorker,
+    DeviceWorker { address: std::path::PathBuf },
     /// Show where the work and the memory traffic of a launch or a program go
     Profile(Box<profile::Args>),
     /// Register oclemu as an OpenCL platform, for programs not started through exec
@@ -76,7 +76,7 @@ impl Command {
             Self::Exec(args) => exec::main(&args),
             Self::Diff(args) => diff::main(&args),
             Self::Devices(args) => diff::devices::main(&args),
-            Self::DeviceWorker => diff::devices::serve(),
+            Self::DeviceWorker { address } => diff::devices::serve(&address),
             Self::Profile(args) => profile::main(&args),
             Self::Icd(args) => exec::icd::main(&args),
             Self::Completions(args) => manual::completions(&args),

@@ -1,7 +1,7 @@
 //! `oclemu devices`, and the choice of devices for `diff`.
 
 use std::fmt::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
@@ -65,8 +65,8 @@ pub fn main(args: &Args) -> Result<Status> {
     Ok(Status::Clean)
 }
 
-pub fn serve() -> Result<Status> {
-    oclemu_diff::serve().context("this command is for oclemu's own use")?;
+pub fn serve(address: &Path) -> Result<Status> {
+    oclemu_diff::serve(address).context("this command is for oclemu's own use")?;
     Ok(Status::Clean)
 }
 

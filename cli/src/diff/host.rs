@@ -9,7 +9,7 @@ use oclemu_report::counted;
 
 use super::devices::Devices;
 use super::{Args, Compared, compare, json, save, text};
-use crate::host::{Host, private_folder};
+use crate::host::Host;
 use crate::{Status, terminal};
 
 /// What came of the launches so far.
@@ -31,11 +31,9 @@ pub(super) fn main(args: &Args, program: &[OsString]) -> Result<Status> {
         "--capture is for `exec`; --record saves the launch that differs"
     );
     let mut devices = Devices::choose(&flags.device, flags.device_timeout)?;
-    let folder = private_folder()?;
-    let socket = folder.path().join("launches");
-    let inbox = Inbox::open(&socket).context("cannot make a socket for the program")?;
+    let inbox = Inbox::open().context("cannot make a socket for the program")?;
     let words = settings.words(program.iter().cloned());
-    settings.host.capture = Some(socket);
+    settings.host.capture = Some(inbox.address().into());
     let mut host = Host::new(settings, program)?;
     if flags.json {
         host.command.stdout(std::io::stderr());

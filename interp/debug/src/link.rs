@@ -8,13 +8,14 @@ use std::time::Duration;
 
 use oclemu_frontend::Program;
 use oclemu_interp::Outcome;
+use oclemu_ipc::Stream;
 use oclemu_source::SourceFile;
 
 use crate::catalog;
 use crate::engine::{Handle, Input, Visit, Visitor};
 use crate::protocol::{Frame, Result};
 use crate::session::Loaded;
-use crate::system::{self, Stream};
+use crate::system;
 use crate::wire::{self, Order};
 
 /// The connection to a debugger. Each method returns when the debugger lets the host go on.

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::client::Settings;
 use crate::protocol::{Event, Request, Response, Result};
-use crate::system::private_folder;
 
 /// Holds the path of the debugger's socket, in a host program that is to be debugged.
 pub const SOCKET_VARIABLE: &str = "OCLEMU_DEBUG_SOCKET";
@@ -36,5 +35,5 @@ pub(crate) const AWAITED: &str = "wait";
 
 /// The variable that makes a host wait until a debugger attaches to the process `id`.
 pub fn wait_for_debugger(id: u32) -> io::Result<(&'static str, PathBuf)> {
-    Ok((SOCKET_VARIABLE, private_folder()?.join(format!("{id}.{AWAITED}"))))
+    Ok((SOCKET_VARIABLE, oclemu_ipc::named_address(&format!("{id}.{AWAITED}"))?))
 }

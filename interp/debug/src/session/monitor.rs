@@ -1,19 +1,17 @@
 //! Watches one run of a host program: lets its engine connect, and notices its end.
 
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
+use oclemu_ipc::Listener;
 
 use super::Host;
 use super::process::{self, Process};
 use super::route::Route;
 use crate::engine::Input;
 use crate::protocol::{Channel, Ending, Error, Result};
-use crate::system::{self, Listener};
 use crate::wire;
 
 const POLL: Duration = Duration::from_millis(4);
@@ -23,22 +21,21 @@ pub(super) struct Monitor(Option<(Sender<()>, JoinHandle<()>)>);
 
 impl Monitor {
     pub fn start(host: &mut Host, route: &Arc<Route>) -> Result<Self> {
-        static RUNS: AtomicU32 = AtomicU32::new(0);
-        let name = format!("{}-{}.socket", std::process::id(), RUNS.fetch_add(1, Relaxed));
-        let socket = Socket::listen(system::private_folder().map(|folder| folder.join(name)))?;
+        let socket = Listener::new().map_err(cannot_listen)?;
         let mut command = process::command(host)?;
-        command.env(wire::SOCKET_VARIABLE, &socket.path);
+        command.env(wire::SOCKET_VARIABLE, socket.address());
         Self::watch(socket, route, move |route| Process::spawn(command, route))
     }
 
     pub fn attach(id: u32, route: &Arc<Route>) -> Result<Self> {
-        let socket = Socket::listen(wire::wait_for_debugger(id).map(|(_, path)| path))?;
+        let socket = wire::wait_for_debugger(id).and_then(|(_, address)| Listener::at(address));
+        let socket = socket.map_err(cannot_listen)?;
         Self::watch(socket, route, move |_| Process::find(id))
     }
 
     /// The process is started on the watching thread, since it is killed if that thread ends.
     fn watch(
-        socket: Socket,
+        socket: Listener,
         route: &Arc<Route>,
         start: impl FnOnce(&Arc<Route>) -> Result<Process> + Send + 'static,
     ) -> Result<Self> {
@@ -65,7 +62,7 @@ impl Drop for Monitor {
     }
 }
 
-fn supervise(mut process: Process, socket: &Socket, route: &Route, dropped: &Receiver<()>) {
+fn supervise(mut process: Process, socket: &Listener, route: &Route, dropped: &Receiver<()>) {
     let mut reader: Option<JoinHandle<()>> = None;
     let ending = loop {
         if dropped.recv_timeout(POLL) != Err(RecvTimeoutError::Timeout) {
@@ -75,7 +72,7 @@ fn supervise(mut process: Process, socket: &Socket, route: &Route, dropped: &Rec
         if let Some(ending) = process.ending() {
             break Some(ending);
         }
-        let connection = socket.listener.accept();
+        let connection = socket.try_accept();
         if let Some(reader) = reader.take_if(|reader| reader.is_finished()) {
             route.disconnect(reader);
             if process.is_attached() {
@@ -83,11 +80,9 @@ fn supervise(mut process: Process, socket: &Socket, route: &Route, dropped: &Rec
             }
         }
         match connection {
-            Ok((stream, _)) if reader.is_none() => {
-                reader = stream.set_nonblocking(false).and_then(|()| route.connect(stream)).ok();
-            }
-            Ok(_) => route.output(Channel::Notice, SECOND_PROCESS.into()),
-            Err(_) => {}
+            Ok(Some(stream)) if reader.is_none() => reader = route.connect(stream).ok(),
+            Ok(Some(_)) => route.output(Channel::Notice, SECOND_PROCESS.into()),
+            Ok(None) | Err(_) => {}
         }
     };
     if let Some(reader) = reader {
@@ -103,27 +98,6 @@ fn supervise(mut process: Process, socket: &Socket, route: &Route, dropped: &Rec
 const SECOND_PROCESS: &str = "Another process has started to use OpenCL. One is debugged at a \
                               time, so breakpoints will not stop its kernels.\n";
 
-struct Socket {
-    listener: Listener,
-    path: PathBuf,
-}
-
-impl Socket {
-    fn listen(path: std::io::Result<PathBuf>) -> Result<Self> {
-        let listen = || {
-            let path = path?;
-            // One may be left from a killed process that had the same id.
-            let _ = std::fs::remove_file(&path);
-            let listener = Listener::bind(&path)?;
-            listener.set_nonblocking(true)?;
-            std::io::Result::Ok(Self { listener, path })
-        };
-        listen().map_err(|error| Error(format!("Cannot make the debugger's socket: {error}.")))
-    }
-}
-
-impl Drop for Socket {
-    fn drop(&mut self) {
-        let _ = std::fs::remove_file(&self.path);
-    }
+fn cannot_listen(error: std::io::Error) -> Error {
+    Error(format!("Cannot make the debugger's socket: {error}."))
 }

@@ -1,17 +1,16 @@
 //! Sends each request to the engine that serves now: the host's, or else the session's own.
 
 use std::io::BufReader;
-use std::net::Shutdown;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
+use oclemu_ipc::Stream;
 use parking_lot::{Mutex, MutexGuard};
 
 use crate::client::Settings;
 use crate::engine::Handle;
 use crate::protocol::{Breakpoints, Channel, Event, Output, Request, Response, Result};
-use crate::system::Stream;
 use crate::wire::{Order, Report};
 
 type Answers = Receiver<Result<Response>>;
@@ -74,8 +73,7 @@ impl Route {
     /// Takes in what the host's engine has sent, and goes back to our own.
     pub fn disconnect(&self, reader: JoinHandle<()>) {
         if let Some((socket, _)) = &*self.host.lock() {
-            // It fails only if the host has already hung up.
-            let _ = socket.shutdown(Shutdown::Both);
+            socket.hang_up();
         }
         let _ = reader.join();
         let _turn = self.lock();
@@ -129,7 +127,9 @@ mod tests {
     #[test]
     fn an_interrupt_holds_a_host_that_connects_right_after_it() {
         let (route, _events) = Route::new().unwrap();
-        let (ours, hosts) = Stream::pair().unwrap();
+        let listener = oclemu_ipc::Listener::new().unwrap();
+        let hosts = Stream::connect(listener.address()).unwrap();
+        let ours = listener.accept().unwrap();
         route.lock().call(Run { stop_at_entry: false }.into()).unwrap();
         route.interrupt();
         route.connect(ours).unwrap();

@@ -1,32 +1,10 @@
-//! What debugging a host program needs of the system: a private socket, and signals.
+//! What debugging a host program needs of the system: starting, finding and ending processes.
 
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 
-use rustix::process::{Pid, Signal, geteuid, getpid, kill_process, test_kill_process};
-
-pub use std::os::unix::net::{UnixListener as Listener, UnixStream as Stream};
-
-/// A folder that both sides can name, and that only this user can enter.
-pub fn private_folder() -> io::Result<PathBuf> {
-    let user = geteuid().as_raw();
-    // Not `TMPDIR`: it differs between an editor and a shell, and may be too long for a socket.
-    let folder = PathBuf::from(format!("/tmp/oclemu-{user}"));
-    claim_unlinked_folder(&folder)?;
-    Ok(folder)
-}
-
-/// Even the user's own link may lead through a folder that others can change.
-fn claim_unlinked_folder(path: &Path) -> io::Result<()> {
-    oclemu_ipc::claim_private_folder(path)?;
-    if path.is_symlink() {
-        let message = format!("{} is a link, not a folder that only you can enter", path.display());
-        return Err(io::Error::new(io::ErrorKind::PermissionDenied, message));
-    }
-    Ok(())
-}
+use rustix::process::{Pid, Signal, getpid, kill_process, test_kill_process};
 
 /// Starts a program that ignores Ctrl-C, which reaches the whole foreground group and is meant for
 /// the debugger. On Linux it is killed when the calling thread ends.
@@ -94,19 +72,4 @@ pub fn fatal_signal(status: ExitStatus) -> Option<String> {
         number => return Some(format!("SIG{number}")),
     };
     Some(words.into())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_link_to_a_private_folder_holds_no_socket() {
-        let folder = oclemu_ipc::private_temporary_folder().unwrap();
-        let link = folder.path().join("link");
-        std::os::unix::fs::symlink(folder.path(), &link).unwrap();
-        claim_unlinked_folder(folder.path()).unwrap();
-        let error = claim_unlinked_folder(&link).unwrap_err();
-        assert_eq!(error.kind(), io::ErrorKind::PermissionDenied);
-    }
 }

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use oclemu_capture::Arguments;
 use oclemu_interp::NdRange;
-use oclemu_ipc::{receive, send};
+use oclemu_ipc::{Listener, Stream, receive, send};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -71,16 +71,26 @@ enum Request {
 /// The process that talks to the drivers.
 pub struct Worker {
     child: Child,
-    stream: system::Stream,
+    stream: Stream,
     kernel_time: Duration,
 }
 
 impl Worker {
-    /// Starts `command`, which must call [`serve`]. Each kernel gets `kernel_time` to finish.
+    /// Starts `command` with one more argument, which it must pass to [`serve`]. Each kernel gets
+    /// `kernel_time` to finish.
     pub fn start(mut command: Command, kernel_time: Duration) -> Result<Self, Error> {
-        let (stream, theirs) = system::connect_child()?;
-        let child = command.stdin(theirs).stdout(Stdio::null()).spawn()?;
-        Ok(Self { child, stream, kernel_time })
+        let listener = Listener::new()?;
+        command.arg(listener.address()).stdin(Stdio::null()).stdout(Stdio::null());
+        let mut child = command.spawn()?;
+        loop {
+            if let Some(stream) = listener.try_accept()? {
+                return Ok(Self { child, stream, kernel_time });
+            }
+            if let Some(status) = child.try_wait()? {
+                return Err(Error::DeviceCrashed { doing: "starting", status });
+            }
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 
     /// Every device of every platform, but for oclemu's own.
@@ -107,10 +117,9 @@ impl Worker {
         limit: Duration,
         doing: &'static str,
     ) -> Result<T, Error> {
-        self.stream.set_read_timeout(Some(limit))?;
-        self.stream.set_write_timeout(Some(limit))?;
+        self.stream.set_timeout(limit)?;
         let answer: io::Result<Result<T, String>> =
-            send(&mut self.stream, request).and_then(|()| receive(&mut self.stream));
+            send(&self.stream, request).and_then(|()| receive(&self.stream));
         let error = match answer {
             Ok(answer) => return answer.map_err(Error::Refused),
             Err(error) => error,
@@ -118,7 +127,7 @@ impl Worker {
         self.child.kill()?;
         let status = self.child.wait()?;
         Err(match error.kind() {
-            ErrorKind::WouldBlock | ErrorKind::TimedOut => Error::DeviceHung { doing, limit },
+            ErrorKind::TimedOut => Error::DeviceHung { doing, limit },
             _ => Error::DeviceCrashed { doing, status },
         })
     }

@@ -1,8 +1,9 @@
 //! The worker process's side of the conversation.
 
 use std::io::{self, ErrorKind};
+use std::path::Path;
 
-use oclemu_ipc::{receive, send};
+use oclemu_ipc::{Stream, receive, send};
 
 use super::opencl::{self, Built, Failure, Session};
 use super::{Job, Request, Results, Unit, system};
@@ -18,19 +19,20 @@ struct State {
     job: Option<Job>,
 }
 
-/// Answers a [`Worker`](super::Worker) over standard input, which is a socket, until it closes.
-pub fn serve() -> io::Result<()> {
-    let mut stream = system::connect_parent()?;
+/// Answers a [`Worker`](super::Worker) at its address, until it hangs up.
+pub fn serve(address: &Path) -> io::Result<()> {
+    system::end_with_parent()?;
+    let stream = Stream::connect(address)?;
     let mut state = State::default();
     loop {
-        match receive(&mut stream) {
-            Ok(Request::List) => send(&mut stream, &opencl::describe_devices())?,
-            Ok(Request::Build { device, units }) => send(&mut stream, &state.build(device, units))?,
+        match receive(&stream) {
+            Ok(Request::List) => send(&stream, &opencl::describe_devices())?,
+            Ok(Request::Build { device, units }) => send(&stream, &state.build(device, units))?,
             Ok(Request::Load(job)) => {
                 state.job = Some(job);
-                send(&mut stream, &Ok::<(), Failure>(()))?;
+                send(&stream, &Ok::<(), Failure>(()))?;
             }
-            Ok(Request::Run) => send(&mut stream, &state.run())?,
+            Ok(Request::Run) => send(&stream, &state.run())?,
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(()),
             Err(error) => return Err(error),
         }
