@@ -21,6 +21,8 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use oclemu_interp::Level;
+use oclemu_report::Report;
 
 /// A software OpenCL device: run, check, debug and profile kernels
 #[derive(Parser)]
@@ -100,6 +102,10 @@ enum Status {
 impl Status {
     fn found_if(found: bool) -> Self {
         if found { Self::Found } else { Self::Clean }
+    }
+
+    fn of_report(report: &Report, strict: bool) -> Self {
+        Self::found_if(report.reaches(if strict { Level::Warning } else { Level::Finding }))
     }
 }
 

@@ -12,6 +12,7 @@ mod finding;
 mod float_mode;
 mod inspect;
 mod kernel;
+mod kind;
 mod launch;
 mod memory;
 mod meter;
@@ -23,9 +24,10 @@ pub mod words;
 pub use batch::{Batch, Stop};
 pub use driver::{run, run_metered, run_observed};
 pub use execution::{Execution, Purpose};
-pub use finding::{Checks, Finding, Kind, Note, Overrun};
+pub use finding::{Finding, Note, Overrun};
 pub use float_mode::DefaultFloatMode;
 pub use kernel::{Kernel, ProgramMemory};
+pub use kind::{Checks, Kind, Level};
 pub use launch::{
     Argument, Buffer, Control, Launch, LaunchError, NdRange, Options, Outcome, Position,
 };

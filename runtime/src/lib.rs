@@ -3,13 +3,13 @@
 //! It lives inside a host program, behind the C entry points of `oclemu-icd`. The command line
 //! shares its [`Settings`], and reads what the host's processes leave in a [`Session`].
 
+pub mod cache;
 mod command;
 mod context;
 pub mod device;
 mod error;
 mod event;
 mod exit;
-mod flags;
 mod fork;
 mod host_stack;
 mod info;
@@ -31,7 +31,6 @@ mod tools;
 pub use context::{Context, Notify};
 pub use error::{Error, Result, catch_panic};
 pub use event::Event;
-pub use flags::{BuildFlags, RunFlags, seconds};
 use host_stack::{HostFrame, HostStack};
 pub use info::{Info, Properties};
 pub use kernel::{Expected, Kernel, Value, WorkSize};
@@ -45,7 +44,7 @@ pub use program::Program;
 pub use queue::{Queue, Submission};
 pub use sampler::Sampler;
 pub use session::{Session, Summary};
-pub use settings::{HostFlags, Settings};
+pub use settings::{BuildFlags, HostFlags, RunFlags, Settings, seconds};
 pub use tools::ProfileRequest;
 
 /// Runs the compiler or the executor, which may need more stack than a host's thread has.

@@ -1,6 +1,7 @@
 //! The one platform, which holds all that is common to the process.
 
 use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 use oclemu_interp::{Kind, Options};
@@ -9,17 +10,18 @@ use opencl_sys::*;
 use crate::device::{self, Description};
 use crate::journal::Journal;
 use crate::tools::{self, Tool};
-use crate::{Error, Info, Output, Result, Settings};
+use crate::{Error, Info, Output, Result, Session, Settings};
 
-/// The status of `oclemu` when it cannot do its job.
-const FAILED: i32 = 2;
-
-static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
-    Platform::from_environment().unwrap_or_else(|message| {
-        // Going on would run the program with checks or limits other than those asked for.
-        Output::default().error(message);
-        std::process::exit(FAILED)
-    })
+/// With settings that cannot be used there is no platform, as going on would run the program with
+/// checks or limits other than those asked for.
+static PLATFORM: LazyLock<Option<Platform>> = LazyLock::new(|| {
+    let refuse = |message: &String| {
+        Output::default().error(format_args!("{message}; the platform is not available"));
+        if let Some(session) = Session::of_this_process() {
+            session.counts().failures.fetch_add(1, Relaxed);
+        }
+    };
+    Platform::from_environment().inspect_err(refuse).ok()
 });
 
 pub struct Platform {
@@ -34,8 +36,13 @@ pub struct Platform {
 }
 
 impl Platform {
+    /// The loader is given the platform only if this holds, so that no other call can come.
+    pub fn is_available() -> bool {
+        PLATFORM.is_some()
+    }
+
     pub fn get() -> &'static Self {
-        &PLATFORM
+        PLATFORM.as_ref().expect("an unavailable platform is never handed out")
     }
 
     fn from_environment() -> std::result::Result<Self, String> {

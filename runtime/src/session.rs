@@ -26,11 +26,33 @@ pub struct Session {
 pub(crate) struct Counts {
     /// Those that loaded the platform.
     pub processes: AtomicU64,
-    /// The launches that were enqueued, and those that started.
+    /// The launches that were enqueued, those that started, and those that ended.
     pub enqueued: AtomicU64,
-    pub launches: AtomicU64,
-    /// Commands that oclemu accepted and then could not carry out.
+    pub started: AtomicU64,
+    pub ended: AtomicU64,
+    /// The started launches that `--kernels` or `--launches` left out.
+    pub unchecked: AtomicU64,
+    pub refused_launches: AtomicU64,
+    pub failed_builds: AtomicU64,
+    /// What oclemu accepted and then could not carry out.
     pub failures: AtomicU64,
+}
+
+impl Counts {
+    pub fn has_any(&self) -> bool {
+        let counts = [&self.started, &self.refused_launches, &self.failed_builds];
+        counts.iter().any(|count| count.load(Relaxed) > 0)
+    }
+
+    pub fn copy_to(&self, report: &mut Report) {
+        report.launches = self.started.load(Relaxed);
+        report.unchecked_launches = self.unchecked.load(Relaxed);
+        report.refused_launches = self.refused_launches.load(Relaxed);
+        report.failed_builds = self.failed_builds.load(Relaxed);
+        let running = report.launches.saturating_sub(self.ended.load(Relaxed));
+        report.cut_short =
+            (running > 0).then(|| format!("{} did not end", counted(running, "launch")));
+    }
 }
 
 /// What all the processes of a session did.
@@ -52,7 +74,12 @@ impl Session {
         Self::open(folder)
     }
 
-    pub(crate) fn open(folder: &Path) -> io::Result<Self> {
+    /// A process that outlives `oclemu exec` finds the folder gone, and reports by itself.
+    pub(crate) fn of_this_process() -> Option<Self> {
+        Self::open(Path::new(&std::env::var_os(Self::VARIABLE)?)).ok()
+    }
+
+    fn open(folder: &Path) -> io::Result<Self> {
         let file = File::options().read(true).write(true).open(folder.join(COUNTS_FILE))?;
         let counts = MmapRaw::map_raw(&file)?;
         if counts.len() < size_of::<Counts>() {
@@ -87,15 +114,8 @@ impl Session {
         for path in paths {
             report.merge(serde_json::from_slice(&fs::read(path)?)?);
         }
-        let Counts { processes, launches, failures, .. } = self.counts();
-        report.launches = launches.load(Relaxed);
+        self.counts().copy_to(&mut report);
+        let Counts { processes, failures, .. } = self.counts();
         Ok(Summary { report, processes: processes.load(Relaxed), failures: failures.load(Relaxed) })
-    }
-}
-
-impl Summary {
-    /// Such as `3 launches, no findings`.
-    pub fn line(report: &Report) -> String {
-        format!("{}, {}", counted(report.launches, "launch"), report.tally())
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use anyhow::{Context, Result, bail, ensure};
 use half::f16;
 use oclemu_ir::Scalar;
+use oclemu_report::Shown;
 
 /// A value of any scalar type, held exactly.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -144,34 +145,6 @@ pub fn general(value: f64, digits: usize) -> String {
             trim(&format!("{value:.*}", (digits as i32 - 1 - exponent) as usize))
         }
         exponent => format!("{}e{exponent:+03}", trim(mantissa)),
-    }
-}
-
-/// Shows a scalar's bits in the fewest digits that identify them.
-#[derive(Clone, Copy)]
-pub struct Shown(pub Scalar, pub u64);
-
-impl fmt::Display for Shown {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = match Number::from_bits(self.0, self.1) {
-            Number::Integer(integer) => return integer.fmt(f),
-            Number::Float(float) if float.is_nan() => "nan".into(),
-            Number::Float(float) if self.0 == Scalar::F64 => format!("{float:?}"),
-            Number::Float(float) => format!("{:?}", float as f32),
-        };
-        f.pad(text.strip_suffix(".0").unwrap_or(&text))
-    }
-}
-
-/// A JSON number that a reader of doubles gets exactly, or else `"nan"`, `"inf"` or `"-inf"`.
-impl serde::Serialize for Shown {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match Number::from_bits(self.0, self.1) {
-            Number::Integer(integer) if integer < 0 => serializer.serialize_i64(integer as i64),
-            Number::Integer(integer) => serializer.serialize_u64(integer as u64),
-            Number::Float(float) if !float.is_finite() => serializer.collect_str(self),
-            Number::Float(float) => serializer.serialize_f64(float),
-        }
     }
 }
 

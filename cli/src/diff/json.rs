@@ -49,7 +49,7 @@ fn device(compared: &Compared, judged: &Judged) -> Value {
     });
     if comparison.verdict() == Verdict::Different {
         object["explained_by"] =
-            compared.report.findings().iter().map(|it| it.kind.as_str()).collect();
+            compared.report.findings().iter().map(|it| it.kind.name()).collect();
         object["trace"] = trace_name(judged.trace.as_ref()).into();
         object["first_divergence"] = divergence(compared, judged).into();
     }

@@ -56,14 +56,8 @@ pub fn vendors_folder(scratch: &Path) -> Result<PathBuf> {
         }
         Ok(folder)
     };
-    private_cache().and_then(|cache| unpack(&cache).ok()).map_or_else(|| unpack(scratch), Ok)
-}
-
-fn private_cache() -> Option<PathBuf> {
-    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-    let usual = std::env::home_dir().map(|home| home.join(".cache"));
-    let folder = chosen.into_iter().chain(usual).find(|it| it.is_absolute())?.join("oclemu");
-    oclemu_ipc::claim_private_folder(&folder).ok().map(|()| folder)
+    let cached = oclemu_runtime::cache::folder().and_then(|cache| unpack(&cache).ok());
+    cached.map_or_else(|| unpack(scratch), Ok)
 }
 
 fn remove_stale(cache: &Path) {

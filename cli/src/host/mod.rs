@@ -37,7 +37,7 @@ impl Host {
         let (name, arguments) = program.split_first().context("no program is given")?;
         let mut command = Command::new(name);
         command.args(arguments).env(Session::VARIABLE, folder.path());
-        for (variable, value) in settings.variables()? {
+        for (variable, value) in settings.variables() {
             match value {
                 Some(value) => command.env(variable, value),
                 None => command.env_remove(variable),
@@ -50,7 +50,9 @@ impl Host {
             fs::write(log, "").with_context(|| format!("cannot write {}", log.display()))?;
         }
         let output = Output::open(&settings.host).map_err(Error::msg)?;
-        write_report(&settings, &Report::default())?;
+        let mut unfinished = Report::default();
+        unfinished.cut_short = Some("oclemu was ended before its program".into());
+        unfinished.save(settings.host.report.as_deref(), None)?;
         Ok(Self { command, output, settings, session, folder, is_concluded: false.into() })
     }
 
@@ -70,32 +72,58 @@ impl Host {
         })
     }
 
-    /// Gathers what the program's processes have left, and writes the report.
-    fn sum_up(&self) -> Result<Summary> {
-        let summary = self.session.summary().context("cannot read what the program found")?;
-        write_report(&self.settings, &summary.report).map(|()| summary)
+    /// Gathers what the program's processes have left, and writes the report and the baseline.
+    fn sum_up(&self, signal: Option<&str>) -> Result<Summary> {
+        let mut summary = self.session.summary().context("cannot read what the program found")?;
+        let (report, Settings { run, host, .. }) = (&mut summary.report, &self.settings);
+        if let Some(name) = signal {
+            let launches = report.cut_short.iter().map(|cause| format!(", and {cause}"));
+            report.cut_short =
+                Some(format!("the program was ended by {name}{}", String::from_iter(launches)));
+        }
+        // A rule may be meant for a launch that was not reached or not checked.
+        if report.cut_short.is_none() && report.launches > 0 && report.unchecked_launches == 0 {
+            for record in report.add_unused_rules(&run.read_suppressions()?, run.options().checks) {
+                self.output.write(&record.text(true));
+            }
+        }
+        report.save(host.report.as_deref(), host.write_baseline.as_deref())?;
+        Ok(summary)
     }
 
     /// Writes the report and the summary line. The status is the program's own unless that is 0.
     pub fn conclude(&self, ended: ExitStatus) -> Result<(Status, Report)> {
         self.is_concluded.set(true);
-        let Summary { report, processes, failures } = self.sum_up()?;
         let signal = system::fatal_signal(ended);
-        if let Some((_, name)) = signal {
-            self.output.warn(format_args!("the program was ended by {name}"));
-        }
+        let Summary { report, processes, failures } = self.sum_up(signal.map(|(_, name)| name))?;
         if report.launches == 0 {
             let never_loaded = ": the program never asked the ICD loader for a platform";
-            let reason = if processes == 0 { never_loaded } else { "" };
+            let reason = if processes == 0 && failures == 0 { never_loaded } else { "" };
             self.output.warn(format_args!("no kernel ran{reason}"));
+        } else {
+            self.warn_of_unmet_choices(&report);
         }
-        self.output.note(Summary::line(&report));
+        self.output.note(report.summary());
         let status = match ended.code().or(signal.map(|(number, _)| 128 + number)) {
             Some(code @ 1..) => Status::Other(code as u8),
             _ if failures > 0 => Status::Failed,
-            _ => Status::found_if(!report.findings().is_empty()),
+            _ => Status::of_report(&report, self.settings.host.strict),
         };
         Ok((status, report))
+    }
+
+    fn warn_of_unmet_choices(&self, report: &Report) {
+        let flags = &self.settings.host;
+        for name in flags.kernels.iter().filter(|it| !report.chosen_kernels.contains(it.trim())) {
+            self.output.warn(format_args!("--kernels: no launch of `{name}` was checked"));
+        }
+        let made = report.launches + report.refused_launches;
+        for range in flags.launches.iter().filter(|range| range.start > made || range.end <= 1) {
+            let first = range.start;
+            self.output.warn(format_args!(
+                "--launches: there is no launch {first}; the program's are numbered from 1 to {made}"
+            ));
+        }
     }
 }
 
@@ -103,17 +131,11 @@ impl Host {
 impl Drop for Host {
     fn drop(&mut self) {
         if !self.is_concluded.get()
-            && let Err(error) = self.sum_up()
+            && let Err(error) = self.sum_up(None)
         {
             self.output.error(format_args!("{error:#}"));
         }
     }
-}
-
-fn write_report(settings: &Settings, report: &Report) -> Result<()> {
-    let Some(path) = &settings.host.report else { return Ok(()) };
-    let written = fs::write(path, report.file_contents(path));
-    written.with_context(|| format!("cannot write the report {}", path.display()))
 }
 
 /// A temporary folder that only the user can enter.

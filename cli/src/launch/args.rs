@@ -74,7 +74,7 @@ impl Target {
         if self.program.is_empty() {
             if self.host != HostFlags::default() {
                 let settings = Settings { host: self.host.clone(), ..Settings::default() };
-                warn_of_no_effect(settings.given()?, "a launch; it is for host programs");
+                warn_of_no_effect(settings.given(), "a launch; it is for host programs");
             }
             return Ok(None);
         }
@@ -88,7 +88,7 @@ impl Target {
     /// Names each flag that was given, for when the program has already started without them.
     pub fn warn_of_late_flags(&self) -> Result<()> {
         let flags = self.launch.names_of_launch_flags().map(String::from);
-        warn_of_no_effect(flags.chain(self.settings().given()?), "a program that is running");
+        warn_of_no_effect(flags.chain(self.settings().given()), "a program that is running");
         Ok(())
     }
 }

@@ -124,11 +124,12 @@ impl Prepared {
 
     /// The findings of this launch, without those that the user has silenced.
     pub fn report(&self, findings: &[Finding]) -> Report {
+        let (made_up, folder) = (self.made_up(), oclemu_runtime::cache::source_folder());
         let context = Context {
-            sources: &self.module().sources,
-            kernel: &self.module().kernel.name,
-            made_up: &self.made_up(),
+            made_up: &made_up,
             words: &self.words,
+            source_folder: folder.as_deref(),
+            ..Context::new(&self.module().sources, &self.module().kernel.name)
         };
         let mut report = Report::default();
         report.launches = 1;

@@ -19,6 +19,7 @@ struct Json<'a> {
     version: u32,
     kernel: &'a str,
     findings: Value,
+    warnings: Value,
     #[serde(serialize_with = "buffers")]
     buffers: &'a Prepared,
     printf: Cow<'a, str>,
@@ -43,6 +44,7 @@ pub fn print(
         version: Report::VERSION,
         kernel: &prepared.module().kernel.name,
         findings: report.findings_json(),
+        warnings: report.warnings_json(),
         buffers: prepared,
         printf: String::from_utf8_lossy(&outcome.printf),
         global: &range.global[..range.dimensions as usize],

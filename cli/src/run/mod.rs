@@ -30,6 +30,12 @@ pub struct Args {
     /// Write the findings to this file, as JSON, or as SARIF if its name ends in .sarif
     #[arg(long, value_name = "FILE", help_heading = "Results")]
     report: Option<PathBuf>,
+    /// Save all that is found in this file, for --baseline
+    #[arg(long, value_name = "FILE", help_heading = "Results")]
+    write_baseline: Option<PathBuf>,
+    /// Give status 1 after a warning too
+    #[arg(long, help_heading = "Results")]
+    strict: bool,
 }
 
 const EXAMPLES: &str = "\
@@ -72,7 +78,10 @@ pub fn main(args: &Args) -> Result<Status> {
         terminal::note(report.tally());
     }
     save::files(args, &prepared, &report)?;
-    Ok(status(&outcome, &report))
+    Ok(match status(&outcome, &report) {
+        Status::Clean => Status::of_report(&report, args.strict),
+        status => status,
+    })
 }
 
 /// Also gives the warnings, and says why the launch ended if it did so early.

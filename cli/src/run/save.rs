@@ -13,10 +13,7 @@ use crate::data::{self, Number};
 use crate::launch::Prepared;
 
 pub fn files(args: &Args, prepared: &Prepared, report: &Report) -> Result<()> {
-    if let Some(path) = &args.report {
-        let written = std::fs::write(path, report.file_contents(path));
-        written.with_context(|| format!("cannot write {}", path.display()))?;
-    }
+    report.save(args.report.as_deref(), args.write_baseline.as_deref())?;
     let Some(folder) = &args.out else { return Ok(()) };
     for (index, input, buffer) in prepared.buffers() {
         let path = |extension| folder.join(format!("{}.{extension}", input.name));

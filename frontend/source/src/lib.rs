@@ -15,6 +15,7 @@ pub use diagnostic::{Diagnostic, Label, Severity};
 pub use expansion::{ExpansionId, MacroUse};
 pub use file::{FileId, SourceFile, decode};
 pub use map::{Excluded, InclusionId, Location, SourceMap};
+pub use render::{Caption, Excerpt, Passage, Underline};
 pub use symbol::{Interner, Symbol};
 
 /// A stretch of text, in one space of positions that covers every inclusion of a file and every

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
+use serde::{Deserialize, Serialize};
 
 use crate::{Diagnostic, FileId, Severity, SourceMap, Span};
 
 /// How many steps of a chain of macros or includes are shown.
 const MAX_CHAIN: usize = 6;
-/// Places further apart than this are shown as separate excerpts.
+/// Places further apart than this are shown as separate passages.
 const MAX_LINES_APART: u32 = 2000;
 
 /// A span as a range in one line of text.
@@ -22,28 +23,91 @@ struct Mark<'a> {
     label: Option<String>,
 }
 
-impl Diagnostic {
+/// The source lines of a diagnostic and the marks on them. It needs no source map to be shown.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Excerpt {
+    pub passages: Vec<Passage>,
+    /// The include chain, and the labels that have no place.
+    pub notes: Vec<String>,
+}
+
+/// Consecutive lines of one file.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Passage {
+    pub file: String,
+    pub first_line: u32,
+    pub text: String,
+    pub underlines: Vec<Underline>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Underline {
+    /// Bytes of the passage's text.
+    pub range: Range<usize>,
+    pub is_primary: bool,
+    pub label: Option<String>,
+}
+
+/// The words around an [`Excerpt`].
+pub struct Caption<'a> {
+    pub severity: Severity,
+    pub code: Option<&'a str>,
+    pub message: &'a str,
+    pub notes: &'a [String],
+    pub help: &'a [String],
+}
+
+impl Excerpt {
     /// The text to show, with a newline at its end, and with terminal colours if asked.
-    pub fn render(&self, sources: &SourceMap, colour: bool) -> String {
-        let level = match self.severity {
+    pub fn render(&self, caption: &Caption, colour: bool) -> String {
+        let level = match caption.severity {
             Severity::Note => Level::NOTE,
             Severity::Warning => Level::WARNING,
             Severity::Error => Level::ERROR,
         };
-        let mut title = level.primary_title(&self.message);
-        if let Some(code) = self.code {
+        let mut title = level.primary_title(caption.message);
+        if let Some(code) = caption.code {
             title = title.id(code);
         }
+        let group = Group::with_title(title)
+            .elements(self.passages.iter().map(Passage::snippet))
+            .elements(self.notes.iter().chain(caption.notes).map(|note| Level::NOTE.message(note)))
+            .elements(caption.help.iter().map(|help| Level::HELP.message(help)));
+        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
+        renderer.render(&[group]) + "\n"
+    }
+}
+
+impl Passage {
+    fn snippet(&self) -> Snippet<'_, Annotation<'_>> {
+        let annotations = self.underlines.iter().map(|underline| {
+            let kind = if underline.is_primary {
+                AnnotationKind::Primary
+            } else {
+                AnnotationKind::Context
+            };
+            kind.span(underline.range.clone()).label(underline.label.as_deref())
+        });
+        let lines = Snippet::source(&self.text).line_start(self.first_line as usize);
+        lines.path(&self.file).annotations(annotations)
+    }
+}
+
+impl Diagnostic {
+    /// As [`Excerpt::render`].
+    pub fn render(&self, sources: &SourceMap, colour: bool) -> String {
+        let Self { severity, code, ref message, ref notes, ref help, .. } = *self;
+        self.excerpt(sources).render(&Caption { severity, code, message, notes, help }, colour)
+    }
+
+    pub fn excerpt(&self, sources: &SourceMap) -> Excerpt {
         let (marks, unplaced) = self.marks(sources);
         let includes = sources.include_chain(self.span).into_iter().take(MAX_CHAIN);
         let includes = includes.map(|at| format!("included from {}", sources.describe(at)));
-        let notes = includes.chain(unplaced).chain(self.notes.iter().cloned());
-        let group = Group::with_title(title)
-            .elements(excerpts(marks).into_iter().map(|marks| snippet(sources, marks)))
-            .elements(notes.map(|note| Level::NOTE.message(note)))
-            .elements(self.help.iter().map(|help| Level::HELP.message(help)));
-        let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
-        renderer.render(&[group]) + "\n"
+        Excerpt {
+            passages: neighbours(marks).into_iter().map(|marks| passage(sources, marks)).collect(),
+            notes: includes.chain(unplaced).collect(),
+        }
     }
 
     /// The places to underline, the primary one first, and the labels that have no place.
@@ -90,26 +154,23 @@ fn mark(
 }
 
 /// Groups the marks that can be shown together.
-fn excerpts(marks: Vec<Mark<'_>>) -> Vec<Vec<Mark<'_>>> {
-    let mut excerpts: Vec<Vec<Mark>> = Vec::new();
+fn neighbours(marks: Vec<Mark<'_>>) -> Vec<Vec<Mark<'_>>> {
+    let mut groups: Vec<Vec<Mark>> = Vec::new();
     for mark in marks {
         let fits = |other: &Mark| {
             other.file == mark.file
                 && other.line.abs_diff(mark.line) <= MAX_LINES_APART
                 && (other.line != mark.line || other.text == mark.text)
         };
-        match excerpts.iter_mut().find(|excerpt| excerpt.iter().all(fits)) {
-            Some(excerpt) => excerpt.push(mark),
-            None => excerpts.push(vec![mark]),
+        match groups.iter_mut().find(|group| group.iter().all(fits)) {
+            Some(group) => group.push(mark),
+            None => groups.push(vec![mark]),
         }
     }
-    excerpts
+    groups
 }
 
-fn snippet<'a>(
-    sources: &'a SourceMap,
-    marks: Vec<Mark<'a>>,
-) -> Snippet<'a, annotate_snippets::Annotation<'a>> {
+fn passage(sources: &SourceMap, marks: Vec<Mark>) -> Passage {
     let file = sources.file(marks[0].file);
     let marked: BTreeMap<u32, &str> = marks.iter().map(|mark| (mark.line, mark.text)).collect();
     let first = marked.keys().next().copied().unwrap_or_default();
@@ -121,9 +182,10 @@ fn snippet<'a>(
         text += marked.get(&line).copied().or_else(|| file.line(line)).unwrap_or_default();
         text.push('\n');
     }
-    let annotations = marks.into_iter().map(|mark| {
-        let start = starts[(mark.line - first) as usize];
-        mark.kind.span(start + mark.range.start..start + mark.range.end).label(mark.label)
+    let underlines = marks.into_iter().map(|Mark { line, range, kind, label, .. }| {
+        let start = starts[(line - first) as usize];
+        let is_primary = kind == AnnotationKind::Primary;
+        Underline { range: start + range.start..start + range.end, is_primary, label }
     });
-    Snippet::source(text).path(&file.name).line_start(first as usize).annotations(annotations)
+    Passage { file: file.name.clone(), first_line: first, text, underlines: underlines.collect() }
 }

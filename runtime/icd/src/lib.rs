@@ -14,6 +14,7 @@ mod handle;
 mod parameter;
 mod pointer;
 
+use oclemu_runtime::Platform;
 use opencl_sys::*;
 
 use crate::api::platform;
@@ -31,6 +32,10 @@ extern "C" fn clIcdGetPlatformIDsKHR(
     platforms: Out<PlatformId>,
     num_platforms: Out<cl_uint>,
 ) -> cl_int {
+    if !Platform::is_available() {
+        num_platforms.write(&[0]);
+        return CL_PLATFORM_NOT_FOUND_KHR;
+    }
     platform::clGetPlatformIDs(num_entries, platforms, num_platforms)
 }
 
@@ -47,5 +52,8 @@ extern "C" fn clGetPlatformInfo(
 
 #[unsafe(no_mangle)]
 extern "C" fn clGetExtensionFunctionAddress(name: Text) -> Opaque {
+    if !Platform::is_available() {
+        return Opaque::default();
+    }
     platform::clGetExtensionFunctionAddress(name)
 }

@@ -15,9 +15,8 @@ pub fn debugger_text(
     suppressions: Suppressions,
 ) -> impl Fn(&Finding) -> Option<String> + Send + Sync {
     move |finding| {
-        let (sources, kernel) = (&module.sources, &module.kernel.name);
-        let record =
-            Record::new(finding, &Context { sources, kernel, made_up: &made_up, words: &[] });
+        let context = Context::new(&module.sources, &module.kernel.name);
+        let record = Record::new(finding, &Context { made_up: &made_up, ..context });
         Report::default().add(record, &suppressions).map(|record| record.text(true))
     }
 }

@@ -1,82 +1,25 @@
-//! A finding that needs no source map.
+//! A finding or a warning that needs no source map.
 
-use std::fmt;
-use std::path::PathBuf;
-
-use oclemu_interp::{Finding, Kind};
-use oclemu_source::{SourceMap, Span};
+use oclemu_interp::{Argument, Kind, Launch, Level};
+use oclemu_ir::{Type, bits_from_bytes};
+use oclemu_source::Excerpt;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
-use crate::{command_line, silence, text};
-
-/// What a finding's launch adds to it.
-#[derive(Clone, Copy)]
-pub struct Context<'a> {
-    pub sources: &'a SourceMap,
-    pub kernel: &'a str,
-    /// The names of the arguments that were made up.
-    pub made_up: &'a [String],
-    /// What follows `oclemu debug` to repeat the launch: a launch's words, or any flags and then
-    /// `--` and a host program. Without words, no command is offered.
-    pub words: &'a [String],
-}
-
-/// A place in a file. Lines and columns count from 1, and are 0 when unknown.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place {
-    pub file: String,
-    pub line: u32,
-    pub column: u32,
-    /// The canonical path, for a file on disk.
-    pub path: Option<PathBuf>,
-}
-
-impl Place {
-    pub fn of(span: Span, sources: &SourceMap) -> Self {
-        sources.location(span).map_or_else(Self::default, |at| {
-            let file = sources.file(at.file);
-            Self {
-                file: file.name.clone(),
-                line: at.line,
-                column: at.column,
-                path: file.path.clone(),
-            }
-        })
-    }
-}
-
-/// The file, and the line if it is known.
-impl fmt::Display for Place {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        match self.line {
-            0 => out.write_str(&self.file),
-            line => write!(out, "{}:{line}", self.file),
-        }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Related {
-    #[serde(flatten)]
-    pub place: Place,
-    pub message: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Frame {
-    pub function: String,
-    #[serde(flatten)]
-    pub place: Place,
-}
+use crate::baseline::Fingerprint;
+use crate::{Frame, Place, Related, Shown};
 
 /// One fault. Its serde form is for JSON, and holds more than [`Report::json`](crate::Report::json).
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
-    pub kind: String,
+    pub kind: Kind,
+    /// A part of the kind that can be silenced by itself, such as a compiler warning's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<String>,
     #[serde(flatten)]
     pub place: Place,
     pub message: String,
-    /// The lowest work-item that hit it in its first launch; `None` for a host program's fault.
+    /// The lowest work-item that hit it in its first launch; `None` outside a kernel.
     pub work_item: Option<[u64; 3]>,
     /// How many work-items hit it, or how many calls, over all launches.
     pub count: u64,
@@ -90,104 +33,111 @@ pub struct Record {
     pub made_up: Vec<String>,
     /// The command that opens the debugger there.
     pub debug: Option<String>,
+    /// The number, from 1, of the host program's launch in which it was first found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launch: Option<u64>,
+    /// The frames of the host's call, innermost first.
+    pub host: Vec<Frame>,
+    #[serde(flatten)]
+    pub facts: Option<LaunchFacts>,
     pub(crate) internal: Internal,
 }
 
+/// Equal for the records of one fault, in whichever launch, program or process.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Identity(pub(crate) String);
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Internal {
-    /// Equal for the records of one fault.
-    pub identity: String,
+    pub identity: Identity,
+    pub fingerprint: Fingerprint,
     pub silenced_by_comment: bool,
-    /// The whole finding as it was first found, in colour.
-    pub text: String,
+    pub excerpt: Excerpt,
+    pub notes: Vec<String>,
+}
+
+/// The sizes and scalar arguments of the launch in which a fault was first found.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct LaunchFacts {
+    pub global: Vec<u64>,
+    pub local: Vec<u64>,
+    pub offset: Vec<u64>,
+    /// Scalars and vectors, by their parameters' names.
+    pub arguments: Map<String, Value>,
+}
+
+impl LaunchFacts {
+    pub fn of(launch: &Launch) -> Self {
+        let (module, range) = (launch.kernel.module(), &launch.range);
+        let sizes = |sizes: [u64; 3]| sizes[..range.dimensions as usize].to_vec();
+        let arguments = module.kernel.parameters.iter().zip(&launch.arguments);
+        let arguments = arguments.filter_map(|(parameter, argument)| {
+            let (Argument::Value(bytes), Type::Scalar(..) | Type::Vector(..)) =
+                (argument, &module.types[parameter.ty])
+            else {
+                return None;
+            };
+            let (scalar, count) = module.types.values(parameter.ty)?;
+            let lanes = bytes.chunks(scalar.bytes() as usize).take(count.into());
+            let mut lanes = lanes.map(|bytes| shortest(Shown(scalar, bits_from_bytes(bytes))));
+            Some((parameter.name.clone(), if count == 1 { lanes.next()? } else { lanes.collect() }))
+        });
+        Self {
+            global: sizes(range.global),
+            local: sizes(range.local),
+            offset: sizes(range.offset),
+            arguments: arguments.collect(),
+        }
+    }
+}
+
+/// `0.1` for `0.1f`, where the exact value would have sixteen digits.
+fn shortest(value: Shown) -> Value {
+    value.to_string().parse().unwrap_or_else(|_| json!(value))
 }
 
 impl Record {
-    pub fn new(finding: &Finding, context: &Context) -> Self {
-        let place_of = |span| Place::of(span, context.sources);
-        let place = place_of(finding.span);
-        let related = finding.related.iter();
-        let stack = finding.stack.iter();
-        let mut record = Self {
-            kind: finding.kind.name().into(),
-            message: finding.message.clone(),
-            work_item: Some(finding.work_item),
-            count: finding.count,
-            related: related
-                .map(|note| Related { place: place_of(note.span), message: note.message.clone() })
-                .collect(),
-            kernel: Some(context.kernel.into()),
-            launches: 1,
-            stack: stack
-                .map(|(name, span)| Frame { function: name.clone(), place: place_of(*span) })
-                .collect(),
-            help: finding.help.clone(),
-            made_up: context.made_up.to_vec(),
-            debug: debug_command(&place, finding.work_item, context.words),
+    /// A record that has been seen once, and has nothing but its place and message.
+    pub(crate) fn plain(kind: Kind, place: Place, message: String) -> Self {
+        Self {
+            kind,
+            class: None,
             place,
+            message,
+            work_item: None,
+            count: 1,
+            related: Vec::new(),
+            kernel: None,
+            launches: 0,
+            stack: Vec::new(),
+            help: Vec::new(),
+            made_up: Vec::new(),
+            debug: None,
+            launch: None,
+            host: Vec::new(),
+            facts: None,
             internal: Internal::default(),
-        };
-        let silenced = silence::by_comment(finding, context.sources);
-        record.help.extend(silenced.clone().err());
-        record.internal = Internal {
-            identity: identity(finding, context.sources),
-            silenced_by_comment: silenced == Ok(true),
-            text: text::of_kernel(&record, finding, context.sources),
-        };
-        record
+        }
     }
 
-    /// A host program's misuse of the OpenCL API. Records with the same `cause` (such as the
-    /// function and its error code) and the same place in the host's source are one fault.
-    pub fn api(cause: &str, message: String, place: Option<Place>, help: Vec<String>) -> Self {
-        let place = place.unwrap_or_default();
-        let identity = format!("api {cause} {place}");
-        let kind = Kind::Api.name().into();
-        let mut record = Self { kind, place, message, count: 1, help, ..Self::default() };
-        record.internal =
-            Internal { identity, silenced_by_comment: false, text: text::of_host(&record) };
-        record
+    pub fn identity(&self) -> &Identity {
+        &self.internal.identity
     }
 
-    /// The finding as a person reads it, ending in an empty line.
-    pub fn text(&self, colour: bool) -> String {
-        let text = &self.internal.text;
-        if colour { text.clone() } else { anstream::adapter::strip_str(text).to_string() }
+    pub fn is_warning(&self) -> bool {
+        self.kind.level() == Level::Warning
     }
-}
 
-/// Text that is in no file gets a new name in each program, so its line's text stands for the name.
-/// The two sides of a race may be found in either order.
-fn identity(finding: &Finding, sources: &SourceMap) -> String {
-    let site = |span| {
-        let at = sources.location(span)?;
-        let file = &sources.file(at.file).path;
-        let line = file.is_none().then(|| sources.line_text(at.file, at.line));
-        Some(format!("{file:?}:{}:{} {line:.200?}", at.line, at.column))
-    };
-    let mut sites: Vec<_> = guilty_spans(finding).map(site).collect();
-    sites.sort();
-    sites.dedup();
-    format!("{} {sites:?}", finding.kind.name())
-}
-
-/// The places that make the fault: one, or for a race two.
-pub(crate) fn guilty_spans(finding: &Finding) -> impl Iterator<Item = Span> {
-    let is_race = matches!(finding.kind, Kind::DataRace | Kind::SameValueRace);
-    let other = finding.related.first().filter(|_| is_race).map(|note| note.span);
-    [finding.span].into_iter().chain(other)
-}
-
-/// The command that opens the debugger at a place. `words` are as in [`Context`].
-pub fn debug_command(place: &Place, work_item: [u64; 3], words: &[String]) -> Option<String> {
-    if words.is_empty() {
-        return None;
+    /// `KIND` or `KIND/CLASS`, as a comment or a rule names it.
+    pub fn name(&self) -> String {
+        match &self.class {
+            Some(class) => format!("{}/{class}", self.kind),
+            None => self.kind.to_string(),
+        }
     }
-    let [x, y, z] = work_item;
-    let mut stop = vec!["--item".into(), format!("{x},{y},{z}")];
-    if place.line > 0 {
-        stop.extend(["--break".into(), place.to_string()]);
+
+    /// Whether a comment or a rule that says `name` means this record.
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        name == self.kind.name() || name == self.name()
     }
-    let (flags, program) = words.split_at(words.iter().take_while(|&word| word != "--").count());
-    Some(format!("oclemu debug {}", command_line(flags.iter().chain(&stop).chain(program))))
 }

@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use crate::{Place, Record};
+use crate::{Frame, Place, Record, Report};
 
 const ESCAPED_IN_PATH: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
-pub(crate) fn log(records: &[Record]) -> Value {
-    let kinds: BTreeSet<_> = records.iter().map(|record| &record.kind).collect();
+pub(crate) fn log(report: &Report) -> Value {
+    let kinds: BTreeSet<_> = report.records().map(|record| record.kind.name()).collect();
+    let notices =
+        report.cut_short.iter().map(|cause| json!({"level": "error", "message": message(cause)}));
     json!({
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "version": "2.1.0",
@@ -22,7 +24,11 @@ pub(crate) fn log(records: &[Record]) -> Value {
                 "rules": Value::from_iter(kinds.into_iter().map(|kind| json!({"id": kind}))),
             }},
             "columnKind": "unicodeCodePoints",
-            "results": Value::from_iter(records.iter().map(result)),
+            "results": Value::from_iter(report.records().map(result)),
+            "invocations": [{
+                "executionSuccessful": report.cut_short.is_none(),
+                "toolExecutionNotifications": Value::from_iter(notices),
+            }],
         }],
     })
 }
@@ -33,23 +39,31 @@ fn result(record: &Record) -> Value {
         location["id"] = id.into();
         location
     });
-    let frames =
-        record.stack.iter().map(|at| json!({"location": location(&at.place, &at.function)}));
+    let frame = |frame: &Frame| json!({"location": location(&frame.place, &frame.function)});
+    let frames = record.stack.iter().chain(&record.host).map(frame);
     let sentences: Vec<_> = [&record.message].into_iter().chain(&record.help).cloned().collect();
     json!({
         "ruleId": record.kind,
-        "level": "error",
-        "message": {"text": sentences.join("\n")},
+        "level": if record.is_warning() { "warning" } else { "error" },
+        "message": message(&sentences.join("\n")),
         "locations": [location(&record.place, &record.message)],
         "relatedLocations": Value::from_iter(related),
         "stacks": [{"frames": Value::from_iter(frames)}],
         "occurrenceCount": record.count,
-        "properties": {"kernel": record.kernel, "workItem": record.work_item, "debug": record.debug},
+        "properties": {
+            "kernel": record.kernel, "workItem": record.work_item, "debug": record.debug,
+            "launch": record.launch, "class": record.class,
+        },
     })
 }
 
-fn location(place: &Place, message: &str) -> Value {
-    let mut location = json!({"message": {"text": message}});
+/// In SARIF a single brace starts a placeholder.
+fn message(text: &str) -> Value {
+    json!({"text": text.replace('{', "{{").replace('}', "}}")})
+}
+
+fn location(place: &Place, text: &str) -> Value {
+    let mut location = json!({"message": message(text)});
     if !place.file.is_empty() {
         let scheme = if place.file.starts_with('/') { "file://" } else { "" };
         let uri = format!("{scheme}{}", utf8_percent_encode(&place.file, ESCAPED_IN_PATH));

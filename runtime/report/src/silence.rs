@@ -1,56 +1,66 @@
-//! Silencing findings: by a comment on the line, or by a suppressions file.
+//! Silencing records: by a comment on the line, by a suppressions file, or by a baseline.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use oclemu_interp::{Finding, Kind};
-use oclemu_source::{SourceFile, SourceMap};
+use oclemu_interp::{Checks, Kind};
+use oclemu_source::SourceFile;
 
-use crate::record::guilty_spans;
-use crate::{Place, Record};
+use crate::baseline::{Baseline, Fingerprint};
+use crate::{Frame, Identity, Place, Record};
 
-/// Whether a guilty line, or the macro or call that it came through, has a comment such as
-/// `// oclemu: ignore data-race`. An error tells the user of such a comment that does not apply.
-pub(crate) fn by_comment(finding: &Finding, sources: &SourceMap) -> Result<bool, String> {
-    let macros = sources.macro_chain(finding.span).into_iter().map(|step| step.definition);
-    let calls = finding.stack.iter().map(|&(_, span)| span);
-    let mut verdict = Ok(false);
-    for span in guilty_spans(finding).chain(macros).chain(calls) {
-        let Some((file, line)) = sources.line(span) else { continue };
-        let Some(kinds) = sources.line_text(file, line).and_then(ignored_kinds) else { continue };
-        let name = finding.kind.name();
-        if kinds.is_empty() || kinds.contains(&name) {
-            return Ok(true);
+/// Silences the record if one of these numbered lines has a comment such as
+/// `// oclemu: ignore data-race`, and tells the user of such a comment that does not apply.
+pub(crate) fn apply_comments<'a>(
+    record: &mut Record,
+    lines: impl IntoIterator<Item = (u32, &'a str)>,
+) {
+    let mut other_comment = None;
+    for (line, names) in lines.into_iter().filter_map(|(at, it)| Some((at, ignored_kinds(it)?))) {
+        if names.is_empty() || names.iter().any(|name| record.is_named(name)) {
+            record.internal.silenced_by_comment = true;
+            return;
         }
-        verdict = Err(format!("the comment on line {line} does not silence this: add `{name}`"));
+        other_comment = Some(line);
     }
-    verdict
+    let name = record.name();
+    record.help.extend(
+        other_comment
+            .map(|line| format!("the comment on line {line} does not silence this: add `{name}`")),
+    );
 }
 
 /// The words after `oclemu: ignore`, up to the punctuation that begins a reason or ends the comment.
 fn ignored_kinds(line: &str) -> Option<Vec<&str>> {
     let (code, comment) = line.split_once("oclemu:")?;
     let rest = comment.trim_start().strip_prefix("ignore")?;
-    let list = rest.split(|c: char| !c.is_alphabetic() && !"-, \t".contains(c)).next()?;
+    let list = rest.split(|c: char| !c.is_alphanumeric() && !"-/_, \t".contains(c)).next()?;
     let words = list.split([',', ' ', '\t']).filter(|word| !word.is_empty());
-    let in_comment = code.contains("//") || code.contains("/*");
-    in_comment.then(|| words.take_while(|word| !word.starts_with('-')).collect())
+    let in_comment = code.contains("//") || code.contains("/*") || code.trim_end().ends_with('#');
+    in_comment.then(|| words.take_while(|word| !word.starts_with(['-', '/'])).collect())
 }
 
-/// The rules of a suppressions file.
+/// What the user has asked not to hear of: the rules of a suppressions file, and a baseline.
 #[derive(Clone, Debug, Default)]
-pub struct Suppressions(Vec<Rule>);
+pub struct Suppressions {
+    rules: Vec<Rule>,
+    pub(crate) baseline: Baseline,
+}
 
 #[derive(Clone, Debug)]
 struct Rule {
     /// `None` for every kind.
     kind: Option<Kind>,
+    class: Option<String>,
     scope: Scope,
+    text: String,
+    place: Place,
 }
 
 #[derive(Clone, Debug)]
 enum Scope {
     Anywhere,
-    /// Anywhere in the call stack.
+    /// Anywhere in the kernel's call stack or, for a fault outside a kernel, in the host's.
     Function(String),
     /// The last components of a path.
     File(PathBuf, Option<u32>),
@@ -60,37 +70,58 @@ enum Scope {
 pub enum SuppressionsError {
     #[error("cannot read {0}: {1}")]
     Unreadable(String, std::io::Error),
-    #[error("{file}:{line}: {cause}")]
-    Rule { file: String, line: usize, cause: String },
+    #[error("{0}: {1}")]
+    Rule(Place, String),
+    #[error("{0}")]
+    Baseline(String),
 }
 
 impl Suppressions {
-    /// Reads a file with a rule on each line: a kind or `*`, then `FILE`, `FILE:LINE`,
+    /// `rules` is a file with a rule on each line: a kind or `*`, then `FILE`, `FILE:LINE`,
     /// `FUNCTION()` or `*`.
-    pub fn read(path: &Path) -> Result<Self, SuppressionsError> {
-        let unreadable = |error| SuppressionsError::Unreadable(path.display().to_string(), error);
-        Self::parse(&SourceFile::read(path).map_err(unreadable)?)
+    pub fn read(rules: Option<&Path>, baseline: Option<&Path>) -> Result<Self, SuppressionsError> {
+        let read = |path: &Path| {
+            SourceFile::read(path)
+                .map_err(|error| SuppressionsError::Unreadable(path.display().to_string(), error))
+        };
+        let mut this = rules.map_or(Ok(Self::default()), |path| Self::parse(&read(path)?))?;
+        if let Some(path) = baseline {
+            let parsed = Baseline::parse(&read(path)?.text, path);
+            this.baseline = parsed.map_err(SuppressionsError::Baseline)?;
+        }
+        Ok(this)
     }
 
     pub(crate) fn parse(file: &SourceFile) -> Result<Self, SuppressionsError> {
         let rules = file.text.lines().zip(1..).filter_map(|(text, line)| {
             let text = text.split('#').next().map(str::trim).filter(|text| !text.is_empty())?;
-            let error = |cause| SuppressionsError::Rule { file: file.name.clone(), line, cause };
-            Some(Rule::parse(text).map_err(error))
+            let place = Place { file: file.name.clone(), line, column: 0, path: file.path.clone() };
+            Some(Rule::parse(text, &place).map_err(|cause| SuppressionsError::Rule(place, cause)))
         });
-        rules.collect::<Result<_, _>>().map(Self)
+        Ok(Self { rules: rules.collect::<Result<_, _>>()?, baseline: Baseline::default() })
     }
 
-    pub(crate) fn silence(&self, record: &Record) -> bool {
-        record.internal.silenced_by_comment || self.0.iter().any(|rule| rule.matches(record))
+    /// The line of each rule that silences the record.
+    pub(crate) fn matching(&self, record: &Record) -> impl Iterator<Item = u32> {
+        self.rules.iter().filter(|rule| rule.matches(record)).map(|rule| rule.place.line)
+    }
+
+    pub(crate) fn unused(&self, used: &BTreeSet<u32>, checks: Checks) -> Vec<Record> {
+        let could_match = |rule: &&Rule| match rule.kind {
+            Some(kind) => kind != Kind::UnusedSuppression && checks.has(kind),
+            None => checks != Checks::NONE,
+        };
+        let rules = self.rules.iter().filter(could_match);
+        rules.filter(|rule| !used.contains(&rule.place.line)).map(Rule::warning).collect()
     }
 }
 
 impl Rule {
-    fn parse(text: &str) -> Result<Self, String> {
-        let (kind, scope) = text
+    fn parse(text: &str, place: &Place) -> Result<Self, String> {
+        let (name, scope) = text
             .split_once(char::is_whitespace)
             .ok_or("expected a kind or *, then FILE, FILE:LINE, FUNCTION() or *")?;
+        let (kind, class) = name.split_once('/').map_or((name, None), |(a, b)| (a, Some(b.into())));
         let unknown = || format!("no kind of finding is named `{kind}`");
         let kind = (kind != "*").then(|| Kind::from_name(kind).ok_or_else(unknown)).transpose()?;
         let scope = scope.trim();
@@ -103,15 +134,16 @@ impl Rule {
             }
             _ => Scope::File(scope.into(), None),
         };
-        Ok(Self { kind, scope })
+        Ok(Self { kind, class, scope, text: text.into(), place: place.clone() })
     }
 
     fn matches(&self, record: &Record) -> bool {
         let in_scope = match &self.scope {
             Scope::Anywhere => true,
             Scope::Function(name) => {
+                let frames = if record.kernel.is_some() { &record.stack } else { &record.host };
                 record.kernel.as_ref() == Some(name)
-                    || record.stack.iter().any(|frame| frame.function == *name)
+                    || frames.iter().any(|frame| frame.function == *name)
             }
             Scope::File(file, line) => {
                 let Place { file: name, path, line: at, .. } = &record.place;
@@ -120,6 +152,20 @@ impl Rule {
                 named && line.is_none_or(|line| line == *at)
             }
         };
-        in_scope && self.kind.is_none_or(|kind| kind.name() == record.kind)
+        in_scope
+            && self.kind.is_none_or(|kind| kind == record.kind)
+            && (self.class.is_none() || self.class == record.class)
+    }
+
+    fn warning(&self) -> Record {
+        let message = format!("the rule `{}` at {} matched nothing", self.text, self.place);
+        let mut record = Record::plain(Kind::UnusedSuppression, self.place.clone(), message);
+        record
+            .help
+            .push("remove it if the fault is mended, or correct it if the code moved".into());
+        record.internal.identity = Identity(format!("{} {}", record.kind, self.place));
+        let frame = Frame { function: String::new(), place: self.place.clone() };
+        record.internal.fingerprint = Fingerprint::in_host(&record, &self.text, &frame, None);
+        record
     }
 }

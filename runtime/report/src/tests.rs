@@ -29,7 +29,7 @@ fn race(name: &str, text: &str) -> Record {
         overruns: Vec::new(),
     };
     let words = ["--".to_owned(), "./it's here".to_owned()];
-    Record::new(&finding, &Context { sources: &sources, kernel: "k", made_up: &[], words: &words })
+    Record::new(&finding, &Context { words: &words, ..Context::new(&sources, "k") })
 }
 
 fn is_silenced(record: Record, rules: &str) -> bool {

@@ -4,9 +4,11 @@ use std::num::NonZeroU32;
 use std::path::Path;
 use std::str::FromStr;
 
-use clap::{Args, ValueEnum};
+use clap::ValueEnum;
 use oclemu_interp::NdRange;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+
+use crate::settings::table::{Item, parsed, settings};
 
 const PRESETS: &[(&str, &str)] = &[
     ("amd", include_str!("presets/amd.toml")),
@@ -16,7 +18,7 @@ const PRESETS: &[(&str, &str)] = &[
     ("nvidia", include_str!("presets/nvidia.toml")),
 ];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum DeviceType {
     Gpu,
@@ -24,8 +26,22 @@ pub enum DeviceType {
     Accelerator,
 }
 
+impl FromStr for DeviceType {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        ValueEnum::from_str(text, true).map_err(|_| "expected gpu, cpu or accelerator")
+    }
+}
+
+impl Item for DeviceType {
+    fn text(&self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
 /// A number of bytes, which may be written with a binary suffix, as in `48K`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub struct Size(u64);
 
@@ -39,6 +55,12 @@ impl FromStr for Size {
     }
 }
 
+impl Item for Size {
+    fn text(&self) -> String {
+        self.0.to_string()
+    }
+}
+
 impl TryFrom<toml::Value> for Size {
     type Error = String;
 
@@ -47,49 +69,51 @@ impl TryFrom<toml::Value> for Size {
     }
 }
 
-/// A TOML file has the same keys as the flags.
-#[derive(Clone, Debug, Default, PartialEq, Args, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, rename_all(deserialize = "kebab-case"))]
-#[command(next_help_heading = "Imitating a device", about = None, long_about = None)]
-pub struct DeviceFlags {
-    /// Take names and limits from a TOML file, or a preset: amd, cpu, intel, mobile, nvidia
-    #[arg(long, value_name = "PRESET|FILE", env = "OCLEMU_IMITATE", value_parser = locate)]
-    #[serde(skip_deserializing)]
-    imitate: Option<String>,
-    /// The device's type [default: a GPU or a CPU, whichever the program asks for]
-    #[arg(long, value_name = "TYPE", env = "OCLEMU_DEVICE_TYPE")]
-    device_type: Option<DeviceType>,
-    /// The device's name
-    #[arg(long, value_name = "TEXT", env = "OCLEMU_DEVICE_NAME")]
-    device_name: Option<String>,
-    /// The platform's name
-    #[arg(long, value_name = "TEXT", env = "OCLEMU_PLATFORM_NAME")]
-    platform_name: Option<String>,
-    /// The vendor of the platform and the device
-    #[arg(long, value_name = "TEXT", env = "OCLEMU_VENDOR")]
-    vendor: Option<String>,
-    /// The number of compute units [default: one for each core]
-    #[arg(long, value_name = "N", env = "OCLEMU_COMPUTE_UNITS")]
-    compute_units: Option<NonZeroU32>,
-    /// The most work-items in a group [default and limit: 1024]
-    #[arg(long, alias = "max-wgsize", value_name = "N", env = "OCLEMU_MAX_GROUP_SIZE")]
-    max_group_size: Option<NonZeroU32>,
-    /// Global memory [default: 4G]
-    #[arg(long, value_name = "SIZE", env = "OCLEMU_GLOBAL_MEM_SIZE")]
-    global_mem_size: Option<Size>,
-    /// The largest buffer or image [default: 1G, or all of global memory if that is set]
-    #[arg(long, value_name = "SIZE", env = "OCLEMU_MAX_ALLOC_SIZE")]
-    max_alloc_size: Option<Size>,
-    /// Local memory for a group [default: 64K]
-    #[arg(long, value_name = "SIZE", env = "OCLEMU_LOCAL_MEM_SIZE")]
-    local_mem_size: Option<Size>,
-    /// The largest `constant` buffer [default: 64M]
-    #[arg(long, value_name = "SIZE", env = "OCLEMU_CONSTANT_MEM_SIZE")]
-    constant_mem_size: Option<Size>,
-    /// For files only: on the command line this is a flag of every launch.
-    #[arg(skip)]
-    #[serde(skip_serializing)]
-    sub_group_size: Option<u32>,
+settings! {
+    /// A TOML file has the same keys as the flags.
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields, rename_all = "kebab-case")]
+    #[command(next_help_heading = "Imitating a device", about = None, long_about = None)]
+    pub struct DeviceFlags {
+        /// Take names and limits from a TOML file, or a preset: amd, cpu, intel, mobile, nvidia
+        #[arg(long, value_name = "PRESET|FILE")]
+        #[serde(skip_deserializing)]
+        imitate: Option<String> = locate, "OCLEMU_IMITATE";
+        /// gpu, cpu or accelerator [default: a GPU or a CPU, whichever the program asks for]
+        #[arg(long, value_name = "TYPE")]
+        device_type: Option<DeviceType> = parsed::<DeviceType>, "OCLEMU_DEVICE_TYPE";
+        /// The device's name
+        #[arg(long, value_name = "TEXT")]
+        device_name: Option<String> = parsed::<String>, "OCLEMU_DEVICE_NAME";
+        /// The platform's name
+        #[arg(long, value_name = "TEXT")]
+        platform_name: Option<String> = parsed::<String>, "OCLEMU_PLATFORM_NAME";
+        /// The vendor of the platform and the device
+        #[arg(long, value_name = "TEXT")]
+        vendor: Option<String> = parsed::<String>, "OCLEMU_VENDOR";
+        /// The number of compute units [default: one for each core]
+        #[arg(long, value_name = "N")]
+        compute_units: Option<NonZeroU32> = parsed::<NonZeroU32>, "OCLEMU_COMPUTE_UNITS";
+        /// The most work-items in a group [default and limit: 1024]
+        #[arg(long, alias = "max-wgsize", value_name = "N")]
+        max_group_size: Option<NonZeroU32> = parsed::<NonZeroU32>, "OCLEMU_MAX_GROUP_SIZE";
+        /// Global memory [default: 4G]
+        #[arg(long, value_name = "SIZE")]
+        global_mem_size: Option<Size> = parsed::<Size>, "OCLEMU_GLOBAL_MEM_SIZE";
+        /// The largest buffer or image [default: 1G, or all of global memory if that is set]
+        #[arg(long, value_name = "SIZE")]
+        max_alloc_size: Option<Size> = parsed::<Size>, "OCLEMU_MAX_ALLOC_SIZE";
+        /// Local memory for a group [default: 64K]
+        #[arg(long, value_name = "SIZE")]
+        local_mem_size: Option<Size> = parsed::<Size>, "OCLEMU_LOCAL_MEM_SIZE";
+        /// The largest `constant` buffer [default: 64M]
+        #[arg(long, value_name = "SIZE")]
+        constant_mem_size: Option<Size> = parsed::<Size>, "OCLEMU_CONSTANT_MEM_SIZE";
+        ..
+        /// For files only: on the command line this is a flag of every launch.
+        #[arg(skip)]
+        sub_group_size: Option<u32>,
+    }
 }
 
 /// What the device says of itself, and holds programs to.
@@ -129,20 +153,10 @@ impl DeviceFlags {
         let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         let flags: Self = toml::from_str(&text).map_err(|error| format!("{name}: {error}"))?;
         if let Some(size) = flags.sub_group_size {
-            crate::flags::sub_group_size(&size.to_string())
+            crate::settings::sub_group_size(&size.to_string())
                 .map_err(|error| format!("{name}: sub-group-size: {error}"))?;
         }
         Ok(flags)
-    }
-
-    /// The words that give these flags again.
-    pub fn words(&self) -> Vec<String> {
-        let fields = toml::Table::try_from(self).unwrap_or_default();
-        let word = |(name, value): (String, toml::Value)| {
-            let text = value.as_str().map_or_else(|| value.to_string(), String::from);
-            format!("--{}={text}", name.replace('_', "-"))
-        };
-        fields.into_iter().map(word).collect()
     }
 
     /// Flags come first, then the file or preset, then the defaults.

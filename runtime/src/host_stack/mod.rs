@@ -126,11 +126,6 @@ impl HostFrame {
             !file.starts_with('<') && !LIBRARY_FOLDERS.iter().any(|it| file.contains(it))
         })
     }
-
-    /// Whether it has a name or a line worth showing.
-    pub(crate) fn is_telling(&self) -> bool {
-        self.place.is_some() || !matches!(self.function.as_str(), "" | "_start")
-    }
 }
 
 impl fmt::Display for HostFrame {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oclemu_interp::{Launch, NdRange, Options};
+use oclemu_interp::{Checks, Kind, Launch, NdRange, Options};
 use opencl_sys::*;
 
 use super::{Kernel, WorkSize, mapped};
@@ -33,7 +33,7 @@ impl Submission {
             program: kernel.code.program.clone(),
             number: platform.journal.number_launch(),
             memories: memories.iter().map(|it| Some(it.as_ref()?.allocation.number)).collect(),
-            stack: if platform.is_followed() { HostStack::capture() } else { HostStack::default() },
+            stack: HostStack::capture(),
         };
         self.enqueue(Runner::Queue, move || with_large_stack(|| run(&launch, &memories)))
     }
@@ -71,6 +71,17 @@ fn options_for(range: &NdRange) -> Options {
     options
 }
 
+/// For a launch that `--kernels` or `--launches` leaves out. It still follows which bytes are set,
+/// for the launches after it, and still ends if it hangs.
+fn run_unchecked(launch: &Launch, options: Options) -> tools::LaunchResult {
+    let kept = [Kind::Uninitialized, Kind::Hang].into_iter().filter(|&it| options.checks.has(it));
+    let checks = kept.fold(Checks::NONE, Checks::with);
+    let options = Options { checks, max_findings: usize::MAX, ..options };
+    let mut outcome = oclemu_interp::run(launch, &options)?;
+    outcome.findings.retain(|finding| finding.kind == Kind::Hang);
+    Ok(outcome)
+}
+
 fn run(host: &HostLaunch, memories: &[Option<Arc<Memory>>]) -> Result<cl_int> {
     if !exit::allows_command(memories.iter().flatten().any(|it| it.allocation.is_host_memory)) {
         return Ok(CL_COMPLETE);
@@ -86,13 +97,17 @@ fn run(host: &HostLaunch, memories: &[Option<Arc<Memory>>]) -> Result<cl_int> {
     ));
     let options = options_for(range);
     let misuses = mapped::findings(&host.launch, &options, memories);
-    platform.journal.launch_started();
-    let mut outcome = tools::run(&platform.tools, host, &options).map_err(|error| {
+    let outcome = match platform.journal.launch_started(host) {
+        true => tools::run(&platform.tools, host, &options),
+        false => run_unchecked(&host.launch, options),
+    };
+    let mut outcome = outcome.map_err(|error| {
         let error = Error::from(error);
+        platform.journal.launch_refused(host, &error);
         Error { message: format!("kernel `{name}`: {}", error.message), ..error }
     })?;
     outcome.findings.extend(misuses);
-    platform.journal.launch_ended(module, &outcome);
+    platform.journal.launch_ended(host, &outcome);
     // As on a device whose watchdog has fired, the host must not take the results for good ones.
     Ok(if outcome.finished { CL_COMPLETE } else { CL_OUT_OF_RESOURCES })
 }

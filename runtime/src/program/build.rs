@@ -40,20 +40,9 @@ impl Step {
     }
 }
 
-/// Errors and warnings about the options go to the user too, as hosts seldom show the log.
 fn announce(build: Build) -> Product {
-    let platform = Platform::get();
+    Platform::get().journal.build_ended(&build.diagnostics, &build.sources);
     let log = build.log(false);
-    let shown = build.diagnostics.iter().filter(|diagnostic| {
-        build.output.is_none()
-            || diagnostic.code == Some(oclemu_preprocess::INCLUDE_WARNING)
-            || platform.settings.host.verbose
-    });
-    for text in shown.map(|diagnostic| diagnostic.render(&build.sources, true)) {
-        if platform.journal.is_news(&text) {
-            platform.output.write(&format!("{}\n\n", text.trim_end()));
-        }
-    }
     (build.output.map(Arc::new), log)
 }
 

@@ -21,16 +21,10 @@ pub fn attach(settings: &Settings) -> Result<Option<Box<dyn Tool>>, String> {
     Ok(settings.host.capture.clone().map(|target| Box::new(new(target)) as _))
 }
 
-fn is_chosen(launch: &HostLaunch) -> bool {
-    let flags = &Platform::get().settings.host;
-    let (kernels, numbers) = (&flags.capture_kernel, &flags.capture_launches);
-    (kernels.is_empty() || kernels.contains(&launch.launch.kernel.module().kernel.name))
-        && (numbers.is_empty() || numbers.iter().any(|range| range.contains(&launch.number)))
-}
-
 impl Tool for Capturer {
     fn run(&self, host: &HostLaunch, options: &Options, rest: Rest) -> LaunchResult {
-        if is_chosen(host) {
+        let kernel = &host.launch.kernel.module().kernel.name;
+        if Platform::get().settings.host.captures(kernel, host.number) {
             self.has_chosen.store(true, Relaxed);
             let platform = Platform::get();
             let capture = Capture::new(&host.program, &host.launch, options.sub_group_size);

@@ -58,7 +58,7 @@ impl Tool for Link {
             launch: host.launch.clone(),
             options: options.clone(),
             reporter: Arc::new(oclemu_report::debugger_text(
-                module.clone(),
+                module,
                 Vec::new(),
                 journal.suppressions.clone(),
             )),
@@ -67,7 +67,7 @@ impl Tool for Link {
             return rest(options);
         };
         let outcome = result.map_err(|error| LaunchError::Limit(error.0))?;
-        journal.add_shown(&module, &outcome.findings);
+        journal.add_shown(host, &outcome.findings);
         Ok(Outcome { findings: Vec::new(), ..outcome })
     }
 }
