@@ -284,3 +284,33 @@ kernel void k(global int *out) {
         x = 1;
     out[gid] = work_group_broadcast(x, 0);
 }
+
+// case: a goto jumps over an array's initialiser
+kernel void k(global int *out) {
+    if (gid == EITHER(3, -1)) goto end;
+    int steps[4] = {1, 2, 4, 8};
+end:
+    out[gid] = steps[gid % 4]; //~ uninitialized: `steps`
+}
+
+// case: a case label skips an array's initialiser
+kernel void k(global int *out) {
+    switch (gid % EITHER(8, 1)) {
+    case 0:;
+        int steps[4] = {1, 2, 4, 8};
+    default:
+        out[gid] = steps[gid % 4]; //~ uninitialized: `steps`
+    }
+}
+
+// case: the second call jumps over an initialiser that the first call ran
+int step(int index, bool skips) {
+    if (skips) goto end;
+    int steps[4] = {1, 2, 4, 8};
+end:
+    return steps[index % 4];
+}
+kernel void k(global int *out) {
+    int first = step(gid, false);
+    out[gid] = first + step(gid, !FIXED); //~ uninitialized: `steps`
+}

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use oclemu_ir::{Global, KernelInfo, Module, Types};
+use oclemu_ir::{Global, KernelInfo, Module, Types, ValidModule};
 use oclemu_preprocess::{BuildOptions, Macros, Source};
 use oclemu_source::{Interner, SourceMap};
 use serde::{Deserialize, Serialize};
@@ -44,7 +44,7 @@ pub(crate) struct Unit {
 
 #[derive(Debug)]
 pub(crate) struct Lowered {
-    module: Arc<Module>,
+    module: Arc<ValidModule>,
     pub numbering: Numbering,
 }
 
@@ -90,7 +90,7 @@ impl Program {
     }
 
     /// The code of the kernel with this index in [`Self::kernels`], which is lowered on first use.
-    pub fn module(&self, kernel: usize) -> Arc<Module> {
+    pub fn module(&self, kernel: usize) -> Arc<ValidModule> {
         self.lowered(kernel).module.clone()
     }
 
@@ -107,8 +107,7 @@ impl Program {
                 types: self.tables.types.clone(),
                 sources: self.sources.clone(),
             };
-            debug_assert_eq!(module.validate(), Ok(()));
-            Lowered { module: Arc::new(module), numbering }
+            Lowered { module: module.expect_valid(), numbering }
         })
     }
 

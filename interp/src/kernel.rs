@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oclemu_ir::{AddressSpace, Function, Global, GlobalId, InstKind, Module};
+use oclemu_ir::{AddressSpace, Function, Global, GlobalId, InstKind, Module, ValidModule};
 use oclemu_plan::{Plan, Settings};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -49,7 +49,7 @@ fn initial_storage(module: &Module, global: &Global) -> Result<Arc<Storage>, Lau
 
 /// A kernel, and the plans made for it so far. Keep it between launches.
 pub struct Kernel {
-    module: Arc<Module>,
+    module: Arc<ValidModule>,
     memory: Arc<ProgramMemory>,
     /// Whether the order of its work-groups can show, through `printf` or the result of an atomic.
     pub(crate) shows_order: bool,
@@ -59,7 +59,7 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(module: Arc<Module>, memory: Arc<ProgramMemory>) -> Arc<Self> {
+    pub fn new(module: Arc<ValidModule>, memory: Arc<ProgramMemory>) -> Arc<Self> {
         let mut variables = module.functions.iter().flat_map(|function| &function.variables);
         Arc::new(Self {
             shows_order: module.functions.iter().any(shows_order),
@@ -71,7 +71,7 @@ impl Kernel {
         })
     }
 
-    pub fn module(&self) -> &Arc<Module> {
+    pub fn module(&self) -> &Arc<ValidModule> {
         &self.module
     }
 

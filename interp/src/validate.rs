@@ -62,7 +62,7 @@ fn check_range(range: &NdRange, module: &Module) -> Result<(), LaunchError> {
 }
 
 fn check_arguments(launch: &Launch) -> Result<(), LaunchError> {
-    let Module { kernel, types, .. } = &**launch.kernel.module();
+    let Module { kernel, types, .. } = &***launch.kernel.module();
     if launch.arguments.len() != kernel.parameters.len() {
         return Err(LaunchError::Invalid(format!(
             "kernel `{}` takes {} arguments, not {}",

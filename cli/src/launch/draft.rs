@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use oclemu_frontend::Program;
 use oclemu_image::Layout;
 use oclemu_interp::{Argument, Buffer, Kernel, Launch, NdRange, Options, ProgramMemory};
-use oclemu_ir::{AddressSpace, ImageKind, Module, Parameter, Permission, Type};
+use oclemu_ir::{AddressSpace, ImageKind, Module, Parameter, Permission, Type, ValidModule};
 use oclemu_report::Suppressions;
 
 use super::compile::{choose_kernel, compile, declaration, signature};
@@ -17,7 +17,7 @@ use super::{Element, Input, LaunchArgs, Prepared, made_up, range, value};
 
 pub struct Draft {
     pub program: Arc<Program>,
-    pub module: Arc<Module>,
+    pub module: Arc<ValidModule>,
     pub range: NdRange,
     pub options: Options,
     pub suppressions: Suppressions,

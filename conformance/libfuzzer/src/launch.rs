@@ -29,7 +29,6 @@ impl Observer for Idle {}
 pub fn compare_plans(program: &Program, range: u8) {
     program.functions();
     for kernel in 0..program.kernels().len().min(2) {
-        program.module(kernel).validate().unwrap();
         let run = |purpose, checks| run(&made_up(program, kernel, range)?, purpose, checks);
         let Some((outcome, expected)) = run(Purpose::Debug, Checks::ALL) else { continue };
         let is_defined = outcome.finished && outcome.findings.is_empty();

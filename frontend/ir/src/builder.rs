@@ -46,12 +46,19 @@ impl Builder {
         self.function.values[value.index()]
     }
 
+    pub fn push(&mut self, inst: Inst) {
+        self.function.blocks[self.block.index()].insts.push(inst);
+    }
+
     /// Appends an instruction with a result of each of these types.
     pub fn emit(&mut self, kind: InstKind, operands: &[Value], results: &[Scalar]) -> Values {
         let results: Values = results.iter().map(|&ty| self.new_value(ty)).collect();
-        let inst =
-            Inst { kind, operands: operands.into(), results: results.clone(), span: self.span };
-        self.function.blocks[self.block.index()].insts.push(inst);
+        self.push(Inst {
+            kind,
+            operands: operands.into(),
+            results: results.clone(),
+            span: self.span,
+        });
         results
     }
 
@@ -68,21 +75,30 @@ impl Builder {
         if from == to { value } else { self.op(Op::cast(to), from, &[value]) }
     }
 
-    /// The address of a new private variable without a name, which is unset from here on.
-    pub fn temporary(&mut self, ty: TypeId, types: &Types) -> Value {
-        let id = VariableId::new(self.function.variables.len());
+    /// A new private variable without a name, which is unset when the function is called.
+    pub fn hidden_variable(&mut self, ty: TypeId, align: u64) -> VariableId {
         self.function.variables.push(Variable {
             name: String::new(),
             ty,
             space: AddressSpace::Private,
             global: None,
-            align: types.align(ty),
+            align,
             scope: ScopeId(0),
             is_parameter: false,
             span: self.span,
         });
+        VariableId::new(self.function.variables.len() - 1)
+    }
+
+    pub fn address(&mut self, variable: VariableId) -> Value {
+        self.emit(InstKind::VariableAddress(variable), &[], &[Scalar::U64])[0]
+    }
+
+    /// The address of a new hidden variable, which is unset from here on.
+    pub fn temporary(&mut self, ty: TypeId, types: &Types) -> Value {
+        let id = self.hidden_variable(ty, types.align(ty));
         self.emit(InstKind::Declare(id), &[], &[]);
-        self.emit(InstKind::VariableAddress(id), &[], &[Scalar::U64])[0]
+        self.address(id)
     }
 
     pub fn offset(

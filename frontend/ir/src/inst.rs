@@ -25,7 +25,7 @@ pub enum InstKind {
     Op(Op, Scalar),
     /// `(result) -> result`: marks what a built-in gave, where a device may be less exact.
     Inexact { builtin: &'static str, ty: Scalar, accuracy: Accuracy },
-    /// `() -> ulong`, or `uint` for `WorkDim` and the sub-group queries. The dimension is below 3.
+    /// `() -> answer`, of the type [`Query::result`]. The dimension is below 3.
     Query(Query, u8),
 
     /// `() -> pointer`
@@ -87,13 +87,21 @@ pub enum Terminator {
 }
 
 impl Terminator {
-    pub fn successors(&self) -> impl Iterator<Item = BlockId> + use<> {
+    pub fn successors(&self) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
         let targets = match *self {
             Self::Jump(to) => [Some(to), None],
             Self::Branch { then, otherwise, .. } => [Some(then), Some(otherwise)],
             Self::Return(_) => [None, None],
         };
         targets.into_iter().flatten()
+    }
+
+    pub fn operands(&self) -> &[Value] {
+        match self {
+            Self::Jump(_) => &[],
+            Self::Branch { condition, .. } => std::slice::from_ref(condition),
+            Self::Return(values) => values,
+        }
     }
 }
 
@@ -132,6 +140,17 @@ pub enum Query {
     SubGroupLocalId,
     NumSubGroups,
     EnqueuedNumSubGroups,
+}
+
+impl Query {
+    pub const fn result(self) -> Scalar {
+        use Query::*;
+        match self {
+            GlobalId | LocalId | GroupId | GlobalOffset => Scalar::U64,
+            GlobalSize | LocalSize | EnqueuedLocalSize | NumGroups => Scalar::U64,
+            _ => Scalar::U32,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -6,9 +6,13 @@
 //!
 //! A value is raw bits, so one may be used at any type of its size, and `as_int` costs nothing.
 
+#![forbid(unsafe_code)]
+
 mod builder;
+pub mod cfg;
 mod inst;
 mod module;
+mod rewrite;
 mod text;
 mod types;
 mod validate;
@@ -17,8 +21,9 @@ pub use builder::Builder;
 pub use inst::*;
 pub use module::*;
 pub use oclemu_arith::{Conversion, Op, Rounding, Scalar, bits_from_bytes};
+pub use rewrite::Rewrite;
 pub use types::*;
-pub use validate::Invalid;
+pub use validate::{Invalid, ValidModule};
 
 /// Declares typed 32-bit indices.
 #[macro_export]

@@ -90,6 +90,38 @@ pub struct Function {
     pub is_too_large: bool,
 }
 
+impl Module {
+    /// Every function, each after those that it calls. The error is one that calls itself.
+    pub fn callees_first(&self) -> Result<Vec<FunctionId>, FunctionId> {
+        #[derive(Clone, Copy, PartialEq)]
+        enum State {
+            New,
+            Open,
+            Done,
+        }
+        let callees = |id: FunctionId| self.functions[id.index()].callees();
+        let mut states = vec![State::New; self.functions.len()];
+        let mut order = Vec::new();
+        for root in (0..self.functions.len()).map(FunctionId::new) {
+            let is_new = states[root.index()] == State::New;
+            let mut stack = Vec::from_iter(is_new.then(|| (root, callees(root))));
+            while let Some((function, rest)) = stack.last_mut() {
+                states[function.index()] = State::Open;
+                match rest.find(|callee| states[callee.index()] != State::Done) {
+                    Some(callee) if states[callee.index()] == State::Open => return Err(callee),
+                    Some(callee) => stack.push((callee, callees(callee))),
+                    None => {
+                        states[function.index()] = State::Done;
+                        order.push(*function);
+                        stack.pop();
+                    }
+                }
+            }
+        }
+        Ok(order)
+    }
+}
+
 impl Function {
     /// The most values, blocks and other instructions that a kernel may have, also once every call
     /// is inlined.
@@ -97,6 +129,14 @@ impl Function {
 
     pub fn insts(&self) -> impl DoubleEndedIterator<Item = &Inst> {
         self.blocks.iter().flat_map(|block| &block.insts)
+    }
+
+    /// The function of each call.
+    pub fn callees(&self) -> impl Iterator<Item = FunctionId> {
+        self.insts().filter_map(|inst| match inst.kind {
+            InstKind::Call(callee) => Some(callee),
+            _ => None,
+        })
     }
 
     /// Whether it uses the result of an atomic that other work-groups can reach.
@@ -107,11 +147,7 @@ impl Function {
         };
         let results: FxHashSet<_> =
             self.insts().filter(is_shared).flat_map(|inst| &inst.results).collect();
-        let at_ends = self.blocks.iter().flat_map(|block| match &block.terminator {
-            Terminator::Return(values) => &values[..],
-            Terminator::Branch { condition, .. } => std::slice::from_ref(condition),
-            Terminator::Jump(_) => &[],
-        });
+        let at_ends = self.blocks.iter().flat_map(|block| block.terminator.operands());
         let mut uses = self.insts().flat_map(|inst| &inst.operands).chain(at_ends);
         uses.any(|value| results.contains(value))
     }
@@ -130,6 +166,13 @@ pub struct Variable {
     pub scope: ScopeId,
     pub is_parameter: bool,
     pub span: Span,
+}
+
+impl Variable {
+    /// Whether it is a private variable that is unset until the function's own statements set it.
+    pub fn starts_unset(&self) -> bool {
+        self.space == AddressSpace::Private && self.global.is_none() && !self.is_parameter
+    }
 }
 
 #[derive(Clone, Debug)]

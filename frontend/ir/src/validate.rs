@@ -1,35 +1,109 @@
-//! Checks the promises that the front end makes to the planner.
+//! Checks the promises that a front end or a rewrite makes to the planner.
 
-use crate::{BlockId, Function, Inst, InstKind, Module, Scalar, Terminator, Type, Value};
+use std::fmt;
+use std::ops::Deref;
+use std::sync::Arc;
 
-/// A broken promise, which is a fault of the compiler and not of the program.
+use oclemu_source::Span;
+use rustc_hash::FxHashMap;
+
+use crate::cfg::{Dominators, Order};
+use crate::{
+    AtomicOp, BlockId, Collective, Function, ImageOp, Inst, InstKind, Module, Scalar, Terminator,
+    Type, Value, VariableId,
+};
+
+/// A module that has passed [`Module::validate`], which alone makes one. It cannot be changed.
+#[derive(Debug)]
+pub struct ValidModule(Module);
+
+impl Deref for ValidModule {
+    type Target = Module;
+
+    fn deref(&self) -> &Module {
+        &self.0
+    }
+}
+
+impl ValidModule {
+    /// A changed copy. Panics as [`Module::expect_valid`] does.
+    pub fn edit(&self, change: impl FnOnce(&mut Module)) -> Arc<Self> {
+        let mut module = self.0.clone();
+        change(&mut module);
+        module.expect_valid()
+    }
+}
+
+/// A broken promise.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invalid {
     pub function: String,
     pub block: BlockId,
+    /// Of the instruction, if one is at fault; else of the function.
+    pub span: Span,
     pub problem: String,
 }
 
+impl Invalid {
+    fn at(function: &Function, block: BlockId, problem: String) -> Self {
+        Self { function: function.name.clone(), block, span: function.span, problem }
+    }
+}
+
+impl fmt::Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "in {} of `{}`, {}", self.block, self.function, self.problem)
+    }
+}
+
+impl std::error::Error for Invalid {}
+
 impl Module {
     /// Checks that every handle is in range, every block is reachable, every value is defined once
-    /// before all its uses, and operands have the sizes that their instructions take.
-    pub fn validate(&self) -> Result<(), Invalid> {
-        self.functions.iter().try_for_each(|function| {
-            Validator::run(self, function).map_err(|(block, problem)| Invalid {
-                function: function.name.clone(),
-                block,
-                problem,
-            })
-        })
+    /// before all its uses, operands have the sizes that their instructions take, and no function
+    /// calls itself.
+    pub fn validate(self) -> Result<Arc<ValidModule>, Invalid> {
+        self.functions.iter().try_for_each(|function| self.validate_function(function))?;
+        self.callees_first().map_err(|id| {
+            Invalid::at(&self.functions[id.index()], BlockId(0), "it calls itself".into())
+        })?;
+        self.check_entry().map_err(|problem| Invalid {
+            function: self.kernel.name.clone(),
+            block: BlockId(0),
+            span: self.kernel.span,
+            problem,
+        })?;
+        Ok(Arc::new(ValidModule(self)))
+    }
+
+    /// For a module that oclemu has built itself. Panics if it is invalid, which is a bug of ours.
+    #[track_caller]
+    pub fn expect_valid(self) -> Arc<ValidModule> {
+        self.validate().unwrap_or_else(|invalid| panic!("invalid IR: {invalid}"))
+    }
+
+    /// The part of [`Self::validate`] that concerns one function, which may call the module's.
+    pub fn validate_function(&self, function: &Function) -> Result<(), Invalid> {
+        Validator::run(self, function)
+    }
+
+    fn check_entry(&self) -> Result<(), String> {
+        let entry = self.functions.get(self.entry.index()).ok_or("the kernel has no function")?;
+        let count = |ty| self.types.values(ty).map_or(1, |(_, count)| usize::from(count));
+        let values: usize = self.kernel.parameters.iter().map(|it| count(it.ty)).sum();
+        require(values == entry.parameters.len(), || "its parameters are not the kernel's".into())
     }
 }
 
 struct Validator<'a> {
     module: &'a Module,
     function: &'a Function,
-    /// The values whose definitions dominate the present instruction.
-    available: Vec<bool>,
-    defined: Vec<bool>,
+    dominators: Dominators,
+    /// The block of each value that has been defined so far.
+    homes: Vec<Option<BlockId>>,
+    constants: FxHashMap<Value, u64>,
+    block: BlockId,
+    span: Span,
 }
 
 fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), String> {
@@ -37,38 +111,43 @@ fn require(holds: bool, problem: impl FnOnce() -> String) -> Result<(), String> 
 }
 
 impl<'a> Validator<'a> {
-    fn run(module: &'a Module, function: &'a Function) -> Result<(), (BlockId, String)> {
-        let children = dominator_tree(function)?;
-        let unset = vec![false; function.values.len()];
-        let mut this = Self { module, function, available: unset.clone(), defined: unset };
-        this.define(&function.parameters).map_err(|problem| (BlockId(0), problem))?;
-        let mut pending = vec![(BlockId(0), true)];
-        while let Some((block, is_entering)) = pending.pop() {
-            if is_entering {
-                this.block(block).map_err(|problem| (block, problem))?;
-                pending.push((block, false));
-                pending.extend(children[block.index()].iter().map(|&child| (child, true)));
-            } else {
-                let results =
-                    function.blocks[block.index()].insts.iter().flat_map(|it| &it.results);
-                results.for_each(|value| this.available[value.index()] = false);
-            }
-        }
-        Ok(())
+    fn run(module: &'a Module, function: &'a Function) -> Result<(), Invalid> {
+        let order =
+            checked_order(function).map_err(|(block, it)| Invalid::at(function, block, it))?;
+        let mut this = Self {
+            module,
+            function,
+            dominators: Dominators::of(&order),
+            homes: vec![None; function.values.len()],
+            constants: FxHashMap::default(),
+            block: BlockId(0),
+            span: function.span,
+        };
+        this.define(&function.parameters).map_err(|it| Invalid::at(function, BlockId(0), it))?;
+        let prints = function.insts().any(|inst| inst.kind == InstKind::Printf);
+        // A block comes after those that dominate it.
+        order.blocks.iter().try_for_each(|&block| {
+            this.block = block;
+            this.check_block(prints)
+                .map_err(|it| Invalid { span: this.span, ..Invalid::at(function, block, it) })
+        })
     }
 
     fn define(&mut self, values: &[Value]) -> Result<(), String> {
         values.iter().try_for_each(|value| {
-            let is_new = self.defined.get(value.index()) == Some(&false);
+            let is_new = self.homes.get(value.index()) == Some(&None);
             require(is_new, || format!("{value} is defined twice, or has no type"))?;
-            (self.defined[value.index()], self.available[value.index()]) = (true, true);
+            self.homes[value.index()] = Some(self.block);
             Ok(())
         })
     }
 
     fn require_available(&self, values: &[Value]) -> Result<(), String> {
-        let missing = values.iter().find(|it| self.available.get(it.index()) != Some(&true));
-        missing.map_or(Ok(()), |value| Err(format!("{value} is used where it is not defined")))
+        values.iter().try_for_each(|value| {
+            let home = self.homes.get(value.index()).copied().flatten();
+            let is_available = home.is_some_and(|home| self.dominators.dominates(home, self.block));
+            require(is_available, || format!("{value} is used where it is not defined"))
+        })
     }
 
     /// Any type of the right size will do, but a `bool` is only itself.
@@ -80,130 +159,150 @@ impl<'a> Validator<'a> {
             .eq(types.into_iter().map(size))
     }
 
+    /// Whether these are the parts of one scalar or vector.
+    fn are_components(&self, values: &[Value], ty: Scalar) -> bool {
+        (1..=16).contains(&values.len())
+            && self.have_types(values, std::iter::repeat_n(ty, values.len()))
+    }
+
     fn returned_by(&self, function: &Function) -> impl Iterator<Item = Scalar> + use<> {
         let (scalar, count) =
             self.module.types.values(function.returns).unwrap_or((Scalar::Bool, 0));
         std::iter::repeat_n(scalar, count.into())
     }
 
-    fn block(&mut self, block: BlockId) -> Result<(), String> {
-        let block = &self.function.blocks[block.index()];
+    fn check_block(&mut self, keeps_constants: bool) -> Result<(), String> {
+        let block = &self.function.blocks[self.block.index()];
         for inst in &block.insts {
+            self.span = inst.span;
             self.require_available(&inst.operands)?;
             self.define(&inst.results)?;
             require(self.is_well_formed(inst), || format!("`{inst}` is ill-formed"))?;
+            if let (InstKind::Const(bits), true) = (inst.kind, keeps_constants) {
+                self.constants.insert(inst.results[0], bits);
+            }
         }
-        let (operands, types) = match &block.terminator {
-            Terminator::Jump(_) => return Ok(()),
-            Terminator::Branch { condition, .. } => {
-                (std::slice::from_ref(condition), vec![Scalar::Bool])
-            }
-            Terminator::Return(values) => {
-                (values.as_slice(), self.returned_by(self.function).collect())
-            }
-        };
+        self.span = block.span;
+        let operands = block.terminator.operands();
         self.require_available(operands)?;
-        require(self.have_types(operands, types), || {
-            format!("`{}` is ill-formed", block.terminator)
-        })
+        let fits = match block.terminator {
+            Terminator::Jump(_) => true,
+            Terminator::Branch { .. } => self.have_types(operands, [Scalar::Bool]),
+            Terminator::Return(_) => self.have_types(operands, self.returned_by(self.function)),
+        };
+        require(fits, || format!("`{}` is ill-formed", block.terminator))
     }
 
     fn is_well_formed(&self, inst: &Inst) -> bool {
-        const POINTER: Scalar = Scalar::U64;
+        use Scalar::{Bool, I32, U32, U64};
+        const POINTER: Scalar = U64;
         let (operands, results) = (inst.operands.as_slice(), inst.results.as_slice());
         let has_shape = |takes: &[Scalar], gives: &[Scalar]| {
             self.have_types(operands, takes.iter().copied())
                 && self.have_types(results, gives.iter().copied())
         };
-        let variable = |id: crate::VariableId| self.function.variables.get(id.index());
-        let is_stored = |id| {
-            variable(id)
-                .is_some_and(|it| it.global.is_none() && self.module.types[it.ty] != Type::Void)
+        let after_pointer = operands
+            .split_first()
+            .and_then(|(&first, rest)| self.have_types(&[first], [POINTER]).then_some(rest));
+        let is_stored = |id: VariableId| {
+            let variable = self.function.variables.get(id.index());
+            variable.is_some_and(|it| it.global.is_none() && self.module.types[it.ty] != Type::Void)
         };
         match inst.kind {
             InstKind::Const(bits) => {
                 matches!(results, [it] if bits & !self.function.values[it.index()].mask() == 0)
             }
             InstKind::Op(op, ty) => {
-                let takes: Vec<_> =
-                    (0..operands.len()).map(|index| op.operand(ty, index)).collect();
-                (1..=3).contains(&takes.len()) && has_shape(&takes, &[op.result(ty)])
+                let takes = [0, 1, 2].map(|index| op.operand(ty, index));
+                (1..=3).contains(&operands.len())
+                    && has_shape(&takes[..operands.len()], &[op.result(ty)])
             }
             InstKind::Inexact { ty, .. } => has_shape(&[ty], &[ty]),
+            InstKind::Query(query, axis) => axis < 3 && has_shape(&[], &[query.result()]),
             InstKind::VariableAddress(id) => is_stored(id) && has_shape(&[], &[POINTER]),
-            InstKind::Declare(id) => is_stored(id),
+            InstKind::Declare(id) => is_stored(id) && has_shape(&[], &[]),
             InstKind::GlobalAddress(id) => {
                 id.index() < self.module.globals.len() && has_shape(&[], &[POINTER])
             }
             InstKind::Offset { index, .. } => has_shape(&[POINTER, index], &[POINTER]),
+            InstKind::IsInSpace(_) => has_shape(&[POINTER], &[Bool]),
             InstKind::CheckSubscript { index, .. } => has_shape(&[index], &[]),
             InstKind::Load(access) => {
-                (1..=16).contains(&results.len())
-                    && has_shape(&[POINTER], &vec![access.ty; results.len()])
+                after_pointer == Some(&[]) && self.are_components(results, access.ty)
             }
             InstKind::Store(access) => {
-                let values = vec![access.ty; operands.len().saturating_sub(1)];
-                (1..=16).contains(&values.len())
-                    && has_shape(&[&[POINTER], &values[..]].concat(), &[])
+                after_pointer.is_some_and(|values| self.are_components(values, access.ty))
+                    && results.is_empty()
+            }
+            InstKind::Atomic { op, ty, .. } => {
+                let gives: &[_] = if op == AtomicOp::Store { &[] } else { &[ty] };
+                has_shape(&[POINTER, ty, ty, U32, U32], gives)
+            }
+            InstKind::Barrier(_) => has_shape(&[U32; 2], &[]),
+            InstKind::Fence => has_shape(&[U32; 3], &[]),
+            InstKind::Collective { kind, ty, .. } => match kind {
+                Collective::Reduce(_) | Collective::Read => has_shape(&[ty, U32], &[ty]),
+                Collective::InclusiveScan(_) => has_shape(&[ty], &[ty]),
+                Collective::ExclusiveScan(_) => has_shape(&[ty, ty], &[ty]),
+            },
+            InstKind::AsyncCopy { .. } => has_shape(&[U64; 6], &[U64]),
+            InstKind::WaitEvent => has_shape(&[U64], &[]),
+            InstKind::Image(op) => match op {
+                ImageOp::Sample { coordinate: at, channel } => {
+                    has_shape(&[POINTER, U32, at, at, at], &[channel; 4])
+                }
+                ImageOp::Read { channel } => has_shape(&[POINTER, I32, I32, I32], &[channel; 4]),
+                ImageOp::Write { channel: it } => {
+                    has_shape(&[POINTER, I32, I32, I32, it, it, it, it], &[])
+                }
+                ImageOp::Query(_) => has_shape(&[POINTER], &[I32]),
+            },
+            InstKind::Printf => {
+                after_pointer.is_some_and(|rest| self.are_printf_arguments(rest))
+                    && self.have_types(results, [I32])
             }
             InstKind::Call(id) => self.module.functions.get(id.index()).is_some_and(|callee| {
-                let takes: Vec<_> =
-                    callee.parameters.iter().map(|it| callee.values[it.index()]).collect();
-                has_shape(&takes, &self.returned_by(callee).collect::<Vec<_>>())
+                let takes = callee.parameters.iter().filter_map(|it| callee.values.get(it.index()));
+                self.have_types(operands, takes.copied())
+                    && self.have_types(results, self.returned_by(callee))
             }),
-            InstKind::Statement(scope) => scope.index() < self.function.scopes.len(),
-            _ => true,
+            // The debugger puts numbers of its own in place of the scope.
+            InstKind::Statement(_) => has_shape(&[], &[]),
         }
+    }
+
+    fn are_printf_arguments(&self, mut operands: &[Value]) -> bool {
+        while let [count, rest @ ..] = operands {
+            let count = self.constants.get(count).map_or(0, |&count| count as usize);
+            match rest.split_at_checked(count) {
+                Some((values @ [first, ..], later))
+                    if self.are_components(values, self.function.values[first.index()]) =>
+                {
+                    operands = later;
+                }
+                _ => return false,
+            }
+        }
+        true
     }
 }
 
-/// For each block, those that it dominates immediately (Cooper, Harvey and Kennedy's method).
-fn dominator_tree(function: &Function) -> Result<Vec<Vec<BlockId>>, (BlockId, String)> {
+/// The order of a function whose jumps all have a target, and whose blocks are all reached.
+fn checked_order(function: &Function) -> Result<Order, (BlockId, String)> {
     let count = function.blocks.len();
-    let mut predecessors = vec![Vec::new(); count];
-    let (mut postorder, mut is_seen) = (Vec::new(), vec![false; count]);
-    let mut pending = vec![(BlockId(0), true)];
-    while let Some((block, is_entering)) = pending.pop() {
-        if !is_entering {
-            postorder.push(block);
-        } else if !std::mem::replace(&mut is_seen[block.index()], true) {
-            pending.push((block, false));
-            for next in function.blocks[block.index()].terminator.successors() {
-                if !(1..count).contains(&next.index()) {
-                    return Err((block, format!("{next} cannot be jumped to")));
-                }
-                predecessors[next.index()].push(block);
-                pending.push((next, true));
-            }
+    if count == 0 {
+        return Err((BlockId(0), "there is no such block".into()));
+    }
+    for (id, block) in (0..).map(BlockId).zip(&function.blocks) {
+        if let Some(next) =
+            block.terminator.successors().find(|it| !(1..count).contains(&it.index()))
+        {
+            return Err((id, format!("{next} cannot be jumped to")));
         }
     }
-    if let Some(block) = is_seen.iter().position(|&is_seen| !is_seen) {
-        return Err((BlockId::new(block), "nothing reaches this block".into()));
+    let order = Order::of(function);
+    match (0..count).map(BlockId::new).find(|&block| !order.reaches(block)) {
+        Some(block) => Err((block, "nothing reaches this block".into())),
+        None => Ok(order),
     }
-
-    let mut rank = vec![0; count];
-    postorder.iter().enumerate().for_each(|(number, block)| rank[block.index()] = number);
-    let mut parents: Vec<Option<BlockId>> = vec![None; count];
-    parents[0] = Some(BlockId(0));
-    let mut has_changed = true;
-    while std::mem::take(&mut has_changed) {
-        for &block in postorder.iter().rev().skip(1) {
-            let meet = |mut a: BlockId, mut b: BlockId| {
-                while a != b {
-                    let lower = if rank[a.index()] < rank[b.index()] { &mut a } else { &mut b };
-                    *lower = parents[lower.index()].unwrap_or_default();
-                }
-                a
-            };
-            let known =
-                predecessors[block.index()].iter().filter(|it| parents[it.index()].is_some());
-            let parent = known.copied().reduce(meet);
-            has_changed |= std::mem::replace(&mut parents[block.index()], parent) != parent;
-        }
-    }
-    let mut children = vec![Vec::new(); count];
-    for (block, parent) in parents.into_iter().enumerate().skip(1) {
-        children[parent.unwrap_or_default().index()].push(BlockId::new(block));
-    }
-    Ok(children)
 }

@@ -39,7 +39,7 @@ fn expressions_see_the_names_and_macros_of_the_stop() {
         assert_eq!(expression.types.name(expression.ty), ty, "{text}");
         assert_eq!((expression.place, expression.has_effects), (place, has_effects), "{text}");
 
-        let mut module = program.module(0).as_ref().clone();
+        let mut module = oclemu_ir::Module::clone(&program.module(0));
         module.functions.extend(expression.functions);
         module.types = expression.types;
         module.validate().unwrap();

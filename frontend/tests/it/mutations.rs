@@ -66,7 +66,7 @@ fn mutate(text: &str, donor: &str, random: &mut Rng) -> String {
 }
 
 fn lower_all(program: &Program) {
-    (0..program.kernels().len()).for_each(|kernel| program.module(kernel).validate().unwrap());
+    (0..program.kernels().len()).for_each(|kernel| drop(program.module(kernel)));
     program.functions();
 }
 
@@ -110,7 +110,7 @@ fn mutated_expressions() {
             mutate(texts[random.usize(..texts.len())], texts[random.usize(..texts.len())], random);
         let _witness = Witness(&text);
         if let Ok(expression) = program.compile_expression(stop, &text) {
-            let mut module = module.as_ref().clone();
+            let mut module = oclemu_ir::Module::clone(&module);
             module.functions.extend(expression.functions);
             module.types = expression.types;
             module.validate().unwrap();

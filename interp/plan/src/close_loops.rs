@@ -3,9 +3,9 @@
 //! Work-items leave a loop at different times. Each takes its values along in a masked move, and
 //! the rest can go on overwriting the loop's registers.
 
+use oclemu_ir::cfg::{Cfg, LoopId};
 use oclemu_ir::{BlockId, Value};
 
-use crate::cfg::{Cfg, LoopId};
 use crate::graph::{Graph, Width};
 use crate::ssa::{Definitions, Reaching};
 use crate::{TooLarge, tidy};
@@ -45,7 +45,7 @@ pub fn close_loops(graph: &mut Graph, cfg: &Cfg) -> Result<(), TooLarge> {
 
 fn close_innermost(graph: &mut Graph, cfg: &Cfg) -> Result<bool, TooLarge> {
     graph.spend_on_each(8)?;
-    let homes = cfg.defining_blocks(graph);
+    let homes = graph.defining_blocks(&cfg.order);
     let left_loop = |value: Value, user: BlockId| {
         let home = cfg.loop_of((*homes.get(value.index())?)?)?;
         (!cfg.contains(home, user)).then_some(home)

@@ -6,9 +6,9 @@
 
 use std::collections::BTreeMap;
 
+use oclemu_ir::cfg::{Cfg, LoopId};
 use oclemu_ir::{AddressSpace, BlockId, ImageOp, Query, Value};
 
-use crate::cfg::{Cfg, LoopId};
 use crate::graph::{Fixed, Graph, Kind, Node};
 use crate::{Action, Effects, Settings, StepKind, TooLarge};
 

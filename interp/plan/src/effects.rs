@@ -1,8 +1,8 @@
 //! Sums up what a kernel may do.
 
+use oclemu_ir::cfg::{Cfg, Order};
 use oclemu_ir::{AddressSpace, ImageOp, Op, Value};
 
-use crate::cfg::{Cfg, Order};
 use crate::graph::{Expressions, Fixed, Graph, Kind, Node};
 use crate::{Action, Effects, Memory, StepKind};
 

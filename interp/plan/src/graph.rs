@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::ops::{Index, IndexMut};
 
+use oclemu_ir::cfg::{FlowGraph, Order};
 use oclemu_ir::{BlockId, GlobalId, Module, Op, Query, Scalar, Value, Values};
 use rustc_hash::FxHashMap;
 
@@ -192,6 +193,16 @@ impl IndexMut<BlockId> for Graph<'_> {
     }
 }
 
+impl FlowGraph for Graph<'_> {
+    fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    fn successors(&self, block: BlockId) -> impl DoubleEndedIterator<Item = BlockId> {
+        self[block].edges.iter().map(|edge| edge.to)
+    }
+}
+
 impl<'m> Graph<'m> {
     pub fn new(module: &'m Module, settings: Settings, work: usize) -> Self {
         Self {
@@ -284,6 +295,15 @@ impl<'m> Graph<'m> {
 
     pub fn value_count(&self) -> usize {
         self.values.len()
+    }
+
+    /// The block that defines each value; none for a fixed one.
+    pub fn defining_blocks(&self, order: &Order) -> Vec<Option<BlockId>> {
+        let mut blocks = vec![None; self.value_count()];
+        for &block in &order.blocks {
+            self[block].definitions().for_each(|value| blocks[value.index()] = Some(block));
+        }
+        blocks
     }
 
     pub fn slot(&self, object: ObjectId) -> &Slot {

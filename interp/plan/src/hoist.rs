@@ -1,8 +1,8 @@
 //! Moves pure nodes to where they run less often.
 
+use oclemu_ir::cfg::Cfg;
 use oclemu_ir::{BlockId, Query, Value};
 
-use crate::cfg::Cfg;
 use crate::graph::{Fixed, Graph, Kind, Node};
 use crate::{Effects, TooLarge, divergence};
 
@@ -46,7 +46,7 @@ fn is_same_in_every_batch(fixed: Fixed) -> bool {
 }
 
 pub fn hoist_out_of_loops(graph: &mut Graph, cfg: &Cfg) {
-    let mut homes = cfg.defining_blocks(graph);
+    let mut homes = graph.defining_blocks(&cfg.order);
     for &block in cfg.order.blocks.iter().filter(|&&block| cfg.loop_of(block).is_some()) {
         for node in std::mem::take(&mut graph[block].nodes) {
             let mut home = block;

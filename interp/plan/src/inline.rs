@@ -3,8 +3,8 @@
 use std::cell::OnceCell;
 
 use oclemu_ir::{
-    self as ir, Access, AddressSpace, BlockId, FunctionId, InstKind, Module, Op, Query, Scalar,
-    Terminator, Type, TypeId, Types, Value, Values,
+    self as ir, Access, BlockId, FunctionId, InstKind, Module, Op, Query, Scalar, Terminator, Type,
+    TypeId, Types, Value, Values,
 };
 use oclemu_source::Span;
 use rustc_hash::FxHashMap;
@@ -158,7 +158,9 @@ impl<'a, 'm> Copier<'a, 'm> {
             self.aliases.set(self.value(parameter), argument);
         }
         self.push_bare(Kind::Step(StepKind::Enter), site);
-        self.declare_the_undeclared(site);
+        for variable in crate::declarations::needed_at_entry(self.function, &self.graph.settings) {
+            self.push_bare(Kind::Declare(self.object(variable)), site);
+        }
         let blocks: Vec<_> =
             self.function.blocks.iter().map(|_| self.graph.new_block(site)).collect();
         self.graph[call.entry].edges.push(Edge::to(blocks[0]));
@@ -203,26 +205,6 @@ impl<'a, 'm> Copier<'a, 'm> {
         self.graph[block].nodes.push(Node::bare(Kind::Mark(Mark::Taken), site));
         self.graph[block].edges.push(Edge::to(target));
         block
-    }
-
-    /// Every call starts with its variables unset, also those that have no declaration.
-    fn declare_the_undeclared(&mut self, site: SiteId) {
-        let mut declared = vec![false; self.function.variables.len()];
-        for inst in self.function.insts() {
-            if let InstKind::Declare(variable) = inst.kind {
-                declared[variable.index()] = true;
-            }
-        }
-        for (index, variable) in self.function.variables.iter().enumerate() {
-            if !declared[index]
-                && !variable.is_parameter
-                && variable.global.is_none()
-                && variable.space == AddressSpace::Private
-            {
-                let kind = Kind::Declare(self.object(ir::VariableId::new(index)));
-                self.push_bare(kind, site);
-            }
-        }
     }
 
     fn copy_inst(&mut self, inst: &ir::Inst) {

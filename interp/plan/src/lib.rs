@@ -7,10 +7,12 @@
 //!
 //! Nothing that can give a finding is dropped, moved or speculated while its check is on.
 
+#![forbid(unsafe_code)]
+
 mod address;
 mod affine;
-mod cfg;
 mod close_loops;
+mod declarations;
 mod divergence;
 mod effects;
 mod fold;
@@ -30,7 +32,7 @@ mod unroll;
 
 pub use plan::*;
 
-use oclemu_ir::{Function, Module};
+use oclemu_ir::{Function, ValidModule};
 
 /// How closely the steps follow the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -101,7 +103,7 @@ pub enum TooLarge {
 /// than once, against this. Counting, unlike a clock, refuses the same kernels on every machine.
 pub const MAX_WORK: usize = 1 << 30;
 
-pub fn plan(module: &Module, settings: Settings, work: usize) -> Result<Plan, TooLarge> {
+pub fn plan(module: &ValidModule, settings: Settings, work: usize) -> Result<Plan, TooLarge> {
     let mut graph = inline::inline(module, settings, work)?;
     normalize::make_reducible(&mut graph)?;
     settle(&mut graph)?;

@@ -1,10 +1,10 @@
 //! Gives loops the shape that the later passes and the executor rely on.
 
+use oclemu_ir::cfg::{Cfg, Order};
 use oclemu_ir::{BlockId, Op, Scalar};
 use rustc_hash::FxHashSet;
 
 use crate::TooLarge;
-use crate::cfg::{Cfg, Order};
 use crate::graph::{Edge, Graph, Kind, Width};
 
 /// Gives each loop that `goto` or `switch` enters in several places a single header, which then

@@ -5,10 +5,10 @@
 
 use std::collections::BTreeMap;
 
+use oclemu_ir::cfg::{Dominators, Order};
 use oclemu_ir::{AddressSpace, BlockId, Value};
 use rustc_hash::FxHashMap;
 
-use crate::cfg::{Dominators, Order};
 use crate::graph::{Aliases, Fixed, Graph, Kind, Node, ObjectId, Width};
 use crate::ssa::{Definitions, Reaching};
 use crate::{Action, FrameId, Memory, TooLarge};

@@ -6,10 +6,10 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use oclemu_ir::cfg::Cfg;
 use oclemu_ir::{BlockId, Value};
 use rustc_hash::FxHashMap;
 
-use crate::cfg::Cfg;
 use crate::divergence::Divergence;
 use crate::graph::{Graph, Kind, Width};
 use crate::{Class, Register, StepKind};
@@ -91,7 +91,7 @@ impl Allocator<'_> {
 
     fn measure(&mut self, tests: &FxHashMap<BlockId, [Value; 2]>) {
         let (graph, cfg) = (self.graph, self.cfg);
-        let homes = cfg.defining_blocks(graph);
+        let homes = graph.defining_blocks(&cfg.order);
         let prologue = graph[BlockId(0)].nodes.iter().position(|node| node.kind == Kind::Body);
         let body = prologue.map_or(0, |nodes| self.positions[0].start + 2 * nodes as u32);
         for &block in &cfg.order.blocks {

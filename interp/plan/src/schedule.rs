@@ -1,9 +1,9 @@
 //! Lays the blocks out as steps, with moves in place of parameters.
 
+use oclemu_ir::cfg::Cfg;
 use oclemu_ir::{BlockId, Op, Scalar, Value};
 use rustc_hash::FxHashMap;
 
-use crate::cfg::Cfg;
 use crate::divergence::Divergence;
 use crate::graph::{Fixed, Graph, Kind, Node};
 use crate::registers::{self, Assignment};

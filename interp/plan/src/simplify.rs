@@ -1,9 +1,9 @@
 //! Folds constants and branches, and computes each pure expression once.
 
+use oclemu_ir::cfg::{Dominators, Order};
 use oclemu_ir::{BlockId, Op, Scalar, Value};
 use rustc_hash::FxHashMap;
 
-use crate::cfg::{Dominators, Order};
 use crate::graph::{Aliases, Expressions, Graph, Kind, Node, padded};
 use crate::{Mark, SiteId, StepKind, TooLarge, tidy};
 

@@ -5,11 +5,11 @@
 
 use std::hash::Hash;
 
+use oclemu_ir::cfg::Order;
 use oclemu_ir::{BlockId, Value};
 use rustc_hash::FxHashMap;
 
 use crate::TooLarge;
-use crate::cfg::Order;
 use crate::graph::{Graph, Width};
 
 pub trait Definitions {

@@ -1,9 +1,9 @@
 //! Removes what has no effect: dead nodes, needless parameters, empty and unreachable blocks.
 
+use oclemu_ir::cfg::Order;
 use oclemu_ir::{BlockId, Value};
 
 use crate::TooLarge;
-use crate::cfg::Order;
 use crate::graph::{Aliases, Edge, Graph};
 
 pub fn retain_parameters(graph: &mut Graph, keep: impl Fn(Value) -> bool) {

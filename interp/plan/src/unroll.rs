@@ -1,10 +1,10 @@
 //! Unrolls short loops with a constant count, so that the private arrays they index can be promoted.
 
+use oclemu_ir::cfg::{Cfg, Loop, LoopId};
 use oclemu_ir::{BlockId, Value};
 use rustc_hash::FxHashMap;
 
 use crate::TooLarge;
-use crate::cfg::{Cfg, Loop, LoopId};
 use crate::close_loops::close_loops;
 use crate::graph::{Expressions, Graph};
 use crate::normalize::shape_loops;

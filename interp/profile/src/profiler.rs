@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use oclemu_interp::words::counted;
 use oclemu_interp::{Execution, Launch, LaunchError, Options, Outcome, Purpose, run_metered};
-use oclemu_ir::{Module, Parameter};
+use oclemu_ir::{Parameter, ValidModule};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -46,7 +46,7 @@ struct State {
 }
 
 impl State {
-    fn kernel(&mut self, module: &Arc<Module>) -> &Arc<Mutex<KernelCounts>> {
+    fn kernel(&mut self, module: &Arc<ValidModule>) -> &Arc<Mutex<KernelCounts>> {
         let index = *self.indices.entry(Arc::as_ptr(module).addr()).or_insert_with(|| {
             self.kernels.push(Arc::new(KernelCounts::new(module.clone()).into()));
             self.kernels.len() - 1
@@ -89,7 +89,7 @@ impl Profiler {
     }
 
     /// Has a kernel's lines listed even if it is never launched.
-    pub fn include(&self, module: &Arc<Module>) {
+    pub fn include(&self, module: &Arc<ValidModule>) {
         self.state.lock().kernel(module);
     }
 

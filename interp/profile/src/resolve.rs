@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use oclemu_ir::{AddressSpace, Block, FunctionId, InstKind, Module, Terminator};
+use oclemu_ir::{AddressSpace, Block, FunctionId, InstKind, Terminator, ValidModule};
 use oclemu_source::{FileId, SourceMap, Span};
 use rustc_hash::FxHashMap;
 
@@ -36,14 +36,14 @@ pub(crate) struct AccessCounts {
 
 /// All that the launches of one kernel have counted.
 pub(crate) struct KernelCounts {
-    pub module: Arc<Module>,
+    pub module: Arc<ValidModule>,
     /// By function and block.
     pub blocks: Vec<Vec<BlockCounts>>,
     pub accesses: FxHashMap<AccessKey, AccessCounts>,
 }
 
 impl KernelCounts {
-    pub fn new(module: Arc<Module>) -> Self {
+    pub fn new(module: Arc<ValidModule>) -> Self {
         let zeros = |blocks: &[Block]| vec![BlockCounts::default(); blocks.len()];
         let blocks = module.functions.iter().map(|function| zeros(&function.blocks)).collect();
         Self { module, blocks, accesses: FxHashMap::default() }

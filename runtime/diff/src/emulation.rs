@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use oclemu_capture::Arguments;
 use oclemu_interp::{Argument, Buffer, Checks, Kernel, Launch, NdRange, Options, ProgramMemory};
-use oclemu_ir::{InstKind, Module};
+use oclemu_ir::{InstKind, ValidModule};
 
 use crate::Error;
 use crate::freedom::{Cause, Latitude, instructions};
@@ -17,7 +17,7 @@ const LEAST_TIME_LIMIT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub(crate) struct Emulation<'a> {
-    pub module: Arc<Module>,
+    pub module: Arc<ValidModule>,
     pub arguments: &'a Arguments,
     pub latitude: Latitude,
     pub options: Options,
@@ -48,7 +48,7 @@ impl Finished {
 
 impl<'a> Emulation<'a> {
     pub fn new(
-        module: Arc<Module>,
+        module: Arc<ValidModule>,
         arguments: &'a Arguments,
         latitude: Latitude,
         options: &Options,
@@ -82,7 +82,7 @@ impl<'a> Emulation<'a> {
         }
     }
 
-    pub fn launch(&self, module: Arc<Module>) -> Result<Launch, Error> {
+    pub fn launch(&self, module: Arc<ValidModule>) -> Result<Launch, Error> {
         let memory = ProgramMemory::fresh();
         let kernel = Kernel::new(module, memory);
         Ok(Launch { kernel, range: self.range(), arguments: self.arguments.restore()? })
@@ -97,10 +97,10 @@ impl<'a> Emulation<'a> {
     }
 
     pub fn run_with(&self, causes: &[Cause], run: u64) -> Result<Option<Finished>, Error> {
-        self.run(Arc::new(self.latitude.rewrite(&self.module, causes, run)))
+        self.run(self.latitude.rewrite(&self.module, causes, run))
     }
 
-    fn run(&self, module: Arc<Module>) -> Result<Option<Finished>, Error> {
+    fn run(&self, module: Arc<ValidModule>) -> Result<Option<Finished>, Error> {
         let launch = self.launch(module)?;
         let options = Options { control: Arc::default(), ..self.options.clone() };
         let outcome = oclemu_interp::run(&launch, &options)?;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use oclemu_capture::{Arguments, Capture, Image, Recording, SavedArgument};
 use oclemu_frontend::Program;
 use oclemu_interp::{Finding, Kind, Launch, Options};
-use oclemu_ir::{AtomicOp, InstKind, Module, Scalar, Type};
+use oclemu_ir::{AtomicOp, InstKind, Module, Scalar, Type, ValidModule};
 use oclemu_source::Span;
 
 use crate::device::{DeviceInfo, Job, Results, Worker, units_of};
@@ -69,7 +69,7 @@ impl<'a> Subject<'a> {
         Ok(Self { capture, program, emulation, outputs, tolerance, has_findings })
     }
 
-    pub(crate) fn module(&self) -> &Arc<Module> {
+    pub(crate) fn module(&self) -> &Arc<ValidModule> {
         &self.emulation.module
     }
 

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use oclemu_interp::Finding;
-use oclemu_ir::Module;
+use oclemu_ir::ValidModule;
 
 use crate::{Context, Record, Report, Suppressions};
 
 /// A function that gives the text of a finding, or nothing if it is silenced. The text offers no
 /// command to debug it.
 pub fn debugger_text(
-    module: Arc<Module>,
+    module: Arc<ValidModule>,
     made_up: Vec<String>,
     suppressions: Suppressions,
 ) -> impl Fn(&Finding) -> Option<String> + Send + Sync {

@@ -3,12 +3,12 @@
 //! A statement that can follow both its own line and another, as the test of a `while` does, is
 //! put under a test of a hidden variable that holds the last line.
 
-use oclemu_ir::{BlockId, Builder, Function, Inst, InstKind, Op, Scalar, TypeId, Values};
+use oclemu_ir::cfg::Order;
+use oclemu_ir::{BlockId, Builder, Function, Inst, InstKind, Op, Rewrite, Scalar, TypeId, Values};
 use oclemu_source::{FileId, SourceMap, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::edit::{Edit, editor};
-use super::flow::Flow;
+use super::edit::Edit;
 
 /// An instruction, or a block's terminator.
 type Position = (BlockId, usize);
@@ -19,17 +19,17 @@ fn is_statement(inst: &Inst) -> bool {
 }
 
 pub(super) fn keep_entries(mut function: Function, sources: &SourceMap, uint: TypeId) -> Function {
-    let flow = Flow::of(&function);
-    start_with_statement(&mut function, &flow);
-    let visits = visits(&function, &flow, sources);
+    let order = Order::of(&function);
+    start_with_statement(&mut function, &order);
+    let visits = visits(&function, &order, sources);
 
     let (mut dropped, mut tested) = (FxHashSet::default(), FxHashSet::default());
     let mut recorded = FxHashSet::default();
-    for &block in &flow.order {
+    for &block in &order.blocks {
         for (nth, &(index, line)) in visits[block.index()].iter().enumerate() {
             let before = match nth.checked_sub(1).map(|nth| visits[block.index()][nth]) {
                 Some((index, line)) => vec![((block, index), line)],
-                None => last_visits(block, &flow, &visits),
+                None => last_visits(block, &order, &visits),
             };
             match before.iter().filter(|visit| visit.1 == line).count() {
                 0 => {}
@@ -42,10 +42,10 @@ pub(super) fn keep_entries(mut function: Function, sources: &SourceMap, uint: Ty
         }
     }
 
-    let mut builder = editor(function);
+    let mut builder = Builder::resume(function);
     let last_line = builder.hidden_variable(uint, 4);
     let mut numbers = FxHashMap::default();
-    for &block in &flow.order {
+    for &block in &order.blocks {
         let lines: FxHashMap<_, _> = visits[block.index()].iter().copied().collect();
         builder.rewrite(block, |builder: &mut Builder, index, inst| {
             let Some(line) = lines.get(&index) else {
@@ -72,11 +72,11 @@ pub(super) fn keep_entries(mut function: Function, sources: &SourceMap, uint: Ty
 }
 
 /// Gives the entry block a statement, so that the function's first stop is in no loop.
-fn start_with_statement(function: &mut Function, flow: &Flow) {
+fn start_with_statement(function: &mut Function, order: &Order) {
     if function.blocks[0].insts.iter().any(is_statement) {
         return;
     }
-    let mut insts = flow.order.iter().flat_map(|block| &function.blocks[block.index()].insts);
+    let mut insts = order.blocks.iter().flat_map(|block| &function.blocks[block.index()].insts);
     let first = insts.find(|inst| is_statement(inst)).cloned().unwrap_or(Inst {
         kind: InstKind::Statement(Default::default()),
         operands: Values::new(),
@@ -87,11 +87,11 @@ fn start_with_statement(function: &mut Function, flow: &Flow) {
 }
 
 /// For each block, where it visits a line: at each statement, and at a jump that closes a loop.
-fn visits(function: &Function, flow: &Flow, sources: &SourceMap) -> Vec<Vec<(usize, Line)>> {
+fn visits(function: &Function, order: &Order, sources: &SourceMap) -> Vec<Vec<(usize, Line)>> {
     let of_block = |(id, block): (usize, &oclemu_ir::Block)| {
         let statements = block.insts.iter().enumerate().filter(|(_, inst)| is_statement(inst));
         let repeats = matches!(block.terminator,
-            oclemu_ir::Terminator::Jump(to) if flow.leads_back(BlockId::new(id), to));
+            oclemu_ir::Terminator::Jump(to) if order.is_back_edge(BlockId::new(id), to));
         let jump = (repeats && block.span != Span::NONE).then_some((block.insts.len(), block.span));
         let spans = statements.map(|(index, inst)| (index, inst.span));
         let mut visits: Vec<_> = spans.map(|(index, span)| (index, sources.line(span))).collect();
@@ -116,16 +116,16 @@ fn first_line_after(function: &Function, block: &oclemu_ir::Block, sources: &Sou
 /// The visits that can come just before `block`.
 fn last_visits(
     block: BlockId,
-    flow: &Flow,
+    order: &Order,
     visits: &[Vec<(usize, Line)>],
 ) -> Vec<(Position, Line)> {
     let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
-    let mut pending = flow.predecessors(block).to_vec();
+    let mut pending = Vec::from_iter(order.sources(block));
     while let Some(block) = pending.pop() {
         match visits[block.index()].last() {
             _ if !seen.insert(block) => {}
             Some(&(index, line)) => found.push(((block, index), line)),
-            None => pending.extend(flow.predecessors(block)),
+            None => pending.extend(order.sources(block)),
         }
     }
     found

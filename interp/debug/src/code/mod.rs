@@ -5,7 +5,6 @@
 //! keep what each call returned, and count the iterations of each loop.
 
 mod edit;
-mod flow;
 mod lines;
 pub(crate) mod printf;
 pub(crate) mod probe;
@@ -13,15 +12,15 @@ pub(crate) mod probe;
 use std::sync::Arc;
 
 use oclemu_frontend::{Expression, Program, Stop};
+use oclemu_ir::cfg::Order;
 use oclemu_ir::{
-    AddressSpace, BlockId, Builder, Function, FunctionId, Inst, InstKind, Module, Op, Scalar,
-    ScopeId, Type, TypeId, Types, VariableId,
+    AddressSpace, BlockId, Builder, Function, FunctionId, Inst, InstKind, Module, Op, Rewrite,
+    Scalar, ScopeId, Type, TypeId, Types, ValidModule, VariableId,
 };
 use oclemu_source::Span;
 use rustc_hash::FxHashMap;
 
-use edit::{Edit, access, editor};
-use flow::Flow;
+use edit::{Edit, access};
 
 use crate::protocol::Result;
 
@@ -56,8 +55,8 @@ pub(crate) enum Role {
 pub(crate) struct Code {
     pub program: Arc<Program>,
     /// As the front end made it. Its functions and variables keep their ids in `module`.
-    pub original: Arc<Module>,
-    pub module: Arc<Module>,
+    pub original: Arc<ValidModule>,
+    pub module: Arc<ValidModule>,
     pub spots: Vec<Spot>,
     /// Whether it uses the result of an atomic on memory that other groups can reach.
     pub reads_shared_atomics: bool,
@@ -74,7 +73,7 @@ impl std::ops::Index<SpotId> for Code {
 }
 
 impl Code {
-    pub fn new(program: Arc<Program>, original: Arc<Module>) -> Self {
+    pub fn new(program: Arc<Program>, original: Arc<ValidModule>) -> Self {
         let mut module = Module::clone(&original);
         let types = Arc::make_mut(&mut module.types);
         let (uint, ulong) =
@@ -91,14 +90,13 @@ impl Code {
         for (id, slot) in module.functions.iter_mut().enumerate() {
             let scopes = scopes_by_span(slot);
             let mut builder =
-                editor(lines::keep_entries(std::mem::take(slot), &module.sources, uint));
-            declare_at_entry(&mut builder);
+                Builder::resume(lines::keep_entries(std::mem::take(slot), &module.sources, uint));
             let counters = count_iterations(&mut builder, uint);
             let mut marker = Marker { code: &mut code, id: FunctionId::new(id), scopes, ulong };
             marker.mark(&mut builder, &counters, &module.types);
             *slot = builder.function;
         }
-        Self { module: Arc::new(module), ..code }
+        Self { module: module.expect_valid(), ..code }
     }
 
     /// Where a function starts.
@@ -152,10 +150,10 @@ pub(crate) fn sentence(message: String) -> String {
 
 /// The scope of each instruction is that of the statement before it.
 fn scopes_by_span(function: &Function) -> FxHashMap<Span, ScopeId> {
-    let flow = Flow::of(function);
+    let order = Order::of(function);
     let (mut scopes, mut at_end) = (FxHashMap::default(), vec![None; function.blocks.len()]);
-    for &id in &flow.order {
-        let inherited = flow.predecessors(id).iter().find_map(|block| at_end[block.index()]);
+    for &id in &order.blocks {
+        let inherited = order.sources(id).rev().find_map(|block| at_end[block.index()]);
         let (block, mut scope) = (&function.blocks[id.index()], inherited.unwrap_or_default());
         for inst in &block.insts {
             if let InstKind::Statement(own) = inst.kind {
@@ -169,39 +167,16 @@ fn scopes_by_span(function: &Function) -> FxHashMap<Span, ScopeId> {
     scopes
 }
 
-/// A variable can be looked at before its declaration is reached, and is unset then too.
-fn declare_at_entry(builder: &mut Builder) {
-    let variables = (0..).map(VariableId).zip(&builder.function.variables);
-    let own =
-        variables.filter(|(_, variable)| !variable.name.is_empty() && is_own_variable(variable));
-    let declarations: Vec<_> = own.map(|(id, _)| InstKind::Declare(id)).collect();
-    builder.rewrite(BlockId(0), |builder, index, inst| {
-        for &kind in declarations.iter().filter(|_| index == 0) {
-            builder.emit(kind, &[], &[]);
-        }
-        inst.into_iter().for_each(|inst| builder.push(inst));
-    });
-}
-
-/// Whether it is a private variable that only the function's own statements set.
-pub(crate) fn is_own_variable(variable: &oclemu_ir::Variable) -> bool {
-    variable.space == AddressSpace::Private && variable.global.is_none() && !variable.is_parameter
-}
-
 /// Adds a counter to each loop, and gives those around each block.
 fn count_iterations(builder: &mut Builder, uint: TypeId) -> Vec<Vec<VariableId>> {
-    let flow = Flow::of(&builder.function);
+    let order = Order::of(&builder.function);
     let mut around = vec![Vec::new(); builder.function.blocks.len()];
-    for &header in &flow.order {
-        let body = flow.loop_body(header);
-        if body.is_empty() {
-            continue;
-        }
+    for &header in order.blocks.iter().filter(|&&block| order.is_header(block)) {
         let counter = builder.hidden_variable(uint, 4);
-        body.iter().for_each(|block| around[block.index()].push(counter));
-        for &source in flow.predecessors(header) {
+        order.cycle_through(header).iter().for_each(|block| around[block.index()].push(counter));
+        for source in order.sources(header) {
             builder.block = source;
-            if flow.leads_back(source, header) {
+            if order.is_back_edge(source, header) {
                 let operands = [builder.get(counter), builder.constant(Scalar::U32, 1)];
                 let next = builder.op(Op::Add, Scalar::U32, &operands);
                 builder.set(counter, next);
@@ -223,7 +198,7 @@ struct Marker<'a> {
 
 impl Marker<'_> {
     fn mark(&mut self, builder: &mut Builder, counters: &[Vec<VariableId>], types: &Types) {
-        for block in Flow::of(&builder.function).order {
+        for block in Order::of(&builder.function).blocks {
             let counters: Arc<[_]> = counters[block.index()].as_slice().into();
             let end_span = builder.function.blocks[block.index()].span;
             builder.rewrite(block, |builder, _, inst| match inst {

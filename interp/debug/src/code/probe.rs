@@ -11,12 +11,12 @@ use oclemu_frontend::Expression;
 use oclemu_interp::NdRange;
 use oclemu_ir::{
     AddressSpace, AtomicOp, BlockId, Builder, FunctionId, Inst, InstKind, Module, Op, Parameter,
-    Qualifiers, Query, Scalar, Type, TypeId, Value,
+    Qualifiers, Query, Rewrite, Scalar, Type, TypeId, Value,
 };
 use oclemu_source::Span;
 use rustc_hash::FxHashMap;
 
-use super::edit::{Edit, access, editor};
+use super::edit::{Edit, access};
 use super::{Code, SpotId};
 use crate::protocol::{Access, Id, Result};
 use AddressSpace::{Generic, Global, Private};
@@ -223,7 +223,7 @@ impl Code {
             }
         }
         for (id, slot) in (0..).map(FunctionId).zip(&mut module.functions[..known]) {
-            let mut builder = editor(std::mem::take(slot));
+            let mut builder = Builder::resume(std::mem::take(slot));
             let extra = extra_parameters(&mut builder, id == module.entry);
             for block in (0..builder.function.blocks.len()).map(BlockId::new) {
                 builder.rewrite(block, |builder, index, inst| {

@@ -25,7 +25,7 @@ impl Engine {
     }
 
     fn bind_code(&self, location: &Location) -> Result<Binding, Missing> {
-        let only = self.loaded.as_ref().map(|loaded| &**loaded.launch.kernel.module());
+        let only = self.loaded.as_ref().map(|loaded| &***loaded.launch.kernel.module());
         let bindings = self.catalogs.iter().map(|catalog| {
             let found = catalog.find(location, only)?.into_iter().take(1);
             let bound = |found: catalog::Found| {

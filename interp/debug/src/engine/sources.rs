@@ -42,7 +42,7 @@ impl Engine {
 
     /// A source of some program; or else a file on disk, such as one of the host's.
     fn file(&self, name: Option<&str>) -> Result<SourceFile> {
-        let only = self.run.as_ref().map(|run| &*run.code().original);
+        let only = self.run.as_ref().map(|run| &**run.code().original);
         let files = |(index, catalog): (usize, &Rc<Catalog>)| {
             let files = catalog.files(name, only.filter(|_| index == 0))?;
             Ok(files.into_iter().map(|id| catalog.sources().file(id).clone()).collect())

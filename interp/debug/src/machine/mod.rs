@@ -204,7 +204,7 @@ impl Machine {
     }
 
     fn kernel(&self, module: Module) -> Arc<Kernel> {
-        Kernel::new(Arc::new(module), self.launch.kernel.memory().clone())
+        Kernel::new(module.expect_valid(), self.launch.kernel.memory().clone())
     }
 
     fn with_answers(&self, kernel: Arc<Kernel>, answers: &Arc<Storage>) -> Launch {

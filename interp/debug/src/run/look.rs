@@ -3,7 +3,7 @@
 use oclemu_ir::{ScopeId, Type, TypeId, VariableId, bits_from_bytes};
 
 use super::{Phase, Run};
-use crate::code::{SpotId, is_own_variable};
+use crate::code::SpotId;
 use crate::machine::View;
 use crate::protocol::{Context, Format, Frame, Id, Log, Memory, Result, Scope, Value, Variable};
 use crate::space::Seat;
@@ -30,7 +30,7 @@ impl Run {
         let mut used =
             expression.variables.iter().map(|id| &self.code().function(spot).variables[id.index()]);
         if let Some(variable) =
-            used.find(|variable| is_own_variable(variable) && !self.is_in_kernel(view))
+            used.find(|variable| variable.starts_unset() && !self.is_in_kernel(view))
         {
             return Err(format!(
                 "No symbol \"{}\" in current context: no work-item's frame is selected.",

@@ -9,11 +9,12 @@ mod order;
 mod rewriter;
 
 use std::fmt;
+use std::sync::Arc;
 
 use oclemu_frontend::BuildOptions;
 use oclemu_image::Layout;
 use oclemu_interp::NdRange;
-use oclemu_ir::{Collective, ImageOp, Inst, InstKind, Module, Op, Scalar};
+use oclemu_ir::{Collective, ImageOp, Inst, InstKind, Module, Op, Scalar, ValidModule};
 
 use rewriter::Rewriter;
 
@@ -138,13 +139,13 @@ impl Latitude {
 
     /// A copy of `module` that takes these freedoms. The first [`EXTREME_RUNS`] values of `run`
     /// each push every place the same way, and later ones choose for each place by that seed.
-    pub fn rewrite(&self, module: &Module, causes: &[Cause], run: u64) -> Module {
+    pub fn rewrite(&self, module: &Module, causes: &[Cause], run: u64) -> Arc<ValidModule> {
         let mut module = module.clone();
         let order =
             causes.contains(&Cause::AtomicOrder).then(|| order::Order::new(self, &module, run));
         let mut rng = fastrand::Rng::with_seed(run);
         for function in &mut module.functions {
-            *function = Rewriter::new(std::mem::take(function), self, run, &mut rng).rewrite(
+            *function = Rewriter::new(std::mem::take(function), self, run, &mut rng).replace_each(
                 |rewriter, inst| match (&order, inst.kind) {
                     (Some(order), InstKind::Query(..)) => order.permute(rewriter, inst),
                     _ => {
@@ -154,7 +155,7 @@ impl Latitude {
                 },
             );
         }
-        module
+        module.expect_valid()
     }
 }
 

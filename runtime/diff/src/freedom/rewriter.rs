@@ -1,6 +1,6 @@
 //! Replaces instructions, and builds the small computations that the freedoms share.
 
-use oclemu_ir::{BlockId, Builder, Function, Inst, InstKind, Op, Scalar, Value, Values};
+use oclemu_ir::{BlockId, Builder, Function, Inst, InstKind, Op, Rewrite, Scalar, Value, Values};
 
 use super::{Cause, EXTREME_RUNS, Latitude};
 
@@ -13,6 +13,12 @@ pub(super) struct Rewriter<'a> {
     definitions: Vec<Option<Inst>>,
     /// For each original value, whether it may become an operand of a sum somewhere else.
     travels: Vec<bool>,
+}
+
+impl Rewrite for Rewriter<'_> {
+    fn builder(&mut self) -> &mut Builder {
+        &mut self.code
+    }
 }
 
 impl<'a> Rewriter<'a> {
@@ -33,35 +39,25 @@ impl<'a> Rewriter<'a> {
                 inst.operands.iter().for_each(|it| travels[it.index()] |= passes_on(inst));
             }
         }
-        let code = Builder { span: function.span, function, block: BlockId(0) };
-        Self { code, latitude, run, rng, definitions, travels }
+        Self { code: Builder::resume(function), latitude, run, rng, definitions, travels }
     }
 
     /// Puts in place of each instruction the code that `replace` emits, which gives its results.
-    pub fn rewrite(mut self, replace: impl Fn(&mut Self, &Inst) -> Option<Values>) -> Function {
-        for block in 0..self.code.function.blocks.len() {
-            self.code.block = BlockId::new(block);
-            for inst in std::mem::take(&mut self.code.function.blocks[block].insts) {
-                self.code.span = inst.span;
-                let replacement = match replace(&mut self, &inst) {
-                    None => vec![inst],
-                    Some(values) => inst
-                        .results
-                        .iter()
-                        .zip(values)
-                        .map(|(&to, from)| self.copy(from, to))
-                        .collect(),
-                };
-                self.code.function.blocks[block].insts.extend(replacement);
-            }
+    pub fn replace_each(
+        mut self,
+        replace: impl Fn(&mut Self, &Inst) -> Option<Values>,
+    ) -> Function {
+        for block in (0..self.code.function.blocks.len()).map(BlockId::new) {
+            self.rewrite(block, |this, _, inst| {
+                let Some(inst) = inst else { return };
+                this.code.span = inst.span;
+                match replace(this, &inst) {
+                    Some(values) => this.code.substitute(&inst, &values),
+                    None => this.code.push(inst),
+                }
+            });
         }
         self.code.function
-    }
-
-    fn copy(&self, from: Value, to: Value) -> Inst {
-        let ty = self.code.type_of(to);
-        let (operands, results) = ([from][..].into(), [to][..].into());
-        Inst { kind: InstKind::Op(Op::cast(ty), ty), operands, results, span: self.code.span }
     }
 
     pub fn take_freedoms(&mut self, inst: &Inst, causes: &[Cause]) -> Option<Values> {
