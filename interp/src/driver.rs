@@ -79,7 +79,7 @@ fn pool(helpers: usize) -> Option<Arc<ThreadPool>> {
     if !pools.iter().any(|&(size, _)| size == helpers) {
         let builder = ThreadPoolBuilder::new()
             .num_threads(helpers)
-            .thread_name(|index| format!("oclemu-{index}"));
+            .thread_name(|index| format!("oclemu worker {index}"));
         pools.push((helpers, Arc::new(builder.build().ok()?)));
     }
     pools.iter().find(|&&(size, _)| size == helpers).map(|(_, pool)| pool.clone())
@@ -244,6 +244,7 @@ impl<'a> Driver<'a> {
             finished,
             positions: hang::positions(&unfinished),
             warnings: results.warnings,
+            footprints: execution.recorder.footprints(&execution.options.record),
         })
     }
 }

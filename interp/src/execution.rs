@@ -9,6 +9,7 @@ use oclemu_plan::{Class, Fidelity, Plan, Settings, SlotId};
 
 use crate::checks::race;
 use crate::code::{Code, Target};
+use crate::footprint::Recorder;
 use crate::memory::{Allocation, Allocations, Pointer, Tag, has_room_for};
 use crate::shape::Shape;
 use crate::validate::validate;
@@ -40,6 +41,7 @@ pub struct Execution {
     /// The lanes that private memory is interleaved over.
     pub(crate) private_lanes: u32,
     pub(crate) checks_unset: bool,
+    pub(crate) recorder: Recorder,
     pub(crate) warps: Warps,
     pub(crate) work_items_started: AtomicU64,
 }
@@ -74,7 +76,7 @@ impl Execution {
         let (shape, settings, plan) = choose_plan(launch, options, purpose)?;
         let target = Target { lanes: shape.lanes(), check_arithmetic: settings.check_arithmetic };
         let code = launch.kernel.code(settings, &plan, target)?;
-        let mut allocations = Allocations::new(launch, &plan)?;
+        let mut allocations = Allocations::new(launch, options, &plan)?;
         let races = race::prepare(&mut allocations, &shape, &plan, options);
         let checks_unset = options.checks.has(Kind::Uninitialized) || purpose == Purpose::Debug;
         if checks_unset {
@@ -98,6 +100,7 @@ impl Execution {
             local_copies,
             private_lanes,
             checks_unset,
+            recorder: Recorder::default(),
             work_items_started: 0.into(),
         };
         execution.check_room()?;
@@ -178,7 +181,18 @@ impl Execution {
         self.allocations.get(tag)
     }
 
-    /// Indexed by tag.
+    /// The allocation and the offset that a kernel's pointer value stands for. They differ only
+    /// for shared virtual memory.
+    #[inline(always)]
+    pub fn resolve(&self, address: u64) -> Pointer {
+        self.allocations.resolve(address)
+    }
+
+    /// The inverse of [`Self::resolve`].
+    pub fn address_of(&self, pointer: Pointer) -> u64 {
+        self.allocations.address_of(pointer)
+    }
+
     pub fn allocations(&self) -> &[Allocation] {
         &self.allocations.table
     }

@@ -55,10 +55,12 @@ impl Batch {
         })
     }
 
-    /// Writes set bytes for a lane, unseen by the checks. Returns false if they are out of bounds.
+    /// Writes set bytes for a lane, unseen by the checks. Returns false if they are out of bounds,
+    /// or in memory that the host has lent for reading.
     pub fn write(&mut self, lane: usize, pointer: Pointer, bytes: &[u8]) -> bool {
-        let is_inside =
-            self.execution.allocation(pointer.tag()).holds(pointer.offset(), bytes.len() as u64);
+        let allocation = self.execution.allocation(pointer.tag());
+        let is_inside = allocation.holds(pointer.offset(), bytes.len() as u64)
+            && allocation.storage().is_none_or(|(storage, _)| storage.is_writable());
         for (index, &byte) in bytes.iter().enumerate().filter(|_| is_inside) {
             self.write_value(lane, Pointer(pointer.0 + index as u64), 1, byte.into(), Shadow::SET);
         }

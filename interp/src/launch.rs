@@ -8,7 +8,7 @@ use std::time::Duration;
 use oclemu_ir::Permission;
 use oclemu_source::Span;
 
-use crate::{Checks, Finding, Kernel, Storage};
+use crate::{Checks, Finding, Footprint, Kernel, Storage};
 
 #[derive(Clone)]
 pub struct Launch {
@@ -50,7 +50,8 @@ impl NdRange {
 
 #[derive(Clone)]
 pub enum Argument {
-    /// The bytes of a scalar, vector or struct; for a sampler, its `CLK_` flags as a `uint`.
+    /// The bytes of a scalar, vector or struct; for a sampler, its `CLK_` flags as a `uint`; for a
+    /// pointer, an address in shared virtual memory.
     Value(Vec<u8>),
     Buffer(Buffer),
     Null,
@@ -81,6 +82,19 @@ impl Buffer {
     }
 }
 
+/// An allocation of shared virtual memory. Kernels reach it by the host's own addresses.
+#[derive(Clone)]
+pub struct SharedAllocation {
+    /// Where the host sees it. A replay may keep the bytes elsewhere.
+    pub address: u64,
+    pub size: u64,
+    /// `None` once it has been freed.
+    pub storage: Option<Arc<Storage>>,
+    pub permission: Permission,
+    /// Whether the launch was told of it, by an argument or by `clSetKernelExecInfo`.
+    pub is_listed: bool,
+}
+
 #[derive(Clone)]
 pub struct Options {
     pub checks: Checks,
@@ -94,6 +108,10 @@ pub struct Options {
     /// A power of two, up to 64.
     pub sub_group_size: u32,
     pub control: Arc<Control>,
+    /// The storages whose [`Footprint`] is wanted. Accesses to them take longer.
+    pub record: Vec<Arc<Storage>>,
+    /// The shared virtual memory that pointers may lead to. No two entries overlap.
+    pub shared: Vec<SharedAllocation>,
 }
 
 impl Default for Options {
@@ -106,6 +124,8 @@ impl Default for Options {
             groups: Vec::new(),
             sub_group_size: 32,
             control: Arc::default(),
+            record: Vec::new(),
+            shared: Vec::new(),
         }
     }
 }
@@ -128,6 +148,8 @@ pub struct Outcome {
     pub positions: Vec<Position>,
     /// What the user should know but is no finding, such as `printf` output that was cut.
     pub warnings: Vec<String>,
+    /// One for each storage in [`Options::record`].
+    pub footprints: Vec<Footprint>,
 }
 
 #[derive(Clone, Debug)]

@@ -10,6 +10,7 @@ mod driver;
 mod execution;
 mod finding;
 mod float_mode;
+mod footprint;
 mod inspect;
 mod kernel;
 mod kind;
@@ -26,12 +27,14 @@ pub use driver::{run, run_metered, run_observed};
 pub use execution::{Execution, Purpose};
 pub use finding::{Finding, Note, Overrun};
 pub use float_mode::DefaultFloatMode;
+pub use footprint::{Accessed, Footprint};
 pub use kernel::{Kernel, ProgramMemory};
 pub use kind::{Checks, Kind, Level};
 pub use launch::{
     Argument, Buffer, Control, Launch, LaunchError, NdRange, Options, Outcome, Position,
+    SharedAllocation,
 };
-pub use memory::{Allocation, Object, Pointer, Storage, Tag};
+pub use memory::{Allocation, Object, Owner, Pointer, Storage, Tag};
 pub use meter::{Meter, Passes, RegularAccess, UniformAccess};
 pub use observer::{Access, Flow, Observer, Touch};
 pub use oclemu_lanes::Mask;

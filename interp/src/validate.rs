@@ -93,6 +93,7 @@ fn fits(types: &Types, ty: TypeId, argument: &Argument) -> bool {
         }
         (Type::Pointer { .. }, Argument::Buffer(buffer)) => is_inside(buffer),
         (Type::Pointer { .. }, Argument::Null) => true,
+        (Type::Pointer { .. }, Argument::Value(address)) => address.len() == 8,
         (Type::Image(kind, _), Argument::Image(buffer, layout)) => {
             layout.kind == kind && is_inside(buffer) && layout.format.is_supported()
         }

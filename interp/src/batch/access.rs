@@ -77,10 +77,10 @@ impl Reach<'_> {
 
 impl MemoryInst {
     #[inline(always)]
-    pub fn pointer(&self, base: u64, index: i64) -> Pointer {
-        Pointer(base.wrapping_add_signed(
+    pub fn address(&self, base: u64, index: i64) -> u64 {
+        base.wrapping_add_signed(
             index.wrapping_mul(self.memory.scale).wrapping_add(self.memory.displacement),
-        ))
+        )
     }
 
     pub fn touch(&self) -> Touch {
@@ -97,6 +97,9 @@ impl Batch {
         };
         if self.gauge.0.is_some() {
             self.meter_reach(inst, &reach);
+        }
+        if reach.allocation.recorded.is_some() {
+            self.record(execution, inst, &reach);
         }
         if reach.is_judged(inst) || watcher.is_some() {
             self.run_finder.find(&reach.walk, &self.strand.active, &self.crew, &mut self.runs);
@@ -119,7 +122,18 @@ impl Batch {
             Action::Atomic { .. } => self.atomic_for_all(execution, inst, &reach),
         }
         if watcher.is_none() && inst.values[0].is_uniform() && inst.index.is_uniform() {
-            self.update_window(reach.tag);
+            self.open_window(reach.tag, reach.walk.start);
+        }
+    }
+
+    fn record(&mut self, execution: &Execution, inst: &MemoryInst, reach: &Reach) {
+        let start = reach.allocation.storage().map_or(0, |(_, start)| start);
+        let (site, tag, touch) = (self.site(), reach.tag, inst.touch());
+        let bytes = start + reach.lowest as usize..start + reach.end as usize;
+        if !self.recording.covers(site, tag, touch, bytes) {
+            self.run_finder.find(&reach.walk, &self.strand.active, &self.crew, &mut self.runs);
+            let access = Access { tag, site, touch, bytes: inst.bytes, runs: &self.runs };
+            self.recording.record(execution, &access);
         }
     }
 
@@ -129,6 +143,7 @@ impl Batch {
             let Reach { tag, allocation, end, .. } = *reach;
             allocation.storage().is_some()
                 && allocation.race.is_none()
+                && allocation.recorded.is_none()
                 && self.is_known_set(tag, allocation, end)
         });
         reach.map(|reach| self.load(execution, inst, &reach)).is_some()
@@ -207,7 +222,7 @@ impl Batch {
         pivot: i64,
         pattern: *const Pattern,
     ) -> Option<Reach<'a>> {
-        let pointer = inst.pointer(self.strand.get(inst.base, 0), pivot);
+        let pointer = execution.resolve(inst.address(self.strand.get(inst.base, 0), pivot));
         let (allocation, start, scale) =
             (execution.allocation(pointer.tag()), pointer.offset(), inst.memory.scale);
         let [min, max, bits] = if pattern.is_null() {
@@ -222,6 +237,7 @@ impl Batch {
         let (bytes, spread) = self.bytes_of(allocation);
         let is_sound = lowest >= 0
             && allocation.holds(highest, inst.bytes.into())
+            && allocation.is_listed
             && low_bits & inst.misalignment == 0
             && allocation.permission
                 != if inst.memory.action == Action::Load {

@@ -35,7 +35,7 @@ impl Batch {
                 std::array::from_fn(|index| self.get(step.operands[index], lane));
             let [to, from] = [(to, to_stride), (from, from_stride)].map(|(start, stride)| {
                 let stride = stride.wrapping_mul(element_size.into());
-                Elements { start: Pointer(start), stride, size: element_size, count }
+                Elements { start: self.execution.resolve(start), stride, size: element_size, count }
             });
             self.copy_elements(lane, to, from, watcher);
             let event = if event == 0 { self.next_event } else { event };

@@ -24,7 +24,8 @@ impl Batch {
         let mut sound: Vec<(Tag, Run)> = Vec::new();
         let mut spoiled = unsure;
         for lane in active.lanes() {
-            let pointer = inst.pointer(self.strand.get(inst.base, lane), self.index(inst, lane));
+            let pointer = execution
+                .resolve(inst.address(self.strand.get(inst.base, lane), self.index(inst, lane)));
             let verdict = self.check_access(
                 lane,
                 pointer,
@@ -120,6 +121,7 @@ impl Batch {
     ) {
         let access = Access { tag, site: self.site(), touch, bytes, runs };
         self.meter_access(&access);
+        self.recording.record(&self.execution, &access);
         if let Some(observer) = watcher {
             observer.access(self, &access);
         }

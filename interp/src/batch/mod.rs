@@ -35,6 +35,7 @@ use crate::checks::async_copy::Flights;
 use crate::checks::race::Races;
 use crate::checks::tally::Faults;
 use crate::checks::unset::Origins;
+use crate::footprint::Recording;
 use crate::memory::{Allocation, Arena, Home, Storage};
 use crate::shape::Crew;
 use crate::{Execution, Observer};
@@ -115,6 +116,7 @@ pub struct Batch {
     has_finishers: bool,
     next_event: u64,
 
+    recording: Recording,
     pub(crate) faults: Faults,
     pub(crate) origins: Origins,
     pub(crate) races: Races,
@@ -157,6 +159,7 @@ impl Batch {
             gauge: gauge::Loan::default(),
             has_finishers: false,
             next_event: 0,
+            recording: Recording::default(),
             faults: Faults::default(),
             origins: Origins::default(),
             races: Races::new(&execution),

@@ -4,8 +4,8 @@ use oclemu_plan::Step;
 use oclemu_printf::Argument;
 
 use super::Batch;
+use crate::Execution;
 use crate::driver::MAX_PRINTED;
-use crate::{Execution, Pointer};
 
 impl Batch {
     pub(super) fn printf(&mut self, execution: &Execution, step: &Step, arguments: u32) {
@@ -55,7 +55,7 @@ impl Batch {
     fn read_string(&self, lane: usize, pointer: u64) -> Option<Vec<u8>> {
         let mut text = Vec::new();
         loop {
-            let next = Pointer(pointer.wrapping_add(text.len() as u64));
+            let next = self.execution.resolve(pointer.wrapping_add(text.len() as u64));
             self.execution.allocation(next.tag()).holds(next.offset(), 1).then_some(())?;
             match self.read_value(lane, next, 1).0 {
                 0 => return Some(text),

@@ -8,8 +8,8 @@ use oclemu_lanes::{Active, CHUNK, MAX_CHUNKS, Mask};
 use oclemu_plan::{Step, StepKind};
 
 use super::{Batch, Exit};
+use crate::Execution;
 use crate::observer::Watcher;
-use crate::{Execution, Pointer};
 
 impl Batch {
     /// Returns the next step.
@@ -40,8 +40,9 @@ impl Batch {
             }
             StepKind::IsInSpace(space) => {
                 for lane in self.active().lanes() {
-                    let actual =
-                        execution.allocation(Pointer(self.get(step.operands[0], lane)).tag()).space;
+                    let actual = execution
+                        .allocation(execution.resolve(self.get(step.operands[0], lane)).tag())
+                        .space;
                     self.set(
                         step.results[0],
                         lane,

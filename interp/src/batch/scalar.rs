@@ -14,17 +14,48 @@ use crate::{Execution, Pointer, Tag, UniformAccess};
 /// The most links that run in one go.
 const MAX_CHAIN: u32 = 64;
 
+const WINDOWS: usize = 64;
+
 /// The bytes of an allocation that a link may read or write, as no check needs to see that.
 #[derive(Clone, Copy)]
 struct Window {
+    tag: Tag,
+    /// The kernel's address of the first byte, and ours.
+    address: u64,
     start: *mut u8,
     readable: u64,
     writable: u64,
 }
 
-/// One for each tag. They point into the batch, so a clone starts without.
-#[derive(Default)]
-pub struct Windows(Vec<Window>);
+/// A direct-mapped cache. The windows point into the batch, so a clone starts without.
+pub struct Windows {
+    slots: [Window; WINDOWS],
+    /// A bit for each slot that may be open.
+    open: u64,
+}
+
+impl Windows {
+    const CLOSED: Window =
+        Window { tag: Tag(0), address: 0, start: std::ptr::null_mut(), readable: 0, writable: 0 };
+
+    #[inline(always)]
+    fn slot(address: u64) -> usize {
+        let pointer = Pointer(address);
+        (if pointer.is_host_address() { (address >> 16) as usize } else { pointer.tag().index() })
+            % WINDOWS
+    }
+
+    /// Closes the window on a private or local allocation.
+    pub fn close(&mut self, tag: Tag) {
+        self.slots[tag.index() % WINDOWS] = Self::CLOSED;
+    }
+}
+
+impl Default for Windows {
+    fn default() -> Self {
+        Self { slots: [Self::CLOSED; WINDOWS], open: 0 }
+    }
+}
 
 impl Clone for Windows {
     fn clone(&self) -> Self {
@@ -50,31 +81,37 @@ impl Batch {
         }
     }
 
-    /// Follows a uniform access that no link could do, and anything that makes bytes unset.
-    pub(super) fn update_window(&mut self, tag: Tag) {
+    /// Follows a uniform access at this offset that no link could do.
+    pub(super) fn open_window(&mut self, tag: Tag, offset: i64) {
         let allocation = self.execution.allocation(tag);
-        let open =
-            if self.has_one_plain_copy(allocation) { self.known_set(tag, allocation) } else { 0 };
+        if !self.has_one_plain_copy(allocation) {
+            return;
+        }
+        let open = self.known_set(tag, allocation);
         let allowed = |forbidden| if allocation.permission == forbidden { 0 } else { open };
         let window = Window {
+            tag,
+            address: self.execution.address_of(Pointer::new(tag, 0)),
             start: self.bytes_of(allocation).0,
             readable: allowed(Permission::WriteOnly),
             writable: allowed(Permission::ReadOnly),
         };
-        if open > 0 && self.windows.0.len() <= tag.index() {
-            self.windows.0.resize(tag.index() + 1, Window { readable: 0, writable: 0, ..window });
-        }
-        if let Some(entry) = self.windows.0.get_mut(tag.index()) {
-            *entry = window;
-        }
+        let slot = Windows::slot(window.address.wrapping_add_signed(offset));
+        self.windows.slots[slot] = window;
+        self.windows.open |= 1 << slot;
     }
 
     pub(super) fn close_windows(&mut self) {
-        self.windows.0.clear();
+        let Windows { slots, open } = &mut self.windows;
+        while *open != 0 {
+            slots[open.trailing_zeros() as usize] = Windows::CLOSED;
+            *open &= *open - 1;
+        }
     }
 
     fn has_one_plain_copy(&self, allocation: &Allocation) -> bool {
         allocation.race.is_none()
+            && allocation.recorded.is_none()
             && match allocation.home {
                 Home::Nowhere | Home::Shared { .. } => true,
                 Home::Local { .. } => self.execution.shape.pack == 1,
@@ -170,11 +207,11 @@ unsafe fn transfer<T: Operand, I: Operand + Into<i64>, const STORE: bool, const 
         let Link { operands, constants: [scale, displacement], .. } = *link;
         let [base, index, addend] = operands.sources.map(|place| place.slot(file).read());
         let index: i64 = I::from_raw(index.wrapping_add(addend)).into();
-        let pointer =
-            Pointer(base.wrapping_add_signed(index.wrapping_mul(scale).wrapping_add(displacement)));
-        let (offset, size) = (pointer.offset() as u64, size_of::<T>() as u64);
+        let address =
+            base.wrapping_add_signed(index.wrapping_mul(scale).wrapping_add(displacement));
         let batch = &mut *context.cast::<Batch>();
-        let Some(&window) = batch.windows.0.get(pointer.tag().index()) else { return link };
+        let window = batch.windows.slots[Windows::slot(address)];
+        let (offset, size) = (address.wrapping_sub(window.address), size_of::<T>() as u64);
         if !offset.is_multiple_of(size)
             || offset >= if STORE { window.writable } else { window.readable } & !(size - 1)
         {
@@ -187,6 +224,7 @@ unsafe fn transfer<T: Operand, I: Operand + Into<i64>, const STORE: bool, const 
             else {
                 return link;
             };
+            let pointer = Pointer::new(window.tag, offset as i64);
             if !gauge.try_log(UniformAccess { step, census, pointer }) {
                 return link;
             }

@@ -73,14 +73,14 @@ impl Batch {
             _ if !self.execution.checks_unset => u64::MAX,
             Home::Nowhere => 0,
             Home::Shared { storage, offset } => storage.set_prefix().saturating_sub(*offset) as u64,
-            Home::Local { .. } | Home::Private { .. } => self.set_prefixes[tag.index()],
+            Home::Local { .. } | Home::Private { .. } => self.set_prefixes[tag.position()],
         })
     }
 
     /// Looks how far a private or local allocation is set by now. Each byte is passed once.
     pub(super) fn extend_set_prefix(&mut self, tag: Tag, allocation: &Allocation) {
         let Some(marks) = self.marks_of(allocation) else { return };
-        let known = self.set_prefixes[tag.index()] as usize;
+        let known = self.set_prefixes[tag.position()] as usize;
         let set_from = |start: usize, end: usize| {
             // SAFETY: the range lies in the batch's own marks, which nothing writes meanwhile.
             let marks = unsafe { std::slice::from_raw_parts(marks.add(start), end - start) };
@@ -106,7 +106,7 @@ impl Batch {
             }
             Home::Nowhere | Home::Shared { .. } => 0,
         };
-        self.set_prefixes[tag.index()] += more as u64;
+        self.set_prefixes[tag.position()] += more as u64;
     }
 
     /// Makes a private variable unset in the active lanes.
@@ -129,8 +129,8 @@ impl Batch {
             unsafe { store(marks, &walk, self.strand.active.chunks(), self.strand.file(), source) };
         }
         self.burn(allocation.size >> shift);
-        self.set_prefixes[tag.index()] = 0;
-        self.update_window(tag);
+        self.set_prefixes[tag.position()] = 0;
+        self.windows.close(tag);
     }
 
     /// Reads a value of 1, 2, 4 or 8 bytes.
@@ -180,7 +180,7 @@ impl Batch {
             match allocation.storage() {
                 _ if marks == 0 => {}
                 Some((storage, start)) => storage.note_unset(start + offset as usize),
-                None => self.set_prefixes[pointer.tag().index()] = 0,
+                None => self.set_prefixes[pointer.tag().position()] = 0,
             }
             if marks != 0 {
                 self.close_windows();

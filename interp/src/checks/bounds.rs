@@ -10,8 +10,9 @@ use super::names::Named;
 use super::race::Reach;
 use super::tally::Description;
 use super::unset::Shadow;
+use crate::memory::Absence;
 use crate::words::counted;
-use crate::{Argument, Batch, Kind, Note, Object, Overrun, Pointer, Tag, Touch};
+use crate::{Argument, Batch, Kind, Note, Object, Overrun, Owner, Pointer, Tag, Touch};
 
 pub struct Verdict {
     /// Whether the access is carried out.
@@ -51,9 +52,12 @@ impl Batch {
             Permission::ReadOnly if touch.writes() => (
                 Kind::ReadOnlyWrite,
                 allocation.space == AddressSpace::Global
-                    && allocation.storage().is_some_and(|(storage, _)| storage.is_owned()),
+                    && allocation
+                        .storage()
+                        .is_some_and(|(storage, _)| storage.owner() == Owner::Device),
             ),
             Permission::WriteOnly if touch.reads() => (Kind::WriteOnlyRead, true),
+            _ if !allocation.is_listed => (Kind::OutOfBounds, true),
             _ if pointer.offset() & misalignment != 0 => (Kind::Misaligned, true),
             _ => return Verdict { goes_ahead: true, is_clean: true },
         };
@@ -102,10 +106,28 @@ impl Batch {
                 }));
                 format!("{verb} `{source}` through a null pointer")
             }
-            Kind::OutOfBounds if allocation.size == 0 && !named.has_name() => format!(
-                "{verb} `{source}` through a pointer that leads to no object ({:#x})",
-                pointer.0
-            ),
+            Kind::OutOfBounds if allocation.object == Object::None => {
+                let target = match Absence::of(pointer.tag()) {
+                    Some(Absence::NotGiven) => "a buffer which this launch was not given",
+                    Some(Absence::Released) => "a buffer which has been released",
+                    None => "no object",
+                };
+                format!(
+                    "{verb} `{source}` through a pointer that leads to {target} ({:#x})",
+                    pointer.0
+                )
+            }
+            Kind::OutOfBounds
+                if matches!(allocation.object, Object::Shared(_))
+                    && allocation.storage().is_none() =>
+            {
+                format!("{verb} {part}, which has been freed")
+            }
+            Kind::OutOfBounds
+                if !allocation.is_listed && allocation.holds(offset, bytes.into()) =>
+            {
+                format!("{verb} {part}, which this launch was not told of")
+            }
             Kind::OutOfBounds if allocation.holds(offset, bytes.into()) => {
                 help.push(
                     "A pointer to a private variable is valid only until its function returns."

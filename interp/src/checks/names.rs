@@ -5,12 +5,13 @@ use oclemu_ir::{Type, TypeId};
 use oclemu_source::Span;
 
 use crate::words::counted;
-use crate::{Execution, Object, Tag};
+use crate::{Execution, Object, SharedAllocation, Tag};
 
 /// An allocation as the source knows it.
 pub struct Named {
     /// Empty if it has no name.
     name: String,
+    whole: String,
     pub declaration: Option<Span>,
     /// The type and size of an element, for an array or a buffer.
     element: Option<(TypeId, u64)>,
@@ -22,7 +23,19 @@ impl Named {
         let (module, allocation) = (execution.module(), execution.allocation(tag));
         let (name, ty, span) = match allocation.object {
             Object::None => {
-                return Self { name: String::new(), declaration: None, element: None, size: 0 };
+                let whole = "no object".into();
+                return Self {
+                    whole,
+                    name: String::new(),
+                    declaration: None,
+                    element: None,
+                    size: 0,
+                };
+            }
+            Object::Shared(index) => {
+                let SharedAllocation { address, size, .. } = execution.options.shared[index];
+                let whole = format!("the shared allocation at {address:#x}");
+                return Self { whole, name: String::new(), declaration: None, element: None, size };
             }
             Object::Global(id) => {
                 let global = execution.launch.kernel.global(id);
@@ -47,7 +60,8 @@ impl Named {
         let element = element
             .map(|element| (element, module.types.size(element)))
             .filter(|&(_, size)| size > 0);
-        Self { name: name.clone(), declaration: Some(span), element, size: allocation.size }
+        let whole = if name.is_empty() { "a temporary value".into() } else { format!("`{name}`") };
+        Self { whole, name: name.clone(), declaration: Some(span), element, size: allocation.size }
     }
 
     pub fn has_name(&self) -> bool {
@@ -56,7 +70,7 @@ impl Named {
 
     /// Such as `` `in` ``.
     pub fn whole(&self) -> String {
-        if self.has_name() { format!("`{}`", self.name) } else { "a temporary value".into() }
+        self.whole.clone()
     }
 
     /// What holds the byte at `offset`, such as `` `tile[3][15]` ``.
@@ -64,7 +78,7 @@ impl Named {
         let types = &execution.module().types;
         let (mut path, mut element) = (self.name.clone(), self.element);
         if !self.has_name() || element.is_none() {
-            return if (0..self.size as i64).contains(&offset) {
+            return if self.declaration.is_some() && (0..self.size as i64).contains(&offset) {
                 self.whole()
             } else {
                 format!("byte {offset} of {}", self.whole())

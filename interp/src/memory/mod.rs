@@ -2,15 +2,19 @@
 
 mod allocation;
 mod arena;
+mod identity;
 mod pointer;
 mod storage;
+mod table;
 
+pub(crate) use allocation::Home;
 pub use allocation::{Allocation, Object};
-pub(crate) use allocation::{Allocations, Home};
 pub(crate) use arena::Arena;
+pub(crate) use identity::Absence;
 pub use pointer::{Pointer, Tag};
-pub use storage::Storage;
 pub(crate) use storage::has_room_for;
+pub use storage::{Owner, Storage};
+pub(crate) use table::Allocations;
 
 /// The `size` bytes at `address`, zero-extended.
 ///

@@ -2,13 +2,21 @@
 //!
 //! The offset starts in the middle of its range, so a pointer can leave its allocation and return
 //! with plain 64-bit arithmetic. Every allocation counts as perfectly aligned.
+//!
+//! | tags | name |
+//! |---|---|
+//! | below 16 | nothing: such a value is null or a host address, which `Allocations::resolve` looks up |
+//! | from 16 | what a launch numbers itself: the program's globals, arguments and variables |
+//! | from 2^19 | a buffer of a host program, for as long as it lives |
+
+use std::ops::Range;
 
 use oclemu_ir::GlobalId;
 
 use crate::LaunchError;
 
 oclemu_ir::handles!(
-    /// Zero is null. The program's globals follow, then the kernel's arguments, then the variables.
+    /// Names an allocation.
     Tag
 );
 
@@ -16,18 +24,30 @@ const OFFSET_BITS: u32 = 44;
 const ORIGIN: i64 = 1 << (OFFSET_BITS - 1);
 
 impl Tag {
-    const COUNT: usize = 1 << (64 - OFFSET_BITS);
+    const FIRST_OF_LAUNCH: u32 = 16;
+    /// The last tag of all is kept for null less an offset.
+    pub(crate) const LASTING: Range<u32> = 1 << 19..(1 << (64 - OFFSET_BITS)) - 1;
 
     pub fn of_global(global: GlobalId) -> Self {
-        Self(1 + global.0)
+        Self::at_position(1 + global.index())
     }
 
-    /// The last tag is kept for null less an offset.
+    /// The tag of this entry in a launch's table.
+    pub(crate) fn at_position(position: usize) -> Self {
+        Self(Self::FIRST_OF_LAUNCH + position as u32)
+    }
+
+    /// The inverse of `at_position`. Other tags give a position beyond any table.
+    #[inline(always)]
+    pub(crate) fn position(self) -> usize {
+        self.0.wrapping_sub(Self::FIRST_OF_LAUNCH) as usize
+    }
+
     pub(crate) fn check_count(count: usize) -> Result<(), LaunchError> {
-        let limit = Self::COUNT - 2;
+        let limit = Self(Self::LASTING.start).position() - 1;
         if count > limit {
             return Err(LaunchError::Limit(format!(
-                "the kernel has {count} variables, and the limit is {limit}"
+                "the kernel has {count} variables and allocations, and the limit is {limit}"
             )));
         }
         Ok(())
@@ -55,5 +75,10 @@ impl Pointer {
     /// Whether it is null, give or take an offset.
     pub fn is_near_null(self) -> bool {
         (self.0 as i64).unsigned_abs() < 1 << 36
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_host_address(self) -> bool {
+        self.tag().0 < Tag::FIRST_OF_LAUNCH
     }
 }

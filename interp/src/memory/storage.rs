@@ -8,6 +8,8 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use super::Tag;
+use super::identity::Identity;
 use crate::LaunchError;
 use crate::words::counted;
 
@@ -52,10 +54,24 @@ fn no_room_for_marks(size: usize) -> LaunchError {
     ))
 }
 
+/// Whose memory a storage's bytes are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Owner {
+    Device,
+    /// The host has lent them.
+    Host,
+    /// The host has lent them for reading. They may lie in pages that cannot be written.
+    HostReadOnly,
+}
+
 pub struct Storage {
     start: *mut u8,
     len: usize,
-    owned: Option<Block>,
+    owner: Owner,
+    /// Holds the bytes if they are the device's.
+    _block: Option<Block>,
+    /// Absent if each launch may give the storage another address.
+    identity: OnceLock<Arc<Identity>>,
     /// A byte for each byte, zero where it is set. Made when first needed. If there is no memory
     /// for them then, they are *lost*: all bytes count as set, and launches that ask are refused.
     marks: OnceLock<Option<Block>>,
@@ -75,12 +91,17 @@ impl Storage {
     /// A storage that nothing has written. It reads as zero.
     pub fn unset(len: usize) -> Result<Arc<Self>, LaunchError> {
         let block = Block::zeroed(len)?;
-        Ok(Self::new(block.start, len, Some(block), 0))
+        Ok(Self::new(block.start, len, Owner::Device, Some(block), 0))
+    }
+
+    /// As [`Self::unset`], for a host program: kernels find it at the same address in every launch.
+    pub fn for_memory_object(len: usize) -> Result<Arc<Self>, LaunchError> {
+        Ok(Self::unset(len)?.with_identity())
     }
 
     pub fn zeroed(len: usize) -> Result<Arc<Self>, LaunchError> {
         let block = Block::zeroed(len)?;
-        Ok(Self::new(block.start, len, Some(block), len))
+        Ok(Self::new(block.start, len, Owner::Device, Some(block), len))
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Arc<Self>, LaunchError> {
@@ -94,14 +115,41 @@ impl Storage {
     /// # Safety
     /// `start` must be valid for `len` bytes for as long as the storage is used.
     pub unsafe fn from_host(start: *mut u8, len: usize) -> Arc<Self> {
-        Self::new(start, len, None, len)
+        Self::new(start, len, Owner::Host, None, len).with_identity()
     }
 
-    fn new(start: *mut u8, len: usize, owned: Option<Block>, set_prefix: usize) -> Arc<Self> {
-        Arc::new(Self { start, len, owned, marks: OnceLock::new(), set_prefix: set_prefix.into() })
+    /// As [`Self::from_host`], but neither kernels nor tools write it.
+    ///
+    /// # Safety
+    /// `start` must be readable for `len` bytes for as long as the storage is used.
+    pub unsafe fn from_host_read_only(start: *mut u8, len: usize) -> Arc<Self> {
+        Self::new(start, len, Owner::HostReadOnly, None, len).with_identity()
     }
 
-    /// A separate storage with the same bytes, set and unset alike.
+    fn with_identity(self: Arc<Self>) -> Arc<Self> {
+        self.identity.get_or_init(|| Arc::new(Identity::new()));
+        self
+    }
+
+    fn new(
+        start: *mut u8,
+        len: usize,
+        owner: Owner,
+        block: Option<Block>,
+        set_prefix: usize,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            start,
+            len,
+            owner,
+            _block: block,
+            identity: OnceLock::new(),
+            marks: OnceLock::new(),
+            set_prefix: set_prefix.into(),
+        })
+    }
+
+    /// A separate storage with the same bytes, set and unset alike, and the same addresses.
     pub fn duplicate(&self) -> Result<Arc<Self>, LaunchError> {
         let copy = Self::unset(self.len)?;
         // Every page is about to be written, and faulting in small ones would take most of the time.
@@ -114,7 +162,31 @@ impl Storage {
             };
         }
         copy.copy_from(0, self, 0, self.len);
+        self.identity.get().inspect(|&identity| _ = copy.identity.set(identity.clone()));
         Ok(copy)
+    }
+
+    pub fn owner(&self) -> Owner {
+        self.owner
+    }
+
+    /// Whether a kernel or a tool may write it.
+    pub fn is_writable(&self) -> bool {
+        self.owner != Owner::HostReadOnly
+    }
+
+    /// The lasting tag of each buffer or sub-buffer in it that a kernel has been given.
+    pub fn addresses(&self) -> Vec<(Range<usize>, Tag)> {
+        self.identity.get().map(|identity| identity.tags()).unwrap_or_default()
+    }
+
+    /// Gives a storage that has no lasting tags those of another, such as one that was captured.
+    pub fn set_addresses(&self, addresses: impl IntoIterator<Item = (Range<usize>, Tag)>) {
+        self.identity.get_or_init(|| Arc::new(Identity::restored(addresses)));
+    }
+
+    pub(super) fn tag(&self, window: Range<usize>) -> Option<Tag> {
+        self.identity.get()?.tag(window)
     }
 
     pub fn len(&self) -> usize {
@@ -271,11 +343,6 @@ impl Storage {
 
     fn has_lost_marks(&self) -> bool {
         matches!(self.marks.get(), Some(None))
-    }
-
-    /// False for the host's own memory.
-    pub(crate) fn is_owned(&self) -> bool {
-        self.owned.is_some()
     }
 
     /// Every byte before this is known to be set.

@@ -1,6 +1,8 @@
 //! Kernels that stress the planner and the executor, with results worked out in Rust.
 
 mod control_flow;
+mod footprints;
+mod identity;
 mod limits;
 mod memory;
 mod plans;

@@ -19,6 +19,15 @@ struct Idle;
 
 impl Observer for Idle {}
 
+pub fn storage_of(values: impl IntoIterator<Item = i32>) -> Arc<Storage> {
+    Storage::from_bytes(&Vec::from_iter(values.into_iter().flat_map(i32::to_le_bytes))).unwrap()
+}
+
+pub fn ints(storage: &Arc<Storage>) -> Vec<i32> {
+    let bytes = Buffer::whole(storage.clone()).to_vec();
+    bytes.as_chunks().0.iter().map(|&bytes| i32::from_le_bytes(bytes)).collect()
+}
+
 impl Trial {
     /// `out` has one element for each work-item.
     pub fn new(source: &str, global: &[u64], local: &[u64]) -> Self {
@@ -45,10 +54,8 @@ impl Trial {
     }
 
     pub fn launch(&self) -> Launch {
-        let buffer = |values: &Vec<i32>| {
-            let bytes: Vec<_> = values.iter().flat_map(|value| value.to_le_bytes()).collect();
-            Argument::Buffer(Buffer::whole(Storage::from_bytes(&bytes).unwrap()))
-        };
+        let buffer =
+            |values: &Vec<i32>| Argument::Buffer(Buffer::whole(storage_of(values.clone())));
         let arguments =
             [&vec![0; self.outputs]].into_iter().chain(&self.others).map(buffer).collect();
         Launch { kernel: self.kernel.clone(), range: self.range, arguments }
@@ -69,15 +76,7 @@ impl Trial {
                     }
                 };
                 let Argument::Buffer(out) = &launch.arguments[0] else { unreachable!() };
-                (
-                    outcome,
-                    out.to_vec()
-                        .as_chunks()
-                        .0
-                        .iter()
-                        .map(|&bytes| i32::from_le_bytes(bytes))
-                        .collect(),
-                )
+                (outcome, ints(&out.storage))
             },
         )
     }

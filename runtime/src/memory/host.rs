@@ -21,9 +21,10 @@ impl HostPointer {
         NonNull::new(start).map(Self)
     }
 
-    pub(super) fn as_storage(self, size: usize) -> Arc<Storage> {
+    pub(super) fn as_storage(self, size: usize, is_read_only: bool) -> Arc<Storage> {
+        let over = if is_read_only { Storage::from_host_read_only } else { Storage::from_host };
         // SAFETY: by the contract of `new`.
-        unsafe { Storage::from_host(self.0.as_ptr(), size) }
+        unsafe { over(self.0.as_ptr(), size) }
     }
 
     /// Copies from the host. The two may overlap, as a buffer may live in the host's memory.

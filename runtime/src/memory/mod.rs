@@ -72,11 +72,12 @@ impl Object for Memory {
 }
 
 impl Allocation {
-    fn new(size: usize, host: Option<HostPointer>) -> Result<Arc<Self>> {
+    fn new(size: usize, host: Option<HostPointer>, flags: cl_mem_flags) -> Result<Arc<Self>> {
         let code = CL_MEM_OBJECT_ALLOCATION_FAILURE;
         let storage = match host {
-            Some(host) => host.as_storage(size),
-            None => Storage::unset(size).map_err(|error| Error::from(error).with_code(code))?,
+            Some(host) => host.as_storage(size, flags & CL_MEM_READ_ONLY != 0),
+            None => Storage::for_memory_object(size)
+                .map_err(|error| Error::from(error).with_code(code))?,
         };
         let in_use = BYTES_IN_USE.fetch_add(size as u64, Relaxed);
         let allocation = Self {
@@ -135,7 +136,7 @@ impl Request {
         Ok(Arc::new(Memory {
             destructors: Destructors::default(),
             handle: Handle::default(),
-            allocation: Allocation::new(size, self.backing())?,
+            allocation: Allocation::new(size, self.backing(), self.flags)?,
             context: self.context,
             flags: if self.flags == 0 { CL_MEM_READ_WRITE } else { self.flags },
             properties: self.properties,

@@ -178,14 +178,16 @@ impl Machine {
 
     /// The addresses at which the kernel can reach some bytes of a storage.
     pub fn aliases(&self, storage: &Weak<Storage>, bytes: &Range<usize>) -> Vec<Range<u64>> {
-        let addresses = |(tag, allocation): (Tag, &oclemu_interp::Allocation)| {
+        let addresses = |allocation: &oclemu_interp::Allocation| {
             let (_, start) =
                 allocation.storage().filter(|(own, _)| Arc::as_ptr(own) == storage.as_ptr())?;
-            let first = Pointer::new(tag, bytes.start as i64 - start as i64).0;
+            let first = self
+                .execution
+                .address_of(Pointer::new(allocation.tag, bytes.start as i64 - start as i64));
             (bytes.start < start + allocation.size as usize && start < bytes.end)
                 .then(|| first..first + bytes.len() as u64)
         };
-        (0..).map(Tag).zip(self.execution.allocations()).filter_map(addresses).collect()
+        self.execution.allocations().iter().filter_map(addresses).collect()
     }
 
     pub fn with_tripwires(&self, tripwires: &[Tripwire], flags: &Arc<Storage>) -> Launch {

@@ -120,11 +120,16 @@ impl<'a> View<'a> {
 
     /// The allocation that an address belongs to, even if it lies outside it.
     pub fn region(&self, address: u64) -> Option<Region<'a>> {
-        let (execution, module, tag) =
-            (&self.machine.execution, &self.machine.code.module, Pointer(address).tag());
+        let (execution, module, tag) = (
+            &self.machine.execution,
+            &self.machine.code.module,
+            self.machine.execution.resolve(address).tag(),
+        );
         let allocation = execution.allocation(tag);
+        static UNNAMED: String = String::new();
         let (name, function) = match allocation.object {
             Object::None => return None,
+            Object::Shared(_) => (&UNNAMED, None),
             Object::Global(id) => (&module.globals[id.index()].name, None),
             Object::Argument(index) => (&module.kernel.parameters[index].name, None),
             Object::Variable(slot) => {
@@ -138,7 +143,7 @@ impl<'a> View<'a> {
         let name = if name.is_empty() { "unnamed" } else { name };
         Some(Region {
             name,
-            start: Pointer::new(tag, 0).0,
+            start: execution.address_of(Pointer::new(tag, 0)),
             size: allocation.size,
             space: allocation.space,
             function,
@@ -147,7 +152,7 @@ impl<'a> View<'a> {
 
     /// As many of the bytes as lie in the allocation.
     pub fn read(&self, address: u64, size: u64) -> Memory {
-        let pointer = Pointer(address);
+        let pointer = self.machine.execution.resolve(address);
         let allocation = self.machine.execution.allocation(pointer.tag());
         let Ok(offset) = u64::try_from(pointer.offset()) else { return Memory::default() };
         let size = size.min(allocation.size.saturating_sub(offset)) as usize;

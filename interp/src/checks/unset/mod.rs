@@ -181,7 +181,7 @@ impl Batch {
                     (Object::None, _) => {
                         ("a work-item that took no part in the exchange".into(), String::new())
                     }
-                    _ if !named.has_name() => (
+                    (Object::Variable(_), _) if !named.has_name() => (
                         "a function that returned no value".into(),
                         "the value is born here".into(),
                     ),
