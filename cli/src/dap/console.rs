@@ -37,7 +37,7 @@ impl Adapter {
             return self.command(text, context);
         }
         // `n` and `i` are commands, but more often variables: a name that is in scope comes first.
-        let is_command = debug::is_command(text);
+        let is_command = self.console.is_command(text);
         if !is_command || self.starts_with_known_name(text, context) {
             let value = self.value_of(text, context, format, true);
             if value.is_ok() || !is_command {
@@ -133,7 +133,7 @@ impl Adapter {
             let length = line[start..].encode_utf16().count();
             words.into_iter().map(move |word| (word, length))
         };
-        let is_command = typed.contains(' ') && debug::is_command(&typed);
+        let is_command = typed.contains(' ') && self.console.is_command(&typed);
         let as_expression = targets("print ").filter(|_| !is_command);
         let end = first + typed.encode_utf16().count();
         let target = |(label, length): (String, usize)| {

@@ -143,7 +143,7 @@ impl Adapter {
             self.client.say("-x, --ex and --batch have no effect here. Try \"source FILE\".\n");
         }
         // The numbers of an earlier engine's breakpoints mean nothing to this one.
-        self.console.scripts = Default::default();
+        self.console.scripts.reset();
         self.break_at(if self.launch.no_debug { &[] } else { &args.breakpoints });
         Ok(())
     }

@@ -23,6 +23,7 @@ pub enum Topic {
     Stopping,
     Moving,
     Looking,
+    Scripts,
     Other,
 }
 
@@ -154,7 +155,7 @@ after one that moves the program are left out.
     "Turn off some breakpoints, or all.
   disable 1 3-5";
 
-    Stopping ["delete", "d"], "[N | N-M]...", Nothing, Never, breakpoints::delete,
+    Stopping ["delete", "d", "de"], "[N | N-M]...", Nothing, Never, breakpoints::delete,
     "Delete some breakpoints, or all.
   delete 2";
 
@@ -311,13 +312,55 @@ Formats are those of print, and s for a string. Sizes are b, h, w and g: 1, 2, 4
     "List the commands, or explain one.
   help break";
 
-    Other ["echo"], "TEXT", Nothing, Never, values::echo,
+    Scripts ["echo"], "TEXT", Nothing, Never, values::echo,
     "Print text; \\n ends the line.
   echo after the loop\\n";
 
-    Other ["source"], "FILE", Nothing, Never, scripts::source,
+    Scripts ["source"], "FILE", Nothing, Never, scripts::source,
     "Run the commands in a file.
   source breakpoints.gdb";
+
+    Scripts ["if"], "EXPRESSION", Expression, Never, scripts::open_if,
+    "Run the lines up to `else` or `end` if an expression is true.
+  if sum > 100
+  print i
+  else
+  continue
+  end";
+
+    Scripts ["while"], "EXPRESSION", Expression, Never, scripts::open_while,
+    "Repeat the lines up to `end` while an expression is true.
+A command that fails ends the loop, as does Ctrl-C.
+  set $i = 0
+  while $i < 4
+  print tile[$i]
+  set $i++
+  end";
+
+    Scripts ["loop_break"], "", Nothing, Never, |shell, _| scripts::leave_loop(shell, true),
+    "Leave the innermost `while`.";
+
+    Scripts ["loop_continue"], "", Nothing, Never, |shell, _| scripts::leave_loop(shell, false),
+    "Start the next turn of the innermost `while`.";
+
+    Scripts ["define"], "NAME", Nothing, Never, scripts::define,
+    "Make a command of the lines up to `end`.
+Its arguments are $arg0, $arg1 and so on, and $argc counts them.
+  define row
+  print tile[$arg0][0]@16
+  end";
+
+    Scripts ["document"], "NAME", Nothing, Never, scripts::document,
+    "Give one of your commands its help, on the lines up to `end`.";
+
+    Scripts ["show"], "user [NAME]", Nothing, Never, scripts::show,
+    "Show the commands that you have defined.";
+
+    Scripts ["else"], "", Nothing, Never, |_, _| bail!("This \"else\" belongs to no \"if\"."),
+    "Start the lines that an `if` runs when its expression is false.";
+
+    Scripts ["end"], "", Nothing, Never, |_, _| bail!("This \"end\" belongs to no block."),
+    "End the lines of `if`, `while`, `define`, `document` or `commands`.";
 
     Other ["record"], "", Nothing, Never, running::record,
     "Not needed: every launch can be run backwards.";
@@ -351,7 +394,6 @@ const MISSING: &[(&[&str], &str)] = &[
     (&["thread"], "Choose a work-item with \"item X,Y,Z\"."),
     (&["stepi", "si", "nexti", "ni", "disassemble"], "A kernel has no machine code here."),
     (&["jump", "return"], "Go back with \"reverse-step\", or use \"set var\"."),
-    (&["if", "else", "while", "define"], "A breakpoint takes a condition, and \"commands\"."),
 ];
 
 fn quit(shell: &mut Shell, _: &str) -> Result<()> {

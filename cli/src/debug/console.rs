@@ -1,11 +1,13 @@
 //! Carries out prompt commands, and keeps what gdb keeps between them.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, bail};
 use oclemu_debug::Session;
 use oclemu_debug::protocol::{Call, Context, Format, Source, Value};
 
 use super::commands::{self, COMMANDS};
-use super::scripts::Scripts;
+use super::scripts::{self, Entry, Scripts};
 
 /// What follows a command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +26,7 @@ pub struct Console {
     /// The values `$1`, `$2` and so on.
     pub(super) history: Vec<Value>,
     /// The user's `$name` variables.
-    pub(super) convenience: Vec<(String, Value)>,
+    pub(super) convenience: HashMap<String, Value>,
     pub(super) displays: Vec<Display>,
     pub(super) displays_made: u32,
     pub(super) listing: Option<Listing>,
@@ -68,22 +70,28 @@ impl Console {
         self.carry_out(session, line.trim(), out)
     }
 
-    /// Executes the next line of a sourced file or of a breakpoint's commands, if one waits.
+    /// Executes the next line of a script, if one waits.
     pub fn execute_waiting(&mut self, session: &Session, out: &mut String) -> Result<Flow> {
-        let Some(line) = self.scripts.take() else { return Ok(Flow::Done) };
         // An empty line still repeats what the user typed.
         let repeat = std::mem::take(&mut self.repeat);
-        let flow = self.carry_out(session, line.trim(), out);
+        let flow = match self.scripts.take() {
+            Some(Entry::Line(line)) => self.carry_out(session, line.trim(), out),
+            Some(Entry::While(turn)) => {
+                scripts::repeat(&mut self.shell(session, out), turn).map(|()| Flow::Done)
+            }
+            None => Ok(Flow::Done),
+        };
         self.repeat = repeat;
-        if self.scripts.has_ended() {
-            self.scripts.close_list();
+        if flow.is_err() {
+            self.scripts.failed();
         }
-        flow
+        let ended = if self.scripts.has_ended() { self.scripts.end_input() } else { Ok(()) };
+        flow.and_then(|flow| ended.map(|()| flow))
     }
 
     fn carry_out(&mut self, session: &Session, line: &str, out: &mut String) -> Result<Flow> {
         if self.scripts.is_collecting() {
-            return self.scripts.collect(line).map(|()| Flow::Done);
+            return scripts::collect(&mut self.shell(session, out), line).map(|()| Flow::Done);
         }
         let line = if line.is_empty() { self.repeat.clone() } else { line.into() };
         self.repeat.clear();
@@ -91,6 +99,10 @@ impl Console {
             return Ok(Flow::Done);
         }
         let (word, arguments) = commands::split_word(&line);
+        if self.scripts.is_defined(word) {
+            self.repeat.clone_from(&line);
+            return self.scripts.call(word, arguments).map(|()| Flow::Done);
+        }
         let command = commands::find(COMMANDS, word, "")?;
         self.repeat = command.repeat.line(word, &line).into();
         let mut shell = self.shell(session, out);
@@ -99,6 +111,12 @@ impl Console {
             shell.console.scripts.moved();
         }
         Ok(shell.flow)
+    }
+
+    /// Whether a line starts with the name of a command.
+    pub fn is_command(&self, line: &str) -> bool {
+        let word = commands::split_word(line.trim()).0;
+        self.scripts.is_defined(word) || commands::find(COMMANDS, word, "").is_ok()
     }
 
     pub fn has_displays(&self) -> bool {
@@ -156,8 +174,11 @@ impl Shell<'_> {
         let found = match (name, name.parse::<usize>()) {
             ("" | "$", _) => history.iter().rev().nth(name.len()),
             (_, Ok(number)) => history.get(number.wrapping_sub(1)),
-            _ => match convenience.iter().rfind(|(known, _)| known == name) {
-                Some((_, value)) => Some(value),
+            _ => match convenience.get(name) {
+                Some(value) => Some(value),
+                None if name.strip_prefix("arg").is_some_and(|it| it.parse::<u32>().is_ok()) => {
+                    bail!("Missing argument {} in user function.", &name[3..])
+                }
                 None => bail!("${name} has no value. Give it one with \"set ${name} = ...\"."),
             },
         };

@@ -12,6 +12,11 @@ pub fn help(shell: &mut Shell, text: &str) -> Result<()> {
         return Ok(());
     }
     let (word, rest) = commands::split_word(text);
+    if let Some(defined) = shell.console.scripts.defined.get(word) {
+        let text = defined.help.join("\n");
+        shell.say(if text.is_empty() { "User-defined." } else { &text });
+        return Ok(());
+    }
     let command = commands::find(COMMANDS, word, "")?;
     match command.takes {
         Takes::Commands(table) if !rest.is_empty() => {
@@ -26,7 +31,7 @@ pub fn help(shell: &mut Shell, text: &str) -> Result<()> {
 }
 
 fn overview(shell: &mut Shell) {
-    for topic in [Topic::Stopping, Topic::Moving, Topic::Looking, Topic::Other] {
+    for topic in [Topic::Stopping, Topic::Moving, Topic::Looking, Topic::Scripts, Topic::Other] {
         shell.say(format_args!("{BOLD}{topic:?}{BOLD:#}"));
         for command in COMMANDS.iter().filter(|command| command.topic == topic) {
             summarise(shell, "", command);

@@ -146,11 +146,6 @@ fn host(
     Ok(Target::Host(oclemu_debug::Host { command: Box::new(command), stdin, capture_output }))
 }
 
-/// Whether a line starts with the name of a command.
-pub fn is_command(line: &str) -> bool {
-    commands::find(commands::COMMANDS, commands::split_word(line.trim()).0, "").is_ok()
-}
-
 pub fn main(args: &Args) -> Result<Status> {
     let scripts =
         args.scripts.iter().map(|path| data::read_text(path)).collect::<Result<Vec<_>>>()?;

@@ -48,6 +48,21 @@ pub fn expression_clauses<'a>(
     }
 }
 
+/// Splits at the spaces outside quotes and parentheses.
+pub fn words(text: &str) -> Vec<&str> {
+    let (mut words, mut start, mut depth) = (Vec::new(), 0, 0);
+    for (at, c) in unquoted(text) {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        if depth == 0 && c.is_ascii_whitespace() {
+            words.push(&text[start..at]);
+            start = at + 1;
+        }
+    }
+    words.push(&text[start..]);
+    words.retain(|word| !word.is_empty());
+    words
+}
+
 pub fn strip_quotes(text: &str) -> &str {
     let inner = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
     inner('"').or_else(|| inner('\'')).unwrap_or(text)

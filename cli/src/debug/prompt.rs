@@ -99,8 +99,12 @@ impl<'a> Prompt<'a> {
     pub fn script(&mut self, text: &str) -> Result<()> {
         let mut lines = text.lines().filter(|line| !line.trim().is_empty());
         lines.try_for_each(|line| self.command(line))?;
-        self.console.scripts.close_list();
-        Ok(())
+        self.end_input()
+    }
+
+    fn end_input(&mut self) -> Result<()> {
+        let ended = self.console.scripts.end_input();
+        self.conclude(ended.map(|()| Flow::Done), String::new())
     }
 
     pub fn interact(&mut self) -> Result<()> {
@@ -115,7 +119,7 @@ impl<'a> Prompt<'a> {
             let line = line.context("cannot read standard input")?;
             self.command(&encoding_rs::UTF_8.decode(&line).0)?;
         }
-        Ok(())
+        self.end_input()
     }
 
     fn terminal(&mut self) -> Result<()> {
@@ -135,7 +139,7 @@ impl<'a> Prompt<'a> {
                     }
                 }
                 Err(ReadlineError::Interrupted) => {
-                    self.console.scripts.close_list();
+                    self.console.scripts.discard_block();
                     terminal::eprint("Quit\n");
                 }
                 Err(ReadlineError::Eof) => break,

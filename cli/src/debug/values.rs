@@ -50,16 +50,32 @@ pub fn set(shell: &mut Shell, text: &str) -> Result<()> {
     if !assignment.contains('=') && !assignment.contains("++") && !assignment.contains("--") {
         bail!("\"set\" takes an assignment, as in: set var sum = 0.  There are no settings.");
     }
-    let named = assignment.strip_prefix('$').and_then(|rest| rest.split_once('='));
-    match named.filter(|(name, _)| name.trim().chars().all(|c| c.is_alphanumeric() || c == '_')) {
+    match convenience_assignment(assignment) {
         Some((name, expression)) => {
             ensure!(name.starts_with(char::is_alphabetic), "The value history cannot be changed.");
-            let value = evaluate(shell, expression, Format::Natural, true)?;
-            shell.console.convenience.push((name.trim().into(), value));
+            let value = evaluate(shell, &expression, Format::Natural, true)?;
+            shell.console.convenience.insert(name.into(), value);
         }
         None => drop(evaluate(shell, assignment, Format::Natural, true)?),
     }
     Ok(())
+}
+
+/// The name and the new value in `$i = 0`, `$i += 2`, `$i++` and their kin.
+fn convenience_assignment(text: &str) -> Option<(&str, String)> {
+    let rest = text.strip_prefix('$')?;
+    let end = rest.find(|c: char| !c.is_alphanumeric() && c != '_')?;
+    let (name, change) = (&rest[..end], rest[end..].trim());
+    if let "++" | "--" = change {
+        return Some((name, format!("${name} {} 1", &change[..1])));
+    }
+    match change.split_once('=')? {
+        ("", value) => Some((name, value.into())),
+        (operator @ ("+" | "-" | "*" | "/" | "%" | "&" | "|" | "^" | "<<" | ">>"), value) => {
+            Some((name, format!("${name} {operator} ({value})")))
+        }
+        _ => None,
+    }
 }
 
 pub fn display(shell: &mut Shell, text: &str) -> Result<()> {

@@ -36,3 +36,34 @@ fn faulty_scripts_are_named() {
     let output = batch("commands 3\nrun\nend\nprint 5\n").refuses("No breakpoint number 3");
     assert_eq!(output.stdout, "$1 = 5\n");
 }
+
+#[test]
+fn loops_and_branches_nest() {
+    let script = "set $i = 0\nwhile 1\nset $i++\nif $i == 2\nloop_continue\nelse\nif $i > 4\nloop_break\n\
+                  end\nend\nset $j = $i\nwhile $j\necho *\nset $j -= 1\nend\necho |\nend\necho done\n";
+    assert_eq!(batch(script).exits(0).stdout, "*|***|****|done");
+}
+
+#[test]
+fn a_loop_can_move_the_program() {
+    batch("break 9 item 3\nrun\nwhile k < 2\ncontinue\nend\nprint k\n").exits(0).prints("$1 = 2\n");
+}
+
+#[test]
+fn a_defined_command_takes_arguments_and_calls_itself() {
+    let script = "define countdown\nif $arg0 > 0\nprintf \"%d/%d \", $arg0, $argc\n\
+                  countdown ($arg0 - 1)\nend\nend\ndocument countdown\nCounts.\nend\n\
+                  countdown 3 \"a b\"\nhelp countdown\n";
+    assert_eq!(batch(script).exits(0).stdout, "3/2 2/1 1/1 Counts.\n");
+}
+
+#[test]
+fn a_failure_ends_the_blocks_around_it_but_not_the_script() {
+    let output = batch("while 1\nif 1\nprint nothing\nend\necho never\nend\necho after\n");
+    assert_eq!(output.refuses("No symbol \"nothing\"").stdout, "after");
+    batch("define f\nprint $arg1\nend\nf 1\n").refuses("Missing argument 1");
+    batch("define f\nf\nend\nf\n").refuses("limit of 32");
+    batch("define next\nrun\nend\n").refuses("a command already");
+    batch("while 1\necho never\n").refuses("has no \"end\"");
+    batch("loop_break\n").refuses("needs a \"while\"");
+}
