@@ -5,12 +5,14 @@ mod dap;
 mod data;
 mod debug;
 mod diff;
+mod editor;
 mod exec;
 mod flags;
 mod host;
 #[doc(hidden)]
 pub mod in_process;
 mod launch;
+mod lsp;
 mod manual;
 mod profile;
 mod run;
@@ -50,6 +52,8 @@ enum Command {
     Debug(Box<debug::Args>),
     /// Serve an editor over the Debug Adapter Protocol, on standard input and output
     Dap(dap::Args),
+    /// Show build errors and findings in an editor, over the Language Server Protocol
+    Lsp(lsp::Args),
     /// Run an unmodified OpenCL program, and check every kernel that it launches
     Exec(Box<exec::Args>),
     /// Compare a launch or a program with a real device, and explain the difference
@@ -75,6 +79,7 @@ impl Command {
             Self::Build(args) => build::main(&args),
             Self::Debug(args) => debug::main(&args),
             Self::Dap(args) => dap::main(&args),
+            Self::Lsp(args) => lsp::main(&args),
             Self::Exec(args) => exec::main(&args),
             Self::Diff(args) => diff::main(&args),
             Self::Devices(args) => diff::devices::main(&args),

@@ -243,7 +243,8 @@ pub fn accesses(profile: &Profile) -> Table {
             AccessKind::Atomic => "atomic",
         };
         let [taken, ideal] = per_request(access);
-        let unit = if access.is_local() { "passes" } else { "segments" };
+        let units = if access.is_local() { ["pass", "passes"] } else { ["segment", "segments"] };
+        let unit = units[usize::from(taken != "1")];
         vec![
             at(&access.place),
             access.text.clone(),

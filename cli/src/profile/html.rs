@@ -34,6 +34,7 @@ pub fn page(profile: &Profile, advice: &[Advice], report: &Report) -> String {
                 (findings(report))
                 (summary(profile, advice))
                 h2 { "Source" }
+                (source_legend())
                 @for (index, file) in profile.files.iter().enumerate() {
                     (source(profile, index, file, report))
                 }
@@ -71,7 +72,7 @@ fn summary(profile: &Profile, advice: &[Advice]) -> Markup {
             }
         }
         h2 { "Totals" }
-        table {
+        table.totals {
             @for (name, text) in figures::totals(profile) {
                 tr { th.word { (name) } td.word { (text) } }
             }
@@ -97,6 +98,17 @@ fn link(profile: &Profile, place: &Place) -> Markup {
     html! { a href={ "#" (anchor(file, place.line)) } { (figures::at(place)) } }
 }
 
+fn source_legend() -> Markup {
+    html! {
+        p.legend {
+            "Operations on a line: "
+            span.code style="--work:0.2" { "few" } span.code style="--work:1" { "the most" } " "
+            span.unrun { "never ran" } " "
+            span.faulty { span.number { "has a finding" } }
+        }
+    }
+}
+
 fn source(profile: &Profile, index: usize, file: &File, report: &Report) -> Markup {
     /// Lines to show around those that ran.
     const CONTEXT: u32 = 40;
@@ -112,7 +124,9 @@ fn source(profile: &Profile, index: usize, file: &File, report: &Report) -> Mark
         let unrun = row.line.is_some_and(|line| line.executions == 0);
         html! {
             tr id=(anchor(index, row.number)) .unrun[unrun] .faulty[faulty(row)] {
-                @for cell in columns.of_line(row.line) { td { (cell) } }
+                @for (head, cell) in columns.heads().zip(columns.of_line(row.line)) {
+                    td.figure title=(head) { (cell) }
+                }
                 td.number { (row.number) }
                 td.code style={ "--work:" (format!("{work:.2}")) } { (row.text) }
             }
