@@ -104,14 +104,42 @@ impl Batch {
 
     /// Comes after the operation, and no other event of the batch comes between the two.
     pub fn after_atomic(&mut self, event: Event, atomic: Atomic) -> &[Conflict] {
-        let narrow = atomic.scope != Scope::Device && !atomic.legacy;
-        let kind = match atomic.writes {
-            false => Kind::AtomicRead,
-            true if narrow && event.memory.space != Space::Local => Kind::GroupAtomicWrite,
-            true => Kind::AtomicWrite,
-        };
+        self.access(event, atomic.kind(event.memory.space), &mut NoStore);
         self.context.order.acquire(&self.context.detector, event, atomic);
-        self.access(event, kind, &mut NoStore)
+        &self.context.conflicts
+    }
+
+    /// Takes the place of [`Self::after_atomic`]. The lanes that failed have only read.
+    pub fn after_compare_exchange(
+        &mut self,
+        event: Event,
+        atomic: Atomic,
+        has_failed: impl Fn(u32) -> bool,
+    ) -> &[Conflict] {
+        let mut parts = [Vec::new(), Vec::new()];
+        for run in event.runs {
+            let mut start = 0;
+            for end in 1..=run.count {
+                let failed = has_failed(run.lane + start);
+                if end == run.count || has_failed(run.lane + end) != failed {
+                    parts[usize::from(failed)].push(run.part(start..end));
+                    start = end;
+                }
+            }
+        }
+        let mut conflicts = Vec::new();
+        for (runs, kind) in parts.iter().zip([atomic.kind(event.memory.space), Kind::AtomicRead]) {
+            conflicts.extend(self.access(Event { runs, ..event }, kind, &mut NoStore));
+        }
+        self.context.conflicts = conflicts;
+        self.context.order.acquire(&self.context.detector, event, atomic);
+        &self.context.conflicts
+    }
+
+    /// A plain load whose value a compare-and-swap goes on to confirm. A stale value costs only a
+    /// retry, so it does not race with atomics.
+    pub fn guess(&mut self, event: Event) -> &[Conflict] {
+        self.access(event, Kind::AtomicRead, &mut NoStore)
     }
 
     /// The groups at these indices in the batch, in ascending order, pass a barrier.

@@ -21,6 +21,12 @@ impl Run {
         (0..self.count).map(move |i| (self.lane + i, self.offset_of(i)))
     }
 
+    /// The lanes with these indices.
+    pub(crate) fn part(self, indices: Range<u32>) -> Self {
+        let (lane, offset) = (self.lane + indices.start, self.offset_of(indices.start));
+        Self { lane, count: indices.len() as u32, offset, ..self }
+    }
+
     pub(crate) fn offset_of(self, index: u32) -> u64 {
         self.offset + u64::from(index) * u64::from(self.stride)
     }
@@ -84,6 +90,8 @@ pub struct Fence {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Atomic {
+    /// Whether the kernel uses the value that was read. If not, it cannot tell which releases came
+    /// first, and so acquires none of them.
     pub reads: bool,
     pub writes: bool,
     pub scope: Scope,
@@ -92,6 +100,17 @@ pub struct Atomic {
     /// A function of OpenCL C 1.2, which has no order of its own. As on real devices, it releases
     /// what a fence of any scope came after, and it acquires.
     pub legacy: bool,
+}
+
+impl Atomic {
+    pub(crate) fn kind(self, space: Space) -> Kind {
+        let is_narrow = self.scope != Scope::Device && !self.legacy;
+        match self.writes {
+            false => Kind::AtomicRead,
+            true if is_narrow && space != Space::Local => Kind::GroupAtomicWrite,
+            true => Kind::AtomicWrite,
+        }
+    }
 }
 
 /// The values of a store.

@@ -9,11 +9,16 @@
 //! that lie furthest apart in the hierarchy of work-item, sub-group, group and launch. Whatever
 //! barriers order after both is ordered after all the others, so with barriers alone every racing
 //! access is found. Releases and acquires are only logged, and the logs are searched when an
-//! access would otherwise race.
+//! access would otherwise race. Among equally distant accesses the witnesses are those since the
+//! last barrier, whatever its flags, so a race that lacks only a flag hides no graver one.
+//!
+//! An atomic is judged before it acquires: had it run first, it would have acquired nothing.
 //!
 //! Blind spots: a race with a third concurrent access is missed when releases order both
 //! witnesses, and a store is exempt if it repeats the value that is in memory, whatever the other
 //! work-item stored there before.
+
+#![forbid(unsafe_code)]
 
 mod batch;
 mod cells;
@@ -44,7 +49,8 @@ pub struct Shape {
     pub groups: u64,
     /// Group `k` of a batch starts at lane `k * stride`. A batch has at most 1,024 lanes.
     pub stride: u32,
-    /// A power of two.
+    /// A power of two. One is best for a kernel without sub-group barriers, as the witnesses then
+    /// need not lie in different sub-groups.
     pub sub_group_size: u32,
     /// Every site is below this.
     pub sites: u32,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::releases::{Channel, Knowledge, Position, Release, Releases, Times};
+use crate::releases::{Channel, Guard, Knowledge, Position, Release, Releases, Times};
 use crate::stamp::{Layout, NEXT_ITEM, Time};
 use crate::{Atomic, Detector, Event, Fence, Kind, Run, Scope, Space, Spaces};
 
@@ -33,6 +33,16 @@ struct Lane {
     glimpsed: Knowledge,
     /// Spares a lane that spins from releasing the same thing again.
     released: Option<Position>,
+}
+
+impl Lane {
+    /// `releases` is locked when it is first needed.
+    fn acquire_glimpsed<'a>(&mut self, detector: &'a Detector, releases: &mut Option<Guard<'a>>) {
+        if self.glimpsed != Knowledge::NOTHING {
+            let releases = releases.get_or_insert_with(|| detector.releases.lock());
+            self.knows = releases.join(self.knows, std::mem::take(&mut self.glimpsed));
+        }
+    }
 }
 
 pub(crate) struct Order {
@@ -130,6 +140,12 @@ impl Order {
     /// Whether barriers may have ordered different things for the lanes of one group.
     pub fn has_sub_barriers(&self) -> bool {
         self.has_sub_barriers
+    }
+
+    /// The time of the group's latest barrier, whatever its flags.
+    #[inline]
+    pub fn latest_barrier(&self, group: u32) -> Time {
+        self.groups[group as usize].latest.0
     }
 
     pub fn barrier_since(&self, group: u32, time: Time) -> Option<u32> {
@@ -254,9 +270,8 @@ impl Order {
                     advance(&mut lane.wide_fence, fence.spaces, time);
                 }
             }
-            if fence.acquire && lane.glimpsed != Knowledge::NOTHING {
-                let releases = releases.get_or_insert_with(|| detector.releases.lock());
-                lane.knows = releases.join(lane.knows, std::mem::take(&mut lane.glimpsed));
+            if fence.acquire {
+                lane.acquire_glimpsed(detector, &mut releases);
             }
         }
     }
@@ -347,10 +362,17 @@ impl Order {
     pub fn acquire(&mut self, detector: &Detector, event: Event, atomic: Atomic) {
         let is_local = event.memory.space == Space::Local;
         let any = if is_local { self.released_locally } else { !detector.releases.is_empty() };
-        if !atomic.reads || !any {
+        if !any || !(atomic.reads || atomic.acquire) {
             return;
         }
         self.make_lanes();
+        if !atomic.reads {
+            let mut releases = None;
+            for (lane, _) in event.runs.iter().flat_map(|run| run.lanes()) {
+                self.lanes[lane as usize].acquire_glimpsed(detector, &mut releases);
+            }
+            return;
+        }
         let acquires = atomic.acquire || atomic.legacy;
         let is_wide = !is_local && (atomic.legacy || atomic.scope == Scope::Device);
         let mut releases = (!detector.releases.is_full()).then(|| detector.releases.lock());

@@ -112,8 +112,8 @@ impl Page {
             return;
         }
         let b = second.get(byte, grain);
-        if b != actor.stamp && actor.outranks(b, a, layout) {
-            second.set(byte, actor.stamp, grain, layout);
+        if let Some(witness) = actor.replaces(a, b, layout).filter(|_| b != actor.stamp) {
+            [first, second][witness].set(byte, actor.stamp, grain, layout);
         }
     }
 

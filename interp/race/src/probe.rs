@@ -27,6 +27,8 @@ pub(crate) struct Actor {
     pub after_barrier: Stamp,
     /// As are the sub-group's below this.
     pub after_sub_barrier: Stamp,
+    /// The group's stamps below this come before a barrier, whatever its flags.
+    pub after_any_barrier: Stamp,
     /// An async copy is made by the whole group, and so follows no work-item's program order.
     pub is_copy: bool,
 }
@@ -44,12 +46,20 @@ impl Actor {
         }
     }
 
-    /// Whether it makes a better partner for the witness `first` than `second` does.
+    /// Which of two witnesses it should replace, if any. It does not follow the first.
     #[inline]
-    pub fn outranks(&self, second: Stamp, first: Stamp, layout: &Layout) -> bool {
-        second == NONE
+    pub fn replaces(&self, first: Stamp, second: Stamp, layout: &Layout) -> Option<usize> {
+        let apart = layout.distance(first, second);
+        let is_stale_beside = |old: Stamp, kept: Stamp| {
+            old < self.after_any_barrier
+                && layout.distance(old, self.stamp) != Distance::Launch
+                && layout.distance(kept, self.stamp) >= apart
+        };
+        let is_better_second = second == NONE
             || self.follows(second, layout)
-            || layout.distance(first, self.stamp) > layout.distance(first, second)
+            || layout.distance(first, self.stamp) > apart
+            || is_stale_beside(second, first);
+        if is_better_second { Some(1) } else { is_stale_beside(first, second).then_some(0) }
     }
 }
 
@@ -175,6 +185,7 @@ impl<S: Store> Probe<'_, S> {
             stamp: self.stamp | item,
             after_barrier: self.layout.threshold(barrier),
             after_sub_barrier: self.layout.threshold(sub_barrier),
+            after_any_barrier: self.layout.threshold(self.order.latest_barrier(group)),
             is_copy: self.is_copy,
         }
     }

@@ -35,8 +35,8 @@ impl Sweep<'_> {
             }
             if is_past(a) {
                 first.set(cell, actor.stamp);
-            } else if actor.outranks(b, a, layout) {
-                second.set(cell, actor.stamp);
+            } else if let Some(witness) = actor.replaces(a, b, layout) {
+                [&mut *first, &mut *second][witness].set(cell, actor.stamp);
             }
             actor.stamp += NEXT_ITEM;
         }

@@ -1,4 +1,5 @@
 //! Tests of the race detector through its public interface.
 
+mod atomics;
 mod model;
 mod random;

@@ -60,12 +60,13 @@ impl Model {
         }
     }
 
-    /// An atomic update with `memory_order_acq_rel`. Tells whether it races.
+    /// An atomic update with `memory_order_acq_rel`. Tells whether it races, which its own acquire
+    /// does not prevent.
     pub fn exchange(&mut self, item: usize, at: Byte) -> bool {
+        let races = self.access(item, at, 4, Kind::AtomicWrite);
         let released = self.released.entry(at).or_insert_with(|| self.items[item].clone());
         self.items[item].iter_mut().zip(&*released).for_each(|(own, other)| join(own, other));
         released.clone_from(&self.items[item]);
-        let races = self.access(item, at, 4, Kind::AtomicWrite);
         self.items[item].iter_mut().for_each(|clock| clock[item] += 1);
         races
     }

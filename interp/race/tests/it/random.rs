@@ -18,7 +18,7 @@ const SUB_GROUP: u32 = 4;
 const PAGE_END: u64 = 4096;
 
 /// Counts the lanes that it is asked to write.
-struct Stored(u32);
+pub struct Stored(pub u32);
 
 impl Store for Stored {
     fn changes(&self, _: u32, _: u64, _: Range<u64>) -> bool {
@@ -38,6 +38,10 @@ struct Trial {
     spread: u64,
     batches: Vec<Batch>,
     model: Model,
+    /// The model of the same program with every flag on every barrier.
+    fenced: Model,
+    /// The lanes of the last access that no flag would mend, by the detector and by that model.
+    grave: Verdicts,
 }
 
 /// The lanes that race, by the detector and by the model.
@@ -49,10 +53,11 @@ impl Trial {
         let group_size = [2, 7, 8, 12, 24][rng.usize(..5)];
         // A large launch pushes times and sites into the upper half of the stamps.
         let groups = if rng.bool() { 4 } else { 1 << 30 };
+        let has_sub_groups = rng.bool();
         let shape = Shape {
             groups,
             stride: group_size,
-            sub_group_size: SUB_GROUP,
+            sub_group_size: if has_sub_groups { SUB_GROUP } else { 1 },
             sites: 9,
             same_value: true,
         };
@@ -64,11 +69,13 @@ impl Trial {
         };
         Self {
             spread: [0, 48, 1024, 4096][rng.usize(..4)],
-            has_sub_groups: rng.bool(),
+            has_sub_groups,
             rng,
             group_size,
             batches: (0..BATCHES).map(start).collect(),
             model: Model::new(BATCHES * (GROUPS * group_size) as usize),
+            fenced: Model::new(BATCHES * (GROUPS * group_size) as usize),
+            grave: Verdicts::default(),
         }
     }
 
@@ -122,17 +129,22 @@ impl Trial {
         };
         let mut stored = Stored(0);
         let detector = &mut self.batches[batch];
-        let found = lanes(match kind {
+        let conflicts = match kind {
             Kind::Read => detector.load(event),
             Kind::Write => detector.store(event, &mut stored),
             _ => atomic(detector, event, kind.writes(), false),
-        });
+        };
+        let found = lanes(conflicts);
+        let grave = conflicts.iter().filter(|conflict| conflict.barrier.is_none());
+        self.grave = (grave.map(|conflict| conflict.lane).collect(), BTreeSet::new());
         if kind == Kind::Write {
             assert_eq!(stored.0, runs.iter().map(|run| run.count).sum::<u32>());
         }
         let races = |&(lane, offset): &(u32, u64)| {
             let item = self.item(batch, lane);
-            self.model.access(item, self.byte(space, item, offset), size, kind)
+            let byte = self.byte(space, item, offset);
+            self.grave.1.extend(self.fenced.access(item, byte, size, kind).then_some(lane));
+            self.model.access(item, byte, size, kind)
         };
         (found, runs.iter().flat_map(|run| run.lanes()).filter(races).map(|at| at.0).collect())
     }
@@ -152,6 +164,7 @@ impl Trial {
         for &group in groups {
             let first = self.item(batch, group * size);
             self.model.barrier(first..first + size as usize, spaces);
+            self.fenced.barrier(first..first + size as usize, Spaces(3));
         }
     }
 
@@ -201,6 +214,17 @@ fn with_barriers_the_same_lanes_race_as_in_the_model() {
         for step in 0..40 {
             let (found, expected) = trial.step(false);
             assert_eq!(found, expected, "seed {seed}, step {step}");
+        }
+    }
+}
+
+#[test]
+fn a_race_is_blamed_on_a_flag_only_if_the_flag_would_mend_it() {
+    for (seed, mut trial) in (0..300).map(Trial::new).enumerate().filter(|it| !it.1.has_sub_groups)
+    {
+        for step in 0..40 {
+            trial.step(false);
+            assert_eq!(trial.grave.0, trial.grave.1, "seed {seed}, step {step}");
         }
     }
 }
