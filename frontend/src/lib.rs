@@ -12,6 +12,7 @@ mod lower;
 mod predefined;
 mod program;
 mod typed;
+mod uses;
 
 pub use binary::BinaryError;
 pub use build::{Build, preprocess, preprocess_tokens};
@@ -21,3 +22,4 @@ pub use oclemu_preprocess::{
     BuildOptions, Disk, Files, MacroOption, MemoryFiles, OptionsError, Record, Source, WithHeaders,
 };
 pub use program::{Program, ProgramKind};
+pub use uses::Use;

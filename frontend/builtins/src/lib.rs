@@ -32,6 +32,7 @@ pub struct Argument {
 /// The overload that a call means.
 #[derive(Clone, Debug)]
 pub struct Call {
+    pub builtin: Builtin,
     /// One for each argument, variadic ones included. The caller converts as if by assignment.
     pub parameters: SmallVec<[TypeId; 4]>,
     pub returns: TypeId,

@@ -37,7 +37,7 @@ impl Builtin {
                 let Some(ranks) = ranks.collect() else { continue };
                 let candidate = Candidate { form, instance, ranks };
                 if candidate.ranks.iter().all(|&rank| rank == Rank::Exact) {
-                    return Ok(candidate.call(types, arguments));
+                    return Ok(candidate.call(self, types, arguments));
                 }
                 viable.push(candidate);
             }
@@ -45,7 +45,7 @@ impl Builtin {
         let unbeaten: Vec<_> =
             viable.iter().filter(|one| !viable.iter().any(|other| other.beats(one))).collect();
         match unbeaten[..] {
-            [best] => Ok(best.call(types, arguments)),
+            [best] => Ok(best.call(self, types, arguments)),
             [first, ..] if !first.is_doubtful() => Err(self.ambiguity(types, arguments, &unbeaten)),
             _ => Err(self.no_match(types, arguments, version)),
         }
@@ -117,7 +117,7 @@ impl Candidate {
         self.ranks != other.ranks && zip(&self.ranks, &other.ranks).all(|(ours, its)| ours <= its)
     }
 
-    fn call(&self, types: &mut Types, arguments: &[Argument]) -> Call {
+    fn call(&self, builtin: Builtin, types: &mut Types, arguments: &[Argument]) -> Call {
         let Self { form, instance, .. } = *self;
         let parameter = |(index, argument): (usize, &Argument)| match form.parameters.get(index) {
             Some(shape) => shape.intern(&instance, types, types[argument.ty]),
@@ -126,7 +126,8 @@ impl Candidate {
         let parameters: SmallVec<[_; 4]> = arguments.iter().enumerate().map(parameter).collect();
         // The argument itself may be a `0` that stands for a null pointer.
         let first = parameters.first().map_or(Type::Void, |&ty| types[ty]);
-        Call { parameters, returns: form.returns.intern(&instance, types, first), form, instance }
+        let returns = form.returns.intern(&instance, types, first);
+        Call { builtin, parameters, returns, form, instance }
     }
 }
 

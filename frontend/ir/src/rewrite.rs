@@ -2,7 +2,7 @@
 
 use oclemu_source::Span;
 
-use crate::{BlockId, Builder, Function, Inst, InstKind, Op, Terminator, Value};
+use crate::{BlockId, Builder, Function, Inst, InstKind, Op, Scalar, Terminator, Value};
 
 /// A [`Builder`], or a pass that holds one.
 pub trait Rewrite: Sized {
@@ -46,6 +46,16 @@ impl Builder {
         then(self);
         self.terminate(Terminator::Jump(after));
         self.block = after;
+    }
+
+    /// A `float`, or a zero of its sign if it is denormal.
+    pub fn flush_denormal(&mut self, value: Value) -> Value {
+        let magnitude = self.op(Op::Abs, Scalar::F32, &[value]);
+        let [least, sign] =
+            [f32::MIN_POSITIVE, -0.0].map(|it| self.constant(Scalar::U32, it.to_bits().into()));
+        let is_tiny = self.op(Op::Lt, Scalar::U32, &[magnitude, least]);
+        let zero = self.op(Op::And, Scalar::U32, &[value, sign]);
+        self.op(Op::Select, Scalar::F32, &[is_tiny, zero, value])
     }
 
     /// Defines the results of an instruction that was not pushed again, as copies of `values`.

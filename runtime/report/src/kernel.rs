@@ -88,6 +88,11 @@ impl Record {
     /// A compiler's warning, or the error that made a build fail.
     pub fn of_diagnostic(diagnostic: &Diagnostic, context: &Context) -> Self {
         let kind = if diagnostic.is_error() { Kind::FailedBuild } else { Kind::Compiler };
+        Self::of_kind(kind, diagnostic, context)
+    }
+
+    /// A diagnostic of something other than the compiler. Its code is its class.
+    pub fn of_kind(kind: Kind, diagnostic: &Diagnostic, context: &Context) -> Self {
         let guilty = [diagnostic.span];
         let mut record = Self::in_source(kind, diagnostic.code, diagnostic, &guilty, &[], context);
         let cause = format!("{kind} {}", diagnostic.message);

@@ -16,7 +16,7 @@ impl Rewriter<'_> {
         let mut operands = inst.operands.clone();
         for (index, operand) in operands.iter_mut().enumerate() {
             if flushes && op.operand(ty, index) == ty {
-                *operand = self.flush(*operand);
+                *operand = self.code.flush_denormal(*operand);
             }
         }
         let mut result = self.code.op(op, ty, &operands);
@@ -29,14 +29,7 @@ impl Rewriter<'_> {
         if causes.contains(&Cause::FastMath) {
             result = self.reassociate(result, op, ty, &operands);
         }
-        if flushes && op.result(ty) == ty { self.flush(result) } else { result }
-    }
-
-    fn flush(&mut self, value: Value) -> Value {
-        let magnitude = self.code.op(Op::Abs, Scalar::F32, &[value]);
-        let tiny = self.with(Op::Lt, Scalar::U32, magnitude, f32::MIN_POSITIVE.to_bits().into());
-        let zero = self.with(Op::And, Scalar::U32, value, 1 << 31);
-        self.code.op(Op::Select, Scalar::F32, &[tiny, zero, value])
+        if flushes && op.result(ty) == ty { self.code.flush_denormal(result) } else { result }
     }
 
     /// Picks among the ways to compute `inst`, of which ours gave `plain`.
