@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use oclemu_frontend::{Build, Disk, Program};
+use oclemu_launch::{compile_with, signature};
 
 use crate::flags::BuildFlags;
-use crate::launch::{compile_with, signature};
+use crate::launch::tell;
 use crate::{Status, terminal};
 
 #[derive(clap::Args)]
@@ -32,7 +33,7 @@ Examples:
 pub fn main(args: &Args) -> Result<Status> {
     // The tree is most wanted when the wrong header has broken the build.
     let mut tree = String::new();
-    let built = compile_with(&args.file, &args.build, |source, options| {
+    let built = compile_with(&args.file, &args.build.text(), tell, |source, options| {
         let build = match args.preprocess {
             true => oclemu_frontend::preprocess(&source, options, &mut Disk),
             false => map(Program::build(source, options, &mut Disk), list_kernels),

@@ -2,7 +2,6 @@
 
 mod build;
 mod dap;
-mod data;
 mod debug;
 mod diff;
 mod editor;
@@ -14,6 +13,7 @@ pub mod in_process;
 mod launch;
 mod lsp;
 mod manual;
+mod output_files;
 mod profile;
 mod run;
 mod terminal;
@@ -24,6 +24,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use oclemu_interp::Level;
+use oclemu_launch::data;
 use oclemu_report::Report;
 
 /// A software OpenCL device: run, check, debug and profile kernels

@@ -74,7 +74,7 @@ impl Tally {
         words: &[String],
     ) -> Result<()> {
         let worst = self.worst.as_ref().map(|(_, compared)| compared.verdict());
-        let mut prepared = crate::launch::from_capture(&capture, &args.target.launch)?;
+        let mut prepared = args.target.launch.prepare_capture(&capture)?;
         prepared.words = words.to_vec();
         // Only the first difference is traced.
         let no_trace = args.flags.no_trace || worst == Some(Verdict::Different);

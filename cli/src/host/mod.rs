@@ -11,7 +11,7 @@ use std::process::{Command, ExitStatus};
 
 use anyhow::{Context, Error, Result, ensure};
 use oclemu_report::Report;
-use oclemu_runtime::{Output, Session, Settings, Summary, loader};
+use oclemu_runtime::{HostFlags, Output, Session, Settings, Summary, loader};
 use tempfile::TempDir;
 
 use crate::Status;
@@ -32,6 +32,10 @@ impl Host {
     /// Faults in the settings are found here, before the program has started.
     pub fn new(settings: Settings, program: &[OsString]) -> Result<Self> {
         check(&settings)?;
+        let HostFlags { report, write_baseline, log, .. } = &settings.host;
+        let outputs = [("--report", report), ("--write-baseline", write_baseline), ("--log", log)];
+        let inputs = program.iter().map(Path::new).chain(settings.run.suppressions.as_deref());
+        crate::output_files::check(&outputs, inputs)?;
         let folder = private_folder()?;
         let session = Session::create(folder.path(), &settings.words(program.iter().cloned()))?;
         let (name, arguments) = program.split_first().context("no program is given")?;

@@ -23,7 +23,7 @@ pub struct Recorded {
 }
 
 pub fn launch(args: &Args) -> Result<Recorded> {
-    let (prepared, outcome, profiler) = args.target.launch.run(|prepared| {
+    let (prepared, outcome, profiler) = args.target.launch.describe()?.run(|prepared| {
         let profiler = Profiler::new(args.model.model());
         let buffers = add_buffers(&profiler, prepared)?;
         let execute = || profiler.run(&prepared.launch, &prepared.options, &buffers);

@@ -49,12 +49,22 @@ pub fn main(args: &Args) -> Result<Status> {
         let cannot = || format!("cannot make the folder {} for --out", folder.display());
         std::fs::create_dir_all(folder).with_context(cannot)?;
     }
-    let (prepared, outcome, (before, time)) = args.launch.run(|prepared| {
+    let description = args.launch.describe()?;
+    save::refuse_to_overwrite(args, &description)?;
+    let ran = description.run(|prepared| {
         let before = (!args.json).then(|| Before::of(prepared));
         let (outcome, time) = watch::run(prepared)?;
         Ok((outcome, (before, time)))
-    })?;
-    let report = prepared.report(&outcome.findings);
+    });
+    let (prepared, outcome, (before, time)) =
+        ran.inspect_err(|error| save::failure(args, error))?;
+    save::refuse_to_overwrite_sources(args, &prepared)?;
+    let mut report = prepared.report(&outcome.findings);
+    if outcome.finished {
+        report.add_unused_rules(&prepared.suppressions, prepared.options.checks);
+    } else {
+        report.cut_short = Some("the launch did not finish".into());
+    }
     let has_dump = prepared.inputs.iter().any(|input| input.dump.is_some());
 
     if !args.json {
@@ -86,7 +96,9 @@ pub fn main(args: &Args) -> Result<Status> {
 
 /// Also gives the warnings, and says why the launch ended if it did so early.
 pub fn tell_findings(prepared: &Prepared, outcome: &Outcome, report: &Report) {
-    terminal::eprint(report.text(true));
+    // The compiler's warnings were told before the launch began.
+    let records = report.records().filter(|record| record.kind != Kind::Compiler);
+    records.for_each(|record| terminal::eprint(record.text(true)));
     outcome.warnings.iter().for_each(terminal::warn);
     if outcome.findings.len() >= prepared.options.max_findings {
         let findings = counted(outcome.findings.len() as u64, "finding");

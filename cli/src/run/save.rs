@@ -1,16 +1,43 @@
 //! The files of `--out` and `--report`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use oclemu_image::Layout;
 use oclemu_interp::Argument;
 use oclemu_ir::Scalar;
+use oclemu_launch::{BuildFailure, Description};
 use oclemu_report::Report;
 
 use super::Args;
 use crate::data::{self, Number};
 use crate::launch::Prepared;
+use crate::{output_files, terminal};
+
+fn outputs(args: &Args) -> [(&str, &Option<PathBuf>); 2] {
+    [("--report", &args.report), ("--write-baseline", &args.write_baseline)]
+}
+
+pub fn refuse_to_overwrite(args: &Args, description: &Description) -> Result<()> {
+    let data_files = description.arguments.iter().filter_map(|arg| arg.split_once("=@"));
+    let inputs = data_files.map(|(_, path)| Path::new(path)).chain([description.file.as_path()]);
+    output_files::check(&outputs(args), inputs.chain(args.launch.run.suppressions.as_deref()))
+}
+
+pub fn refuse_to_overwrite_sources(args: &Args, prepared: &Prepared) -> Result<()> {
+    let files = prepared.module().sources.files();
+    output_files::check(&outputs(args), files.filter_map(|(_, file)| file.path.as_deref()))
+}
+
+/// Replaces the report of an earlier run, which would be taken for that of this one.
+pub fn failure(args: &Args, error: &anyhow::Error) {
+    let build = error.downcast_ref::<BuildFailure>();
+    let mut report = build.map(|failure| failure.report.clone()).unwrap_or_default();
+    report.cut_short = Some(format!("{error:#}"));
+    if let Err(error) = report.save(args.report.as_deref(), None) {
+        terminal::error(error);
+    }
+}
 
 pub fn files(args: &Args, prepared: &Prepared, report: &Report) -> Result<()> {
     report.save(args.report.as_deref(), args.write_baseline.as_deref())?;

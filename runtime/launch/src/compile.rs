@@ -6,22 +6,53 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use oclemu_frontend::{Build, BuildOptions, Disk, Program, Source};
 use oclemu_ir::{KernelInfo, Parameter, Permission, Type, Types};
-use oclemu_report::counted;
+use oclemu_report::{Record, Report, Suppressions, counted};
 
-use crate::flags::BuildFlags;
-use crate::terminal;
+use crate::{Description, Notice, Tell};
 
-pub fn compile(path: &Path, flags: &BuildFlags) -> Result<Program> {
-    compile_with(path, flags, |source, options| Program::build(source, options, &mut Disk))
+/// The error of a build that failed. Its report has the first of the compiler's errors.
+#[derive(Debug)]
+pub struct BuildFailure {
+    message: String,
+    pub report: Report,
 }
 
-/// Reads a file, hands it to `build`, and shows the warnings and errors.
+impl std::fmt::Display for BuildFailure {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for BuildFailure {}
+
+impl Description {
+    /// The program, and a report of the compiler's warnings that are not silenced.
+    pub(crate) fn compile(&self, path: &Path) -> Result<(Program, Report)> {
+        let mut report = Report::default();
+        let program = compile_with(path, &self.build_options, self.tell, |source, options| {
+            let mut build = Program::build(source, options, &mut Disk);
+            if build.output.is_some() {
+                let context = oclemu_report::Context::new(&build.sources, "");
+                build.diagnostics.retain(|diagnostic| {
+                    let record = Record::of_diagnostic(diagnostic, &context);
+                    self.reports_compiler_warnings
+                        && report.add(record, &self.suppressions).is_some()
+                });
+            }
+            build
+        })?;
+        Ok((program, report))
+    }
+}
+
+/// Reads a file, hands it to `build`, and tells of the warnings and errors.
 pub fn compile_with<T>(
     path: &Path,
-    flags: &BuildFlags,
+    options: &str,
+    tell: Tell,
     build: impl FnOnce(Source, &BuildOptions) -> Build<T>,
 ) -> Result<T> {
-    let options = BuildOptions::parse(&flags.text())?;
+    let options = BuildOptions::parse(options)?;
     ensure!(
         !is_executable(path),
         "{0} is a program, not OpenCL C; a host program goes after `--`, as in \
@@ -31,11 +62,19 @@ pub fn compile_with<T>(
     let source = Source::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     let build = build(source, &options);
     if !build.diagnostics.is_empty() {
-        terminal::eprint(build.log(true) + "\n");
+        tell(Notice::Diagnostics(build.log(true) + "\n"));
     }
-    let errors = build.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
-    let errors = counted(errors as u64, "error");
-    build.output.with_context(|| format!("cannot build {}: {errors}", path.display()))
+    build.output.ok_or_else(|| {
+        let mut errors = build.diagnostics.iter().filter(|diagnostic| diagnostic.is_error());
+        let count = counted(errors.clone().count() as u64, "error");
+        let (mut report, context) =
+            (Report::default(), oclemu_report::Context::new(&build.sources, ""));
+        report.failed_builds = 1;
+        if let Some(first) = errors.next() {
+            report.add(Record::of_diagnostic(first, &context), &Suppressions::default());
+        }
+        BuildFailure { message: format!("cannot build {}: {count}", path.display()), report }.into()
+    })
 }
 
 /// Whether a file starts as ELF, 64-bit Mach-O or a script does. A pipe is left unread.

@@ -56,10 +56,14 @@ impl<'a> Table<'a> {
         last_word.and_then(Number::parse).map(|_| self.heading)
     }
 
+    pub fn titles(&self) -> impl Iterator<Item = &'a str> {
+        cells(self.heading, self.separator).skip(self.has_index.into())
+    }
+
     /// Hands over each value's text in order, and returns how many each row has, if that is
     /// the same for all.
     pub fn for_each(&self, mut visit: impl FnMut(&str) -> Result<()>) -> Result<Option<usize>> {
-        let titles = cells(self.heading, self.separator).skip(self.has_index.into()).count();
+        let titles = self.titles().count();
         let (mut first_count, mut is_even, mut short_line) = (None, true, None);
         for (line, number) in lines(self.body).zip(self.first_line..) {
             if is_blank(line) {

@@ -8,21 +8,21 @@ use oclemu_frontend::Program;
 use oclemu_image::Layout;
 use oclemu_interp::{Argument, Buffer, Kernel, Launch, NdRange, Options, ProgramMemory};
 use oclemu_ir::{AddressSpace, ImageKind, Module, Parameter, Permission, Type, ValidModule};
-use oclemu_report::Suppressions;
+use oclemu_report::Report;
 
-use super::compile::{choose_kernel, compile, declaration, signature};
+use super::compile::{choose_kernel, declaration, signature};
 use super::fill::Fill;
 use super::sim::Sim;
-use super::{Element, Input, LaunchArgs, Prepared, made_up, range, value};
+use super::{Description, Element, Input, Prepared, Tell, made_up, range, value};
 
 pub struct Draft {
     pub program: Arc<Program>,
     pub module: Arc<ValidModule>,
     pub range: NdRange,
     pub options: Options,
-    pub suppressions: Suppressions,
     pub arguments: Vec<(Input, Recipe)>,
-    pub words: Vec<String>,
+    pub description: Description,
+    built: Report,
 }
 
 pub enum Recipe {
@@ -49,17 +49,18 @@ pub enum Role {
     Sampler,
 }
 
-/// A parameter, with all that its argument depends on.
-pub struct Formal<'a> {
+/// What a parameter demands of its argument, with all that this depends on.
+pub struct Demand<'a> {
     pub parameter: &'a Parameter,
     pub role: Role,
     pub element: Element,
     pub module: &'a Module,
     pub range: &'a NdRange,
+    pub tell: Tell,
 }
 
-impl<'a> Formal<'a> {
-    fn new(parameter: &'a Parameter, module: &'a Module, range: &'a NdRange) -> Self {
+impl<'a> Demand<'a> {
+    fn new(parameter: &'a Parameter, module: &'a Module, range: &'a NdRange, tell: Tell) -> Self {
         let role = match module.types[parameter.ty] {
             Type::Pointer { space: AddressSpace::Local, .. } => Role::Local,
             Type::Pointer { space, qualifiers, .. } => {
@@ -70,7 +71,7 @@ impl<'a> Formal<'a> {
             _ => Role::Value,
         };
         let element = Element::of_parameter(parameter.ty, &module.types);
-        Self { parameter, role, element, module, range }
+        Self { parameter, role, element, module, range, tell }
     }
 
     pub fn declaration(&self) -> String {
@@ -97,13 +98,9 @@ impl<'a> Formal<'a> {
 }
 
 impl Draft {
-    pub fn new(args: &LaunchArgs) -> Result<Self> {
-        let path = args
-            .file
-            .as_deref()
-            .context("name a .cl file, a .sim file or a capture, or a program after `--`")?;
-        let suppressions = args.run.read_suppressions()?;
-        let sim = args.is_sim().then(|| Sim::read(path)).transpose()?;
+    pub fn new(args: &Description) -> Result<Self> {
+        let path = args.file.as_path();
+        let sim = has_extension(path, "sim").then(|| Sim::read(path)).transpose()?;
         ensure!(
             sim.is_none() || args.kernel.is_none(),
             "--kernel: a .sim file names its own kernel"
@@ -111,30 +108,31 @@ impl Draft {
 
         let source = sim.as_ref().map_or(path, |sim| &sim.program);
         let name = sim.as_ref().map(|sim| &sim.kernel).or(args.kernel.as_ref());
-        let program = compile(source, &args.build)?;
+        let (program, built) = args.compile(source)?;
         let module = program.module(choose_kernel(&program, name.map(String::as_str), source)?);
         let range = range::from_flags(args, sim.as_ref().map(|sim| sim.range), &module.kernel)?;
 
         let parameters = module.kernel.parameters.iter();
-        let formals: Vec<_> = parameters.map(|it| Formal::new(it, &module, &range)).collect();
-        let mut listed = sim.map(|sim| sim.arguments(&formals)).transpose()?.into_iter().flatten();
+        let demands: Vec<_> =
+            parameters.map(|it| Demand::new(it, &module, &range, args.tell)).collect();
+        let mut listed = sim.map(|sim| sim.arguments(&demands)).transpose()?.into_iter().flatten();
         let mut arguments = Vec::new();
-        for (formal, text) in formals.iter().zip(given_values(&args.args, &module)?) {
+        for (demand, text) in demands.iter().zip(given_values(&args.arguments, &module)?) {
             arguments.push(match (text, listed.next()) {
-                (Some(text), _) => value::parse(formal, text).with_context(|| {
+                (Some(text), _) => value::parse(demand, text).with_context(|| {
                     format!(
                         "--arg {}={text:.60}, for `{}`",
-                        formal.parameter.name,
-                        formal.declaration()
+                        demand.parameter.name,
+                        demand.declaration()
                     )
                 })?,
                 (None, Some(argument)) => argument,
-                (None, None) => made_up::argument(formal)
-                    .with_context(|| format!("cannot make up `{}`", formal.declaration()))?,
+                (None, None) => made_up::argument(demand)
+                    .with_context(|| format!("cannot make up `{}`", demand.declaration()))?,
             });
         }
-        let (program, options, words) = (program.into(), args.run.options(), args.words());
-        Ok(Self { program, module, range, options, suppressions, arguments, words })
+        let (program, options, description) = (program.into(), args.options.clone(), args.clone());
+        Ok(Self { program, module, range, options, arguments, description, built })
     }
 
     /// A launch with fresh buffers and fresh program-scope variables.
@@ -149,9 +147,11 @@ impl Draft {
             program: self.program.clone(),
             launch: Launch { kernel, range: self.range, arguments },
             options: Options { control: Arc::default(), ..self.options.clone() },
-            suppressions: self.suppressions.clone(),
+            suppressions: self.description.suppressions.clone(),
             inputs: self.arguments.iter().map(|(input, _)| input.clone()).collect(),
-            words: self.words.clone(),
+            words: self.description.words.clone(),
+            built: self.built.clone(),
+            source_folder: self.description.source_folder.clone(),
         })
     }
 }

@@ -7,10 +7,10 @@ use oclemu_report::counted;
 
 use super::scanner::Scanner;
 use crate::data::{self, Number};
-use crate::launch::draft::{Contents, Formal, Recipe, Role};
-use crate::launch::element::push;
-use crate::launch::fill::Fill;
-use crate::launch::{Element, Input, Radix};
+use crate::draft::{Contents, Demand, Recipe, Role};
+use crate::element::push;
+use crate::fill::Fill;
+use crate::{Element, Input, Radix};
 
 const TYPES: [Scalar; 11] = {
     use Scalar::*;
@@ -36,17 +36,17 @@ enum Start<'a> {
     Null,
 }
 
-pub fn parse(scanner: &mut Scanner, formal: &Formal) -> Result<(Input, Recipe)> {
+pub fn parse(scanner: &mut Scanner, demand: &Demand) -> Result<(Input, Recipe)> {
     let header = Header::parse(scanner.header()?)?;
-    header.check_role(formal)?;
-    let element = header.scalar.unwrap_or(formal.element.shown_as().0);
-    let recipe = header.recipe(scanner, formal, element)?;
+    header.check_role(demand)?;
+    let element = header.scalar.unwrap_or(demand.element.shown_as().0);
+    let recipe = header.recipe(scanner, demand, element)?;
     if let Some(word) = scanner.value() {
         bail!("`{word:.40}` is one value too many");
     }
     let origin = if header.start == Some(Start::Noinit) { "uninit" } else { "" };
-    let (input, recipe) = formal.argument(recipe, origin);
-    let width = (formal.element.size / u64::from(element.bytes())).max(1);
+    let (input, recipe) = demand.argument(recipe, origin);
+    let width = (demand.element.size / u64::from(element.bytes())).max(1);
     let dump = header.dump.then_some(if header.hex { Radix::Hex } else { Radix::Decimal });
     Ok((Input { element, width, dump, ..input }, recipe))
 }
@@ -57,7 +57,7 @@ impl<'a> Header<'a> {
         for flag in text.split_whitespace() {
             let clashes = match flag.split_once('=').unwrap_or((flag, "")) {
                 ("size", size) => {
-                    let size = size.parse().ok().filter(|&size| size > 0);
+                    let size = size.parse().ok();
                     let size =
                         size.with_context(|| format!("`{flag:.40}` is no number of bytes"))?;
                     header.size.replace(size).is_some()
@@ -81,18 +81,18 @@ impl<'a> Header<'a> {
         Ok(header)
     }
 
-    fn check_role(&self, formal: &Formal) -> Result<()> {
-        ensure!(!matches!(formal.role, Role::Image(..)), "a .sim file cannot hold an image");
+    fn check_role(&self, demand: &Demand) -> Result<()> {
+        ensure!(!matches!(demand.role, Role::Image(..)), "a .sim file cannot hold an image");
         let buffer_flags = [
             ("dump", self.dump),
             ("noinit", self.start == Some(Start::Noinit)),
             ("null", self.start == Some(Start::Null)),
         ];
         for (flag, is_given) in buffer_flags {
-            let is_buffer = matches!(formal.role, Role::Buffer { .. });
+            let is_buffer = matches!(demand.role, Role::Buffer { .. });
             ensure!(is_buffer || !is_given, "`{flag}` is for global and constant pointers only");
         }
-        let ty = formal.module.types[formal.parameter.ty];
+        let ty = demand.module.types[demand.parameter.ty];
         let is_global = matches!(ty, Type::Pointer { space: AddressSpace::Global, .. });
         ensure!(
             is_global || self.permission.is_none(),
@@ -101,18 +101,18 @@ impl<'a> Header<'a> {
         Ok(())
     }
 
-    fn recipe(&self, scanner: &mut Scanner, formal: &Formal, scalar: Scalar) -> Result<Recipe> {
+    fn recipe(&self, scanner: &mut Scanner, demand: &Demand, scalar: Scalar) -> Result<Recipe> {
         if self.start == Some(Start::Null) {
             ensure!(self.size.is_none() && !self.dump, "`null` excludes `size` and `dump`");
             return Ok(Recipe::Fixed(Argument::Null));
         }
         let size = self.size.context("the header needs size=BYTES")?;
-        if formal.role == Role::Local {
+        if demand.role == Role::Local {
             return Ok(Recipe::Fixed(Argument::Local(size)));
         }
         data::check_size(size)?;
         let (is_buffer, expected) =
-            (matches!(formal.role, Role::Buffer { .. }), formal.element.size);
+            (matches!(demand.role, Role::Buffer { .. }), demand.element.size);
         ensure!(
             is_buffer || size == expected,
             "size={size}, but the parameter has {expected} bytes"
@@ -124,7 +124,7 @@ impl<'a> Header<'a> {
         );
 
         let is_struct =
-            matches!(self.start, None | Some(Start::Range(_))) && formal.element.scalar.is_none();
+            matches!(self.start, None | Some(Start::Range(_))) && demand.element.scalar.is_none();
         let count = size / bytes;
         let fill = self.fill(scanner, scalar, count).map_err(|error| match self.scalar {
             None if is_struct => error.context("with no type flag, the values are bytes"),

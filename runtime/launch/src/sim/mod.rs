@@ -10,7 +10,7 @@ use oclemu_interp::NdRange;
 use oclemu_report::counted;
 
 use super::Input;
-use super::draft::{Formal, Recipe};
+use super::draft::{Demand, Recipe};
 use crate::data;
 use scanner::Scanner;
 
@@ -36,16 +36,16 @@ impl Sim {
     }
 
     /// An argument for each parameter.
-    pub fn arguments(self, formals: &[Formal]) -> Result<Vec<(Input, Recipe)>> {
+    pub fn arguments(self, demands: &[Demand]) -> Result<Vec<(Input, Recipe)>> {
         let mut scanner = Scanner::new(&self.text, self.entries);
         let mut arguments = Vec::new();
-        for formal in formals {
-            let argument = entry::parse(&mut scanner, formal);
-            let place = || format!("{}: for `{}`", scanner.place(&self.path), formal.declaration());
+        for demand in demands {
+            let argument = entry::parse(&mut scanner, demand);
+            let place = || format!("{}: for `{}`", scanner.place(&self.path), demand.declaration());
             arguments.push(argument.with_context(place)?);
         }
         if let Some(word) = scanner.word() {
-            let (place, parameters) = (scanner.place(&self.path), formals.len() as u64);
+            let (place, parameters) = (scanner.place(&self.path), demands.len() as u64);
             let parameters = counted(parameters, "parameter");
             bail!(
                 "{place}: `{word:.40}` follows the last entry; `{}` has {parameters}",

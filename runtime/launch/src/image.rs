@@ -12,11 +12,11 @@ use oclemu_interp::Argument;
 use oclemu_ir::{Function, ImageKind, ImageOp, InstKind, Permission, Scalar};
 use opencl_sys as cl;
 
-use super::draft::{Contents, Formal, Recipe, Role, has_extension};
+use super::draft::{Contents, Demand, Recipe, Role, has_extension};
 use super::fill::Fill;
 use super::{Element, file, range};
+use crate::Triple;
 use crate::data::{self, Number};
-use crate::flags::Triple;
 
 /// Each channel type that is stored as one scalar, and whether that is normalised.
 const CHANNEL_TYPES: [(u32, Scalar, bool); 12] = [
@@ -44,14 +44,14 @@ pub fn pixel(layout: &Layout) -> Element {
 
 /// An RGBA image of the given size, or else with a pixel for each work-item.
 pub fn generated(
-    formal: &Formal,
+    demand: &Demand,
     size: Option<&str>,
     fill: impl FnOnce(&Element) -> Result<Fill>,
 ) -> Result<Recipe> {
-    let rank = rank(formal);
+    let rank = rank(demand);
     let size = match size.map(str::parse::<Triple>) {
         None => {
-            let (global, offset) = (formal.range.global, formal.range.offset);
+            let (global, offset) = (demand.range.global, demand.range.offset);
             std::array::from_fn(|axis| if axis < rank { global[axis] + offset[axis] } else { 1 })
         }
         Some(Ok(size)) if size.dimensions() == rank && !size.padded(1).contains(&0) => {
@@ -59,39 +59,39 @@ pub fn generated(
         }
         Some(_) => bail!("the size must be like {}", ["640", "640x480", "64x64x16"][rank - 1]),
     };
-    let element = Element::plain(colour_type(formal), 4);
+    let element = Element::plain(colour_type(demand), 4);
     let fill = fill(&element)?;
-    recipe(formal, size, element, fill)
+    recipe(demand, size, element, fill)
 }
 
-pub fn from_file(formal: &Formal, path: &Path) -> Result<Recipe> {
-    let (from, mut shape, mut bytes) = read(formal, path)?;
-    let rank = rank(formal);
+pub fn from_file(demand: &Demand, path: &Path) -> Result<Recipe> {
+    let (from, mut shape, mut bytes) = read(demand, path)?;
+    let rank = rank(demand);
     let mut channels = if shape.len() > rank { shape.pop().unwrap_or(1) } else { 1 };
     ensure!(
         shape.len() == rank && channels <= 4,
         "the data's shape must be ({}), or that and up to 4 channels",
         ["depth", "height", "width"][3 - rank..].join(", ")
     );
-    let scalar = match (colour_type(formal), from) {
+    let scalar = match (colour_type(demand), from) {
         (Scalar::F32, Scalar::U8 | Scalar::U16 | Scalar::F16)
         | (Scalar::U32, Scalar::U8 | Scalar::U16)
         | (Scalar::I32, Scalar::I8 | Scalar::I16) => from,
         (colour, _) => colour,
     };
-    bytes = file::convert(path, from, bytes, &Element::plain(scalar, channels))?;
+    bytes = file::convert(path, from, bytes, &Element::plain(scalar, channels), demand.tell)?;
     if channels == 3 {
         let is_small = matches!(scalar, Scalar::U8 | Scalar::U16);
         let opaque = if is_small { scalar.mask() } else { Number::Integer(1).wrapped(scalar) };
         (bytes, channels) = (data::to_rgba(&bytes, scalar, 3, opaque)?, 4);
     }
     let size = std::array::from_fn(|axis| shape.iter().rev().nth(axis).copied().unwrap_or(1));
-    recipe(formal, size, Element::plain(scalar, channels), Fill::Repeat(bytes))
+    recipe(demand, size, Element::plain(scalar, channels), Fill::Repeat(bytes))
 }
 
 /// The type, the shape with the slowest dimension first, and the bytes.
-fn read(formal: &Formal, path: &Path) -> Result<(Scalar, Vec<u64>, Vec<u8>)> {
-    let with_rank = |height, width| match (rank(formal), height) {
+fn read(demand: &Demand, path: &Path) -> Result<(Scalar, Vec<u64>, Vec<u8>)> {
+    let with_rank = |height, width| match (rank(demand), height) {
         (1, 1) => vec![width],
         (3, _) => vec![1, height, width],
         _ => vec![height, width],
@@ -106,8 +106,8 @@ fn read(formal: &Formal, path: &Path) -> Result<(Scalar, Vec<u64>, Vec<u8>)> {
         let scalar = array.element.filter(is_plain).context("an image takes plain numbers")?;
         Ok((scalar, array.shape, array.bytes))
     } else if ["csv", "tsv", "txt"].iter().any(|extension| has_extension(path, extension)) {
-        let scalar = colour_type(formal);
-        let (bytes, width) = file::from_text(path, &Element::plain(scalar, 1))?;
+        let scalar = colour_type(demand);
+        let (bytes, width) = file::from_text(path, &Element::plain(scalar, 1), demand.tell)?;
         let width = width.filter(|&width| width > 0).context("its rows differ in length")? as u64;
         let values = bytes.len() as u64 / u64::from(scalar.bytes());
         Ok((scalar, with_rank(values / width, width), bytes))
@@ -116,7 +116,7 @@ fn read(formal: &Formal, path: &Path) -> Result<(Scalar, Vec<u64>, Vec<u8>)> {
     }
 }
 
-fn recipe(formal: &Formal, size: [u64; 3], element: Element, fill: Fill) -> Result<Recipe> {
+fn recipe(demand: &Demand, size: [u64; 3], element: Element, fill: Fill) -> Result<Recipe> {
     let bytes = range::product(size).saturating_mul(element.size);
     data::check_size(bytes)?;
     let (scalar, channels) = element.shown_as();
@@ -125,22 +125,22 @@ fn recipe(formal: &Formal, size: [u64; 3], element: Element, fill: Fill) -> Resu
         2 => cl::CL_RG,
         _ => cl::CL_RGBA,
     };
-    let is_normalised = colour_type(formal) == Scalar::F32 && !scalar.is_float();
+    let is_normalised = colour_type(demand) == Scalar::F32 && !scalar.is_float();
     let found = CHANNEL_TYPES.iter().find(|row| (row.1, row.2) == (scalar, is_normalised));
     let channel_type = found.context("no image format holds this type")?.0;
     let (size, pixel) = (size.map(|extent| extent as usize), element.size as usize);
     let pitch = [pixel, pixel * size[0], pixel * size[0] * size[1]];
-    let layout = Layout { kind: kind(formal), format: Format { order, channel_type }, size, pitch };
+    let layout = Layout { kind: kind(demand), format: Format { order, channel_type }, size, pitch };
     Ok(Recipe::Image(Contents { element, fill, size: bytes }, layout))
 }
 
-fn kind(formal: &Formal) -> ImageKind {
-    let Role::Image(kind, _) = formal.role else { unreachable!("only images come here") };
+fn kind(demand: &Demand) -> ImageKind {
+    let Role::Image(kind, _) = demand.role else { unreachable!("only images come here") };
     kind
 }
 
-fn rank(formal: &Formal) -> usize {
-    image_rank(kind(formal))
+fn rank(demand: &Demand) -> usize {
+    image_rank(kind(demand))
 }
 
 /// The number of coordinates, an array's layer among them.
@@ -154,10 +154,10 @@ pub fn image_rank(kind: ImageKind) -> usize {
 
 /// The type in which the kernel reads or writes an image: by the calls that name it, else by those
 /// that go in its direction.
-fn colour_type(formal: &Formal) -> Scalar {
-    let is_output = matches!(formal.role, Role::Image(_, Permission::WriteOnly));
-    let uses: Vec<_> = formal.module.functions.iter().flat_map(image_uses).collect();
-    let named = uses.iter().find(|(name, ..)| *name == Some(formal.parameter.name.as_str()));
+fn colour_type(demand: &Demand) -> Scalar {
+    let is_output = matches!(demand.role, Role::Image(_, Permission::WriteOnly));
+    let uses: Vec<_> = demand.module.functions.iter().flat_map(image_uses).collect();
+    let named = uses.iter().find(|(name, ..)| *name == Some(demand.parameter.name.as_str()));
     let alike = || uses.iter().find(|&&(_, _, writes)| writes == is_output);
     named.or_else(alike).map_or(Scalar::F32, |&(_, colour, _)| colour)
 }

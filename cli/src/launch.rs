@@ -3,8 +3,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexSet;
+use oclemu_interp::Kind;
+use oclemu_launch::{Description, Notice};
+pub use oclemu_launch::{Element, Input, Prepared, Radix, image_rank, sampler_words};
 use oclemu_runtime::{HostFlags, Settings};
 
 use crate::flags::{BuildFlags, RunFlags, Triple};
@@ -99,13 +102,55 @@ fn warn_of_no_effect(flags: impl IntoIterator<Item = String>, on: &str) {
     }
 }
 
+pub fn tell(notice: Notice) {
+    match notice {
+        Notice::Diagnostics(text) => terminal::eprint(text),
+        Notice::Warning(text) => terminal::warn(text),
+        Notice::Note(text) => terminal::note(text),
+    }
+}
+
 impl LaunchArgs {
+    pub fn describe(&self) -> Result<Description> {
+        let missing = "name a .cl file, a .sim file or a capture, or a program after `--`";
+        self.describe_file(self.file.clone().context(missing)?)
+    }
+
+    /// The launch in a capture that a host program has handed over.
+    pub fn prepare_capture(&self, capture: &oclemu_capture::Capture) -> Result<Prepared> {
+        self.describe_file(PathBuf::new())?.prepare_capture(capture)
+    }
+
+    fn describe_file(&self, file: PathBuf) -> Result<Description> {
+        let Self { global, local, offset, kernel, args, .. } = self.clone();
+        Ok(Description {
+            file,
+            kernel,
+            global,
+            local,
+            offset,
+            arguments: args,
+            build_options: self.build.text(),
+            reports_compiler_warnings: !self.run.excludes(Kind::Compiler),
+            options: self.run.options(),
+            chooses_sub_group_size: self.run.sub_group_size.is_some(),
+            suppressions: self.run.read_suppressions()?,
+            words: self.words(),
+            source_folder: oclemu_runtime::cache::source_folder(),
+            tell,
+        })
+    }
+
+    pub fn prepare(&self) -> Result<Prepared> {
+        self.describe()?.prepare()
+    }
+
     pub fn is_sim(&self) -> bool {
-        self.file.as_ref().is_some_and(|file| super::draft::has_extension(file, "sim"))
+        self.file.as_ref().is_some_and(|file| oclemu_launch::has_extension(file, "sim"))
     }
 
     /// The flags given that describe the launch itself, each with its value.
-    pub(super) fn launch_flags(&self) -> impl Iterator<Item = (&'static str, String)> {
+    fn launch_flags(&self) -> impl Iterator<Item = (&'static str, String)> {
         let sizes =
             [("--global", &self.global), ("--local", &self.local), ("--offset", &self.offset)];
         let sizes =

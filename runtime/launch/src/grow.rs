@@ -9,10 +9,9 @@ use oclemu_interp::{Argument, Checks, Kind, Options, Outcome};
 use oclemu_report::counted;
 use oclemu_source::Span;
 
-use super::Prepared;
 use super::draft::{Draft, Recipe};
+use super::{Notice, Prepared};
 use crate::data::byte_size;
-use crate::terminal;
 
 const MAX_BUFFER: u64 = 256 << 20;
 const MAX_LOCAL: u64 = 32 << 10;
@@ -121,7 +120,7 @@ impl Draft {
             let (name, place) =
                 (&self.arguments[parameter].0.name, self.module.sources.describe(span));
             let elements = counted(size / self.arguments[parameter].0.element_size(), "element");
-            terminal::warn(if unmet.contains_key(&parameter) {
+            (self.description.tell)(Notice::Warning(if unmet.contains_key(&parameter) {
                 format!(
                     "the made-up `{name}` stays at {elements}, though {place} reaches further: \
                      it grows at most {MAX_ROUNDS} times, up to a cap of {}",
@@ -129,7 +128,7 @@ impl Draft {
                 )
             } else {
                 format!("the made-up `{name}` grew to {elements}, to fit the access at {place}")
-            });
+            }));
         }
     }
 }

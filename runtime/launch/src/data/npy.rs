@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::ops::Range;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -10,8 +11,9 @@ use oclemu_ir::Scalar;
 
 /// An array, little-endian and in C order whatever its file was.
 pub struct Npy {
-    /// `None` for a structured array.
+    /// `None` for records whose fields are of several types.
     pub element: Option<Scalar>,
+    pub is_structured: bool,
     /// The size of one item of the array.
     pub item_size: u64,
     pub shape: Vec<u64>,
@@ -29,7 +31,8 @@ pub fn read_npy(path: &Path) -> Result<Npy> {
 }
 
 fn parse(mut bytes: Vec<u8>) -> Result<Npy> {
-    check_header(&bytes)?;
+    let header = check_header(&bytes)?;
+    remove_titles(&mut bytes[header]);
     let mut data = bytes.as_slice();
     let header = NpyHeader::from_reader(&mut data).ok().context("its header is damaged")?;
     bytes.drain(..bytes.len() - data.len());
@@ -50,16 +53,35 @@ fn parse(mut bytes: Vec<u8>) -> Result<Npy> {
     if header.order() == Order::Fortran {
         bytes = to_c_order(&bytes, header.shape(), item_size)?;
     }
+    let mut shape = header.shape().to_vec();
     let element = match &dtype {
         DType::Plain(ty) => Some(scalar(ty)?),
+        // PyOpenCL's vectors are records, with a field for each component.
+        DType::Record(fields) if fields.iter().all(|field| field.dtype == fields[0].dtype) => {
+            shape.push(fields.len() as u64);
+            if let DType::Plain(ty) = &fields[0].dtype { scalar(ty).ok() } else { None }
+        }
         _ => None,
     };
     bytes.chunks_exact_mut(item_size).for_each(|item| to_little_endian(&dtype, item));
-    Ok(Npy { element, item_size: item_size as u64, shape: header.shape().to_vec(), bytes })
+    let is_structured = !matches!(dtype, DType::Plain(_));
+    Ok(Npy { element, is_structured, item_size: item_size as u64, shape, bytes })
+}
+
+/// Turns each field `(('x', 's0'), '<f4')` into `('s0', '<f4')`, as the parser knows no titles.
+fn remove_titles(header: &mut [u8]) {
+    let find = |text: &[u8], part: &[u8]| text.windows(part.len()).position(|it| it == part);
+    while let Some(start) = find(header, b"(('") {
+        let pair = &mut header[start + 1..];
+        let Some((comma, end)) = find(pair, b"',").zip(find(pair, b"')")) else { return };
+        pair[..comma + 2].fill(b' ');
+        pair[end + 1] = b' ';
+    }
 }
 
 /// Refuses a header that would overflow its parser, or take it too much time or stack.
-fn check_header(bytes: &[u8]) -> Result<()> {
+/// Gives the place of its text.
+fn check_header(bytes: &[u8]) -> Result<Range<usize>> {
     let (length, text) = match *bytes {
         [0x93, b'N', b'U', b'M', b'P', b'Y', 1, _, a, b, ref text @ ..] => ([a, b, 0, 0], text),
         [0x93, b'N', b'U', b'M', b'P', b'Y', _, _, a, b, c, d, ref text @ ..] => {
@@ -68,6 +90,7 @@ fn check_header(bytes: &[u8]) -> Result<()> {
         _ => bail!("it does not begin like one"),
     };
     let length = u32::from_le_bytes(length) as usize;
+    let start = bytes.len() - text.len();
     ensure!(length <= MAX_HEADER, "its header is over the limit of {MAX_HEADER} bytes");
     let text = String::from_utf8_lossy(text.get(..length).context("its header is cut short")?);
     let shape = text.rsplit("shape").next().and_then(|rest| rest.split(')').next());
@@ -80,7 +103,7 @@ fn check_header(bytes: &[u8]) -> Result<()> {
             (depth + i32::from(b"([{".contains(byte)) - i32::from(b")]}".contains(byte))).max(0);
         ensure!(depth <= MAX_HEADER_DEPTH, "its header is nested too deeply");
     }
-    Ok(())
+    Ok(start..start + length)
 }
 
 fn scalar(ty: &TypeStr) -> Result<Scalar> {

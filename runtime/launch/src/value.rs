@@ -7,42 +7,49 @@ use oclemu_interp::Argument;
 use oclemu_ir::Scalar;
 use oclemu_report::counted;
 
-use super::draft::{Formal, Recipe, Role};
+use super::draft::{Demand, Recipe, Role};
 use super::element::push;
 use super::fill::{self, Fill};
 use super::{Element, Input, file, image, range};
 use crate::data::{self, Number};
 
-pub fn parse(formal: &Formal, text: &str) -> Result<(Input, Recipe)> {
+pub fn parse(demand: &Demand, text: &str) -> Result<(Input, Recipe)> {
     ensure!(!text.is_empty(), "the value is missing");
     let path = text.strip_prefix('@').map(Path::new);
     let (pattern, size) = text.split_once(':').map_or((text, None), |(a, b)| (a, Some(b)));
-    let is_generated = size.is_some() || named_fill(formal, pattern).is_some();
+    let is_generated = size.is_some() || named_fill(demand, pattern).is_some();
     let fixed = Recipe::Fixed;
-    let recipe = match (formal.role, path) {
-        (Role::Value, _) => fixed(Argument::Value(by_value(&formal.element, text)?)),
+    let recipe = match (demand.role, path) {
+        (Role::Value, _) => fixed(Argument::Value(by_value(demand, text)?)),
         (Role::Sampler, _) => fixed(image::sampler(text)?),
         (Role::Local, _) => {
             let count = count(text).context("a local pointer takes its number of elements")?;
-            fixed(Argument::Local(count.saturating_mul(formal.element.size)))
+            fixed(Argument::Local(count.saturating_mul(demand.element.size)))
         }
-        (Role::Image(..), Some(path)) => image::from_file(formal, path)?,
-        (Role::Image(..), None) => image::generated(formal, size, |it| fill(formal, it, pattern))?,
+        (Role::Image(..), Some(path)) => image::from_file(demand, path)?,
+        (Role::Image(..), None) => image::generated(demand, size, |it| fill(demand, it, pattern))?,
         (Role::Buffer { .. }, _) if text.eq_ignore_ascii_case("null") => fixed(Argument::Null),
-        (Role::Buffer { .. }, Some(path)) => listed(formal, file::read(path, &formal.element)?),
-        (Role::Buffer { .. }, None) if is_generated => {
-            let count = size.map_or(Ok(range::product(formal.range.global)), count)?;
-            formal.buffer(fill(formal, &formal.element, pattern)?, count)
+        (Role::Buffer { .. }, Some(path)) => {
+            listed(demand, file::read(path, &demand.element, demand.tell)?)
         }
-        (Role::Buffer { .. }, None) => listed(formal, whole_elements(&formal.element, text)?),
+        (Role::Buffer { .. }, None) if is_generated => {
+            let count = size.map_or(Ok(range::product(demand.range.global)), count)?;
+            let fill = fill(demand, &demand.element, pattern)?;
+            if let Fill::Repeat(bytes) = &fill {
+                let listed = bytes.len() as u64 / demand.element.size;
+                ensure!(listed <= count, "it lists {listed} elements for a buffer of {count}");
+            }
+            demand.buffer(fill, count)
+        }
+        (Role::Buffer { .. }, None) => listed(demand, whole_elements(&demand.element, text)?),
     };
-    let origin = text.strip_prefix('@').or(named_fill(formal, pattern).map(|_| pattern));
-    Ok(formal.argument(recipe, origin.unwrap_or_default()))
+    let origin = text.strip_prefix('@').or(named_fill(demand, pattern).map(|_| pattern));
+    Ok(demand.argument(recipe, origin.unwrap_or_default()))
 }
 
-fn listed(formal: &Formal, bytes: Vec<u8>) -> Recipe {
-    let count = bytes.len() as u64 / formal.element.size;
-    formal.buffer(Fill::Repeat(bytes), count)
+fn listed(demand: &Demand, bytes: Vec<u8>) -> Recipe {
+    let count = bytes.len() as u64 / demand.element.size;
+    demand.buffer(Fill::Repeat(bytes), count)
 }
 
 fn count(text: &str) -> Result<u64> {
@@ -50,19 +57,19 @@ fn count(text: &str) -> Result<u64> {
     count.with_context(|| format!("`{text:.40}` is not a count above zero"))
 }
 
-fn named_fill(formal: &Formal, name: &str) -> Option<Fill> {
+fn named_fill(demand: &Demand, name: &str) -> Option<Fill> {
     match name {
         "zeros" => Some(Fill::Zeros),
         "range" => Some(Fill::Range),
-        "random" => Some(Fill::Random { seed: fill::seed(&formal.parameter.name) }),
+        "random" => Some(Fill::Random { seed: fill::seed(&demand.parameter.name) }),
         "uninit" => Some(Fill::Uninitialized),
         _ => None,
     }
 }
 
 /// What stands before the colon: a name, one number for every scalar, or whole elements to repeat.
-fn fill(formal: &Formal, element: &Element, pattern: &str) -> Result<Fill> {
-    match named_fill(formal, pattern) {
+fn fill(demand: &Demand, element: &Element, pattern: &str) -> Result<Fill> {
+    match named_fill(demand, pattern) {
         Some(fill) => Ok(fill),
         None if pattern.contains(',') => whole_elements(element, pattern).map(Fill::Repeat),
         None => encode(element, &vec![number(pattern)?; element.slots.len()]).map(Fill::Repeat),
@@ -100,10 +107,11 @@ fn encode(element: &Element, values: &[&str]) -> Result<Vec<u8>> {
 }
 
 /// A scalar, vector or struct. Its padding may be left out, and one number fills a vector.
-fn by_value(element: &Element, text: &str) -> Result<Vec<u8>> {
+fn by_value(demand: &Demand, text: &str) -> Result<Vec<u8>> {
+    let element = &demand.element;
     data::check_size(element.size)?;
     if let Some(path) = text.strip_prefix('@') {
-        let bytes = file::read(path.as_ref(), element)?;
+        let bytes = file::read(path.as_ref(), element, demand.tell)?;
         let count = bytes.len() as u64 / element.size;
         ensure!(count == 1, "the parameter takes one element, but the file holds {count}");
         return Ok(bytes);

@@ -4,16 +4,16 @@ use anyhow::Result;
 use oclemu_interp::{Argument, NdRange};
 use oclemu_ir::{Permission, Scalar};
 
-use super::draft::{Formal, Recipe, Role};
+use super::draft::{Demand, Recipe, Role};
 use super::element::{Slot, push};
 use super::fill::{self, Fill};
 use super::range::product;
 use super::{Input, image};
 use crate::data::{self, Number};
 
-pub fn argument(formal: &Formal) -> Result<(Input, Recipe)> {
-    let name = &formal.parameter.name;
-    let is_output = match formal.role {
+pub fn argument(demand: &Demand) -> Result<(Input, Recipe)> {
+    let name = &demand.parameter.name;
+    let is_output = match demand.role {
         Role::Buffer { is_const } => !is_const && Name::new(name).has(OUTPUTS),
         Role::Image(_, permission) => permission == Permission::WriteOnly,
         _ => false,
@@ -22,32 +22,32 @@ pub fn argument(formal: &Formal) -> Result<(Input, Recipe)> {
         true => (Fill::Zeros, "zeros"),
         false => (Fill::Modest { seed: fill::seed(name) }, "random"),
     };
-    let local_size = || product(formal.range.local).saturating_mul(formal.element.size);
-    let (recipe, origin) = match formal.role {
-        Role::Buffer { .. } => (formal.buffer(fill, product(formal.range.global)), origin),
-        Role::Image(..) => (image::generated(formal, None, |_| Ok(fill))?, origin),
+    let local_size = || product(demand.range.local).saturating_mul(demand.element.size);
+    let (recipe, origin) = match demand.role {
+        Role::Buffer { .. } => (demand.buffer(fill, product(demand.range.global)), origin),
+        Role::Image(..) => (image::generated(demand, None, |_| Ok(fill))?, origin),
         Role::Local => (Recipe::Fixed(Argument::Local(local_size())), ""),
         Role::Sampler => (Recipe::Fixed(image::sampler("nearest")?), ""),
-        Role::Value => (Recipe::Fixed(Argument::Value(by_value(formal)?)), ""),
+        Role::Value => (Recipe::Fixed(Argument::Value(by_value(demand)?)), ""),
     };
-    let (input, recipe) = formal.argument(recipe, origin);
+    let (input, recipe) = demand.argument(recipe, origin);
     Ok((Input { made_up: true, ..input }, recipe))
 }
 
-fn by_value(formal: &Formal) -> Result<Vec<u8>> {
-    let mut bytes = data::reserve(formal.element.size)?;
-    for slot in &formal.element.slots {
-        let name: &str = if slot.member.is_empty() { &formal.parameter.name } else { &slot.member };
+fn by_value(demand: &Demand) -> Result<Vec<u8>> {
+    let mut bytes = data::reserve(demand.element.size)?;
+    for slot in &demand.element.slots {
+        let name: &str = if slot.member.is_empty() { &demand.parameter.name } else { &slot.member };
         let is_vector =
-            formal.element.slots.iter().take(64).any(|it| it.member == slot.member && it.lane > 0);
+            demand.element.slots.iter().take(64).any(|it| it.member == slot.member && it.lane > 0);
         let bits = if slot.is_padding {
             0
         } else {
-            scalar(&Name::new(name), slot, is_vector, formal.range)
+            scalar(&Name::new(name), slot, is_vector, demand.range)
         };
         push(&mut bytes, slot.scalar, bits);
     }
-    bytes.resize(formal.element.size as usize, 0);
+    bytes.resize(demand.element.size as usize, 0);
     Ok(bytes)
 }
 

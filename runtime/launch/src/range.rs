@@ -5,7 +5,7 @@ use oclemu_interp::NdRange;
 use oclemu_ir::KernelInfo;
 use oclemu_report::{counted, grouped};
 
-use super::LaunchArgs;
+use super::Description;
 
 /// The largest group that is chosen for a user who names none.
 const DEFAULT_GROUP_SIZE: u64 = 256;
@@ -13,7 +13,7 @@ const MAX_WORK_ITEMS: u64 = 1 << 36;
 
 /// The range that the flags give, with `base` for what they leave out.
 pub fn from_flags(
-    args: &LaunchArgs,
+    args: &Description,
     base: Option<NdRange>,
     kernel: &KernelInfo,
 ) -> Result<NdRange> {
@@ -79,9 +79,9 @@ fn check_fit(range: &NdRange, kernel: &KernelInfo) -> Result<()> {
     Ok(())
 }
 
-pub fn check_groups(args: &LaunchArgs, range: &NdRange) -> Result<()> {
+pub fn check_groups(args: &Description, range: &NdRange) -> Result<()> {
     let count = product(range.groups());
-    for wanted in &args.run.groups {
+    for wanted in &args.options.groups {
         let (first, groups) = (wanted.start, counted(count, "group"));
         ensure!(first < count, "--groups names group {first}, but the launch has {groups}, from 0");
     }

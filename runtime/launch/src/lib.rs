@@ -1,12 +1,16 @@
-//! Turns a command line into a launch that is ready to run.
+//! Turns a [`Description`] into a launch that is ready to run, and reads and writes [`data`] files.
 //!
-//! The words become a [`Draft`], which holds a recipe for each argument. A draft can be made into
+//! A description becomes a draft, which holds a recipe for each argument. A draft can be made into
 //! a fresh [`Prepared`] launch any number of times, which is how made-up buffers grow: run, see how
 //! far the kernel reached, and start again.
 
-mod args;
+#![forbid(unsafe_code)]
+
 mod capture;
+mod columns;
 mod compile;
+pub mod data;
+mod description;
 mod draft;
 mod element;
 mod file;
@@ -16,8 +20,10 @@ mod image;
 mod made_up;
 mod range;
 mod sim;
+mod triple;
 mod value;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -26,16 +32,17 @@ use oclemu_interp::{Argument, Buffer, Finding, Launch, Options, Outcome};
 use oclemu_ir::{Module, Parameter, Scalar};
 use oclemu_report::{Context, Record, Report, Suppressions};
 
-pub use args::{LaunchArgs, Target};
-pub use capture::from_capture;
-pub use compile::{compile_with, signature};
+pub use compile::{BuildFailure, compile_with, signature};
+pub use description::{Description, Notice, Tell};
 use draft::Draft;
+pub use draft::has_extension;
 pub use element::Element;
 pub use image::{image_rank, sampler_words};
+pub use triple::Triple;
 
-impl LaunchArgs {
+impl Description {
     /// Builds the program and makes the arguments, with the sizes of made-up buffers settled.
-    /// Warnings go to standard error. The kernel has not touched the buffers.
+    /// The kernel has not touched the buffers.
     pub fn prepare(&self) -> Result<Prepared> {
         if let Some(prepared) = capture::open(self)? {
             return Ok(prepared);
@@ -67,6 +74,9 @@ pub struct Prepared {
     pub inputs: Vec<Input>,
     /// What follows `oclemu debug` to make this launch again.
     pub words: Vec<String>,
+    /// The warnings of the build, which the user has been told.
+    built: Report,
+    source_folder: Option<PathBuf>,
 }
 
 /// What is known of an argument beyond its bytes.
@@ -122,16 +132,16 @@ impl Prepared {
         self.inputs.iter().filter(|input| input.made_up).map(|input| input.name.clone()).collect()
     }
 
-    /// The findings of this launch, without those that the user has silenced.
+    /// The warnings of the build and the findings of the launch, without those that the user has silenced.
     pub fn report(&self, findings: &[Finding]) -> Report {
-        let (made_up, folder) = (self.made_up(), oclemu_runtime::cache::source_folder());
+        let made_up = self.made_up();
         let context = Context {
             made_up: &made_up,
             words: &self.words,
-            source_folder: folder.as_deref(),
+            source_folder: self.source_folder.as_deref(),
             ..Context::new(&self.module().sources, &self.module().kernel.name)
         };
-        let mut report = Report::default();
+        let mut report = self.built.clone();
         report.launches = 1;
         for finding in findings {
             report.add(Record::new(finding, &context), &self.suppressions);
