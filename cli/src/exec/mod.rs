@@ -58,7 +58,7 @@ pub fn main(args: &Args) -> Result<Status> {
     let ended = host.run()?;
     let (status, report) = host.conclude(ended)?;
     if let Some(recording) = recording {
-        terminal::print(profile::text(&recording.finish(&report)?))?;
+        terminal::print(profile::text(&recording.finish(&report)?, true))?;
     }
     if args.require_launch && report.launches == 0 && ended.success() {
         host.output.error("--require-launch is given, and no kernel ran");

@@ -41,8 +41,12 @@ impl Record<'_> {
         for function in all.clone() {
             let (mut name, line) = (function.name.clone(), function.place.line);
             // The format has no room for overloads.
-            if !names.insert(&function.name) {
-                name += &format!("@{line}");
+            let mut others = (1..).map(|count| match count {
+                1 => format!("{}@{line}", function.name),
+                _ => format!("{}@{line}.{count}", function.name),
+            });
+            while !names.insert(name.clone()) {
+                name = others.next().unwrap_or_default();
             }
             writeln!(out, "FN:{line},{name}\nFNDA:{},{name}", function.executions)?;
         }

@@ -6,6 +6,7 @@ mod figures;
 mod html;
 mod json;
 mod lcov;
+mod ranking;
 mod record;
 mod text;
 
@@ -25,6 +26,9 @@ pub struct Args {
     /// Print the profile as one JSON object; a host program's own output goes to standard error
     #[arg(long, help_heading = "Results")]
     json: bool,
+    /// For a host program, print every line that ran, and not only a ranked page
+    #[arg(long, help_heading = "Results", conflicts_with = "json")]
+    full: bool,
     /// Write a page with the annotated source, the findings and a heat map of each buffer
     #[arg(long, value_name = "FILE", help_heading = "Results")]
     html: Option<PathBuf>,
@@ -68,6 +72,8 @@ Examples:
 
 pub fn main(args: &Args) -> Result<Status> {
     // A file that cannot be written should not cost a long run.
+    let outputs = [("--html", &args.html), ("--lcov", &args.lcov)];
+    crate::output_files::check(&outputs, args.target.launch.file.as_deref().into_iter())?;
     args.html.iter().chain(&args.lcov).try_for_each(|path| check_writable(path))?;
     let Recorded { profile, report, printf, status } = match args.target.host_program()? {
         Some(program) => record::host_program(args, program)?,
@@ -78,7 +84,7 @@ pub fn main(args: &Args) -> Result<Status> {
         terminal::print_json(&json::of(&profile, &advice, &report, &printf))?;
     } else {
         terminal::stream(|output| output.write_all(&printf))?;
-        terminal::print(text(&profile))?;
+        terminal::print(text(&profile, args.full || args.target.program.is_empty()))?;
     }
     if let Some(path) = &args.html {
         write_file(path, html::page(&profile, &advice, &report))?;
@@ -89,12 +95,17 @@ pub fn main(args: &Args) -> Result<Status> {
     Ok(status)
 }
 
-/// The profile as the terminal shows it; nothing if no kernel ran.
-pub fn text(profile: &Profile) -> String {
+/// The profile as the terminal shows it; nothing if no kernel ran. Unless `full`, one that would
+/// be longer than a page is ranked.
+pub fn text(profile: &Profile, full: bool) -> String {
+    const PAGE_LINES: usize = 60;
     if profile.kernels.is_empty() {
         return String::new();
     }
-    text::Text { profile, advice: &advice::best_three(profile) }.to_string()
+    let advice = &advice::best_three(profile);
+    let [whole, ranked] = [false, true].map(|is_ranked| text::Text { profile, advice, is_ranked });
+    let whole = whole.to_string();
+    if full || whole.lines().count() <= PAGE_LINES { whole } else { ranked.to_string() }
 }
 
 impl ModelFlags {

@@ -90,10 +90,11 @@ impl Recording {
     pub fn finish(self, report: &Report) -> Result<Profile> {
         let profile = self.0.collect().context("cannot read the program's profile")?;
         let launches: u64 = profile.kernels.iter().map(|kernel| kernel.launches).sum();
-        if launches < report.launches {
+        let chosen = report.launches - report.unchecked_launches;
+        if launches < chosen {
             terminal::warn(format_args!(
                 "the profile lacks {}, as a process saves its part only when it exits normally",
-                counted(report.launches - launches, "launch")
+                counted(chosen - launches, "launch")
             ));
         }
         Ok(profile)

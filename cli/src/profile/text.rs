@@ -6,31 +6,53 @@ use oclemu_profile::{File, Profile};
 
 use super::advice::Advice;
 use super::figures::{self, Columns, Table};
+use super::ranking;
 use crate::terminal::{BOLD, DIM, YELLOW};
 
 pub struct Text<'a> {
     pub profile: &'a Profile,
     pub advice: &'a [Advice],
+    /// Whether to show only what ranks first, in place of every line that ran.
+    pub is_ranked: bool,
 }
 
 impl Display for Text<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         let profile = self.profile;
-        figures::launches(profile).try_for_each(|line| writeln!(out, "{line}"))?;
-        writeln!(out, "{DIM}model: {}{DIM:#}", figures::model(profile.model))?;
-        let columns = Columns::of(profile);
-        profile.files.iter().try_for_each(|file| source(out, profile, file, &columns))?;
-        let functions = figures::functions(profile);
-        if functions.rows.len() > 1 {
-            table(out, &functions)?;
+        if !self.is_ranked {
+            figures::launches(profile).try_for_each(|line| writeln!(out, "{line}"))?;
         }
-        table(out, &figures::buffers(profile))?;
+        writeln!(out, "{DIM}model: {}{DIM:#}", figures::model(profile.model))?;
+        if self.is_ranked {
+            ranking::tables(profile).iter().try_for_each(|ranked| table(out, ranked))?;
+        } else {
+            everything(out, profile)?;
+        }
         writeln!(out, "\n{BOLD}Totals{BOLD:#}")?;
         for (name, text) in figures::totals(profile) {
             writeln!(out, "  {name:15} {text}")?;
         }
-        advice(out, self.advice)
+        advice(out, self.advice)?;
+        if self.is_ranked {
+            writeln!(out, "\n{DIM}--full or --html FILE shows every line that ran.{DIM:#}")?;
+        }
+        Ok(())
     }
+}
+
+fn everything(out: &mut Formatter, profile: &Profile) -> fmt::Result {
+    let columns = Columns::of(profile);
+    profile.files.iter().try_for_each(|file| source(out, profile, file, &columns))?;
+    let functions = figures::functions(profile);
+    if functions.rows.len() > 1 {
+        table(out, &functions)?;
+    }
+    table(out, &figures::buffers(profile))
+}
+
+/// The source must not drive the terminal.
+pub fn printable(code: &str) -> String {
+    code.replace('\t', "    ").replace(char::is_control, "\u{fffd}")
 }
 
 fn widths<'a>(heads: &[&str], rows: impl Iterator<Item = &'a Vec<String>>) -> Vec<usize> {
@@ -78,9 +100,7 @@ fn source(out: &mut Formatter, profile: &Profile, file: &File, columns: &Columns
             writeln!(out, "{:1$}{DIM}:{DIM:#}", "", heads.len() + digits + 3)?;
         }
         for (row, cells) in rows.iter().zip(&mut cells) {
-            // The source must not drive the terminal.
-            let text = row.text.replace('\t', "    ").replace(char::is_control, "\u{fffd}");
-            let line = format!("{DIM}{:digits$} |{DIM:#} {text}", row.number);
+            let line = format!("{DIM}{:digits$} |{DIM:#} {}", row.number, printable(row.text));
             writeln!(out, "{}  {}", aligned(cells, &widths, 0), line.trim_end())?;
         }
     }

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use oclemu_source::SourceFile;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::sample::{self, Sample};
 use crate::squeeze::{Squeezed, kept};
 use crate::walk;
 
@@ -25,20 +26,30 @@ pub(crate) struct Candidate {
 
 /// A squeezed byte of a candidate.
 #[derive(Clone, Copy)]
-pub(crate) struct Place {
+pub(crate) struct Occurrence {
     pub candidate: u32,
     pub index: u32,
 }
 
 type Version = (Option<SystemTime>, u64);
 
+/// What was found under one folder.
+#[derive(Default)]
+struct Root {
+    candidates: Vec<usize>,
+    /// The kernel files that were too much to read.
+    samples: Vec<(PathBuf, Version, Sample)>,
+    /// Whether it has files that were not looked at.
+    is_cut: bool,
+}
+
 pub(crate) struct Catalogue {
     pub candidates: Vec<Candidate>,
     /// For the current search, each candidate's place in the order, if it is under one of the roots.
     pub ranks: Vec<Option<usize>>,
-    places: FxHashMap<u128, Vec<Place>>,
+    places: FxHashMap<u128, Vec<Occurrence>>,
     by_path: FxHashMap<PathBuf, (Version, usize)>,
-    by_root: FxHashMap<PathBuf, Vec<usize>>,
+    by_root: FxHashMap<PathBuf, Root>,
     kept_bytes: u64,
     created: Instant,
     spent_rewalking: Duration,
@@ -64,8 +75,8 @@ fn key(bytes: &[u8]) -> Option<u128> {
 }
 
 impl Catalogue {
-    /// Makes the files under these roots, in this order, the ones to search.
-    pub fn cover(&mut self, roots: &[PathBuf]) {
+    /// Makes the files under these roots, in this order, the ones to search for `text`.
+    pub fn cover(&mut self, roots: &[PathBuf], text: &str) {
         if self.kept_bytes > MAX_KEPT_BYTES {
             *self = Self::default();
         }
@@ -81,7 +92,8 @@ impl Catalogue {
                 self.by_root.insert(root.clone(), files);
                 self.spent_rewalking += if known { start.elapsed() } else { Duration::ZERO };
             }
-            order.extend_from_slice(&self.by_root[root]);
+            order.extend_from_slice(&self.by_root[root].candidates);
+            order.extend(self.read_likely(root, text));
         }
         self.ranks = vec![None; self.candidates.len()];
         for (rank, candidate) in order.into_iter().enumerate() {
@@ -90,21 +102,52 @@ impl Catalogue {
     }
 
     /// The places in the current roots that start as these bytes do.
-    pub fn places(&self, bytes: &[u8]) -> impl Iterator<Item = Place> {
+    pub fn places(&self, bytes: &[u8]) -> impl Iterator<Item = Occurrence> {
         let places = key(bytes).and_then(|key| self.places.get(&key)).into_iter().flatten();
         places.copied().filter(|place| self.ranks[place.candidate as usize].is_some())
     }
 
-    fn read_root(&mut self, root: &Path) -> Vec<usize> {
+    /// Whether some files under this root were not searched.
+    pub fn is_cut(&self, root: &Path) -> bool {
+        self.by_root.get(root).is_some_and(|root| root.is_cut)
+    }
+
+    fn read_root(&mut self, folder: &Path) -> Root {
         let (mut kernel_budget, mut host_budget) = (MAX_KERNEL_BYTES, MAX_HOST_BYTES);
-        let read = |path: PathBuf| {
-            let budget =
-                if walk::is_host_source(&path) { &mut host_budget } else { &mut kernel_budget };
-            let metadata = path.metadata().ok().filter(|it| it.is_file())?;
-            *budget = budget.checked_sub(metadata.len())?;
-            self.read_file(path, (metadata.modified().ok(), metadata.len()))
-        };
-        walk::candidates(root).into_iter().filter_map(read).collect()
+        let (paths, is_cut) = walk::candidates(folder);
+        let mut root = Root { is_cut, ..Root::default() };
+        for path in paths {
+            let Some(metadata) = path.metadata().ok().filter(|it| it.is_file()) else { continue };
+            let (size, is_host_source) = (metadata.len(), walk::is_host_source(&path));
+            let version = (metadata.modified().ok(), size);
+            let budget = if is_host_source { &mut host_budget } else { &mut kernel_budget };
+            if let Some(left) = budget.checked_sub(size) {
+                *budget = left;
+                root.candidates.extend(self.read_file(path, version));
+            } else if is_host_source {
+                root.is_cut = true;
+            } else if let Ok(sample) = Sample::read(&path, size) {
+                root.samples.push((path, version, sample));
+            }
+        }
+        root
+    }
+
+    /// Reads those of a root's sampled files that the text seems to hold.
+    fn read_likely(&mut self, root: &Path, text: &str) -> Vec<usize> {
+        let samples = &self.by_root[root].samples;
+        if samples.is_empty() {
+            return Vec::new();
+        }
+        let lines: FxHashSet<_> = sample::lines_of(text).collect();
+        let mut budget = MAX_KERNEL_BYTES;
+        let likely = samples.iter().filter(|(.., sample)| sample.is_in(&lines));
+        let likely = likely.filter_map(|(path, version, _)| {
+            budget = budget.checked_sub(version.1)?;
+            Some((path.clone(), *version))
+        });
+        let likely: Vec<_> = likely.collect();
+        likely.into_iter().filter_map(|(path, version)| self.read_file(path, version)).collect()
     }
 
     fn read_file(&mut self, path: PathBuf, version: Version) -> Option<usize> {
@@ -130,7 +173,7 @@ impl Catalogue {
                 let places = self.places.entry(key).or_default();
                 let earlier = places.iter().rev().take_while(|place| place.candidate == candidate);
                 if earlier.count() < MAX_PLACES_IN_FILE {
-                    places.push(Place { candidate, index: index as u32 });
+                    places.push(Occurrence { candidate, index: index as u32 });
                 }
             }
         }

@@ -7,9 +7,12 @@
 //! nearly all of a kernel file or a whole literal. A wrong file is worse than none, so a file that
 //! differs from the text in any other way is not matched.
 
+#![forbid(unsafe_code)]
+
 mod catalogue;
 mod origins;
 mod passage;
+mod sample;
 mod squeeze;
 mod walk;
 
@@ -27,6 +30,8 @@ pub struct Matcher {
     source_dirs: Vec<PathBuf>,
     last_resort: Vec<PathBuf>,
     catalogue: Catalogue,
+    /// The folders of the last search.
+    roots: Vec<PathBuf>,
 }
 
 impl Matcher {
@@ -38,6 +43,11 @@ impl Matcher {
     /// Sets the folders to search after the working folder.
     pub fn set_last_resort(&mut self, folders: Vec<PathBuf>) {
         self.last_resort = folders;
+    }
+
+    /// The folders that the last search did not finish, as they hold too much.
+    pub fn unfinished(&self) -> impl Iterator<Item = &PathBuf> {
+        self.roots.iter().filter(|root| self.catalogue.is_cut(root))
     }
 
     /// The host's strings, joined, as a source whose parts know their files. Relative paths start at
@@ -57,7 +67,8 @@ impl Matcher {
             .map(|root| working_dir.join(root))
             .chain([working_dir.to_owned()])
             .chain(self.last_resort.clone());
-        self.catalogue.cover(&roots.collect::<Vec<_>>());
+        self.roots = roots.collect();
+        self.catalogue.cover(&self.roots, &file.text);
         let text = Squeezed::new(file);
         let passages = passage::choose(&text, &self.catalogue);
         origins::source(&text, &passages, working_dir)

@@ -25,10 +25,11 @@ fn has_extension(path: &Path, among: &[&str]) -> bool {
     path.extension().is_some_and(|it| among.iter().any(|known| it.eq_ignore_ascii_case(known)))
 }
 
-/// The files under a root, kernel files first and then the nearest. A root may itself be a file.
-pub(crate) fn candidates(root: &Path) -> Vec<PathBuf> {
+/// The files under a root, kernel files first and then the nearest, and whether there were too many
+/// to look at. A root may itself be a file.
+pub(crate) fn candidates(root: &Path) -> (Vec<PathBuf>, bool) {
     if root.is_file() {
-        return vec![root.to_owned()];
+        return (vec![root.to_owned()], false);
     }
     let mut files = Vec::new();
     let mut folders = VecDeque::from([(root.to_owned(), 0)]);
@@ -51,7 +52,7 @@ pub(crate) fn candidates(root: &Path) -> Vec<PathBuf> {
         }
     }
     files.sort_by_key(|file| is_host_source(file));
-    files
+    (files, budget == 0)
 }
 
 /// Hidden folders, caches and other people's packages are not.

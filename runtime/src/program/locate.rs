@@ -24,12 +24,20 @@ fn script_folders() -> Vec<PathBuf> {
 
 pub(super) fn source_of(strings: &[Vec<u8>], options: &BuildOptions) -> Source {
     let (working_dir, folders) = (std::env::current_dir().unwrap_or_default(), script_folders());
-    let source = {
+    let (source, unfinished) = {
         let mut matcher = MATCHER.lock();
         matcher.set_last_resort(folders);
-        matcher.locate(&strings.concat(), options, &working_dir)
+        let source = matcher.locate(&strings.concat(), options, &working_dir);
+        (source, matcher.unfinished().next().cloned())
     };
     let platform = Platform::get();
+    if let Some(folder) = unfinished.filter(|_| source.matched.is_empty()) {
+        platform.journal.warn_once(&format!(
+            "the search for kernel sources gave up under {}, which holds too much; if the \
+             program's text is in a file, name that file or its folder with --source-dir",
+            folder.display()
+        ));
+    }
     if platform.settings.host.verbose {
         source.describe_origins().iter().for_each(|line| platform.output.explain(line));
     }

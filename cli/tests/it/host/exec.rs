@@ -190,7 +190,7 @@ fn bad_settings_are_refused_before_the_program_starts() {
         ("--imitate nvdia", "not a preset"),
         ("--max-group-size 2048", "the limit is 1024"),
         ("--local-mem-size lots", "expected a size"),
-        ("--report no/such/folder.json", "cannot write the report"),
+        ("--report no/such/folder.json", "cannot write no/such/folder.json"),
         ("--build-options -nonsense", "unknown build option"),
         ("--leaks --check none", "--leaks needs"),
         ("--source-dir nowhere", "nowhere"),
