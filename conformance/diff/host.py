@@ -1,4 +1,4 @@
-"""A host program of four launches, with a sub-buffer. Only the third differs on a real device."""
+"""A host program of four launches, with a sub-buffer. The last two differ on a real device."""
 
 import numpy as np  # type: ignore[import-not-found, unused-ignore]
 import pyopencl as cl  # type: ignore[import-not-found, unused-ignore]
@@ -8,7 +8,7 @@ kernel void scale(global const float *in, global float *out, int pass) {
     int i = get_global_id(0);
     float value = in[i] * 1.5f;
 #ifndef __OCLEMU__
-    if (pass == 3 && i == 5) value += 1;
+    if (pass >= 3 && i == 5) value += 1;
 #endif
     out[i] = value;
 }

@@ -29,6 +29,22 @@ pub(crate) struct UnitRecipe {
     pub files: Record,
 }
 
+impl UnitRecipe {
+    /// With the linker's floating-point options, which apply to every unit that it links.
+    fn linked_with(self: &Arc<Self>, linker: &BuildOptions) -> Arc<Self> {
+        let mut options = self.options.clone();
+        options.denorms_are_zero |= linker.denorms_are_zero;
+        options.no_signed_zeros |= linker.no_signed_zeros;
+        options.mad_enable |= linker.mad_enable;
+        options.unsafe_math_optimizations |= linker.unsafe_math_optimizations;
+        options.finite_math_only |= linker.finite_math_only;
+        if options == self.options {
+            return self.clone();
+        }
+        Arc::new(Self { source: self.source.clone(), options, files: self.files.clone() })
+    }
+}
+
 /// What came of a build.
 #[derive(Debug)]
 pub struct Build<T = Program> {
@@ -115,7 +131,8 @@ impl Program {
     pub fn link(inputs: &[&Program], options: &BuildOptions) -> Build {
         let kind =
             if options.create_library { ProgramKind::Library } else { ProgramKind::Executable };
-        let units = inputs.iter().flat_map(|input| input.recipe().units.iter().cloned()).collect();
+        let units = inputs.iter().flat_map(|input| &input.recipe().units);
+        let units = units.map(|unit| unit.linked_with(options)).collect();
         Build::repeat(Recipe { kind, units })
     }
 }

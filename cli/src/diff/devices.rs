@@ -39,7 +39,7 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<Status> {
-    let all = list(&mut start_worker(Duration::MAX)?)?;
+    let all = list(&mut Worker::new(worker_command, Duration::MAX))?;
     let shown = match &args.device {
         Some(text) => vec![find(&all, text)?],
         None if args.toml.is_some() => vec![default_device(&all)],
@@ -98,11 +98,10 @@ fn imitation(device: &DeviceInfo) -> String {
     entries.iter().map(|(key, value)| format!("{key} = {value}\n")).collect()
 }
 
-fn start_worker(kernel_time: Duration) -> Result<Worker> {
-    let mut command =
-        Command::new(std::env::current_exe().context("cannot find oclemu's own binary")?);
+fn worker_command() -> std::io::Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
     oclemu_runtime::loader::restore(command.arg(WORKER_COMMAND));
-    Ok(Worker::start(command, kernel_time)?)
+    Ok(command)
 }
 
 fn list(worker: &mut Worker) -> Result<Vec<DeviceInfo>> {
@@ -137,33 +136,30 @@ fn find(all: &[DeviceInfo], text: &str) -> Result<usize> {
 /// The devices to compare with.
 pub struct Devices {
     pub chosen: Vec<(usize, DeviceInfo)>,
-    /// Nothing after a driver has taken it down.
-    worker: Option<Worker>,
-    kernel_time: Duration,
+    pub worker: Worker,
 }
 
 impl Devices {
     pub fn choose(texts: &[String], kernel_time: Duration) -> Result<Self> {
-        let mut worker = start_worker(kernel_time)?;
+        let mut worker = Worker::new(worker_command, kernel_time);
         let all = list(&mut worker)?;
         let mut indices = texts.iter().map(|text| find(&all, text)).collect::<Result<Vec<_>>>()?;
         indices.extend(texts.is_empty().then(|| default_device(&all)));
         let chosen = indices.into_iter().map(|index| (index, all[index].clone())).collect();
-        Ok(Self { chosen, worker: Some(worker), kernel_time })
+        Ok(Self { chosen, worker })
     }
 
-    pub fn worker(&mut self) -> Result<&mut Worker> {
-        let worker = self.worker.take().map_or_else(|| start_worker(self.kernel_time), Ok)?;
-        Ok(self.worker.insert(worker))
+    /// The largest work-group that all of them can run.
+    pub fn max_group_size(&self) -> u64 {
+        self.chosen.iter().map(|(_, it)| it.max_group_size).fold(NdRange::MAX_GROUP_SIZE, u64::min)
     }
+}
 
-    /// Words a failure on a device. The driver's state is doubtful after one, so its process ends.
-    pub fn explain(&mut self, error: Error, device: &DeviceInfo) -> anyhow::Error {
-        self.worker = None;
-        let hint = match error {
-            Error::DeviceHung { .. } => "; --device-timeout sets the limit",
-            _ => "",
-        };
-        anyhow!("on {}, {error}{hint}", device.name)
-    }
+/// Words a failure on a device.
+pub fn explain(error: Error, device: &DeviceInfo) -> anyhow::Error {
+    let hint = match error {
+        Error::DeviceHung { .. } => "; --device-timeout sets the limit",
+        _ => "",
+    };
+    anyhow!("on {}, {error}{hint}", device.name)
 }

@@ -1,6 +1,7 @@
 //! Compares each launch of a host program, which runs on the emulator and waits meanwhile.
 
 use std::ffi::OsString;
+use std::num::NonZeroU32;
 
 use anyhow::{Context, Result, ensure};
 use oclemu_capture::{Capture, Inbox};
@@ -8,9 +9,20 @@ use oclemu_diff::Verdict;
 use oclemu_report::counted;
 
 use super::devices::Devices;
-use super::{Args, Compared, compare, json, save, text};
+use super::{Args, Compared, Source, compare, json, save, text};
 use crate::host::Host;
 use crate::{Status, terminal};
+
+/// Of this many kernels, the first launch that is different is traced and shown in full.
+const MOST_DETAILED: usize = 10;
+
+/// A launch with the verdict `different`.
+pub struct Different {
+    pub number: u64,
+    pub kernel: String,
+    /// The arguments with wrong values.
+    pub buffers: Vec<String>,
+}
 
 /// What came of the launches so far.
 #[derive(Default)]
@@ -18,8 +30,11 @@ pub struct Tally {
     /// How many launches got each verdict.
     pub verdicts: [u64; 3],
     pub failures: u64,
-    /// The first launch with the gravest verdict, and its number.
-    pub(super) worst: Option<(u64, Compared)>,
+    pub different: Vec<Different>,
+    /// With their numbers, the launches to show in full: the first with the gravest verdict, and
+    /// then the first different one of each other kernel.
+    pub(super) detailed: Vec<(u64, Compared)>,
+    /// That of the first of those.
     capture: Option<Capture>,
 }
 
@@ -32,6 +47,11 @@ pub(super) fn main(args: &Args, program: &[OsString]) -> Result<Status> {
     );
     let mut devices = Devices::choose(&flags.device, flags.device_timeout)?;
     let inbox = Inbox::open().context("cannot make a socket for the program")?;
+    // Where the program leaves the group size to the device, it must fit the real ones.
+    let limit = settings.host.device.describe().map_err(anyhow::Error::msg)?.max_group_size;
+    if devices.max_group_size() < limit {
+        settings.host.device.max_group_size = NonZeroU32::new(devices.max_group_size() as u32);
+    }
     let words = settings.words(program.iter().cloned());
     settings.host.capture = Some(inbox.address().into());
     let mut host = Host::new(settings, program)?;
@@ -73,25 +93,40 @@ impl Tally {
         args: &Args,
         words: &[String],
     ) -> Result<()> {
-        let worst = self.worst.as_ref().map(|(_, compared)| compared.verdict());
+        let worst = self.detailed.first().map(|(_, compared)| compared.verdict());
         let mut prepared = args.target.launch.prepare_capture(&capture)?;
         prepared.words = words.to_vec();
-        // Only the first difference is traced.
-        let no_trace = args.flags.no_trace || worst == Some(Verdict::Different);
+        let is_first = worst != Some(Verdict::Different)
+            || self.detailed.len() < MOST_DETAILED
+                && self.detailed.iter().all(|(_, other)| other.kernel != capture.kernel);
+        let no_trace = args.flags.no_trace || !is_first;
         let flags = super::Flags { no_trace, ..args.flags.clone() };
-        let compared = compare(&capture, &prepared, Some(devices), &flags, false)?;
-        self.verdicts[compared.verdict() as usize] += 1;
-        if Some(compared.verdict()) > worst {
-            (self.worst, self.capture) = (Some((number, compared)), Some(capture));
+        let source = match capture.recordings.is_empty() {
+            true => Source::Live(devices),
+            false => Source::Recorded(Some(devices)),
+        };
+        let compared = compare(&capture, &prepared, source, &flags, false)?;
+        let verdict = compared.verdict();
+        self.verdicts[verdict as usize] += 1;
+        if verdict == Verdict::Different {
+            let buffers = compared.worst().into_iter().flat_map(|it| &it.comparison.buffers);
+            let wrong = buffers.filter(|buffer| buffer.verdict() == Verdict::Different);
+            let buffers = wrong.map(|buffer| buffer.name.clone()).collect();
+            self.different.push(Different { number, kernel: capture.kernel.clone(), buffers });
+        }
+        if Some(verdict) > worst {
+            (self.detailed, self.capture) = (vec![(number, compared)], Some(capture));
+        } else if verdict == Verdict::Different && is_first {
+            self.detailed.push((number, compared));
         }
         Ok(())
     }
 
     fn finish(self, args: &Args, status: Status) -> Result<Status> {
         let is_different = self.verdicts[Verdict::Different as usize] > 0;
-        let is_incomplete = self.worst.is_none() || self.failures > 0;
-        if let (Some((_, compared)), Some(capture)) = (self.worst, self.capture) {
-            save(capture, &compared, &args.flags)?;
+        let is_incomplete = self.detailed.is_empty() || self.failures > 0;
+        if let (Some((_, compared)), Some(capture)) = (self.detailed.first(), self.capture) {
+            save(capture, compared, &args.flags)?;
         }
         if self.failures > 0 {
             terminal::warn(format_args!(

@@ -4,7 +4,7 @@ use oclemu_diff::{BufferComparison, Number, Trace, Verdict, WrongElement};
 use oclemu_report::{Place, Report, debug_command};
 use serde_json::{Map, Value, json};
 
-use super::host::Tally;
+use super::host::{Different, Tally};
 use super::{Compared, Judged, text};
 use crate::data::Shown;
 
@@ -21,13 +21,22 @@ pub(super) fn launch(compared: &Compared) -> Value {
 }
 
 pub(super) fn host(tally: &Tally, report: &Report) -> Value {
-    let worst = tally.worst.as_ref();
+    let worst = tally.detailed.first();
     let mut object =
         worst.map_or(json!({ "version": VERSION, "verdict": null }), |it| launch(&it.1));
     let [identical, allowed, different] = tally.verdicts;
     object["findings"] = report.findings_json();
     object["launch"] = worst.map(|(number, _)| *number).into();
     object["launches"] = report.launches.into();
+    let row = |it: &Different| {
+        let detailed = tally.detailed.iter().find(|(number, _)| *number == it.number);
+        let first = detailed.and_then(|(_, compared)| divergence(compared, compared.worst()?));
+        json!({
+            "launch": it.number, "kernel": it.kernel, "buffers": it.buffers,
+            "first_divergence": first,
+        })
+    };
+    object["different"] = tally.different.iter().map(row).collect();
     object["verdicts"] = json!({
         "identical": identical, "allowed": allowed, "different": different,
         "not_compared": tally.failures,
@@ -62,6 +71,7 @@ fn trace_name(trace: Option<&Trace>) -> &'static str {
         Some(Trace::Agrees) => "agrees",
         Some(Trace::Cut(_)) => "cut",
         Some(Trace::Vanished) => "vanished",
+        Some(Trace::Preprocessor(_)) => "preprocessor",
         Some(Trace::Impossible(_)) => "impossible",
         None => "skipped",
     }

@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use oclemu_capture::{Capture, Recording};
-use oclemu_diff::{Comparison, Subject, Tolerance, Trace, Verdict};
+use oclemu_diff::{Comparison, DeviceInfo, Subject, Tolerance, Trace, Verdict, Worker};
+use oclemu_interp::NdRange;
 use oclemu_report::{Place, Report};
 use oclemu_runtime::seconds;
 use oclemu_source::SourceMap;
@@ -92,7 +93,7 @@ impl Flags {
 /// How one launch compares with one device.
 struct Judged {
     recording: Recording,
-    /// False for results that were recorded earlier.
+    /// Whether the device is at hand.
     is_live: bool,
     comparison: Comparison,
     /// Nothing unless it is different and was traced.
@@ -107,6 +108,8 @@ struct Compared {
     /// What follows `oclemu debug` to make the launch again.
     words: Vec<String>,
     devices: Vec<Judged>,
+    /// Whether the results came with the capture.
+    was_recorded: bool,
 }
 
 impl Compared {
@@ -134,16 +137,28 @@ pub fn main(args: &Args) -> Result<Status> {
     if let Some(program) = args.target.host_program()? {
         return host::main(args, program);
     }
-    let prepared = launch.prepare()?;
-    let mut capture =
-        Capture::new(&prepared.program, &prepared.launch, prepared.options.sub_group_size);
-    if let Some(path) = launch.file.as_deref().filter(|path| oclemu_capture::is_capture(path)) {
-        capture.recordings = Capture::load(path)?.recordings;
-    }
-    let is_live = capture.recordings.is_empty() || !flags.device.is_empty();
+    let mut prepared = launch.prepare()?;
+    let file = launch.file.as_deref().filter(|path| oclemu_capture::is_capture(path));
+    let recordings = file.map(Capture::load).transpose()?.map_or(Vec::new(), |it| it.recordings);
+    let is_live = recordings.is_empty() || !flags.device.is_empty();
     let mut devices =
         is_live.then(|| Devices::choose(&flags.device, flags.device_timeout)).transpose()?;
-    let compared = compare(&capture, &prepared, devices.as_mut(), flags, true)?;
+    // A group size that nobody asked for must fit the devices.
+    let limit = devices.as_ref().map_or(u64::MAX, Devices::max_group_size);
+    let (range, kernel) = (prepared.launch.range, &prepared.module().kernel);
+    let is_free = launch.local.is_none() && kernel.required_group_size.is_none();
+    if is_free && file.is_none() && !launch.is_sim() && range.local.iter().product::<u64>() > limit
+    {
+        let mut fitting = launch.clone();
+        let sizes = NdRange::choose_local(range.global, limit).map(|size| size.to_string());
+        fitting.local = sizes[..range.dimensions as usize].join(",").parse().ok();
+        prepared = fitting.prepare()?;
+    }
+    let mut capture =
+        Capture::new(&prepared.program, &prepared.launch, prepared.options.sub_group_size);
+    capture.recordings = recordings;
+    let source = devices.as_mut().map_or(Source::Recorded(None), Source::Live);
+    let compared = compare(&capture, &prepared, source, flags, true)?;
     if flags.json {
         terminal::print_json(&json::launch(&compared))?;
     } else {
@@ -154,12 +169,18 @@ pub fn main(args: &Args) -> Result<Status> {
     Ok(Status::found_if(has_findings || compared.verdict() == Verdict::Different))
 }
 
-/// Compares with `devices`, or without any with the capture's recordings. `prepared` is the launch
-/// in the capture, and gets run.
+/// Where the devices' results come from.
+enum Source<'a> {
+    Live(&'a mut Devices),
+    /// From the capture. The device that made them may be at hand, to trace a difference.
+    Recorded(Option<&'a mut Devices>),
+}
+
+/// `prepared` is the launch in the capture, and gets run.
 fn compare(
     capture: &Capture,
     prepared: &Prepared,
-    devices: Option<&mut Devices>,
+    source: Source,
     flags: &Flags,
     shows_findings: bool,
 ) -> Result<Compared> {
@@ -181,12 +202,20 @@ fn compare(
         &outcome.findings,
         flags.tolerance(),
     )?;
-    let devices = match devices {
-        Some(devices) => judge_live(&subject, devices, flags)?,
-        None => {
+    let was_recorded = matches!(source, Source::Recorded(_));
+    let devices = match source {
+        Source::Live(Devices { chosen, worker }) => {
+            let judge = |device: &(usize, DeviceInfo)| {
+                let recording = subject.record(worker, device.0, &device.1);
+                let recording = recording.map_err(|error| devices::explain(error, &device.1))?;
+                judge(&subject, recording, Some((worker, device)), flags)
+            };
+            chosen.iter().map(judge).collect::<Result<_>>()?
+        }
+        Source::Recorded(mut devices) => {
             let judge = |recording: &Recording| {
-                let comparison = subject.compare(recording)?;
-                Ok(Judged { recording: recording.clone(), is_live: false, comparison, trace: None })
+                let device = devices.as_mut().map(|it| (&mut it.worker, &it.chosen[0]));
+                judge(&subject, recording.clone(), device, flags)
             };
             capture.recordings.iter().map(judge).collect::<Result<_>>()?
         }
@@ -198,26 +227,24 @@ fn compare(
         report,
         words: prepared.words.clone(),
         devices,
+        was_recorded,
     })
 }
 
-fn judge_live(subject: &Subject, devices: &mut Devices, flags: &Flags) -> Result<Vec<Judged>> {
-    let mut all = Vec::new();
-    for (index, info) in devices.chosen.clone() {
-        let recording = subject
-            .record(devices.worker()?, index, &info)
-            .map_err(|error| devices.explain(error, &info))?;
-        let comparison = subject.compare(&recording)?;
-        let trace = match comparison.first_wrong().filter(|_| !flags.no_trace) {
-            Some(wrong) => Some(subject.trace(wrong, &recording, devices.worker()?, index)),
-            None => None,
-        };
+fn judge(
+    subject: &Subject,
+    recording: Recording,
+    device: Option<(&mut Worker, &(usize, DeviceInfo))>,
+    flags: &Flags,
+) -> Result<Judged> {
+    let (comparison, is_live) = (subject.compare(&recording)?, device.is_some());
+    let wrong = comparison.first_wrong().filter(|_| !flags.no_trace);
+    let trace = wrong.zip(device).map(|(wrong, (worker, (index, info)))| {
         // The verdict stands, whatever became of the traced copy.
-        let failed = |error| Trace::Impossible(format!("{:#}", devices.explain(error, &info)));
-        let trace = trace.map(|trace| trace.unwrap_or_else(failed));
-        all.push(Judged { recording, is_live: true, comparison, trace });
-    }
-    Ok(all)
+        let failed = |error| Trace::Impossible(format!("{:#}", devices::explain(error, info)));
+        subject.trace(wrong, &recording, worker, *index).unwrap_or_else(failed)
+    });
+    Ok(Judged { recording, is_live, comparison, trace })
 }
 
 /// Writes the files of `--out` and `--record`.

@@ -1,14 +1,16 @@
 //! The verdicts as a person reads them.
 
+use indexmap::{IndexMap, IndexSet};
 use oclemu_diff::{BufferComparison, Cause, Divergence, Number, Trace, Verdict, WrongElement};
-use oclemu_report::{Record, counted, debug_command, grouped, listed, work_item};
+use oclemu_report::{Place, Record, counted, debug_command, grouped, listed, work_item};
 
-use super::host::Tally;
+use super::host::{Different, Tally};
 use super::{Compared, Judged};
 use crate::data::Shown;
 use crate::terminal::{BOLD, GREEN, RED};
 
 const BAR_WIDTH: u64 = 30;
+const MOST_LISTED: usize = 5;
 
 pub(super) fn launch(compared: &Compared) -> String {
     let devices: Vec<_> = compared.devices.iter().map(|judged| device(compared, judged)).collect();
@@ -16,7 +18,9 @@ pub(super) fn launch(compared: &Compared) -> String {
 }
 
 pub(super) fn host(tally: &Tally) -> String {
-    let Some((number, compared)) = &tally.worst else { return "no launch was compared\n".into() };
+    let Some((number, compared)) = tally.detailed.first() else {
+        return "no launch was compared\n".into();
+    };
     let verdicts = [Verdict::Identical, Verdict::Allowed, Verdict::Different];
     let counts = verdicts.iter().zip(tally.verdicts).filter(|(_, count)| *count > 0);
     let counts: Vec<_> =
@@ -28,7 +32,38 @@ pub(super) fn host(tally: &Tally) -> String {
         Verdict::Allowed => "not identical",
         Verdict::Different => "different",
     };
-    format!("{summary}\nlaunch {number} is the first that is {what}\n{}", launch(compared))
+    let mut text = summary + &different_launches(&tally.different);
+    text += &format!("\nlaunch {number} is the first that is {what}\n{}", launch(compared));
+    for (number, compared) in &tally.detailed[1..] {
+        let title =
+            format!("launch {number} is the first of `{}` that is different", compared.kernel);
+        text += &format!("\n{title}\n{}", launch(compared));
+    }
+    text
+}
+
+/// A line for each kernel, with the numbers as `--launches` takes them.
+fn different_launches(launches: &[Different]) -> String {
+    let mut kernels = IndexMap::<&str, (Vec<[u64; 2]>, IndexSet<&str>)>::new();
+    for Different { number, kernel, buffers } in launches {
+        let (runs, names) = kernels.entry(kernel).or_default();
+        match runs.last_mut() {
+            Some([_, last]) if *last + 1 == *number => *last = *number,
+            _ => runs.push([*number; 2]),
+        }
+        names.extend(buffers.iter().map(String::as_str));
+    }
+    let width = kernels.keys().map(|kernel| kernel.len()).max().unwrap_or(0);
+    let row = |(kernel, (runs, names)): (&str, (Vec<[u64; 2]>, IndexSet<&str>))| {
+        let is_single = matches!(runs[..], [[first, last]] if first == last);
+        let run = |[first, last]: [u64; 2]| {
+            if first == last { first.to_string() } else { format!("{first}-{last}") }
+        };
+        let numbers = runs.into_iter().map(run).collect::<Vec<_>>().join(",");
+        let (noun, names) = (if is_single { "launch" } else { "launches" }, Vec::from_iter(names));
+        format!("  {kernel:width$}  differs in {}: {noun} {numbers}\n", names.join(", "))
+    };
+    kernels.into_iter().map(row).collect()
 }
 
 fn coloured(verdict: Verdict) -> String {
@@ -69,10 +104,11 @@ fn device(compared: &Compared, judged: &Judged) -> String {
     for buffer in comparison.buffers.iter().filter(|buffer| !buffer.worst.is_empty()) {
         text += &format!("\n{}{}", worst(&buffer.worst), histogram(buffer));
     }
-    text += if recording.varies {
-        "\nThe device's results vary from run to run.\n"
-    } else {
-        "\nThe device gave the same results on every run.\n"
+    text += match (recording.varies, !compared.was_recorded) {
+        (true, _) => "\nThe device's results vary from run to run.\n",
+        (false, true) => "\nThe device gave the same results on every run.\n",
+        // A launch that was recorded while its program ran has had only that run.
+        (false, false) => "\n",
     };
     text.extend(compared.report.findings().iter().map(explanation));
     text + &trace(compared, judged)
@@ -208,6 +244,18 @@ pub(super) fn caveat(judged: &Judged) -> Option<String> {
         Some(Trace::Vanished) => "Tracing makes the difference vanish, which points to timing or \
                                   to the device's optimiser."
             .into(),
+        Some(Trace::Preprocessor(places)) => {
+            let mut lines: Vec<_> = places.iter().take(MOST_LISTED).map(Place::to_string).collect();
+            lines.extend((places.len() > MOST_LISTED).then(|| "others".into()));
+            let cause = match places[..] {
+                [] => "Look for a macro that each compiler defines in its own way.".into(),
+                _ => format!("They decide the #if differently at {}.", listed(lines)),
+            };
+            format!(
+                "The two preprocessors disagree: given the text that oclemu's made, the device \
+                 gets the emulator's result. {cause}"
+            )
+        }
         Some(Trace::Impossible(reason)) => format!("The kernel could not be traced: {reason}"),
         None if judged.is_live => "The kernel was not traced.".into(),
         None => "Tracing needs the device itself, which --device chooses.".into(),

@@ -1,10 +1,14 @@
 //! The scalars in a buffer or an image: where each lies, and what it is called.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use cl3::memory::*;
+use oclemu_capture::{Image, SavedArgument};
 use oclemu_image::{Format, Layout};
-use oclemu_ir::{Scalar, Type, TypeId, Types};
+use oclemu_ir::{Module, Parameter, Scalar, Type, TypeId, Types};
+
+use crate::stored::stored_types;
 
 /// How one channel of a pixel is stored. A packed pixel counts as one channel.
 pub(crate) struct Channel {
@@ -49,16 +53,27 @@ pub(crate) struct Element {
 }
 
 impl Shape {
-    /// The shape of what a parameter points to. `named` is the type that the launch gave the
-    /// buffer, which says more than `void` or `char` does.
-    pub fn of_buffer(types: &Arc<Types>, parameter: TypeId, named: Option<Scalar>) -> Self {
-        let Type::Pointer { to, .. } = types[parameter] else { return Self::Plain(Scalar::U8) };
-        match (types[to], named) {
-            (Type::Void | Type::Scalar(Scalar::I8 | Scalar::U8), Some(named)) => Self::Plain(named),
-            (Type::Scalar(scalar), _) => Self::Plain(scalar),
-            _ if types.size(to) == 0 => Self::Plain(Scalar::U8),
-            _ => Self::Typed(types.clone(), to),
-        }
+    /// The shape of each argument. Of a buffer of `void` or `char`, more is said by the type that
+    /// the launch names in `named`, or else by what the kernel stores there.
+    pub fn of_arguments(module: &Module, list: &[SavedArgument], named: &[Scalar]) -> Vec<Self> {
+        let (types, stored) = (&module.types, LazyCell::new(|| stored_types(module)));
+        let shape = |(index, (parameter, argument)): (usize, (&Parameter, _))| {
+            let to = match (argument, types[parameter.ty]) {
+                (&SavedArgument::Image(_, Image(layout)), _) => return Self::Image(layout),
+                (_, Type::Pointer { to, .. }) => to,
+                _ => return Self::Plain(Scalar::U8),
+            };
+            let named = named.get(index).copied();
+            let wide = || named.filter(|it| it.bytes() > 1).or_else(|| stored[index]).or(named);
+            match types[to] {
+                Type::Void => Self::Plain(wide().unwrap_or(Scalar::U8)),
+                Type::Scalar(own @ (Scalar::I8 | Scalar::U8)) => Self::Plain(wide().unwrap_or(own)),
+                Type::Scalar(scalar) => Self::Plain(scalar),
+                _ if types.size(to) == 0 => Self::Plain(Scalar::U8),
+                _ => Self::Typed(types.clone(), to),
+            }
+        };
+        module.kernel.parameters.iter().zip(list).enumerate().map(shape).collect()
     }
 
     /// The bytes of one thing pointed to, or of one pixel.

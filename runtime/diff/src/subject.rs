@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use oclemu_capture::{Arguments, Capture, Image, Recording, SavedArgument};
 use oclemu_frontend::Program;
 use oclemu_interp::{Finding, Kind, Launch, Options};
-use oclemu_ir::{AtomicOp, InstKind, Module, Scalar, Type, ValidModule};
+use oclemu_ir::{AddressSpace, AtomicOp, InstKind, Module, Scalar, Type, ValidModule};
 use oclemu_source::Span;
 
-use crate::device::{DeviceInfo, Job, Results, Worker, units_of};
+use crate::device::{DeviceInfo, Job, Results, Unit, Worker, units_of};
 use crate::elements::Shape;
 use crate::emulation::Emulation;
 use crate::freedom::{Latitude, instructions};
@@ -57,15 +57,11 @@ impl<'a> Subject<'a> {
         let mut emulation =
             Emulation::new(module.clone(), &capture.arguments, latitude, options, has_findings);
         let finished = emulation.run_plain()?;
-        let output = |(argument, saved): (usize, &SavedArgument)| {
-            let ty = module.kernel.parameters[argument].ty;
-            let shape = match saved {
-                SavedArgument::Image(_, Image(layout)) => Shape::Image(*layout),
-                _ => Shape::of_buffer(&module.types, ty, named.get(argument).copied()),
-            };
+        let output = |(argument, shape)| {
             Some(Output { argument, shape, bytes: finished.buffer(argument)?.to_vec() })
         };
-        let outputs = capture.arguments.list.iter().enumerate().filter_map(output).collect();
+        let shapes = Shape::of_arguments(module, &capture.arguments.list, named);
+        let outputs = shapes.into_iter().enumerate().filter_map(output).collect();
         Ok(Self { capture, program, emulation, outputs, tolerance, has_findings })
     }
 
@@ -80,9 +76,8 @@ impl<'a> Subject<'a> {
         index: usize,
         info: &DeviceInfo,
     ) -> Result<Recording, Error> {
-        worker.build(index, units_of(self.program))?;
-        worker.load(self.job(self.capture.arguments.clone()))?;
-        let (mut results, mut varies) = (worker.run()?, false);
+        let job = self.job(index, units_of(self.program), self.capture.arguments.clone());
+        let (mut results, mut varies) = (worker.run(&job)?, false);
         let started = Instant::now();
         for run in 1..MOST_DEVICE_RUNS {
             let is_identical = self.is_identical(&results);
@@ -93,7 +88,7 @@ impl<'a> Subject<'a> {
             if !is_worth_it {
                 break;
             }
-            let again = worker.run()?;
+            let again = worker.run(&job)?;
             varies |= again != results;
             if is_identical {
                 results = again;
@@ -103,7 +98,7 @@ impl<'a> Subject<'a> {
         Ok(Recording { device, platform, driver, denormals, results, varies })
     }
 
-    pub(crate) fn job(&self, arguments: Arguments) -> Job {
+    pub(crate) fn job(&self, device: usize, units: Vec<Unit>, arguments: Arguments) -> Arc<Job> {
         let module = self.module();
         let is_sampler = |index: usize| {
             module
@@ -113,7 +108,9 @@ impl<'a> Subject<'a> {
                 .is_some_and(|it| module.types[it.ty] == Type::Sampler)
         };
         let samplers = (0..arguments.list.len()).map(is_sampler).collect();
-        Job { kernel: self.capture.kernel.clone(), range: self.capture.range, arguments, samplers }
+        let (kernel, range) = (self.capture.kernel.clone(), self.capture.range);
+        let has_variables = module.globals.iter().any(|it| it.space == AddressSpace::Global);
+        Arc::new(Job { device, units, kernel, range, arguments, samplers, has_variables })
     }
 
     fn is_identical(&self, results: &Results) -> bool {
@@ -175,7 +172,6 @@ fn feeds_compare_exchange(module: &Module, race: &Finding) -> bool {
     let kinds = || instructions(module).filter(|it| spans.contains(&it.span)).map(|it| it.kind);
     kinds().any(|kind| {
         matches!(kind, InstKind::Atomic { op: AtomicOp::CompareExchange | AtomicOp::Exchange, .. })
-    }) && !kinds().any(
-        |kind| matches!(kind, InstKind::Store(it) if it.space != oclemu_ir::AddressSpace::Private),
-    )
+    }) && !kinds()
+        .any(|kind| matches!(kind, InstKind::Store(it) if it.space != AddressSpace::Private))
 }

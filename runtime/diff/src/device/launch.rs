@@ -2,6 +2,9 @@
 
 use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
 
 use cl3::memory::{self, *};
 use cl3::types::{CL_BLOCKING, cl_buffer_region, cl_image_desc, cl_image_format};
@@ -15,9 +18,9 @@ use super::opencl::{Built, Failure, Owned, Session, failed};
 use super::{Job, Results};
 
 /// The device's copies of a job's memory.
-struct Objects<'a> {
-    session: &'a Session,
-    job: &'a Job,
+struct Objects {
+    session: Rc<Session>,
+    job: Arc<Job>,
     /// Sub-buffers, samplers and the buffers behind images, which only have to stay alive.
     others: Vec<Owned>,
     images: Vec<(Window, Layout, Owned)>,
@@ -25,23 +28,58 @@ struct Objects<'a> {
     buffers: Vec<Option<Owned>>,
 }
 
-impl Session {
-    pub fn run(&self, program: &Built, job: &Job) -> Result<Results, Failure> {
+/// A kernel that has been enqueued.
+pub(super) struct Running {
+    event: Owned,
+    objects: Objects,
+}
+
+impl Running {
+    /// Returns once the kernel runs, as far as the driver tells.
+    pub fn start(session: Rc<Session>, program: &Built, job: Arc<Job>) -> Result<Self, Failure> {
         let name = CString::new(job.kernel.as_str()).map_err(|error| error.to_string())?;
         let created =
             kernel::create_kernel(program.handle, &name).map_err(failed("clCreateKernel"));
         let kernel = Owned::new(created?, kernel::release_kernel);
         let buffers = job.arguments.memories.iter().map(|_| None).collect();
-        let mut objects = Objects { session: self, job, others: vec![], images: vec![], buffers };
-        for index in 0..job.arguments.list.len() {
+        let mut objects = Objects { session, job, others: vec![], images: vec![], buffers };
+        for index in 0..objects.job.arguments.list.len() {
             objects.set_argument(&kernel, index)?;
         }
-        self.enqueue(&kernel, job.range)?;
-        command_queue::finish(self.queue.handle).map_err(failed("running the kernel"))?;
-        (0..job.arguments.memories.len()).map(|memory| objects.read(memory)).collect()
+        let event = objects.session.enqueue(&kernel, objects.job.range)?;
+        objects.keep(kernel);
+        command_queue::flush(objects.session.queue.handle).map_err(failed("clFlush"))?;
+        let running = Self { event, objects };
+        // A driver for CPUs may compile the kernel only now. One for GPUs may never say that it runs.
+        while running.objects.session.is_cpu && running.status()? > event::CL_RUNNING {
+            std::thread::sleep(Duration::from_micros(100));
+        }
+        Ok(running)
     }
 
-    fn enqueue(&self, kernel: &Owned, range: NdRange) -> Result<(), Failure> {
+    fn status(&self) -> Result<i32, Failure> {
+        let status =
+            event::get_event_info(self.event.handle, event::CL_EVENT_COMMAND_EXECUTION_STATUS);
+        status.map(i32::from).map_err(failed("running the kernel"))
+    }
+
+    /// A driver may report a failed kernel through its event alone.
+    pub fn finish(&self) -> Result<(), Failure> {
+        let finished = command_queue::finish(self.objects.session.queue.handle);
+        match (finished, self.status()?) {
+            (_, code @ ..0) | (Err(code), _) => Err(failed("running the kernel")(code)),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn results(self) -> Result<Results, Failure> {
+        (0..self.objects.buffers.len()).map(|memory| self.objects.read(memory)).collect()
+    }
+}
+
+impl Session {
+    /// Gives the launch's event.
+    fn enqueue(&self, kernel: &Owned, range: NdRange) -> Result<Owned, Failure> {
         let [offset, global, local] =
             [range.offset, range.global, range.local].map(|sizes| sizes.map(|size| size as usize));
         // SAFETY: the handles are alive, and each array has at least `dimensions` sizes.
@@ -57,7 +95,7 @@ impl Session {
                 null(),
             )
         };
-        completed(enqueued).map_err(|code| {
+        enqueued.map(|handle| Owned::new(handle, event::release_event)).map_err(|code| {
             let limit = kernel::CL_KERNEL_WORK_GROUP_SIZE;
             let limit = kernel::get_kernel_work_group_info(kernel.handle, self.device, limit);
             let size: usize = local.iter().product();
@@ -76,14 +114,15 @@ fn completed(enqueued: Result<*mut c_void, i32>) -> Result<(), i32> {
     enqueued.map(|handle| drop(Owned::new(handle, event::release_event)))
 }
 
-impl Objects<'_> {
+impl Objects {
     fn set_argument(&mut self, kernel: &Owned, index: usize) -> Result<(), Failure> {
         let set = |size: usize, value: *const c_void| {
             // SAFETY: `value` is null, or points to `size` bytes.
             unsafe { kernel::set_kernel_arg(kernel.handle, index as u32, size, value) }
                 .map_err(failed(format_args!("setting argument {index}")))
         };
-        let handle = match &self.job.arguments.list[index] {
+        let job = self.job.clone();
+        let handle = match &job.arguments.list[index] {
             SavedArgument::Value(bytes) if self.job.samplers[index] => self.sampler(bytes)?,
             SavedArgument::Value(bytes) => return set(bytes.len(), bytes.as_ptr().cast()),
             SavedArgument::Local(size) => return set(*size as usize, null()),
@@ -121,7 +160,8 @@ impl Objects<'_> {
     }
 
     fn buffer(&mut self, window: Window) -> Result<*mut c_void, Failure> {
-        let bytes = &self.job.arguments.memories[window.memory].bytes;
+        let job = self.job.clone();
+        let bytes = &job.arguments.memories[window.memory].bytes;
         let whole = match self.buffers[window.memory].take() {
             Some(buffer) => buffer,
             None => self.upload(bytes)?,

@@ -7,7 +7,9 @@ mod system;
 mod worker;
 
 use std::io::{self, ErrorKind};
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use oclemu_capture::Arguments;
@@ -21,7 +23,7 @@ use crate::Error;
 pub(crate) use sources::{Unit, units_of};
 pub use worker::serve;
 
-/// Building and listing devices may always take this long, whatever the limit for a kernel.
+/// Whatever is not the kernel itself may take this long, such as listing devices or compiling.
 const SETUP_TIME: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,14 +45,29 @@ pub struct DeviceInfo {
     pub denormals: bool,
 }
 
-/// A launch of the program that was built last.
+/// How a process reaches a device without the loader.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeviceAddress {
+    /// The driver's library.
+    pub library: PathBuf,
+    pub platform: String,
+    /// Among all the devices of that platform.
+    pub index: usize,
+}
+
+/// A launch, and the program to build for it.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Job {
+    /// Its index in [`Worker::devices`].
+    pub device: usize,
+    pub units: Vec<Unit>,
     pub kernel: String,
     pub range: NdRange,
     pub arguments: Arguments,
     /// For each argument, whether its value is a sampler's flags.
     pub samplers: Vec<bool>,
+    /// Whether the program has variables that a launch can change.
+    pub has_variables: bool,
 }
 
 /// For each memory, its final bytes, unless they are the initial ones.
@@ -59,32 +76,71 @@ pub(crate) type Results = Vec<Option<ByteBuf>>;
 #[derive(Serialize, Deserialize)]
 enum Request {
     List,
-    Build {
-        device: usize,
-        units: Vec<Unit>,
-    },
-    Load(Job),
-    /// Runs the job that was loaded last, from its initial memory.
-    Run,
+    Locate(usize),
+    /// Builds the job's program.
+    Load(Arc<Job>),
+    /// Enqueues the loaded job, from its initial memory, and is answered when the kernel runs.
+    Start,
+    /// Waits for that kernel.
+    Finish,
+    /// Fetches its results.
+    Read,
 }
 
-/// The process that talks to the drivers.
+/// Talks to the drivers, through a process that is started when it is needed.
 pub struct Worker {
+    command: fn() -> io::Result<Command>,
+    kernel_time: Duration,
+    process: Option<Process>,
+}
+
+struct Process {
     child: Child,
     stream: Stream,
-    kernel_time: Duration,
+    job: Option<Arc<Job>>,
 }
 
 impl Worker {
-    /// Starts `command` with one more argument, which it must pass to [`serve`]. Each kernel gets
+    /// `command` gets one more argument, which it must pass to [`serve`]. Each kernel has
     /// `kernel_time` to finish.
-    pub fn start(mut command: Command, kernel_time: Duration) -> Result<Self, Error> {
+    pub fn new(command: fn() -> io::Result<Command>, kernel_time: Duration) -> Self {
+        Self { command, kernel_time, process: None }
+    }
+
+    /// Every device of every platform, but for oclemu's own.
+    pub fn devices(&mut self) -> Result<Vec<DeviceInfo>, Error> {
+        self.process()?.ask(&Request::List, SETUP_TIME, "listing the devices")
+    }
+
+    pub fn locate(&mut self, device: usize) -> Result<DeviceAddress, Error> {
+        self.process()?.ask(&Request::Locate(device), SETUP_TIME, "listing the devices")
+    }
+
+    pub(crate) fn run(&mut self, job: &Arc<Job>) -> Result<Results, Error> {
+        let kernel_time = self.kernel_time;
+        let results = self.process()?.run(job, kernel_time);
+        // A driver's state is doubtful after a failure. And only a new process is sure to reset
+        // program-scope variables: some drivers share them among all builds of one source.
+        if results.is_err() || job.has_variables {
+            self.process = None;
+        }
+        results
+    }
+
+    fn process(&mut self) -> Result<&mut Process, Error> {
+        let process = self.process.take().map_or_else(|| Process::start((self.command)()?), Ok)?;
+        Ok(self.process.insert(process))
+    }
+}
+
+impl Process {
+    fn start(mut command: Command) -> Result<Self, Error> {
         let listener = Listener::new()?;
         command.arg(listener.address()).stdin(Stdio::null()).stdout(Stdio::null());
         let mut child = command.spawn()?;
         loop {
             if let Some(stream) = listener.try_accept()? {
-                return Ok(Self { child, stream, kernel_time });
+                return Ok(Self { child, stream, job: None });
             }
             if let Some(status) = child.try_wait()? {
                 return Err(Error::DeviceCrashed { doing: "starting", status });
@@ -93,22 +149,15 @@ impl Worker {
         }
     }
 
-    /// Every device of every platform, but for oclemu's own.
-    pub fn devices(&mut self) -> Result<Vec<DeviceInfo>, Error> {
-        self.ask(&Request::List, SETUP_TIME, "listing the devices")
-    }
-
-    pub(crate) fn build(&mut self, device: usize, units: Vec<Unit>) -> Result<(), Error> {
-        let limit = SETUP_TIME.max(self.kernel_time);
-        self.ask(&Request::Build { device, units }, limit, "building the program")
-    }
-
-    pub(crate) fn load(&mut self, job: Job) -> Result<(), Error> {
-        self.ask(&Request::Load(job), SETUP_TIME, "receiving the launch")
-    }
-
-    pub(crate) fn run(&mut self) -> Result<Results, Error> {
-        self.ask(&Request::Run, self.kernel_time, "running the kernel")
+    fn run(&mut self, job: &Arc<Job>, kernel_time: Duration) -> Result<Results, Error> {
+        let setup_time = SETUP_TIME.max(kernel_time);
+        if !self.job.as_ref().is_some_and(|loaded| Arc::ptr_eq(loaded, job)) {
+            self.ask::<()>(&Request::Load(job.clone()), setup_time, "building the program")?;
+            self.job = Some(job.clone());
+        }
+        self.ask::<()>(&Request::Start, setup_time, "starting the kernel")?;
+        self.ask::<()>(&Request::Finish, kernel_time, "running the kernel")?;
+        self.ask(&Request::Read, setup_time, "reading the results")
     }
 
     fn ask<T: DeserializeOwned>(
@@ -133,7 +182,7 @@ impl Worker {
     }
 }
 
-impl Drop for Worker {
+impl Drop for Process {
     fn drop(&mut self) {
         // Some drivers hang as they unload, so the worker gets no chance to.
         let _ = self.child.kill();

@@ -7,7 +7,7 @@ use cl3::device::*;
 use cl3::platform::{CL_PLATFORM_NAME, CL_PLATFORM_VERSION, get_platform_ids, get_platform_info};
 use cl3::{command_queue, context, program};
 
-use super::{DeviceInfo, Unit};
+use super::{DeviceAddress, DeviceInfo, Unit, system};
 
 /// Why the driver would not do something, in words for the user.
 pub(super) type Failure = String;
@@ -83,11 +83,24 @@ fn describe(platform: String, device: cl_device_id) -> Result<DeviceInfo, Failur
     })
 }
 
+pub(super) fn locate(index: usize) -> Result<DeviceAddress, Failure> {
+    let all = find_devices();
+    let (platform, device) = all.get(index).cloned().ok_or("the device has gone")?;
+    let platform_of = |device| get_device_info(device, CL_DEVICE_PLATFORM).map(|it| it.to_ptr());
+    let index = all[..index].iter().filter(|it| platform_of(it.1) == platform_of(device)).count();
+    // SAFETY: each handle from a loader starts with a pointer to its driver's dispatch table, whose
+    // third entry is `clGetDeviceIDs`.
+    let function = unsafe { *(*device.cast::<*const *const c_void>()).add(2) };
+    let library = system::library_of(function).ok_or("its driver's library cannot be found")?;
+    Ok(DeviceAddress { library, platform, index })
+}
+
 /// A context and a queue on one device.
 pub(super) struct Session {
     pub device: cl_device_id,
     pub queue: Owned,
     pub context: Owned,
+    pub is_cpu: bool,
     vendor: String,
 }
 
@@ -102,7 +115,8 @@ impl Session {
         let queue = unsafe { command_queue::create_command_queue(context.handle, device, 0) };
         let queue = queue.map_err(failed("clCreateCommandQueue"))?;
         let queue = Owned::new(queue, command_queue::release_command_queue);
-        Ok(Self { device, queue, context, vendor: describe(platform, device)?.vendor })
+        let DeviceInfo { vendor, kind, .. } = describe(platform, device)?;
+        Ok(Self { device, queue, context, is_cpu: kind == "cpu", vendor })
     }
 
     pub fn build(&self, units: &[Unit]) -> Result<Built, Failure> {
@@ -113,16 +127,32 @@ impl Session {
             units.iter().map(|unit| self.compile(unit, true)).collect::<Result<_, _>>()?;
         let handles: Vec<_> = objects.iter().map(|object| object.handle).collect();
         let (context, devices) = (self.context.handle, [self.device]);
+        // The linker's options are among each unit's own.
         // SAFETY: the device and the programs belong to the context.
         let linked =
             unsafe { program::link_program(context, &devices, c"", &handles, None, null_mut()) };
         Ok(Owned::new(linked.map_err(failed("clLinkProgram"))?, program::release_program))
     }
 
+    /// Drivers differ in their default language, so the emulator's is named. A source that needs
+    /// what both allow beyond that language gets the driver's default after all.
     fn compile(&self, unit: &Unit, is_object: bool) -> Result<Built, Failure> {
         let cannot_stage = |error| format!("cannot write the headers for it: {error}");
-        let scratch = oclemu_ipc::private_temporary_folder().map_err(cannot_stage)?;
-        let options = unit.stage(scratch.path(), &self.vendor).map_err(cannot_stage)?;
+        let staged = unit.stage(&self.vendor).map_err(cannot_stage)?;
+        let compile = |options| self.compile_with(unit, options, is_object);
+        match unit.options.language_version {
+            None => compile(format!("{} -cl-std=CL1.2", staged.options))
+                .or_else(|_| compile(staged.options.clone())),
+            Some(_) => compile(staged.options.clone()),
+        }
+    }
+
+    fn compile_with(
+        &self,
+        unit: &Unit,
+        options: String,
+        is_object: bool,
+    ) -> Result<Built, Failure> {
         let options = CString::new(options).map_err(|error| error.to_string())?;
         let created = program::create_program_with_source(self.context.handle, &[&unit.text()]);
         let handle = created.map_err(failed("clCreateProgramWithSource"))?;

@@ -26,6 +26,20 @@ pub(crate) fn units_of(program: &Program) -> Vec<Unit> {
     program.units().zip(program.records()).map(unit).collect()
 }
 
+/// A unit's headers on disk. The former working folder is restored when this is dropped.
+pub(super) struct Staged {
+    /// Those to build with.
+    pub options: String,
+    previous: PathBuf,
+    _folder: Box<dyn AsRef<Path>>,
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        let _ = std::env::set_current_dir(&self.previous);
+    }
+}
+
 impl Unit {
     /// The source, after its `-D` and `-include` options. Drivers split options at every space,
     /// quoted or not, so those two go into the text.
@@ -44,8 +58,10 @@ impl Unit {
         format!("{preamble}#line 1 \"{name}\"\n{}", self.source.file.text)
     }
 
-    /// Writes the headers under `scratch`, and returns the options to build with.
-    pub(super) fn stage(&self, scratch: &Path, vendor: &str) -> io::Result<String> {
+    /// Writes the headers to a scratch folder, and makes that the working folder.
+    pub(super) fn stage(&self, vendor: &str) -> io::Result<Staged> {
+        let folder = oclemu_ipc::private_temporary_folder()?;
+        let scratch = &std::path::absolute(folder.path())?;
         let (mirror, given) = (scratch.join("mirror"), scratch.join("given"));
         for (path, file) in self.files.files() {
             write(&under(&mirror, &std::path::absolute(path)?), &file.text)?;
@@ -60,12 +76,15 @@ impl Unit {
         let mut words = self.flags(vendor);
         // The real folders come last, for a header that only the device includes.
         for (index, folder) in staged.iter().chain(&folders).enumerate() {
-            // A link has no spaces in its name.
-            let link = scratch.join(index.to_string());
-            super::system::symlink(folder, &link)?;
-            words.push(format!("-I {}", link.display()));
+            // The relative name of a link has no spaces. It is new each time, since a driver's cache
+            // may go by the options and not by the headers.
+            let link = format!("{}-{index}", scratch.file_name().unwrap_or_default().display());
+            super::system::symlink(folder, &scratch.join(&link))?;
+            words.push(format!("-I {link}"));
         }
-        Ok(words.join(" "))
+        let previous = std::env::current_dir()?;
+        std::env::set_current_dir(scratch)?;
+        Ok(Staged { options: words.join(" "), previous, _folder: Box::new(folder) })
     }
 
     /// The folders in which the emulator looks for a header, in its order.

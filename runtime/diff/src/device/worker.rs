@@ -2,21 +2,25 @@
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
+use std::rc::Rc;
+use std::sync::Arc;
 
 use oclemu_ipc::{Stream, receive, send};
 
+use super::launch::Running;
 use super::opencl::{self, Built, Failure, Session};
-use super::{Job, Request, Results, Unit, system};
+use super::{Job, Request, Unit, system};
 
 /// A host program may take turns between a few programs; building each once is enough.
 const KEPT_PROGRAMS: usize = 16;
 
 #[derive(Default)]
 struct State {
-    /// The one built last is at the end.
+    running: Option<Running>,
+    /// That of the loaded job is at the end.
     programs: Vec<(usize, Vec<Unit>, Built)>,
-    sessions: Vec<(usize, Session)>,
-    job: Option<Job>,
+    sessions: Vec<(usize, Rc<Session>)>,
+    job: Option<Arc<Job>>,
 }
 
 /// Answers a [`Worker`](super::Worker) at its address, until it hangs up.
@@ -24,15 +28,19 @@ pub fn serve(address: &Path) -> io::Result<()> {
     system::end_with_parent()?;
     let stream = Stream::connect(address)?;
     let mut state = State::default();
+    let idle = || Failure::from("no kernel has been started");
     loop {
         match receive(&stream) {
             Ok(Request::List) => send(&stream, &opencl::describe_devices())?,
-            Ok(Request::Build { device, units }) => send(&stream, &state.build(device, units))?,
-            Ok(Request::Load(job)) => {
-                state.job = Some(job);
-                send(&stream, &Ok::<(), Failure>(()))?;
+            Ok(Request::Locate(device)) => send(&stream, &opencl::locate(device))?,
+            Ok(Request::Load(job)) => send(&stream, &state.load(job))?,
+            Ok(Request::Start) => send(&stream, &state.start())?,
+            Ok(Request::Finish) => {
+                send(&stream, &state.running.as_ref().ok_or_else(idle).and_then(Running::finish))?
             }
-            Ok(Request::Run) => send(&stream, &state.run())?,
+            Ok(Request::Read) => {
+                send(&stream, &state.running.take().ok_or_else(idle).and_then(Running::results))?
+            }
             Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(()),
             Err(error) => return Err(error),
         }
@@ -40,29 +48,32 @@ pub fn serve(address: &Path) -> io::Result<()> {
 }
 
 impl State {
-    fn session(&self, device: usize) -> Option<&Session> {
-        self.sessions.iter().find(|(index, _)| *index == device).map(|(_, session)| session)
+    fn session(&mut self, device: usize) -> Result<Rc<Session>, Failure> {
+        if let Some((_, session)) = self.sessions.iter().find(|(index, _)| *index == device) {
+            return Ok(session.clone());
+        }
+        Ok(self.sessions.push_mut((device, Rc::new(Session::open(device)?))).1.clone())
     }
 
-    fn build(&mut self, device: usize, units: Vec<Unit>) -> Result<(), Failure> {
-        if self.session(device).is_none() {
-            self.sessions.push((device, Session::open(device)?));
-        }
-        let known = self.programs.iter().position(|it| it.0 == device && it.1 == units);
+    fn load(&mut self, job: Arc<Job>) -> Result<(), Failure> {
+        let known = self.programs.iter().position(|it| it.0 == job.device && it.1 == job.units);
         let built = match known {
             Some(index) => self.programs.remove(index).2,
-            None => self.session(device).ok_or("the device is not open")?.build(&units)?,
+            None => self.session(job.device)?.build(&job.units)?,
         };
         if self.programs.len() == KEPT_PROGRAMS {
             self.programs.remove(0);
         }
-        self.programs.push((device, units, built));
+        self.programs.push((job.device, job.units.clone(), built));
+        self.job = Some(job);
         Ok(())
     }
 
-    fn run(&self) -> Result<Results, Failure> {
-        let (device, _, program) = self.programs.last().ok_or("no program is built")?;
-        let job = self.job.as_ref().ok_or("no launch is loaded")?;
-        self.session(*device).ok_or("the device is not open")?.run(program, job)
+    fn start(&mut self) -> Result<(), Failure> {
+        let job = self.job.clone().ok_or("no launch is loaded")?;
+        let session = self.session(job.device)?;
+        let (.., program) = self.programs.last().ok_or("no program is built")?;
+        self.running = Some(Running::start(session, program, job)?);
+        Ok(())
     }
 }

@@ -1,12 +1,13 @@
-//! A translation unit after preprocessing, with one token on each line.
+//! A program after preprocessing, with one token on each line.
 //!
 //! In this form a probe can go anywhere, even into what was a macro, and the line of any span that
-//! the front end gives is the index of a token.
+//! the front end gives is the index of a token. The text of each translation unit starts with an
+//! empty line for every token of the units before it.
 
 use std::ops::Range;
 
 use oclemu_frontend::{
-    Build, BuildOptions, Disk, Files, MacroOption, MemoryFiles, Program, Record, Source,
+    BuildOptions, Disk, Files, MacroOption, MemoryFiles, Program, Record, Source,
 };
 use oclemu_report::Place;
 use oclemu_source::{SourceFile, SourceMap, Span};
@@ -16,13 +17,25 @@ use crate::device::Unit;
 pub(super) struct Flat {
     pub tokens: Vec<String>,
     spans: Vec<Span>,
+    units: Vec<FlatUnit>,
+}
+
+struct FlatUnit {
+    tokens: Range<usize>,
     sources: std::sync::Arc<SourceMap>,
     /// Without what preprocessing has used up.
     options: BuildOptions,
 }
 
+/// What the emulator's compiler made of flat texts.
+pub(super) struct FlatBuild {
+    pub program: Result<Program, String>,
+    /// The line of each diagnostic, counted from 0.
+    pub objections: Vec<usize>,
+}
+
 /// The files that the emulator read, then those on disk, which only a device may include.
-struct RecordThenDisk(Record);
+pub(super) struct RecordThenDisk(pub Record);
 
 impl Files for RecordThenDisk {
     fn read(&mut self, path: &std::path::Path) -> std::io::Result<Option<SourceFile>> {
@@ -38,16 +51,27 @@ impl Files for RecordThenDisk {
     }
 }
 
+/// The options under which the emulator reads `unit` as itself, or as a device would.
+pub(super) fn options_for(unit: &Unit, device: bool) -> BuildOptions {
+    let mut options =
+        BuildOptions { warnings_are_errors: false, no_warnings: false, ..unit.options.clone() };
+    options.macros.splice(..0, device.then(|| MacroOption::Undefine("__OCLEMU__".into())));
+    options
+}
+
 impl Flat {
-    /// What the emulator sees of `unit`, or what a device sees, without `__OCLEMU__`.
-    pub fn new(unit: &Unit, for_device: bool) -> Result<Self, String> {
-        let mut options =
-            BuildOptions { warnings_are_errors: false, no_warnings: false, ..unit.options.clone() };
-        options.macros.splice(..0, for_device.then(|| MacroOption::Undefine("__OCLEMU__".into())));
+    /// What the emulator sees of `units`, or what a device sees, without `__OCLEMU__`.
+    pub fn new(units: &[Unit], for_device: bool) -> Result<Self, String> {
+        let mut flat = Self { tokens: Vec::new(), spans: Vec::new(), units: Vec::new() };
+        units.iter().try_for_each(|unit| flat.add(unit, for_device)).map(|()| flat)
+    }
+
+    fn add(&mut self, unit: &Unit, for_device: bool) -> Result<(), String> {
+        let mut options = options_for(unit, for_device);
         let files = &mut RecordThenDisk(unit.files.clone());
         let build = oclemu_frontend::preprocess_tokens(&unit.source, &options, files);
         let sources = build.sources.clone();
-        let (mut tokens, mut spans, mut last_use) = (Vec::new(), Vec::new(), None);
+        let (start, mut last_use) = (self.tokens.len(), None);
         for (token, span) in build.into_result()? {
             // Each compiler has its own values for the `CLK_` constants, so they keep their names.
             let chain = sources.macro_chain(span);
@@ -55,18 +79,24 @@ impl Flat {
                 chain.iter().rfind(|it| it.definition == Span::NONE && it.name.starts_with("CLK_"));
             let this_use = constant.map(|it| it.site);
             if this_use.is_none() || this_use != last_use {
-                tokens.push(constant.map_or(token, |it| it.name.into()));
-                spans.push(span);
+                self.tokens.push(constant.map_or(token, |it| it.name.into()));
+                self.spans.push(span);
             }
             last_use = this_use;
         }
         (options.macros, options.include_dirs, options.forced_includes) = Default::default();
         options.source_file = None;
-        Ok(Self { tokens, spans, sources, options })
+        self.units.push(FlatUnit { tokens: start..self.tokens.len(), sources, options });
+        Ok(())
+    }
+
+    /// The index of the translation unit that has this token.
+    pub fn unit_of(&self, token: usize) -> usize {
+        self.units.partition_point(|unit| unit.tokens.end <= token)
     }
 
     pub fn place(&self, token: usize) -> Place {
-        Place::of(self.spans[token], &self.sources)
+        Place::of(self.spans[token], &self.units[self.unit_of(token)].sources)
     }
 
     /// An empty string outside the text.
@@ -84,13 +114,15 @@ impl Flat {
         self.tokens[range].iter().map(spaced).collect()
     }
 
-    pub fn unit(&self, text: &str) -> Unit {
-        let (source, options) = (Source::from_text("traced.cl", text), self.options.clone());
-        Unit { source, options, files: Record::default() }
-    }
-
-    pub fn build(&self, text: &str) -> Build {
-        Program::build(self.unit(text).source, &self.options, &mut MemoryFiles::default())
+    /// The units with `lines` in place of the tokens, each after the prelude for its index.
+    pub fn units(&self, lines: &[String], prelude: impl Fn(usize) -> String) -> Vec<Unit> {
+        let unit = |(index, FlatUnit { tokens, options, .. }): (usize, &FlatUnit)| {
+            let text =
+                prelude(index) + &"\n".repeat(tokens.start) + &lines[tokens.clone()].join("\n");
+            let source = Source::from_text(format!("traced{index}.cl"), text);
+            Unit { source, options: options.clone(), files: Record::default() }
+        };
+        self.units.iter().enumerate().map(unit).collect()
     }
 
     /// The bracket that closes the one at `open`.
@@ -153,6 +185,30 @@ impl Flat {
             index = if nesting(self.token(index)) > 0 { self.closing(index) } else { index } + 1;
         }
         functions
+    }
+}
+
+impl FlatBuild {
+    pub fn of(units: &[Unit]) -> Self {
+        let mut objections = Vec::new();
+        let step = if units.len() == 1 { Program::build } else { Program::compile };
+        let compile = |Unit { source, options, .. }: &Unit| {
+            let build = step(source.clone(), options, &mut MemoryFiles::default());
+            let lines =
+                build.diagnostics.iter().filter_map(|it| tokens_of(it.span, &build.sources));
+            objections.extend(lines.map(|lines| lines.start));
+            build.into_result()
+        };
+        // Every unit is compiled, for its objections.
+        let objects: Vec<_> = units.iter().map(compile).collect();
+        let link = |objects: Vec<Program>| match <[_; 1]>::try_from(objects) {
+            Ok([program]) => Ok(program),
+            Err(objects) => {
+                let inputs: Vec<_> = objects.iter().collect();
+                Program::link(&inputs, &BuildOptions::default()).into_result()
+            }
+        };
+        Self { program: objects.into_iter().collect::<Result<_, _>>().and_then(link), objections }
     }
 }
 

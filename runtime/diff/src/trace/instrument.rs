@@ -10,7 +10,7 @@ use oclemu_interp::NdRange;
 use oclemu_ir::Scalar;
 use oclemu_report::Place;
 
-use super::flat::{Flat, tokens_of};
+use super::flat::{Flat, FlatBuild};
 use super::probes::{self, Form, Probe, Role};
 use crate::device::Unit;
 use crate::elements::component;
@@ -69,42 +69,36 @@ pub(super) fn instrument(
     kernel: &str,
     range: NdRange,
     sites: &mut Sites,
-) -> Result<(Unit, Program), String> {
-    let plain = flat.build(&flat.tokens.join("\n"));
-    let known: HashSet<_> = objections(&plain, 0).collect();
-    let program = plain.into_result()?;
+) -> Result<(Vec<Unit>, Program), String> {
+    let plain = FlatBuild::of(&flat.units(&flat.tokens, |_| String::new()));
+    let known: HashSet<_> = plain.objections.into_iter().collect();
+    let program = plain.program?;
     let module = program.module(program.find_kernel(kernel).ok_or("the kernel is missing")?);
     let mut probes = probes::find(flat, &module);
     // The IR does not tell a pointer from a `ulong`, but the compiler objects to passing it as one.
     for _ in 0..ATTEMPTS {
-        let trial = flat.build(&text(flat, &probes, &vec![0; probes.len()], range));
-        let prelude_lines = prelude(&probes, range).lines().count();
-        let objections: HashSet<_> =
-            objections(&trial, prelude_lines).filter(|it| !known.contains(it)).collect();
+        let trial = FlatBuild::of(&traced(flat, &probes, &vec![0; probes.len()], range));
+        let prelude_lines = prelude(0, &probes, range).lines().count();
+        let tokens = trial.objections.into_iter().filter_map(|it| it.checked_sub(prelude_lines));
+        let objections: HashSet<_> = tokens.filter(|it| !known.contains(it)).collect();
         let count = probes.len();
         probes.retain(|it| it.role == Role::Condition || !objections.contains(&it.tokens.start));
         if probes.len() == count {
             break;
         }
     }
-    let text = text(flat, &probes, &sites.number(flat, &probes), range);
-    Ok((flat.unit(&text), flat.build(&text).into_result()?))
+    let units = traced(flat, &probes, &sites.number(flat, &probes), range);
+    FlatBuild::of(&units).program.map(|program| (units, program))
 }
 
-/// The first token of each diagnostic.
-fn objections(build: &oclemu_frontend::Build, prelude_lines: usize) -> impl Iterator<Item = usize> {
-    let tokens = build.diagnostics.iter().filter_map(|it| tokens_of(it.span, &build.sources));
-    tokens.filter_map(move |tokens| tokens.start.checked_sub(prelude_lines))
-}
-
-fn text(flat: &Flat, probes: &[Probe], numbers: &[usize], range: NdRange) -> String {
+fn traced(flat: &Flat, probes: &[Probe], numbers: &[usize], range: NdRange) -> Vec<Unit> {
     let mut lines = flat.tokens.clone();
     pass_the_buffer(flat, &mut lines);
     // From the inside out, so that each call encloses those within it.
     for (probe, number) in probes.iter().zip(numbers).rev() {
         let (first, last) = (probe.tokens.start, probe.tokens.end - 1);
-        let call =
-            format!("oclemu_{}(oclemu_trace, {number}", type_name(probe.scalar, probe.width));
+        let (unit, name) = (flat.unit_of(first), type_name(probe.scalar, probe.width));
+        let call = format!("oclemu{unit}_{name}(oclemu_trace, {number}");
         match probe.form {
             Form::Declarator => {
                 lines[last] += &format!(", oclemu_{first} = {call}, 0, {})", flat.token(first))
@@ -115,7 +109,7 @@ fn text(flat: &Flat, probes: &[Probe], numbers: &[usize], range: NdRange) -> Str
             }
         }
     }
-    prelude(probes, range) + &lines.join("\n")
+    flat.units(&lines, |unit| prelude(unit, probes, range))
 }
 
 fn pass_the_buffer(flat: &Flat, lines: &mut [String]) {
@@ -141,11 +135,11 @@ fn type_name(scalar: Scalar, width: u8) -> String {
     if width == 1 { scalar.name().into() } else { format!("{}{width}", scalar.name()) }
 }
 
-/// The recording functions. The layout that they write is described in `events`.
-fn prelude(probes: &[Probe], range: NdRange) -> String {
+/// One unit's recording functions. The layout that they write is described in `events`.
+fn prelude(unit: usize, probes: &[Probe], range: NdRange) -> String {
     let ([gx, gy, _], [lx, ly, lz]) = (range.groups(), range.local);
     let recorder = format!(
-        "void oclemu_record({PARAMETER}, uint site, ulong bits) {{
+        "void oclemu{unit}_record({PARAMETER}, uint site, ulong bits) {{
             ulong group = (get_group_id(2) * {gy}UL + get_group_id(1)) * {gx}UL + get_group_id(0);
             ulong item = (get_local_id(2) * {ly} + get_local_id(1)) * {lx} + get_local_id(0);
             ulong slot = group * {lx} * {ly} * {lz} + item - oclemu_trace[0], room = oclemu_trace[2];
@@ -158,10 +152,12 @@ fn prelude(probes: &[Probe], range: NdRange) -> String {
         }}\n"
     );
     let types: BTreeSet<_> = probes.iter().map(|probe| (probe.scalar, probe.width)).collect();
-    types.into_iter().fold(recorder, |text, (scalar, width)| text + &probe_function(scalar, width))
+    types
+        .into_iter()
+        .fold(recorder, |text, (scalar, width)| text + &probe_function(unit, scalar, width))
 }
 
-fn probe_function(scalar: Scalar, width: u8) -> String {
+fn probe_function(unit: usize, scalar: Scalar, width: u8) -> String {
     let (extension, bits) = match scalar {
         Scalar::F16 => ("#pragma OPENCL EXTENSION cl_khr_fp16 : enable\n", "as_ushort"),
         Scalar::F32 => ("", "as_uint"),
@@ -170,11 +166,11 @@ fn probe_function(scalar: Scalar, width: u8) -> String {
     };
     let record = |lane: u8| {
         let value = format!("{bits}(value{})", component(lane, width));
-        format!("oclemu_record(trace, site + {lane}, {value} + (ulong)delta); ")
+        format!("oclemu{unit}_record(trace, site + {lane}, {value} + (ulong)delta); ")
     };
     let (name, records) = (type_name(scalar, width), (0..width).map(record).collect::<String>());
     format!(
-        "{extension}{name} oclemu_{name}(__global ulong *trace, uint site, int delta, {name} value) \
+        "{extension}{name} oclemu{unit}_{name}(__global ulong *trace, uint site, int delta, {name} value) \
          {{ {records}return value; }}\n"
     )
 }

@@ -4,6 +4,7 @@
 //! are judged as results are. From the first wrong one, the search follows what the work-item
 //! loaded back into the work-items that stored it.
 
+mod branches;
 mod events;
 mod flat;
 mod follow;
@@ -12,10 +13,9 @@ mod probes;
 mod tracer;
 
 use oclemu_capture::Recording;
-use oclemu_frontend::Program;
 use oclemu_report::Place;
 
-use crate::device::{Worker, units_of};
+use crate::device::{Results, Unit, Worker, units_of};
 use crate::{Error, Number, Subject, WrongElement};
 use flat::Flat;
 use instrument::{Sites, instrument};
@@ -45,6 +45,9 @@ pub enum Trace {
     Cut(u64),
     /// With the trace statements in, the device computes the element as the emulator does.
     Vanished,
+    /// The same holds without them, once the emulator has preprocessed the source. These are the
+    /// `#if` lines that the device decides otherwise, if any are known.
+    Preprocessor(Vec<Place>),
     /// The source could not be traced, for this reason.
     Impossible(String),
 }
@@ -58,13 +61,29 @@ impl Subject<'_> {
         worker: &mut Worker,
         device: usize,
     ) -> Result<Trace, Error> {
-        let mut sites = Sites::default();
-        let (program, unit) = match self.traced_copies(&mut sites) {
-            Ok(copies) => copies,
-            Err(reason) => return Ok(Trace::Impossible(reason)),
+        let (units, mut sites) = (units_of(self.program), Sites::default());
+        let mut copy = |for_device| {
+            let flat = Flat::new(&units, for_device)?;
+            let traced = instrument(&flat, &self.capture.kernel, self.capture.range, &mut sites)?;
+            Ok::<_, String>((flat, traced))
         };
-        let tracer = Tracer { subject: self, wrong, recording, program, sites: sites.list };
-        match worker.build(device, vec![unit]).and_then(|()| tracer.search(worker)) {
+        let copies = copy(false).and_then(|ours| Ok((ours, copy(true)?)));
+        let ((_, (_, program)), (flat, (traced, _))) = match copies {
+            Ok(copies) => copies,
+            Err(log) => {
+                let error = log.lines().next().unwrap_or("");
+                return Ok(Trace::Impossible(format!("the traced copy does not build: {error}")));
+            }
+        };
+        let sites = sites.list;
+        let tracer = Tracer { subject: self, wrong, recording, program, sites, device, traced };
+        let trace = match tracer.search(worker) {
+            Ok(Trace::Vanished) if !recording.varies => {
+                self.blame_preprocessor(wrong, &units, &flat, worker, device)
+            }
+            trace => trace,
+        };
+        match trace {
             Err(Error::Refused(reason)) => {
                 Ok(Trace::Impossible(format!("on the device, {reason}")))
             }
@@ -73,18 +92,29 @@ impl Subject<'_> {
         }
     }
 
-    /// The copy for the emulator, built, and the copy for a device.
-    fn traced_copies(&self, sites: &mut Sites) -> Result<(Program, crate::device::Unit), String> {
-        let [unit] = &units_of(self.program)[..] else {
-            return Err("the program is linked from several sources".into());
-        };
-        let mut copy = |for_device| {
-            let flat = Flat::new(unit, for_device)?;
-            instrument(&flat, &self.capture.kernel, self.capture.range, sites)
-        };
-        let explain = |log: String| {
-            format!("the traced copy does not build: {}", log.lines().next().unwrap_or(""))
-        };
-        Ok((copy(false).map_err(explain)?.1, copy(true).map_err(explain)?.0))
+    /// The traced copy is both preprocessed and instrumented. This tells which made `wrong` vanish.
+    fn blame_preprocessor(
+        &self,
+        wrong: &WrongElement,
+        units: &[Unit],
+        flat: &Flat,
+        worker: &mut Worker,
+        device: usize,
+    ) -> Result<Trace, Error> {
+        let preprocessed = flat.units(&flat.tokens, |_| String::new());
+        let results =
+            worker.run(&self.job(device, preprocessed, self.capture.arguments.clone()))?;
+        if !self.has_vanished(wrong, &results) {
+            return Ok(Trace::Vanished);
+        }
+        // A unit that needs the others cannot be built alone, and so names no lines.
+        let disputed = |unit| branches::disputed(unit, worker, device).unwrap_or_default();
+        Ok(Trace::Preprocessor(units.iter().flat_map(disputed).collect()))
+    }
+
+    fn has_vanished(&self, wrong: &WrongElement, results: &Results) -> bool {
+        let WrongElement { argument, offset, emulator, device, .. } = *wrong;
+        let now = Number::read(device.scalar, &self.device_bytes(results, argument)[offset..]);
+        now.matches(emulator) || now.gap(emulator) < device.gap(emulator) / 16.0
     }
 }

@@ -10,7 +10,7 @@ use super::Trace;
 use super::events::{self, Mismatch, Window};
 use super::follow::follow;
 use super::instrument::Site;
-use crate::device::Worker;
+use crate::device::{Unit, Worker};
 use crate::emulation::{Emulation, Finished, group_size, ordinal};
 use crate::judge::{Sampler, Suspect, patience};
 use crate::{Cause, Error, Number, Subject, WrongElement};
@@ -22,7 +22,10 @@ pub(super) struct Tracer<'a> {
     pub subject: &'a Subject<'a>,
     pub wrong: &'a WrongElement,
     pub recording: &'a Recording,
+    /// The copy for the emulator, and that for the device.
     pub program: Program,
+    pub traced: Vec<Unit>,
+    pub device: usize,
     pub sites: Vec<Site>,
 }
 
@@ -110,13 +113,9 @@ impl Tracer<'_> {
 
     fn attempt(&self, window: Window, worker: &mut Worker) -> Result<Trace, Error> {
         let arguments = self.arguments(&window);
-        worker.load(self.subject.job(arguments.clone()))?;
-        let results = worker.run()?;
-        let WrongElement { argument, offset, emulator, device, .. } = *self.wrong;
-        let traced =
-            Number::read(device.scalar, &self.subject.device_bytes(&results, argument)[offset..]);
-        let vanished =
-            traced.matches(emulator) || traced.gap(emulator) < device.gap(emulator) / 16.0;
+        let job = self.subject.job(self.device, self.traced.clone(), arguments.clone());
+        let results = worker.run(&job)?;
+        let vanished = self.subject.has_vanished(self.wrong, &results);
 
         let (emulation, ours) = self.emulate(&arguments, &window)?;
         let theirs = results
