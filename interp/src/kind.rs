@@ -52,6 +52,20 @@ kinds! {
 
     // In a host program.
     Api "api" Finding,
+    UnorderedCommands "unordered-commands" Finding,
+    InFlight "in-flight" Finding,
+    LentMemory "lent-memory" Finding,
+    MappedPointer "mapped-pointer" Finding,
+    ReleasedObject "released-object" Finding,
+    UndefinedImageUse "undefined-image-use" Finding,
+    StaleRead "stale-read" Warning,
+    MissingFlush "missing-flush" Warning,
+    EarlyProfiling "early-profiling" Warning,
+    LongWait "long-wait" Warning,
+    SharedKernel "shared-kernel" Warning,
+    UnwrittenRead "unwritten-read" Warning,
+    DataLayout "data-layout" Warning,
+    ToleratedCall "tolerated-call" Warning,
 
     // From builds, failed calls and the report itself.
     Compiler "compiler" Warning,

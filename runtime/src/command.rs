@@ -30,7 +30,6 @@ pub(crate) fn runnable() -> usize {
     RUNNABLE.load(SeqCst)
 }
 
-#[cfg(unix)]
 pub(crate) fn forget_runnable() {
     RUNNABLE.store(0, SeqCst);
 }

@@ -126,6 +126,10 @@ impl Event {
 
     /// Gives the final status.
     pub(crate) fn wait(&self) -> cl_int {
+        crate::boundary::idle(|| self.wait_while_idle())
+    }
+
+    fn wait_while_idle(&self) -> cl_int {
         let mut state = self.state.lock();
         self.changed.wait_while(&mut state, |state| state.status > CL_COMPLETE);
         if state.is_in_callbacks {

@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use crate::{Platform, command, fork};
+use crate::{Platform, boundary, command};
 
 const QUIET_WAIT_AT_EXIT: Duration = Duration::from_secs(2);
 
@@ -64,7 +64,7 @@ extern "C" fn at_exit() {
             }
         }
         // A forked child holds copies of its parent's objects and totals, which are not its own.
-        if fork::generation() == 0 {
+        if boundary::forks() == 0 {
             platform.tools.iter().for_each(|tool| tool.before_exit());
             platform.journal.close();
         }

@@ -3,6 +3,8 @@
 //! It lives inside a host program, behind the C entry points of `oclemu-icd`. The command line
 //! shares its [`Settings`], and reads what the host's processes leave in a [`Session`].
 
+#[allow(dead_code)]
+pub mod boundary;
 pub mod cache;
 mod command;
 mod context;
@@ -10,7 +12,7 @@ pub mod device;
 mod error;
 mod event;
 mod exit;
-mod fork;
+#[allow(dead_code)]
 mod host_stack;
 mod info;
 mod journal;
@@ -26,6 +28,8 @@ mod queue;
 mod sampler;
 mod session;
 mod settings;
+#[allow(dead_code, unused_imports)]
+mod system;
 mod tools;
 
 pub use context::{Context, Notify};

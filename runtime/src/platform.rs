@@ -21,7 +21,7 @@ static PLATFORM: LazyLock<Option<Platform>> = LazyLock::new(|| {
             session.counts().failures.fetch_add(1, Relaxed);
         }
     };
-    Platform::from_environment().inspect_err(refuse).ok()
+    crate::boundary::enter(Platform::from_environment).inspect_err(refuse).ok()
 });
 
 pub struct Platform {
@@ -59,7 +59,7 @@ impl Platform {
             settings,
         };
         crate::exit::install_handlers();
-        crate::fork::install_handler();
+        crate::boundary::install_fork_handlers();
         Ok(platform)
     }
 

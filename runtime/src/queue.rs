@@ -96,10 +96,12 @@ impl Queue {
         std::thread::Builder::new()
             .name("oclemu queue".into())
             .stack_size(STACK_SIZE)
-            .spawn(move || commands.into_iter().for_each(|command| command.run()))
+            .spawn(move || {
+                commands.into_iter().for_each(|command| crate::boundary::enter(|| command.run()))
+            })
             .map_err(|error| error!(CL_OUT_OF_HOST_MEMORY, "cannot start a thread: {error}"))?;
         let (handle, order) = Default::default();
-        let generation = crate::fork::generation();
+        let generation = crate::boundary::forks();
         Ok(Arc::new(Self {
             handle,
             context,
@@ -187,7 +189,7 @@ impl Queue {
     }
 
     pub(crate) fn send(&self, command: Arc<Command>) {
-        if self.generation != crate::fork::generation() {
+        if self.generation != crate::boundary::forks() {
             return command.run();
         }
         // The thread lasts as long as the queue.

@@ -1,9 +1,11 @@
 //! What surrounds every entry point, and the macros that declare each family of them.
+//!
+//! Each entry point has a type of the same name, by which the dispatch table checks its signature.
 
 use std::cell::RefCell;
 
 use oclemu_runtime::names::ERRORS;
-use oclemu_runtime::{Platform, Result, catch_panic};
+use oclemu_runtime::{Platform, Result, boundary, catch_panic};
 
 use crate::parameter::Show;
 
@@ -47,7 +49,7 @@ impl Call {
             result.inspect_err(|error| platform.explain(name, error))
         };
         let on_enough_stack = || stacker::maybe_grow(STACK_NEEDED, 8 * STACK_NEEDED, guarded);
-        catch_panic(on_enough_stack).map_err(|error| error.code)
+        boundary::enter(|| catch_panic(on_enough_stack)).map_err(|error| error.code)
     }
 }
 
@@ -65,9 +67,22 @@ macro_rules! perform {
     };
 }
 
+/// Entry points that return a pointer or nothing, and have no way to say why they failed.
+macro_rules! unchecked_calls {
+    ($(fn $name:ident($($parameter:ident: $type:ty),* $(,)?) -> $made:ty $body:block)*) => {$(
+        pub type $name = extern "C" fn($($type),*) -> $made;
+
+        pub extern "C" fn $name($($parameter: $type),*) -> $made {
+            perform!($name($($parameter),*) $body).unwrap_or_default()
+        }
+    )*};
+}
+
 /// Entry points that return a status. The body gives a `Result<()>`.
 macro_rules! calls {
     ($(fn $name:ident($($parameter:ident: $type:ty),* $(,)?) $body:block)*) => {$(
+        pub type $name = extern "C" fn($($type),*) -> cl_int;
+
         pub extern "C" fn $name($($parameter: $type),*) -> cl_int {
             perform!($name($($parameter),*) $body).map_or_else(|code| code, |()| CL_SUCCESS)
         }
@@ -77,6 +92,8 @@ macro_rules! calls {
 /// Entry points that return a pointer, and end with `errcode_ret`.
 macro_rules! creators {
     ($(fn $name:ident($($parameter:ident: $type:ty),* $(,)?) -> $made:ty $body:block)*) => {$(
+        pub type $name = extern "C" fn($($type,)* Out<cl_int>) -> $made;
+
         pub extern "C" fn $name($($parameter: $type,)* errcode_ret: Out<cl_int>) -> $made {
             let result = perform!($name($($parameter),*) $body);
             errcode_ret.write(&[result.err().unwrap_or(CL_SUCCESS)]);

@@ -12,24 +12,57 @@ pub fn address() -> usize {
     *ADDRESS
 }
 
+/// The size of a function's result, and then of each parameter, a hexadecimal digit each.
+trait Signature {
+    const SIZES: u128;
+}
+
+macro_rules! signatures {
+    () => {
+        signatures!(@one);
+    };
+    ($first:ident $($rest:ident)*) => {
+        signatures!(@one $first $($rest)*);
+        signatures!($($rest)*);
+    };
+    (@one $($parameter:ident)*) => {
+        impl<R, $($parameter),*> Signature for extern "C" fn($($parameter),*) -> R {
+            const SIZES: u128 = digits(&[1, size_of::<R>(), $(size_of::<$parameter>()),*]);
+        }
+
+        impl<R, $($parameter),*> Signature for Option<unsafe extern "C" fn($($parameter),*) -> R> {
+            const SIZES: u128 = <extern "C" fn($($parameter),*) -> R>::SIZES;
+        }
+    };
+}
+
+signatures!(A B C D E F G H I J K L M N);
+
+const fn digits(sizes: &[usize]) -> u128 {
+    match sizes {
+        [] => 0,
+        [earlier @ .., last] => digits(earlier) << 4 | *last as u128,
+    }
+}
+
+/// The build fails unless an entry point takes and returns what `opencl-sys` says that it does.
+fn install<Ours: Signature, Field: Signature>(entry_point: Ours, field: &mut Field) {
+    const { assert!(Ours::SIZES == Field::SIZES, "an entry point has the wrong signature") };
+    // SAFETY: both are pointers to C functions with parameters of the same sizes, and ours are
+    // transparent wrappers of integers and pointers.
+    *field = unsafe { std::mem::transmute_copy(&entry_point) };
+}
+
 macro_rules! table {
-    ($($module:ident: $($name:ident)*;)* => $($alias:ident = $target:ident),*) => {
+    ($($module:ident: $($name:ident)*;)* => $($alias:ident = $from:ident::$target:ident),*) => {
         /// The name of each entry point.
         pub const CALLS: &[&str] = &[$($(stringify!($name),)*)*];
 
         fn table() -> Box<Dispatch> {
             // SAFETY: every field is a pointer that may be null. Those left so are for Windows.
             let mut table: Box<Dispatch> = Box::new(unsafe { std::mem::zeroed() });
-            let set = |field: *mut *const (), function: *const ()| {
-                // SAFETY: the field holds a function pointer. Each entry point's parameters are
-                // transparent wrappers of those in the field's type.
-                unsafe { field.write(function) }
-            };
-            $($(set((&raw mut table.$name).cast(), api::$module::$name as *const ());)*)*
-            $(
-                let function = table.$target.map_or(std::ptr::null(), |it| it as _);
-                set((&raw mut table.$alias).cast(), function);
-            )*
+            $($(install::<api::$module::$name, _>(api::$module::$name, &mut table.$name);)*)*
+            $(install::<api::$from::$target, _>(api::$from::$target, &mut table.$alias);)*
             table
         }
     };
@@ -82,8 +115,8 @@ table! {
         clFinish clEnqueueMarker clEnqueueBarrier clEnqueueWaitForEvents clRetainCommandQueue
         clReleaseCommandQueue;
     =>
-    clCreateSubDevicesEXT = clCreateSubDevices,
-    clGetKernelSubGroupInfoKHR = clGetKernelSubGroupInfo,
-    clReleaseDeviceEXT = clReleaseDevice,
-    clRetainDeviceEXT = clRetainDevice
+    clCreateSubDevicesEXT = absent::clCreateSubDevices,
+    clGetKernelSubGroupInfoKHR = kernel::clGetKernelSubGroupInfo,
+    clReleaseDeviceEXT = platform::clReleaseDevice,
+    clRetainDeviceEXT = platform::clRetainDevice
 }

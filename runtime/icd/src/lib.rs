@@ -3,7 +3,7 @@
 //! They only check handles, convert arguments and catch panics; `oclemu-runtime` does the rest. The
 //! host's pointers arrive as the types of [`pointer`], whose methods hold all the dereferencing.
 
-#![allow(non_snake_case)]
+#![allow(non_snake_case, non_camel_case_types)]
 
 #[macro_use]
 mod call;

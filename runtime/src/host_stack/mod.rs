@@ -1,28 +1,55 @@
 //! The host program's call stack at an OpenCL call.
 
-#[cfg(unix)]
+mod native;
 mod python;
 
 use std::ffi::c_void;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{LazyLock, OnceLock};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::system::module_of;
 
 /// Deeper frames are left out.
 const MAX_DEPTH: usize = 64;
 /// The ICD loader lies inside the host's frames, and the C library's start-up code outside.
 const SYSTEM_MODULES: [&str; 2] = ["libOpenCL", "libc.so"];
+/// Those of PyOpenCL, `ctypes` and `cffi`.
+const BINDING_MODULES: [&str; 3] = ["_cl.", "libffi", "_cffi_backend"];
 
 /// Where libraries lie whose frames come between the program's own and the call.
 const LIBRARY_FOLDERS: [&str; 2] = ["/usr/include/", "/lib/python3"];
 
-/// Taking one costs microseconds; naming its frames, milliseconds.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct HostStack {
+/// Past this many different stacks, new ones keep only their inner frames.
+const MAX_WHOLE_SITES: usize = 1 << 15;
+
+/// Taking one is cheap; naming its frames takes milliseconds. Equal stacks share one [`Site`].
+#[derive(Clone, Debug, Default)]
+pub struct HostStack(Option<&'static Site>);
+
+#[derive(Debug)]
+pub(crate) struct Site {
+    /// In the order in which the process came to them.
+    number: usize,
     /// Return addresses, innermost first.
     addresses: Vec<usize>,
     /// A script's frames, which stand in place of the addresses.
-    script: Vec<HostFrame>,
+    script: Vec<ScriptFrame>,
+    commands: AtomicU64,
+    is_of_binding: OnceLock<bool>,
 }
+
+/// A function's name and file, by their address, and a line.
+type ScriptFrame = (Function, u32);
+
+#[derive(Clone, Copy, Debug)]
+struct Function(&'static (String, PathBuf));
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct HostFrame {
@@ -34,42 +61,137 @@ pub struct HostFrame {
     pub place: Option<(PathBuf, u32)>,
 }
 
+macro_rules! compared_by {
+    ($($type:ty: |$it:ident| $key:expr;)*) => {$(
+        impl $type {
+            fn key(&self) -> impl Ord + Hash {
+                let $it = self;
+                $key
+            }
+        }
+
+        impl PartialEq for $type {
+            fn eq(&self, other: &Self) -> bool {
+                self.key() == other.key()
+            }
+        }
+
+        impl Eq for $type {}
+
+        impl Hash for $type {
+            fn hash<H: Hasher>(&self, hasher: &mut H) {
+                self.key().hash(hasher);
+            }
+        }
+    )*};
+}
+
+compared_by! {
+    HostStack: |stack| stack.0.map(|site| site.number);
+    Function: |function| std::ptr::from_ref(function.0).addr();
+}
+
+impl Ord for HostStack {
+    fn cmp(&self, other: &Self) -> std::cmp::Ordering {
+        self.key().cmp(&other.key())
+    }
+}
+
+impl PartialOrd for HostStack {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl From<&'static Site> for HostStack {
+    fn from(site: &'static Site) -> Self {
+        Self(Some(site))
+    }
+}
+
+impl Site {
+    fn intern(mut addresses: Vec<usize>, mut script: Vec<ScriptFrame>) -> &'static Self {
+        type Sites = FxHashMap<(Vec<usize>, Vec<ScriptFrame>), &'static Site>;
+        static SITES: LazyLock<Mutex<Sites>> = LazyLock::new(Mutex::default);
+        let mut sites = SITES.lock();
+        let number = sites.len();
+        if number >= MAX_WHOLE_SITES {
+            addresses.truncate(MAX_DEPTH / 3);
+            script.truncate(4);
+        }
+        sites.entry((addresses, script)).or_insert_with_key(|key| {
+            let ((addresses, script), (commands, is_of_binding)) = (key.clone(), <_>::default());
+            Box::leak(Box::new(Self { number, addresses, script, commands, is_of_binding }))
+        })
+    }
+
+    /// The host's own return addresses, with their modules.
+    fn in_host(&self) -> impl Iterator<Item = (usize, String)> {
+        let modules = self.addresses.iter().map(|&address| (address, module_of(address)));
+        modules.filter(|(_, module)| is_of_host(module))
+    }
+
+    /// Whether the caller is a Python binding that holds no lock of its own while it calls.
+    fn is_of_binding(&self) -> bool {
+        *self.is_of_binding.get_or_init(|| {
+            let caller = self.in_host().next().unwrap_or_default().1;
+            BINDING_MODULES.iter().any(|name| caller.starts_with(name))
+        })
+    }
+}
+
+/// Whether a module is neither ours nor the system's.
+pub(crate) fn is_of_host(module: &str) -> bool {
+    static OURS: LazyLock<String> = LazyLock::new(|| module_of(is_of_host as *const () as usize));
+    module != *OURS && !SYSTEM_MODULES.iter().any(|name| module.starts_with(name))
+}
+
 impl HostStack {
     /// The caller must hold no lock that another call could need.
     pub fn capture() -> Self {
-        let mut stack = Self { addresses: Vec::new(), script: Self::of_script() };
-        if stack.script.is_empty() {
-            backtrace::trace(|frame| {
-                stack.addresses.push(frame.ip() as usize);
-                stack.addresses.len() < MAX_DEPTH
-            });
-        }
-        stack
+        let native = native::site();
+        let script = python::frames(|| native.is_of_binding());
+        if script.is_empty() { native } else { Site::intern(Vec::new(), script) }.into()
+    }
+
+    /// The one frame of the instruction before this address.
+    pub(crate) fn before(address: usize) -> Self {
+        Site::intern(vec![address], Vec::new()).into()
+    }
+
+    pub(crate) fn site(&self) -> Option<&'static Site> {
+        self.0
+    }
+
+    /// Counts a command that is enqueued here, and gives how many came before it.
+    pub(crate) fn count_command(&self) -> u64 {
+        self.0.map_or(0, |site| site.commands.fetch_add(1, Relaxed))
     }
 
     /// Empty unless a script makes the call.
     pub(crate) fn of_script() -> Vec<HostFrame> {
-        #[cfg(unix)]
-        return python::frames();
-        #[cfg(not(unix))]
-        Vec::new()
+        Self::capture().0.map(script_frames).unwrap_or_default()
     }
 
     /// The host's own frames, from the one that called OpenCL out to `main`.
     pub fn frames(&self) -> Vec<HostFrame> {
-        let ours = module_of(Self::capture as *const () as usize);
-        let mut frames = self.script.clone();
-        for &address in self.addresses.iter().filter(|&&address| address != 0) {
-            let module = module_of(address);
-            if module != ours && !SYSTEM_MODULES.iter().any(|name| module.starts_with(name)) {
-                frames.extend(resolve(address, module));
-            }
-        }
+        let Some(site) = self.0 else { return Vec::new() };
+        let mut frames = script_frames(site);
+        frames.extend(site.in_host().flat_map(|(address, module)| resolve(address, module)));
         if let Some(main) = frames.iter().position(|frame| frame.function == "main") {
             frames.truncate(main + 1);
         }
         frames
     }
+}
+
+fn script_frames(site: &Site) -> Vec<HostFrame> {
+    let frame = |&(Function((name, file)), line): &ScriptFrame| HostFrame {
+        function: name.clone(),
+        module: "python".into(),
+        place: Some((file.clone(), line)),
+    };
+    site.script.iter().map(frame).collect()
 }
 
 /// One frame for each inlined call at a return address.
@@ -89,25 +211,6 @@ fn resolve(address: usize, module: String) -> Vec<HostFrame> {
     frames
 }
 
-#[cfg(unix)]
-fn module_of(address: usize) -> String {
-    // SAFETY: `dladdr` takes any address and fills `info`, for which zeroes are valid. The name
-    // that it gives is a C string that lasts while the module is loaded.
-    let path = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        if libc::dladdr(address as *const c_void, &mut info) == 0 || info.dli_fname.is_null() {
-            return String::new();
-        }
-        std::ffi::CStr::from_ptr(info.dli_fname).to_string_lossy()
-    };
-    path.rsplit('/').next().unwrap_or_default().into()
-}
-
-#[cfg(not(unix))]
-fn module_of(_address: usize) -> String {
-    String::new()
-}
-
 /// Relative to the working folder, if it is under it.
 pub(crate) fn shortened(path: &Path) -> &Path {
     let relative = std::env::current_dir().ok().and_then(|folder| path.strip_prefix(folder).ok());
@@ -122,10 +225,12 @@ impl HostFrame {
 
     pub(crate) fn is_in_users_code(&self) -> bool {
         let file = self.place.as_ref().map(|(file, _)| file.to_string_lossy());
-        file.is_some_and(|file| {
-            !file.starts_with('<') && !LIBRARY_FOLDERS.iter().any(|it| file.contains(it))
-        })
+        file.is_some_and(|file| is_users_file(&file))
     }
+}
+
+fn is_users_file(file: &str) -> bool {
+    !file.starts_with('<') && !LIBRARY_FOLDERS.iter().any(|it| file.contains(it))
 }
 
 impl fmt::Display for HostFrame {

@@ -35,7 +35,9 @@ impl Submission {
             memories: memories.iter().map(|it| Some(it.as_ref()?.allocation.number)).collect(),
             stack: HostStack::capture(),
         };
-        self.enqueue(Runner::Queue, move || with_large_stack(|| run(&launch, &memories)))
+        self.enqueue(Runner::Queue, move || {
+            crate::boundary::idle(|| with_large_stack(|| run(&launch, &memories)))
+        })
     }
 
     /// `function` gets the address of each buffer.
@@ -60,7 +62,7 @@ impl Submission {
 fn options_for(range: &NdRange) -> Options {
     let platform = Platform::get();
     let mut options = Options { control: Arc::default(), ..platform.options.clone() };
-    if crate::fork::generation() > 0 {
+    if crate::boundary::forks() > 0 {
         options.threads = 1;
     }
     if platform.settings.host.quick {

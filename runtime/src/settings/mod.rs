@@ -62,6 +62,9 @@ settings! {
         /// Save generated kernel text that a finding points to in this folder [default: the cache]
         #[arg(long, value_name = "DIR")]
         save_sources: Option<PathBuf> = path, "OCLEMU_SAVE_SOURCES";
+        /// Write the commands, waits and hazards to this file, as a trace that Perfetto opens
+        #[arg(long, value_name = "FILE")]
+        timeline: Option<PathBuf> = path, "OCLEMU_TIMELINE";
         /// Log every OpenCL call with its arguments
         #[arg(long)]
         trace: bool = switch, "OCLEMU_TRACE";

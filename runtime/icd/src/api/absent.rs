@@ -1,8 +1,5 @@
 //! The calls of optional features that the device does not have, each with the answer that the
 //! specification sets for such a device.
-//!
-//! C lets a function ignore trailing arguments, so those that return a status declare only the
-//! first. Those that return a pointer need them all, to reach `errcode_ret`.
 
 use oclemu_runtime::{Kernel, Program};
 
@@ -12,77 +9,105 @@ const SVM: &str = "shared virtual memory";
 const SPIR_V: &str = "SPIR-V";
 const OPENGL: &str = "sharing with OpenGL or EGL";
 
+/// Each row has a call's first parameter, and then the others, which are only traced.
 macro_rules! absent {
-    ($($feature:expr, $code:ident: $($name:ident($first:ident: $type:ty))*;)*) => {calls! {$($(
-        fn $name($first: Handle<$type>) {
-            $first.get()?;
-            Err(Error::unsupported($feature).with_code($code))
+    ($family:ident $(-> $made:ty)? {}) => {};
+    ($family:ident $(-> $made:ty)? {
+        $feature:expr, $code:ident:
+            $name:ident($first:ident: $type:ty $(, $unused:ident: $unused_type:ty)*);
+        $($rest:tt)*
+    }) => {
+        $family! {
+            fn $name($first: Handle<$type>, $($unused: $unused_type),*) $(-> $made)? {
+                $first.get()?;
+                Err(Error::unsupported($feature).with_code($code))
+            }
         }
-    )*)*}};
+        absent!($family $(-> $made)? { $($rest)* });
+    };
 }
 
-macro_rules! absent_creators {
-    ($($feature:expr, $code:ident: $($name:ident($($unused:ident),*))*;)*) => {creators! {$($(
-        fn $name(context: Handle<Context>, $($unused: Opaque),*) -> Opaque {
-            context.get()?;
-            Err(Error::unsupported($feature).with_code($code))
-        }
-    )*)*}};
-}
-
-absent! {
-    SVM, CL_INVALID_OPERATION:
-        clSVMFree(context: Context)
-        clEnqueueSVMFree(command_queue: Queue)
-        clEnqueueSVMMemcpy(command_queue: Queue)
-        clEnqueueSVMMemFill(command_queue: Queue)
-        clEnqueueSVMMap(command_queue: Queue)
-        clEnqueueSVMUnmap(command_queue: Queue)
-        clEnqueueSVMMigrateMem(command_queue: Queue)
-        clSetKernelArgSVMPointer(kernel: Kernel)
-        clSetKernelExecInfo(kernel: Kernel);
-    SPIR_V, CL_INVALID_OPERATION: clSetProgramSpecializationConstant(program: Program);
+absent!(calls {
+    SVM, CL_INVALID_OPERATION: clEnqueueSVMFree(queue: Queue, a: u32, b: Opaque, c: Opaque, d: Opaque, e: u32, f: Opaque, g: Opaque);
+    SVM, CL_INVALID_OPERATION: clEnqueueSVMMemcpy(queue: Queue, a: u32, b: Opaque, c: Opaque, d: Opaque, e: u32, f: Opaque, g: Opaque);
+    SVM, CL_INVALID_OPERATION: clEnqueueSVMMemFill(queue: Queue, a: Opaque, b: Opaque, c: Opaque, d: Opaque, e: u32, f: Opaque, g: Opaque);
+    SVM, CL_INVALID_OPERATION: clEnqueueSVMMap(queue: Queue, a: u32, b: u64, c: Opaque, d: Opaque, e: u32, f: Opaque, g: Opaque);
+    SVM, CL_INVALID_OPERATION: clEnqueueSVMUnmap(queue: Queue, d: Opaque, e: u32, f: Opaque, g: Opaque);
+    SVM, CL_INVALID_OPERATION: clEnqueueSVMMigrateMem(queue: Queue, a: u32, b: Opaque, c: Opaque, d: u64, e: u32, f: Opaque, g: Opaque);
+    SVM, CL_INVALID_OPERATION: clSetKernelArgSVMPointer(kernel: Kernel, a: u32, b: Opaque);
+    SVM, CL_INVALID_OPERATION: clSetKernelExecInfo(kernel: Kernel, a: u32, b: usize, c: Opaque);
+    SPIR_V, CL_INVALID_OPERATION:
+        clSetProgramSpecializationConstant(program: Program, id: u32, size: usize, value: Opaque);
     "destructors of program-scope variables", CL_INVALID_OPERATION:
-        clSetProgramReleaseCallback(program: Program);
-    "queues on the device", CL_INVALID_OPERATION: clSetDefaultDeviceCommandQueue(context: Context);
-    "pipes", CL_INVALID_MEM_OBJECT: clGetPipeInfo(pipe: Memory);
+        clSetProgramReleaseCallback(program: Program, pfn_notify: Opaque, user_data: Opaque);
+    "queues on the device", CL_INVALID_OPERATION:
+        clSetDefaultDeviceCommandQueue(context: Context, device: DeviceId, queue: Opaque);
+    "pipes", CL_INVALID_MEM_OBJECT:
+        clGetPipeInfo(pipe: Memory, name: Constant, size: usize, value: Opaque, size_ret: Opaque);
     OPENGL, CL_INVALID_GL_OBJECT:
-        clGetGLObjectInfo(memobj: Memory)
-        clGetGLTextureInfo(memobj: Memory);
+        clGetGLObjectInfo(memobj: Memory, object_type: Opaque, object_name: Opaque);
+    OPENGL, CL_INVALID_GL_OBJECT:
+        clGetGLTextureInfo(memobj: Memory, name: Constant, size: usize, value: Opaque, ret: Opaque);
+});
+
+absent!(creators -> Opaque {
+    SPIR_V, CL_INVALID_OPERATION:
+        clCreateProgramWithIL(context: Context, il: Opaque, length: usize);
+    "pipes", CL_INVALID_OPERATION:
+        clCreatePipe(context: Context, flags: u64, size: u32, packets: u32, properties: Opaque);
+    "built-in kernels", CL_INVALID_VALUE:
+        clCreateProgramWithBuiltInKernels(context: Context, count: u32, list: Opaque, names: Text);
+    OPENGL, CL_INVALID_CONTEXT: clCreateFromGLBuffer(context: Context, flags: u64, buffer: u32);
+    OPENGL, CL_INVALID_CONTEXT: clCreateFromGLRenderbuffer(context: Context, flags: u64, name: u32);
     OPENGL, CL_INVALID_CONTEXT:
-        clEnqueueAcquireGLObjects(command_queue: Queue)
-        clEnqueueReleaseGLObjects(command_queue: Queue)
-        clEnqueueAcquireEGLObjectsKHR(command_queue: Queue)
-        clEnqueueReleaseEGLObjectsKHR(command_queue: Queue);
+        clCreateFromGLTexture(context: Context, flags: u64, target: u32, level: i32, name: u32);
+    OPENGL, CL_INVALID_CONTEXT:
+        clCreateFromGLTexture2D(context: Context, flags: u64, target: u32, level: i32, name: u32);
+    OPENGL, CL_INVALID_CONTEXT:
+        clCreateFromGLTexture3D(context: Context, flags: u64, target: u32, level: i32, name: u32);
+    OPENGL, CL_INVALID_CONTEXT: clCreateEventFromGLsyncKHR(context: Context, sync: Opaque);
+    OPENGL, CL_INVALID_CONTEXT: clCreateFromEGLImageKHR(
+        context: Context, display: Opaque, image: Opaque, flags: u64, properties: Opaque);
+    OPENGL, CL_INVALID_CONTEXT:
+        clCreateEventFromEGLSyncKHR(context: Context, sync: Opaque, display: Opaque);
+});
+
+macro_rules! absent_handovers {
+    ($($name:ident)*) => {absent!(calls {$(
+        OPENGL, CL_INVALID_CONTEXT: $name(
+            command_queue: Queue, num_objects: u32, mem_objects: Opaque, num_events: u32,
+            event_wait_list: Opaque, event: Opaque
+        );
+    )*});};
 }
 
-absent_creators! {
-    SPIR_V, CL_INVALID_OPERATION: clCreateProgramWithIL(il, length);
-    "pipes", CL_INVALID_OPERATION: clCreatePipe(flags, packet_size, max_packets, properties);
-    "built-in kernels", CL_INVALID_VALUE:
-        clCreateProgramWithBuiltInKernels(num_devices, device_list, kernel_names);
-    OPENGL, CL_INVALID_CONTEXT:
-        clCreateFromGLBuffer(flags, buffer)
-        clCreateFromGLRenderbuffer(flags, renderbuffer)
-        clCreateFromGLTexture(flags, target, level, texture)
-        clCreateFromGLTexture2D(flags, target, level, texture)
-        clCreateFromGLTexture3D(flags, target, level, texture)
-        clCreateEventFromGLsyncKHR(sync)
-        clCreateFromEGLImageKHR(display, image, flags, properties)
-        clCreateEventFromEGLSyncKHR(sync, display);
+absent_handovers! {
+    clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects clEnqueueAcquireEGLObjectsKHR
+    clEnqueueReleaseEGLObjectsKHR
 }
 
 calls! {
-    fn clCreateSubDevices(in_device: DeviceId) {
+    fn clCreateSubDevices(
+        in_device: DeviceId, properties: Opaque, num_devices: cl_uint, out_devices: Opaque,
+        num_devices_ret: Opaque,
+    ) {
         in_device.check()?;
         Err(Error::unsupported("sub-devices").with_code(CL_INVALID_VALUE))
     }
+}
 
-    fn clGetGLContextInfoKHR() {
+queries! {
+    fn clGetGLContextInfoKHR(properties: Opaque, param_name: Constant) {
         Err(Error::unsupported(OPENGL))
     }
 }
 
-pub extern "C" fn clSVMAlloc(context: Handle<Context>) -> Opaque {
-    perform!(clSVMAlloc(context) { Err(Error::unsupported(SVM)) }).unwrap_or_default()
+unchecked_calls! {
+    fn clSVMAlloc(context: Handle<Context>, flags: u64, size: usize, alignment: u32) -> Opaque {
+        Err(Error::unsupported(SVM))
+    }
+
+    fn clSVMFree(context: Handle<Context>, svm_pointer: Opaque) -> () {
+        Err(Error::unsupported(SVM))
+    }
 }

@@ -72,7 +72,7 @@ calls! {
     ) {
         let (memory, notify) = (memobj.get()?, pfn_notify.required()?);
         let (handle, data) = (memobj.raw, user_data.raw);
-        memory.destructors.push(move || notify(handle, data));
+        memory.destructors.push(move || call_host(|| notify(handle, data)));
         Ok(())
     }
 }

@@ -21,7 +21,7 @@ fn create(
     let notify = callback.optional(user_data)?.map(|callback| -> Notify {
         Box::new(move |message| {
             let message = CString::new(message).unwrap_or_default();
-            callback(message.as_ptr(), Opaque::default(), 0, data);
+            call_host(|| callback(message.as_ptr(), Opaque::default(), 0, data));
         })
     });
     Context::new(properties, notify)
@@ -61,7 +61,7 @@ calls! {
     ) {
         let (object, notify) = (context.get()?, pfn_notify.required()?);
         let (handle, data) = (context.raw, user_data.raw);
-        object.destructors.push(move || notify(handle, data));
+        object.destructors.push(move || call_host(|| notify(handle, data)));
         Ok(())
     }
 }

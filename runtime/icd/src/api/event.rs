@@ -24,7 +24,10 @@ calls! {
         pfn_notify: Callback<extern "C" fn(Handle<Event>, cl_int, Opaque)>, user_data: Opaque,
     ) {
         let (event, notify, data) = (event.get()?, pfn_notify.required()?, user_data.raw);
-        let callback = move |event: &Arc<Event>, status| notify(Handle::lend(event), status, data);
+        let callback = move |event: &Arc<Event>, status| {
+            let handle = Handle::lend(event);
+            call_host(|| notify(handle, status, data));
+        };
         event.add_callback(command_exec_callback_type, Box::new(callback))
     }
 }

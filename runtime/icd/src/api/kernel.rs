@@ -141,5 +141,5 @@ fn call_native(function: extern "C" fn(*mut u8), block: &[u8], at: &[usize], add
     for (&offset, address) in at.iter().zip(addresses) {
         copy[offset..][..size_of::<usize>()].copy_from_slice(&address.to_ne_bytes());
     }
-    function(if copy.is_empty() { std::ptr::null_mut() } else { copy.as_mut_ptr() });
+    call_host(|| function(if copy.is_empty() { std::ptr::null_mut() } else { copy.as_mut_ptr() }));
 }

@@ -15,6 +15,7 @@ use self::prelude::*;
 mod prelude {
     pub use std::sync::Arc;
 
+    pub use oclemu_runtime::boundary::call_host;
     pub use oclemu_runtime::{
         Context, Error, Event, Info, Memory, Properties, Queue, Result, Submission, ensure,
     };

@@ -79,18 +79,21 @@ queries! {
     }
 }
 
-pub extern "C" fn clGetExtensionFunctionAddress(func_name: Text) -> Opaque {
-    let found = perform!(clGetExtensionFunctionAddress(func_name) {
-        Ok(Opaque::of(match func_name.or_empty().as_str() {
-            "clIcdGetPlatformIDsKHR" => clGetPlatformIDs as _,
-            "clGetPlatformInfo" => clGetPlatformInfo as _,
-            "clGetKernelSubGroupInfoKHR" => super::kernel::clGetKernelSubGroupInfo as _,
-            _ => std::ptr::null(),
-        }))
-    });
-    found.unwrap_or_default()
+fn extension_function(name: &str) -> Opaque {
+    Opaque::of(match name {
+        "clIcdGetPlatformIDsKHR" => clGetPlatformIDs as _,
+        "clGetPlatformInfo" => clGetPlatformInfo as _,
+        "clGetKernelSubGroupInfoKHR" => super::kernel::clGetKernelSubGroupInfo as _,
+        _ => std::ptr::null(),
+    })
 }
 
-pub extern "C" fn clGetExtensionFunctionAddressForPlatform(_: PlatformId, name: Text) -> Opaque {
-    clGetExtensionFunctionAddress(name)
+unchecked_calls! {
+    fn clGetExtensionFunctionAddress(func_name: Text) -> Opaque {
+        Ok(extension_function(&func_name.or_empty()))
+    }
+
+    fn clGetExtensionFunctionAddressForPlatform(platform: PlatformId, func_name: Text) -> Opaque {
+        Ok(extension_function(&func_name.or_empty()))
+    }
 }

@@ -18,7 +18,7 @@ fn notifying(
     let failures = [CL_BUILD_PROGRAM_FAILURE, CL_COMPILE_PROGRAM_FAILURE, CL_LINK_PROGRAM_FAILURE];
     let has_started = built.as_ref().err().is_none_or(|error| failures.contains(&error.code));
     if let Some(callback) = callback.filter(|_| has_started) {
-        callback(program, user_data.raw);
+        call_host(|| callback(program, user_data.raw));
     }
     built
 }
@@ -105,6 +105,18 @@ queries! {
         program.build_info(param_name)
     }
 }
+
+pub type clLinkProgram = extern "C" fn(
+    Handle<Context>,
+    cl_uint,
+    In<DeviceId>,
+    Text,
+    cl_uint,
+    In<Handle<Program>>,
+    BuildCallback,
+    Opaque,
+    Out<cl_int>,
+) -> Handle<Program>;
 
 /// A link that fails still returns its program, for the sake of the log.
 pub extern "C" fn clLinkProgram(
