@@ -171,6 +171,7 @@ impl Program {
         let unit = &self.units[self.tables[function].unit];
 
         let (mut sources, mut names) = (self.sources().as_ref().clone(), self.names.clone());
+        let text = &self.in_opencl_c(text, &surroundings.names);
         let tokens = preprocess_fragment(text, &unit.macros, stop.at, &mut sources, &mut names);
         if tokens.diagnostics.iter().any(Diagnostic::is_error) {
             return Err(first_error(tokens.diagnostics));

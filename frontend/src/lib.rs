@@ -1,4 +1,4 @@
-//! Compiles OpenCL C to the intermediate representation.
+//! Compiles OpenCL C, C++ for OpenCL and SPIR-V to the intermediate representation.
 //!
 //! A build preprocesses, parses and types every function, which gives a [`Program`]. Only when a
 //! kernel's [`Program::module`] is asked for are the functions that it reaches lowered.
@@ -11,6 +11,8 @@ mod link;
 mod lower;
 mod predefined;
 mod program;
+mod spirv;
+mod symbols;
 mod typed;
 mod uses;
 
@@ -21,5 +23,10 @@ pub use oclemu_builtins::{EXTENSIONS, FEATURES};
 pub use oclemu_preprocess::{
     BuildOptions, Disk, Files, MacroOption, MemoryFiles, OptionsError, Record, Source, WithHeaders,
 };
+pub use oclemu_spirv::{
+    EXTENSIONS as SPIRV_EXTENSIONS, MAX_BYTES as MAX_SPIRV_BYTES, VERSIONS as SPIRV_VERSIONS,
+    is_spirv,
+};
 pub use program::{Program, ProgramKind};
+pub use spirv::SpirvModule;
 pub use uses::Use;

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::build::Recipe;
 use crate::check::Dialect;
 use crate::lower::Numbering;
+use crate::spirv::Spirv;
 use crate::typed::{Declared, FunctionRef, Tables};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,7 +20,7 @@ pub enum ProgramKind {
     Executable,
 }
 
-/// A program without errors.
+/// A program without errors: its kernels, their code, and what a debugger needs to know of them.
 #[derive(Debug)]
 pub struct Program {
     recipe: Recipe,
@@ -31,6 +32,8 @@ pub struct Program {
     pub(crate) names: Interner,
     pub(crate) tables: Tables,
     pub(crate) units: Vec<Unit>,
+    /// Set if the code is from SPIR-V. The tables then only declare its names, for a debugger.
+    pub(crate) spirv: Option<Spirv>,
 }
 
 /// What a debugger needs of a translation unit.
@@ -62,16 +65,22 @@ impl Program {
         };
         let (kernels, modules) = defined.filter_map(kernel).unzip();
         let globals = tables.globals.as_slice().into();
-        Self { recipe, sources, globals, kernels, modules, names, tables, units }
+        Self { recipe, sources, globals, kernels, modules, names, tables, units, spirv: None }
     }
 
     pub fn kind(&self) -> ProgramKind {
         self.recipe.kind
     }
 
-    /// The source and options of each translation unit; there is at least one.
+    /// The source and options of each translation unit. A program from SPIR-V has none.
     pub fn units(&self) -> impl Iterator<Item = (&Source, &BuildOptions)> {
         self.recipe.units.iter().map(|unit| (&unit.source, &unit.options))
+    }
+
+    /// The options of each translation unit or SPIR-V module.
+    pub fn options(&self) -> impl Iterator<Item = &BuildOptions> {
+        let modules = self.spirv_modules().iter().map(|(_, options)| options);
+        self.units().map(|(_, options)| options).chain(modules)
     }
 
     /// The files that each translation unit read.
@@ -99,10 +108,12 @@ impl Program {
         lowered.get_or_init(|| {
             let mut numbering = Numbering::default();
             let entry = numbering.id(*function);
+            let functions = self.translated_functions(kernel, &mut numbering);
             let module = Module {
                 kernel: self.kernels[kernel].clone(),
                 entry,
-                functions: numbering.lower_from(0, &self.tables, &self.names),
+                functions: functions
+                    .unwrap_or_else(|| numbering.lower_from(0, &self.tables, &self.names)),
                 globals: self.globals.clone(),
                 types: self.tables.types.clone(),
                 sources: self.sources.clone(),

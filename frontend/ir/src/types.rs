@@ -33,13 +33,20 @@ pub struct Qualifiers {
     pub is_const: bool,
     pub is_volatile: bool,
     pub is_restrict: bool,
+    /// The pointer is a reference of C++.
+    pub is_reference: bool,
     /// The alignment that a typedef gave what is pointed to, if that is less than its own.
     pub lowered_align: Option<u32>,
 }
 
 impl Qualifiers {
-    pub const NONE: Self =
-        Self { is_const: false, is_volatile: false, is_restrict: false, lowered_align: None };
+    pub const NONE: Self = Self {
+        is_const: false,
+        is_volatile: false,
+        is_restrict: false,
+        is_reference: false,
+        lowered_align: None,
+    };
 
     /// Every qualifier that either has, and the lower alignment.
     pub fn union(self, other: Self) -> Self {
@@ -47,6 +54,7 @@ impl Qualifiers {
             is_const: self.is_const || other.is_const,
             is_volatile: self.is_volatile || other.is_volatile,
             is_restrict: self.is_restrict || other.is_restrict,
+            is_reference: self.is_reference || other.is_reference,
             lowered_align: self.lowered_align.into_iter().chain(other.lowered_align).min(),
         }
     }
@@ -200,7 +208,8 @@ impl Types {
             Type::Pointer { to, space, qualifiers } => {
                 let constness = if qualifiers.is_const { "const " } else { "" };
                 let volatility = if qualifiers.is_volatile { "volatile " } else { "" };
-                format!("{} {constness}{volatility}{} *", space.name(), self.name(to))
+                let sign = if qualifiers.is_reference { '&' } else { '*' };
+                format!("{} {constness}{volatility}{} {sign}", space.name(), self.name(to))
             }
             Type::Array { .. } => {
                 let (mut inner, mut lengths) = (ty, String::new());

@@ -7,6 +7,7 @@
 mod diagnostic;
 mod expansion;
 mod file;
+mod frames;
 mod map;
 mod render;
 mod symbol;

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::expansion::{Expansions, FIRST_EXPANDED};
+use crate::frames::Frames;
 use crate::{FileId, SourceFile, Span};
 
 /// A place that a user wrote. Lines and columns count from 1, and columns count characters.
@@ -50,6 +51,7 @@ pub struct SourceMap {
     inclusions: Vec<Inclusion>,
     excluded: Vec<Excluded>,
     pub(crate) expansions: Expansions,
+    pub(crate) frames: Frames,
 }
 
 /// Reading the map.
@@ -234,6 +236,11 @@ impl SourceMap {
         let segments = &mut self.inclusions[inclusion.0 as usize].segments;
         let index = segments.partition_point(|&(from, _)| from <= offset);
         segments.insert(index, (offset, origin));
+    }
+
+    pub fn is_relocated(&self, inclusion: InclusionId, offset: u32) -> bool {
+        let segments = &self.inclusions[inclusion.0 as usize].segments;
+        segments.binary_search_by_key(&offset, |&(from, _)| from).is_ok()
     }
 
     pub fn exclude(&mut self, excluded: Excluded) {

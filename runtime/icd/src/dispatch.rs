@@ -73,10 +73,10 @@ table! {
         clCreateSubDevices clGetGLContextInfoKHR clSVMAlloc clSVMFree clEnqueueSVMFree
         clEnqueueSVMMemcpy clEnqueueSVMMemFill clEnqueueSVMMap clEnqueueSVMUnmap
         clEnqueueSVMMigrateMem clSetKernelArgSVMPointer clSetKernelExecInfo
-        clSetProgramSpecializationConstant clSetProgramReleaseCallback
+        clSetProgramReleaseCallback
         clSetDefaultDeviceCommandQueue clGetPipeInfo clGetGLObjectInfo clGetGLTextureInfo
         clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects clEnqueueAcquireEGLObjectsKHR
-        clEnqueueReleaseEGLObjectsKHR clCreateProgramWithIL clCreatePipe
+        clEnqueueReleaseEGLObjectsKHR clCreatePipe
         clCreateProgramWithBuiltInKernels clCreateFromGLBuffer clCreateFromGLRenderbuffer
         clCreateFromGLTexture clCreateFromGLTexture2D clCreateFromGLTexture3D
         clCreateEventFromGLsyncKHR clCreateFromEGLImageKHR clCreateEventFromEGLSyncKHR;
@@ -107,6 +107,7 @@ table! {
         clGetDeviceAndHostTimer clUnloadCompiler clUnloadPlatformCompiler clGetPlatformInfo
         clGetDeviceInfo clGetExtensionFunctionAddress clGetExtensionFunctionAddressForPlatform;
     program:
+        clCreateProgramWithIL clSetProgramSpecializationConstant
         clCreateProgramWithSource clCreateProgramWithBinary clBuildProgram clCompileProgram
         clGetProgramInfo clGetProgramBuildInfo clLinkProgram clRetainProgram clReleaseProgram;
     queue:

@@ -53,17 +53,27 @@ impl Program {
                 announce(Compiled::build(source_of(strings, options), options, &mut Disk))
             }),
             Origin::Binary(loaded) => self.perform(BUILD, options, |options| {
-                warn_of_unused_options();
+                warn_of_unused_options("a binary");
                 match loaded.kind() {
                     ProgramKind::Executable => (Some(loaded.clone()), String::new()),
                     _ => announce(Compiled::link(&[loaded], options)),
                 }
+            }),
+            Origin::Spirv { module, .. } => self.perform(BUILD, options, |options| {
+                warn_of_unused_options("SPIR-V");
+                announce(Compiled::build_spirv(module.lock().clone(), options, &mut Disk))
             }),
             Origin::Link => Err(error!(CL_INVALID_OPERATION, "`program` came from clLinkProgram")),
         }
     }
 
     pub fn compile(&self, options: &str, headers: &[(String, Arc<Self>)]) -> Result<()> {
+        if let Origin::Spirv { module, .. } = &self.origin {
+            return self.perform(COMPILE, options, |options| {
+                warn_of_unused_options("SPIR-V");
+                announce(Compiled::compile_spirv(module.lock().clone(), options))
+            });
+        }
         let no_source =
             |what: &str| error!(CL_INVALID_OPERATION, "{what} was not made from source");
         let Origin::Source(strings) = &self.origin else { return Err(no_source("`program`")) };
@@ -139,10 +149,11 @@ impl Program {
     }
 }
 
-fn warn_of_unused_options() {
+fn warn_of_unused_options(form: &str) {
     let platform = Platform::get();
-    let message = "a program was loaded from a binary, so -I, -D and --build-options miss it";
     if !platform.settings.build.text().is_empty() {
-        platform.journal.warn_once(message);
+        platform.journal.warn_once(&format!(
+            "a program was loaded from {form}, so -I, -D and --build-options miss it"
+        ));
     }
 }

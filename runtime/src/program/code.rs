@@ -32,7 +32,7 @@ impl Code {
     }
 
     pub fn has_parameter_info(&self) -> bool {
-        self.program.units().any(|(_, options)| options.kernel_arg_info)
+        self.program.options().any(|options| options.kernel_arg_info)
     }
 
     pub fn entry(&self, index: usize) -> &Entry {

@@ -3,11 +3,13 @@
 mod build;
 mod code;
 mod locate;
+mod spirv;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use oclemu_frontend::ProgramKind;
+use oclemu_frontend::{ProgramKind, SpirvModule};
 use opencl_sys::*;
 use parking_lot::Mutex;
 
@@ -28,6 +30,11 @@ enum Origin {
     /// The host's strings.
     Source(Vec<Vec<u8>>),
     Binary(Arc<oclemu_frontend::Program>),
+    Spirv {
+        module: Box<Mutex<SpirvModule>>,
+        /// The size of each specialisation constant, by its id.
+        constant_sizes: BTreeMap<cl_uint, usize>,
+    },
     Link,
 }
 
@@ -108,7 +115,7 @@ impl Program {
     fn source(&self) -> Option<Vec<u8>> {
         match &self.origin {
             Origin::Source(strings) => Some(strings.concat()),
-            Origin::Binary(_) | Origin::Link => None,
+            Origin::Binary(_) | Origin::Spirv { .. } | Origin::Link => None,
         }
     }
 
@@ -120,7 +127,10 @@ impl Program {
             CL_PROGRAM_NUM_DEVICES => 1u32.into(),
             CL_PROGRAM_DEVICES => Id::DEVICE.into(),
             CL_PROGRAM_SOURCE => Info::Bytes([self.source().unwrap_or_default(), vec![0]].concat()),
-            CL_PROGRAM_IL => Info::EMPTY,
+            CL_PROGRAM_IL => match &self.origin {
+                Origin::Spirv { module, .. } => Info::Bytes(module.lock().bytes.to_vec()),
+                _ => Info::EMPTY,
+            },
             CL_PROGRAM_BINARY_SIZES => self.binary().len().into(),
             CL_PROGRAM_NUM_KERNELS => self.executable()?.program.kernels().len().into(),
             CL_PROGRAM_KERNEL_NAMES => self.executable()?.kernel_names().join(";").as_str().into(),

@@ -6,7 +6,6 @@ use oclemu_runtime::{Kernel, Program};
 use super::prelude::*;
 
 const SVM: &str = "shared virtual memory";
-const SPIR_V: &str = "SPIR-V";
 const OPENGL: &str = "sharing with OpenGL or EGL";
 
 /// Each row has a call's first parameter, and then the others, which are only traced.
@@ -36,8 +35,6 @@ absent!(calls {
     SVM, CL_INVALID_OPERATION: clEnqueueSVMMigrateMem(queue: Queue, a: u32, b: Opaque, c: Opaque, d: u64, e: u32, f: Opaque, g: Opaque);
     SVM, CL_INVALID_OPERATION: clSetKernelArgSVMPointer(kernel: Kernel, a: u32, b: Opaque);
     SVM, CL_INVALID_OPERATION: clSetKernelExecInfo(kernel: Kernel, a: u32, b: usize, c: Opaque);
-    SPIR_V, CL_INVALID_OPERATION:
-        clSetProgramSpecializationConstant(program: Program, id: u32, size: usize, value: Opaque);
     "destructors of program-scope variables", CL_INVALID_OPERATION:
         clSetProgramReleaseCallback(program: Program, pfn_notify: Opaque, user_data: Opaque);
     "queues on the device", CL_INVALID_OPERATION:
@@ -51,8 +48,6 @@ absent!(calls {
 });
 
 absent!(creators -> Opaque {
-    SPIR_V, CL_INVALID_OPERATION:
-        clCreateProgramWithIL(context: Context, il: Opaque, length: usize);
     "pipes", CL_INVALID_OPERATION:
         clCreatePipe(context: Context, flags: u64, size: u32, packets: u32, properties: Opaque);
     "built-in kernels", CL_INVALID_VALUE:

@@ -83,6 +83,7 @@ fn extension_function(name: &str) -> Opaque {
     Opaque::of(match name {
         "clIcdGetPlatformIDsKHR" => clGetPlatformIDs as _,
         "clGetPlatformInfo" => clGetPlatformInfo as _,
+        "clCreateProgramWithILKHR" => super::program::clCreateProgramWithIL as _,
         "clGetKernelSubGroupInfoKHR" => super::kernel::clGetKernelSubGroupInfo as _,
         _ => std::ptr::null(),
     })

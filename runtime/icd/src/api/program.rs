@@ -34,6 +34,12 @@ creators! {
         Handle::publish(&Program::with_source(context, texts))
     }
 
+    fn clCreateProgramWithIL(context: Handle<Context>, il: Text, length: usize) -> Handle<Program> {
+        let context = context.get()?;
+        ensure!(length > 0, CL_INVALID_VALUE, "`length` is 0");
+        Handle::publish(&Program::with_il(context, il.bytes(length)?)?)
+    }
+
     fn clCreateProgramWithBinary(
         context: Handle<Context>, num_devices: cl_uint, device_list: In<DeviceId>,
         lengths: In<usize>, binaries: In<Text>, binary_status: Out<cl_int>,
@@ -77,6 +83,12 @@ calls! {
         let headers = headers.collect::<Result<Vec<_>>>()?;
         let compile = || object.compile(&options.or_empty(), &headers);
         notifying(program.raw, pfn_notify, user_data, compile)
+    }
+
+    fn clSetProgramSpecializationConstant(
+        program: Handle<Program>, spec_id: cl_uint, spec_size: usize, spec_value: In<u8>,
+    ) {
+        program.get()?.specialize(spec_id, spec_size, || spec_value.required(spec_size))
     }
 
     fn clGetProgramInfo(

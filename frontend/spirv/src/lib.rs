@@ -1,0 +1,51 @@
+//! Translates SPIR-V 1.0 to 1.6, for the Kernel execution model, to the intermediate representation.
+//!
+//! [`link`] translates every function that an entry point reaches, so an instruction that is damaged
+//! or not supported fails the build, and one that no kernel reaches does not. Debug information is
+//! read as far as it makes sense, and never fails a build. Without it, spans lie in a listing.
+
+#![forbid(unsafe_code)]
+
+mod annotations;
+mod binary;
+mod debug;
+mod error;
+mod executable;
+mod kernel;
+mod link;
+mod listing;
+mod lower;
+mod names;
+mod types;
+
+use std::collections::BTreeMap;
+
+pub use binary::{Binary, MAX_BYTES, VERSIONS, is_spirv};
+pub use executable::Executable;
+pub use link::link;
+
+/// The extensions of SPIR-V whose instructions are translated, or are hints that change nothing.
+pub const EXTENSIONS: &[&str] = &[
+    "SPV_EXT_shader_atomic_float_add",
+    "SPV_EXT_shader_atomic_float_min_max",
+    "SPV_INTEL_subgroups",
+    "SPV_KHR_expect_assume",
+    "SPV_KHR_integer_dot_product",
+    "SPV_KHR_linkonce_odr",
+    "SPV_KHR_no_integer_wrap_decoration",
+    "SPV_KHR_non_semantic_info",
+    "SPV_KHR_subgroup_rotate",
+    "SPV_KHR_uniform_group_instructions",
+];
+
+/// One module of a program.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    /// The name of its file, from which its listing is named.
+    pub name: &'a str,
+    pub binary: &'a Binary,
+    /// The bytes of specialisation constants, by their `SpecId`.
+    pub specializations: &'a BTreeMap<u32, Vec<u8>>,
+    /// Whether the group size of its kernels must divide the global size.
+    pub uniform_groups: bool,
+}
