@@ -26,9 +26,11 @@ impl Program {
             || self.tables.definitions.iter().filter_map(|&it| self.tables[it].body.as_ref());
         let variables = bodies().flat_map(|body| &body.variables).map(|it| (it.ty, it.span));
         let globals = self.globals().iter().map(|global| (global.ty, global.span));
-        // A `half` that is only pointed to is no use of the type.
-        let is_value =
-            |it: &&Expr| !matches!(it.kind, ExprKind::Deref(_) | ExprKind::Element { .. });
+        // A `half` that is only pointed to is no use of the type, and every literal starts as a
+        // `double`.
+        let is_value = |it: &&Expr| {
+            !matches!(it.kind, ExprKind::Const(_) | ExprKind::Deref(_) | ExprKind::Element { .. })
+        };
         let values = bodies().flat_map(|body| &body.exprs).filter(is_value);
         let mut seen = FxHashSet::default();
         for (ty, span) in globals.chain(variables).chain(values.map(|it| (it.ty, it.span))) {
@@ -50,7 +52,9 @@ impl Program {
         };
         match &expr.kind {
             ExprKind::Retype(from) if space(expr.ty) == Some(AddressSpace::Generic) => {
-                matches!(space(body[*from].ty)?, AddressSpace::Global | AddressSpace::Local)
+                // A conversion between pointers goes by way of their bits.
+                let ExprKind::Retype(pointer) = body[*from].kind else { return None };
+                matches!(space(body[pointer].ty)?, AddressSpace::Global | AddressSpace::Local)
                     .then_some(Use::GenericPointer)
             }
             ExprKind::Builtin(builtin) => {

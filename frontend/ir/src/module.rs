@@ -38,6 +38,10 @@ pub struct KernelInfo {
     pub span: Span,
     pub parameters: Vec<Parameter>,
     pub required_group_size: Option<[u64; 3]>,
+    /// As `intel_reqd_sub_group_size` gives it.
+    pub required_sub_group_size: Option<u32>,
+    /// Whether the build options promise that there are no infinities or NaNs.
+    pub finite_math: bool,
     /// As `CL_KERNEL_ATTRIBUTES` gives them.
     pub attributes: String,
     /// Whether the group size must divide the global size.
