@@ -30,3 +30,5 @@ python3 -m venv "$SCRATCH/venv"
 "$SCRATCH/venv/bin/pip" wheel --quiet --wheel-dir "$SCRATCH/wheels" "$ROOT"
 "$SCRATCH/venv/bin/pip" install --quiet "$SCRATCH"/wheels/oclemu-*.whl
 try "$SCRATCH/venv/bin/oclemu"
+"$SCRATCH/venv/bin/pip" install --quiet pytest
+(cd "$SCRATCH" && venv/bin/pytest --help >help && grep -e --oclemu-flags help)

@@ -83,17 +83,27 @@ impl Journal {
         let (silenced, mut is_news) = (report.silenced(), false);
         for record in records {
             let is_shown = show(&record, report);
-            let Some(record) = report.add(record, &self.suppressions) else { continue };
-            is_news = true;
-            if is_shown {
-                Platform::get().output.write(&record.text(true));
+            let identity = record.identity().clone();
+            if let Some(record) = report.add(record, &self.suppressions) {
+                is_news = true;
+                if is_shown {
+                    Platform::get().output.write(&record.text(true));
+                }
             }
+            tell_tools(report, &identity);
         }
         if is_news || silenced != report.silenced() || saved_at.elapsed() > SAVE_INTERVAL {
             self.save(report);
             *saved_at = Instant::now();
         }
         is_news
+    }
+
+    /// As [`Report::count_again`].
+    fn count_again(&self, fault: &Identity, kernel: &str, count: u64, launches: u64) -> bool {
+        let (report, _) = &mut *self.findings.lock();
+        tell_tools(report, fault);
+        report.count_again(fault, kernel, count, launches)
     }
 
     fn save(&self, report: &mut Report) {
@@ -239,7 +249,7 @@ impl Journal {
         let module = host.launch.kernel.module();
         let is_new = |finding: &&Finding| {
             let identity = Identity::of_finding(finding, &module.sources);
-            !self.findings.lock().0.count_again(&identity, &module.kernel.name, finding.count, 1)
+            !self.count_again(&identity, &module.kernel.name, finding.count, 1)
         };
         let new: Vec<_> = findings.iter().filter(is_new).collect();
         let (frames, folder) = match new.is_empty() {
@@ -320,7 +330,7 @@ impl Journal {
         }
         let key = (call, error.code, HostStack::capture());
         let known = self.failures.lock().get(&key).cloned();
-        if known.is_some_and(|identity| self.findings.lock().0.count_again(&identity, "", 1, 0)) {
+        if known.is_some_and(|identity| self.count_again(&identity, "", 1, 0)) {
             return;
         }
         let cause = format!("{call} failed with {}", ERRORS.of(error.code));
@@ -346,6 +356,12 @@ impl Journal {
             let message = format!("{objects} made here {verb} never released");
             self.misuse(&created_at, &message, "match each create and retain with a release");
         }
+    }
+}
+
+fn tell_tools(report: &Report, fault: &Identity) {
+    if let Some(record) = report.get(fault) {
+        Platform::get().tools.iter().for_each(|tool| tool.after_record(record));
     }
 }
 

@@ -70,6 +70,7 @@ fn a_local_count_is_of_elements() {
 #[test]
 fn a_bad_value_is_named() {
     given("int x", "2.5").refuses("2.5 does not fit `int`");
+    given("global int *x", "1,2,3:2").refuses("lists 3 elements for a buffer of 2");
     given("uchar x", "256").refuses("--arg x=256");
     given("int x", "1,2").refuses("takes 1 value, not 2");
     given("int x", "zeros:4").refuses("passed by value");

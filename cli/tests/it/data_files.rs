@@ -73,3 +73,31 @@ fn out_writes_what_numpy_reads() {
     assert_eq!(file.shape(), [3]);
     assert_eq!(file.into_vec::<i16>().unwrap(), [7, -2, 7]);
 }
+
+#[test]
+fn rows_may_leave_out_padding() {
+    let bytes: Vec<u8> = (1..=12).map(|it| it as f32).flat_map(f32::to_le_bytes).collect();
+    let padded = [1., 2., 3., 0., 4., 5., 6., 0., 7., 8., 9., 0., 10., 11., 12., 0.];
+    assert_eq!(
+        load("float3", "x.npy", npy("'<f4'", "False", "(4, 3)", &bytes)).buffer("x"),
+        padded
+    );
+    assert_eq!(load("float3", "x.csv", "1,2,3\n4,5,6\n7,8,9\n10,11,12").buffer("x"), padded);
+    assert_eq!(load("Pair", "x.csv", "1,2").buffer("x"), [1., 0., 0., 0., 2., 0., 0., 0.]);
+}
+
+#[test]
+fn titled_columns_are_read_by_name() {
+    assert_eq!(load("int4", "x.csv", "w,z,y,x\n1,2,3,4").buffer("x"), [4., 3., 2., 1.]);
+    assert_eq!(load("int4", "x.csv", "p,q,r,s\n1,2,3,4").buffer("x"), [1., 2., 3., 4.]);
+    assert_eq!(load("Pair", "x.csv", "b;a\n1;2").buffer("x"), [2., 0., 0., 0., 1., 0., 0., 0.]);
+}
+
+#[test]
+fn the_vectors_of_pyopencl_load() {
+    let fields = "[(('x', 's0'), '|u1'), (('y', 's1'), '|u1')]";
+    let file = npy(fields, "False", "(2,)", &[1, 2, 3, 4]);
+    for ty in ["uchar2", "float2"] {
+        assert_eq!(load(ty, "x.npy", &file).exits(0).buffer("x"), [1., 2., 3., 4.]);
+    }
+}

@@ -14,6 +14,7 @@ mod fuzz;
 mod host;
 mod images;
 mod profile;
+mod reports;
 mod run;
 mod sim;
 mod support;

@@ -75,3 +75,8 @@ fn a_bad_entry_is_named_with_its_line() {
     entry("local int *x", "<size=4 dump>").refuses("global and constant");
     entry("constant int *x", "<size=4 ro fill=0>").refuses("global pointers only");
 }
+
+#[test]
+fn a_buffer_may_be_empty() {
+    assert_eq!(dumped("global int *x", "<size=0 fill=0 dump>"), [""; 0]);
+}

@@ -73,6 +73,10 @@ impl Folder {
         self.path().join(name)
     }
 
+    pub fn json(&self, name: &str) -> serde_json::Value {
+        serde_json::from_slice(&std::fs::read(self.join(name)).unwrap()).unwrap()
+    }
+
     pub fn oclemu(&self, line: &str) -> Output {
         run_in(self.path(), line, "")
     }

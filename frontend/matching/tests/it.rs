@@ -178,3 +178,15 @@ fn a_match_wins_over_a_line_directive_that_names_no_path() {
     let source = locate(&[("lib/helpers.cl", HELPERS)], &format!("int a;\n#line 1\n{HELPERS}"));
     assert_eq!(place(&source, "other"), "lib/helpers.cl:2:20");
 }
+
+#[test]
+fn a_file_past_the_limit_on_reading_is_still_found() {
+    let folder = folder(&[("z.cl", FILTER)]);
+    // The limit is on sizes, and a file without data takes no time to write.
+    std::fs::File::create(folder.path().join("a.cl")).unwrap().set_len((16 << 20) - 8).unwrap();
+    std::fs::File::create(folder.path().join("host.c")).unwrap().set_len(5 << 20).unwrap();
+    let mut matcher = Matcher::default();
+    let source = matcher.locate(FILTER.as_bytes(), &BuildOptions::default(), folder.path());
+    assert_eq!(place(&source, "marker"), "z.cl:6:21");
+    assert_eq!(Vec::from_iter(matcher.unfinished()), [folder.path()]);
+}

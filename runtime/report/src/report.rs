@@ -82,7 +82,12 @@ impl Report {
         true
     }
 
-    /// Whether a fault is among the findings or the warnings.
+    /// The record of a fault that is among the findings or the warnings.
+    pub fn get(&self, fault: &Identity) -> Option<&Record> {
+        let &(is_warning, index) = self.by_identity.get(fault)?;
+        Some(if is_warning { &self.warnings[index] } else { &self.findings[index] })
+    }
+
     pub fn has(&self, fault: &Identity) -> bool {
         self.by_identity.contains_key(fault)
     }

@@ -2,6 +2,7 @@
 
 mod capture;
 mod debugger;
+mod feed;
 mod profile;
 
 use std::ops::Range;
@@ -15,8 +16,12 @@ use crate::{HostStack, Settings};
 
 /// The tools that this process's settings and variables ask for, outermost first.
 pub(crate) fn attach(settings: &Settings) -> Result<Vec<Box<dyn Tool>>, String> {
-    let tools: [Option<Box<dyn Tool>>; _] =
-        [capture::attach(settings)?, debugger::attach(settings)?, profile::attach()?];
+    let tools: [Option<Box<dyn Tool>>; _] = [
+        capture::attach(settings)?,
+        debugger::attach(settings)?,
+        profile::attach()?,
+        feed::attach()?,
+    ];
     Ok(tools.into_iter().flatten().collect())
 }
 
@@ -48,6 +53,9 @@ pub(crate) trait Tool: Send + Sync {
 
     /// After an `api` finding at a call of the host's has been reported.
     fn after_misuse(&self, _finding: &oclemu_report::Record) {}
+
+    /// Each time that a fault is met and not silenced, with its first record. The journal is locked.
+    fn after_record(&self, _record: &oclemu_report::Record) {}
 
     /// At a normal exit, after the queues have drained.
     fn before_exit(&self) {}

@@ -3,8 +3,6 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use serde_json::Value;
-
 use super::opencl::*;
 use super::{command, exec, exec_in, with_host};
 use crate::support::{Folder, Output};
@@ -13,10 +11,6 @@ pub const DOUBLE: &str = "kernel void k(global int *x) { x[get_global_id(0)] *= 
 
 fn overrun(device: &Device) {
     device.launch(DOUBLE, &[device.buffer(0, &[1, 2, 3])], 4);
-}
-
-fn report(folder: &Folder, name: &str) -> Value {
-    serde_json::from_slice(&fs::read(folder.join(name)).unwrap()).unwrap()
 }
 
 #[test]
@@ -35,7 +29,7 @@ fn one_fault_is_one_finding_across_launches_and_processes() {
     let mut twice = command(&folder, "exec --report out.json");
     twice.args(["sh", "-c", r#"cd / && "$@" && "$@""#, "sh"]);
     with_host(twice, |device| (0..3).for_each(|_| overrun(device))).exits(1).says("6 launches");
-    let report = report(&folder, "out.json");
+    let report = folder.json("out.json");
     assert_eq!(report["launches"], 6);
     assert_eq!(report["findings"].as_array().unwrap().len(), 1);
     assert_eq!(report["findings"][0]["kind"], "out-of-bounds");
@@ -61,7 +55,7 @@ fn a_kernel_still_reports_when_the_host_crashes() {
         std::process::abort();
     };
     exec_in(&folder, "--report out.sarif", crash).exits(134).says("SIGABRT");
-    assert_eq!(report(&folder, "out.sarif")["runs"][0]["results"][0]["ruleId"], "out-of-bounds");
+    assert_eq!(folder.json("out.sarif")["runs"][0]["results"][0]["ruleId"], "out-of-bounds");
 }
 
 #[test]
@@ -158,7 +152,7 @@ fn a_signal_reaches_the_program_and_the_report_is_still_written() {
         std::thread::sleep(std::time::Duration::from_secs(60));
     };
     exec_in(&folder, "--report out.json", end_through_exec).exits(143).says("SIGTERM");
-    assert_eq!(report(&folder, "out.json")["findings"][0]["kind"], "out-of-bounds");
+    assert_eq!(folder.json("out.json")["findings"][0]["kind"], "out-of-bounds");
 }
 
 #[test]
@@ -233,7 +227,7 @@ fn an_installed_platform_reports_by_itself() {
         .env("OCL_ICD_VENDORS", folder.join("vendors/"))
         .env("OCLEMU_REPORT", folder.join("r.json"));
     with_host(direct, overrun).exits(0).says("1 launch, 1 finding");
-    assert_eq!(report(&folder, "r.json")["launches"], 1);
+    assert_eq!(folder.json("r.json")["launches"], 1);
     folder.oclemu("icd uninstall --dir vendors").exits(0);
     assert_eq!(fs::read_dir(folder.join("vendors")).unwrap().count(), 0);
 }
@@ -252,7 +246,7 @@ fn a_debugged_program_gets_its_report_too() {
     let folder = Folder::new();
     let debug = command(&folder, "debug --report out.json --batch --ex run --ex continue");
     with_host(debug, overrun).exits(1);
-    let report = report(&folder, "out.json");
+    let report = folder.json("out.json");
     assert_eq!(report["launches"], 1);
     assert_eq!(report["findings"][0]["kind"], "out-of-bounds");
 }

@@ -12,6 +12,8 @@ mod misuse;
 pub mod opencl;
 #[cfg(target_os = "linux")]
 mod queues;
+#[cfg(target_os = "linux")]
+mod reports;
 
 use std::process::Command;
 

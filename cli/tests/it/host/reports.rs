@@ -1,0 +1,84 @@
+//! What a host program's report says beyond the findings, and the choice of launches.
+
+use opencl_sys::*;
+
+use super::opencl::*;
+use super::{exec, exec_in};
+use crate::support::Folder;
+
+const SHIFT: &str = "kernel void k(global int *x) { x[get_global_id(0) + 1] = 1; }";
+
+/// Only the second launch writes past its buffer.
+fn three_launches(device: &Device) {
+    let x = device.buffer(0, &[0; 4]);
+    for items in [3, 4, 2] {
+        device.launch(SHIFT, &[x], items);
+    }
+    assert_eq!(device.read(x), [0, 1, 1, 1]);
+}
+
+#[test]
+fn a_finding_leads_to_its_launch_and_its_generated_source() {
+    let folder = Folder::new();
+    let output = exec_in(&folder, "--report r.json --save-sources saved", three_launches);
+    output.exits(1).says("launch 2: global size 4").says("oclemu debug --launches 2 ");
+    let finding = &folder.json("r.json")["findings"][0];
+    assert_eq!([&finding["launch"], &finding["global"][0]], [2, 4]);
+    let mut functions = finding["host"].as_array().unwrap().iter().map(|it| &it["function"]);
+    assert!(functions.any(|name| name.as_str().unwrap().ends_with("three_launches")), "{finding}");
+    assert_eq!(std::fs::read_to_string(finding["file"].as_str().unwrap()).unwrap(), SHIFT);
+}
+
+#[test]
+fn only_the_chosen_launches_are_checked() {
+    exec("--launches 1,3-", three_launches).exits(0).says("3 launches (2 checked), no findings");
+    exec("--launches 2,7", three_launches).exits(1).says("there is no launch 7");
+    exec("--kernels k", three_launches).exits(1);
+    exec("--kernels kk", three_launches).exits(0).says("no launch of `kk` was checked");
+}
+
+#[test]
+fn an_unchecked_launch_still_records_what_it_sets() {
+    let program = |device: &Device| {
+        let x = device.unset_buffer(2);
+        device.launch("kernel void k(global int *x) { x[0] = 1; }", &[x], 1);
+        device.launch("kernel void k(global int *x) { if (x[0]) x[0] = 2; }", &[x], 1);
+        device.launch("kernel void k(global int *x) { if (x[1]) x[0] = 3; }", &[x], 1);
+        device.finish();
+    };
+    exec("--launches 2", program).exits(0);
+    exec("--launches 3", program).exits(1).says("uninitialized");
+}
+
+#[test]
+fn what_failed_is_in_the_summary_and_the_report() {
+    let program = |device: &Device| {
+        let broken = device.program("kernel void k() {\n missing = 1;\n}");
+        assert_eq!(device.build(broken, ""), CL_BUILD_PROGRAM_FAILURE);
+        let unready = device.kernel(SHIFT, &[]);
+        for _ in 0..2 {
+            assert_eq!(device.try_launch(unready, 1, &[]), Err(CL_INVALID_KERNEL_ARGS));
+        }
+        device.launch("kernel void k() {}", &[], 1);
+    };
+    let folder = Folder::new();
+    let summary = "1 launch, no findings, 2 warnings, 1 failed build, 2 refused launches";
+    exec_in(&folder, "--report r.json", program).exits(0).says(summary);
+    let report = folder.json("r.json");
+    assert_eq!([&report["failed_builds"], &report["refused_launches"]], [1, 2]);
+    let [build, call] = [0, 1].map(|index| &report["warnings"][index]);
+    assert_eq!([&build["kind"], &call["kind"]], ["failed-build", "failed-call"]);
+    assert_eq!([&build["line"], &call["count"]], [2, 2]);
+    exec("--strict", program).exits(1);
+}
+
+#[test]
+fn a_baseline_knows_generated_text_after_an_edit() {
+    let program = |device: &Device| {
+        let title = std::env::var_os("OCLEMU_BASELINE").map_or("", |_| "// A title.\n");
+        device.launch(&format!("{title}{SHIFT}"), &[device.buffer(0, &[0])], 1);
+    };
+    let folder = Folder::new();
+    exec_in(&folder, "--write-baseline known.json", program).exits(1);
+    exec_in(&folder, "--baseline known.json", program).exits(0).says("1 silenced");
+}

@@ -1,0 +1,80 @@
+//! Warnings, baselines, unused rules and the report's file, for one launch.
+
+use crate::support::Folder;
+
+const SHIFT: &str = "kernel void k(global int *a) {\n    a[get_global_id(0) + 1] = 1;\n}\n";
+const RUN: &str = "run k.cl --global 4 --arg a=zeros:4";
+
+#[test]
+fn a_baseline_survives_moved_lines_and_lets_new_faults_through() {
+    let folder = Folder::new().with("k.cl", SHIFT);
+    folder.oclemu(&format!("{RUN} --write-baseline known.json")).exits(1);
+    let moved = format!("// A title.\n\n{}", SHIFT.replace("    a[get", "\ta[ get"));
+    let folder = folder.with("k.cl", &moved);
+    folder.oclemu(&format!("{RUN} --baseline known.json")).exits(0).prints("1 silenced");
+
+    for (added, line) in [("a[9] = 2;", 5), ("a[get_global_id(0) + 1] = 1;", 5)] {
+        let edited = Folder::new().with("k.cl", moved.replace("}", &format!("{added}\n}}")));
+        let known = folder.join("known.json");
+        let flags = "--check out-of-bounds --json --baseline";
+        let json = edited.oclemu(&format!("{RUN} {flags} '{}'", known.display())).exits(1).json();
+        assert_eq!(json["findings"].as_array().unwrap().len(), 1, "{added}");
+        assert_eq!(json["findings"][0]["line"], line, "{added}");
+    }
+}
+
+#[test]
+fn a_baseline_that_cannot_be_read_is_refused() {
+    let folder = Folder::new().with("k.cl", SHIFT).with("report.json", r#"{"version": 1}"#);
+    let folder = folder.with("later.json", r#"{"version": 2, "known": 0}"#);
+    folder.oclemu(&format!("{RUN} --baseline absent.json")).refuses("cannot read absent.json");
+    folder.oclemu(&format!("{RUN} --baseline report.json")).refuses("--write-baseline wrote");
+    folder.oclemu(&format!("{RUN} --baseline later.json")).refuses("version 2");
+}
+
+#[test]
+fn a_rule_that_matches_nothing_is_a_warning() {
+    let folder = Folder::new().with("k.cl", SHIFT).with("rules", "* k()\ndata-race k.cl:9\n");
+    let line = format!("{RUN} --suppressions rules --json");
+    let json = folder.oclemu(&line).exits(0).says("`data-race k.cl:9` at rules:2").json();
+    assert_eq!(json["warnings"].as_array().unwrap().len(), 1);
+    assert_eq!(json["warnings"][0]["kind"], "unused-suppression");
+    folder.oclemu(&format!("{line} --strict")).exits(1);
+    folder.oclemu(&format!("{line} --strict --check all,-data-race")).exits(0);
+}
+
+#[test]
+fn a_compilers_warning_is_in_the_report_and_can_be_silenced() {
+    let source = "#warning slow path\nkernel void k(global int *a) {}\n";
+    let folder = Folder::new().with("k.cl", source).with("rules", "compiler k.cl:1");
+    let json = folder.oclemu(&format!("{RUN} --json")).exits(0).says("slow path").json();
+    assert_eq!(json["warnings"][0]["kind"], "compiler");
+    assert_eq!(json["warnings"][0]["line"], 1);
+    folder.oclemu(&format!("{RUN} --strict")).exits(1);
+    for flags in ["--suppressions rules", "--check all,-compiler"] {
+        let output = folder.oclemu(&format!("{RUN} --strict {flags}")).exits(0);
+        assert_eq!(output.stderr, "");
+    }
+}
+
+#[test]
+fn a_failed_run_replaces_the_report_of_a_clean_one() {
+    let folder = Folder::new().with("k.cl", "kernel void k(global int *a) {\n b = 1;\n}");
+    let folder = folder.with("r.json", r#"{"findings": [], "finished": true}"#);
+    folder.oclemu(&format!("{RUN} --report r.json")).exits(2);
+    let report = folder.json("r.json");
+    assert_eq!([&report["failed_builds"], &report["warnings"][0]["line"]], [1, 2]);
+    assert_eq!(report["finished"], false);
+}
+
+#[test]
+fn no_output_overwrites_an_input() {
+    let source = format!("#include \"part.inc\"\n{SHIFT}");
+    let folder = Folder::new().with("k.cl", &source).with("part.inc", "").with("a.csv", "1,2");
+    for flags in ["--report k.cl", "--write-baseline ./part.inc", "--report a.csv"] {
+        let line = format!("run k.cl --global 1 --arg a=@a.csv {flags}");
+        folder.oclemu(&line).refuses("would overwrite");
+    }
+    folder.oclemu("profile k.cl --global 1 --html k.cl").refuses("would overwrite");
+    assert_eq!(std::fs::read_to_string(folder.join("k.cl")).unwrap(), source);
+}
