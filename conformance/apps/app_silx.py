@@ -21,4 +21,5 @@ expect("convolution", Convolution(image.shape, weights)(image), blurred, 1e-5)
 
 counts = (image.ravel() ** 2).astype(np.int32)
 packed = compByteOffset(counts)
-expect("byte offset", ByteOffset(len(packed), counts.size).decode(packed).get(), counts)
+decoder = ByteOffset(len(packed), counts.size)
+expect("byte offset", decoder.decode(packed).get(), counts)
