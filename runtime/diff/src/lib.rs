@@ -19,7 +19,7 @@ use std::time::Duration;
 
 pub use accesses::Writer;
 pub use compare::{BufferComparison, Comparison, Difference, Verdict, WrongElement};
-pub use device::{DeviceAddress, DeviceInfo, Worker, serve};
+pub use device::{DeviceAddress, DeviceInfo, Replay, Worker, serve};
 pub use freedom::Cause;
 pub use judge::Tolerance;
 pub use number::Number;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use oclemu_capture::{Arguments, Capture, Image, Recording, SavedArgument};
 use oclemu_frontend::Program;
 use oclemu_interp::{Finding, Kind, Launch, Options};
-use oclemu_ir::{AddressSpace, AtomicOp, InstKind, Module, Scalar, Type, ValidModule};
+use oclemu_ir::{AddressSpace, AtomicOp, InstKind, Module, Scalar, ValidModule};
 use oclemu_source::Span;
 
 use crate::device::{DeviceInfo, Job, Results, Unit, Worker, units_of};
@@ -99,18 +99,7 @@ impl<'a> Subject<'a> {
     }
 
     pub(crate) fn job(&self, device: usize, units: Vec<Unit>, arguments: Arguments) -> Arc<Job> {
-        let module = self.module();
-        let is_sampler = |index: usize| {
-            module
-                .kernel
-                .parameters
-                .get(index)
-                .is_some_and(|it| module.types[it.ty] == Type::Sampler)
-        };
-        let samplers = (0..arguments.list.len()).map(is_sampler).collect();
-        let (kernel, range) = (self.capture.kernel.clone(), self.capture.range);
-        let has_variables = module.globals.iter().any(|it| it.space == AddressSpace::Global);
-        Arc::new(Job { device, units, kernel, range, arguments, samplers, has_variables })
+        Arc::new(Job::new(device, units, self.capture, self.module(), arguments))
     }
 
     fn is_identical(&self, results: &Results) -> bool {

@@ -34,9 +34,14 @@ pub(super) struct Running {
     objects: Objects,
 }
 
-impl Running {
-    /// Returns once the kernel runs, as far as the driver tells.
-    pub fn start(session: Rc<Session>, program: &Built, job: Arc<Job>) -> Result<Self, Failure> {
+/// A kernel whose arguments are set.
+pub(super) struct Ready {
+    kernel: Owned,
+    objects: Objects,
+}
+
+impl Ready {
+    pub fn new(session: Rc<Session>, program: &Built, job: Arc<Job>) -> Result<Self, Failure> {
         let name = CString::new(job.kernel.as_str()).map_err(|error| error.to_string())?;
         let created =
             kernel::create_kernel(program.handle, &name).map_err(failed("clCreateKernel"));
@@ -46,10 +51,22 @@ impl Running {
         for index in 0..objects.job.arguments.list.len() {
             objects.set_argument(&kernel, index)?;
         }
+        Ok(Self { kernel, objects })
+    }
+
+    pub fn enqueue(self) -> Result<Running, Failure> {
+        let Self { kernel, mut objects } = self;
         let event = objects.session.enqueue(&kernel, objects.job.range)?;
         objects.keep(kernel);
         command_queue::flush(objects.session.queue.handle).map_err(failed("clFlush"))?;
-        let running = Self { event, objects };
+        Ok(Running { event, objects })
+    }
+}
+
+impl Running {
+    /// Returns once the kernel runs, as far as the driver tells.
+    pub fn start(session: Rc<Session>, program: &Built, job: Arc<Job>) -> Result<Self, Failure> {
+        let running = Ready::new(session, program, job)?.enqueue()?;
         // A driver for CPUs may compile the kernel only now. One for GPUs may never say that it runs.
         while running.objects.session.is_cpu && running.status()? > event::CL_RUNNING {
             std::thread::sleep(Duration::from_micros(100));

@@ -2,6 +2,7 @@
 
 mod launch;
 mod opencl;
+mod replay;
 mod sources;
 mod system;
 mod worker;
@@ -12,14 +13,16 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use oclemu_capture::Arguments;
+use oclemu_capture::{Arguments, Capture};
 use oclemu_interp::NdRange;
 use oclemu_ipc::{Listener, Stream, receive, send};
+use oclemu_ir::{AddressSpace, Module, Type};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 use crate::Error;
+pub use replay::Replay;
 pub(crate) use sources::{Unit, units_of};
 pub use worker::serve;
 
@@ -68,6 +71,29 @@ pub(crate) struct Job {
     pub samplers: Vec<bool>,
     /// Whether the program has variables that a launch can change.
     pub has_variables: bool,
+}
+
+impl Job {
+    /// The launch of `capture`, whose kernel is `module`, with these sources and arguments.
+    pub fn new(
+        device: usize,
+        units: Vec<Unit>,
+        capture: &Capture,
+        module: &Module,
+        arguments: Arguments,
+    ) -> Self {
+        let is_sampler = |index: usize| {
+            module
+                .kernel
+                .parameters
+                .get(index)
+                .is_some_and(|it| module.types[it.ty] == Type::Sampler)
+        };
+        let samplers = (0..arguments.list.len()).map(is_sampler).collect();
+        let (kernel, range) = (capture.kernel.clone(), capture.range);
+        let has_variables = module.globals.iter().any(|it| it.space == AddressSpace::Global);
+        Self { device, units, kernel, range, arguments, samplers, has_variables }
+    }
 }
 
 /// For each memory, its final bytes, unless they are the initial ones.

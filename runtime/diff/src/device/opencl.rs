@@ -108,6 +108,10 @@ impl Session {
     pub fn open(index: usize) -> Result<Self, Failure> {
         let found = find_devices().into_iter().nth(index);
         let (platform, device) = found.ok_or("the device has gone")?;
+        Self::on(platform, device)
+    }
+
+    pub fn on(platform: String, device: cl_device_id) -> Result<Self, Failure> {
         let context = context::create_context(&[device], null(), None, null_mut());
         let context =
             Owned::new(context.map_err(failed("clCreateContext"))?, context::release_context);
