@@ -74,7 +74,11 @@ impl Execution {
     ) -> Result<Arc<Self>, LaunchError> {
         validate(launch)?;
         let (shape, settings, plan) = choose_plan(launch, options, purpose)?;
-        let target = Target { lanes: shape.lanes(), check_arithmetic: settings.check_arithmetic };
+        let target = Target {
+            lanes: shape.lanes(),
+            checks: options.checks,
+            check_arithmetic: settings.check_arithmetic,
+        };
         let code = launch.kernel.code(settings, &plan, target)?;
         let mut allocations = Allocations::new(launch, options, &plan)?;
         let races = race::prepare(&mut allocations, &shape, &plan, options);
@@ -218,20 +222,33 @@ impl Execution {
     }
 }
 
+/// The plan that `OCLEMU_PLAN` gives every ordinary launch.
+fn forced_fidelity() -> Result<Option<Fidelity>, LaunchError> {
+    static NAME: std::sync::LazyLock<String> =
+        std::sync::LazyLock::new(|| std::env::var("OCLEMU_PLAN").unwrap_or_default());
+    match NAME.as_str() {
+        "" => Ok(None),
+        "fast" => Ok(Some(Fidelity::Fast)),
+        "quick" => Ok(Some(Fidelity::Quick)),
+        "debug" => Ok(Some(Fidelity::Debug)),
+        name => Err(LaunchError::Invalid(format!(
+            "OCLEMU_PLAN is `{name}`, but must be fast, quick or debug"
+        ))),
+    }
+}
+
 fn choose_plan(
     launch: &Launch,
     options: &Options,
     purpose: Purpose,
 ) -> Result<(Shape, Settings, Arc<Plan>), LaunchError> {
-    static ALWAYS_DEBUG: std::sync::LazyLock<bool> =
-        std::sync::LazyLock::new(|| std::env::var("OCLEMU_PLAN").is_ok_and(|plan| plan == "debug"));
     let range = &launch.range;
-    let fidelity = match purpose {
-        Purpose::Debug => Fidelity::Debug,
-        Purpose::Count { .. } => Fidelity::Counting,
-        Purpose::Run if *ALWAYS_DEBUG => Fidelity::Debug,
-        Purpose::Run if range.global.iter().product::<u64>() < SMALL_LAUNCH => Fidelity::Quick,
-        Purpose::Run => Fidelity::Fast,
+    let fidelity = match (purpose, forced_fidelity()?) {
+        (Purpose::Debug, _) => Fidelity::Debug,
+        (Purpose::Count { .. }, _) => Fidelity::Counting,
+        (Purpose::Run, Some(fidelity)) => fidelity,
+        (Purpose::Run, None) if range.work_item_count() < SMALL_LAUNCH => Fidelity::Quick,
+        (Purpose::Run, None) => Fidelity::Fast,
     };
     let alone = Shape::new(*range, &options.groups);
     let has_local_memory = launch.kernel.has_local_variables

@@ -2,7 +2,7 @@
 
 use oclemu_source::Span;
 
-use crate::Kind;
+use crate::{Kind, Touch};
 
 /// One fault, however many work-items hit it.
 #[derive(Clone, Debug)]
@@ -21,6 +21,38 @@ pub struct Finding {
     /// Advice and caveats, a sentence each.
     pub help: Vec<String>,
     pub overruns: Vec<Overrun>,
+    pub memory: Option<MemoryFault>,
+}
+
+impl Finding {
+    /// One that a single work-item hit, with no further details.
+    pub fn new(kind: Kind, span: Span, message: String, work_item: [u64; 3]) -> Self {
+        let (stack, related, help, overruns, memory) = Default::default();
+        Self { kind, span, message, work_item, count: 1, stack, related, help, overruns, memory }
+    }
+}
+
+/// The facts behind a finding about an access to memory.
+#[derive(Clone, Debug)]
+pub struct MemoryFault {
+    /// The name of the buffer or the variable. Empty if it has none.
+    pub object: String,
+    /// The kernel's parameter, if the object is its argument.
+    pub parameter: Option<usize>,
+    pub object_size: u64,
+    /// In bytes from the start of the object. For a race, a byte that both accesses touch.
+    pub offset: i64,
+    /// The bytes of the access. A race has none, as its two accesses may differ.
+    pub size: Option<u32>,
+    /// The finding's own access first, then the other one of a race.
+    pub accesses: Vec<FaultyAccess>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FaultyAccess {
+    pub span: Span,
+    pub work_item: [u64; 3],
+    pub touch: Touch,
 }
 
 #[derive(Clone, Debug)]

@@ -1,5 +1,7 @@
 //! Looking at a batch that is not running, and changing its memory.
 
+#![forbid(unsafe_code)]
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -7,7 +9,7 @@ use oclemu_ir::Query;
 use oclemu_lanes::Mask;
 use oclemu_plan::Step;
 
-use crate::checks::unset::Shadow;
+use crate::machine::{LaneSet, Shadow};
 use crate::{Batch, Execution, Finding, Pointer};
 
 impl Batch {
@@ -17,40 +19,40 @@ impl Batch {
 
     /// The linear ids of its groups.
     pub fn groups(&self) -> Range<u64> {
-        self.crew.groups.clone()
+        self.machine.geometry.groups.clone()
     }
 
     /// The lanes that have a work-item. In a batch of one group, a lane is a linear local id.
     pub fn lanes(&self) -> Mask {
-        self.everyone
+        self.machine.everyone
     }
 
     /// The lanes that run the next step.
     pub fn active(&self) -> Mask {
-        self.strand.active.mask()
+        self.machine.active()
     }
 
     pub fn global_id(&self, lane: usize) -> [u64; 3] {
-        self.crew.global_id(lane)
+        self.machine.geometry.global_id(lane)
     }
 
     pub fn query(&self, query: Query, axis: u8, lane: usize) -> u64 {
-        self.answer(query, axis.into(), lane)
+        self.machine.answer(query, axis.into(), lane)
     }
 
     /// The step that each set of lanes runs next, the active ones first. The others have finished.
     pub fn positions(&self) -> impl Iterator<Item = (&Step, Mask)> {
-        let strands = [&self.strand].into_iter().chain(&self.parked);
-        strands
-            .flat_map(|strand| strand.positions())
+        self.machine
+            .lane_sets()
+            .flat_map(LaneSet::positions)
             .map(|(pc, lanes)| (&self.execution.plan().steps[pc as usize], lanes))
     }
 
     /// What a lane sees at `pointer`: each byte, and whether it is set. `None` if it is out of bounds.
     pub fn read(&self, lane: usize, pointer: Pointer, size: usize) -> Option<Vec<(u8, bool)>> {
         self.execution.allocation(pointer.tag()).holds(pointer.offset(), size as u64).then(|| {
-            let bytes =
-                (0..size).map(|index| self.read_value(lane, Pointer(pointer.0 + index as u64), 1));
+            let bytes = (0..size)
+                .map(|index| self.memory.read_value(lane, Pointer(pointer.0 + index as u64), 1));
             bytes.map(|(bits, shadow)| (bits as u8, !shadow.is_unset())).collect()
         })
     }
@@ -61,8 +63,15 @@ impl Batch {
         let allocation = self.execution.allocation(pointer.tag());
         let is_inside = allocation.holds(pointer.offset(), bytes.len() as u64)
             && allocation.storage().is_none_or(|(storage, _)| storage.is_writable());
+        let execution = self.execution.clone();
         for (index, &byte) in bytes.iter().enumerate().filter(|_| is_inside) {
-            self.write_value(lane, Pointer(pointer.0 + index as u64), 1, byte.into(), Shadow::SET);
+            self.write_value(
+                &execution,
+                lane,
+                Pointer(pointer.0 + index as u64),
+                1,
+                (byte.into(), Shadow::SET),
+            );
         }
         is_inside
     }
@@ -72,8 +81,8 @@ impl Batch {
         self.faults.tally().finish(&self.execution)
     }
 
-    /// All that it has printed since it started.
+    /// All that its first group has printed since it started.
     pub fn printed(&self) -> &[u8] {
-        &self.printed
+        self.output.printed.first().map_or(&[], Vec::as_slice)
     }
 }

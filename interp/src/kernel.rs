@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oclemu_ir::{AddressSpace, Function, Global, GlobalId, InstKind, Module, ValidModule};
+use oclemu_ir::{AddressSpace, Function, Global, GlobalId, Module, ValidModule};
 use oclemu_plan::{Plan, Settings};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -51,7 +51,7 @@ fn initial_storage(module: &Module, global: &Global) -> Result<Arc<Storage>, Lau
 pub struct Kernel {
     module: Arc<ValidModule>,
     memory: Arc<ProgramMemory>,
-    /// Whether the order of its work-groups can show, through `printf` or the result of an atomic.
+    /// Whether the order of its work-groups can show, through the result of an atomic.
     pub(crate) shows_order: bool,
     pub(crate) has_local_variables: bool,
     plans: Mutex<FxHashMap<Settings, Arc<Plan>>>,
@@ -62,7 +62,7 @@ impl Kernel {
     pub fn new(module: Arc<ValidModule>, memory: Arc<ProgramMemory>) -> Arc<Self> {
         let mut variables = module.functions.iter().flat_map(|function| &function.variables);
         Arc::new(Self {
-            shows_order: module.functions.iter().any(shows_order),
+            shows_order: module.functions.iter().any(Function::uses_shared_atomics),
             has_local_variables: variables.any(|variable| variable.space == AddressSpace::Local),
             module,
             memory,
@@ -113,8 +113,4 @@ impl Kernel {
         let code = Code::link(plan.clone(), target)?;
         Ok(codes.entry((settings, target)).or_insert(Arc::new(code)).clone())
     }
-}
-
-fn shows_order(function: &Function) -> bool {
-    function.uses_shared_atomics() || function.insts().any(|inst| inst.kind == InstKind::Printf)
 }

@@ -39,6 +39,8 @@ kinds! {
     Misaligned "misaligned" Finding,
     ReadOnlyWrite "read-only-write" Finding,
     WriteOnlyRead "write-only-read" Finding,
+    UseAfterFree "use-after-free" Finding,
+    UnlistedMemory "unlisted-memory" Finding,
     DataRace "data-race" Finding,
     BarrierDivergence "barrier-divergence" Finding,
     AsyncCopy "async-copy" Finding,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use oclemu_ir::Permission;
 use oclemu_source::Span;
 
-use crate::{Checks, Finding, Footprint, Kernel, Storage};
+use crate::{Checks, Finding, Footprint, Kernel, NdRange, Storage};
 
 #[derive(Clone)]
 pub struct Launch {
@@ -16,36 +16,6 @@ pub struct Launch {
     pub range: NdRange,
     /// One for each parameter.
     pub arguments: Vec<Argument>,
-}
-
-/// Unused dimensions have sizes of one and an offset of zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct NdRange {
-    pub dimensions: u32,
-    pub global: [u64; 3],
-    pub local: [u64; 3],
-    pub offset: [u64; 3],
-}
-
-impl NdRange {
-    /// The most work-items that a group can have.
-    pub const MAX_GROUP_SIZE: u64 = 1024;
-    pub const MAX_WORK_ITEMS: u64 = 1 << 40;
-
-    /// A group size of up to `limit` work-items, in sizes that divide the global ones.
-    pub fn choose_local(global: [u64; 3], limit: u64) -> [u64; 3] {
-        let mut room = limit;
-        global.map(|size| {
-            let local =
-                (1..=room.min(size)).rev().find(|&local| size.is_multiple_of(local)).unwrap_or(1);
-            room /= local;
-            local
-        })
-    }
-
-    pub fn groups(&self) -> [u64; 3] {
-        std::array::from_fn(|axis| self.global[axis].div_ceil(self.local[axis]))
-    }
 }
 
 #[derive(Clone)]

@@ -6,7 +6,6 @@
 mod batch;
 mod checks;
 mod code;
-mod driver;
 mod execution;
 mod finding;
 mod float_mode;
@@ -15,28 +14,33 @@ mod inspect;
 mod kernel;
 mod kind;
 mod launch;
+mod machine;
 mod memory;
 mod meter;
+mod not_cloned;
 mod observer;
+mod range;
+mod scheduler;
 mod shape;
 mod validate;
 pub mod words;
 
 pub use batch::{Batch, Stop};
-pub use driver::{run, run_metered, run_observed};
 pub use execution::{Execution, Purpose};
-pub use finding::{Finding, Note, Overrun};
+pub use finding::{FaultyAccess, Finding, MemoryFault, Note, Overrun};
 pub use float_mode::DefaultFloatMode;
 pub use footprint::{Accessed, Footprint};
 pub use kernel::{Kernel, ProgramMemory};
 pub use kind::{Checks, Kind, Level};
 pub use launch::{
-    Argument, Buffer, Control, Launch, LaunchError, NdRange, Options, Outcome, Position,
-    SharedAllocation,
+    Argument, Buffer, Control, Launch, LaunchError, Options, Outcome, Position, SharedAllocation,
 };
 pub use memory::{Allocation, Object, Owner, Pointer, Storage, Tag};
 pub use meter::{Meter, Passes, RegularAccess, UniformAccess};
+use not_cloned::NotCloned;
 pub use observer::{Access, Flow, Observer, Touch};
 pub use oclemu_lanes::Mask;
 pub use oclemu_plan as plan;
 pub use oclemu_race::Run;
+pub use range::{NdRange, WorkItem};
+pub use scheduler::{run, run_metered, run_observed};

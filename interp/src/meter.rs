@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use oclemu_lanes::{Census, Chunk, MAX_CHUNKS, Pattern};
+use oclemu_lanes::{Chunk, MAX_CHUNKS, Occupancy, Pattern};
 use oclemu_race::Run;
 
 use crate::{Access, Pointer, Tag};
@@ -34,7 +34,7 @@ pub struct Passes {
 #[derive(Clone, Copy, Debug)]
 pub struct UniformAccess {
     pub step: u32,
-    pub census: Census,
+    pub occupancy: Occupancy,
     pub pointer: Pointer,
 }
 
@@ -42,7 +42,7 @@ pub struct UniformAccess {
 #[derive(Clone, Debug)]
 pub struct RegularAccess<'a> {
     pub tag: Tag,
-    pub census: Census,
+    pub occupancy: Occupancy,
     pub chunks: &'a [Chunk],
     pub start: i64,
     pub scale: i64,

@@ -68,6 +68,3 @@ impl Touch {
         matches!(self, Self::Write | Self::Atomic { writes: true, .. })
     }
 }
-
-/// The observer of a run, if it has one.
-pub(crate) type Watcher<'a, 'o> = &'a mut Option<&'o mut dyn Observer>;

@@ -1,7 +1,10 @@
 //! How a launch's work-groups are dealt into batches, and where each work-item's lane is.
 
+#![forbid(unsafe_code)]
+
 use std::ops::Range;
 
+use oclemu_ir::Team;
 use oclemu_lanes::{CHUNK, MAX_LANES, Mask};
 
 use crate::NdRange;
@@ -95,31 +98,24 @@ impl Shape {
         row * self.groups[0] + columns.start..row * self.groups[0] + columns.end
     }
 
-    pub fn crew(&self, groups: Range<u64>) -> Crew {
-        let first = unflatten(groups.start, self.groups);
-        let NdRange { global, local, offset, .. } = self.range;
-        let size: [u64; 3] =
-            std::array::from_fn(|axis| local[axis].min(global[axis] - first[axis] * local[axis]));
-        let origin = std::array::from_fn(|axis| offset[axis] + first[axis] * local[axis]);
-        Crew {
+    pub fn geometry(&self, groups: Range<u64>, sub_group_size: u32) -> Geometry {
+        let first = NdRange::coordinates(groups.start, self.groups);
+        let (size, origin) = (self.range.group_size(first), self.range.group_origin(first));
+        Geometry {
             groups,
             first,
             size,
             origin,
             members: size.iter().product::<u64>() as usize,
+            sub_group_size: sub_group_size as usize,
             stride: self.stride,
         }
-    }
-
-    /// The global id of a group's work-item, both by linear id.
-    pub fn work_item(&self, group: u64, local: usize) -> [u64; 3] {
-        self.crew(group..group + 1).global_id(local)
     }
 }
 
 /// The work-items of one batch: groups of one size, side by side along the first axis.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Crew {
+pub struct Geometry {
     /// Their linear ids.
     pub groups: Range<u64>,
     /// The first group's id.
@@ -129,10 +125,11 @@ pub struct Crew {
     pub origin: [u64; 3],
     /// The work-items in each group.
     pub members: usize,
+    pub sub_group_size: usize,
     pub stride: usize,
 }
 
-impl Crew {
+impl Geometry {
     pub fn group_count(&self) -> usize {
         (self.groups.end - self.groups.start) as usize
     }
@@ -144,6 +141,16 @@ impl Crew {
 
     pub fn group_of(&self, lane: usize) -> usize {
         lane / self.stride
+    }
+
+    /// The lanes of each group, or of each sub-group.
+    pub fn teams(&self, team: Team) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (this, size) =
+            (self.clone(), if team == Team::Group { self.members } else { self.sub_group_size });
+        (0..this.group_count()).flat_map(move |index| {
+            let group = this.group(index);
+            group.clone().step_by(size).map(move |start| start..group.end.min(start + size))
+        })
     }
 
     pub fn mask(&self) -> Mask {
@@ -158,7 +165,7 @@ impl Crew {
     }
 
     pub fn local_id(&self, lane: usize) -> [u64; 3] {
-        unflatten(self.linear_local_id(lane) as u64, self.size)
+        NdRange::coordinates(self.linear_local_id(lane) as u64, self.size)
     }
 
     /// The global id less that of lane 0.
@@ -173,10 +180,6 @@ impl Crew {
     }
 }
 
-fn unflatten(linear: u64, [width, height, _]: [u64; 3]) -> [u64; 3] {
-    [linear % width, linear / width % height, linear / width / height]
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -188,9 +191,12 @@ mod tests {
         for align in [1, 16, CHUNK] {
             let shape = Shape::new(range, &[]).packed(64, 1, align);
             assert!(shape.pack > 1);
-            let crews = (0..shape.batch_count()).map(|index| shape.crew(shape.batch(index)));
-            let mut ids: Vec<_> = crews
-                .flat_map(|crew| crew.mask().lanes().map(move |lane| crew.global_id(lane)))
+            let geometries =
+                (0..shape.batch_count()).map(|index| shape.geometry(shape.batch(index), 32));
+            let mut ids: Vec<_> = geometries
+                .flat_map(|geometry| {
+                    geometry.mask().lanes().map(move |lane| geometry.global_id(lane))
+                })
                 .collect();
             ids.sort();
             assert_eq!(

@@ -6,7 +6,7 @@ use oclemu_arith::{Op, Operand, Scalar, Visitor, dispatch};
 
 use crate::isa::{Pack, for_each_isa};
 use crate::register::{Lanes, Spare};
-use crate::{CHUNK, Chunk, Handler, Isa, Link, MAX_CHUNKS, Operands};
+use crate::{CHUNK, Chunk, Handler, Isa, MAX_CHUNKS, Operands, ThreadedOp};
 
 /// `(file, operands, chunks)`. Returns how many chunks it did: it stops before one in which an
 /// active lane needs `evaluate`.
@@ -55,7 +55,7 @@ impl Visitor for Compile {
 
 fn compile<D: Definition>(isa: Isa, _: D) -> Loops {
     for_each_isa!(fn op<D: Definition> = apply(file: *mut u8, operands: &Operands, chunks: &[Chunk]) -> usize);
-    for_each_isa!(fn scalar<D: Definition> = apply_once(file: *mut u8, link: *const Link, limit: *const Link, context: *mut ()) -> *const Link);
+    for_each_isa!(fn scalar<D: Definition> = apply_once(file: *mut u8, op: *const ThreadedOp, limit: *const ThreadedOp, context: *mut ()) -> *const ThreadedOp);
     for_each_isa!(fn test<D: Definition> = compare(file: *mut u8, operands: &Operands, chunks: &[Chunk], outcomes: &mut [u32; MAX_CHUNKS]) -> (bool, bool));
     Loops {
         op: op::<D>(isa),
@@ -101,7 +101,7 @@ unsafe fn apply<P: Pack, D: Definition>(
 ) -> usize {
     let (mut spare_a, mut spare_b, mut spare_c, mut room) =
         (Spare::new(), Spare::new(), Spare::new(), Spare::new());
-    // SAFETY: the places and chunks are in the file.
+    // SAFETY: the registers and chunks are in the file.
     unsafe {
         let a = Lanes::of(file, operands.sources[0], &mut spare_a);
         let b = Lanes::of(file, operands.sources[1], &mut spare_b);
@@ -127,48 +127,53 @@ unsafe fn apply<P: Pack, D: Definition>(
 #[inline(always)]
 unsafe fn apply_once<P: Pack, D: Definition>(
     file: *mut u8,
-    link: *const Link,
-    limit: *const Link,
+    op: *const ThreadedOp,
+    limit: *const ThreadedOp,
     context: *mut (),
-) -> *const Link {
-    // SAFETY: the link was made for this file, and another follows it.
+) -> *const ThreadedOp {
+    // SAFETY: the op was made for this file, and another follows it.
     unsafe {
-        let (value, doubtful) = call_once::<D>(file, link);
+        let (value, doubtful) = call_once::<D>(file, op);
         if doubtful {
-            return link;
+            return op;
         }
-        (*link).operands.result.slot(file).write(value.to_raw());
-        Link::follow(file, link.add(1), limit, context)
+        (*op).operands.result.slot(file).write(value.to_raw());
+        ThreadedOp::follow(file, op.add(1), limit, context)
     }
 }
 
 unsafe fn branch<D: Definition>(
     file: *mut u8,
-    link: *const Link,
-    limit: *const Link,
+    op: *const ThreadedOp,
+    limit: *const ThreadedOp,
     context: *mut (),
-) -> *const Link {
-    // SAFETY: the link was made for this file, and its targets are links.
+) -> *const ThreadedOp {
+    // SAFETY: the op was made for this file, and its targets are ops.
     unsafe {
         // Volatile reads keep this a branch, which the processor can predict.
-        let [then, otherwise] = &(*link).constants;
-        if call_once::<D>(file, link).0.to_raw() != 0 {
-            return Link::follow(
+        let [then, otherwise] = &(*op).constants;
+        if call_once::<D>(file, op).0.to_raw() != 0 {
+            return ThreadedOp::follow(
                 file,
-                link.offset(std::ptr::read_volatile(then) as isize),
+                op.offset(std::ptr::read_volatile(then) as isize),
                 limit,
                 context,
             );
         }
-        Link::follow(file, link.offset(std::ptr::read_volatile(otherwise) as isize), limit, context)
+        ThreadedOp::follow(
+            file,
+            op.offset(std::ptr::read_volatile(otherwise) as isize),
+            limit,
+            context,
+        )
     }
 }
 
 #[inline(always)]
-unsafe fn call_once<D: Definition>(file: *mut u8, link: *const Link) -> (D::R, bool) {
-    // SAFETY: the places are in the file, also those of absent operands.
+unsafe fn call_once<D: Definition>(file: *mut u8, op: *const ThreadedOp) -> (D::R, bool) {
+    // SAFETY: the registers are in the file, also those of absent operands.
     let (a, b, c) = unsafe {
-        let [a, b, c] = (*link).operands.sources;
+        let [a, b, c] = (*op).operands.sources;
         (a.slot(file).read(), b.slot(file).read(), c.slot(file).read())
     };
     D::call(Operand::from_raw(a), Operand::from_raw(b), Operand::from_raw(c))
@@ -183,7 +188,7 @@ unsafe fn compare<P: Pack, D: Definition>(
 ) -> (bool, bool) {
     let (mut spare_a, mut spare_b) = (Spare::new(), Spare::new());
     let (mut holds, mut fails) = (0, 0);
-    // SAFETY: the places and chunks are in the file.
+    // SAFETY: the registers and chunks are in the file.
     unsafe {
         let a = Lanes::of(file, operands.sources[0], &mut spare_a);
         let b = Lanes::of(file, operands.sources[1], &mut spare_b);

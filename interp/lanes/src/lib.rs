@@ -10,7 +10,7 @@ mod isa;
 mod mask;
 mod pattern;
 mod register;
-mod scalar;
+mod threaded;
 mod transfer;
 mod warp;
 
@@ -19,10 +19,10 @@ pub use cells::{CellMap, Cells, Distinct};
 pub use isa::Isa;
 pub use mask::{Active, CHUNK, Chunk, MAX_CHUNKS, MAX_LANES, Mask};
 pub use pattern::{AnalyzeLoop, Pattern, analyze_loop, pack_distances};
-pub use register::{MoveLoop, Operands, Place, move_loop};
-pub use scalar::{Handler, Link};
-pub use transfer::{Spread, Transfer, Walk, transfer_loops};
-pub use warp::{Census, Warps};
+pub use register::{MoveLoop, Operands, Reg, move_loop};
+pub use threaded::{Handler, ThreadedOp};
+pub use transfer::{Addressing, Copies, Transfer, transfer_loops};
+pub use warp::{Occupancy, Warps};
 
 #[cfg(test)]
 mod tests;

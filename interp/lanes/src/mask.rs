@@ -2,7 +2,7 @@
 
 use std::ops::{BitAnd, BitOr, BitOrAssign, Range, Sub};
 
-use crate::Census;
+use crate::Occupancy;
 
 pub const CHUNK: usize = 32;
 pub const MAX_CHUNKS: usize = 32;
@@ -14,7 +14,9 @@ pub struct Mask(pub [u32; MAX_CHUNKS]);
 
 impl Mask {
     pub const EMPTY: Self = Self([0; MAX_CHUNKS]);
+    pub const ALL: Self = Self([u32::MAX; MAX_CHUNKS]);
 
+    #[inline]
     pub fn of(lane: usize) -> Self {
         [lane].into_iter().collect()
     }
@@ -26,14 +28,17 @@ impl Mask {
         Self(std::array::from_fn(|word| below(lanes.end, word) & !below(lanes.start, word)))
     }
 
+    #[inline]
     pub fn has(&self, lane: usize) -> bool {
         self.0[lane / CHUNK] >> (lane % CHUNK) & 1 != 0
     }
 
+    #[inline]
     pub fn insert(&mut self, lane: usize) {
         self.0[lane / CHUNK] |= 1 << (lane % CHUNK);
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.0.iter().fold(0, |any, word| any | word) == 0
     }
@@ -43,7 +48,8 @@ impl Mask {
     }
 
     pub fn first(&self) -> Option<usize> {
-        self.lanes().next()
+        let word = self.0.iter().position(|&word| word != 0)?;
+        Some(word * CHUNK + self.0[word].trailing_zeros() as usize)
     }
 
     pub fn lanes(self) -> impl Iterator<Item = usize> {
@@ -104,6 +110,11 @@ pub struct Chunk {
 
 impl Chunk {
     #[inline(always)]
+    pub fn first_only(self) -> Self {
+        Self { mask: self.mask & self.mask.wrapping_neg(), ..self }
+    }
+
+    #[inline(always)]
     pub fn index(self) -> usize {
         self.lane as usize / CHUNK % MAX_CHUNKS
     }
@@ -125,10 +136,16 @@ pub struct Active {
     chunks: [Chunk; MAX_CHUNKS],
     count: usize,
     /// Zero until it is asked for.
-    census: Census,
+    occupancy: Occupancy,
 }
 
 impl Active {
+    pub fn of(mask: &Mask) -> Self {
+        let mut active = Self::default();
+        active.set(mask, MAX_CHUNKS);
+        active
+    }
+
     /// `mask` has no lane beyond its first `words` words.
     #[inline]
     pub fn set(&mut self, mask: &Mask, words: usize) {
@@ -137,7 +154,7 @@ impl Active {
             self.chunks[count % MAX_CHUNKS] = Chunk { lane: (word * CHUNK) as u32, mask };
             count += usize::from(mask != 0);
         }
-        (self.count, self.census) = (count, Census::default());
+        (self.count, self.occupancy) = (count, Occupancy::default());
     }
 
     /// Moves lanes to `leaving`. `sides` has a word for each chunk, and a lane stays where its bit,
@@ -152,21 +169,21 @@ impl Active {
             self.chunks[count % MAX_CHUNKS] = Chunk { mask, ..chunk };
             count += usize::from(mask != 0);
         }
-        (self.count, self.census) = (count, Census::default());
+        (self.count, self.occupancy) = (count, Occupancy::default());
     }
 
     /// What `take` last said of these chunks. It is asked again only once the set has changed.
     #[inline]
-    pub fn census(&mut self, take: impl FnOnce(&[Chunk]) -> Census) -> Census {
-        if self.known_census().is_none() {
-            self.census = take(self.chunks());
+    pub fn occupancy(&mut self, take: impl FnOnce(&[Chunk]) -> Occupancy) -> Occupancy {
+        if self.known_occupancy().is_none() {
+            self.occupancy = take(self.chunks());
         }
-        self.census
+        self.occupancy
     }
 
     #[inline(always)]
-    pub fn known_census(&self) -> Option<Census> {
-        (self.census != Census::default()).then_some(self.census)
+    pub fn known_occupancy(&self) -> Option<Occupancy> {
+        (self.occupancy != Occupancy::default()).then_some(self.occupancy)
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use oclemu_arith::{Operand, Scalar};
 use crate::eight::Eight;
 use crate::isa::{Pack, for_each_isa};
 use crate::register::Lanes;
-use crate::{CHUNK, Chunk, Isa, MAX_CHUNKS, MAX_LANES, Place};
+use crate::{CHUNK, Chunk, Isa, MAX_CHUNKS, MAX_LANES, Reg};
 
 /// Each lane's index is `pivot + distances[lane]`, wrapping at the index's width. A register holds
 /// only the lanes that it needs.
@@ -120,17 +120,17 @@ unsafe fn pack<P: Pack>(chunks: &[Chunk], distances: &[i32], packed: &mut Vec<i3
 }
 
 /// `(file, varying index, unit, chunks, pattern)`, with at least one chunk.
-pub type AnalyzeLoop = unsafe fn(*mut u8, Place, u32, &[Chunk], *mut Pattern);
+pub type AnalyzeLoop = unsafe fn(*mut u8, Reg, u32, &[Chunk], *mut Pattern);
 
 pub fn analyze_loop(isa: Isa, index: Scalar) -> AnalyzeLoop {
-    for_each_isa!(fn select<T: Operand> = analyze(file: *mut u8, index: Place, unit: u32, chunks: &[Chunk], pattern: *mut Pattern));
+    for_each_isa!(fn select<T: Operand> = analyze(file: *mut u8, index: Reg, unit: u32, chunks: &[Chunk], pattern: *mut Pattern));
     if index.bytes() == 8 { select::<u64>(isa) } else { select::<u32>(isa) }
 }
 
 #[inline(always)]
 unsafe fn analyze<P: Pack, T: Operand>(
     file: *mut u8,
-    index: Place,
+    index: Reg,
     unit: u32,
     chunks: &[Chunk],
     pattern: *mut Pattern,

@@ -1,7 +1,7 @@
 //! How values lie in a batch's register file, and moves between registers.
 //!
 //! A uniform register is one `u64`. Any other has a `u32` or a `u64` for each lane. Values are
-//! zero-extended. Every loop demands that its places lie in the file and have the type's width.
+//! zero-extended. Every loop demands that its registers lie in the file and have the type's width.
 
 use std::mem::MaybeUninit;
 
@@ -12,9 +12,9 @@ use crate::{CHUNK, Chunk, Isa};
 
 /// A register's offset in the file, which is a multiple of eight, and its kind in the bits below.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Place(u32);
+pub struct Reg(u32);
 
-impl Place {
+impl Reg {
     pub fn uniform(offset: u32) -> Self {
         Self(offset)
     }
@@ -48,8 +48,8 @@ impl Place {
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Operands {
-    pub result: Place,
-    pub sources: [Place; 3],
+    pub result: Reg,
+    pub sources: [Reg; 3],
 }
 
 /// Room to spread a uniform value over one chunk.
@@ -75,21 +75,21 @@ impl<T: Operand> Lanes<T> {
     const ABSENT: bool = size_of::<T>() == 0;
 
     #[inline(always)]
-    pub fn varying(file: *mut u8, place: Place) -> Self {
-        Self { start: file.wrapping_add(place.offset()).cast(), lane_mask: u32::MAX }
+    pub fn varying(file: *mut u8, reg: Reg) -> Self {
+        Self { start: file.wrapping_add(reg.offset()).cast(), lane_mask: u32::MAX }
     }
 
     /// # Safety
-    /// The place must be in the file, and `spare` must outlive the result.
+    /// The register must be in the file, and `spare` must outlive the result.
     #[inline(always)]
-    pub unsafe fn of(file: *mut u8, place: Place, spare: &mut Spare) -> Self {
-        if Self::ABSENT || !place.is_uniform() {
-            return Self::varying(file, place);
+    pub unsafe fn of(file: *mut u8, reg: Reg, spare: &mut Spare) -> Self {
+        if Self::ABSENT || !reg.is_uniform() {
+            return Self::varying(file, reg);
         }
         let lanes = Self { start: spare.0.as_mut_ptr().cast(), lane_mask: 0 };
         // SAFETY: by the caller's promise, and the spare holds a chunk of either width.
         unsafe {
-            let bits = place.slot(file).read();
+            let bits = reg.slot(file).read();
             if Self::WIDE {
                 lanes.start.cast::<[u64; CHUNK]>().write([bits; CHUNK]);
             } else {
@@ -153,12 +153,12 @@ impl<T: Operand> Lanes<T> {
 }
 
 /// `(file, to, from, chunks)`
-pub type MoveLoop = unsafe fn(*mut u8, Place, Place, &[Chunk]);
+pub type MoveLoop = unsafe fn(*mut u8, Reg, Reg, &[Chunk]);
 
 /// A loop that copies to a varying register. Unless `masked`, it copies whole chunks.
 pub fn move_loop(isa: Isa, wide: bool, masked: bool) -> MoveLoop {
-    for_each_isa!(fn whole<T: Operand> = copy(file: *mut u8, to: Place, from: Place, chunks: &[Chunk]));
-    for_each_isa!(fn blended<T: Operand> = blend(file: *mut u8, to: Place, from: Place, chunks: &[Chunk]));
+    for_each_isa!(fn whole<T: Operand> = copy(file: *mut u8, to: Reg, from: Reg, chunks: &[Chunk]));
+    for_each_isa!(fn blended<T: Operand> = blend(file: *mut u8, to: Reg, from: Reg, chunks: &[Chunk]));
     match (wide, masked) {
         (false, false) => whole::<u32>(isa),
         (true, false) => whole::<u64>(isa),
@@ -168,9 +168,9 @@ pub fn move_loop(isa: Isa, wide: bool, masked: bool) -> MoveLoop {
 }
 
 #[inline(always)]
-unsafe fn copy<P: Pack, T: Operand>(file: *mut u8, to: Place, from: Place, chunks: &[Chunk]) {
+unsafe fn copy<P: Pack, T: Operand>(file: *mut u8, to: Reg, from: Reg, chunks: &[Chunk]) {
     let mut spare = Spare::new();
-    // SAFETY: the places and chunks are in the file.
+    // SAFETY: the registers and chunks are in the file.
     unsafe {
         let (to, from) = (Lanes::<T>::varying(file, to), Lanes::<T>::of(file, from, &mut spare));
         for &chunk in chunks {
@@ -180,9 +180,9 @@ unsafe fn copy<P: Pack, T: Operand>(file: *mut u8, to: Place, from: Place, chunk
 }
 
 #[inline(always)]
-unsafe fn blend<P: Pack, T: Operand>(file: *mut u8, to: Place, from: Place, chunks: &[Chunk]) {
+unsafe fn blend<P: Pack, T: Operand>(file: *mut u8, to: Reg, from: Reg, chunks: &[Chunk]) {
     let (mut spare, mut room) = (Spare::new(), Spare::new());
-    // SAFETY: the places and chunks are in the file.
+    // SAFETY: the registers and chunks are in the file.
     unsafe {
         let (to, from) = (Lanes::<T>::varying(file, to), Lanes::<T>::of(file, from, &mut spare));
         let mixed = Lanes::<T>::temporary(&mut room);

@@ -2,7 +2,7 @@
 
 use oclemu_arith::{Op, Scalar, evaluate};
 
-use crate::{Active, Isa, Mask, Operands, Pattern, Place, analyze_loop, op_loop};
+use crate::{Active, Isa, Mask, Operands, Pattern, Reg, analyze_loop, op_loop};
 
 const LANES: usize = 96;
 
@@ -11,8 +11,8 @@ const LANES: usize = 96;
 struct File([[u8; 8 * LANES]; 4]);
 
 impl File {
-    fn place(register: usize, ty: Scalar) -> Place {
-        Place::varying((8 * LANES * register) as u32, ty.bytes() == 8)
+    fn reg(register: usize, ty: Scalar) -> Reg {
+        Reg::varying((8 * LANES * register) as u32, ty.bytes() == 8)
     }
 
     fn lane(&mut self, register: usize, ty: Scalar, lane: usize) -> &mut [u8] {
@@ -75,10 +75,10 @@ fn loops_give_the_bits_of_the_scalar_definition() {
         }
         let (mask, active) = some_lanes(&mut random);
         let operands = Operands {
-            result: File::place(3, op.result(ty)),
-            sources: [0, 1, 2].map(|register| File::place(register, ty)),
+            result: File::reg(3, op.result(ty)),
+            sources: [0, 1, 2].map(|register| File::reg(register, ty)),
         };
-        // SAFETY: the places are in the file, with these widths.
+        // SAFETY: the registers are in the file, with these widths.
         let done = unsafe {
             op_loop(isa, op, ty, false).unwrap()(
                 file.0.as_mut_ptr().cast(),
@@ -113,7 +113,7 @@ fn a_pattern_gives_back_each_index_or_is_void() {
             let mut pattern: Pattern = std::mem::zeroed();
             analyze_loop(isa, ty)(
                 file.0.as_mut_ptr().cast(),
-                File::place(0, ty),
+                File::reg(0, ty),
                 1,
                 active.chunks(),
                 &mut pattern,

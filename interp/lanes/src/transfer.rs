@@ -7,11 +7,11 @@ use oclemu_arith::Operand;
 
 use crate::isa::{Pack, for_each_isa};
 use crate::register::{Lanes, Spare};
-use crate::{CHUNK, Chunk, Isa, MAX_CHUNKS, Pattern, Place};
+use crate::{CHUNK, Chunk, Isa, MAX_CHUNKS, Pattern, Reg};
 
 /// Where each lane's bytes lie in a memory.
 #[derive(Clone, Copy)]
-pub struct Walk {
+pub struct Addressing {
     /// The offset in the allocation, for a lane at the pattern's pivot.
     pub start: i64,
     /// Null if every lane has that offset. Else lanes add their distance times `scale`.
@@ -19,12 +19,12 @@ pub struct Walk {
     pub scale: i64,
     /// The bytes between lanes that the pattern calls consecutive.
     pub step: i64,
-    pub spread: Spread,
+    pub copies: Copies,
 }
 
 /// How the lanes' copies of an allocation are laid out.
 #[derive(Clone, Copy)]
-pub enum Spread {
+pub enum Copies {
     /// One copy for each chunk, at these offsets: the same for all, or for a work-group.
     Chunks(*const [u32; MAX_CHUNKS]),
     /// One for each of `lanes`, which is one or a whole number of chunks. They are interleaved in
@@ -32,7 +32,7 @@ pub enum Spread {
     Lanes { shift: u32, lanes: u32 },
 }
 
-impl Walk {
+impl Addressing {
     /// The offset in the allocation.
     ///
     /// # Safety
@@ -48,7 +48,7 @@ impl Walk {
     }
 }
 
-impl Spread {
+impl Copies {
     /// Where a lane finds the byte at this offset in the allocation.
     ///
     /// # Safety
@@ -68,17 +68,17 @@ fn interleaved(shift: u32, lanes: u32, lane: usize, offset: usize) -> usize {
     (((offset >> shift) * lanes as usize + lane) << shift) + (offset & ((1 << shift) - 1))
 }
 
-/// Each takes `(memory, walk, chunks, file, register)`. A load needs a varying register.
+/// Each takes `(memory, addressing, chunks, file, register)`. A load needs a varying register.
 #[derive(Clone, Copy)]
 pub struct Transfer {
-    pub load: unsafe fn(*mut u8, &Walk, &[Chunk], *mut u8, Place),
-    pub store: unsafe fn(*mut u8, &Walk, &[Chunk], *mut u8, Place),
+    pub load: unsafe fn(*mut u8, &Addressing, &[Chunk], *mut u8, Reg),
+    pub store: unsafe fn(*mut u8, &Addressing, &[Chunk], *mut u8, Reg),
 }
 
 /// The loops for values of 1, 2, 4 or 8 bytes.
 pub fn transfer_loops(isa: Isa, bytes: u32) -> Transfer {
-    for_each_isa!(fn loads<T: Operand> = load(memory: *mut u8, walk: &Walk, chunks: &[Chunk], file: *mut u8, to: Place));
-    for_each_isa!(fn stores<T: Operand> = store(memory: *mut u8, walk: &Walk, chunks: &[Chunk], file: *mut u8, from: Place));
+    for_each_isa!(fn loads<T: Operand> = load(memory: *mut u8, addressing: &Addressing, chunks: &[Chunk], file: *mut u8, to: Reg));
+    for_each_isa!(fn stores<T: Operand> = store(memory: *mut u8, addressing: &Addressing, chunks: &[Chunk], file: *mut u8, from: Reg));
     match bytes {
         1 => Transfer { load: loads::<u8>(isa), store: stores::<u8>(isa) },
         2 => Transfer { load: loads::<u16>(isa), store: stores::<u16>(isa) },
@@ -93,40 +93,40 @@ const SPARSE: u32 = 12;
 #[inline(always)]
 unsafe fn load<P: Pack, T: Operand>(
     memory: *mut u8,
-    walk: &Walk,
+    addressing: &Addressing,
     chunks: &[Chunk],
     file: *mut u8,
-    to: Place,
+    to: Reg,
 ) {
-    let (walk, to) = (*walk, Lanes::<T>::varying(file, to));
-    let is_dense = walk.step == size_of::<T>() as i64;
+    let (addressing, to) = (*addressing, Lanes::<T>::varying(file, to));
+    let is_dense = addressing.step == size_of::<T>() as i64;
     // SAFETY: every lane of these chunks is in bounds, and the register has them.
     unsafe {
-        match walk.spread {
-            Spread::Chunks(table) if walk.pattern.is_null() => {
+        match addressing.copies {
+            Copies::Chunks(table) if addressing.pattern.is_null() => {
                 for &chunk in chunks {
                     let value = memory
                         .add((*table)[chunk.index()] as usize)
-                        .offset(walk.start as isize)
+                        .offset(addressing.start as isize)
                         .cast::<T>()
                         .read_unaligned();
                     (0..CHUNK).for_each(|lane| to.at(chunk).set(lane, value));
                 }
             }
-            Spread::Chunks(table) => {
+            Copies::Chunks(table) => {
                 for &chunk in chunks {
                     let pivot = memory
                         .add((*table)[chunk.index()] as usize)
-                        .wrapping_offset(walk.start as isize);
+                        .wrapping_offset(addressing.start as isize);
                     let address = |lane| {
                         pivot
                             .wrapping_offset(
-                                (Pattern::distance(walk.pattern, chunk.lane as usize + lane)
-                                    * walk.scale) as isize,
+                                (Pattern::distance(addressing.pattern, chunk.lane as usize + lane)
+                                    * addressing.scale) as isize,
                             )
                             .cast::<T>()
                     };
-                    let (to, shape) = (to.at(chunk), (*walk.pattern).shapes[chunk.index()]);
+                    let (to, shape) = (to.at(chunk), (*addressing.pattern).shapes[chunk.index()]);
                     if is_dense && shape & Pattern::CONSECUTIVE == Pattern::CONSECUTIVE {
                         for first in [0, 8, 16, 24] {
                             let values = address(first).cast::<[T; 8]>().read_unaligned();
@@ -146,18 +146,20 @@ unsafe fn load<P: Pack, T: Operand>(
                     }
                 }
             }
-            Spread::Lanes { shift, lanes }
-                if walk.pattern.is_null() && 1 << shift == size_of::<T>() && lanes > 1 =>
+            Copies::Lanes { shift, lanes }
+                if addressing.pattern.is_null() && 1 << shift == size_of::<T>() && lanes > 1 =>
             {
-                let row = memory.add(interleaved(shift, lanes, 0, walk.start as usize)).cast::<T>();
+                let row =
+                    memory.add(interleaved(shift, lanes, 0, addressing.start as usize)).cast::<T>();
                 for &chunk in chunks {
                     let values = row.add(chunk.lane as usize).cast::<[T; CHUNK]>().read_unaligned();
                     (0..CHUNK).for_each(|lane| to.at(chunk).set(lane, values[lane]));
                 }
             }
-            Spread::Lanes { shift, lanes } => {
+            Copies::Lanes { shift, lanes } => {
                 for lane in chunks.iter().flat_map(|chunk| chunk.lanes()) {
-                    let position = interleaved(shift, lanes, lane, walk.offset(lane) as usize);
+                    let position =
+                        interleaved(shift, lanes, lane, addressing.offset(lane) as usize);
                     to.set(lane, memory.add(position).cast::<T>().read_unaligned());
                 }
             }
@@ -168,26 +170,27 @@ unsafe fn load<P: Pack, T: Operand>(
 #[inline(always)]
 unsafe fn store<P: Pack, T: Operand>(
     memory: *mut u8,
-    walk: &Walk,
+    addressing: &Addressing,
     chunks: &[Chunk],
     file: *mut u8,
-    from: Place,
+    from: Reg,
 ) {
-    let (walk, mut spare) = (*walk, Spare::new());
-    let is_dense = !walk.pattern.is_null() && walk.step == size_of::<T>() as i64;
+    let (addressing, mut spare) = (*addressing, Spare::new());
+    let is_dense = !addressing.pattern.is_null() && addressing.step == size_of::<T>() as i64;
     // SAFETY: every active lane is in bounds, and the register has them.
     unsafe {
         let from = Lanes::<T>::of(file, from, &mut spare);
         for &chunk in chunks {
             let (from, base) = (from.at(chunk), chunk.lane as usize);
             let lanes = Chunk { lane: 0, ..chunk }.lanes();
-            match walk.spread {
-                Spread::Chunks(table) => {
+            match addressing.copies {
+                Copies::Chunks(table) => {
                     let copy = memory.add((*table)[chunk.index()] as usize);
-                    let address = |lane| copy.offset(walk.offset(base + lane) as isize).cast::<T>();
+                    let address =
+                        |lane| copy.offset(addressing.offset(base + lane) as isize).cast::<T>();
                     if is_dense
                         && chunk.mask == u32::MAX
-                        && (*walk.pattern).shapes[chunk.index()] & Pattern::CONSECUTIVE
+                        && (*addressing.pattern).shapes[chunk.index()] & Pattern::CONSECUTIVE
                             == Pattern::CONSECUTIVE
                     {
                         for first in [0, 8, 16, 24] {
@@ -199,18 +202,18 @@ unsafe fn store<P: Pack, T: Operand>(
                         lanes.for_each(|lane| address(lane).write_unaligned(from.get(lane)));
                     }
                 }
-                Spread::Lanes { shift, lanes: count } => {
+                Copies::Lanes { shift, lanes: count } => {
                     let address = |lane| {
                         memory
                             .add(interleaved(
                                 shift,
                                 count,
                                 base + lane,
-                                walk.offset(base + lane) as usize,
+                                addressing.offset(base + lane) as usize,
                             ))
                             .cast::<T>()
                     };
-                    if walk.pattern.is_null()
+                    if addressing.pattern.is_null()
                         && 1 << shift == size_of::<T>()
                         && chunk.mask == u32::MAX
                     {

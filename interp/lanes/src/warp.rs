@@ -12,7 +12,7 @@ pub struct Warps {
 
 /// How many lanes a set has, and how many warps have one of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Census {
+pub struct Occupancy {
     pub lanes: u16,
     pub warps: u16,
 }
@@ -30,9 +30,9 @@ impl Warps {
         self.width
     }
 
-    pub fn census(self, chunks: &[Chunk]) -> Census {
+    pub fn occupancy(self, chunks: &[Chunk]) -> Occupancy {
         let lanes: u32 = chunks.iter().map(|chunk| chunk.mask.count_ones()).sum();
-        Census { lanes: lanes as u16, warps: self.count(chunks.iter().copied()) as u16 }
+        Occupancy { lanes: lanes as u16, warps: self.count(chunks.iter().copied()) as u16 }
     }
 
     /// How many warps have lanes on both sides. `sides` has a word for each chunk.
@@ -76,7 +76,7 @@ mod tests {
 
     #[test]
     fn a_warp_counts_once() {
-        let warps = |width| Warps::new(width).census(&CHUNKS).warps;
+        let warps = |width| Warps::new(width).occupancy(&CHUNKS).warps;
         assert_eq!([1, 4, 32, 64].map(warps), [6, 5, 3, 2]);
     }
 

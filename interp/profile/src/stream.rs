@@ -5,7 +5,7 @@ use std::sync::Arc;
 use oclemu_interp::plan::StepKind;
 use oclemu_interp::{Access, Execution, Object, RegularAccess, Run, Tag, Touch};
 use oclemu_ir::AddressSpace;
-use oclemu_lanes::{Census, Chunk, Isa};
+use oclemu_lanes::{Chunk, Isa, Occupancy};
 
 use crate::Model;
 use crate::footprint::Footprint;
@@ -90,20 +90,20 @@ impl Stream {
 
     /// Several `elements` in a row must be aligned.
     #[inline(always)]
-    pub fn add_uniform(&mut self, model: &Model, offset: u64, census: Census, elements: u64) {
-        self.bytes += elements * u64::from(census.lanes) * u64::from(self.size);
+    pub fn add_uniform(&mut self, model: &Model, offset: u64, occupancy: Occupancy, elements: u64) {
+        self.bytes += elements * u64::from(occupancy.lanes) * u64::from(self.size);
         if self.is_aligned(offset) {
-            self.aligned_warps += elements * u64::from(census.warps);
+            self.aligned_warps += elements * u64::from(occupancy.warps);
         } else {
-            self.add_unaligned(model, offset, census);
+            self.add_unaligned(model, offset, occupancy);
         }
     }
 
     #[inline(never)]
-    fn add_unaligned(&mut self, model: &Model, offset: u64, census: Census) {
+    fn add_unaligned(&mut self, model: &Model, offset: u64, occupancy: Occupancy) {
         if let Some(service) = self.service {
             self.cost +=
-                model.broadcast_cost(service, offset, self.size.into()) * census.warps.into();
+                model.broadcast_cost(service, offset, self.size.into()) * occupancy.warps.into();
         }
     }
 
@@ -116,7 +116,7 @@ impl Stream {
 
     /// Returns whether its lanes and their distances are those of the last one.
     pub fn add_regular(&mut self, warps: &mut Warps, access: &RegularAccess) -> bool {
-        self.bytes += u64::from(access.census.lanes) * u64::from(self.size);
+        self.bytes += u64::from(access.occupancy.lanes) * u64::from(self.size);
         let Some(service) = self.service else { return false };
         let latest = &mut self.latest;
         let repeats = latest.follow(access);

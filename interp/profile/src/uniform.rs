@@ -2,7 +2,7 @@
 //! walks from each element to the next, so such walks are followed first and counted afterwards.
 
 use oclemu_interp::{Pointer, Touch, UniformAccess};
-use oclemu_lanes::Census;
+use oclemu_lanes::Occupancy;
 
 use crate::Model;
 use crate::stream::Streams;
@@ -15,7 +15,7 @@ struct Walk {
     next: u64,
     size: u32,
     /// Zero if the step has no walk.
-    census: Census,
+    occupancy: Occupancy,
 }
 
 pub(crate) struct Walks {
@@ -32,7 +32,7 @@ impl Walks {
     pub fn count(&mut self, streams: &mut Streams, model: &Model, accesses: &[UniformAccess]) {
         for access in accesses {
             let walk = &mut self.by_step[access.step as usize];
-            if (walk.next, walk.census) == (access.pointer.0, access.census) {
+            if (walk.next, walk.occupancy) == (access.pointer.0, access.occupancy) {
                 walk.next += u64::from(walk.size);
             } else {
                 self.begin(streams, model, *access);
@@ -43,14 +43,15 @@ impl Walks {
 
     #[inline(never)]
     fn begin(&mut self, streams: &mut Streams, model: &Model, access: UniformAccess) {
-        let UniformAccess { step, census, pointer } = access;
+        let UniformAccess { step, occupancy, pointer } = access;
         let (stream, trails) = streams.of_memory_step(step, pointer.tag());
         // Walks lose the order between steps, which matters where one reads what another writes.
         let is_free =
             stream.trail.is_none_or(|(trail, _)| trails[trail].keeps_to(direction(stream.touch)));
         let size = stream.size;
         if is_free && stream.is_aligned(pointer.offset() as u64) {
-            let walk = Walk { start: pointer.0, next: pointer.0 + u64::from(size), size, census };
+            let walk =
+                Walk { start: pointer.0, next: pointer.0 + u64::from(size), size, occupancy };
             match std::mem::replace(&mut self.by_step[step as usize], walk) {
                 Walk { size: 0, .. } => self.open.push(step),
                 old => old.count(streams, model, step),
@@ -72,7 +73,7 @@ impl Walks {
 impl Walk {
     #[inline(always)]
     fn count(self, streams: &mut Streams, model: &Model, step: u32) {
-        let first = UniformAccess { step, census: self.census, pointer: Pointer(self.start) };
+        let first = UniformAccess { step, occupancy: self.occupancy, pointer: Pointer(self.start) };
         count(streams, model, first, (self.next - self.start) >> self.size.trailing_zeros());
     }
 }
@@ -86,9 +87,9 @@ fn direction(touch: Touch) -> Direction {
 fn count(streams: &mut Streams, model: &Model, first: UniformAccess, elements: u64) {
     let (stream, trails) = streams.of_memory_step(first.step, first.pointer.tag());
     let offset = first.pointer.offset() as u64;
-    stream.add_uniform(model, offset, first.census, elements);
+    stream.add_uniform(model, offset, first.occupancy, elements);
     if let Some((trail, base)) = stream.trail {
         let bytes = base + offset..base + offset + elements * u64::from(stream.size);
-        trails[trail].touch(direction(stream.touch), bytes, first.census.lanes.into());
+        trails[trail].touch(direction(stream.touch), bytes, first.occupancy.lanes.into());
     }
 }

@@ -1,404 +1,208 @@
-//! Loads and stores for all active lanes at once, after one check of the lowest and highest address.
+//! A load, a store or an atomic that is sound in every active lane, and who is told of it.
 //!
-//! Anything odd, such as a fault or lanes in different allocations, goes to `lane_access`.
+//! Anything else, such as a fault or lanes in different allocations, goes to `lane_access`.
 
-use oclemu_ir::Permission;
-use oclemu_lanes::{Chunk, Mask, Pattern, Place, Spread, Walk};
+#![forbid(unsafe_code)]
+
+use oclemu_ir::{AtomicOp, Permission};
 use oclemu_plan::{Action, Memory};
-use oclemu_race::Run;
 
-use super::Batch;
+use super::{Batch, MaybeObserver, context};
+use crate::checks::unset;
 use crate::code::MemoryInst;
-use crate::memory::{Allocation, Home, read_bits};
-use crate::observer::Watcher;
-use crate::{Access, Execution, Object, Pointer, Tag, Touch};
+use crate::memory::{CheckedAccess, StoredValues};
+use crate::{Access, Execution};
 
-/// An access that is sound in every active lane.
-pub(crate) struct Reach<'a> {
-    pub tag: Tag,
-    pub allocation: &'a Allocation,
-    pub bytes: *mut u8,
-    pub walk: Walk,
-    /// No lane touches a byte before `lowest`, or at `end` or beyond.
-    pub lowest: u64,
-    pub end: u64,
-    /// No lane's offset is less aligned than this.
-    pub low_bits: i64,
-}
-
-impl Reach<'_> {
-    pub fn offset(&self, lane: usize) -> i64 {
-        // SAFETY: callers ask for active lanes, which the pattern covers.
-        unsafe { self.walk.offset(lane) }
-    }
-
-    /// Whether the race check must see the access.
-    #[inline(always)]
-    pub fn is_judged(&self, inst: &MemoryInst) -> bool {
-        inst.may_race && self.allocation.race.is_some()
-    }
-
-    pub fn address(&self, lane: usize) -> *mut u8 {
-        // SAFETY: the table of copies is the execution's.
-        self.bytes
-            .wrapping_add(unsafe { self.walk.spread.position(lane, self.offset(lane) as usize) })
-    }
-
-    /// Calls `visit` with each of these lanes and its address.
-    #[inline(always)]
-    pub fn for_each(&self, chunks: &[Chunk], mut visit: impl FnMut(usize, *mut u8)) {
-        let Walk { start, pattern, scale, spread, .. } = self.walk;
-        for chunk in chunks {
-            if pattern.is_null() || chunk.mask != u32::MAX || matches!(spread, Spread::Lanes { .. })
-            {
-                chunk.lanes().for_each(|lane| visit(lane, self.address(lane)));
-                continue;
-            }
-            let first = chunk.lane as usize;
-            // SAFETY: the table of copies is the execution's, and the pattern covers the chunk.
-            unsafe {
-                let pivot = self.bytes.wrapping_add(spread.position(first, start as usize));
-                (first..first + oclemu_lanes::CHUNK).for_each(|lane| {
-                    visit(
-                        lane,
-                        pivot.wrapping_offset((Pattern::distance(pattern, lane) * scale) as isize),
-                    )
-                });
-            }
+/// The access as runs of lanes, once the run finder has seen it.
+macro_rules! described {
+    ($batch:ident, $checked:ident) => {
+        &Access {
+            tag: $checked.allocation.tag,
+            site: $batch.machine.site(),
+            touch: $checked.inst.touch(),
+            bytes: $checked.inst.bytes,
+            runs: $batch.run_finder.runs(),
         }
-    }
-
-    /// The walk of each value of the access.
-    fn walks(&self, memory: &Memory) -> impl Iterator<Item = Walk> + use<> {
-        let (walk, size) = (self.walk, i64::from(memory.access.ty.bytes()));
-        (0..).map(move |index| Walk { start: walk.start + index * size, ..walk })
-    }
-}
-
-impl MemoryInst {
-    #[inline(always)]
-    pub fn address(&self, base: u64, index: i64) -> u64 {
-        base.wrapping_add_signed(
-            index.wrapping_mul(self.memory.scale).wrapping_add(self.memory.displacement),
-        )
-    }
-
-    pub fn touch(&self) -> Touch {
-        self.memory.action.into()
-    }
+    };
 }
 
 impl Batch {
     #[inline(never)]
-    pub(super) fn access(&mut self, execution: &Execution, inst: &MemoryInst, watcher: Watcher) {
-        let reach = self.locate(execution, inst);
-        let Some(reach) = reach.filter(|reach| !self.is_odd_atomic(execution, inst, reach)) else {
-            return self.access_each(execution, inst, watcher);
+    pub(super) fn access(
+        &mut self,
+        execution: &Execution,
+        inst: &MemoryInst,
+        observer: MaybeObserver,
+    ) {
+        let checked = if self.needs_care() && self.needs_each_lane(inst) {
+            None
+        } else {
+            self.memory.check(execution, inst, &mut self.machine.running)
         };
-        if self.gauge.0.is_some() {
-            self.meter_reach(inst, &reach);
-        }
-        if reach.allocation.recorded.is_some() {
-            self.record(execution, inst, &reach);
-        }
-        if reach.is_judged(inst) || watcher.is_some() {
-            self.run_finder.find(&reach.walk, &self.strand.active, &self.crew, &mut self.runs);
-        }
-        if let Some(observer) = watcher {
-            observer.access(
-                self,
-                &Access {
-                    tag: reach.tag,
-                    site: self.site(),
-                    touch: inst.touch(),
-                    bytes: inst.bytes,
-                    runs: &self.runs,
-                },
-            );
+        let Some(checked) = checked.as_ref().filter(|checked| !self.is_odd_atomic(checked)) else {
+            return self.access_each(execution, inst, observer);
+        };
+        let allocation = checked.allocation;
+        let is_judged = inst.may_race && allocation.race.is_some() || inst.is_inspected;
+        if is_judged
+            || observer.is_some()
+            || allocation.recorded.is_some()
+            || self.counters.is_some()
+        {
+            self.announce(execution, checked, is_judged, observer);
         }
         match inst.memory.action {
-            Action::Load => self.load(execution, inst, &reach),
-            Action::Store => self.store(inst, &reach),
-            Action::Atomic { .. } => self.atomic_for_all(execution, inst, &reach),
+            Action::Load => self.load(execution, checked, is_judged),
+            Action::Store => self.store(execution, checked, is_judged),
+            Action::Atomic { op, .. } => self.update(execution, checked, op, is_judged),
         }
-        if watcher.is_none() && inst.values[0].is_uniform() && inst.index.is_uniform() {
-            self.open_window(reach.tag, reach.walk.start);
-        }
-    }
-
-    fn record(&mut self, execution: &Execution, inst: &MemoryInst, reach: &Reach) {
-        let start = reach.allocation.storage().map_or(0, |(_, start)| start);
-        let (site, tag, touch) = (self.site(), reach.tag, inst.touch());
-        let bytes = start + reach.lowest as usize..start + reach.end as usize;
-        if !self.recording.covers(site, tag, touch, bytes) {
-            self.run_finder.find(&reach.walk, &self.strand.active, &self.crew, &mut self.runs);
-            let access = Access { tag, site, touch, bytes: inst.bytes, runs: &self.runs };
-            self.recording.record(execution, &access);
+        if inst.index.is_uniform() && inst.values[0].is_uniform() && observer.is_none() {
+            self.memory.cache_bounds(allocation, checked.bytes.start as i64);
         }
     }
 
     /// Does a load if no check needs to know which lane is which. Returns whether it did.
     pub(super) fn load_unwatched(&mut self, execution: &Execution, inst: &MemoryInst) -> bool {
-        let reach = self.locate(execution, inst).filter(|reach| {
-            let Reach { tag, allocation, end, .. } = *reach;
-            allocation.storage().is_some()
-                && allocation.race.is_none()
-                && allocation.recorded.is_none()
-                && self.is_known_set(tag, allocation, end)
-        });
-        reach.map(|reach| self.load(execution, inst, &reach)).is_some()
-    }
-
-    #[inline(always)]
-    fn locate<'a>(&mut self, execution: &'a Execution, inst: &MemoryInst) -> Option<Reach<'a>> {
-        if !inst.base.is_uniform()
-            || !inst.addend.is_uniform()
-            || (self.strand.shadows.any() || self.spin.is_probing() || self.strayed.is_some())
-                && self.needs_each_lane(inst)
-        {
-            return None;
-        }
-        if inst.index.is_uniform() {
-            return self.reach(execution, inst, self.index(inst, 0), std::ptr::null());
-        }
-        // A shared pattern may cover more lanes than are active here, and so reach further.
-        let shared = inst
-            .pattern
-            .and_then(|place| self.reach_by(execution, inst, self.strand.pattern(place)));
-        shared.or_else(|| {
-            let pattern = self.strand.pattern(execution.code.spare_pattern);
-            // SAFETY: the index is varying and has the loop's type, and the spare is a pattern.
-            unsafe {
-                (inst.analyze)(
-                    self.strand.file(),
-                    inst.index,
-                    inst.memory.unit(),
-                    self.strand.active.chunks(),
-                    pattern,
-                )
-            };
-            self.reach_by(execution, inst, pattern)
-        })
+        let checked =
+            self.memory.check(execution, inst, &mut self.machine.running).filter(|checked| {
+                checked.allocation.storage().is_some()
+                    && checked.allocation.race.is_none()
+                    && checked.allocation.recorded.is_none()
+                    && self.memory.is_known_set(checked)
+            });
+        checked.map(|checked| checked.load(&mut self.machine.running)).is_some()
     }
 
     fn needs_each_lane(&self, inst: &MemoryInst) -> bool {
-        let is_unset = |&register| {
-            !self.strand.shadows.lanes_with_any(register, &self.strand.active).is_empty()
+        let (operands, lanes) = (&self.machine.step().operands[..], &self.machine.running);
+        let deciding = if inst.memory.action == Action::Store {
+            &operands[..Memory::FIRST_VALUE]
+        } else {
+            operands
         };
         self.spin.is_probing() && (inst.memory.action != Action::Load || self.spin.watches_loads())
-            || self.strayed.is_some()
-            || self.step().operands.iter().any(is_unset)
+            || self.faults.bad_subscripts.is_some()
+            || lanes.shadows.any_in(deciding, &lanes.active)
     }
 
+    /// Whether an access is an atomic that may read what it should not, which each lane must check.
     #[inline(always)]
-    fn reach_by<'a>(
-        &self,
-        execution: &'a Execution,
-        inst: &MemoryInst,
-        pattern: *const Pattern,
-    ) -> Option<Reach<'a>> {
-        // SAFETY: the pattern is in the register file, and the addend is uniform.
-        let pivot = unsafe {
-            Pattern::shifted_pivot(
-                pattern,
-                inst.addend.slot(self.strand.file()).read(),
-                inst.memory.index,
-            )
-        };
-        self.reach(execution, inst, pivot?, pattern)
+    fn is_odd_atomic(&mut self, checked: &CheckedAccess) -> bool {
+        matches!(checked.inst.memory.action, Action::Atomic { .. })
+            && (checked.allocation.permission == Permission::WriteOnly
+                || self.memory.reaches_unset(checked, &mut self.machine.running))
     }
 
-    pub(super) fn index(&self, inst: &MemoryInst, lane: usize) -> i64 {
-        inst.extend(
-            self.strand.get(inst.index, lane).wrapping_add(self.strand.get(inst.addend, lane)),
-        )
-    }
-
-    #[inline(always)]
-    fn reach<'a>(
-        &self,
-        execution: &'a Execution,
-        inst: &MemoryInst,
-        pivot: i64,
-        pattern: *const Pattern,
-    ) -> Option<Reach<'a>> {
-        let pointer = execution.resolve(inst.address(self.strand.get(inst.base, 0), pivot));
-        let (allocation, start, scale) =
-            (execution.allocation(pointer.tag()), pointer.offset(), inst.memory.scale);
-        let [min, max, bits] = if pattern.is_null() {
-            [0; 3]
-        } else {
-            // SAFETY: as in `reach_by`.
-            unsafe { [(*pattern).min, (*pattern).max, (*pattern).bits] }
-        };
-        let lowest = start.checked_add(i64::from(min).checked_mul(scale)?)?;
-        let highest = start.checked_add(i64::from(max).checked_mul(scale)?)?;
-        let low_bits = start | i64::from(bits).wrapping_mul(scale);
-        let (bytes, spread) = self.bytes_of(allocation);
-        let is_sound = lowest >= 0
-            && allocation.holds(highest, inst.bytes.into())
-            && allocation.is_listed
-            && low_bits & inst.misalignment == 0
-            && allocation.permission
-                != if inst.memory.action == Action::Load {
-                    Permission::WriteOnly
-                } else {
-                    Permission::ReadOnly
-                }
-            && match spread {
-                Spread::Chunks(_) => true,
-                Spread::Lanes { shift, lanes } => {
-                    (lanes == 1
-                        || inst.size <= 1 << shift && low_bits & i64::from(inst.size - 1) == 0)
-                        && self.ended_lanes(allocation).is_none()
-                }
-            };
-        let walk = Walk {
-            start,
-            pattern,
-            scale,
-            step: scale.wrapping_mul(inst.memory.unit().into()),
-            spread,
-        };
-        is_sound.then_some(Reach {
-            tag: pointer.tag(),
-            allocation,
-            bytes,
-            walk,
-            lowest: lowest as u64,
-            end: (highest as u64).wrapping_add(inst.bytes.into()),
-            low_bits,
-        })
-    }
-
-    /// The active lanes that have returned from a private variable's function, if there are any.
-    pub(crate) fn ended_lanes(&self, allocation: &Allocation) -> Option<Mask> {
-        let (Object::Variable(slot), Home::Private { .. }) = (allocation.object, &allocation.home)
-        else {
-            return None;
-        };
-        let returned =
-            self.returned.get(self.execution.plan().slots[slot.index()].function.index())?;
-        let mut chunks = self.strand.active.chunks().iter();
-        chunks
-            .any(|chunk| returned.0[chunk.index()] & chunk.mask != 0)
-            .then(|| *returned & self.active())
-    }
-
-    #[inline(always)]
-    fn load(&mut self, execution: &Execution, inst: &MemoryInst, reach: &Reach) {
-        let (file, first) = (self.strand.file(), self.strand.active.first());
-        for (walk, &value) in reach.walks(&inst.memory).zip(&inst.values) {
-            // SAFETY: `reach` has proved every active lane to be in bounds.
-            unsafe {
-                if value.is_uniform() {
-                    value
-                        .slot(file)
-                        .write(read_bits(Reach { walk, ..*reach }.address(first), inst.size));
-                } else {
-                    (inst.transfer.load)(
-                        reach.bytes,
-                        &walk,
-                        self.strand.active.chunks(),
-                        file,
-                        value,
-                    );
-                }
-            }
-        }
-        if !self.is_known_set(reach.tag, reach.allocation, reach.end) {
-            self.load_marks(execution, inst, reach);
-        }
-        if reach.is_judged(inst) {
-            self.with_runs(|batch, runs| batch.race_load(reach.tag, inst.bytes, runs));
-        }
-    }
-
-    fn load_marks(&mut self, execution: &Execution, inst: &MemoryInst, reach: &Reach) {
-        let Some(lanes) = self.lanes_with_marks(execution, inst, reach) else { return };
-        for (index, &register) in
-            execution.plan().steps[self.strand.pc as usize].results.iter().enumerate()
-        {
-            for lane in lanes.lanes() {
-                let pointer = Pointer::new(
-                    reach.tag,
-                    reach.offset(lane) + index as i64 * i64::from(inst.size),
-                );
-                let (_, shadow) = self.read_value(lane, pointer, inst.size);
-                self.strand.shadows.set(register, lane, shadow);
-            }
-        }
-    }
-
-    /// The lanes that reach a byte that is not set, if there are any.
-    pub(super) fn lanes_with_marks(
+    /// Tells the meter, the footprint and the observer, and finds the runs for the checkers.
+    #[inline(never)]
+    fn announce(
         &mut self,
         execution: &Execution,
-        inst: &MemoryInst,
-        reach: &Reach,
-    ) -> Option<Mask> {
-        if reach.allocation.storage().is_none() && execution.checks_unset {
-            self.extend_set_prefix(reach.tag, reach.allocation);
+        checked: &CheckedAccess,
+        is_judged: bool,
+        observer: MaybeObserver,
+    ) {
+        if let Some(counters) = &mut *self.counters {
+            counters.checked_access(checked, &mut self.machine);
         }
-        if self.is_known_set(reach.tag, reach.allocation, reach.end) {
-            return None;
-        }
-        let (marks, file, chunks) =
-            (self.marks_of(reach.allocation)?, self.strand.file(), self.strand.active.chunks());
-        let spare = execution.code.spare_marks[usize::from(inst.size == 8)];
-        let operands = oclemu_lanes::Operands {
-            sources: [spare, Place::default(), Place::default()],
-            ..Default::default()
+        let allocation = checked.allocation;
+        let is_recorded = allocation.recorded.is_some() && {
+            let start = allocation.storage().map_or(0, |(_, start)| start);
+            let bytes = start + checked.bytes.start as usize..start + checked.bytes.end as usize;
+            !self.recording.covers(self.machine.site(), allocation.tag, checked.inst.touch(), bytes)
         };
-        let mut lanes = None;
-        for walk in reach.walks(&inst.memory).take(inst.memory.count.into()) {
-            let mut marked = [0; oclemu_lanes::MAX_CHUNKS];
-            // SAFETY: marks lie like the bytes, and the spare register has the value's width.
-            let (any, _) = unsafe {
-                (inst.transfer.load)(marks, &walk, chunks, file, spare);
-                (inst.is_nonzero)(file, &operands, chunks, &mut marked)
-            };
-            for (chunk, marked) in chunks.iter().zip(marked).filter(|_| any) {
-                lanes.get_or_insert(Mask::EMPTY).0[chunk.index()] |= marked;
-            }
+        if is_judged || is_recorded || observer.is_some() {
+            self.run_finder.find(checked, &self.machine);
         }
-        lanes
+        if is_recorded {
+            self.recording.record(execution, described!(self, checked));
+        }
+        if let Some(observer) = observer {
+            observer.access(self, described!(self, checked));
+        }
     }
 
     #[inline(always)]
-    fn store(&mut self, inst: &MemoryInst, reach: &Reach) {
-        let file = self.strand.file();
-        if !self.is_known_set(reach.tag, reach.allocation, reach.end)
-            && let Some(marks) = self.marks_of(reach.allocation)
-        {
-            for walk in reach.walks(&inst.memory).take(inst.values.len()) {
-                // SAFETY: marks lie like the bytes, and the default place is a uniform zero.
-                unsafe {
-                    (inst.transfer.store)(
-                        marks,
-                        &walk,
-                        self.strand.active.chunks(),
-                        file,
-                        Place::default(),
-                    )
-                };
+    fn load(&mut self, execution: &Execution, checked: &CheckedAccess, is_judged: bool) {
+        let lanes = &mut self.machine.running;
+        checked.load(lanes);
+        if !self.memory.is_known_set(checked) {
+            self.memory.load_shadows(
+                checked,
+                &execution.plan().steps[lanes.pc as usize].results,
+                lanes,
+            );
+        }
+        if is_judged {
+            let access = described!(self, checked);
+            let cx = context!(self, execution);
+            if let Some(lanes) = self.checkers.read(cx, access) {
+                cx.taint_results(&lanes);
             }
-        }
-        if reach.is_judged(inst) {
-            return self.with_runs(|batch, runs| batch.race_store(reach.tag, inst, runs));
-        }
-        for (walk, &value) in reach.walks(&inst.memory).zip(&inst.values) {
-            // SAFETY: `reach` has proved every active lane to be in bounds.
-            unsafe {
-                (inst.transfer.store)(reach.bytes, &walk, self.strand.active.chunks(), file, value)
-            };
         }
     }
 
-    pub(super) fn with_runs<T>(&mut self, use_runs: impl FnOnce(&mut Self, &mut [Run]) -> T) -> T {
-        let mut runs = std::mem::take(&mut self.runs);
-        let result = use_runs(self, &mut runs);
-        self.runs = runs;
-        result
+    #[inline(always)]
+    fn store(&mut self, execution: &Execution, checked: &CheckedAccess, is_judged: bool) {
+        self.memory.mark_set(checked, &self.machine.running);
+        if self.machine.running.shadows.any() {
+            self.store_shadows(execution, checked);
+        }
+        let is_done = is_judged && {
+            let (access, values) =
+                (described!(self, checked), StoredValues::Registers(checked.inst));
+            self.checkers.write(context!(self, execution), access, values)
+        };
+        if !is_done {
+            checked.store(&self.machine.running);
+        }
+    }
+
+    #[inline(never)]
+    fn store_shadows(&mut self, execution: &Execution, checked: &CheckedAccess) {
+        let step = &execution.plan().steps[self.machine.running.pc as usize];
+        let (tag, is_aggregate) = (checked.allocation.tag, checked.inst.memory.access.aggregate);
+        for (index, &value) in step.operands[Memory::FIRST_VALUE..].iter().enumerate() {
+            if !self.machine.running.shadows.has(value) {
+                continue;
+            }
+            for (shadow, lanes) in
+                self.machine.running.shadows.joined(&[value], &self.machine.active())
+            {
+                let shadow = unset::check_stored(
+                    &mut self.context(execution),
+                    &lanes,
+                    shadow,
+                    tag,
+                    is_aggregate,
+                );
+                self.memory.store_shadow(
+                    checked,
+                    index,
+                    (shadow, &lanes),
+                    &mut self.machine.running,
+                );
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn update(
+        &mut self,
+        execution: &Execution,
+        checked: &CheckedAccess,
+        op: AtomicOp,
+        is_judged: bool,
+    ) {
+        if is_judged {
+            let access = described!(self, checked);
+            self.checkers.before_atomic(context!(self, execution), access, checked.inst);
+        }
+        let result = self.machine.step().results.first().map(|&result| execution.code.reg(result));
+        checked.update(op, &mut self.machine.running, result);
+        if is_judged {
+            let access = described!(self, checked);
+            self.checkers.after_atomic(context!(self, execution), access);
+        }
     }
 }

@@ -1,175 +1,240 @@
-//! The two loops that run steps: a plain one, and a careful one that also tracks unset values and
-//! calls the observer. Both run each step through `execute`.
+//! The loop that runs steps. It is compiled once for each of three modes.
+
+#![forbid(unsafe_code)]
 
 use oclemu_lanes::MAX_CHUNKS;
+use oclemu_plan::StepKind;
 
-use super::{Batch, Exit, compact};
+use super::{Batch, Exit, MaybeObserver, compact, context};
+use crate::checks::unset;
 use crate::code::Inst;
-use crate::observer::Watcher;
-use crate::{Execution, Flow, Kind};
+use crate::{Execution, Flow};
+
+/// No register has a shadow, and nobody watches.
+pub(super) const PLAIN: u8 = 0;
+/// Follows shadows, and calls the observer and the spin detector.
+pub(super) const CAREFUL: u8 = 1;
+/// As `PLAIN`, while lanes have swapped places. It exits before anything that names a lane.
+pub(super) const COMPACTED: u8 = 2;
 
 impl Batch {
     pub(super) fn needs_care(&self) -> bool {
-        self.strand.shadows.any()
+        self.machine.running.shadows.any()
             || self.spin.is_probing()
-            || self.strayed.is_some()
-            || self.execution.checks(Kind::Nan)
+            || self.faults.bad_subscripts.is_some()
     }
 
-    pub(super) fn run_plainly(&mut self, execution: &Execution) -> Exit {
-        let (insts, file) = (&execution.code.insts[..], self.strand.file());
-        let mut pc = self.strand.pc;
+    /// Runs steps until there is a reason to exit. Compacted lanes also exit at the step `end`.
+    #[inline(never)]
+    pub(super) fn dispatch<const MODE: u8>(
+        &mut self,
+        execution: &Execution,
+        end: u32,
+        observer: MaybeObserver,
+    ) -> Exit {
+        let (insts, mut pc) = (&execution.code.insts[..], self.machine.running.pc);
         loop {
-            match self.execute::<false>(execution, &insts[pc as usize], pc, file, &mut None) {
+            if MODE != PLAIN {
+                self.machine.running.pc = pc;
+            }
+            if MODE == COMPACTED && pc >= end {
+                return Exit::ChangeMode;
+            }
+            if MODE == CAREFUL
+                && let Err(exit) = self.before_step(execution, pc, observer)
+            {
+                return exit;
+            }
+            let next = self.execute::<MODE>(execution, &insts[pc as usize], pc, end, observer);
+            if MODE == CAREFUL
+                && let Some(observer) = observer
+            {
+                for (kind, site, lanes) in self.faults.take_recent() {
+                    observer.fault(self, kind, site, &lanes);
+                }
+            }
+            match next {
                 Ok(next) => pc = next,
                 Err(exit) => return exit,
             }
         }
     }
 
-    pub(super) fn run_carefully(&mut self, execution: &Execution, watcher: Watcher) -> Exit {
-        let checks_nan = execution.checks(Kind::Nan);
-        self.faults.remember_recent(watcher.is_some());
-        loop {
-            let pc = self.strand.pc;
-            let step = &execution.plan().steps[pc as usize];
-            if let Some(observer) = watcher {
-                if !std::mem::take(&mut self.is_paused)
-                    && observer.before_step(self, step) == Flow::Pause
-                {
-                    self.is_paused = true;
-                    return Exit::Paused;
-                }
-            } else if !self.needs_care() {
-                return Exit::ChangeLoop;
+    #[inline(always)]
+    fn before_step(
+        &mut self,
+        execution: &Execution,
+        pc: u32,
+        observer: MaybeObserver,
+    ) -> Result<(), Exit> {
+        let step = || &execution.plan().steps[pc as usize];
+        if let Some(observer) = observer {
+            if !std::mem::take(&mut self.is_paused)
+                && observer.before_step(self, step()) == Flow::Pause
+            {
+                self.is_paused = true;
+                return Err(Exit::Paused);
             }
-            if checks_nan {
-                self.check_nan(step);
-            }
-            if self.strand.shadows.touch(step) {
-                self.follow_unset(step);
-            }
-            let next = self.execute::<true>(
-                execution,
-                &execution.code.insts[pc as usize],
-                pc,
-                self.strand.file(),
-                watcher,
-            );
-            if let Some(observer) = watcher {
-                for (kind, site, lanes) in self.faults.take_recent() {
-                    observer.fault(self, kind, site, &lanes);
-                }
-            }
-            match next {
-                Ok(next) => self.strand.pc = next,
-                Err(exit) => return exit,
-            }
+        } else if !self.needs_care() {
+            return Err(Exit::ChangeMode);
         }
+        if self.machine.running.shadows.may_include(execution.code.summaries[pc as usize])
+            && !matches!(execution.code.insts[pc as usize], Inst::Inspected(_))
+        {
+            unset::follow(&mut self.context(execution), step());
+        }
+        Ok(())
     }
 
-    /// Runs one step, and returns the next. Before an exit, it stores that in the strand.
+    /// Runs one step, and returns the next. Before an exit, it stores that in the lane set.
     #[inline(always)]
-    fn execute<const CAREFUL: bool>(
+    fn execute<const MODE: u8>(
         &mut self,
         execution: &Execution,
         inst: &Inst,
         pc: u32,
-        file: *mut u8,
-        watcher: Watcher,
+        end: u32,
+        observer: MaybeObserver,
     ) -> Result<u32, Exit> {
-        // SAFETY: every place was made for this file, with the width that its loop expects, and the
-        // active chunks lie within the batch's lanes.
-        unsafe {
-            match inst {
-                Inst::Scalar | Inst::ScalarMemory(_)
-                    if (!CAREFUL || matches!(inst, Inst::Scalar))
-                        && let next = self.run_chain(
-                            execution,
-                            pc,
-                            if CAREFUL { pc + 1 } else { u32::MAX },
-                        )
-                        && next != pc =>
-                {
-                    return Ok(self.strand.jump(next));
-                }
-                Inst::Vector(run, operands) => {
-                    let mut done = run(file, operands, self.strand.active.chunks());
-                    if done < self.strand.active.chunks().len() {
-                        return self.slowly::<CAREFUL>(pc, |batch| {
-                            while done < batch.strand.active.chunks().len() {
-                                batch.evaluate_chunks(execution, done..done + 1);
-                                done += 1 + run(
-                                    file,
-                                    operands,
-                                    &batch.strand.active.chunks()[done + 1..],
-                                );
-                            }
-                        });
+        let lanes = &mut self.machine.running;
+        match inst {
+            Inst::Uniform | Inst::UniformMemory(_) => {
+                if MODE != CAREFUL || matches!(inst, Inst::Uniform) {
+                    let next = self.run_threaded(
+                        execution,
+                        pc,
+                        if MODE == CAREFUL { pc + 1 } else { end },
+                    );
+                    if next != pc {
+                        return Ok(self.machine.running.jump(next));
                     }
                 }
-                Inst::VectorMove { run, to, from } => {
-                    run(file, *to, *from, self.strand.active.chunks())
-                }
-                Inst::Pattern { run, index, unit, to } => {
-                    run(file, *index, *unit, self.strand.active.chunks(), self.strand.pattern(*to))
-                }
-                Inst::ScalarMemory(inst) | Inst::Memory(inst) => {
-                    return self
-                        .slowly::<CAREFUL>(pc, |batch| batch.access(execution, inst, watcher));
-                }
-                &Inst::Repeat { target, cost, ref compactable } => {
-                    if self.fuel > cost {
-                        self.fuel -= cost;
-                        if let Some(body) = compactable.as_ref().filter(|_| !CAREFUL) {
-                            self.iterations += 1;
-                            if self.iterations >= compact::PERIOD {
-                                self.iterations = 0;
-                                if self.is_sparse() {
-                                    self.strand.pc = self.run_compacted(execution, body);
-                                    return Err(Exit::ChangeLoop);
-                                }
-                            }
-                        }
-                        return Ok(target);
+                return self.execute_slow::<MODE>(execution, inst, pc, observer);
+            }
+            Inst::Vector(op) => {
+                let done = lanes.registers.apply(op, lanes.active.chunks());
+                if done < lanes.active.chunks().len() {
+                    if MODE == COMPACTED {
+                        return Err(Exit::PartlyDone(done));
                     }
-                    self.spin.latch = pc;
-                    self.strand.pc = target;
-                    return Err(Exit::OutOfFuel);
+                    lanes.pc = pc;
+                    self.finish_op(execution, op, done);
+                    return self.go_on::<MODE>(pc + 1);
                 }
-                &Inst::VectorBranch { test, ref operands, then, otherwise } => {
-                    let mut taken = [0; MAX_CHUNKS];
-                    let sides = test(file, operands, self.strand.active.chunks(), &mut taken);
-                    return Ok(self.branch(pc, sides, &taken, then, otherwise));
-                }
-                Inst::Scalar | Inst::Rare => {
-                    self.strand.pc = pc;
-                    self.strand.pc = self.execute_rare(execution, watcher)?;
-                    return if CAREFUL || !self.needs_care() {
-                        Ok(self.strand.pc)
-                    } else {
-                        Err(Exit::ChangeLoop)
-                    };
-                }
+            }
+            Inst::VectorMove(copy) => lanes.registers.copy(copy, lanes.active.chunks()),
+            Inst::Pattern(analysis) => lanes.registers.analyze(analysis, lanes.active.chunks()),
+            &Inst::VectorBranch { ref test, then, otherwise } => {
+                let mut taken = [0; MAX_CHUNKS];
+                let sides = lanes.registers.test(test, lanes.active.chunks(), &mut taken);
+                return Ok(self.branch(pc, sides, &taken, then, otherwise));
+            }
+            &Inst::Repeat { target, cost, ref compactable } => {
+                return self.repeat::<MODE>(execution, pc, target, cost, compactable.as_deref());
+            }
+            Inst::Memory(_) | Inst::Rare | Inst::Inspected(_) => {
+                return self.execute_slow::<MODE>(execution, inst, pc, observer);
             }
         }
         Ok(pc + 1)
     }
 
-    /// Runs a step that may report a fault or make a register unset.
+    /// Runs a step that may report a fault or give a register a shadow.
     #[inline(always)]
-    fn slowly<const CAREFUL: bool>(
+    fn execute_slow<const MODE: u8>(
         &mut self,
+        execution: &Execution,
+        inst: &Inst,
         pc: u32,
-        step: impl FnOnce(&mut Self),
+        observer: MaybeObserver,
     ) -> Result<u32, Exit> {
-        self.strand.pc = pc;
-        step(self);
-        if CAREFUL || !self.strand.shadows.any() {
-            return Ok(pc + 1);
+        self.machine.running.pc = pc;
+        let next = match inst {
+            Inst::UniformMemory(inst) | Inst::Memory(inst) if MODE == COMPACTED => {
+                return self
+                    .load_unwatched(execution, inst)
+                    .then_some(pc + 1)
+                    .ok_or(Exit::ChangeMode);
+            }
+            Inst::UniformMemory(inst) | Inst::Memory(inst) => {
+                self.access(execution, inst, observer);
+                pc + 1
+            }
+            _ if MODE == COMPACTED && !matches!(self.machine.step().kind, StepKind::Count(_)) => {
+                return Err(Exit::ChangeMode);
+            }
+            Inst::Inspected(inst) => self.execute_inspected(execution, inst, pc, observer)?,
+            _ => self.execute_rare(execution, observer)?,
+        };
+        self.go_on::<MODE>(next)
+    }
+
+    #[inline(never)]
+    fn execute_inspected(
+        &mut self,
+        execution: &Execution,
+        inst: &Inst,
+        pc: u32,
+        observer: MaybeObserver,
+    ) -> Result<u32, Exit> {
+        let step = &execution.plan().steps[pc as usize];
+        self.checkers.before_step(context!(self, execution), step);
+        if self.machine.running.shadows.may_include(execution.code.summaries[pc as usize]) {
+            unset::follow(&mut self.context(execution), step);
         }
-        self.strand.pc = pc + 1;
-        Err(Exit::ChangeLoop)
+        let next = self.execute::<CAREFUL>(execution, inst, pc, u32::MAX, observer)?;
+        if !matches!(step.kind, StepKind::Return | StepKind::Branch { .. }) {
+            self.checkers.after_step(context!(self, execution), step);
+        }
+        Ok(next)
+    }
+
+    #[inline(always)]
+    fn go_on<const MODE: u8>(&mut self, next: u32) -> Result<u32, Exit> {
+        if MODE != PLAIN || !self.needs_care() {
+            return Ok(next);
+        }
+        self.machine.running.pc = next;
+        Err(Exit::ChangeMode)
+    }
+
+    #[inline(always)]
+    fn repeat<const MODE: u8>(
+        &mut self,
+        execution: &Execution,
+        pc: u32,
+        target: u32,
+        cost: u32,
+        compactable: Option<&compact::Compactable>,
+    ) -> Result<u32, Exit> {
+        let machine = &mut self.machine;
+        if machine.fuel <= cost {
+            if MODE == COMPACTED {
+                return Err(Exit::ChangeMode);
+            }
+            (self.spin.latch, machine.running.pc) = (pc, target);
+            return Err(Exit::OutOfFuel);
+        }
+        machine.fuel -= cost;
+        if MODE != CAREFUL
+            && let Some(body) = compactable
+        {
+            machine.iterations += 1;
+            if machine.iterations >= compact::PERIOD {
+                machine.iterations = 0;
+                if compact::is_sparse(&machine.running.active) {
+                    machine.running.pc = target;
+                    if MODE == PLAIN {
+                        self.run_compacted(execution, body);
+                    } else {
+                        // The lanes go back to their places, and are gathered afresh at once.
+                        machine.iterations = compact::PERIOD;
+                    }
+                    return Err(Exit::ChangeMode);
+                }
+            }
+        }
+        Ok(target)
     }
 
     #[inline(always)]
@@ -181,13 +246,16 @@ impl Batch {
         then: u32,
         otherwise: u32,
     ) -> u32 {
+        let lanes = &mut self.machine.running;
         match sides {
             (true, true) => {
-                self.count_parting(pc, taken);
-                self.strand.split(taken, then, otherwise)
+                if let Some(counters) = &mut *self.counters {
+                    counters.count_parting(pc, lanes.active.chunks(), taken);
+                }
+                lanes.split(taken, then, otherwise)
             }
-            (true, false) => self.strand.jump(then),
-            (false, _) => self.strand.jump(otherwise),
+            (true, false) => lanes.jump(then),
+            (false, _) => lanes.jump(otherwise),
         }
     }
 }

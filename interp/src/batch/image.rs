@@ -1,15 +1,30 @@
 //! Reads and writes images, one lane at a time.
 
+#![forbid(unsafe_code)]
+
 use oclemu_image::{Color, Coordinates, Layout, Sampler};
 use oclemu_ir::{ImageOp, Scalar, bits_from_bytes};
+use oclemu_lanes::Mask;
 use oclemu_plan::Step;
 use oclemu_race::Run;
 
-use super::Batch;
-use super::view::values_in;
-use crate::checks::unset::Shadow;
-use crate::observer::Watcher;
+use super::{Batch, MaybeObserver, context};
+use crate::checks::bounds::{self, Request};
+use crate::checks::unset;
+use crate::machine::Shadow;
+use crate::memory::{StoredValues, values_in};
 use crate::{Execution, Pointer, Tag, Touch};
+
+/// One lane's use of an image.
+struct ImageUse<'a> {
+    execution: &'a Execution,
+    step: &'a Step,
+    lane: usize,
+    tag: Tag,
+    layout: &'a Layout,
+    /// Whether the coordinates are set.
+    is_sure: bool,
+}
 
 impl Batch {
     pub(super) fn image(
@@ -17,48 +32,54 @@ impl Batch {
         execution: &Execution,
         step: &Step,
         op: ImageOp,
-        watcher: Watcher,
+        observer: MaybeObserver,
     ) {
+        let coordinates = match op {
+            ImageOp::Query(_) => &[][..],
+            ImageOp::Write { .. } => &step.operands[1..4],
+            _ => &step.operands[step.operands.len() - 3..],
+        };
+        let unsure = unset::check_coordinates(&mut self.context(execution), coordinates);
         let is_uniform =
-            step.results.first().is_some_and(|&result| execution.code.place(result).is_uniform());
-        for lane in self.active().lanes().take(if is_uniform { 1 } else { usize::MAX }) {
-            let tag = Pointer(self.get(step.operands[0], lane)).tag();
-            let (values, shadow) = match (&execution.allocation(tag).image, op) {
-                (None, _) => ([0; 4], self.report_no_image(lane)),
-                (Some(layout), ImageOp::Query(query)) => {
-                    ([layout.query(query), 0, 0, 0], Shadow::SET)
+            step.results.first().is_some_and(|&result| self.machine.is_uniform(result));
+        for lane in self.machine.active().lanes().take(if is_uniform { 1 } else { usize::MAX }) {
+            let tag = Pointer(self.machine.get(step.operands[0], lane)).tag();
+            let (values, shadow) = match &execution.allocation(tag).image {
+                None => ([0; 4], bounds::report_no_image(&mut self.context(execution), lane)),
+                Some(layout) => {
+                    let image =
+                        ImageUse { execution, step, lane, tag, layout, is_sure: !unsure.has(lane) };
+                    let at = || {
+                        std::array::from_fn(|axis| self.machine.get(coordinates[axis], lane) as u32)
+                    };
+                    match op {
+                        ImageOp::Query(query) => ([layout.query(query), 0, 0, 0], Shadow::SET),
+                        ImageOp::Write { .. } => {
+                            self.write_pixel(&image, at(), observer);
+                            continue;
+                        }
+                        _ => self.read_pixel(&image, op, at(), observer),
+                    }
                 }
-                (Some(layout), ImageOp::Write { .. }) => {
-                    self.write_pixel(step, lane, tag, layout, watcher);
-                    continue;
-                }
-                (Some(layout), _) => self.read_pixel(step, op, lane, tag, layout, watcher),
             };
             for (&result, value) in step.results.iter().zip(values) {
-                self.set(result, lane, value.into());
-                self.strand.shadows.set(result, lane, shadow);
+                self.machine.set_with_shadow(result, lane, (value.into(), shadow));
             }
         }
     }
 
     fn read_pixel(
         &mut self,
-        step: &Step,
+        image: &ImageUse,
         op: ImageOp,
-        lane: usize,
-        tag: Tag,
-        layout: &Layout,
-        watcher: Watcher,
+        at: [u32; 3],
+        observer: MaybeObserver,
     ) -> (Color, Shadow) {
-        let first = step.operands.len() - 3;
-        let at: [u32; 3] =
-            std::array::from_fn(|axis| self.get(step.operands[first + axis], lane) as u32);
-        let sampler = Sampler(self.get(step.operands[1], lane) as u32);
-        let is_sure = self.check_coordinates_are_set(lane, &step.operands[first..]);
+        let &ImageUse { execution, step, lane, tag, layout, is_sure } = image;
+        let sampler = Sampler(self.machine.get(step.operands[1], lane) as u32);
         let mut shadow = if is_sure { Shadow::SET } else { Shadow::TAINTED };
         let load = |offset, pixel: &mut [u8]| {
-            shadow =
-                shadow.join(self.load_pixel(lane, Pointer::new(tag, offset as i64), pixel, watcher))
+            shadow = shadow.join(self.load_pixel(image, offset, pixel, observer))
         };
         let (color, outside) = match op {
             ImageOp::Sample { coordinate: Scalar::F32, .. } => {
@@ -71,9 +92,10 @@ impl Batch {
                 .read(at.map(u32::cast_signed), load)
                 .map_or_else(|outside| ([0; 4], Some(outside)), |color| (color, None)),
         };
+        let cx = &mut self.context(execution);
         match outside {
             Some(outside) if is_sure => {
-                (color, self.report_outside_image(lane, tag, layout, outside, Touch::Read))
+                (color, bounds::report_outside_image(cx, lane, tag, outside, Touch::Read))
             }
             _ => (color, shadow.computed()),
         }
@@ -81,64 +103,87 @@ impl Batch {
 
     fn load_pixel(
         &mut self,
-        lane: usize,
-        pointer: Pointer,
+        image: &ImageUse,
+        offset: usize,
         pixel: &mut [u8],
-        watcher: Watcher,
+        observer: MaybeObserver,
     ) -> Shadow {
-        let bytes = pixel.len() as u32;
-        let verdict = self.check_access(lane, pointer, bytes, 0, Touch::Read, true);
+        let &ImageUse { execution, lane, tag, .. } = image;
+        let (pointer, bytes) = (Pointer::new(tag, offset as i64), pixel.len() as u32);
+        let verdict = bounds::check_access(
+            &mut self.context(execution),
+            lane,
+            Request::new(pointer, bytes, Touch::Read),
+        );
         if !verdict.goes_ahead {
             return Shadow::TAINTED;
         }
-        let mut runs = [Run::single(lane as u32, pointer.offset() as u64)];
-        self.tell_access(watcher, pointer.tag(), Touch::Read, bytes, &runs);
-        self.spin.note_read(self.execution.allocation(pointer.tag()));
+        let runs = [Run::single(lane as u32, offset as u64)];
+        let access = self.announce_runs(execution, observer, tag, Touch::Read, bytes, &runs);
+        self.spin.note_read(execution.allocation(tag));
         let is_clean =
-            verdict.is_clean && self.race_read(pointer.tag(), bytes, &mut runs).is_none();
+            verdict.is_clean && self.checkers.read(context!(self, execution), &access).is_none();
         let mut shadow = if is_clean { Shadow::SET } else { Shadow::TAINTED };
         let (size, pointers) = values_in(pointer, bytes);
         for (pointer, part) in pointers.zip(pixel.chunks_mut(size as usize)) {
-            let (bits, part_shadow) = self.read_value(lane, pointer, size);
+            let (bits, part_shadow) = self.memory.read_value(lane, pointer, size);
             part.copy_from_slice(&bits.to_le_bytes()[..part.len()]);
             shadow = shadow.join(part_shadow);
         }
         shadow
     }
 
-    fn write_pixel(
-        &mut self,
-        step: &Step,
-        lane: usize,
-        tag: Tag,
-        layout: &Layout,
-        watcher: Watcher,
-    ) {
-        let at = std::array::from_fn(|axis| self.get(step.operands[1 + axis], lane) as i32);
-        let color =
-            std::array::from_fn(|channel| self.get(step.operands[4 + channel], lane) as u32);
-        let is_sure = self.check_coordinates_are_set(lane, &step.operands[1..4]);
+    fn write_pixel(&mut self, image: &ImageUse, at: [u32; 3], observer: MaybeObserver) {
+        let &ImageUse { execution, step, lane, tag, layout, is_sure } = image;
+        let color = std::array::from_fn(|channel| {
+            self.machine.get(step.operands[4 + channel], lane) as u32
+        });
         for &channel in &step.operands[4..] {
-            self.check_stored_value(lane, channel, tag, true);
+            let shadow = self.machine.shadow(channel, lane);
+            unset::check_stored(&mut self.context(execution), &Mask::of(lane), shadow, tag, true);
         }
-        let store = |offset, pixel: &[u8]| {
-            self.store_pixel(lane, Pointer::new(tag, offset as i64), pixel, watcher)
-        };
-        if let Err(outside) = layout.write(at, color, store)
+        let store = |offset, pixel: &[u8]| self.store_pixel(image, offset, pixel, observer);
+        if let Err(outside) = layout.write(at.map(u32::cast_signed), color, store)
             && is_sure
         {
-            self.report_outside_image(lane, tag, layout, outside, Touch::Write);
+            bounds::report_outside_image(
+                &mut self.context(execution),
+                lane,
+                tag,
+                outside,
+                Touch::Write,
+            );
         }
     }
 
-    fn store_pixel(&mut self, lane: usize, pointer: Pointer, pixel: &[u8], watcher: Watcher) {
-        if self.check_access(lane, pointer, pixel.len() as u32, 0, Touch::Write, true).goes_ahead {
-            let run = Run::single(lane as u32, pointer.offset() as u64);
-            self.tell_access(watcher, pointer.tag(), Touch::Write, pixel.len() as u32, &[run]);
-            self.race_store_bytes(pointer.tag(), run, pixel);
-            let (size, pointers) = values_in(pointer, pixel.len() as u32);
+    fn store_pixel(
+        &mut self,
+        image: &ImageUse,
+        offset: usize,
+        pixel: &[u8],
+        observer: MaybeObserver,
+    ) {
+        let &ImageUse { execution, lane, tag, .. } = image;
+        let (pointer, bytes) = (Pointer::new(tag, offset as i64), pixel.len() as u32);
+        if bounds::check_access(
+            &mut self.context(execution),
+            lane,
+            Request::new(pointer, bytes, Touch::Write),
+        )
+        .goes_ahead
+        {
+            let runs = [Run::single(lane as u32, offset as u64)];
+            let access = self.announce_runs(execution, observer, tag, Touch::Write, bytes, &runs);
+            self.checkers.write(context!(self, execution), &access, StoredValues::Bytes(pixel));
+            let (size, pointers) = values_in(pointer, bytes);
             for (pointer, part) in pointers.zip(pixel.chunks(size as usize)) {
-                self.write_value(lane, pointer, size, bits_from_bytes(part), Shadow::SET);
+                self.write_value(
+                    execution,
+                    lane,
+                    pointer,
+                    size,
+                    (bits_from_bytes(part), Shadow::SET),
+                );
             }
         }
     }

@@ -1,44 +1,35 @@
 //! A batch: whole work-groups that run in lockstep, one step at a time for all active lanes.
 //!
-//! It is deterministic, and it can stop and go on between any two steps. A clone is a snapshot of
-//! all but global memory, and does not look for races.
+//! Its state is in parts that each reset themselves: the machine, memory, the checkers and the
+//! faults that they have found. The modules here carry out the steps, and are the only code that
+//! sees all the parts.
+//!
+//! A batch is deterministic, and it can stop and go on between any two steps. A clone is a snapshot
+//! of all but global memory, and does not look for races.
 
 mod access;
 mod async_copy;
-mod atomic;
 pub(crate) mod compact;
+mod counters;
 mod dispatch;
-mod gauge;
 mod image;
-mod inputs;
 mod lane_access;
 mod printf;
 mod rare;
-mod runs;
-pub(crate) mod scalar;
 mod spin;
-mod strand;
 mod team;
-mod view;
+pub(crate) mod uniform;
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use oclemu_lanes::Mask;
-use oclemu_plan::{Register, SiteId, Step};
-use oclemu_race::Run;
-
-pub(crate) use self::access::Reach;
-pub(crate) use self::gauge::Gauge;
-pub(crate) use self::strand::Strand;
-use crate::checks::async_copy::Flights;
-use crate::checks::race::Races;
-use crate::checks::tally::Faults;
-use crate::checks::unset::Origins;
+pub(crate) use self::counters::Counters;
+use self::dispatch::{CAREFUL, PLAIN};
+pub(crate) use self::printf::Output;
+use crate::checks::{Checkers, Context, Faults};
 use crate::footprint::Recording;
-use crate::memory::{Allocation, Arena, Home, Storage};
-use crate::shape::Crew;
-use crate::{Execution, Observer};
+use crate::machine::Machine;
+use crate::memory::{MemoryView, RunFinder};
+use crate::{Execution, NotCloned, Observer};
 
 /// Why a batch has returned to its caller. It can run on after any but `Finished`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,7 +37,7 @@ pub enum Stop {
     Finished,
     /// The observer asked for it.
     Paused,
-    /// It has run for a while, and lets the caller look up.
+    /// It has run for a while, and lets the caller check for a time-out or a cancellation.
     Yielded,
     /// It seems to wait for another group, which should get a turn.
     Waiting,
@@ -56,174 +47,107 @@ pub enum Stop {
     Hung,
 }
 
-/// Why the steps of a strand have come to a halt.
+/// Why the dispatch loop has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
-    /// All of its lanes have returned.
+    /// All lanes of the running set have returned.
     Done,
     Paused,
     OutOfFuel,
-    /// At a barrier, for lanes of another strand.
+    /// At a barrier, for lanes of another set.
     Blocked,
-    /// A register may have become unset, or the last such has been set: the other loop may take over.
-    ChangeLoop,
+    /// The next step may need another mode of the loop.
+    ChangeMode,
+    /// Compacted lanes are in the middle of an operation. This many chunks are done.
+    PartlyDone(usize),
 }
 
-/// Memory that belongs to the batch, and a mark for each of its bytes if unset ones are tracked.
-#[derive(Clone)]
-struct OwnMemory {
-    bytes: Arena,
-    marks: Arena,
-}
-
-impl OwnMemory {
-    fn new(size: usize, has_marks: bool) -> Self {
-        Self { bytes: Arena::zeroed(size), marks: Arena::zeroed(if has_marks { size } else { 0 }) }
-    }
-}
+type MaybeObserver<'a, 'o> = &'a mut Option<&'o mut dyn Observer>;
 
 #[derive(Clone)]
 pub struct Batch {
     pub(crate) execution: Arc<Execution>,
-    pub(crate) crew: Crew,
-    pub(crate) everyone: Mask,
-    /// The lanes that run, and those that were set aside while they spin or wait at a barrier.
-    pub(crate) strand: Strand,
-    pub(crate) parked: VecDeque<Strand>,
-    fuel: u32,
-    /// Of loops that could be compacted, since their lanes were last looked at.
-    iterations: u32,
-    spin: spin::Watch,
+    pub(crate) machine: Machine,
+    pub(crate) memory: MemoryView,
+    checkers: Checkers,
+    pub(crate) faults: Faults,
+    pub(crate) output: Output,
+    spin: spin::SpinDetector,
+    run_finder: NotCloned<RunFinder>,
+    recording: Recording,
+    /// Lent by the worker that runs the batch, if the launch has a meter.
+    pub(crate) counters: NotCloned<Option<Box<Counters>>>,
     /// Whether the observer has already seen the next step.
     is_paused: bool,
-    ids: inputs::Ids,
-
-    private: OwnMemory,
-    local: OwnMemory,
-    /// For each private and local allocation, by tag: all bytes before this are set, in every copy.
-    set_prefixes: Vec<u64>,
-    /// For each function, the lanes that have returned from it.
-    pub(crate) returned: Vec<Mask>,
-    /// Lanes whose next access follows a bad subscript.
-    pub(crate) strayed: Option<Mask>,
-    runs: Vec<Run>,
-    run_finder: runs::RunFinder,
-    /// Whether the registers or the lanes' groups have changed since the meter last saw a pattern.
-    has_new_registers: bool,
-    windows: scalar::Windows,
-    pub(crate) gauge: gauge::Loan,
-    /// Whether any lane has finished.
-    has_finishers: bool,
-    next_event: u64,
-
-    recording: Recording,
-    pub(crate) faults: Faults,
-    pub(crate) origins: Origins,
-    pub(crate) races: Races,
-    pub(crate) flights: Flights,
-    pub(crate) printed: Vec<u8>,
-    pub(crate) warnings: Vec<String>,
-    pub(crate) has_waited: bool,
 }
+
+/// Borrows what a check may see of a batch, and leaves its other fields free.
+macro_rules! context {
+    ($batch:ident, $execution:expr) => {
+        &mut crate::checks::Context {
+            execution: $execution,
+            machine: &mut $batch.machine,
+            memory: &$batch.memory,
+            faults: &mut $batch.faults,
+        }
+    };
+}
+use context;
 
 impl Batch {
     pub(crate) fn new(execution: Arc<Execution>) -> Self {
-        let allocations = &execution.allocations;
-        let is_own = |it: &Allocation| matches!(it.home, Home::Private { .. } | Home::Local { .. });
-        let has_own_memory = allocations.table.iter().any(is_own);
-        let mut batch = Self {
-            crew: Crew::default(),
-            everyone: Mask::EMPTY,
-            strand: Strand::new(&execution),
-            parked: VecDeque::new(),
-            fuel: 0,
-            iterations: 0,
-            spin: spin::Watch::default(),
-            is_paused: false,
-            ids: inputs::Ids::default(),
-            private: OwnMemory::new(
-                allocations.private_bytes * execution.private_lanes as usize,
-                execution.checks_unset,
-            ),
-            local: OwnMemory::new(
-                allocations.local_bytes * execution.shape.pack as usize,
-                execution.checks_unset,
-            ),
-            set_prefixes: vec![0; if has_own_memory { allocations.table.len() } else { 0 }],
-            returned: Vec::new(),
-            strayed: None,
-            runs: Vec::new(),
-            run_finder: runs::RunFinder::default(),
-            has_new_registers: true,
-            windows: scalar::Windows::default(),
-            gauge: gauge::Loan::default(),
-            has_finishers: false,
-            next_event: 0,
-            recording: Recording::default(),
+        Self {
+            machine: Machine::new(execution.clone()),
+            memory: MemoryView::new(execution.clone()),
+            checkers: Checkers::new(&execution),
             faults: Faults::default(),
-            origins: Origins::default(),
-            races: Races::new(&execution),
-            flights: Flights::default(),
-            printed: Vec::new(),
-            warnings: Vec::new(),
-            has_waited: false,
+            output: Output::default(),
+            spin: spin::SpinDetector::default(),
+            run_finder: NotCloned::default(),
+            recording: Recording::default(),
+            counters: NotCloned::default(),
+            is_paused: false,
             execution,
-        };
-        batch.fill_launch_inputs();
-        batch
+        }
     }
 
     /// Begins anew as the batch with this index. Nothing of its last run can show.
     pub(crate) fn start(&mut self, index: u64) {
-        let shape = &self.execution.shape;
-        let crew = shape.crew(shape.batch(index));
-        let is_alike = (crew.size, crew.group_count()) == (self.crew.size, self.crew.group_count());
-        if !is_alike {
-            self.everyone = crew.mask();
-            self.ids = inputs::Ids::default();
-            self.forget_patterns();
-        }
-        self.crew = crew;
-        self.strand.start(if is_alike { self.execution.plan().body } else { 0 }, &self.everyone);
-        self.has_finishers = false;
-        if self.execution.checks_unset && !self.set_prefixes.is_empty() {
-            self.close_windows();
-        }
-        self.spin = spin::Watch::default();
-        (self.fuel, self.iterations) = (crate::code::FUEL, 0);
-        self.private.bytes.fill(0);
-        self.private.marks.fill(0);
-        self.local.bytes.fill(0);
-        self.local.marks.fill(Storage::NEVER_WRITTEN);
-        self.set_prefixes.fill(0);
-        self.returned.clear();
-        self.strayed = None;
-        self.next_event = 0;
-        self.flights.clear();
+        let Execution { shape, options, .. } = &*self.execution;
+        self.machine.start(shape.geometry(shape.batch(index), options.sub_group_size));
+        self.memory.start(self.machine.geometry.group_count());
+        self.checkers.start(&self.machine.geometry);
         self.faults.clear();
-        self.origins = Origins::default();
-        self.races.start(self.crew.groups.clone());
-        self.fill_batch_inputs(!is_alike);
+        self.spin = spin::SpinDetector::default();
     }
 
-    pub fn run(&mut self, mut observer: Option<&mut dyn Observer>) -> Stop {
-        // The steps borrow the execution while they change the batch, which never lets go of it.
-        // SAFETY: `self.execution` keeps it alive and is not assigned to.
-        let execution = unsafe { &*Arc::as_ptr(&self.execution) };
+    pub fn run(&mut self, observer: Option<&mut dyn Observer>) -> Stop {
+        self.run_in(&self.execution.clone(), observer)
+    }
+
+    /// `execution` is its own. The steps borrow it while they change the batch.
+    pub(crate) fn run_in(
+        &mut self,
+        execution: &Execution,
+        mut observer: Option<&mut dyn Observer>,
+    ) -> Stop {
+        assert!(std::ptr::eq(execution, &*self.execution));
+        self.faults.remember_recent(observer.is_some());
         loop {
-            let exit = if self.strand.active.chunks().is_empty() {
+            let exit = if self.machine.running.active.chunks().is_empty() {
                 Exit::Done
             } else if observer.is_some() || self.needs_care() {
-                self.run_carefully(execution, &mut observer)
+                self.dispatch::<CAREFUL>(execution, u32::MAX, &mut observer)
             } else {
-                self.run_plainly(execution)
+                self.dispatch::<PLAIN>(execution, u32::MAX, &mut None)
             };
             let stop = match exit {
-                Exit::ChangeLoop => None,
+                Exit::ChangeMode => None,
                 Exit::Paused => Some(Stop::Paused),
-                Exit::Done => self.after_strand(),
+                Exit::Done => self.after_lane_set(),
                 Exit::Blocked => self.after_blocking(),
                 Exit::OutOfFuel => self.after_fuel(),
+                Exit::PartlyDone(_) => unreachable!("compaction finishes its own operations"),
             };
             if let Some(stop) = stop {
                 return stop;
@@ -235,33 +159,15 @@ impl Batch {
     pub fn footprint(&self) -> usize {
         size_of::<Self>()
             + self.execution.batch_bytes()
-            + self.execution.code.bytes * self.parked.len()
+            + self.execution.code.bytes * self.machine.parked.len()
     }
 
-    /// Counts slow work as this many more steps, so that a loop of it still heeds a time limit.
-    pub(crate) fn burn(&mut self, steps: u64) {
-        self.fuel = u64::from(self.fuel).saturating_sub(steps) as u32;
-    }
-
-    /// Patterns are known by their address, which may now mean something else.
-    fn forget_patterns(&mut self) {
-        self.run_finder.forget();
-        self.has_new_registers = true;
-    }
-
-    pub(crate) fn step(&self) -> &Step {
-        &self.execution.plan().steps[self.strand.pc as usize]
-    }
-
-    pub(crate) fn site(&self) -> SiteId {
-        self.step().site
-    }
-
-    pub(crate) fn get(&self, register: Register, lane: usize) -> u64 {
-        self.strand.get(self.execution.code.place(register), lane)
-    }
-
-    pub(crate) fn set(&mut self, register: Register, lane: usize, bits: u64) {
-        self.strand.set(self.execution.code.place(register), lane, bits);
+    fn context<'a>(&'a mut self, execution: &'a Execution) -> Context<'a> {
+        Context {
+            execution,
+            machine: &mut self.machine,
+            memory: &self.memory,
+            faults: &mut self.faults,
+        }
     }
 }

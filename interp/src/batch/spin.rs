@@ -1,15 +1,17 @@
 //! Lets lanes that spin give way, and recognises lanes that can never leave their loop.
 //!
-//! Now and then a strand is *probed*: it is stuck if it comes back to the same step with the same
+//! Now and then a lane set is *probed*: it is stuck if it comes back to the same step with the same
 //! registers and memory. Probes grow rarer as a loop runs on, and depend on counts alone.
+
+#![forbid(unsafe_code)]
 
 use oclemu_lanes::Mask;
 use oclemu_plan::StepKind;
 use rustc_hash::FxHashMap;
 
-use super::{Batch, Stop, Strand};
+use super::{Batch, Stop};
 use crate::Pointer;
-use crate::code::FUEL;
+use crate::machine::{FUEL, LaneSet};
 use crate::memory::Allocation;
 
 /// After this many ticks of polling an atomic, lanes give way within the batch, and then beyond it.
@@ -17,15 +19,15 @@ const PATIENCE: u64 = 4;
 const LONG_PATIENCE: u64 = 256;
 
 #[derive(Clone, Default)]
-pub struct Watch {
+pub struct SpinDetector {
     /// The `Repeat` step at which the fuel last ran out.
     pub latch: u32,
     /// How often it has run out with the same lanes active.
     ticks: u64,
     lanes: Option<Box<Mask>>,
     probe: Option<Box<Probe>>,
-    /// The strands in a row that were still stuck, and whether any of them reads global memory.
-    idle_strands: usize,
+    /// The sets in a row that were still stuck, and whether any of them reads global memory.
+    idle_sets: usize,
     reads_shared: bool,
     /// Whether anything has happened since the batch last returned to its caller.
     has_progressed: bool,
@@ -33,7 +35,7 @@ pub struct Watch {
 
 #[derive(Clone)]
 struct Probe {
-    start: Strand,
+    start: LaneSet,
     iterations_left: u64,
     /// What each value of private or local memory was before its first write, by lane and address.
     originals: FxHashMap<(usize, u64, u32), u64>,
@@ -42,7 +44,7 @@ struct Probe {
     reads_local: bool,
 }
 
-impl Watch {
+impl SpinDetector {
     #[inline(always)]
     pub fn is_probing(&self) -> bool {
         self.probe.is_some()
@@ -69,12 +71,9 @@ impl Watch {
 }
 
 impl Batch {
-    /// Comes before the write.
+    /// Comes before the write, during a probe.
     pub(super) fn note_write(&mut self, lane: usize, pointer: Pointer, size: u32, bits: u64) {
-        if !self.spin.is_probing() {
-            return;
-        }
-        let (old, _) = self.read_value(lane, pointer, size);
+        let (old, _) = self.memory.read_value(lane, pointer, size);
         if self.execution.allocation(pointer.tag()).storage().is_some() {
             self.spin.note_shared_change(old != bits);
         } else if let Some(probe) = &mut self.spin.probe {
@@ -82,13 +81,13 @@ impl Batch {
         }
     }
 
-    /// The strand is at the start of a loop.
+    /// The set is at the start of a loop.
     pub(super) fn after_fuel(&mut self) -> Option<Stop> {
-        self.fuel = FUEL;
+        self.machine.fuel = FUEL;
         if let Some(probe) = self.spin.probe.take() {
             return self.continue_probe(probe);
         }
-        let lanes = self.active();
+        let lanes = self.machine.active();
         let is_polling = self.is_polling();
         if is_polling && self.spin.lanes.as_deref() != Some(&lanes) {
             (self.spin.ticks, self.spin.lanes) = (0, Some(Box::new(lanes)));
@@ -121,7 +120,7 @@ impl Batch {
     }
 
     fn start_probe(&mut self, iterations_left: u64) {
-        let start = self.strand.clone();
+        let start = self.machine.running.clone();
         self.spin.probe = Some(Box::new(Probe {
             start,
             iterations_left,
@@ -130,22 +129,22 @@ impl Batch {
             reads_shared: false,
             reads_local: false,
         }));
-        self.fuel = 0;
+        self.machine.fuel = 0;
     }
 
     fn continue_probe(&mut self, mut probe: Box<Probe>) -> Option<Stop> {
         let is_unchanged = |(&(lane, pointer, size), &old): (&(usize, u64, u32), &u64)| {
-            self.read_value(lane, Pointer(pointer), size).0 == old
+            self.memory.read_value(lane, Pointer(pointer), size).0 == old
         };
         if !probe.changed_shared
-            && self.strand.repeats(&probe.start, &self.execution.code)
+            && self.machine.running.repeats(&probe.start, &self.execution.code)
             && probe.originals.iter().all(is_unchanged)
         {
             return self.after_stuck(&probe);
         }
         probe.iterations_left -= 1;
         if probe.iterations_left > 0 && !probe.changed_shared {
-            (self.spin.probe, self.fuel) = (Some(probe), 0);
+            (self.spin.probe, self.machine.fuel) = (Some(probe), 0);
             return None;
         }
         self.note_progress();
@@ -153,26 +152,25 @@ impl Batch {
     }
 
     fn after_stuck(&mut self, probe: &Probe) -> Option<Stop> {
-        let is_alone =
-            !self.strand.has_waiting() && self.parked.iter().all(|strand| strand.is_blocked);
+        let is_alone = !self.machine.running.has_waiting()
+            && self.machine.parked.iter().all(|set| set.is_blocked);
         if !probe.reads_shared
             && (is_alone || !probe.reads_local && !self.execution.plan().effects.synchronizes)
         {
-            self.strand.is_stuck = true;
+            self.machine.running.is_stuck = true;
             return Some(Stop::Hung);
         }
-        if !self.strand.is_stuck || self.strand.has_waiting() {
+        if !self.machine.running.is_stuck || self.machine.running.has_waiting() {
             self.note_progress();
         }
-        self.strand.is_stuck = true;
-        self.spin.idle_strands += 1;
+        self.machine.running.is_stuck = true;
+        self.spin.idle_sets += 1;
         self.spin.reads_shared |= probe.reads_shared;
         self.give_way();
-        if self.spin.idle_strands <= self.parked.iter().filter(|strand| !strand.is_blocked).count()
-        {
+        if self.spin.idle_sets <= self.machine.parked.iter().filter(|set| !set.is_blocked).count() {
             return None;
         }
-        self.spin.idle_strands = 0;
+        self.spin.idle_sets = 0;
         Some(
             match (
                 std::mem::take(&mut self.spin.has_progressed),
@@ -187,50 +185,50 @@ impl Batch {
     }
 
     pub(super) fn note_progress(&mut self) {
-        self.strand.is_stuck = false;
-        (self.spin.idle_strands, self.spin.has_progressed) = (0, true);
+        self.machine.running.is_stuck = false;
+        (self.spin.idle_sets, self.spin.has_progressed) = (0, true);
     }
 
     /// Lets other lanes of the batch run, if there are any that can.
     fn give_way(&mut self) {
-        if self.strand.has_waiting() {
-            let spinning = self.strand.split_off();
-            self.parked.push_back(spinning);
-        } else if let Some(next) = self.take_parked(|strand| !strand.is_blocked) {
-            self.parked.push_back(std::mem::replace(&mut self.strand, next));
+        if self.machine.running.has_waiting() {
+            let spinning = self.machine.running.split_off();
+            self.machine.parked.push_back(spinning);
+        } else if let Some(next) = self.take_parked(|set| !set.is_blocked) {
+            self.machine.parked.push_back(std::mem::replace(&mut self.machine.running, next));
         }
         self.begin_turn();
     }
 
-    pub(super) fn after_strand(&mut self) -> Option<Stop> {
-        // If only blocked strands are left, they must learn that nobody else will come.
+    pub(super) fn after_lane_set(&mut self) -> Option<Stop> {
+        // If only blocked sets are left, they must learn that nobody else will come.
         let Some(next) =
-            self.take_parked(|strand| !strand.is_blocked).or_else(|| self.parked.pop_front())
+            self.take_parked(|set| !set.is_blocked).or_else(|| self.machine.parked.pop_front())
         else {
             return Some(Stop::Finished);
         };
         self.note_progress();
-        self.strand = next;
+        self.machine.running = next;
         self.begin_turn();
         None
     }
 
     pub(super) fn after_blocking(&mut self) -> Option<Stop> {
         self.note_progress();
-        self.strand.is_blocked = true;
+        self.machine.running.is_blocked = true;
         self.give_way();
         None
     }
 
-    fn take_parked(&mut self, wanted: impl Fn(&Strand) -> bool) -> Option<Strand> {
-        self.parked.remove(self.parked.iter().position(wanted)?)
+    fn take_parked(&mut self, wanted: impl Fn(&LaneSet) -> bool) -> Option<LaneSet> {
+        self.machine.parked.remove(self.machine.parked.iter().position(wanted)?)
     }
 
     fn begin_turn(&mut self) {
-        self.forget_patterns();
-        (self.spin.probe, self.fuel) = (None, FUEL);
-        self.strand.is_blocked = false;
-        if self.strand.is_stuck {
+        self.machine.forget_patterns();
+        (self.spin.probe, self.machine.fuel) = (None, FUEL);
+        self.machine.running.is_blocked = false;
+        if self.machine.running.is_stuck {
             self.start_probe(256);
         }
     }

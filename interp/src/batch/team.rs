@@ -3,7 +3,7 @@
 //! Lanes run in lockstep and meet again as early as they can, so a barrier has nothing to wait for.
 //! If part of a team is missing there, it has gone another way or is in another iteration.
 
-use std::ops::Range;
+#![forbid(unsafe_code)]
 
 use oclemu_arith::{Op, Scalar, evaluate};
 use oclemu_ir::{Collective, Team};
@@ -11,83 +11,77 @@ use oclemu_lanes::Mask;
 use oclemu_plan::Step;
 
 use super::{Batch, Exit};
-use crate::checks::unset::Shadow;
-use crate::shape::Crew;
-
-/// The lanes of each team in a batch.
-fn teams(
-    crew: &Crew,
-    team: Team,
-    sub_group_size: u32,
-) -> impl Iterator<Item = Range<usize>> + use<> {
-    let (crew, size) =
-        (crew.clone(), if team == Team::Group { crew.members } else { sub_group_size as usize });
-    (0..crew.group_count()).flat_map(move |index| {
-        let group = crew.group(index);
-        group.clone().step_by(size).map(move |start| start..group.end.min(start + size))
-    })
-}
+use crate::Execution;
+use crate::checks::divergence;
+use crate::machine::Shadow;
 
 impl Batch {
-    pub(super) fn barrier(&mut self, step: &Step, team: Team) -> Result<(), Exit> {
-        self.meet(team)?;
-        self.check_alike(team, &step.operands, "flags or scopes");
-        self.note_barrier(step, team);
+    /// All that there is to a barrier, or to the wait for a copy that has been done already.
+    pub(super) fn meet_alike(
+        &mut self,
+        execution: &Execution,
+        step: &Step,
+        team: Team,
+    ) -> Result<(), Exit> {
+        self.meet(execution, team)?;
+        divergence::check_alike(&mut self.context(execution), team, &step.operands);
         Ok(())
     }
 
     /// Makes sure that each team is here whole or not at all, or reports that it is not.
-    pub(super) fn meet(&mut self, team: Team) -> Result<(), Exit> {
-        if !self.strand.has_waiting() && self.parked.is_empty() && !self.has_finishers {
+    fn meet(&mut self, execution: &Execution, team: Team) -> Result<(), Exit> {
+        if !self.machine.running.has_waiting()
+            && self.machine.parked.is_empty()
+            && !self.machine.has_finishers
+        {
             return Ok(());
         }
         let mut partial = self.partial_teams(team);
         while let Some(index) = self.find_blocked_part(&partial) {
-            let mut other = self.parked.remove(index).expect("it was just found");
-            self.strand.absorb(&mut other, &self.execution.code);
-            self.parked.extend(Some(other).filter(|rest| !rest.active.chunks().is_empty()));
+            let mut other = self.machine.parked.remove(index).expect("it was just found");
+            self.machine.running.absorb(&mut other, &self.execution.code);
+            self.machine.parked.extend(Some(other).filter(|rest| !rest.active.chunks().is_empty()));
             partial = self.partial_teams(team);
         }
-        if partial.is_empty() || self.parked.iter().all(|strand| strand.is_blocked) {
-            partial.into_iter().for_each(|lanes| self.report_divergence(team, lanes));
+        if partial.is_empty() || self.machine.parked.iter().all(|set| set.is_blocked) {
+            partial
+                .into_iter()
+                .for_each(|lanes| divergence::report(&mut self.context(execution), team, lanes));
             return Ok(());
         }
         // Whole teams go on, as the lanes that spin may be waiting for them.
-        let whole = partial.iter().fold(self.active(), |rest, &lanes| rest - lanes);
+        let whole = partial.iter().fold(self.machine.active(), |rest, &lanes| rest - lanes);
         if whole.is_empty() {
             return Err(Exit::Blocked);
         }
-        let blocked = self.strand.block_all_but(&whole);
-        self.parked.push_back(blocked);
+        let blocked = self.machine.running.block_all_but(&whole);
+        self.machine.parked.push_back(blocked);
         self.note_progress();
         Ok(())
     }
 
     /// The teams of which some lanes are active, but not all.
     fn partial_teams(&self, team: Team) -> Vec<Mask> {
-        let active = self.active();
+        let active = self.machine.active();
         let is_partial =
             |lanes: &Mask| !(*lanes & active).is_empty() && !(*lanes - active).is_empty();
-        self.teams(team).map(Mask::range).filter(is_partial).collect()
+        self.machine.geometry.teams(team).map(Mask::range).filter(is_partial).collect()
     }
 
-    /// A strand that waits here with lanes of these teams. Other teams that wait here may be in
+    /// A set that waits here with lanes of these teams. Other teams that wait here may be in
     /// another iteration, with other uniform values.
     fn find_blocked_part(&self, teams: &[Mask]) -> Option<usize> {
-        self.parked.iter().position(|other| {
+        self.machine.parked.iter().position(|other| {
             let lanes = other.active.mask();
             other.is_blocked
-                && other.pc == self.strand.pc
+                && other.is_at_same_step(&self.machine.running)
                 && teams.iter().any(|&team| !(team & lanes).is_empty())
         })
     }
 
-    pub(crate) fn teams(&self, team: Team) -> impl Iterator<Item = Range<usize>> + use<> {
-        teams(&self.crew, team, self.execution.options.sub_group_size)
-    }
-
     pub(super) fn collective(
         &mut self,
+        execution: &Execution,
         step: &Step,
         team: Team,
         kind: Collective,
@@ -95,18 +89,18 @@ impl Batch {
         convergent: bool,
     ) -> Result<(), Exit> {
         if convergent {
-            self.meet(team)?;
+            self.meet(execution, team)?;
         }
         if (team, kind) == (Team::Group, Collective::Read) {
-            self.check_alike(team, &step.operands[1..], "ids");
+            divergence::check_alike(&mut self.context(execution), team, &step.operands[1..]);
         }
-        let active = self.active();
-        for lanes in self.teams(team) {
+        let active = self.machine.active();
+        for lanes in self.machine.geometry.teams(team) {
             let members: Vec<_> = lanes.clone().filter(|&lane| active.has(lane)).collect();
             let Some(&first) = members.first() else { continue };
             match kind {
                 Collective::Reduce(op) => {
-                    let cluster = Some(self.get(step.operands[1], first) as usize)
+                    let cluster = Some(self.machine.get(step.operands[1], first) as usize)
                         .filter(|&size| size > 0)
                         .unwrap_or(usize::MAX);
                     for members in members
@@ -122,7 +116,7 @@ impl Batch {
                     .zip(self.scan(step, op, ty, &members))
                     .for_each(|(&lane, sum)| self.give(step, lane, sum)),
                 Collective::ExclusiveScan(op) => {
-                    let sums = [(self.get(step.operands[1], first), Shadow::SET)]
+                    let sums = [(self.machine.get(step.operands[1], first), Shadow::SET)]
                         .into_iter()
                         .chain(self.scan(step, op, ty, &members));
                     members.iter().zip(sums).for_each(|(&lane, sum)| self.give(step, lane, sum));
@@ -131,7 +125,7 @@ impl Batch {
                     for &lane in &members {
                         let source = lanes
                             .clone()
-                            .nth(self.get(step.operands[1], lane) as usize)
+                            .nth(self.machine.get(step.operands[1], lane) as usize)
                             .filter(|&source| active.has(source));
                         self.give(
                             step,
@@ -159,11 +153,10 @@ impl Batch {
     }
 
     fn contribution(&self, step: &Step, lane: usize) -> (u64, Shadow) {
-        (self.get(step.operands[0], lane), self.strand.shadows.get(step.operands[0], lane))
+        (self.machine.get(step.operands[0], lane), self.machine.shadow(step.operands[0], lane))
     }
 
-    fn give(&mut self, step: &Step, lane: usize, (bits, shadow): (u64, Shadow)) {
-        self.set(step.results[0], lane, bits);
-        self.strand.shadows.set(step.results[0], lane, shadow);
+    fn give(&mut self, step: &Step, lane: usize, value: (u64, Shadow)) {
+        self.machine.set_with_shadow(step.results[0], lane, value);
     }
 }

@@ -1,14 +1,15 @@
-//! Asynchronous copies that are touched in flight, or that nobody waits for.
+//! Asynchronous copies that are touched while they are pending, or that nobody waits for.
 //!
-//! A copy is in flight from its call to the wait for its event, although it is done at once.
+//! A copy is pending from its call to the wait for its event, although it is done at once.
 
 use oclemu_lanes::Mask;
-use oclemu_plan::SiteId;
-use oclemu_race::{Memory, Run};
+use oclemu_plan::{Plan, SiteId, Step, StepKind};
+use oclemu_race::Memory;
 
-use super::names::Named;
-use super::tally::{Cause, Description};
-use crate::{Batch, Kind, Note, Pointer, Tag};
+use super::tally::Cause;
+use super::{Checker, Context, Fault};
+use crate::machine::Machine;
+use crate::{Access, Checks, Execution, Kind, Pointer, Tag};
 
 /// The elements that a copy reads or writes.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +22,24 @@ pub struct Elements {
 }
 
 impl Elements {
+    /// The target and the source that a lane gives a copy.
+    pub fn of(
+        execution: &Execution,
+        machine: &Machine,
+        step: &Step,
+        size: u32,
+        lane: usize,
+    ) -> [Self; 2] {
+        let [to, from, count, to_stride, from_stride] =
+            std::array::from_fn(|index| machine.get(step.operands[index], lane));
+        [(to, to_stride), (from, from_stride)].map(|(start, stride)| Self {
+            start: execution.resolve(start),
+            stride: stride.wrapping_mul(size.into()),
+            size,
+            count,
+        })
+    }
+
     pub fn at(&self, index: u64) -> Pointer {
         Pointer(self.start.0.wrapping_add(index.wrapping_mul(self.stride)))
     }
@@ -36,132 +55,138 @@ impl Elements {
     }
 }
 
-#[derive(Clone, Debug)]
-pub struct Flight {
+#[derive(Clone, Copy, Debug)]
+struct PendingCopy {
     /// The index of its group in the batch.
-    pub group: usize,
-    pub event: u64,
-    pub site: SiteId,
-    pub from: Elements,
-    pub to: Elements,
+    group: usize,
+    event: u64,
+    site: SiteId,
+    from: Elements,
+    to: Elements,
+    is_reported: bool,
 }
 
-/// The copies of a batch that are in flight, each with whether it has been reported.
+/// The copies of a batch that have not been waited for.
 #[derive(Clone, Default)]
-pub struct Flights(Vec<(Flight, bool)>);
+pub struct PendingCopies {
+    copies: Vec<PendingCopy>,
+    /// Those of the current step, which must not collide with themselves.
+    starting: Vec<PendingCopy>,
+}
 
-impl Flights {
-    /// Beyond this, a kernel that never waits would take time that grows with the square.
-    const MOST: usize = 4096;
+/// Beyond this many copies, a kernel that never waits would take time that grows with the square.
+const MAX_PENDING: usize = 4096;
 
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+impl Checker for PendingCopies {
+    fn inspects(checks: Checks, plan: &Plan, step: &Step) -> bool {
+        checks.has(Kind::AsyncCopy)
+            && plan.effects.copies
+            && matches!(
+                step.kind,
+                StepKind::AsyncCopy { .. } | StepKind::WaitEvent | StepKind::Return
+            )
     }
 
-    pub fn clear(&mut self) {
-        self.0.clear();
-    }
-
-    pub fn start(&mut self, flight: Flight) {
-        if self.0.len() < Self::MOST {
-            self.0.push((flight, false));
+    fn before_step(&mut self, cx: &mut Context, step: &Step) {
+        match step.kind {
+            StepKind::AsyncCopy { element_size } => {
+                let copy = |(group, lane)| {
+                    let [to, from] =
+                        Elements::of(cx.execution, cx.machine, step, element_size, lane);
+                    PendingCopy {
+                        group,
+                        event: 0,
+                        site: cx.machine.site(),
+                        from,
+                        to,
+                        is_reported: false,
+                    }
+                };
+                self.starting = cx.machine.group_leaders().map(copy).collect();
+            }
+            StepKind::Return => self.report_unawaited(cx),
+            _ => {}
         }
     }
 
-    pub fn land(&mut self, group: usize, event: u64) {
-        self.0.retain(|(flight, _)| (flight.group, flight.event) != (group, event));
+    fn after_step(&mut self, cx: &mut Context, step: &Step) {
+        if !matches!(step.kind, StepKind::AsyncCopy { .. } | StepKind::WaitEvent) {
+            return;
+        }
+        for (group, lane) in cx.machine.group_leaders() {
+            if step.kind == StepKind::WaitEvent {
+                let event = cx.machine.get(step.operands[0], lane);
+                self.copies.retain(|copy| (copy.group, copy.event) != (group, event));
+            } else if self.copies.len() < MAX_PENDING {
+                let own = self.starting.iter().find(|copy| copy.group == group);
+                self.copies.extend(own.map(|&copy| PendingCopy {
+                    event: cx.machine.get(step.results[0], lane),
+                    ..copy
+                }));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn access(&mut self, cx: &mut Context, access: &Access) -> Option<Mask> {
+        if self.copies.is_empty() { None } else { self.report_collisions(cx, access) }
     }
 }
 
-impl Batch {
-    /// Reports and gives the lanes whose access collides with a copy of their group. Offsets count
-    /// from the start of the allocation.
-    pub(crate) fn check_flights(
-        &mut self,
-        tag: Tag,
-        size: u32,
-        runs: &[Run],
-        writes: bool,
-    ) -> Mask {
-        let mut all = Mask::EMPTY;
-        for index in 0..self.flights.0.len() {
-            let Flight { group, site, from, to, .. } = self.flights.0[index].0;
-            for (side, role) in
-                [(to, "writing"), (from, "reading")].into_iter().take(1 + usize::from(writes))
-            {
-                let Some(start) = self.start_within(tag, side.start) else { continue };
-                let own = runs.iter().filter(|run| self.crew.group_of(run.lane as usize) == group);
+impl PendingCopies {
+    /// Gives the lanes whose access collides with a copy of their group.
+    fn report_collisions(&mut self, cx: &mut Context, access: &Access) -> Option<Mask> {
+        let (&Access { tag, site, touch, bytes, runs }, mut all) = (access, None);
+        for copy in &mut self.copies {
+            let sides = [(copy.to, true), (copy.from, false)];
+            for (side, copy_writes) in sides.into_iter().take(1 + usize::from(touch.writes())) {
+                let Some(start) = start_within(cx.execution, tag, side.start) else { continue };
+                let own = runs
+                    .iter()
+                    .filter(|run| cx.machine.geometry.group_of(run.lane as usize) == copy.group);
                 let hit = |(lane, offset): (u32, u64)| {
-                    Some((lane as usize, start + side.overlap(offset as i64 - start, size)?))
+                    Some((lane as usize, start + side.overlap(offset as i64 - start, bytes)?))
                 };
                 let hits: Vec<_> = own.flat_map(|run| run.lanes()).filter_map(hit).collect();
-                if !hits.is_empty() {
-                    self.flights.0[index].1 = true;
-                    all |= self.report_collision(tag, site, &hits, writes, role);
+                if hits.is_empty() {
+                    continue;
                 }
+                let lanes = hits.iter().map(|&(lane, _)| lane).collect();
+                let key = (Kind::AsyncCopy, Cause::Line(cx.execution.line(copy.site)));
+                cx.report_at(site, key, &lanes, |_, lane| {
+                    let offset = hits.iter().find(|hit| hit.0 == lane).map_or(0, |hit| hit.1);
+                    let pointer = Pointer::new(tag, offset);
+                    Fault::CopyCollision { pointer, bytes, touch, copy: copy.site, copy_writes }
+                });
+                copy.is_reported = true;
+                *all.get_or_insert(Mask::EMPTY) |= lanes;
             }
         }
         all
     }
 
-    /// The offset from the start of `tag` to a pointer, if both lead into the same memory.
-    fn start_within(&self, tag: Tag, pointer: Pointer) -> Option<i64> {
-        let place = |tag| -> Option<(Memory, i64)> {
-            let allocation = self.execution.allocation(tag);
-            Some((allocation.race?, allocation.storage().map_or(0, |(_, start)| start as i64)))
-        };
-        let ((memory, start), (other, other_start)) = (place(tag)?, place(pointer.tag())?);
-        (memory == other).then(|| other_start + pointer.offset() - start)
-    }
-
-    fn report_collision(
-        &mut self,
-        tag: Tag,
-        copy: SiteId,
-        hits: &[(usize, i64)],
-        writes: bool,
-        role: &str,
-    ) -> Mask {
-        let lanes = hits.iter().map(|&(lane, _)| lane).collect();
-        let cause = Cause::Line(self.execution.line(copy));
-        self.report(Kind::AsyncCopy, cause, lanes, |batch, lane| {
-            let execution = &batch.execution;
-            let offset = hits.iter().find(|hit| hit.0 == lane).map_or(0, |hit| hit.1);
-            let part = Named::of(execution, tag).part(execution, offset);
-            let verb = if writes { "writes" } else { "reads" };
-            let message = "the copy starts here, and has not been waited for".into();
-            Description {
-                message: format!("{verb} {part} while an asynchronous copy may still be {role} it"),
-                related: vec![Note { span: execution.span(copy), message }],
-                help: vec![
-                    "Call `wait_group_events` on its event first; a barrier does not wait for it."
-                        .into(),
-                ],
-            }
-        });
-        lanes
-    }
-
     /// The active lanes are about to finish.
-    pub(crate) fn check_return(&mut self) {
-        for index in 0..self.flights.0.len() {
-            let (Flight { group, site, to, .. }, false) = self.flights.0[index] else { continue };
-            let lanes = Mask::range(self.crew.group(group)) & self.active();
-            let cause = Cause::Line(self.execution.line(site));
-            self.report_at(site, Kind::AsyncCopy, cause, lanes, |batch, _| {
-                let target = Named::of(&batch.execution, to.start.tag()).whole();
-                Description {
-                    message: format!("the kernel ends without waiting for this copy to {target}"),
-                    related: Vec::new(),
-                    help: vec![
-                        "Pass its event to `wait_group_events`, or the copy may never complete."
-                            .into(),
-                    ],
-                }
+    fn report_unawaited(&self, cx: &mut Context) {
+        for &PendingCopy { group, site, to, .. } in
+            self.copies.iter().filter(|copy| !copy.is_reported)
+        {
+            let lanes = Mask::range(cx.machine.geometry.group(group)) & cx.machine.active();
+            let key = (Kind::AsyncCopy, Cause::Line(cx.execution.line(site)));
+            cx.report_at(site, key, &lanes, |_, _| Fault::CopyNotAwaited {
+                target: to.start.tag(),
             });
         }
     }
+}
+
+/// The offset from the start of `tag` to a pointer, if both lead into the same memory.
+fn start_within(execution: &Execution, tag: Tag, pointer: Pointer) -> Option<i64> {
+    let place = |tag| -> Option<(Memory, i64)> {
+        let allocation = execution.allocation(tag);
+        Some((allocation.race?, allocation.storage().map_or(0, |(_, start)| start as i64)))
+    };
+    let ((memory, start), (other, other_start)) = (place(tag)?, place(pointer.tag())?);
+    (memory == other).then(|| other_start + pointer.offset() - start)
 }
 
 #[cfg(test)]

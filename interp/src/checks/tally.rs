@@ -6,9 +6,14 @@ use oclemu_lanes::Mask;
 use oclemu_plan::SiteId;
 use oclemu_source::{FileId, Span};
 
-use super::consequences;
-use super::race::Reach;
-use crate::{Batch, Execution, Finding, Kind, Note, Overrun, Tag};
+use super::race::Separation;
+use super::wording::{self, Description, Scene};
+use super::{Context, Fault, consequences};
+use crate::machine::Machine;
+use crate::{Execution, Finding, Kind, Note, Overrun, Tag};
+
+/// The fuel that a report takes, in steps.
+const REPORT_COST: u64 = 16;
 
 /// What tells one fault from another of its kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,20 +29,13 @@ pub(super) type Key = (Kind, Cause);
 
 pub type Line = Option<(FileId, u32)>;
 
-#[derive(Clone, Default)]
-pub struct Description {
-    pub message: String,
-    pub related: Vec<Note>,
-    pub help: Vec<String>,
-}
-
 /// The lowest work-item that hit a fault at one place.
 #[derive(Clone)]
 struct Example {
     /// The global id, with the slowest axis first.
     order: [u64; 3],
     site: SiteId,
-    description: Description,
+    fault: Fault,
 }
 
 #[derive(Clone, Default)]
@@ -48,7 +46,7 @@ pub(super) struct Entry {
     overruns: BTreeMap<usize, u64>,
     /// The objects whose contents it has made meaningless.
     pub spoiled: BTreeSet<Tag>,
-    reach: Reach,
+    separation: Separation,
 }
 
 impl Entry {
@@ -61,7 +59,7 @@ impl Entry {
         }
         other.overruns.into_iter().for_each(|(parameter, bytes)| self.overrun(parameter, bytes));
         self.spoiled.extend(other.spoiled);
-        self.reach = self.reach.max(other.reach);
+        self.separation = self.separation.max(other.separation);
     }
 
     fn overrun(&mut self, parameter: usize, bytes: u64) {
@@ -78,6 +76,8 @@ pub struct Tally(BTreeMap<Key, Entry>);
 pub struct Faults {
     entries: BTreeMap<Key, (Mask, Entry)>,
     muted: Option<Box<Mask>>,
+    /// Lanes whose next access follows a bad subscript, which has been reported.
+    pub bad_subscripts: Option<Mask>,
     /// What the observer has not been told yet; `None` if there is no observer.
     recent: Option<Vec<(Kind, SiteId, Mask)>>,
 }
@@ -90,6 +90,7 @@ impl Faults {
     pub fn clear(&mut self) {
         self.entries.clear();
         self.muted = None;
+        self.bad_subscripts = None;
     }
 
     /// These lanes report nothing more.
@@ -115,10 +116,10 @@ impl Faults {
         }
     }
 
-    pub fn note_spoiled(&mut self, key: Key, tag: Tag, reach: Reach) {
+    pub fn note_spoiled(&mut self, key: Key, tag: Tag, separation: Separation) {
         if let Some((_, entry)) = self.entries.get_mut(&key) {
             entry.spoiled.insert(tag);
-            entry.reach = entry.reach.max(reach);
+            entry.separation = entry.separation.max(separation);
         }
     }
 
@@ -151,55 +152,55 @@ impl Execution {
     }
 }
 
-impl Batch {
-    pub(crate) fn this_line(&self) -> Cause {
-        Cause::Line(self.execution.line(self.site()))
+impl Context<'_> {
+    pub(super) fn this_line(&self) -> Cause {
+        Cause::Line(self.execution.line(self.machine.site()))
     }
 
-    /// Reports a fault of the current step.
-    pub(crate) fn report(
+    /// Reports a fault of the current step in these lanes, if there are any and its kind is on.
+    /// `fault` gives the details for one lane, and is called only for a new lowest work-item.
+    pub(super) fn report(
         &mut self,
         kind: Kind,
-        cause: Cause,
-        lanes: Mask,
-        describe: impl FnOnce(&Self, usize) -> Description,
+        lanes: &Mask,
+        fault: impl FnOnce(&Machine, usize) -> Fault,
     ) {
-        self.report_at(self.site(), kind, cause, lanes, describe);
+        if !lanes.is_empty() {
+            self.report_at(self.machine.site(), (kind, self.this_line()), lanes, fault);
+        }
     }
 
-    /// `describe` words it for the lowest lane, and is called only if that may become the example.
-    pub(crate) fn report_at(
+    /// As `report`, for a fault that is shown at another site, or has another cause than its line.
+    pub(super) fn report_at(
         &mut self,
         site: SiteId,
-        kind: Kind,
-        cause: Cause,
-        lanes: Mask,
-        describe: impl FnOnce(&Self, usize) -> Description,
+        key: Key,
+        lanes: &Mask,
+        fault: impl FnOnce(&Machine, usize) -> Fault,
     ) {
-        self.burn(lanes.count() as u64);
-        let lanes = self.faults.unmuted(lanes);
-        let ordered = lanes.lanes().map(|lane| (slowest_first(self.crew.global_id(lane)), lane));
-        let Some((order, lane)) = ordered.min().filter(|_| self.execution.checks(kind)) else {
+        self.machine.burn(REPORT_COST);
+        let (lanes, geometry) = (self.faults.unmuted(*lanes), &self.machine.geometry);
+        if lanes.is_empty() || !self.execution.checks(key.0) {
             return;
-        };
-        let span = self.execution.span(site);
-        let known = self
-            .faults
-            .entries
-            .get(&(kind, cause))
-            .and_then(|(_, entry)| entry.examples.get(&span));
-        let example = known.is_none_or(|known| order < known.order).then(|| Example {
-            order,
-            site,
-            description: describe(self, lane),
-        });
-        let (hit, entry) = self.faults.entries.entry((kind, cause)).or_default();
+        }
+        let (hit, entry) = self.faults.entries.entry(key).or_default();
         *hit |= lanes;
-        entry.examples.extend(example.map(|example| (span, example)));
+        // Within a group, the first lane is the lowest work-item.
+        let (span, mut left) = (self.execution.span(site), lanes);
+        let firsts = std::iter::from_fn(|| {
+            let lane = left.first()?;
+            left = left - Mask::range(geometry.group(geometry.group_of(lane)));
+            Some((slowest_first(geometry.global_id(lane)), lane))
+        });
+        if let Some((order, lane)) = firsts.min()
+            && entry.examples.get(&span).is_none_or(|known| order < known.order)
+        {
+            entry.examples.insert(span, Example { order, site, fault: fault(self.machine, lane) });
+        }
         if let Some(recent) = &mut self.faults.recent {
-            match recent.iter_mut().find(|(other, ..)| *other == kind) {
+            match recent.iter_mut().find(|(other, ..)| *other == key.0) {
                 Some((.., others)) => *others |= lanes,
-                None => recent.push((kind, site, lanes)),
+                None => recent.push((key.0, site, lanes)),
             }
         }
     }
@@ -260,7 +261,7 @@ impl Tally {
 
     /// For a launch whose groups communicate.
     fn order_caveat(&self, execution: &Execution) -> Option<String> {
-        let reason = if self.0.values().any(|entry| entry.reach == Reach::Launch) {
+        let reason = if self.0.values().any(|entry| entry.separation == Separation::Launch) {
             "they race"
         } else if execution.launch.kernel.shows_order
             && execution.plan().effects.uses_atomic_results
@@ -276,37 +277,38 @@ impl Tally {
     }
 }
 
+/// Words a fault, as a finding of one work-item.
+pub(super) fn worded(scene: Scene, kind: Kind, fault: &Fault) -> Finding {
+    let Description { message, related, help, memory } = wording::describe(scene, fault);
+    let (span, stack) = (scene.execution.span(scene.site), scene.execution.stack(scene.site));
+    Finding { stack, related, help, memory, ..Finding::new(kind, span, message, scene.work_item) }
+}
+
 fn finding(execution: &Execution, (kind, cause): Key, entry: Entry) -> Option<Finding> {
     let mut examples: Vec<_> = entry.examples.into_values().collect();
     examples.sort_by_key(|example| (example.order, example.site));
-    let mut examples = examples.into_iter();
-    let Example { order, site, description: Description { message, mut related, mut help } } =
-        examples.next()?;
-    let (span, stack) = (execution.span(site), execution.stack(site));
-    let other_place = |other: Example| {
-        let its_span = execution.span(other.site);
+    let scene =
+        |it: &Example| Scene { execution, site: it.site, work_item: slowest_first(it.order) };
+    let (first, others) = examples.split_first()?;
+    let mut finding = worded(scene(first), kind, &first.fault);
+    let other_place = |other: &Example| {
+        let span = execution.span(other.site);
         let message = match cause {
-            _ if its_span == span || related.iter().any(|note| note.span == its_span) => None,
-            Cause::Line(_) => Some(other.description.message).filter(|its| *its != message),
+            _ if span == finding.span || finding.related.iter().any(|note| note.span == span) => {
+                None
+            }
+            Cause::Line(_) => Some(wording::describe(scene(other), &other.fault).message)
+                .filter(|it| *it != finding.message),
             Cause::Lines(..) => Some("this access races too".into()),
             Cause::Origin(_) => Some("it is used here too".into()),
         };
-        Some(Note { span: its_span, message: message? })
+        Some(Note { span, message: message? })
     };
-    let others: Vec<_> = examples.filter_map(other_place).take(Tally::MAX_OTHER_PLACES).collect();
-    related.extend(others);
-    help.extend(entry.reach.help());
+    let others: Vec<_> =
+        others.iter().filter_map(other_place).take(Tally::MAX_OTHER_PLACES).collect();
+    finding.related.extend(others);
+    finding.help.extend(wording::lockstep_help(entry.separation));
     let overruns =
-        entry.overruns.into_iter().map(|(parameter, bytes)| Overrun { parameter, bytes }).collect();
-    Some(Finding {
-        kind,
-        span,
-        message,
-        work_item: slowest_first(order),
-        count: entry.count,
-        stack,
-        related,
-        help,
-        overruns,
-    })
+        entry.overruns.into_iter().map(|(parameter, bytes)| Overrun { parameter, bytes });
+    Some(Finding { count: entry.count, overruns: overruns.collect(), ..finding })
 }

@@ -29,7 +29,7 @@ pub struct Allocation {
     pub size: u64,
     pub permission: Permission,
     pub image: Option<Layout>,
-    pub(crate) home: Home,
+    pub(crate) backing: Backing,
     /// Whether anything in this launch may write it.
     pub is_written: bool,
     /// Where the race check keeps its state, if it looks at this allocation.
@@ -41,7 +41,7 @@ pub struct Allocation {
 }
 
 #[derive(Clone)]
-pub(crate) enum Home {
+pub(crate) enum Backing {
     /// Its size is zero, so nothing is ever accessed.
     Nowhere,
     Shared {
@@ -60,7 +60,7 @@ pub(crate) enum Home {
 }
 
 impl Allocation {
-    pub(super) fn new(object: Object, space: AddressSpace, size: u64, home: Home) -> Self {
+    pub(super) fn new(object: Object, space: AddressSpace, size: u64, backing: Backing) -> Self {
         let permission = if space == AddressSpace::Constant {
             Permission::ReadOnly
         } else {
@@ -73,7 +73,7 @@ impl Allocation {
             size,
             permission,
             image: None,
-            home,
+            backing,
             is_written: permission != Permission::ReadOnly,
             race: None,
             recorded: None,
@@ -82,12 +82,12 @@ impl Allocation {
     }
 
     pub(super) fn nowhere(object: Object) -> Self {
-        Self::new(object, AddressSpace::Generic, 0, Home::Nowhere)
+        Self::new(object, AddressSpace::Generic, 0, Backing::Nowhere)
     }
 
     pub(super) fn shared(object: Object, space: AddressSpace, buffer: &Buffer) -> Self {
-        let home = Home::Shared { storage: buffer.storage.clone(), offset: buffer.offset };
-        let mut allocation = Self::new(object, space, buffer.size as u64, home);
+        let backing = Backing::Shared { storage: buffer.storage.clone(), offset: buffer.offset };
+        let mut allocation = Self::new(object, space, buffer.size as u64, backing);
         if space != AddressSpace::Constant {
             allocation.permission =
                 if buffer.storage.is_writable() { buffer.permission } else { Permission::ReadOnly };
@@ -97,8 +97,8 @@ impl Allocation {
 
     /// The storage of global and constant memory, and the offset in it.
     pub fn storage(&self) -> Option<(&Arc<Storage>, usize)> {
-        match &self.home {
-            Home::Shared { storage, offset } => Some((storage, *offset)),
+        match &self.backing {
+            Backing::Shared { storage, offset } => Some((storage, *offset)),
             _ => None,
         }
     }

@@ -236,7 +236,7 @@ impl Storage {
         {
             return self.mark_set(offset..offset + set);
         }
-        let Some(marks) = self.marks() else { return };
+        let Some(marks) = self.marks(0..0) else { return };
         // SAFETY: the marks are as long as the bytes.
         unsafe {
             match source.made_marks() {
@@ -257,7 +257,7 @@ impl Storage {
             return;
         }
         if (range.start > prefix || self.marks.get().is_some())
-            && let Some(marks) = self.marks()
+            && let Some(marks) = self.marks(0..0)
         {
             // SAFETY: the marks are as long as the bytes.
             unsafe { marks.add(range.start).write_bytes(0, range.len()) }
@@ -321,7 +321,7 @@ impl Storage {
 
     /// One mark for each byte, unless they are lost. Follow a write of any but zero with
     /// [`Self::note_unset`].
-    pub(crate) fn marks(&self) -> Option<*mut u8> {
+    pub(crate) fn marks(&self, _range: Range<usize>) -> Option<*mut u8> {
         let make = || {
             let Ok(block) = Block::zeroed(self.len) else { return self.lose_marks() };
             let prefix = self.set_prefix.load(Relaxed);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use oclemu_ir::{AddressSpace, GlobalId, Type, bits_from_bytes};
 use oclemu_plan::{Plan, SlotId};
 
-use super::{Allocation, Home, Object, Pointer, Storage, Tag};
+use super::{Allocation, Backing, Object, Pointer, Storage, Tag};
 use crate::{Argument, Buffer, Launch, LaunchError, Options, SharedAllocation};
 
 /// The most private memory of one work-item, and local memory of one group, in bytes.
@@ -164,13 +164,13 @@ impl Allocations {
             let object = Object::Variable(SlotId::new(index));
             let function = &launch.kernel.module().functions[slot.function.index()];
             let name = &function.variables[slot.variable.index()].name;
-            let home = match slot.space {
+            let backing = match slot.space {
                 _ if !slot.in_memory => {
                     self.add(Allocation::nowhere(object));
                     continue;
                 }
                 AddressSpace::Local => self.reserve_local(slot.size, name)?,
-                _ => Home::Private {
+                _ => Backing::Private {
                     offset: reserve(
                         &mut self.private_bytes,
                         slot.size,
@@ -181,14 +181,14 @@ impl Allocations {
                     shift: slot.granule.ilog2(),
                 },
             };
-            self.add(Allocation::new(object, slot.space, slot.size, home));
+            self.add(Allocation::new(object, slot.space, slot.size, backing));
         }
         Ok(())
     }
 
-    fn reserve_local(&mut self, size: u64, name: &str) -> Result<Home, LaunchError> {
+    fn reserve_local(&mut self, size: u64, name: &str) -> Result<Backing, LaunchError> {
         let memory = "local memory of a work-group";
-        Ok(Home::Local {
+        Ok(Backing::Local {
             offset: reserve(&mut self.local_bytes, size, MAX_LOCAL_BYTES, name, memory)?,
         })
     }
@@ -231,8 +231,8 @@ impl Allocations {
                 Allocation { image: Some(*layout), ..Allocation::shared(object, space, buffer) }
             }
             (&Argument::Local(size), _) => {
-                let home = self.reserve_local(size, &parameter.name)?;
-                Allocation::new(object, AddressSpace::Local, size, home)
+                let backing = self.reserve_local(size, &parameter.name)?;
+                Allocation::new(object, AddressSpace::Local, size, backing)
             }
         };
         if allocation.space == AddressSpace::Global {

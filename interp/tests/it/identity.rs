@@ -49,9 +49,9 @@ fn a_kept_pointer_to_an_absent_buffer_is_a_finding_and_reaches_nothing() {
     let [slot, a, b] = [(); 3].map(|()| memory_object());
     run_on(KEEP, &[&slot, &a]);
     let source = "kernel void k(global ulong *slot, global int *b) { *(global int *)*slot = 7; }";
-    assert_finds(&run_on(source, &[&slot, &b]), Kind::OutOfBounds, "was not given");
+    assert_finds(&run_on(source, &[&slot, &b]), Kind::UnlistedMemory, "was not given");
     drop(a);
-    assert_finds(&run_on(source, &[&slot, &b]), Kind::OutOfBounds, "has been released");
+    assert_finds(&run_on(source, &[&slot, &b]), Kind::UseAfterFree, "has been released");
     assert_eq!(ints(&b), [0, 0]);
 }
 
@@ -120,11 +120,11 @@ fn faults_in_shared_memory_are_told_apart() {
     let mut options = list();
     options.shared[2].is_listed = false;
     let (outcome, sums) = walk(&options, 1, sum);
-    assert_finds(&outcome, Kind::OutOfBounds, "was not told of");
+    assert_finds(&outcome, Kind::UnlistedMemory, "was not told of");
     assert_eq!(sums, [6]);
 
     options.shared[2].storage = None;
-    assert_finds(&walk(&options, 1, sum).0, Kind::OutOfBounds, "has been freed");
+    assert_finds(&walk(&options, 1, sum).0, Kind::UseAfterFree, "has been freed");
     options.shared.pop();
     assert_finds(&walk(&options, 1, sum).0, Kind::OutOfBounds, "leads to no object");
 }

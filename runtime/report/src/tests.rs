@@ -27,6 +27,7 @@ fn race(name: &str, text: &str) -> Record {
         related: vec![Note { span: span("a[1]"), message: "the other".into() }],
         help: Vec::new(),
         overruns: Vec::new(),
+        memory: None,
     };
     let words = ["--".to_owned(), "./it's here".to_owned()];
     Record::new(&finding, &Context { words: &words, ..Context::new(&sources, "k") })

@@ -87,5 +87,6 @@ fn finding(launch: &Launch, parameter: &Parameter, conflict: &Conflict) -> Findi
         related: Vec::new(),
         help: origin.into_iter().chain([advice.into()]).collect(),
         overruns: Vec::new(),
+        memory: None,
     }
 }

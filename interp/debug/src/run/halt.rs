@@ -107,6 +107,7 @@ impl Run {
             related: Vec::new(),
             help: Vec::new(),
             overruns: Vec::new(),
+            memory: None,
         })
     }
 

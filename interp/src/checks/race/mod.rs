@@ -1,30 +1,23 @@
 //! Feeds a batch's accesses and synchronisation to the race detector.
-//!
-//! Runs come in with offsets in their allocation. Every function does nothing if there are none.
 
 mod regions;
-mod stored;
-mod wording;
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use oclemu_ir::{AddressSpace, Team, sync};
 use oclemu_lanes::Mask;
 use oclemu_plan::{Action, Plan, SiteId, Step, StepKind};
-use oclemu_race::{
-    Atomic, Conflict, Detector, Event, Fence, Memory, Run, Scope, Space, Spaces, Store,
-};
+use oclemu_race::{Atomic, Conflict, Detector, Event, Fence, Memory, Run, Scope, Space, Spaces};
+use smallvec::SmallVec;
 
 pub(crate) use self::regions::safe_steps;
-use self::stored::{Stored, Values};
-pub use self::wording::Reach;
 use super::tally::Cause;
+use super::{Checker, Context, Fault};
 use crate::code::MemoryInst;
-use crate::memory::{Allocations, has_room_for};
-use crate::shape::Shape;
-use crate::{Batch, Execution, Kind, Options, Tag};
+use crate::memory::{Allocations, PendingStore, StoredValues, has_room_for};
+use crate::shape::{Geometry, Shape};
+use crate::{Access, Checks, Execution, Kind, NotCloned, Options, Tag};
 
 /// Chooses the allocations to watch: those that several work-items share, and one may write.
 /// The check of asynchronous copies sees the same accesses.
@@ -79,232 +72,221 @@ pub(crate) fn prepare(
     })
 }
 
-/// A batch's part of the detector. A clone has none: a replay would race with its own first run.
-pub(crate) struct Races(Option<Box<oclemu_race::Batch>>);
+/// How far apart the work-items of a race are.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Separation {
+    #[default]
+    NoRace,
+    /// They are in one warp of this width, whose lockstep would order the accesses.
+    Lockstep(u32),
+    Group,
+    Launch,
+}
 
-impl Clone for Races {
-    fn clone(&self) -> Self {
-        Self(None)
+impl Separation {
+    fn of(execution: &Execution, conflict: &Conflict) -> Self {
+        let Conflict { earlier, later, .. } = conflict;
+        let needs_only_order = conflict.barrier.is_none()
+            && !is_one_place(execution, conflict)
+            && earlier.kind.is_atomic() == later.kind.is_atomic();
+        match earlier.item.local ^ later.item.local {
+            _ if earlier.item.group != later.item.group => Self::Launch,
+            0..32 if needs_only_order => Self::Lockstep(32),
+            32..64 if needs_only_order => Self::Lockstep(64),
+            _ => Self::Group,
+        }
+    }
+}
+
+pub(super) fn is_one_place(execution: &Execution, conflict: &Conflict) -> bool {
+    execution.span(SiteId(conflict.earlier.site)) == execution.span(SiteId(conflict.later.site))
+}
+
+#[derive(Clone, Default)]
+pub struct Races {
+    /// The batch's part of the detector. A clone has none: a replay would race with its first run.
+    detector: NotCloned<Option<Box<oclemu_race::Batch>>>,
+    /// The runs of an access to a sub-buffer, with the offsets of its storage.
+    shifted: Vec<Run>,
+    /// What `before_atomic` has seen. The result may take an operand's register meanwhile.
+    atomic: Option<Atomic>,
+}
+
+impl Checker for Races {
+    fn inspects(checks: Checks, _: &Plan, step: &Step) -> bool {
+        (checks.has(Kind::DataRace) || checks.has(Kind::SameValueRace))
+            && matches!(step.kind, StepKind::Barrier(_) | StepKind::Fence)
+    }
+
+    fn new(execution: &Execution) -> Self {
+        let detector = execution.races.clone().map(|it| Box::new(oclemu_race::Batch::new(it)));
+        Self { detector: NotCloned(detector), ..Self::default() }
+    }
+
+    fn start(&mut self, geometry: &Geometry) {
+        if let Some(detector) = &mut *self.detector {
+            detector.start(geometry.groups.clone());
+        }
+    }
+
+    fn after_step(&mut self, cx: &mut Context, step: &Step) {
+        let (Some(detector), StepKind::Barrier(_) | StepKind::Fence) =
+            (&mut *self.detector, step.kind)
+        else {
+            return;
+        };
+        let (operands, active) =
+            (cx.machine.operands(step, cx.machine.running.active.first()), cx.machine.active());
+        let StepKind::Barrier(team) = step.kind else {
+            let [flags, order, scope] = operands;
+            return detector
+                .fence(active.lanes().map(|lane| lane as u32), fence(flags, order, scope));
+        };
+        let Fence { spaces, scope, .. } = fence(operands[0], 0, operands[1]);
+        let teams = cx.machine.geometry.teams(team).enumerate();
+        let present = teams.filter(|(_, lanes)| lanes.clone().any(|lane| active.has(lane)));
+        match team {
+            Team::Group => {
+                let groups: SmallVec<[u32; 8]> = present.map(|(index, _)| index as u32).collect();
+                detector.barrier(&groups, cx.machine.site().0, spaces, scope);
+            }
+            Team::SubGroup => present.for_each(|(_, lanes)| {
+                detector.sub_group_barrier(lanes.start as u32..lanes.end as u32, spaces, scope)
+            }),
+        }
     }
 }
 
 impl Races {
-    pub fn new(execution: &Execution) -> Self {
-        Self(execution.races.clone().map(|detector| Box::new(oclemu_race::Batch::new(detector))))
+    /// `None` if the detector need not see this access.
+    #[inline(always)]
+    fn event<'a>(
+        &'a mut self,
+        cx: &Context,
+        access: &Access<'a>,
+    ) -> Option<(&'a mut oclemu_race::Batch, Event<'a>)> {
+        let allocation = cx.execution.allocation(access.tag);
+        let may_race = cx.execution.code.may_race[cx.machine.running.pc as usize];
+        let memory = allocation.race.filter(|_| may_race && !access.runs.is_empty())?;
+        let mut runs = access.runs;
+        if let Some((_, start @ 1..)) = allocation.storage() {
+            self.shifted.clear();
+            self.shifted
+                .extend(runs.iter().map(|run| Run { offset: run.offset + start as u64, ..*run }));
+            runs = &self.shifted;
+        }
+        Some((
+            self.detector.as_deref_mut()?,
+            Event { memory, site: access.site.0, size: access.bytes, runs },
+        ))
     }
 
-    pub fn start(&mut self, groups: Range<u64>) {
-        if let Some(races) = &mut self.0 {
-            races.start(groups);
+    /// Returns the lanes that race, if any do.
+    pub(super) fn read(&mut self, cx: &mut Context, access: &Access) -> Option<Mask> {
+        let (detector, event) = self.event(cx, access)?;
+        let conflicts = if is_copying(cx) {
+            detector.copy(event, None::<&mut PendingStore>)
+        } else {
+            detector.load(event)
+        };
+        let lanes = report(cx, access.tag, conflicts);
+        self.check_room(cx.execution);
+        lanes
+    }
+
+    /// Returns whether it has carried the store out.
+    pub(super) fn write(
+        &mut self,
+        cx: &mut Context,
+        access: &Access,
+        values: StoredValues,
+    ) -> bool {
+        let Some((detector, event)) = self.event(cx, access) else { return false };
+        let (allocation, registers) =
+            (cx.execution.allocation(access.tag), &cx.machine.running.registers);
+        let store = &mut cx.memory.pending_store(allocation, registers, values);
+        let conflicts = if is_copying(cx) {
+            detector.copy(event, Some(store))
+        } else {
+            detector.store(event, store)
+        };
+        report(cx, access.tag, conflicts);
+        self.check_room(cx.execution);
+        true
+    }
+
+    pub(super) fn before_atomic(&mut self, cx: &mut Context, access: &Access, inst: &MemoryInst) {
+        let lanes = &cx.machine.running;
+        let [order, scope] =
+            [2, 3].map(|index| lanes.registers.get(inst.values[index], lanes.active.first()));
+        let legacy = matches!(inst.memory.action, Action::Atomic { legacy: true, .. });
+        let Fence { scope, acquire, release, .. } =
+            fence(0, order, if legacy { sync::SCOPE_DEVICE.into() } else { scope });
+        let (reads, writes) = (access.touch.reads(), access.touch.writes());
+        let atomic = *self.atomic.insert(Atomic { reads, writes, scope, acquire, release, legacy });
+        if let Some((detector, event)) = self.event(cx, access) {
+            detector.before_atomic(event, atomic);
+        }
+    }
+
+    pub(super) fn after_atomic(&mut self, cx: &mut Context, access: &Access) {
+        if let (Some(atomic), Some((detector, event))) =
+            (self.atomic.take(), self.event(cx, access))
+            && let Some(lanes) = report(cx, access.tag, detector.after_atomic(event, atomic))
+        {
+            cx.taint_results(&lanes);
+        }
+        self.check_room(cx.execution);
+    }
+
+    /// The detector makes many small allocations, and one that failed would end the process.
+    #[inline(always)]
+    fn check_room(&mut self, execution: &Execution) {
+        /// glibc asks for this much when it extends a thread's heap.
+        const SPARE: usize = 128 << 20;
+        if oclemu_race::has_grown()
+            && !has_room_for(
+                SPARE + 2 * Execution::threads(&execution.options) * oclemu_race::GROWTH_STEP,
+            )
+        {
+            execution.races_overflowed.store(true, Relaxed);
+            *self.detector = None;
         }
     }
 }
 
-impl Batch {
-    /// Moves the runs' offsets to those of the storage.
-    fn event<'a>(&self, tag: Tag, size: u32, runs: &'a mut [Run]) -> Option<Event<'a>> {
-        let allocation = self.execution.allocation(tag);
-        if let Some((_, start @ 1..)) = allocation.storage() {
-            runs.iter_mut().for_each(|run| run.offset += start as u64);
-        }
-        Some(Event {
-            memory: allocation.race.filter(|_| !runs.is_empty())?,
-            site: self.site().0,
-            size,
-            runs,
-        })
-    }
+fn is_copying(cx: &Context) -> bool {
+    matches!(cx.machine.step().kind, StepKind::AsyncCopy { .. })
+}
 
-    pub(crate) fn race_load(&mut self, tag: Tag, size: u32, runs: &mut [Run]) {
-        if let Some(lanes) = self.race_read(tag, size, runs) {
-            self.taint_results(lanes);
-        }
-    }
+/// Returns the lanes that race, if any do.
+#[inline(always)]
+fn report(cx: &mut Context, tag: Tag, conflicts: &[Conflict]) -> Option<Mask> {
+    if conflicts.is_empty() { None } else { report_conflicts(cx, tag, conflicts.to_vec()) }
+}
 
-    /// Returns the lanes that race, if any do.
-    pub(crate) fn race_read(&mut self, tag: Tag, size: u32, runs: &mut [Run]) -> Option<Mask> {
-        let in_flight = self.in_flight(tag, size, runs, false);
-        let conflicts = match (self.event(tag, size, runs), &mut self.races.0) {
-            (Some(event), Some(races)) => races.load(event).to_vec(),
-            _ => Vec::new(),
-        };
-        let racing = self.report_races(tag, &conflicts);
-        racing.into_iter().chain(in_flight).reduce(|a, b| a | b)
-    }
-
-    /// Returns whether the element that an asynchronous copy reads is meaningless.
-    pub(crate) fn race_copy_from(&mut self, tag: Tag, run: Run, size: u32) -> bool {
-        let runs = &mut [run];
-        let in_flight = self.in_flight(tag, size, runs, false);
-        let conflicts = match (self.event(tag, size, runs), &mut self.races.0) {
-            (Some(event), Some(races)) => races.copy(event, None::<&mut Stored>).to_vec(),
-            _ => Vec::new(),
-        };
-        self.report_races(tag, &conflicts).or(in_flight).is_some()
-    }
-
-    #[inline]
-    fn in_flight(&mut self, tag: Tag, size: u32, runs: &[Run], writes: bool) -> Option<Mask> {
-        if self.flights.is_empty() {
-            return None;
-        }
-        Some(self.check_flights(tag, size, runs, writes)).filter(|lanes| !lanes.is_empty())
-    }
-
-    fn is_copying(&self) -> bool {
-        matches!(self.step().kind, StepKind::AsyncCopy { .. })
-    }
-
-    /// Also carries the store out.
-    pub(crate) fn race_store(&mut self, tag: Tag, inst: &MemoryInst, runs: &mut [Run]) {
-        self.race_write(tag, inst.bytes, Values::Registers(inst), runs);
-    }
-
-    pub(crate) fn race_store_bytes(&mut self, tag: Tag, run: Run, bytes: &[u8]) {
-        self.race_write(tag, bytes.len() as u32, Values::Bytes(bytes), &mut [run]);
-    }
-
-    fn race_write(&mut self, tag: Tag, size: u32, values: Values, runs: &mut [Run]) {
-        self.in_flight(tag, size, runs, true);
-        let Some(event) = self.event(tag, size, runs) else { return };
-        let is_copy = matches!(values, Values::Bytes(_)) && self.is_copying();
-        let allocation = self.execution.allocation(tag);
-        let (start, spread) = self.bytes_of(allocation);
-        let start = allocation.storage().map_or(start, |(storage, _)| storage.as_ptr());
-        let mut stored = Stored { strand: &self.strand, values, start, spread };
-        match &mut self.races.0 {
-            Some(races) => {
-                let conflicts = match is_copy {
-                    true => races.copy(event, Some(&mut stored)).to_vec(),
-                    false => races.store(event, &mut stored).to_vec(),
-                };
-                self.report_races(tag, &conflicts);
-            }
-            None => event.runs.iter().for_each(|&run| stored.write(run)),
+#[cold]
+fn report_conflicts(cx: &mut Context, tag: Tag, mut conflicts: Vec<Conflict>) -> Option<Mask> {
+    let pair = |conflict: &Conflict| (conflict.earlier.site, conflict.same_value);
+    conflicts.sort_by_key(pair);
+    let (mut racing, is_copy) = (None, is_copying(cx));
+    for alike in conflicts.chunk_by(|a, b| pair(a) == pair(b)) {
+        let Conflict { earlier, later, same_value, .. } = alike[0];
+        let kind = if same_value { Kind::SameValueRace } else { Kind::DataRace };
+        let [a, b] = [earlier, later].map(|access| cx.execution.line(SiteId(access.site)));
+        let key = (kind, Cause::Lines(a.min(b), a.max(b)));
+        let lanes = alike.iter().map(|conflict| conflict.lane as usize).collect();
+        cx.report_at(cx.machine.site(), key, &lanes, |_, lane| {
+            let own = alike.iter().find(|conflict| conflict.lane as usize == lane);
+            Fault::Race { tag, conflict: *own.unwrap_or(&alike[0]), is_copy }
+        });
+        let separation = alike.iter().map(|conflict| Separation::of(cx.execution, conflict)).max();
+        cx.faults.note_spoiled(key, tag, separation.unwrap_or_default());
+        if cx.execution.checks(kind) {
+            *racing.get_or_insert(Mask::EMPTY) |= lanes;
         }
     }
-
-    pub(crate) fn race_before_atomic(&mut self, tag: Tag, inst: &MemoryInst, runs: &mut [Run]) {
-        let atomic = self.atomic(inst);
-        self.in_flight(tag, inst.bytes, runs, atomic.writes);
-        if let (Some(event), Some(races)) = (self.event(tag, inst.bytes, runs), &mut self.races.0) {
-            races.before_atomic(event, atomic);
-        }
-    }
-
-    /// Takes the runs as `race_before_atomic` left them.
-    pub(crate) fn race_after_atomic(&mut self, tag: Tag, inst: &MemoryInst, runs: &[Run]) {
-        let (atomic, site) = (self.atomic(inst), self.site().0);
-        let (Some(memory), Some(races), [_, ..]) =
-            (self.execution.allocation(tag).race, &mut self.races.0, runs)
-        else {
-            return;
-        };
-        let conflicts =
-            races.after_atomic(Event { memory, site, size: inst.bytes, runs }, atomic).to_vec();
-        if let Some(lanes) = self.report_races(tag, &conflicts) {
-            self.taint_results(lanes);
-        }
-    }
-
-    fn atomic(&self, inst: &MemoryInst) -> Atomic {
-        let [order, scope] =
-            [2, 3].map(|index| self.strand.get(inst.values[index], self.strand.active.first()));
-        let legacy = matches!(inst.memory.action, Action::Atomic { legacy: true, .. });
-        let Fence { scope, acquire, release, .. } =
-            fence(0, order, if legacy { sync::SCOPE_DEVICE.into() } else { scope });
-        Atomic {
-            reads: inst.touch().reads(),
-            writes: inst.touch().writes(),
-            scope,
-            acquire,
-            release,
-            legacy,
-        }
-    }
-
-    pub(crate) fn note_fence(&mut self, step: &Step) {
-        let ([flags, order, scope], active) =
-            (self.operands(step, self.strand.active.first()), self.active());
-        if let Some(races) = &mut self.races.0 {
-            races.fence(active.lanes().map(|lane| lane as u32), fence(flags, order, scope));
-        }
-    }
-
-    pub(crate) fn note_barrier(&mut self, step: &Step, team: Team) {
-        if self.races.0.is_none() {
-            return;
-        }
-        let ([flags, scope, _], active) =
-            (self.operands(step, self.strand.active.first()), self.active());
-        let Fence { spaces, scope, .. } = fence(flags, 0, scope);
-        let present = self
-            .teams(team)
-            .enumerate()
-            .filter(|(_, lanes)| lanes.clone().any(|lane| active.has(lane)));
-        match (&mut self.races.0, team) {
-            (None, _) => {}
-            (Some(races), Team::Group) => {
-                let groups: smallvec::SmallVec<[u32; 8]> =
-                    present.map(|(index, _)| index as u32).collect();
-                races.barrier(&groups, step.site.0, spaces, scope);
-            }
-            (Some(races), Team::SubGroup) => present.for_each(|(_, lanes)| {
-                races.sub_group_barrier(lanes.start as u32..lanes.end as u32, spaces, scope)
-            }),
-        }
-    }
-
-    /// Returns the lanes that race, if any do.
-    #[inline]
-    fn report_races(&mut self, tag: Tag, conflicts: &[Conflict]) -> Option<Mask> {
-        if oclemu_race::has_grown() {
-            self.check_room_for_races();
-        }
-        if conflicts.is_empty() { None } else { self.report_conflicts(tag, conflicts) }
-    }
-
-    /// The shadows are made of small allocations, and one that failed would end the process.
-    #[cold]
-    fn check_room_for_races(&mut self) {
-        /// glibc asks for this much when it extends a thread's heap.
-        const SPARE: usize = 128 << 20;
-        let threads = Execution::threads(&self.execution.options);
-        if !has_room_for(SPARE + 2 * threads * oclemu_race::GROWTH_STEP) {
-            self.execution.races_overflowed.store(true, Relaxed);
-            self.races.0 = None;
-        }
-    }
-
-    #[cold]
-    fn report_conflicts(&mut self, tag: Tag, conflicts: &[Conflict]) -> Option<Mask> {
-        let pair = |conflict: &Conflict| (conflict.earlier.site, conflict.same_value);
-        let mut conflicts = conflicts.to_vec();
-        conflicts.sort_by_key(pair);
-        let mut racing = None;
-        for alike in conflicts.chunk_by(|a, b| pair(a) == pair(b)) {
-            let Conflict { earlier, later, same_value, .. } = alike[0];
-            let kind = if same_value { Kind::SameValueRace } else { Kind::DataRace };
-            let [a, b] = [earlier, later].map(|access| self.execution.line(SiteId(access.site)));
-            let cause = Cause::Lines(a.min(b), a.max(b));
-            let lanes = alike.iter().map(|conflict| conflict.lane as usize).collect();
-            self.report(kind, cause, lanes, |batch, lane| {
-                let own = alike.iter().find(|conflict| conflict.lane as usize == lane);
-                wording::describe(
-                    &batch.execution,
-                    tag,
-                    own.unwrap_or(&alike[0]),
-                    batch.is_copying(),
-                )
-            });
-            let reach = alike.iter().map(|conflict| Reach::of(&self.execution, conflict)).max();
-            self.faults.note_spoiled((kind, cause), tag, reach.unwrap_or_default());
-            if self.execution.checks(kind) {
-                *racing.get_or_insert(Mask::EMPTY) |= lanes;
-            }
-        }
-        racing
-    }
+    racing
 }
 
 fn fence(flags: u64, order: u64, scope: u64) -> Fence {

@@ -4,224 +4,160 @@
 //! an address, or when it lands in global memory as a scalar or as the result of a computation.
 
 mod rules;
-mod shadow;
 
+use oclemu_arith::{Op, Scalar};
 use oclemu_ir::{AddressSpace, AtomicOp};
 use oclemu_lanes::Mask;
-use oclemu_plan::{Register, Step, StepKind};
+use oclemu_plan::{Memory, Register, Step, StepKind};
 
-pub use self::shadow::{Origins, Shadow, Shadows};
-use super::names::Named;
-use super::tally::{Cause, Description};
-use crate::{Batch, Checks, Kind, Note, Object, Tag};
+use super::fault::Usage;
+use super::tally::Cause;
+use super::{Context, Fault};
+use crate::machine::{Machine, Partition, Shadow};
+use crate::{Kind, Tag};
 
-impl Batch {
-    /// Comes before a step that reads or overwrites a shadow. Accesses and collectives see to their own.
-    pub(crate) fn follow_unset(&mut self, step: &Step) {
-        let active = self.active();
-        match step.kind {
-            StepKind::Op(op, ty) | StepKind::Address(op, ty) => self.derive(step, |batch, lane| {
-                let operand = |index| {
-                    step.operands.get(index).map_or((0, Shadow::SET), |&register| {
-                        (batch.get(register, lane), batch.shadow(register, lane))
-                    })
-                };
-                rules::result(op, ty, [0, 1, 2].map(operand))
-            }),
-            StepKind::Move { masked: false } | StepKind::IsInSpace(_) => {
-                self.derive(step, |batch, lane| batch.shadow(step.operands[0], lane))
+/// Comes before a step that may read or overwrite a shadow. Accesses and collectives see to their
+/// own operands.
+#[inline(never)]
+pub fn follow(cx: &mut Context, step: &Step) {
+    let shadows = &mut cx.machine.running.shadows;
+    if !step.operands.iter().any(|&operand| shadows.has(operand)) {
+        return match step.kind {
+            StepKind::Move { masked: true } if shadows.has(step.results[0]) => {
+                let active = cx.machine.running.active.mask();
+                shadows.set_lanes(step.results[0], &active, Shadow::SET)
             }
-            StepKind::Move { masked: true } => {
-                active.lanes().for_each(|lane| {
-                    self.strand.shadows.set(
-                        step.results[0],
-                        lane,
-                        self.shadow(step.operands[0], lane),
-                    )
-                });
-            }
-            StepKind::Branch { .. } => {
-                let lanes = self.check_use(active, &step.operands, "decides a branch");
-                self.faults.mute(lanes);
-            }
-            kind => {
-                match kind {
-                    StepKind::Printf(_) => _ = self.check_use(active, &step.operands, "is printed"),
-                    StepKind::AsyncCopy { .. } | StepKind::WaitEvent => {
-                        let role = "decides an asynchronous copy";
-                        let lanes = self.check_use(active, &step.operands, role);
-                        self.faults.mute(lanes);
-                    }
-                    _ => {}
-                }
-                step.results.iter().for_each(|&result| self.strand.shadows.reset(result));
-            }
-        }
-    }
-
-    fn shadow(&self, register: Register, lane: usize) -> Shadow {
-        self.strand.shadows.get(register, lane)
-    }
-
-    /// Replaces the shadow of the step's result, which may share a register with an operand.
-    fn derive(&mut self, step: &Step, rule: impl Fn(&Self, usize) -> Shadow) {
-        let result = step.results[0];
-        let count = match () {
-            () if !step.operands.iter().any(|&operand| self.strand.shadows.has(operand)) => 0,
-            () if self.execution.code.place(result).is_uniform() => 1,
-            () => usize::MAX,
+            _ => step.results.iter().for_each(|&result| shadows.reset(result)),
         };
-        let lanes = self.strand.active.chunks().iter().flat_map(|chunk| chunk.lanes()).take(count);
-        let is_touched = |&lane: &usize| {
-            step.operands.iter().any(|&operand| self.shadow(operand, lane) != Shadow::SET)
-        };
-        let shadows: Vec<_> =
-            lanes.filter(is_touched).map(|lane| (lane, rule(self, lane))).collect();
-        self.strand.shadows.reset(result);
-        shadows
-            .into_iter()
-            .for_each(|(lane, shadow)| self.strand.shadows.set(result, lane, shadow));
     }
-
-    /// Reports the unset values in these registers. Returns the lanes that have an unset or tainted one.
-    fn check_use(&mut self, lanes: Mask, registers: &[Register], role: &str) -> Mask {
-        let mut doubtful = Mask::EMPTY;
-        if !registers.iter().any(|&register| self.strand.shadows.has(register)) {
-            return doubtful;
+    let active = cx.machine.active();
+    let derived = match step.kind {
+        StepKind::Op(op, ty) | StepKind::Address(op, ty) => derive(cx, step, op, ty, &active),
+        StepKind::Move { .. } | StepKind::IsInSpace(_) => {
+            cx.machine.running.shadows.joined(&step.operands[..1], &active)
         }
-        for lane in lanes.lanes() {
-            let shadow = registers
-                .iter()
-                .fold(Shadow::SET, |shadow, &register| shadow.join(self.shadow(register, lane)));
-            if shadow.is_tainted()
-                || shadow.is_unset() && self.execution.checks(Kind::Uninitialized)
+        kind => {
+            let usage = match kind {
+                StepKind::Branch { .. } => Some(Usage::Branch),
+                StepKind::AsyncCopy { .. } | StepKind::WaitEvent => Some(Usage::AsyncCopy),
+                StepKind::Printf(_) => Some(Usage::Printed),
+                _ => None,
+            };
+            match usage.map(|usage| (usage, check_use(cx, &active, &step.operands, usage))) {
+                None | Some((Usage::Printed, _)) => {}
+                Some((_, lanes)) => cx.faults.mute(lanes),
+            }
+            Partition::new()
+        }
+    };
+    let shadows = &mut cx.machine.running.shadows;
+    if step.kind != (StepKind::Move { masked: true }) {
+        step.results.iter().for_each(|&result| shadows.reset(result));
+    }
+    if let Some(&result) = step.results.first() {
+        shadows.copy_lanes(result, &active, &derived);
+    }
+}
+
+/// The shadows of an operation's result. Lanes are taken singly only where their values matter.
+fn derive(cx: &Context, step: &Step, op: Op, ty: Scalar, active: &Mask) -> Partition {
+    let machine: &Machine = cx.machine;
+    let gather = |all: &mut [Shadow; 3], index: usize, shadow| all[index] = shadow;
+    let mut derived = Partition::new();
+    let mut add = |shadow, lanes: Mask| match derived.iter_mut().find(|(other, _)| *other == shadow)
+    {
+        Some((_, others)) => *others |= lanes,
+        None => derived.push((shadow, lanes)),
+    };
+    for (shadows, mut lanes) in machine.running.shadows.partition(&step.operands, active, gather) {
+        let deciding = rules::deciding_operands(op, ty, shadows);
+        while let Some(lane) = lanes.first() {
+            let values = machine.operands(step, lane);
+            let mut alike = lanes;
+            for index in deciding.clone().filter(|&index| !machine.is_uniform(step.operands[index]))
             {
-                doubtful.insert(lane);
-                self.report_unset(lane, shadow, |_| role.into());
-            }
-        }
-        doubtful
-    }
-
-    /// Returns the lanes whose address is not to be trusted.
-    pub(crate) fn check_address_is_set(&mut self, step: &Step) -> Mask {
-        self.check_use(
-            self.active(),
-            &step.operands[..oclemu_plan::Memory::PATTERN],
-            "decides an address",
-        )
-    }
-
-    pub(crate) fn check_coordinates_are_set(
-        &mut self,
-        lane: usize,
-        coordinates: &[Register],
-    ) -> bool {
-        !self.strand.shadows.any()
-            || self
-                .check_use(Mask::of(lane), coordinates, "decides a position in an image")
-                .is_empty()
-    }
-
-    /// Returns the shadow that the stored value takes along.
-    pub(crate) fn check_stored_value(
-        &mut self,
-        lane: usize,
-        value: Register,
-        target: Tag,
-        is_aggregate: bool,
-    ) -> Shadow {
-        let shadow = self.shadow(value, lane);
-        if self.execution.allocation(target).space != AddressSpace::Global
-            || !shadow.is_unset()
-            || is_aggregate && !shadow.is_computed()
-        {
-            return shadow;
-        }
-        self.report_unset(lane, shadow, |batch| {
-            format!("is stored in {}", Named::of(&batch.execution, target).whole())
-        });
-        if self.execution.checks(Kind::Uninitialized) { Shadow::TAINTED } else { shadow }
-    }
-
-    /// Returns the shadow of what an atomic leaves in memory.
-    pub(crate) fn check_atomic_values(
-        &mut self,
-        lane: usize,
-        operand: Register,
-        target: Tag,
-        op: AtomicOp,
-        old: Shadow,
-    ) -> Shadow {
-        let new = self.check_stored_value(lane, operand, target, false);
-        if !matches!(op, AtomicOp::Update(_) | AtomicOp::CompareExchange) {
-            return new;
-        }
-        if self.execution.allocation(target).space == AddressSpace::Global {
-            self.report_unset(lane, old, |_| "is updated by an atomic operation".into());
-        }
-        new.join(old).computed()
-    }
-
-    fn report_unset(&mut self, lane: usize, shadow: Shadow, role: impl FnOnce(&Self) -> String) {
-        if !shadow.is_unset() {
-            return;
-        }
-        self.report(
-            Kind::Uninitialized,
-            Cause::Origin(shadow.origin()),
-            Mask::of(lane),
-            |batch, _| {
-                let (allocation, named) = (
-                    batch.execution.allocation(shadow.origin()),
-                    Named::of(&batch.execution, shadow.origin()),
-                );
-                let (name, role) = (named.whole(), role(batch));
-                let (source, birth) = match (allocation.object, allocation.space) {
-                    (Object::None, _) => {
-                        ("a work-item that took no part in the exchange".into(), String::new())
-                    }
-                    (Object::Variable(_), _) if !named.has_name() => (
-                        "a function that returned no value".into(),
-                        "the value is born here".into(),
-                    ),
-                    (_, AddressSpace::Global | AddressSpace::Constant) => (
-                        name.clone(),
-                        format!("neither the host nor a kernel has set that part of {name}"),
-                    ),
-                    (_, AddressSpace::Local) => (
-                        name.clone(),
-                        format!(
-                            "local memory starts unset, and nothing had set that part of {name}"
-                        ),
-                    ),
-                    _ => (
-                        name.clone(),
-                        format!("{name} is declared here, and was read before it was set"),
-                    ),
+                // A condition has two values. Other operands may have as many as there are lanes.
+                alike = if op == Op::Select {
+                    let reg = cx.execution.code.reg(step.operands[index]);
+                    machine.running.registers.lanes_equal(reg, values[index], &alike)
+                } else {
+                    Mask::of(lane)
                 };
-                let related = named.declaration.map(|span| Note { span, message: birth });
-                Description {
-                    message: format!("an uninitialised value from {source} {role}"),
-                    related: related.into_iter().collect(),
-                    help: Vec::new(),
-                }
-            },
-        );
-    }
-
-    /// The shadow of a value that comes from a fault.
-    pub(crate) fn taint(&self) -> Shadow {
-        if self.execution.options.checks == Checks::NONE { Shadow::SET } else { Shadow::TAINTED }
-    }
-
-    pub(crate) fn taint_results(&mut self, lanes: Mask) {
-        if self.taint() != Shadow::SET && !lanes.is_empty() {
-            for result in self.step().results.clone() {
-                lanes
-                    .lanes()
-                    .for_each(|lane| self.strand.shadows.set(result, lane, Shadow::TAINTED));
             }
+            add(
+                rules::result(op, ty, std::array::from_fn(|index| (values[index], shadows[index]))),
+                alike,
+            );
+            lanes = lanes - alike;
         }
+    }
+    derived
+}
+
+/// Reports the unset values in these registers. Returns the lanes that have an unset or tainted one.
+fn check_use(cx: &mut Context, lanes: &Mask, registers: &[Register], usage: Usage) -> Mask {
+    let mut doubtful = Mask::EMPTY;
+    for (shadow, lanes) in cx.machine.running.shadows.joined(registers, lanes) {
+        if shadow.is_tainted() || cx.execution.checks(Kind::Uninitialized) {
+            doubtful |= lanes;
+            report(cx, &lanes, shadow, usage);
+        }
+    }
+    doubtful
+}
+
+/// Returns the lanes whose address is not to be trusted.
+pub fn check_address(cx: &mut Context, step: &Step) -> Mask {
+    check_use(cx, &cx.machine.active(), &step.operands[..Memory::PATTERN], Usage::Address)
+}
+
+/// Returns the lanes whose position in an image is not to be trusted.
+pub fn check_coordinates(cx: &mut Context, coordinates: &[Register]) -> Mask {
+    check_use(cx, &cx.machine.active(), coordinates, Usage::ImagePosition)
+}
+
+/// These lanes store a value with this shadow. Returns the shadow that it takes along.
+pub fn check_stored(
+    cx: &mut Context,
+    lanes: &Mask,
+    shadow: Shadow,
+    target: Tag,
+    is_aggregate: bool,
+) -> Shadow {
+    if cx.execution.allocation(target).space != AddressSpace::Global
+        || !shadow.is_unset()
+        || is_aggregate && !shadow.is_computed()
+    {
+        return shadow;
+    }
+    report(cx, lanes, shadow, Usage::StoredIn(target));
+    if cx.execution.checks(Kind::Uninitialized) { Shadow::TAINTED } else { shadow }
+}
+
+/// Returns the shadow of what an atomic leaves in memory.
+pub fn check_atomic(
+    cx: &mut Context,
+    lane: usize,
+    operand: Register,
+    target: Tag,
+    op: AtomicOp,
+    old: Shadow,
+) -> Shadow {
+    let lanes = Mask::of(lane);
+    let new = check_stored(cx, &lanes, cx.machine.shadow(operand, lane), target, false);
+    if !matches!(op, AtomicOp::Update(_) | AtomicOp::CompareExchange) {
+        return new;
+    }
+    if cx.execution.allocation(target).space == AddressSpace::Global {
+        report(cx, &lanes, old, Usage::AtomicUpdate);
+    }
+    new.join(old).computed()
+}
+
+fn report(cx: &mut Context, lanes: &Mask, shadow: Shadow, usage: Usage) {
+    if shadow.is_unset() {
+        let origin = shadow.origin();
+        let key = (Kind::Uninitialized, Cause::Origin(origin));
+        cx.report_at(cx.machine.site(), key, lanes, |_, _| Fault::Unset { origin, usage });
     }
 }

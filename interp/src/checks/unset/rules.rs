@@ -2,7 +2,26 @@
 
 use oclemu_arith::{Op, Scalar};
 
-use super::Shadow;
+use crate::machine::Shadow;
+
+/// The operands whose values can change what `result` gives for these shadows.
+pub fn deciding_operands(
+    op: Op,
+    ty: Scalar,
+    shadows: [Shadow; 3],
+) -> impl Iterator<Item = usize> + Clone {
+    (0..2).filter(move |&index| {
+        let (shadow, all) = (shadows[index], u8::MAX >> (8 - op.operand(ty, index).bytes()));
+        let is_set = shadow.bytes() & all == 0;
+        match op {
+            Op::Select => index == 0 && is_set,
+            Op::And | Op::Or => shadow.bytes() & all != all,
+            Op::Mul => !ty.is_float() && is_set,
+            Op::Shl | Op::Shr => index == 1 && is_set,
+            _ => false,
+        }
+    })
+}
 
 pub fn result(op: Op, ty: Scalar, operands: [(u64, Shadow); 3]) -> Shadow {
     let all = |ty: Scalar| u8::MAX >> (8 - ty.bytes());

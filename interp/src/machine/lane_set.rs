@@ -1,18 +1,19 @@
 //! Lanes that share a register file and take turns by the rule "earliest step first".
 //!
-//! A batch starts as one strand. Lanes that spin are split off with a copy of the registers, so
-//! that the others can run out of turn; they join again at the next barrier.
+//! A batch starts as one set. Lanes that spin are split off with a copy of the registers, so that
+//! the others can run out of turn; they join again at the next barrier.
 
-use oclemu_lanes::{Active, CHUNK, MAX_CHUNKS, Mask, Pattern, Place};
+#![forbid(unsafe_code)]
+
+use oclemu_lanes::{Active, CHUNK, MAX_CHUNKS, Mask};
 use oclemu_plan::{Class, Register};
 
+use super::{RegisterFile, Shadows};
 use crate::Execution;
-use crate::checks::unset::Shadows;
 use crate::code::Code;
-use crate::memory::Arena;
 
 #[derive(Clone)]
-pub struct Strand {
+pub struct LaneSet {
     /// The next step of the active lanes.
     pub pc: u32,
     pub active: Active,
@@ -20,25 +21,22 @@ pub struct Strand {
     waiting: Vec<(u32, Mask)>,
     /// The earliest of those steps, or `u32::MAX`.
     next_waiting: u32,
-    pub registers: Arena,
+    pub registers: RegisterFile,
     pub shadows: Shadows,
-    lanes: usize,
     /// Whether it waits at a barrier, and whether it was found to spin without effect.
     pub is_blocked: bool,
     pub is_stuck: bool,
 }
 
-impl Strand {
+impl LaneSet {
     pub fn new(execution: &Execution) -> Self {
-        let lanes = execution.shape.lanes();
         Self {
             pc: 0,
             active: Active::default(),
             waiting: Vec::new(),
             next_waiting: u32::MAX,
-            registers: Arena::zeroed(execution.code.bytes),
-            shadows: Shadows::new(execution.code.clone(), lanes),
-            lanes,
+            registers: RegisterFile::new(execution.code.bytes, execution.shape.lanes()),
+            shadows: Shadows::new(execution.code.clone()),
             is_blocked: false,
             is_stuck: false,
         }
@@ -46,47 +44,14 @@ impl Strand {
 
     pub fn start(&mut self, pc: u32, lanes: &Mask) {
         self.pc = pc;
-        self.active.set(lanes, self.lanes / CHUNK);
+        self.activate(lanes);
         self.shadows.clear();
         (self.is_blocked, self.is_stuck) = (false, false);
     }
 
     #[inline(always)]
-    pub fn file(&self) -> *mut u8 {
-        self.registers.start()
-    }
-
-    #[inline]
-    pub fn get(&self, place: Place, lane: usize) -> u64 {
-        let (address, bytes) = self.address(place, lane);
-        // SAFETY: `address` checks the lane, and places come from the code that sized the file.
-        unsafe { crate::memory::read_bits(address, bytes) }
-    }
-
-    #[inline]
-    pub fn set(&mut self, place: Place, lane: usize, bits: u64) {
-        let (address, bytes) = self.address(place, lane);
-        // SAFETY: as in `get`.
-        unsafe { crate::memory::write_bits(address, bytes, bits) }
-    }
-
-    #[inline(always)]
-    fn address(&self, place: Place, lane: usize) -> (*mut u8, u32) {
-        assert!(lane < self.lanes);
-        let (lane, bytes) =
-            if place.is_uniform() { (0, 8) } else { (lane, if place.is_wide() { 8 } else { 4 }) };
-        (self.file().wrapping_add(place.offset() + lane * bytes as usize), bytes)
-    }
-
-    #[inline(always)]
-    pub fn pattern(&self, place: Place) -> *mut Pattern {
-        self.file().wrapping_add(place.offset()).cast()
-    }
-
-    /// Makes accesses work the pattern out afresh.
-    pub fn void_pattern(&mut self, place: Place) {
-        // SAFETY: the place is a pattern in the file.
-        unsafe { (*self.pattern(place)).valid = false }
+    fn activate(&mut self, lanes: &Mask) {
+        self.active.set(lanes, self.registers.lanes() / CHUNK);
     }
 
     /// Sends the active lanes ahead to `target`. Returns the step that runs next.
@@ -132,7 +97,7 @@ impl Strand {
             return None;
         };
         self.pc = *pc;
-        self.active.set(lanes, self.lanes / CHUNK);
+        self.active.set(lanes, self.registers.lanes() / CHUNK);
         self.waiting.truncate(self.waiting.len() - 1);
         self.next_waiting = self.waiting.last().map_or(u32::MAX, |&(pc, _)| pc);
         Some(self.pc)
@@ -141,6 +106,10 @@ impl Strand {
     #[inline(always)]
     pub fn next_waiting(&self) -> u32 {
         self.next_waiting
+    }
+
+    pub fn is_at_same_step(&self, other: &Self) -> bool {
+        self.pc == other.pc
     }
 
     pub fn has_waiting(&self) -> bool {
@@ -154,23 +123,23 @@ impl Strand {
 
     /// Makes these the active lanes, and the only ones until `take_back`. Returns the waiting ones.
     pub fn set_aside(&mut self, lanes: &Mask) -> Vec<(u32, Mask)> {
-        self.active.set(lanes, self.lanes / CHUNK);
+        self.activate(lanes);
         self.next_waiting = u32::MAX;
         std::mem::take(&mut self.waiting)
     }
 
-    /// Renames its lanes, and adds those that were set aside. Returns the next step.
-    pub fn take_back(&mut self, aside: Vec<(u32, Mask)>, rename: impl Fn(Mask) -> Mask) -> u32 {
+    /// Renames its lanes, and adds those that were set aside.
+    pub fn take_back(&mut self, aside: Vec<(u32, Mask)>, rename: impl Fn(Mask) -> Mask) {
         let own: Vec<_> = self.positions().collect();
         self.waiting = aside;
         for (pc, lanes) in own {
             let index = self.waiting_at(pc);
             self.waiting[index].1 |= rename(lanes);
         }
-        self.resume().unwrap_or(self.pc)
+        self.resume();
     }
 
-    /// Takes the active lanes out as a strand of their own. The earliest waiting ones take over.
+    /// Takes the active lanes out as a set of their own. The earliest waiting ones take over.
     pub fn split_off(&mut self) -> Self {
         let split = Self { waiting: Vec::new(), next_waiting: u32::MAX, ..self.clone() };
         self.resume();
@@ -178,51 +147,51 @@ impl Strand {
         split
     }
 
-    /// Takes the other active lanes out, as a strand that waits at this step.
+    /// Takes the other active lanes out, as a set that waits at this step.
     pub fn block_all_but(&mut self, going: &Mask) -> Self {
         let mut blocked = Self { waiting: Vec::new(), next_waiting: u32::MAX, ..self.clone() };
-        blocked.active.set(&(self.active.mask() - *going), self.lanes / CHUNK);
+        blocked.activate(&(self.active.mask() - *going));
         (blocked.is_blocked, blocked.is_stuck) = (true, false);
-        self.active.set(going, self.lanes / CHUNK);
+        self.activate(going);
         blocked
     }
 
-    /// Takes over the active lanes of a strand that is at the same step.
+    /// Takes over the active lanes of a set that is at the same step.
     pub fn absorb(&mut self, other: &mut Self, code: &Code) {
         let lanes = other.active.mask();
-        for (index, (&class, &place)) in code.plan.registers.iter().zip(&code.places).enumerate() {
+        for (index, (&class, &reg)) in code.plan.registers.iter().zip(&code.regs).enumerate() {
             match class {
                 Class::Uniform => {}
-                Class::Pattern => self.void_pattern(place),
+                Class::Pattern => self.registers.void_pattern(reg),
                 Class::Narrow | Class::Wide => {
                     let register = Register::new(index);
                     for lane in lanes.lanes() {
-                        self.set(place, lane, other.get(place, lane));
-                        self.shadows.set(register, lane, other.shadows.get(register, lane));
+                        self.registers.set(reg, lane, other.registers.get(reg, lane));
                     }
+                    self.shadows.copy_lanes(register, &lanes, other.shadows.of(register));
                 }
             }
         }
-        self.active.set(&(self.active.mask() | lanes), self.lanes / CHUNK);
+        self.activate(&(self.active.mask() | lanes));
         other.resume();
         (other.is_blocked, other.is_stuck) = (false, false);
     }
 
     /// Whether the same lanes are at the same step, with the same values.
     pub fn repeats(&self, earlier: &Self, code: &Code) -> bool {
-        let same = |place: Place, lane| self.get(place, lane) == earlier.get(place, lane);
-        let mut registers = code.plan.registers.iter().zip(&code.places);
-        self.pc == earlier.pc
+        let same = |reg, lane| self.registers.get(reg, lane) == earlier.registers.get(reg, lane);
+        let mut registers = code.plan.registers.iter().zip(&code.regs);
+        self.is_at_same_step(earlier)
             && self.active.chunks() == earlier.active.chunks()
-            && registers.all(|(class, &place)| match class {
+            && registers.all(|(class, &reg)| match class {
                 Class::Pattern => true,
-                Class::Uniform => same(place, 0),
+                Class::Uniform => same(reg, 0),
                 Class::Narrow | Class::Wide => self
                     .active
                     .chunks()
                     .iter()
                     .flat_map(|chunk| chunk.lanes())
-                    .all(|lane| same(place, lane)),
+                    .all(|lane| same(reg, lane)),
             })
     }
 }

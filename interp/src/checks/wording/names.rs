@@ -5,7 +5,7 @@ use oclemu_ir::{Type, TypeId};
 use oclemu_source::Span;
 
 use crate::words::counted;
-use crate::{Execution, Object, SharedAllocation, Tag};
+use crate::{Execution, FaultyAccess, MemoryFault, Object, SharedAllocation, Tag};
 
 /// An allocation as the source knows it.
 pub struct Named {
@@ -16,12 +16,14 @@ pub struct Named {
     /// The type and size of an element, for an array or a buffer.
     element: Option<(TypeId, u64)>,
     size: u64,
+    object: Object,
 }
 
 impl Named {
     pub fn of(execution: &Execution, tag: Tag) -> Self {
         let (module, allocation) = (execution.module(), execution.allocation(tag));
-        let (name, ty, span) = match allocation.object {
+        let object = allocation.object;
+        let (name, ty, span) = match object {
             Object::None => {
                 let whole = "no object".into();
                 return Self {
@@ -30,12 +32,20 @@ impl Named {
                     declaration: None,
                     element: None,
                     size: 0,
+                    object,
                 };
             }
             Object::Shared(index) => {
                 let SharedAllocation { address, size, .. } = execution.options.shared[index];
                 let whole = format!("the shared allocation at {address:#x}");
-                return Self { whole, name: String::new(), declaration: None, element: None, size };
+                return Self {
+                    whole,
+                    name: String::new(),
+                    declaration: None,
+                    element: None,
+                    size,
+                    object,
+                };
             }
             Object::Global(id) => {
                 let global = execution.launch.kernel.global(id);
@@ -61,7 +71,14 @@ impl Named {
             .map(|element| (element, module.types.size(element)))
             .filter(|&(_, size)| size > 0);
         let whole = if name.is_empty() { "a temporary value".into() } else { format!("`{name}`") };
-        Self { whole, name: name.clone(), declaration: Some(span), element, size: allocation.size }
+        Self {
+            whole,
+            name: name.clone(),
+            declaration: Some(span),
+            element,
+            size: allocation.size,
+            object,
+        }
     }
 
     pub fn has_name(&self) -> bool {
@@ -71,6 +88,32 @@ impl Named {
     /// Such as `` `in` ``.
     pub fn whole(&self) -> String {
         self.whole.clone()
+    }
+
+    /// For a second mention in one sentence.
+    pub fn again(&self) -> &str {
+        if matches!(self.object, Object::Shared(_)) { "it" } else { &self.whole }
+    }
+
+    pub fn fault(
+        &self,
+        offset: i64,
+        size: Option<u32>,
+        accesses: Vec<FaultyAccess>,
+    ) -> Option<MemoryFault> {
+        let parameter = match self.object {
+            Object::None => return None,
+            Object::Argument(index) => Some(index),
+            _ => None,
+        };
+        Some(MemoryFault {
+            object: self.name.clone(),
+            parameter,
+            object_size: self.size,
+            offset,
+            size,
+            accesses,
+        })
     }
 
     /// What holds the byte at `offset`, such as `` `tile[3][15]` ``.

@@ -6,52 +6,37 @@ use oclemu_ir::AddressSpace;
 use oclemu_plan::SiteId;
 use oclemu_race::{Access, Conflict, Kind};
 
-use crate::checks::names::Named;
-use crate::checks::tally::Description;
+use super::Description;
+use super::names::Named;
+use crate::checks::race::{Separation, is_one_place};
 use crate::words::work_item;
-use crate::{Allocation, Execution, Note, Tag};
+use crate::{Allocation, Execution, FaultyAccess, Note, Tag, Touch, WorkItem};
 
-/// How far apart the work-items of a race are.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
-    #[default]
-    NoRace,
-    /// They are in one warp of this width, whose lockstep would order the accesses.
-    Lockstep(u32),
-    Group,
-    Launch,
+/// What to add to a finding whose races reach no further than this.
+pub fn lockstep_help(separation: Separation) -> Option<String> {
+    let Separation::Lockstep(width) = separation else { return None };
+    Some(format!(
+        "This may work where warps of {width} work-items run in lockstep, but OpenCL does not \
+         promise that, even for `volatile` memory."
+    ))
 }
 
-impl Reach {
-    pub fn of(execution: &Execution, conflict: &Conflict) -> Self {
-        let Conflict { earlier, later, .. } = conflict;
-        let needs_only_order = conflict.barrier.is_none()
-            && !is_one_place(execution, conflict)
-            && earlier.kind.is_atomic() == later.kind.is_atomic();
-        match earlier.item.local ^ later.item.local {
-            _ if earlier.item.group != later.item.group => Self::Launch,
-            0..32 if needs_only_order => Self::Lockstep(32),
-            32..64 if needs_only_order => Self::Lockstep(64),
-            _ => Self::Group,
-        }
-    }
-
-    /// What to add to a finding whose races reach no further.
-    pub fn help(self) -> Option<String> {
-        let Self::Lockstep(width) = self else { return None };
-        Some(format!(
-            "This may work where warps of {width} work-items run in lockstep, but OpenCL does not \
-             promise that, even for `volatile` memory."
-        ))
+fn facts(execution: &Execution, access: Access) -> FaultyAccess {
+    let item = WorkItem { group: access.item.group, local: access.item.local as usize };
+    let touch = match access.kind {
+        Kind::Read => Touch::Read,
+        Kind::Write => Touch::Write,
+        kind => Touch::Atomic { reads: true, writes: kind.writes() },
+    };
+    FaultyAccess {
+        span: span(execution, access),
+        work_item: execution.launch.range.global_id(item),
+        touch,
     }
 }
 
 fn span(execution: &Execution, access: Access) -> oclemu_source::Span {
     execution.span(SiteId(access.site))
-}
-
-fn is_one_place(execution: &Execution, conflict: &Conflict) -> bool {
-    span(execution, conflict.earlier) == span(execution, conflict.later)
 }
 
 fn verb(access: Access) -> &'static str {
@@ -79,9 +64,9 @@ pub fn describe(
 ) -> Description {
     let (&Conflict { earlier, later, .. }, allocation) = (conflict, execution.allocation(tag));
     let start = allocation.storage().map_or(0, |(_, start)| start);
-    let part = Named::of(execution, tag).part(execution, conflict.offset as i64 - start as i64);
-    let other =
-        work_item(execution.shape.work_item(earlier.item.group, earlier.item.local as usize));
+    let (named, offset) = (Named::of(execution, tag), conflict.offset as i64 - start as i64);
+    let accesses = [later, earlier].map(|access| facts(execution, access));
+    let (part, other) = (named.part(execution, offset), work_item(accesses[1].work_item));
     let also = if verb(earlier) == verb(later) { "also " } else { "" };
     let value = if conflict.same_value { " with the same value" } else { "" };
     let (reason, mut help) = diagnose(execution, allocation, conflict, is_copy);
@@ -97,7 +82,7 @@ pub fn describe(
     }));
     let message =
         format!("{} {part}, which {other} {also}{}{value}{reason}", verb(later), verb(earlier));
-    Description { message, related, help }
+    Description { message, related, help, memory: named.fault(offset, None, accesses.into()) }
 }
 
 /// The end of the title, and the remedies.

@@ -1,0 +1,111 @@
+//! Lets the race detector compare and write the values of a store, while it holds their bytes.
+
+use std::ops::Range;
+
+use oclemu_lanes::Copies;
+use oclemu_race::{Run, Store};
+
+use super::{Allocation, MemoryView, write_bits};
+use crate::code::MemoryInst;
+use crate::machine::RegisterFile;
+
+#[derive(Clone, Copy)]
+pub(crate) enum StoredValues<'a> {
+    Registers(&'a MemoryInst),
+    /// For a single lane.
+    Bytes(&'a [u8]),
+}
+
+/// Offsets count from the start of the storage, or else of the local allocation.
+pub(crate) struct PendingStore<'a> {
+    registers: &'a RegisterFile,
+    values: StoredValues<'a>,
+    start: *mut u8,
+    size: u64,
+    copies: Copies,
+}
+
+impl MemoryView {
+    /// The allocation must not be private.
+    pub fn pending_store<'a>(
+        &'a self,
+        allocation: &'a Allocation,
+        registers: &'a RegisterFile,
+        values: StoredValues<'a>,
+    ) -> PendingStore<'a> {
+        let (start, copies) = self.bytes_of(allocation);
+        assert!(matches!(copies, Copies::Chunks(_)));
+        let (start, size) = match allocation.storage() {
+            Some((storage, _)) => (storage.as_ptr(), storage.len() as u64),
+            None => (start, allocation.size),
+        };
+        PendingStore { registers, values, start, size, copies }
+    }
+}
+
+impl PendingStore<'_> {
+    /// Panics unless `count` bytes from there are in bounds.
+    #[inline(always)]
+    fn address(&self, lane: u32, offset: u64, count: u64) -> *mut u8 {
+        assert!(offset <= self.size && count <= self.size - offset);
+        // SAFETY: the table of copies is the execution's.
+        self.start.wrapping_add(unsafe { self.copies.position(lane as usize, offset as usize) })
+    }
+}
+
+impl Store for PendingStore<'_> {
+    fn changes(&self, lane: u32, offset: u64, mut bytes: Range<u64>) -> bool {
+        bytes.any(|at| {
+            let index = (at - offset) as usize;
+            let new = match self.values {
+                StoredValues::Bytes(bytes) => bytes[index],
+                StoredValues::Registers(inst) => {
+                    let size = inst.size as usize;
+                    self.registers.get(inst.values[index / size], lane as usize).to_le_bytes()
+                        [index % size]
+                }
+            };
+            // SAFETY: `address` checks the bounds.
+            unsafe { self.address(lane, at, 1).read() != new }
+        })
+    }
+
+    fn write(&mut self, run: Run) {
+        let inst = match self.values {
+            StoredValues::Registers(inst) => inst,
+            StoredValues::Bytes(bytes) => {
+                let start = self.address(run.lane, run.offset, bytes.len() as u64);
+                // SAFETY: `address` has checked the bounds.
+                return unsafe { start.copy_from(bytes.as_ptr(), bytes.len()) };
+            }
+        };
+        let (size, stride, count) = (inst.size as usize, run.stride as usize, run.count as usize);
+        let start = self.address(
+            run.lane,
+            run.offset,
+            ((count - 1) * stride) as u64 + u64::from(inst.bytes),
+        );
+        for (index, &value) in inst.values.iter().enumerate() {
+            let (from, from_stride) = self.registers.run(value, run.lane as usize, count);
+            // SAFETY: `address` and `run` have checked both sides, and a lane holds a whole value.
+            unsafe {
+                let to = start.add(index * size);
+                let copy = |size| {
+                    for lane in 0..count {
+                        let bits = super::read_bits(from.add(lane * from_stride), size);
+                        write_bits(to.add(lane * stride), size, bits);
+                    }
+                };
+                match size {
+                    _ if (stride, from_stride) == (size, size) => {
+                        to.copy_from_nonoverlapping(from, count * size)
+                    }
+                    1 => copy(1),
+                    2 => copy(2),
+                    4 => copy(4),
+                    _ => copy(8),
+                }
+            }
+        }
+    }
+}
