@@ -4,13 +4,11 @@
 
 use std::sync::Arc;
 
-use oclemu_preprocess::{
-    BuildOptions, Files, INCLUDE_WARNING, Input, Preprocessed, Record, Recorder, Source,
-};
-use oclemu_source::{Diagnostic, Interner, Severity, SourceMap, Span};
+use oclemu_preprocess::{BuildOptions, Files, Input, Preprocessed, Record, Recorder, Source};
+use oclemu_source::{Diagnostic, Interner, SourceMap, Span};
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Checker, Dialect, is_library_type};
+use crate::check::{Checker, Dialect, Levels, OPTION_WARNING, is_library_type, review_hazards};
 use crate::program::Unit;
 use crate::typed::{Tables, deeper};
 use crate::{Program, ProgramKind, link, predefined};
@@ -73,11 +71,10 @@ impl<T> Build<T> {
 impl Build {
     /// Builds a program again. The warnings of its units, which have been seen, are left out.
     pub(crate) fn repeat(recipe: Recipe) -> Self {
-        let mut compiler = Compiler::new();
+        let mut compiler = Compiler { is_repeat: true, ..Compiler::new() };
         for unit in &recipe.units {
             compiler.add_unit(&unit.source, &unit.options, &mut unit.files.clone());
         }
-        compiler.diagnostics.retain(Diagnostic::is_error);
         compiler.link(recipe)
     }
 }
@@ -158,6 +155,10 @@ struct Compiler {
     units: Vec<Unit>,
     diagnostics: Vec<Diagnostic>,
     include_tree: String,
+    /// Those of the unit that is being read.
+    levels: Levels,
+    /// The units have been built before, perhaps by a release with fewer warnings.
+    is_repeat: bool,
 }
 
 impl Compiler {
@@ -169,21 +170,11 @@ impl Compiler {
         !self.diagnostics.iter().any(Diagnostic::is_error)
     }
 
-    /// Keeps diagnostics as `-w` and `-Werror` ask. Other compilers have no warnings about the
-    /// search path, so those never fail a build.
-    fn report(&mut self, diagnostics: Vec<Diagnostic>, options: &BuildOptions) {
-        for mut diagnostic in diagnostics {
-            if diagnostic.severity == Severity::Warning && options.no_warnings {
-                continue;
-            }
-            let is_promoted =
-                options.warnings_are_errors && diagnostic.code != Some(INCLUDE_WARNING);
-            if diagnostic.severity == Severity::Warning && is_promoted {
-                diagnostic.severity = Severity::Error;
-                diagnostic.notes.push("-Werror makes this warning an error".into());
-            }
-            self.diagnostics.push(diagnostic);
-        }
+    /// Keeps diagnostics as the unit's options and pragmas ask.
+    fn report(&mut self, mut diagnostics: Vec<Diagnostic>) {
+        diagnostics.retain(|diagnostic| diagnostic.is_error() || !self.is_repeat);
+        let kept = diagnostics.into_iter().filter_map(|it| self.levels.apply(it, &self.sources));
+        self.diagnostics.extend(kept);
     }
 
     fn preprocess(
@@ -196,7 +187,11 @@ impl Compiler {
         let mut unit =
             deeper(|| oclemu_preprocess::preprocess(input, &mut self.sources, &mut self.names));
         self.include_tree += &unit.include_tree(&self.sources);
-        self.report(std::mem::take(&mut unit.diagnostics), options);
+        let warn = |fault| Diagnostic::warning(Span::NONE, fault).with_code(OPTION_WARNING);
+        let mut diagnostics: Vec<_> = options.faults_in_compiling().into_iter().map(warn).collect();
+        self.levels = Levels::new(options, &unit.tokens, &self.names, &mut diagnostics);
+        diagnostics.append(&mut unit.diagnostics);
+        self.report(diagnostics);
         unit
     }
 
@@ -210,13 +205,18 @@ impl Compiler {
             oclemu_syntax::parse(&unit, &self.sources, &mut self.names, &is_type)
         }) {
             Ok(ast) => ast,
-            Err(errors) => return self.report(errors, options),
+            Err(errors) => return self.report(errors),
         };
         drop(unit.tokens);
         let dialect = Dialect::new(options, &ast, &self.names);
-        let checker = Checker::new(&ast, &self.names, &mut self.tables, dialect, self.units.len());
-        let (declared, diagnostics) = deeper(|| checker.check_unit());
-        self.report(diagnostics, options);
+        let index = self.units.len();
+        let checker = Checker::new(&ast, &self.names, &mut self.tables, dialect, index);
+        let (declared, mut diagnostics) = deeper(|| checker.check_unit(&self.sources));
+        if !self.is_repeat && !options.no_warnings && !diagnostics.iter().any(Diagnostic::is_error)
+        {
+            diagnostics.extend(review_hazards(&self.tables, &self.names, index, options));
+        }
+        self.report(diagnostics);
         self.units.push(Unit { dialect, declared, macros: unit.macros });
     }
 
@@ -228,7 +228,7 @@ impl Compiler {
             self.diagnostics.extend(link::link(&mut self.tables, &self.names, recipe.kind));
         }
         let is_sound = self.is_sound();
-        let Self { sources, names, tables, units, diagnostics, include_tree } = self;
+        let Self { sources, names, tables, units, diagnostics, include_tree, .. } = self;
         let sources = Arc::new(sources);
         let output = is_sound.then(|| Program::new(recipe, sources.clone(), names, tables, units));
         Build { output, diagnostics, sources, include_tree }

@@ -140,6 +140,11 @@ impl Walk<'_> {
             return Err(error.with_note(format!("the calls go {}", cycle.join(" -> "))).into());
         }
 
+        if let Some(span) = self.tables[function].body.as_ref().and_then(|body| body.assembly) {
+            let error = Diagnostic::error(span, "inline assembly is not supported");
+            return Err(error.with_code(oclemu_syntax::UNSUPPORTED).into());
+        }
+
         self.path.push(function);
         let mut height = 1;
         for &(callee, call) in self.tables[function].body.iter().flat_map(|body| &body.calls) {

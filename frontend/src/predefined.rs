@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use oclemu_builtins::Version;
+use oclemu_builtins::{Builtin, Version};
 use oclemu_preprocess::{BuildOptions, Predefined};
 
-use crate::check::{SPECIAL_FORMS, attribute_names};
+use crate::check::{SPECIAL_FORMS, attribute_names, is_warning_name};
 
 const VERSIONS: [Version; 5] = [100, 110, 120, 200, 300];
 
@@ -44,14 +44,35 @@ pub(crate) fn version(options: &BuildOptions) -> Version {
     options.language_version.unwrap_or(120)
 }
 
+/// What C11 added, and clang offers in every version of C.
+const C_EXTENSIONS: &[&str] =
+    &["c_alignas", "c_alignof", "c_generic_selections", "c_static_assert"];
+const CLANG_FEATURES: &[&str] =
+    &["attribute_ext_vector_type", "attribute_overloadable", "nullability"];
+
+/// Answers `__has_builtin` and its like.
+fn has_feature(test: &str, name: &str) -> bool {
+    match test {
+        "__has_attribute" => attribute_names().any(|known| known == name),
+        "__has_builtin" => {
+            SPECIAL_FORMS.contains(&name)
+                || (name.starts_with("__") && Builtin::find(name).is_some())
+        }
+        "__has_extension" => C_EXTENSIONS.contains(&name) || CLANG_FEATURES.contains(&name),
+        "__has_feature" => CLANG_FEATURES.contains(&name),
+        "__has_warning" => name.trim_matches('"').strip_prefix("-W").is_some_and(is_warning_name),
+        "__is_identifier" => !oclemu_syntax::is_keyword(name),
+        _ => false,
+    }
+}
+
 pub(crate) fn macros(options: &BuildOptions) -> [Arc<Predefined>; 2] {
     static SHARED: [OnceLock<Arc<Predefined>>; VERSIONS.len()] = [const { OnceLock::new() }; _];
     let version = version(options);
     let slot = VERSIONS.iter().rposition(|&known| known <= version).unwrap_or(0);
     let shared = SHARED[slot].get_or_init(|| {
         let macros = LANGUAGE.iter().copied().chain(oclemu_builtins::macros(VERSIONS[slot]));
-        let macros = macros.collect::<Predefined>().answering("__has_attribute", attribute_names());
-        Arc::new(macros.answering("__has_builtin", SPECIAL_FORMS.iter().copied()))
+        Arc::new(macros.collect::<Predefined>().answering(has_feature))
     });
 
     let mut chosen = vec![

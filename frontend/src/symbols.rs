@@ -35,6 +35,7 @@ pub(crate) fn declare(
             is_static: false,
             is_inline: false,
             is_overloadable: false,
+            traits: Default::default(),
             previous_overload: None,
             kernel: kernels.remove(&id).cloned(),
             body: Some(Arc::new(body(function, code.variables(id), names))),

@@ -13,7 +13,7 @@ use oclemu_ir::{
 use oclemu_preprocess::Symbol;
 use oclemu_source::Span;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 oclemu_ir::handles!(ExprId, FunctionRef, Label);
 
@@ -41,6 +41,8 @@ pub(crate) struct Tables {
 pub(crate) struct RecordIndex {
     /// How deep structs, unions and arrays lie in it.
     pub depth: usize,
+    /// That of a member, however deep it lies.
+    pub alias: Option<Alias>,
     /// For each name, the index and place of its member, or of the anonymous one that holds it.
     pub members: FxHashMap<Symbol, (usize, Span)>,
 }
@@ -94,11 +96,20 @@ pub(crate) struct Qualified {
     pub space: Option<AddressSpace>,
     /// The alignment that an attribute of a typedef set.
     pub align: Option<u32>,
+    pub alias: Option<Alias>,
+}
+
+/// A spelling of `long` or `ulong` that is another type to a driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Alias {
+    LongLong,
+    /// `size_t` or one of its relatives.
+    DeviceSize,
 }
 
 impl From<TypeId> for Qualified {
     fn from(ty: TypeId) -> Self {
-        Self { ty, qualifiers: Qualifiers::default(), space: None, align: None }
+        Self { ty, qualifiers: Qualifiers::default(), space: None, align: None, alias: None }
     }
 }
 
@@ -144,11 +155,41 @@ pub(crate) struct Function {
     pub is_static: bool,
     pub is_inline: bool,
     pub is_overloadable: bool,
+    pub traits: Traits,
     pub previous_overload: Option<FunctionRef>,
     pub kernel: Option<KernelInfo>,
     pub body: Option<Arc<Body>>,
     /// The function that has the body: this one, or after linking one in another unit.
     pub definition: Option<FunctionRef>,
+}
+
+/// What the declarations of a function say that only warnings depend on.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Traits {
+    /// Whether a declaration is `extern`, or is not `inline`.
+    pub has_external_definition: bool,
+    pub is_always_inlined: bool,
+    pub is_never_inlined: bool,
+    pub is_deprecated: bool,
+    pub is_unavailable: bool,
+    pub is_pure: bool,
+    pub must_be_used: bool,
+    pub never_returns: bool,
+}
+
+impl Traits {
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            has_external_definition: self.has_external_definition || other.has_external_definition,
+            is_always_inlined: self.is_always_inlined || other.is_always_inlined,
+            is_never_inlined: self.is_never_inlined || other.is_never_inlined,
+            is_deprecated: self.is_deprecated || other.is_deprecated,
+            is_unavailable: self.is_unavailable || other.is_unavailable,
+            is_pure: self.is_pure || other.is_pure,
+            must_be_used: self.must_be_used || other.must_be_used,
+            never_returns: self.never_returns || other.never_returns,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -164,6 +205,19 @@ pub(crate) struct Body {
     pub span: Span,
     /// The closing brace.
     pub close: Span,
+    /// The first inline assembly, which is an error only if a kernel reaches the function.
+    pub assembly: Option<Span>,
+}
+
+impl Body {
+    /// With those in statement expressions.
+    pub fn all_statements(&self) -> impl Iterator<Item = &Stmt> {
+        let nested = self.exprs.iter().flat_map(|expr| match &expr.kind {
+            ExprKind::Statements(stmts, _) => stmts.as_slice(),
+            _ => &[],
+        });
+        self.stmts.iter().chain(nested)
+    }
 }
 
 impl Index<ExprId> for Body {
@@ -197,6 +251,21 @@ pub(crate) enum Stmt {
     Return(Option<ExprId>, Span),
 }
 
+impl Stmt {
+    pub fn operands(&self) -> Operands {
+        match *self {
+            Self::Evaluate(value)
+            | Self::Branch { condition: value, .. }
+            | Self::Switch { value, .. }
+            | Self::Return(Some(value), _) => smallvec![value],
+            Self::Initialize(_, ref initializer) => initializer.operands(),
+            _ => Operands::new(),
+        }
+    }
+}
+
+pub(crate) type Operands = SmallVec<[ExprId; 4]>;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Case {
     pub first: i128,
@@ -211,6 +280,16 @@ pub(crate) struct Initializer {
     pub zero_first: bool,
     /// Each with its offset, in the order of evaluation. A range repeats one expression.
     pub values: Vec<(u64, ExprId)>,
+}
+
+impl Initializer {
+    /// A range counts once.
+    fn operands(&self) -> Operands {
+        let mut values: Operands = self.values.iter().map(|&(_, value)| value).collect();
+        values.sort_unstable();
+        values.dedup();
+        values
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -292,6 +371,38 @@ pub(crate) enum ExprKind {
     Call(FunctionRef, Vec<ExprId>),
     Builtin(Box<BuiltinCall>),
     Statements(Vec<Stmt>, Option<ExprId>),
+}
+
+impl ExprKind {
+    /// Each was made before this one. The statements of a statement expression are not among them.
+    pub fn operands(&self) -> Operands {
+        match *self {
+            Self::Variable(_) | Self::Global(_) | Self::Const(_) | Self::Statements(..) => {
+                Operands::new()
+            }
+            Self::Deref(only)
+            | Self::Field { base: only, .. }
+            | Self::LanesOfPlace(only, _)
+            | Self::Load(only)
+            | Self::AddressOf(only)
+            | Self::Retype(only)
+            | Self::LanesOfValue(only, _)
+            | Self::Update { value: only, .. }
+            | Self::Current(only) => smallvec![only],
+            Self::Element { base: first, index: second, .. }
+            | Self::Offset { pointer: first, index: second, .. }
+            | Self::Logical { left: first, right: second, .. }
+            | Self::Comma(first, second)
+            | Self::Assign { place: first, value: second } => smallvec![first, second],
+            Self::Conditional { condition, then, otherwise } => {
+                smallvec![condition, then, otherwise]
+            }
+            Self::Temporary(_, ref initializer) => initializer.operands(),
+            Self::Op { ref operands, .. } => operands[..].into(),
+            Self::Vector(ref list) | Self::Call(_, ref list) => list[..].into(),
+            Self::Builtin(ref builtin) => builtin.arguments[..].into(),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -28,6 +28,24 @@ impl Call {
         self.form.is_pure
     }
 
+    /// Whether many drivers lack it, so that a program may well have a function of the same name.
+    pub fn is_extension(&self) -> bool {
+        self.form.is_extension
+    }
+
+    pub fn is_barrier(&self) -> bool {
+        self.form.name.ends_with("barrier")
+    }
+
+    /// Whether it is an atomic function of OpenCL C 1.2, which has no order of its own.
+    pub fn is_legacy_atomic(&self) -> bool {
+        self.form.name.starts_with("atom{")
+    }
+
+    pub fn is_variadic(&self) -> bool {
+        self.form.is_variadic
+    }
+
     /// Emits the call, given the values of each converted argument. It may add blocks and
     /// temporary variables.
     pub fn lower(&self, builder: &mut Builder, types: &Types, arguments: &[&[Value]]) -> Values {
@@ -84,6 +102,20 @@ impl Emitter<'_> {
     pub fn op_with(&mut self, op: Op, ty: Scalar, value: Value, bits: u64) -> Value {
         let constant = self.builder.constant(ty, bits);
         self.builder.op(op, ty, &[value, constant])
+    }
+
+    /// The element of type `to` with this index in a wider integer, extended to `ty`.
+    pub fn unpack(&mut self, word: Value, ty: Scalar, index: u64, to: Scalar) -> Value {
+        let moved = self.op_with(Op::Shr, ty, word, index * u64::from(8 * to.bytes()));
+        let element = self.cast(moved, ty, to);
+        self.cast(element, to, ty)
+    }
+
+    /// Joins values of type `ty` that each fit `bits` bits, the first one lowest.
+    pub fn pack(&mut self, parts: &[Value], ty: Scalar, bits: u64) -> Value {
+        let place = |(index, &part)| self.op_with(Op::Shl, ty, part, index * bits);
+        let placed: Values = (0..).zip(parts).map(place).collect();
+        self.fold(Op::Or, ty, &placed)
     }
 
     /// Combines one or more values from the left.

@@ -31,6 +31,7 @@ pub struct Form {
     pub optional: usize,
     pub is_variadic: bool,
     pub is_pure: bool,
+    pub is_extension: bool,
     pub body: Body,
     bounds: Bounds,
 }
@@ -68,6 +69,7 @@ impl Form {
             optional: 0,
             is_variadic: false,
             is_pure: true,
+            is_extension: false,
             body: Body::Effect(|_, _| {}),
             bounds: Bounds { half: 0, float: 0, double: 0, per_element: 0, absolute_log2: None },
         }
@@ -92,6 +94,10 @@ impl Form {
 
     pub const fn since(self, since: Version) -> Self {
         Self { since, ..self }
+    }
+
+    pub const fn extension(self) -> Self {
+        Self { is_extension: true, ..self }
     }
 
     pub const fn optional(self, optional: usize) -> Self {

@@ -4,16 +4,31 @@ use oclemu_ir::{Scalar, Type, sync};
 
 use crate::Version;
 
-/// The language extensions that work. Each is also a macro; those of sub-groups from version 200.
+/// The language extensions that work. Each is also a macro, in the versions that can use it.
 pub const EXTENSIONS: &[&str] = &[
+    "cl_amd_media_ops",
+    "cl_amd_media_ops2",
+    "cl_arm_integer_dot_product_accumulate_int16",
+    "cl_arm_integer_dot_product_accumulate_int8",
+    "cl_arm_integer_dot_product_accumulate_saturate_int8",
+    "cl_arm_integer_dot_product_int8",
+    "cl_ext_float_atomics",
+    "cl_intel_required_subgroup_size",
+    "cl_intel_subgroup_local_block_io",
+    "cl_intel_subgroups",
+    "cl_intel_subgroups_char",
+    "cl_intel_subgroups_long",
+    "cl_intel_subgroups_short",
     "cl_khr_3d_image_writes",
     "cl_khr_byte_addressable_store",
+    "cl_khr_extended_bit_ops",
     "cl_khr_fp16",
     "cl_khr_fp64",
     "cl_khr_global_int32_base_atomics",
     "cl_khr_global_int32_extended_atomics",
     "cl_khr_int64_base_atomics",
     "cl_khr_int64_extended_atomics",
+    "cl_khr_integer_dot_product",
     "cl_khr_local_int32_base_atomics",
     "cl_khr_local_int32_extended_atomics",
     "cl_khr_subgroup_ballot",
@@ -25,7 +40,12 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_khr_subgroup_shuffle",
     "cl_khr_subgroup_shuffle_relative",
     "cl_khr_subgroups",
+    "cl_khr_work_group_uniform_arithmetic",
 ];
+
+/// Those that build on the atomics and collectives of OpenCL C 2.0.
+const EXTENSIONS_OF_200: &[&str] =
+    &["cl_ext_float_atomics", "cl_khr_work_group_uniform_arithmetic"];
 
 /// The optional features of OpenCL C 3.0 that work. Each is also a macro from version 200.
 pub const FEATURES: &[&str] = &[
@@ -34,10 +54,20 @@ pub const FEATURES: &[&str] = &[
     "__opencl_c_atomic_order_seq_cst",
     "__opencl_c_atomic_scope_all_devices",
     "__opencl_c_atomic_scope_device",
+    "__opencl_c_ext_fp32_global_atomic_add",
+    "__opencl_c_ext_fp32_global_atomic_min_max",
+    "__opencl_c_ext_fp32_local_atomic_add",
+    "__opencl_c_ext_fp32_local_atomic_min_max",
+    "__opencl_c_ext_fp64_global_atomic_add",
+    "__opencl_c_ext_fp64_global_atomic_min_max",
+    "__opencl_c_ext_fp64_local_atomic_add",
+    "__opencl_c_ext_fp64_local_atomic_min_max",
     "__opencl_c_fp64",
     "__opencl_c_generic_address_space",
     "__opencl_c_images",
     "__opencl_c_int64",
+    "__opencl_c_integer_dot_product_input_4x8bit",
+    "__opencl_c_integer_dot_product_input_4x8bit_packed",
     "__opencl_c_program_scope_global_variables",
     "__opencl_c_read_write_images",
     "__opencl_c_subgroups",
@@ -73,7 +103,8 @@ const TYPEDEFS: &[(&str, Version, Type)] = &[
 /// The library's macros as name and replacement; a name may end in a parameter list.
 pub fn macros(version: Version) -> impl Iterator<Item = (&'static str, &'static str)> {
     let is_new = version >= 200;
-    let extensions = EXTENSIONS.iter().filter(move |name| is_new || !name.contains("subgroup"));
+    let extensions =
+        EXTENSIONS.iter().filter(move |name| is_new || !EXTENSIONS_OF_200.contains(name));
     let flags = extensions.chain(if is_new { FEATURES } else { &[] }).map(|&name| (name, "1"));
     let newer = if is_new { MACROS_OF_200 } else { &[] };
     let common = MACROS.lines().filter_map(|line| line.split_once(' '));
@@ -143,7 +174,15 @@ pub fn missing_feature(name: &str) -> Option<&'static str> {
         | "get_image_num_samples" => "multisampled images",
         "get_image_num_mip_levels" => "mipmapped images",
         "asm" => "inline assembly",
-        _ if name.starts_with("intel_sub_group_") => "Intel's sub-group extensions",
+        "async_work_group_copy_2D2D" | "async_work_group_copy_3D3D" => {
+            "cl_khr_extended_async_copies"
+        }
+        "async_work_group_copy_fence" => "cl_khr_async_work_group_copy_fence",
+        "__builtin_alloca" => "a stack that can grow",
+        _ if name.starts_with("clock_read_") || name == "__builtin_readcyclecounter" => "a clock",
+        _ if name.starts_with("intel_sub_group_") => "an extension of Intel's that oclemu lacks",
+        _ if name.starts_with("__builtin_amdgcn_") => "the instructions of an AMD GPU",
+        _ if name.starts_with("__nvvm_") => "the instructions of an NVIDIA GPU",
         _ => return None,
     })
 }

@@ -3,6 +3,8 @@
 //! Each function is declared once, in `table`, as a few generic forms. A call is matched against
 //! the forms of its name alone, so that no list of all overloads is ever made.
 
+#![forbid(unsafe_code)]
+
 mod emit;
 mod form;
 mod header;

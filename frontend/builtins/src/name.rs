@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::Version;
 use crate::form::{Form, NUMBERS};
-use crate::table::{FAMILIES, is_c_math};
+use crate::table::{FAMILIES, c_math};
 
 /// The overloads of one name.
 #[derive(Clone, Copy, Debug)]
@@ -72,16 +72,21 @@ impl Builtin {
 
     fn find_c(name: &str) -> Option<Self> {
         let name = name.strip_prefix("__builtin_")?;
-        let (name, ty) = match name.strip_suffix('f') {
-            Some(stem) if is_c_math(stem) => (stem, Scalar::F32),
-            _ => (Some(name).filter(|name| is_c_math(name))?, Scalar::F64),
-        };
+        let suffixes = [("f", Scalar::F32), ("f16", Scalar::F16), ("", Scalar::F64)];
+        let (name, ty) = suffixes
+            .into_iter()
+            .find_map(|(suffix, ty)| Some((c_math(name.strip_suffix(suffix)?)?, ty)))?;
         Some(Self { c_type: Some(ty), ..Self::find_plain(name)? })
     }
 
     /// The first version that has this name.
     pub fn since(self) -> Version {
         self.forms.iter().map(|form| form.since).min().unwrap_or_default()
+    }
+
+    /// Whether only extensions have this name.
+    pub fn is_extension(self) -> bool {
+        self.forms.iter().all(|form| form.is_extension)
     }
 
     pub(crate) fn spelling(self) -> Spelling {

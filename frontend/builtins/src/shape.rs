@@ -28,6 +28,8 @@ pub enum Shape {
     Color,
     /// Any value of the size of `Named`.
     Bits,
+    /// An integer of any type, which is not converted.
+    AnyInteger,
     /// The mask of a shuffle, which has a width of its own, and the result.
     Mask,
     Shuffled,
@@ -89,9 +91,8 @@ impl Shape {
             Self::Atomic => return Some(Type::Atomic(ty)),
             Self::Sampler => return Some(Type::Sampler),
             Self::Event => return Some(Type::Event),
-            Self::Bits | Self::Pointer(..) | Self::FirstPointer(_) | Self::Image(..) => {
-                return None;
-            }
+            Self::Bits | Self::AnyInteger | Self::Image(..) => return None,
+            Self::Pointer(..) | Self::FirstPointer(_) => return None,
             Self::Gen => (ty, width),
             Self::Element => (ty, 1),
             Self::Of(scalar) => (scalar, width),
@@ -153,6 +154,8 @@ impl Shape {
                 let size = element * u64::from(instance.width.next_power_of_two());
                 (types.size(argument.ty) == size).then_some(Rank::Exact)
             }
+            (Self::AnyInteger, Type::Enum(_)) => Some(Rank::Exact),
+            (Self::AnyInteger, Type::Scalar(scalar)) => (!scalar.is_float()).then_some(Rank::Exact),
             (_, Type::Enum(_)) => {
                 let rank = rank_value(without_enum(types, argument.ty), self.plain(instance)?)?;
                 Some(rank.max(Rank::Promotion))
@@ -194,6 +197,7 @@ impl Shape {
             Self::Mask => "ugentypem".into(),
             Self::Shuffled => "gentypem".into(),
             Self::Bits => "any type of the same size".into(),
+            Self::AnyInteger => "any integer".into(),
             Self::FirstPointer(space) => format!("{} T *", space.map_or("any", AddressSpace::name)),
             Self::Pointer(shape, spaces, qualifiers) => {
                 let named = spaces.iter().filter(|&&space| space != AddressSpace::Generic);

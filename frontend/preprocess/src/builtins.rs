@@ -16,6 +16,14 @@ impl Preprocessor<'_> {
                 let file = self.presumed_file();
                 self.string(&file, span)
             }
+            Builtin::FileName => {
+                let file = self.presumed_file();
+                self.string(file.rsplit(['/', '\\']).next().unwrap_or_default(), span)
+            }
+            Builtin::BaseFile => {
+                let file = self.sources.file(self.readers.first()?.file).name.clone();
+                self.string(&file, span)
+            }
             Builtin::Line => {
                 let line = self.presumed_line(span);
                 self.number(line, span)
@@ -44,6 +52,14 @@ impl Preprocessor<'_> {
 
     /// Reads the operand of `defined`, and gives 1 or 0.
     pub fn defined_operator(&mut self, operator: Token) -> Token {
+        let chain = self.sources.macro_chain(operator.span);
+        let innermost = chain.first().and_then(|step| self.names.get(step.name));
+        // Clang tolerates it in a macro with parameters, which is hard to write otherwise.
+        let definition = innermost.and_then(|name| self.macros.get(name, self.names));
+        if definition.is_some_and(|definition| definition.parameters.is_none()) {
+            let message = "a macro expands to `defined`, which compilers treat differently";
+            self.warn("expansion-to-defined", operator.span, message);
+        }
         let parenthesized = self.next_is(Punct::LeftParen) && self.next_unexpanded().is_some();
         let name = self.next_unexpanded().filter(|name| name.kind == TokenKind::Identifier);
         let closed =

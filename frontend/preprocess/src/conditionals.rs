@@ -46,6 +46,8 @@ impl Preprocessor<'_> {
         }
         if name == "else" {
             self.warn_of_extra_tokens(directive, 0);
+        } else if name != "elif" {
+            self.warn("c2x-extensions", directive.span, format!("`#{name}` belongs to C23"));
         }
         true
     }
@@ -66,13 +68,21 @@ impl Preprocessor<'_> {
             let start = self.next_line_start(opening);
             let reader = self.readers.last_mut().expect("a directive has just been read");
             let rest = &reader.lexed.tokens[reader.next..];
-            reader.next += end_of_branch(rest, self.names).unwrap_or(rest.len());
+            let length = end_of_branch(rest, self.names).unwrap_or(rest.len());
+            let misspelt = misspelt_elif(&rest[..length], self.names).map(|name| Span {
+                start: reader.base + name.span.start,
+                end: reader.base + name.span.end,
+            });
+            reader.next += length;
             let line = reader.take_line();
             let Some(directive) = Directive::new(&line) else { return };
             let text = self.sources.file(reader.file);
             let end = reader.base + text.start_of_line_at(directive.span.start - reader.base);
             let start = reader.base + start;
             self.sources.exclude(Excluded { text: Span { start, end }, directive: opening });
+            if let Some(span) = misspelt {
+                self.warn("unknown-directives", span, "unknown directive; did you mean `#elif`?");
+            }
             if self.spelling(&directive.name) == "endif" {
                 return self.close_conditional(directive);
             }
@@ -98,6 +108,14 @@ fn end_of_branch(tokens: &[Token], names: &Interner) -> Option<usize> {
         }
         false
     })
+}
+
+/// Skipped lines may hold anything, but one that was meant to end the skipping hides code.
+fn misspelt_elif(tokens: &[Token], names: &Interner) -> Option<Token> {
+    let is_misspelt = |pair: &&[Token]| {
+        starts_directive(&pair[0]) && matches!(pair[1].spelling(names), "elsif" | "elseif")
+    };
+    tokens.windows(2).find(is_misspelt).map(|pair| pair[1])
 }
 
 /// The macro whose definition makes a whole file empty, if it has the form of an include guard.

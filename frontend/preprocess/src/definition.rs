@@ -43,6 +43,8 @@ pub(crate) enum PieceKind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Builtin {
     File,
+    FileName,
+    BaseFile,
     Line,
     Counter,
     IncludeLevel,
@@ -56,17 +58,20 @@ impl Builtin {
     pub fn named(name: &str) -> Option<Self> {
         Some(match name {
             "__FILE__" => Self::File,
+            "__FILE_NAME__" => Self::FileName,
+            "__BASE_FILE__" => Self::BaseFile,
             "__LINE__" => Self::Line,
             "__COUNTER__" => Self::Counter,
             "__INCLUDE_LEVEL__" => Self::IncludeLevel,
             // C99 6.10.8 allows a fixed date, which lets a saved program be rebuilt exactly.
             "__DATE__" => Self::Fixed("Jan  1 1970"),
             "__TIME__" => Self::Fixed("00:00:00"),
+            "__TIMESTAMP__" => Self::Fixed("Thu Jan  1 00:00:00 1970"),
             "_Pragma" => Self::Pragma,
             "__has_include" => Self::HasInclude { next: false },
             "__has_include_next" => Self::HasInclude { next: true },
             "__has_attribute" | "__has_builtin" | "__has_c_attribute" | "__has_extension"
-            | "__has_feature" | "__has_warning" => Self::HasFeature,
+            | "__has_feature" | "__has_warning" | "__is_identifier" => Self::HasFeature,
             _ => return None,
         })
     }

@@ -1,4 +1,4 @@
-//! Carries out a directive: `#define`, `#undef`, `#pragma` and `#error` here, the rest elsewhere.
+//! Carries out a directive: `#define`, `#undef` and `#error` here, the rest elsewhere.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use oclemu_source::{Diagnostic, Severity, Span};
 use crate::definition::Macro;
 use crate::preprocessor::Preprocessor;
 use crate::token::spell;
-use crate::{Token, TokenKind, literal};
+use crate::{OPTIONS_FILE, Punct, Token, TokenKind};
 
 /// A line that starts with `#` and a name.
 #[derive(Clone, Copy)]
@@ -34,6 +34,7 @@ impl Preprocessor<'_> {
             "define" => self.define(directive),
             "undef" => {
                 let name = self.sole_macro_name(directive)?;
+                self.review_change_of_builtin(name);
                 self.macros.set(name.symbol, None, span);
             }
             "if" | "ifdef" | "ifndef" => self.open_conditional(directive),
@@ -73,7 +74,7 @@ impl Preprocessor<'_> {
         if let Some(extra) = directive.operands.get(used) {
             let message =
                 format!("`#{}` ignores these extra tokens", self.spelling(&directive.name));
-            self.report(Diagnostic::warning(extra.span.to(directive.span), message));
+            self.warn("extra-tokens", extra.span.to(directive.span), message);
         }
     }
 
@@ -83,48 +84,50 @@ impl Preprocessor<'_> {
             Ok(definition) => definition,
             Err(error) => return self.report(*error),
         };
-        // Drivers differ in what they predefine, and how, so only the user's own macros are compared.
-        let earlier = self.macros.get(name.symbol, self.names);
-        let changed = earlier.filter(|old| old.span != Span::NONE && !old.is_same_as(&definition));
-        if let Some(earlier) = changed.map(|earlier| earlier.span) {
-            let message = format!("the macro `{}` is redefined", self.spelling(&name));
-            let warning = Diagnostic::warning(name.span, message);
-            self.report(warning.with_related(earlier, "the earlier definition"));
-        }
+        self.review_definition(&definition, directive.operands);
         self.macros.set(name.symbol, Some(Arc::new(definition)), directive.span);
+    }
+
+    /// `tokens` start with the macro's name.
+    fn review_definition(&mut self, definition: &Macro, tokens: &[Token]) {
+        let name = tokens[0];
+        if tokens.get(1).is_some_and(|next| !next.space_before && !next.is(Punct::LeftParen)) {
+            self.warn("c99-extensions", tokens[1].span, "a space must follow the name of a macro");
+        }
+        let is_unclosed = |token: &&Token| {
+            token.kind == TokenKind::Stray && self.spelling(token).starts_with(['\'', '"'])
+        };
+        if let Some(token) = tokens.iter().find(is_unclosed) {
+            self.warn("invalid-pp-token", token.span, "this quote is never closed");
+        }
+        self.review_change_of_builtin(name);
+
+        let earlier = self.macros.get(name.symbol, self.names);
+        let changed = earlier.filter(|old| old.builtin.is_none() && !old.is_same_as(definition));
+        let Some(earlier) = changed.map(|earlier| earlier.span) else { return };
+        let message = format!("the macro `{}` is redefined", self.spelling(&name));
+        let (warning, file) = (Diagnostic::warning(name.span, message), self.reader().file);
+        if earlier != Span::NONE {
+            let warning = warning.with_related(earlier, "the earlier definition");
+            self.report(warning.with_code("macro-redefined"));
+        } else if self.sources.file(file).name != OPTIONS_FILE {
+            let warning = warning.with_help("OpenCL C defines it; put this under `#ifndef`");
+            self.report(warning.with_code("library-macro-redefined"));
+        }
+    }
+
+    fn review_change_of_builtin(&mut self, name: Token) {
+        if self.macros.get(name.symbol, self.names).is_some_and(|it| it.builtin.is_some()) {
+            let message = format!("`{}` is a built-in macro", self.spelling(&name));
+            self.warn("builtin-macro-redefined", name.span, message);
+        }
     }
 
     fn user_message(&mut self, severity: Severity, directive: Directive) {
         let words = spell(directive.operands, self.names);
         let message = format!("#{} {words}", self.spelling(&directive.name));
-        self.report(Diagnostic::new(severity, directive.span, message.trim_end()));
-    }
-
-    /// Carries out a pragma of the preprocessor's own, or makes a token of any other.
-    pub fn pragma(&mut self, words: &[Token], span: Span) -> Option<Token> {
-        let operand = words.iter().find(|word| word.kind == TokenKind::String);
-        let operand = operand.and_then(|word| literal::string(self.spelling(word)).ok());
-        let operand = operand.map(|bytes| self.names.intern(&String::from_utf8_lossy(&bytes)));
-        match (self.spelling(words.first()?), operand) {
-            ("once", _) => {
-                let file = self.reader().file;
-                self.search.read_once.insert(file);
-            }
-            ("push_macro", Some(name)) => {
-                let definition = self.macros.get(name, self.names).cloned();
-                self.pushed_macros.entry(name).or_default().push(definition);
-            }
-            ("pop_macro", Some(name)) => {
-                let definition = self.pushed_macros.get_mut(&name)?.pop()?;
-                self.macros.set(name, definition, span);
-            }
-            (name, _) => {
-                // As in clang, a macro may give `pack` its size.
-                let words = if name == "pack" { &self.expand_all(words) } else { words };
-                let symbol = self.names.intern(&spell(words, self.names));
-                return Some(Token::new(TokenKind::Pragma, symbol, span));
-            }
-        }
-        None
+        let code = (severity == Severity::Warning).then_some("#warnings");
+        let diagnostic = Diagnostic::new(severity, directive.span, message.trim_end());
+        self.report(Diagnostic { code, ..diagnostic });
     }
 }

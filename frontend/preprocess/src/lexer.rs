@@ -1,7 +1,7 @@
 //! Translation phases 1 to 3: trigraphs, line splices, comments and tokens.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 use logos::{Lexer, Logos};
 use oclemu_source::Span;
@@ -72,11 +72,52 @@ pub(crate) struct Lexed {
     pub has_control: bool,
     /// The macro of its include guard, once that has been looked for.
     pub guard: OnceCell<Option<Symbol>>,
+    /// Taken when they are reported, so that a header gives them once.
+    pub oddities: RefCell<Vec<Oddity>>,
+}
+
+/// A place in the text that earns a warning, unless `#if` leaves it out.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Oddity {
+    pub offset: u32,
+    pub code: &'static str,
+    pub message: &'static str,
+}
+
+const MAX_ODDITIES: usize = 20;
+
+impl Lexed {
+    fn note(&mut self, offset: usize, code: &'static str, message: &'static str) {
+        let oddities = self.oddities.get_mut();
+        if oddities.len() < MAX_ODDITIES {
+            oddities.push(Oddity { offset: offset as u32, code, message });
+        }
+    }
+
+    /// Whether an offset lies in a comment. Between tokens, only a comment has a slash.
+    fn is_in_comment(&self, text: &str, offset: u32) -> bool {
+        let passed = self.tokens.partition_point(|token| token.span.start <= offset);
+        let from = self.tokens[..passed].last().map_or(0, |token| token.span.end);
+        text.get(from as usize..offset as usize).is_some_and(|between| between.contains('/'))
+    }
 }
 
 pub(crate) fn lex(text: &str, names: &mut Interner) -> Lexed {
     let (spliced, gaps) = splice(text);
     let mut lexed = lex_spliced(&spliced, names);
+    for gap in gaps.iter().filter(|gap| gap.kind != GapKind::Splice).take(MAX_ODDITIES) {
+        let offset = gap.at.saturating_sub(1);
+        match gap.kind {
+            _ if lexed.is_in_comment(&spliced, offset) => {}
+            GapKind::Trigraph => {
+                lexed.note(offset as usize, "trigraphs", "this trigraph becomes one character");
+            }
+            _ => {
+                let message = "spaces follow the backslash that continues this line";
+                lexed.note(offset as usize, "backslash-newline-escape", message);
+            }
+        }
+    }
     if !gaps.is_empty() {
         let original = |offset: u32| {
             let passed = gaps.partition_point(|gap| gap.at <= offset);
@@ -86,6 +127,7 @@ pub(crate) fn lex(text: &str, names: &mut Interner) -> Lexed {
             *span = Span { start: original(span.start), end: original(span.end - 1) + 1 };
         }
         lexed.open_comment = lexed.open_comment.map(original);
+        lexed.oddities.get_mut().iter_mut().for_each(|it| it.offset = original(it.offset));
     }
     lexed
 }
@@ -119,7 +161,14 @@ fn lex_spliced(text: &str, names: &mut Interner) -> Lexed {
             Ok(Lexeme::Char) => Some(TokenKind::Char),
             Ok(Lexeme::String) => Some(TokenKind::String),
             Ok(Lexeme::Punct(punct)) => Some(TokenKind::Punct(punct)),
-            Ok(Lexeme::Space | Lexeme::Comment(true)) => None,
+            Ok(Lexeme::Space) => None,
+            Ok(Lexeme::Comment(true)) => {
+                let comment = lexer.slice();
+                if let Some(at) = comment[2..comment.len() - 2].find("/*") {
+                    lexed.note(lexer.span().start + 2 + at, "comment", "`/*` within a comment");
+                }
+                None
+            }
             Ok(Lexeme::Comment(false)) => {
                 lexed.open_comment = Some(lexer.span().start as u32);
                 None
@@ -159,6 +208,14 @@ fn lex_spliced(text: &str, names: &mut Interner) -> Lexed {
 struct Gap {
     at: u32,
     removed: u32,
+    kind: GapKind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum GapKind {
+    Splice,
+    SpliceAfterSpaces,
+    Trigraph,
 }
 
 /// Replaces trigraphs, and joins each line that ends in a backslash to the next.
@@ -181,7 +238,12 @@ fn splice(text: &str) -> (Cow<'_, str>, Vec<Gap>) {
         spliced += &text[copied..at];
         spliced.extend(replacement);
         copied = resume;
-        gaps.push(Gap { at: spliced.len() as u32, removed: (copied - spliced.len()) as u32 });
+        let kind = match replacement {
+            Some(_) => GapKind::Trigraph,
+            None if resume > after + 1 => GapKind::SpliceAfterSpaces,
+            None => GapKind::Splice,
+        };
+        gaps.push(Gap { at: spliced.len() as u32, removed: (copied - spliced.len()) as u32, kind });
     }
     (if gaps.is_empty() { text.into() } else { (spliced + &text[copied..]).into() }, gaps)
 }

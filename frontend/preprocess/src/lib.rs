@@ -3,6 +3,8 @@
 //! [`preprocess`] turns a [`Source`] into tokens. It reads headers through [`Files`], records every
 //! position in a [`SourceMap`], and returns its errors beside whatever it could make of the text.
 
+#![forbid(unsafe_code)]
+
 mod builtins;
 mod condition;
 mod conditionals;
@@ -18,15 +20,18 @@ pub mod literal;
 mod macros;
 mod options;
 mod output;
+mod pragmas;
 mod preprocessor;
 mod source;
 mod substitute;
 mod token;
+mod words;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use oclemu_source::{Diagnostic, Location, SourceFile, SourceMap, Span};
+use rustc_hash::FxHashMap;
 
 pub use files::{Disk, Files, MemoryFiles, Record, Recorder, WithHeaders};
 pub use include_record::{Folder, FolderKind, Include};
@@ -34,12 +39,16 @@ pub use includes::INCLUDE_WARNING;
 pub use macros::{MacroDefinition, Macros, Predefined};
 pub use oclemu_source::{Interner, Symbol};
 pub use options::{BuildOptions, MacroOption, OptionsError};
+pub use pragmas::REFUSED_BY_DRIVERS;
 pub use source::{Origin, Source};
 pub use token::{Punct, Token, TokenKind};
 
 use includes::{Search, folder_of};
 use macros::MacroTable;
 use preprocessor::{Preprocessor, Reader};
+
+/// The name of the text that `-D`, `-U` and `-include` make.
+const OPTIONS_FILE: &str = "<build options>";
 
 /// What to preprocess.
 pub struct Input<'a> {
@@ -59,6 +68,8 @@ pub struct Preprocessed {
     /// Every `#include` that was carried out, in order.
     pub includes: Vec<Include>,
     pub macros: Macros,
+    /// The expanded operand of each `#pragma unroll`, by where the pragma starts.
+    pub unroll_counts: FxHashMap<u32, Vec<Token>>,
     /// Errors and warnings. `-w` and `-Werror` are not yet applied to them.
     pub diagnostics: Vec<Diagnostic>,
     /// The text could not be read to its end, so parsing the tokens would only add false errors.
@@ -76,7 +87,7 @@ pub fn preprocess(input: Input, sources: &mut SourceMap, names: &mut Interner) -
     // The options are read first, so they take the earlier positions and the top of the stack.
     let command_line =
         Some(options.directives()).filter(|text| !text.is_empty()).and_then(|text| {
-            let file = preprocessor.sources.add_file(SourceFile::new("<build options>", text));
+            let file = preprocessor.sources.add_file(SourceFile::new(OPTIONS_FILE, text));
             preprocessor.open(file, PathBuf::new(), None)
         });
     let main = open_main(&mut preprocessor, source);

@@ -61,6 +61,23 @@ pub fn string(text: &str) -> Result<Vec<u8>, String> {
     Ok(units(between_quotes(text, '"'), false)?.into_iter().map(|unit| unit as u8).collect())
 }
 
+/// How many bytes a character constant that is not wide holds.
+pub fn character_count(text: &str) -> usize {
+    units(between_quotes(text, '\''), !text.starts_with('\'')).map_or(0, |units| units.len())
+}
+
+/// The first character after a backslash that starts no escape sequence.
+pub fn unknown_escape(text: &str) -> Option<char> {
+    let mut characters = text.chars();
+    loop {
+        characters.find(|&it| it == '\\')?;
+        let escaped = characters.next()?;
+        if !"01234567xuUabeEfnrtv\\'\"?({[%".contains(escaped) {
+            return Some(escaped);
+        }
+    }
+}
+
 fn between_quotes(text: &str, quote: char) -> &str {
     text.split_once(quote).and_then(|(_, rest)| rest.strip_suffix(quote)).unwrap_or_default()
 }
@@ -107,7 +124,7 @@ fn escape(text: &str) -> Result<(Piece, &str), String> {
         }
         'a' => '\x07',
         'b' => '\x08',
-        'e' => '\x1b',
+        'e' | 'E' => '\x1b',
         'f' => '\x0c',
         'n' => '\n',
         'r' => '\r',

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use oclemu_source::{InclusionId, SourceMap, Span};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::definition::{Builtin, Macro};
 use crate::lexer::lex;
@@ -15,7 +15,7 @@ use crate::{Interner, Symbol};
 pub struct Predefined {
     /// By name, what would follow `#define`.
     definitions: FxHashMap<String, String>,
-    features: FxHashSet<(String, String)>,
+    has_feature: Option<fn(&str, &str) -> bool>,
 }
 
 /// From pairs such as `("M_PI_F", "3.14159274f")` and `("MAX(a, b)", "…")`.
@@ -31,10 +31,9 @@ impl<N: AsRef<str>, B: AsRef<str>> FromIterator<(N, B)> for Predefined {
 }
 
 impl Predefined {
-    /// Makes a test such as `__has_builtin` or `__has_attribute` true for these names.
-    pub fn answering<'a>(mut self, test: &str, names: impl IntoIterator<Item = &'a str>) -> Self {
-        self.features.extend(names.into_iter().map(|name| (test.to_owned(), name.to_owned())));
-        self
+    /// Has a function answer the tests such as `__has_builtin`, given the test and its operand.
+    pub fn answering(self, has_feature: fn(&str, &str) -> bool) -> Self {
+        Self { has_feature: Some(has_feature), ..self }
     }
 }
 
@@ -159,8 +158,8 @@ impl MacroTable {
 
     pub fn has_feature(&self, test: &str, name: &str) -> bool {
         let plain = name.strip_prefix("__").and_then(|name| name.strip_suffix("__"));
-        let feature = (test.to_owned(), plain.unwrap_or(name).to_owned());
-        self.history.predefined.iter().any(|set| set.features.contains(&feature))
+        let mut answers = self.history.predefined.iter().filter_map(|set| set.has_feature);
+        answers.any(|has_feature| has_feature(test, plain.unwrap_or(name)))
     }
 
     fn slot(&mut self, name: Symbol) -> &mut Slot {

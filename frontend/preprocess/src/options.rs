@@ -35,7 +35,7 @@ pub struct BuildOptions {
     pub create_library: bool,
     /// `-enable-link-options`, for linking.
     pub enable_link_options: bool,
-    /// Options of other compilers that are accepted and change nothing, such as `-cl-nv-verbose`.
+    /// Options that change no result, such as `-cl-nv-verbose` and `-Wno-comment`.
     pub ignored: Vec<String>,
 }
 
@@ -79,6 +79,28 @@ const IGNORED_PREFIXES: &[&str] = &[
     "-spir-std=",
     "-ze-",
 ];
+/// The options with `-f` and `-m` that drivers built on clang take, by how they start.
+const CLANG_PREFIXES: &[&str] = &[
+    "-fbin-",
+    "-fdenormal-",
+    "-fdiagnostics-",
+    "-ferror-limit",
+    "-ffast-math",
+    "-ffp-",
+    "-finline",
+    "-fno-",
+    "-fstrict-",
+    "-funroll-",
+    "-fuse-native",
+    "-fwrapv",
+    "-march=",
+    "-mcode-object-",
+    "-mcpu=",
+    "-mcumode",
+    "-mllvm",
+    "-mno-",
+    "-mwavefrontsize",
+];
 const IGNORED: &[&str] = &[
     "-cl-strict-aliasing",
     "-cl-no-subgroup-ifp",
@@ -90,7 +112,7 @@ const IGNORED: &[&str] = &[
 ];
 
 impl BuildOptions {
-    /// Parses options as a host program gives them, with a shell's quoting.
+    /// Parses options as a host program gives them.
     pub fn parse(text: &str) -> Result<Self, OptionsError> {
         let mut options = Self::default();
         options.extend(text)?;
@@ -99,7 +121,7 @@ impl BuildOptions {
 
     /// Adds further options to these.
     pub fn extend(&mut self, text: &str) -> Result<(), OptionsError> {
-        let mut words = shlex::split(text).ok_or(OptionsError::UnclosedQuote)?.into_iter();
+        let mut words = crate::words::split(text)?.into_iter();
         while let Some(word) = words.next() {
             self.apply(&word, &mut words)?;
         }
@@ -109,6 +131,45 @@ impl BuildOptions {
         self.no_signed_zeros |= self.unsafe_math_optimizations;
         self.mad_enable |= self.unsafe_math_optimizations;
         Ok(())
+    }
+
+    /// What drivers would refuse among options that are given to compile or build a source.
+    pub fn faults_in_compiling(&self) -> Vec<String> {
+        let for_linking = [
+            (self.create_library, "-create-library"),
+            (self.enable_link_options, "-enable-link-options"),
+        ];
+        let misplaced = given(&for_linking)
+            .map(|option| format!("`{option}` is an option of clLinkProgram, and is ignored here"));
+        let unknown = self.ignored.iter().filter(|option| {
+            matches!(option.get(..2), Some("-f" | "-m"))
+                && !CLANG_PREFIXES.iter().any(|prefix| option.starts_with(prefix))
+        });
+        let unknown = unknown.map(|option| {
+            let standard = format!("-cl{option}");
+            match Self::default().flag(&standard) {
+                Some(_) => format!("`{option}` is ignored; did you mean `{standard}`?"),
+                None => format!("`{option}` is no option of OpenCL, and is ignored"),
+            }
+        });
+        misplaced.chain(unknown).collect()
+    }
+
+    /// What drivers would refuse among options that are given to `clLinkProgram`.
+    pub fn faults_in_linking(&self) -> Vec<String> {
+        let for_compiling = [
+            (!self.macros.is_empty(), "-D"),
+            (!self.include_dirs.is_empty(), "-I"),
+            (self.language_version.is_some(), "-cl-std"),
+            (self.opt_disable, "-cl-opt-disable"),
+            (self.single_precision_constant, "-cl-single-precision-constant"),
+            (self.uniform_work_group_size, "-cl-uniform-work-group-size"),
+        ];
+        let misplaced = given(&for_compiling)
+            .map(|option| format!("`{option}` is an option for compiling, so linking ignores it"));
+        let lacks_library = (self.enable_link_options && !self.create_library)
+            .then(|| "`-enable-link-options` needs `-create-library`".to_owned());
+        misplaced.chain(lacks_library).collect()
     }
 
     /// The `-D`, `-U` and `-include` options as lines of source.
@@ -148,6 +209,8 @@ impl BuildOptions {
             self.include_dirs.push(value(joined)?.into());
         } else if let Some(version) = word.strip_prefix("-cl-std=") {
             self.language_version = Some(language_version(version)?);
+        } else if word == "-Wno-error" {
+            self.warnings_are_errors = false;
         } else if word == "-include" {
             self.forced_includes.push(value("")?);
         } else if word == "-s" {
@@ -185,6 +248,10 @@ impl BuildOptions {
             _ => return None,
         })
     }
+}
+
+fn given<'a>(options: &'a [(bool, &str)]) -> impl Iterator<Item = &'a str> {
+    options.iter().filter_map(|&(is_given, name)| is_given.then_some(name))
 }
 
 fn language_version(name: &str) -> Result<u32, OptionsError> {

@@ -14,7 +14,7 @@ use crate::conditionals::Conditional;
 use crate::definition::Macro;
 use crate::expand::Rescan;
 use crate::includes::Search;
-use crate::lexer::{Lexed, lex};
+use crate::lexer::{Lexed, Oddity, lex};
 use crate::lines::Presumed;
 use crate::macros::MacroTable;
 use crate::{Folder, Interner, Preprocessed, Punct, Symbol, Token};
@@ -25,6 +25,7 @@ pub(crate) const MAX_TOKENS: usize = 20_000_000;
 const BYTES_PER_TOKEN: usize = 32;
 /// How deep macro arguments, and the operators of `#if`, may nest.
 const MAX_NESTING: usize = 1024;
+/// Of errors, and of each kind of warning.
 const MAX_DIAGNOSTICS: usize = 100;
 
 /// A file that is being read.
@@ -167,6 +168,13 @@ impl<'a> Preprocessor<'a> {
             let span = Span { start, end: start + 2 };
             self.abort(Diagnostic::error(span, "this comment is never closed"));
         }
+        for Oddity { offset, code, message } in reader.lexed.oddities.take() {
+            let start = reader.base + offset;
+            let mut excluded = self.sources.excluded().iter();
+            if !excluded.any(|it| (it.text.start..it.text.end).contains(&start)) {
+                self.warn(code, Span { start, end: start + 1 }, message);
+            }
+        }
         for conditional in reader.conditionals {
             self.error(conditional.opening, "this conditional has no `#endif`");
         }
@@ -200,7 +208,8 @@ impl<'a> Preprocessor<'a> {
         if self.result.aborted {
             return;
         }
-        if diagnostics.len() < MAX_DIAGNOSTICS {
+        let alike = diagnostics.iter().filter(|earlier| earlier.code == diagnostic.code);
+        if alike.count() < MAX_DIAGNOSTICS {
             diagnostics.push(diagnostic);
         } else if diagnostic.is_error() {
             self.abort(
@@ -211,6 +220,10 @@ impl<'a> Preprocessor<'a> {
 
     pub fn error(&mut self, span: Span, message: impl Into<String>) {
         self.report(Diagnostic::error(span, message));
+    }
+
+    pub fn warn(&mut self, code: &'static str, span: Span, message: impl Into<String>) {
+        self.report(Diagnostic::warning(span, message).with_code(code));
     }
 
     /// Reports an error after which nothing more is read.

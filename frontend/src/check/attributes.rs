@@ -1,19 +1,34 @@
 //! `__attribute__((…))`.
 
-use oclemu_ir::{Scalar, Type};
+use oclemu_ir::{AddressSpace, Scalar, Type};
 use oclemu_source::Span;
-use oclemu_syntax::ast::{Argument, Attribute};
+use oclemu_syntax::ast::{Argument, Attribute, ExprKind};
 
 use super::{Checked, Checker};
-use crate::typed::Qualified;
+use crate::typed::{Qualified, Traits, scalar_type};
 
 const LARGEST_ALIGNMENT: u64 = 1 << 16;
 /// That of the widest vector, which `aligned` gives when it has no argument.
 const FULL_ALIGNMENT: u32 = 128;
 
+const LARGEST_SUB_GROUP: u64 = 64;
+/// In the order of their numbers in SPIR.
+const NUMBERED_SPACES: [AddressSpace; 5] = {
+    use AddressSpace::*;
+    [Private, Global, Constant, Local, Generic]
+};
+
 const MEANINGFUL: &[&str] = &[
+    "address_space",
     "aligned",
     "ext_vector_type",
+    "intel_reqd_sub_group_size",
+    "mode",
+    "opencl_constant",
+    "opencl_generic",
+    "opencl_global",
+    "opencl_local",
+    "opencl_private",
     "overloadable",
     "packed",
     "reqd_work_group_size",
@@ -22,56 +37,35 @@ const MEANINGFUL: &[&str] = &[
     "work_group_size_hint",
 ];
 
-/// Hints to an optimiser or to other devices, which change no result.
-const HINTS: &[&str] = &[
-    "align_value",
-    "always_inline",
-    "amdgpu_flat_work_group_size",
-    "amdgpu_num_sgpr",
-    "amdgpu_num_vgpr",
-    "amdgpu_waves_per_eu",
-    "annotate",
-    "artificial",
-    "cold",
-    "const",
-    "convergent",
-    "deprecated",
-    "endian",
-    "fallthrough",
-    "flatten",
-    "format",
-    "gnu_inline",
-    "hot",
-    "may_alias",
-    "nodebug",
-    "noduplicate",
-    "noinline",
-    "nonnull",
-    "noreturn",
-    "nosvm",
-    "nothrow",
-    "opencl_unroll_hint",
-    "optnone",
-    "pure",
-    "section",
-    "unused",
-    "used",
-    "visibility",
-    "warn_unused_result",
-];
+/// Hints to an optimiser, a linker or other devices, which change no result.
+const HINTS: &str = "align_value alloc_align alloc_size always_inline amdgpu_flat_work_group_size \
+    amdgpu_num_sgpr amdgpu_num_vgpr amdgpu_waves_per_eu annotate artificial assume \
+    assume_aligned cold const convergent deprecated disable_tail_calls endian \
+    enum_extensibility fallthrough flag_enum flatten format gnu_inline hot \
+    internal_linkage leaf malloc may_alias minsize no_builtin \
+    no_instrument_function no_sanitize no_stack_protector nodebug noduplicate \
+    noescape noinline nomerge nonnull noreturn nosvm not_tail_called nothrow \
+    opencl_unroll_hint optnone pure retain returns_nonnull section selectany \
+    target unavailable uninitialized unused used visibility warn_unused_result \
+    weak";
 
 /// Those that `__has_attribute` finds.
 pub(crate) fn attribute_names() -> impl Iterator<Item = &'static str> {
-    MEANINGFUL.iter().chain(HINTS).copied()
+    MEANINGFUL.iter().copied().chain(HINTS.split(' '))
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Attributes {
     pub align: Option<u32>,
-    pub is_packed: bool,
+    pub packed: Option<Span>,
     pub is_overloadable: bool,
     pub vector: Option<(VectorSize, Span)>,
     pub required_group_size: Option<[u64; 3]>,
+    pub required_sub_group_size: Option<u32>,
+    pub space: Option<AddressSpace>,
+    /// The size that `mode` gives an integer.
+    pub integer_bytes: Option<u32>,
+    pub traits: Traits,
     /// Those that only a kernel may have, as text, and where the last one is.
     pub of_kernel: Vec<String>,
     pub kernel_span: Span,
@@ -98,7 +92,7 @@ impl Checker<'_> {
             ("aligned", &[argument]) => {
                 into.align = into.align.max(Some(self.alignment(argument, span)?));
             }
-            ("packed", []) => into.is_packed = true,
+            ("packed", []) => into.packed = Some(span),
             ("overloadable", []) => into.is_overloadable = true,
             ("ext_vector_type", &[count]) => {
                 into.vector = Some((VectorSize::Lanes(self.positive(count, span)?), span));
@@ -109,12 +103,52 @@ impl Checker<'_> {
             ("reqd_work_group_size" | "work_group_size_hint", &[x, y, z]) => {
                 let [x, y, z] = [x, y, z].map(|size| self.positive(size, span));
                 let sizes @ [x, y, z] = [x?, y?, z?];
-                if name == "reqd_work_group_size" {
-                    into.required_group_size = Some(sizes);
+                if name == "reqd_work_group_size"
+                    && into.required_group_size.replace(sizes).is_some_and(|old| old != sizes)
+                {
+                    self.warn("ignored-attributes", span, "other sizes have been required already");
                 }
                 into.of_kernel.push(format!("{name}({x},{y},{z})"));
                 into.kernel_span = span;
             }
+            ("intel_reqd_sub_group_size", &[size]) => {
+                let size = self.positive(size, span)?;
+                if size.is_power_of_two() && size <= LARGEST_SUB_GROUP {
+                    into.required_sub_group_size = Some(size as u32);
+                } else {
+                    let message = format!("no device has sub-groups of {size}, so this is ignored");
+                    self.warn_of_refusal(span, message);
+                }
+            }
+            ("opencl_private", []) => into.space = Some(AddressSpace::Private),
+            ("opencl_global", []) => into.space = Some(AddressSpace::Global),
+            ("opencl_constant", []) => into.space = Some(AddressSpace::Constant),
+            ("opencl_local", []) => into.space = Some(AddressSpace::Local),
+            ("opencl_generic", []) => into.space = Some(AddressSpace::Generic),
+            ("address_space", &[Argument::Expr(number)]) => {
+                let number = usize::try_from(self.integer_constant(number)?).ok();
+                match number.and_then(|number| NUMBERED_SPACES.get(number)) {
+                    Some(&space) => into.space = Some(space),
+                    None => return self.unsupported(span, "this address space is not supported"),
+                }
+            }
+            ("mode", &[Argument::Expr(mode)]) if let ExprKind::Name(mode) = self.ast[mode].kind => {
+                into.integer_bytes = Some(match self.names[mode].trim_matches('_') {
+                    "QI" | "byte" => 1,
+                    "HI" => 2,
+                    "SI" => 4,
+                    "DI" | "word" | "pointer" => 8,
+                    _ => return self.unsupported(span, "this mode is not supported"),
+                });
+            }
+            ("always_inline", _) => into.traits.is_always_inlined = true,
+            ("noinline" | "optnone", _) => into.traits.is_never_inlined = true,
+            ("gnu_inline", _) => into.traits.has_external_definition = true,
+            ("deprecated", _) => into.traits.is_deprecated = true,
+            ("unavailable", _) => into.traits.is_unavailable = true,
+            ("pure" | "const", _) => into.traits.is_pure = true,
+            ("warn_unused_result", _) => into.traits.must_be_used = true,
+            ("noreturn", _) => into.traits.never_returns = true,
             ("vec_type_hint", &[Argument::Type(ty)]) => {
                 let ty = self.type_name(ty)?.ty;
                 if !matches!(self.kind(ty), Type::Scalar(it) | Type::Vector(it, _) if it != Scalar::Bool)
@@ -127,8 +161,11 @@ impl Checker<'_> {
             _ if MEANINGFUL.contains(&name) => {
                 return self.fail(span, format!("wrong arguments for the attribute `{name}`"));
             }
-            _ if HINTS.contains(&name) => {}
-            _ => self.warn(attribute.name.span, format!("unknown attribute `{name}` ignored")),
+            _ if HINTS.split(' ').any(|hint| hint == name) => {}
+            _ => {
+                let message = format!("unknown attribute `{name}` ignored");
+                self.warn("unknown-attributes", attribute.name.span, message);
+            }
         }
         Ok(())
     }
@@ -160,13 +197,17 @@ impl Checker<'_> {
         Ok(align as u32)
     }
 
-    /// Applies `ext_vector_type` or `vector_size`, if there is one, to the type of its lanes.
-    pub(super) fn vectorize(
+    /// Applies the attributes that change the type at the start of a declaration, and removes them.
+    pub(super) fn apply_attributes(
         &mut self,
-        ty: Qualified,
-        attributes: &Attributes,
+        mut ty: Qualified,
+        attributes: &mut Attributes,
     ) -> Checked<Qualified> {
-        let Some((size, span)) = attributes.vector else { return Ok(ty) };
+        ty.space = attributes.space.take().or(ty.space);
+        if let Some((bytes, scalar)) = attributes.integer_bytes.take().zip(self.integer(ty.ty)) {
+            ty.ty = scalar_type(Scalar::integer(bytes, scalar.is_signed()));
+        }
+        let Some((size, span)) = attributes.vector.take() else { return Ok(ty) };
         let scalar = match self.kind(ty.ty) {
             Type::Scalar(scalar) if scalar != Scalar::Bool => scalar,
             _ => {
@@ -183,7 +224,8 @@ impl Checker<'_> {
             VectorSize::Bytes(bytes) => bytes / u64::from(scalar.bytes()),
         };
         if !matches!(count, 1..=4 | 8 | 16) {
-            return self.fail(span, "only vectors of 2, 3, 4, 8 or 16 elements are supported");
+            return self
+                .unsupported(span, "only vectors of 2, 3, 4, 8 or 16 elements are supported");
         }
         Ok(Qualified { ty: self.shaped(scalar, count as u8), ..ty })
     }

@@ -35,6 +35,8 @@ impl Checker<'_> {
             Some(_) => self.fail(name.span, format!("`{text}` is not a function here")),
         };
         let builtin = Builtin::find(text).filter(|it| it.since() <= self.dialect.version);
+        // Clang lacks these unless the device has the extension, so the name is the program's.
+        let builtin = builtin.filter(|it| !(it.is_extension() && self.is_plain_function(declared)));
         let declared = match (declared, builtin) {
             (Ok(None), None) => Err(self.undeclared(name, true)),
             _ => declared,
@@ -44,7 +46,8 @@ impl Checker<'_> {
         self.call_overload(text, (declared?, builtin), arguments, span).map(Operand::from)
     }
 
-    /// A program's own function wins over a built-in of its name, unless that one fits better.
+    /// A program's own function wins over a built-in of its name, unless that one fits better and is
+    /// no extension.
     pub(super) fn call_overload(
         &mut self,
         name: &str,
@@ -66,14 +69,19 @@ impl Checker<'_> {
         });
         match (best, builtin.map(|builtin| self.resolve_builtin(builtin, &arguments, span))) {
             (Some((_, fits)), Some(Ok(call)))
-                if self
-                    .fits(&arguments, &call.parameters)
-                    .is_some_and(|it| is_better(&it, fits)) =>
+                if !call.is_extension()
+                    && self
+                        .fits(&arguments, &call.parameters)
+                        .is_some_and(|it| is_better(&it, fits)) =>
             {
+                self.review_hidden_builtin(declared, span);
                 self.call_builtin(name, call, arguments, span)
             }
             (Some(&(function, _)), _) => self.call_function(function, arguments, span),
-            (None, Some(Ok(call))) => self.call_builtin(name, call, arguments, span),
+            (None, Some(Ok(call))) => {
+                self.review_hidden_builtin(declared, span);
+                self.call_builtin(name, call, arguments, span)
+            }
             (None, Some(Err(error))) if declared.is_none() => Err(self.report(*error)),
             (None, _) => {
                 let types: Vec<_> =
@@ -89,6 +97,21 @@ impl Checker<'_> {
                     candidates.fold(error, |error, span| error.with_related(span, "a candidate"));
                 Err(self.report(error))
             }
+        }
+    }
+
+    fn is_plain_function(&self, declared: Checked<Option<FunctionRef>>) -> bool {
+        matches!(declared, Ok(Some(function)) if !self.tables[function].is_overloadable)
+    }
+
+    /// For a call that goes to a built-in.
+    fn review_hidden_builtin(&mut self, declared: Option<FunctionRef>, call: Span) {
+        if let Some(function) = declared.filter(|_| self.is_plain_function(Ok(declared))) {
+            let name = &self.names[self.tables[function].name];
+            let message = format!(
+                "this calls the built-in `{name}`, which the program's own function hides in clang"
+            );
+            self.warn_of_refusal(call, message);
         }
     }
 
@@ -165,6 +188,9 @@ impl Checker<'_> {
     ) -> Checked<ExprId> {
         self.pass(&mut arguments, &call.parameters)?;
         self.flow.may_not_end |= name == "__builtin_unreachable";
+        if name.starts_with("atom") && call.is_legacy_atomic() {
+            self.review_legacy_atomic(name, call.parameters[0], span);
+        }
         // Clang folds these, and the library's macros, such as INFINITY, are made of them.
         let folds = (name.starts_with("as_") || name.starts_with("__builtin_"))
             && call.is_pure()

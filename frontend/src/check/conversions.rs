@@ -1,16 +1,18 @@
 //! Implicit conversions and casts.
 
-use oclemu_ir::{AddressSpace, Op, Scalar, Type, TypeId};
+use oclemu_ir::{AddressSpace, Op, RecordId, Scalar, Type, TypeId};
 use oclemu_source::Span;
 
 use super::{Checked, Checker};
-use crate::typed::{ExprId, ExprKind, VOID};
+use crate::typed::{ExprId, ExprKind, Initializer, VOID};
 
 /// Why a value is converted as if by assignment.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Context {
     Assigning,
     Initializing,
+    /// Initialising from within braces.
+    Listing,
     Passing,
     Returning,
 }
@@ -109,21 +111,33 @@ impl Checker<'_> {
     ) -> Checked<ExprId> {
         let fit = self.fit(value, to);
         if fit <= Fit::Splat {
-            self.review_narrowing(value, to);
+            self.review_conversion(value, to, Some(context));
+            self.review_packed_address(value, to);
             return Ok(self.convert_as_cast(value, to));
         }
         let (from, span) = (self.type_of(value), self.span_of(value));
         let (source, target) = (self.quote(from), self.quote(to));
         let action = match context {
             Context::Assigning => format!("assigning {source} to {target}"),
-            Context::Initializing => format!("initializing {target} with {source}"),
+            Context::Initializing | Context::Listing => {
+                format!("initializing {target} with {source}")
+            }
             Context::Passing => format!("passing {source} to a parameter of type {target}"),
             Context::Returning => format!("returning {source} from a function that gives {target}"),
         };
         match (fit, self.kind(from), self.kind(to)) {
-            (Fit::DropsQualifiers, ..) => self.warn(span, format!("{action} discards qualifiers")),
-            (Fit::OtherPointee, ..) => {
-                self.warn(span, format!("incompatible pointer types {action}"))
+            (Fit::DropsQualifiers, ..) => {
+                let code = "incompatible-pointer-types-discards-qualifiers";
+                self.warn(code, span, format!("{action} discards qualifiers"));
+            }
+            (Fit::OtherPointee, Type::Pointer { to: a, .. }, Type::Pointer { to: b, .. }) => {
+                let [a, b] = [a, b].map(|ty| self.integer(ty).map(Scalar::unsigned));
+                let code = if a.is_some() && a == b {
+                    "pointer-sign"
+                } else {
+                    "incompatible-pointer-types"
+                };
+                self.warn(code, span, format!("incompatible pointer types {action}"));
             }
             (Fit::OtherSpace, ..) => {
                 return self
@@ -187,6 +201,22 @@ impl Checker<'_> {
         }
     }
 
+    /// As in GNU C, the value goes into the member of its own type.
+    fn cast_to_union(&mut self, value: ExprId, union: TypeId, span: Span) -> Checked<ExprId> {
+        let from = self.type_of(value);
+        let has_member =
+            |id: RecordId| self.types().records[id.index()].fields.iter().any(|it| it.ty == from);
+        if !matches!(self.kind(union), Type::Record(id) if has_member(id)) {
+            return self.fail(
+                span,
+                format!("{} has no member of type {}", self.quote(union), self.quote(from)),
+            );
+        }
+        let variable = self.add_variable(None, union.into(), self.types().align(union), span);
+        let initializer = Initializer { zero_first: true, values: vec![(0, value)] };
+        Ok(self.add(ExprKind::Temporary(variable, Box::new(initializer)), union, span))
+    }
+
     pub(super) fn cast(&mut self, value: ExprId, to: TypeId, span: Span) -> Checked<ExprId> {
         if to == VOID {
             return Ok(self.add(ExprKind::Retype(value), VOID, span));
@@ -201,6 +231,9 @@ impl Checker<'_> {
             }
             (Type::Pointer { .. }, _) => self.integer(to).is_some(),
             (_, Type::Pointer { .. }) => self.integer(from).is_some(),
+            (_, Type::Record(id)) if from != to && self.types().records[id.index()].is_union => {
+                return self.cast_to_union(value, to, span);
+            }
             _ => self.fit(value, to) <= Fit::Splat,
         };
         if is_allowed {

@@ -1,8 +1,8 @@
 //! Declarations of typedefs and variables.
 
-use oclemu_ir::{AddressSpace, Type, Variable, VariableId};
+use oclemu_ir::{AddressSpace, Type, TypeId, Variable, VariableId};
 use oclemu_source::Span;
-use oclemu_syntax::ast::{self, Declaration, Derived, InitDeclarator, Name, SpecifierKind};
+use oclemu_syntax::ast::{self, Declaration, Derived, InitDeclarator, Name};
 
 use super::records::UNNAMED;
 use super::scopes::Namespace;
@@ -26,11 +26,9 @@ impl Checker<'_> {
     pub(super) fn declaration(&mut self, declaration: &Declaration) {
         let Declaration { specifiers, declarators, span } = declaration;
         let specified = self.specifiers(specifiers, declarators.is_empty());
-        let has_tag = |it: &ast::Specifier| {
-            matches!(it.kind, SpecifierKind::Record(_) | SpecifierKind::Enum(_))
-        };
-        if declarators.is_empty() && specified.is_ok() && !specifiers.iter().any(has_tag) {
-            self.warn(*span, "declaration does not declare anything");
+        if let (true, Ok(specified)) = (declarators.is_empty(), &specified) {
+            self.review_bare_declaration(specifiers, specified.storage, *span);
+            specified.attributes.packed.inspect(|&span| self.warn_of_ignored_packing(span));
         }
         for declarator in declarators {
             let Some(name) = declarator.declarator.name else { continue };
@@ -60,7 +58,14 @@ impl Checker<'_> {
         if is_function && !is_typedef {
             return self.function_declaration(specified, declarator);
         }
-        let (ty, attributes) = self.declarator(specified, declarator, 0)?;
+        let (mut ty, attributes) = self.declarator(specified, declarator, 0)?;
+        attributes.packed.inspect(|&span| self.warn_of_ignored_packing(span));
+        if specified.is_deduced {
+            let Some(value) = initializer.filter(|_| declarator.derived.is_empty()) else {
+                return self.fail(name.span, "`__auto_type` needs a plain name and an initializer");
+            };
+            ty.ty = self.deduced_type(value)?;
+        }
         if specified.is_kernel || specified.is_inline {
             return self.fail(name.span, "`kernel` and `inline` can only appear on functions");
         }
@@ -77,6 +82,7 @@ impl Checker<'_> {
             initializer: *initializer,
         };
         self.require_half_enabled(ty.ty, name.span)?;
+        self.review_variable(&object, specified);
         if matches!(self.kind(ty.ty), Type::Image(..)) {
             return self.fail(name.span, "an image can only be a parameter of a function");
         }
@@ -88,9 +94,27 @@ impl Checker<'_> {
         }
     }
 
+    /// Checks an initialiser only for its type; it is checked again for its value.
+    fn deduced_type(&mut self, initializer: ast::ExprId) -> Checked<TypeId> {
+        let reported = self.diagnostics.len();
+        let value = self.unevaluated(|this| this.value(initializer))?;
+        self.diagnostics.truncate(reported);
+        Ok(self.type_of(value))
+    }
+
     fn typedef(&mut self, name: Name, ty: Qualified) -> Checked<()> {
+        self.review_typedef(name, ty);
         match self.scopes.find_here(name.symbol, Namespace::Ordinary) {
-            Some(Declared { entity: Entity::Typedef(old), .. }) if old == ty => return Ok(()),
+            Some(Declared { entity: Entity::Typedef(old), .. })
+                if old == Qualified { alias: old.alias, ..ty } =>
+            {
+                let message = format!(
+                    "`{}` is defined again, which C99 does not allow",
+                    &self.names[name.symbol]
+                );
+                self.warn("typedef-redefinition", name.span, message);
+                return Ok(());
+            }
             _ => self.require_new(name)?,
         }
         let (text, kind) = (&self.names[name.symbol], self.kind(ty.ty));
@@ -125,15 +149,16 @@ impl Checker<'_> {
                 .require_storable(ty, name.span)
                 .inspect_err(|_| self.bind(name, Entity::Invalid));
         };
-        let (complete, initializer) = self.initializer(ty.ty, initializer)?;
+        let (complete, values) = self.initializer(ty.ty, initializer)?;
+        self.note_long_long_initializer(name, initializer);
         ty.ty = complete;
         self.body.variables[variable.index()].ty = complete;
         self.require_storable(ty, name.span)?;
-        let value = self.known_value(ty, &initializer);
+        let value = self.known_value(ty, &values);
         if value.is_some() || complete != object.ty.ty {
             self.bind(name, Entity::Object { storage, ty, value });
         }
-        self.body.stmts.push(Stmt::Initialize(variable, initializer));
+        self.body.stmts.push(Stmt::Initialize(variable, values));
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use oclemu_syntax::ast::{self, Declarator, Derived, SpecifierKind, TypeNameId};
 use super::attributes::Attributes;
 use super::specifiers::Specified;
 use super::{Checked, Checker};
-use crate::typed::Qualified;
+use crate::typed::{Alias, Qualified};
 
 /// How many pointers and arrays one type may stack up.
 const DEEPEST_TYPE: usize = 64;
@@ -19,7 +19,11 @@ impl Checker<'_> {
         let name = &self.ast[id];
         self.nested(name.span, |this| {
             let specified = this.plain_specifiers(&name.specifiers, "a type name")?;
-            this.declarator(&specified, &name.declarator, 0).map(|(ty, _)| ty)
+            let (ty, _) = this.declarator(&specified, &name.declarator, 0)?;
+            if ty.alias == Some(Alias::LongLong) && this.integer(ty.ty).is_some() {
+                this.review.long_longs.type_names.insert(id);
+            }
+            Ok(ty)
         })
     }
 
@@ -33,7 +37,7 @@ impl Checker<'_> {
     ) -> Checked<(Qualified, Attributes)> {
         let mut attributes = specified.attributes.clone();
         self.attributes(&declarator.attributes, &mut attributes)?;
-        let mut ty = self.vectorize(specified.ty, &attributes)?;
+        let mut ty = self.apply_attributes(specified.ty, &mut attributes)?;
         let span = declarator.span;
         for derived in declarator.derived[skipped..].iter().rev() {
             self.require_element(ty.ty, span)?;
@@ -106,6 +110,7 @@ impl Checker<'_> {
             return self
                 .fail(span, format!("size of array has non-integer type {}", self.quote(ty)));
         }
+        self.review_folding(value);
         match self.integer_value(value).map(u64::try_from) {
             Some(Ok(length)) => Ok(length),
             Some(Err(_)) => self.fail(span, "array size is negative"),
@@ -117,9 +122,13 @@ impl Checker<'_> {
         }
     }
 
-    /// Checks the type of a variable, parameter, member or result against the rule for `half`.
+    /// Checks the type of a variable, parameter or result against the rule for `half`.
     pub(super) fn require_half_enabled(&mut self, ty: TypeId, span: Span) -> Checked<()> {
-        if self.dialect.has_half || self.kind(self.innermost(ty)) != Type::Scalar(Scalar::F16) {
+        if self.kind(self.innermost(ty)) != Type::Scalar(Scalar::F16) {
+            return Ok(());
+        }
+        if self.dialect.has_half {
+            self.review_half(span);
             return Ok(());
         }
         self.fail_with_help(

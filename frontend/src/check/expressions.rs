@@ -5,6 +5,7 @@ use oclemu_source::Span;
 use oclemu_syntax::ast::{self, Argument, Measure, Name};
 
 use super::conversions::Context;
+use super::operators::Meeting;
 use super::scopes::Namespace;
 use super::{Checked, Checker, Reported};
 use crate::typed::{Entity, ExprId, ExprKind, Qualified, Storage, VOID};
@@ -52,7 +53,9 @@ impl Checker<'_> {
     }
 
     pub(super) fn operand(&mut self, expr: ast::ExprId) -> Checked<Operand> {
-        self.nested(self.ast[expr].span, |this| this.operand_unguarded(expr))
+        let operand = self.nested(self.ast[expr].span, |this| this.operand_unguarded(expr))?;
+        self.review_expression(expr, operand);
+        Ok(operand)
     }
 
     fn operand_unguarded(&mut self, expr: ast::ExprId) -> Checked<Operand> {
@@ -122,6 +125,7 @@ impl Checker<'_> {
             _ => {
                 self.require_half_enabled(ty, span)?;
                 self.review_access(id);
+                self.review_load(id);
                 ExprKind::Load(id)
             }
         };
@@ -387,7 +391,7 @@ impl Checker<'_> {
         if let Some(sides) = self.balance(sides, span)? {
             return Ok(sides);
         }
-        match self.common_pointer(sides, span)? {
+        match self.common_pointer(sides, Meeting::Choice, span)? {
             Some(ty) => Ok(sides.map(|side| self.convert(side, ty))),
             None if a == b => Ok(sides),
             None => self.fail(

@@ -46,6 +46,18 @@ impl Filling {
         }
     }
 
+    /// Whether a value has been given at this offset already.
+    pub fn has_value(&self, offset: u64) -> bool {
+        /// How far back to look, which keeps the work linear.
+        const SEARCH: usize = 1024;
+        let is_put = |&(at, step): &(u64, Step)| match step {
+            Step::Put(_) => (at == offset).then_some(true),
+            Step::Clear(size) => (at..at + size).contains(&offset).then_some(false),
+        };
+        self.reached >= Some(offset)
+            && self.steps.iter().rev().take(SEARCH).find_map(is_put) == Some(true)
+    }
+
     pub fn step_count(&self) -> usize {
         self.steps.len()
     }

@@ -11,7 +11,7 @@ use super::scopes::Namespace;
 use super::specifiers::Specified;
 use super::statements::Flow;
 use super::{Checked, Checker};
-use crate::typed::{Body, Entity, Function, FunctionRef, Qualified, Storage, VOID};
+use crate::typed::{Alias, Body, Entity, Function, FunctionRef, Qualified, Storage, Traits, VOID};
 
 /// Each declaration and call of a name goes through all of its functions.
 const MOST_OVERLOADS: usize = 1024;
@@ -28,6 +28,10 @@ pub(super) struct Parameter {
     pub ty: Qualified,
     /// The typedef that its specifiers name, and how many pointers its declarator adds.
     pub spelling: Option<(Symbol, usize)>,
+    /// That of the type in its specifiers.
+    pub alias: Option<Alias>,
+    /// Whether it is written as an array.
+    pub is_array: bool,
     pub span: Span,
 }
 
@@ -84,10 +88,10 @@ impl Checker<'_> {
         self.in_scope(definition.span, |this| {
             signature.parameters.iter().for_each(|parameter| this.define_parameter(parameter));
             this.add_scope(block.span);
-            stmts.iter().for_each(|&stmt| this.statement(stmt));
+            this.statements(stmts);
         });
         self.check_jumps();
-        self.review_function(signature.returns);
+        self.review_function(function);
         self.flow = Flow::default();
         std::mem::take(&mut self.body)
     }
@@ -97,6 +101,15 @@ impl Checker<'_> {
         let span = name.map_or(span, |name| name.span);
         let variable = self.add_variable(name, ty, self.align_of(ty), span);
         self.body.variables[variable.index()].is_parameter = true;
+        self.flow.array_parameters.extend(parameter.is_array.then_some(variable));
+        match name {
+            Some(name) => self.review_name(name),
+            None => self.warn(
+                "c2x-extensions",
+                span,
+                "only C23 lets a parameter go without a name here",
+            ),
+        }
         let is_valid = self.require_storable(ty, span).is_ok();
         if let Some(name) = name.filter(|&name| self.require_new(name).is_ok()) {
             let object = Entity::Object { storage: Storage::Variable(variable), ty, value: None };
@@ -140,8 +153,10 @@ impl Checker<'_> {
 
     fn parameter(&mut self, parameter: &ast::TypeName) -> Checked<Parameter> {
         let ast::TypeName { specifiers, declarator, span } = parameter;
+        self.review_parameter_tags(specifiers);
         let specified = self.plain_specifiers(specifiers, "a parameter")?;
         let (mut ty, _) = self.declarator(&specified, declarator, 0)?;
+        let is_array = matches!(self.kind(ty.ty), Type::Array { .. });
         if let Type::Array { element, .. } = self.kind(ty.ty) {
             // Unlike a pointer, an array parameter does not default to the generic space.
             let space = ty.space.unwrap_or(oclemu_ir::AddressSpace::Private);
@@ -156,7 +171,14 @@ impl Checker<'_> {
             !matches!(self.kind(specified.ty.ty), Type::Pointer { .. } | Type::Array { .. });
         let spelling =
             specified.spelling.filter(|_| is_plain).map(|it| (it, declarator.derived.len()));
-        Ok(Parameter { name: declarator.name, ty, spelling, span: *span })
+        Ok(Parameter {
+            name: declarator.name,
+            ty,
+            spelling,
+            alias: specified.ty.alias,
+            is_array,
+            span: *span,
+        })
     }
 
     fn declare_function(
@@ -170,6 +192,8 @@ impl Checker<'_> {
             Some(Entity::Function(previous)) => Some(previous),
             _ => self.require_new(name).map(|()| None)?,
         };
+        let is_external = !specified.is_inline || specified.storage == Some(ast::Storage::Extern);
+        let traits = Traits { has_external_definition: is_external, ..Traits::default() };
         let new = Function {
             name: name.symbol,
             span: name.span,
@@ -179,6 +203,7 @@ impl Checker<'_> {
             is_static: specified.storage == Some(ast::Storage::Static),
             is_inline: specified.is_inline,
             is_overloadable: signature.attributes.is_overloadable,
+            traits: traits.union(signature.attributes.traits),
             previous_overload: previous,
             kernel: None,
             body: None,
@@ -186,7 +211,9 @@ impl Checker<'_> {
         };
         let function = match self.redeclared(&new)? {
             Some(function) => {
-                self.tables.functions[function.index()].is_inline |= new.is_inline;
+                let old = &mut self.tables.functions[function.index()];
+                old.is_inline |= new.is_inline;
+                old.traits = old.traits.union(new.traits);
                 function
             }
             None if self.overloads(previous).count() >= MOST_OVERLOADS => {

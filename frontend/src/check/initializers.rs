@@ -44,7 +44,7 @@ impl Checker<'_> {
             }
             None => {
                 let value = self.value(expr)?;
-                self.fill_value(whole, value, &mut filling).map(|()| 1)?
+                self.fill_value(whole, value, Context::Initializing, &mut filling).map(|()| 1)?
             }
         };
         let ty = match kind {
@@ -92,7 +92,7 @@ impl Checker<'_> {
         let Some(mut bytes) = self.string_bytes(expr).transpose()? else { return Ok(None) };
         let (span, length) = (self.ast[expr].span, length.unwrap_or(bytes.len() as u64 + 1));
         if bytes.len() as u64 > length {
-            self.warn(span, "this string is too long for its array");
+            self.warn("excess-initializers", span, "this string is too long for its array");
         }
         self.spell_out(length.min(bytes.len() as u64), span)?;
         bytes.push(0);
@@ -104,15 +104,28 @@ impl Checker<'_> {
         Ok(Some(length))
     }
 
-    fn fill_value(&mut self, part: Part, value: ExprId, filling: &mut Filling) -> Checked<()> {
+    fn fill_value(
+        &mut self,
+        part: Part,
+        value: ExprId,
+        context: Context,
+        filling: &mut Filling,
+    ) -> Checked<()> {
         let value = match self.kind(part.ty) {
             Type::Atomic(scalar) => {
                 let plain = self.shaped(scalar, 1);
-                let value = self.convert_implicitly(value, plain, Context::Initializing)?;
+                let value = self.convert_implicitly(value, plain, context)?;
                 self.retype(value, part.ty)
             }
-            _ => self.convert_implicitly(value, part.ty, Context::Initializing)?,
+            _ => self.convert_implicitly(value, part.ty, context)?,
         };
+        if filling.has_value(part.offset) {
+            self.warn(
+                "initializer-overrides",
+                self.span_of(value),
+                "this replaces an earlier initializer",
+            );
+        }
         filling.put(part.offset, value);
         Ok(())
     }
@@ -136,7 +149,10 @@ impl Checker<'_> {
                 let zero = self.constant(scalar, 0, span);
                 self.splat(zero, count)
             }
-            (_, []) => self.add(ExprKind::Const(0), part.ty, span),
+            (_, []) => {
+                self.warn_of_refusal(span, "the braces around a scalar cannot be empty");
+                self.add(ExprKind::Const(0), part.ty, span)
+            }
             (Type::Vector(..), _) => {
                 let parts =
                     items.iter().map(|item| self.value(item.value)).collect::<Checked<_>>()?;
@@ -145,10 +161,15 @@ impl Checker<'_> {
             (_, [first, rest @ ..]) => {
                 rest.first().inspect(|excess| self.warn_of_excess(excess));
                 if self.fill_whole(part, first.value, filling)?.is_some() {
+                    self.warn(
+                        "many-braces-around-scalar-init",
+                        span,
+                        "too many braces around a scalar",
+                    );
                     return Ok(());
                 }
                 let value = self.value(first.value)?;
-                return self.fill_value(part, value, filling);
+                return self.fill_value(part, value, Context::Listing, filling);
             }
         };
         filling.put(part.offset, value);
@@ -156,7 +177,11 @@ impl Checker<'_> {
     }
 
     fn warn_of_excess(&mut self, item: &ListItem) {
-        self.warn(self.ast[item.value].span, "excess elements in initializer");
+        self.warn(
+            "excess-initializers",
+            self.ast[item.value].span,
+            "excess elements in initializer",
+        );
     }
 
     fn fill_aggregate(
@@ -208,13 +233,16 @@ impl Checker<'_> {
         loop {
             let part = self.advance(cursors, span, filling)?;
             if self.fill_whole(part, expr, filling)?.is_some() {
+                if self.arithmetic(part.ty).is_some() {
+                    self.warn("braced-scalar-init", span, "these braces hold a scalar");
+                }
                 return Ok(());
             }
             if !matches!(self.kind(part.ty), Type::Array { .. }) {
                 let value = *checked.insert(checked.map_or_else(|| self.value(expr), Ok)?);
                 if !matches!(self.kind(part.ty), Type::Record(_)) || self.type_of(value) == part.ty
                 {
-                    return self.fill_value(part, value, filling);
+                    return self.fill_value(part, value, Context::Listing, filling);
                 }
             }
             cursors.push(Cursor { whole: part, next: 0 });
@@ -271,7 +299,7 @@ impl Checker<'_> {
         let mut is_first = true;
         for &designator in &item.designators {
             if copies > 0 {
-                return self.fail(span, "a range is only supported as the last designator");
+                return self.unsupported(span, "a range is only supported as the last designator");
             }
             let mut enter = |this: &mut Self, cursors: &mut Vec<Cursor>| {
                 if !std::mem::take(&mut is_first) {

@@ -7,7 +7,7 @@ use super::functions::{Parameter, Signature};
 use super::library::has_device_size;
 use super::specifiers::Specified;
 use super::{Checked, Checker};
-use crate::typed::{FunctionRef, VOID};
+use crate::typed::{Alias, FunctionRef, VOID};
 
 impl Checker<'_> {
     /// Records a declaration of a function, if it or an earlier one says that it is a kernel.
@@ -43,8 +43,15 @@ impl Checker<'_> {
         info.name = text.to_owned();
         info.uniform_groups = self.dialect.uniform_groups;
         info.required_group_size = attributes.required_group_size.or(info.required_group_size);
-        if !attributes.of_kernel.is_empty() {
-            info.attributes = attributes.of_kernel.join(" ");
+        info.required_sub_group_size =
+            attributes.required_sub_group_size.or(info.required_sub_group_size);
+        info.finite_math = self.dialect.finite_math;
+        let sub_groups = attributes
+            .required_sub_group_size
+            .map(|size| format!("intel_reqd_sub_group_size({size})"));
+        let texts: Vec<_> = attributes.of_kernel.iter().cloned().chain(sub_groups).collect();
+        if !texts.is_empty() {
+            info.attributes = texts.join(" ");
         }
         self.tables.functions[function.index()].kernel = Some(info);
 
@@ -53,7 +60,9 @@ impl Checker<'_> {
             self.error(name.span, "a kernel must return `void`");
         }
         for parameter in &signature.parameters {
-            let _ = self.require_passable(parameter);
+            if self.require_passable(parameter).is_ok() {
+                self.review_layout(parameter);
+            }
         }
         Ok(())
     }
@@ -110,6 +119,25 @@ impl Checker<'_> {
                 }
                 None => Ok(()),
             },
+        }
+    }
+
+    /// Warns of a type whose size the host cannot rely on.
+    fn review_layout(&mut self, parameter: &Parameter) {
+        let (ty, is_pointer) = match self.kind(parameter.ty.ty) {
+            Type::Pointer { to, .. } => (to, true),
+            _ => (parameter.ty.ty, false),
+        };
+        match parameter.alias.or_else(|| self.alias_within(ty)) {
+            Some(Alias::LongLong) => self
+                .warn_of_long_long(parameter.span, "the host's data is laid out for one of them"),
+            Some(Alias::DeviceSize) if !is_pointer => {
+                self.warn_of_refusal(
+                    parameter.span,
+                    "this passes a `size_t` or its like, whose size the device decides",
+                );
+            }
+            _ => {}
         }
     }
 

@@ -30,11 +30,12 @@ impl Checker<'_> {
 
     fn floating(&mut self, text: &str, span: Span) -> Checked<ExprId> {
         let (digits, ty) = match text.as_bytes()[text.len() - 1].to_ascii_lowercase() {
+            b'6' if let Some(digits) = text.strip_suffix("f16").or(text.strip_suffix("F16")) => {
+                (digits, Scalar::F16)
+            }
             b'f' => (&text[..text.len() - 1], Scalar::F32),
             b'h' => (&text[..text.len() - 1], Scalar::F16),
-            b'l' => {
-                return self.fail(span, "`long double` is reserved in OpenCL C, and not supported");
-            }
+            b'l' => (&text[..text.len() - 1], Scalar::F64),
             _ if self.dialect.single_precision_constant => (text, Scalar::F32),
             _ => (text, Scalar::F64),
         };
@@ -48,15 +49,21 @@ impl Checker<'_> {
         let Some(wide) = wide else {
             return self.fail(span, format!("invalid floating constant `{text}`"));
         };
-        if wide.is_infinite() {
-            self.warn(span, format!("this constant is too large for `{}`", ty.name()));
+        let mantissa = digits.split(['e', 'E', 'p', 'P']).next().unwrap_or_default();
+        if wide.is_infinite() || (wide == 0.0 && mantissa.contains(|it| matches!(it, '1'..='9'))) {
+            let size = if wide == 0.0 { "small" } else { "large" };
+            self.warn(
+                "literal-range",
+                span,
+                format!("this constant is too {size} for `{}`", ty.name()),
+            );
         }
         let value = self.constant(Scalar::F64, wide.to_bits(), span);
         Ok(self.convert_lanes(value, ty))
     }
 
     pub(super) fn character(&mut self, spelling: Symbol, span: Span) -> Checked<ExprId> {
-        self.review_encoding(spelling, span);
+        self.review_text(spelling, span);
         let value = literal::character(&self.names[spelling]).map_err(|it| self.error(span, it))?;
         Ok(self.constant(Scalar::I32, value as u64, span))
     }
@@ -69,7 +76,10 @@ impl Checker<'_> {
     }
 
     pub(super) fn join_strings(&mut self, parts: &[Symbol], span: Span) -> Checked<Vec<u8>> {
-        parts.iter().for_each(|&part| self.review_encoding(part, span));
+        parts.iter().for_each(|&part| self.review_text(part, span));
+        if parts.iter().any(|&part| !self.names[part].trim_start_matches("u8").starts_with('"')) {
+            return self.unsupported(span, "wide strings are not supported");
+        }
         let parts: Result<Vec<_>, _> =
             parts.iter().map(|&it| literal::string(&self.names[it])).collect();
         parts.map(|parts| parts.concat()).map_err(|message| self.error(span, message))

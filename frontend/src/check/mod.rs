@@ -11,33 +11,39 @@ mod expressions;
 mod filling;
 mod fragments;
 mod functions;
+mod hazards;
 mod initializers;
 mod kernels;
+mod levels;
 mod library;
 mod literals;
 mod members;
 mod nodes;
 mod operators;
 mod records;
+mod review;
 mod scopes;
 mod special_forms;
 mod specifiers;
 mod statements;
 mod statics;
 mod vectors;
-mod warnings;
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use oclemu_builtins::Version;
 use oclemu_ir::{AddressSpace, Qualifiers, Scalar, Type, TypeId, Types};
 use oclemu_preprocess::BuildOptions;
-use oclemu_source::{Diagnostic, Interner, Span};
+use oclemu_source::{Diagnostic, Interner, SourceMap, Span};
+use oclemu_syntax::UNSUPPORTED;
 use oclemu_syntax::ast::{Ast, Item};
 
 pub(crate) use self::attributes::attribute_names;
 pub(crate) use self::fragments::{Fragment, Surroundings};
+pub(crate) use self::hazards::review as review_hazards;
+pub(crate) use self::levels::{Levels, OPTION_WARNING, is_warning_name};
 pub(crate) use self::library::is_library_type;
+use self::review::{Review, STORAGE_CLASSES};
 use self::scopes::Scopes;
 pub(crate) use self::special_forms::SPECIAL_FORMS;
 use self::statements::Flow;
@@ -45,10 +51,12 @@ use crate::predefined;
 use crate::typed::{Body, Declared, Qualified, Tables, deeper};
 
 const MOST_ERRORS: usize = 20;
-const MOST_WARNINGS: usize = 200;
 /// How deep expressions, statements and type names may lie in one another. Each level takes stack,
 /// and a chain such as `a + b + c` or `else if` needs no brackets to grow.
 const DEEPEST_NESTING: usize = 100_000;
+
+/// For a debugger's expression, which gets no warnings.
+static NO_SOURCES: LazyLock<SourceMap> = LazyLock::new(SourceMap::default);
 
 /// Proof that an error has been recorded.
 #[derive(Clone, Copy, Debug)]
@@ -61,6 +69,8 @@ type Checked<T> = Result<T, Reported>;
 pub(crate) struct Dialect {
     pub version: Version,
     has_half: bool,
+    has_storage_classes: bool,
+    finite_math: bool,
     single_precision_constant: bool,
     uniform_groups: bool,
 }
@@ -68,12 +78,13 @@ pub(crate) struct Dialect {
 impl Dialect {
     pub fn new(options: &BuildOptions, ast: &Ast, names: &Interner) -> Self {
         let version = predefined::version(options);
+        let mut enabled =
+            ast.pragmas.extensions.iter().filter(|it| it.1).map(|it| &names[it.0.symbol]);
         Self {
             version,
-            has_half: ast
-                .extensions
-                .iter()
-                .any(|it| matches!(&names[it.symbol], "cl_khr_fp16" | "all")),
+            has_half: enabled.clone().any(|name| matches!(name, "cl_khr_fp16" | "all")),
+            has_storage_classes: enabled.any(|name| name == STORAGE_CLASSES),
+            finite_math: options.finite_math_only,
             single_precision_constant: options.single_precision_constant,
             uniform_groups: version < 200 || options.uniform_work_group_size,
         }
@@ -88,6 +99,7 @@ impl Dialect {
 pub(crate) struct Checker<'a> {
     ast: &'a Ast,
     names: &'a Interner,
+    sources: &'a SourceMap,
     tables: &'a mut Tables,
     dialect: Dialect,
     unit: usize,
@@ -98,6 +110,7 @@ pub(crate) struct Checker<'a> {
     /// The function being checked; outside one, room for the expressions of a declaration.
     body: Body,
     flow: Flow,
+    review: Review,
     /// Inside `sizeof` and the like, where nothing counts as used.
     is_unevaluated: bool,
     /// Inside the initialiser of an object that lasts as long as the program.
@@ -117,6 +130,7 @@ impl<'a> Checker<'a> {
         Self {
             ast,
             names,
+            sources: &NO_SOURCES,
             tables,
             dialect,
             unit,
@@ -126,6 +140,7 @@ impl<'a> Checker<'a> {
             scopes: Scopes::default(),
             body: Body::default(),
             flow: Flow::default(),
+            review: Review::default(),
             is_unevaluated: false,
             is_static: false,
             is_fragment: false,
@@ -133,7 +148,9 @@ impl<'a> Checker<'a> {
     }
 
     /// Adds the unit to the tables, and gives the names of its outermost scope.
-    pub fn check_unit(mut self) -> (Vec<Declared>, Vec<Diagnostic>) {
+    pub fn check_unit(mut self, sources: &'a SourceMap) -> (Vec<Declared>, Vec<Diagnostic>) {
+        self.sources = sources;
+        self.ast.warnings.iter().for_each(|warning| self.add_warning(warning.clone()));
         self.review_extensions();
         for item in &self.ast.items {
             match item {
@@ -185,10 +202,9 @@ impl<'a> Checker<'a> {
         Err(self.report(error))
     }
 
-    fn warn(&mut self, span: Span, message: impl Into<String>) {
-        if self.diagnostics.len() < MOST_WARNINGS && !self.has_given_up() {
-            self.diagnostics.push(Diagnostic::warning(span, message));
-        }
+    /// An error about what is valid, but is a feature that we lack.
+    fn unsupported<T>(&mut self, span: Span, message: impl Into<String>) -> Checked<T> {
+        Err(self.report(Diagnostic::error(span, message).with_code(UNSUPPORTED)))
     }
 
     /// Checks one level of a recursion, within the limit and with enough stack.

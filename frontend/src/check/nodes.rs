@@ -13,6 +13,12 @@ pub(super) fn integer_of(ty: Scalar, bits: u64) -> i128 {
     if ty.is_signed() { ty.extend(bits).into() } else { bits.into() }
 }
 
+/// The least and the greatest value of an integer type.
+pub(super) fn range_of(ty: Scalar) -> [i128; 2] {
+    let most = if ty == Scalar::Bool { 1 } else { (ty.mask() >> u32::from(ty.is_signed())).into() };
+    [if ty.is_signed() { -most - 1 } else { 0 }, most]
+}
+
 impl Checker<'_> {
     pub(super) fn add(&mut self, kind: ExprKind, ty: TypeId, span: Span) -> ExprId {
         self.body.exprs.push(Expr { kind, ty, span });
@@ -124,6 +130,7 @@ impl Checker<'_> {
 
     pub(super) fn integer_constant(&mut self, expr: ast::ExprId) -> Checked<i128> {
         let value = self.value(expr)?;
+        self.review_folding(value);
         let message = "expression is not an integer constant expression";
         self.integer_value(value).ok_or_else(|| self.error(self.ast[expr].span, message))
     }

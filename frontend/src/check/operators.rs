@@ -18,6 +18,13 @@ pub(super) struct Mode {
     is_update: bool,
 }
 
+/// Why two pointers need a common type.
+#[derive(Clone, Copy)]
+pub(super) enum Meeting {
+    Comparison,
+    Choice,
+}
+
 impl Checker<'_> {
     pub(super) fn mode(&self, expr: ast::ExprId, is_update: bool) -> Mode {
         let changes = &self.ast.contraction;
@@ -49,6 +56,11 @@ impl Checker<'_> {
                 Ok(self.truth_to_integer(result, self.shape(value).0))
             }
             (UnaryOp::Plus, Some(_)) => Ok(self.promote(value)),
+            (UnaryOp::Real, Some((_, 1))) => Ok(value),
+            (UnaryOp::Imaginary, Some((_, 1))) => {
+                let zero = self.constant_like(value, 0);
+                Ok(self.comma(value, zero, span))
+            }
             (UnaryOp::Minus, Some(_)) => {
                 let value = self.promote(value);
                 Ok(self.op(Op::Neg, &[value], span))
@@ -183,6 +195,9 @@ impl Checker<'_> {
             _ => return self.mismatched_vectors(operands, span),
         };
         let ty = self.shaped(scalar, count);
+        if scalar.is_float() {
+            operands.into_iter().for_each(|operand| self.review_conversion(operand, ty, None));
+        }
         Ok(Some(operands.map(|operand| self.convert(operand, ty))))
     }
 
@@ -277,7 +292,7 @@ impl Checker<'_> {
     ) -> Checked<Option<ExprId>> {
         let [a, b] = match self.balance(operands, span)? {
             Some(operands) => operands,
-            None => match self.common_pointer(operands, span)? {
+            None => match self.common_pointer(operands, Meeting::Comparison, span)? {
                 Some(_) => operands.map(|operand| self.convert_lanes(operand, Scalar::U64)),
                 None => return Ok(None),
             },
@@ -297,8 +312,13 @@ impl Checker<'_> {
     pub(super) fn common_pointer(
         &mut self,
         operands: [ExprId; 2],
+        meeting: Meeting,
         span: Span,
     ) -> Checked<Option<TypeId>> {
+        let (distinct, mixed) = match meeting {
+            Meeting::Comparison => ("compare-distinct-pointer-types", "pointer-integer-compare"),
+            Meeting::Choice => ("pointer-type-mismatch", "conditional-type-mismatch"),
+        };
         let types @ [a, b] = operands.map(|operand| self.type_of(operand));
         let kinds = types.map(|ty| self.kind(ty));
         let names = |this: &Self| format!("{} and {}", this.quote(a), this.quote(b));
@@ -315,7 +335,11 @@ impl Checker<'_> {
                 }
                 let is_same = self.are_compatible(first, second);
                 if !is_same && first != VOID && second != VOID {
-                    self.warn(span, format!("{} are distinct pointer types", names(self)));
+                    self.warn(
+                        distinct,
+                        span,
+                        format!("{} are distinct pointer types", names(self)),
+                    );
                 }
                 let space = if encloses(m, n) { m } else { n };
                 self.pointer_to(if is_same { first } else { VOID }, space, p.union(q))
@@ -324,7 +348,11 @@ impl Checker<'_> {
             | [Type::Scalar(other), Type::Pointer { .. }]
                 if !other.is_float() =>
             {
-                self.warn(span, format!("a pointer is mixed with an integer ({})", names(self)));
+                self.warn(
+                    mixed,
+                    span,
+                    format!("a pointer is mixed with an integer ({})", names(self)),
+                );
                 if matches!(kinds[0], Type::Pointer { .. }) { a } else { b }
             }
             _ => return Ok(None),
@@ -349,7 +377,7 @@ impl Checker<'_> {
             (Type::Pointer { to, .. }, Type::Pointer { to: other, .. })
                 if subtracts && self.are_compatible(to, other) =>
             {
-                self.common_pointer([left, right], mode.span)?;
+                self.common_pointer([left, right], Meeting::Comparison, mode.span)?;
                 let size = self.stride(to, mode.span)?.max(1);
                 let addresses =
                     [left, right].map(|pointer| self.convert_lanes(pointer, Scalar::U64));

@@ -11,7 +11,7 @@ use super::declarators::LARGEST_TYPE;
 use super::scopes::Namespace;
 use super::specifiers::Specified;
 use super::{Checked, Checker};
-use crate::typed::{Entity, Qualified, RecordIndex};
+use crate::typed::{Alias, Entity, Qualified, RecordIndex};
 
 /// How deep structs, unions and their arrays may lie in one another.
 const DEEPEST_RECORD: usize = 256;
@@ -46,10 +46,11 @@ impl Checker<'_> {
         };
 
         let start = Record { align: 1, ..self.types().records[id.index()].clone() };
-        let largest_align = self.ast.packing.get(&span.start).map_or(u64::MAX, |&it| it.into());
+        let largest_align =
+            self.ast.pragmas.packing.get(&span.start).map_or(u64::MAX, |&it| it.into());
         let mut layout = Layout {
             record: start,
-            is_packed: attributes.is_packed,
+            is_packed: attributes.packed.is_some(),
             largest_align,
             index: RecordIndex::default(),
         };
@@ -108,7 +109,7 @@ impl Checker<'_> {
             if specifiers.iter().any(is_anonymous) {
                 return self.add_field(None, specified.ty, &specified.attributes, span, layout);
             }
-            self.warn(span, "declaration does not declare anything");
+            self.warn("missing-declarations", span, "declaration does not declare anything");
         }
         fields.iter().try_for_each(|field| self.field(&specified, field, layout))
     }
@@ -137,7 +138,6 @@ impl Checker<'_> {
         if ty.space.is_some() {
             return self.fail(name.span, "a member cannot have an address space of its own");
         }
-        self.require_half_enabled(ty.ty, name.span)?;
         self.add_field(Some(name.symbol), ty, &attributes, name.span, layout)
     }
 
@@ -154,7 +154,8 @@ impl Checker<'_> {
             return self
                 .fail(span, format!("no member may follow the flexible array `{}`", open.name));
         }
-        let natural = if layout.is_packed || attributes.is_packed { 1 } else { self.align_of(ty) };
+        let natural =
+            if layout.is_packed || attributes.packed.is_some() { 1 } else { self.align_of(ty) };
         let align = natural.max(attributes.align.map_or(1, u64::from)).min(layout.largest_align);
         let offset = if record.is_union { 0 } else { record.size.next_multiple_of(align) };
         let end = offset + self.types().size(ty.ty);
@@ -176,8 +177,17 @@ impl Checker<'_> {
             qualifiers: ty.qualifiers,
             offset,
         });
+        if !self.is_complete(ty.ty) && (record.is_union || position == 0) {
+            self.warn_of_refusal(span, "a flexible array must follow another member of a struct");
+        }
+        layout.index.alias = layout.index.alias.or(ty.alias).or_else(|| self.alias_within(ty.ty));
         layout.index.depth = layout.index.depth.max(depth);
         self.claim_member_names(name, ty.ty, (position, span), &mut layout.index)
+    }
+
+    pub(super) fn alias_within(&self, ty: TypeId) -> Option<Alias> {
+        let Type::Record(id) = self.kind(self.innermost(ty)) else { return None };
+        self.tables.records.get(&id)?.alias
     }
 
     fn nesting(&self, ty: TypeId) -> usize {
@@ -232,11 +242,18 @@ impl Checker<'_> {
         let (Some(enumerators), Type::Enum(id)) = (&body.enumerators, self.kind(ty)) else {
             return Ok(ty);
         };
+        let base = (!body.base.is_empty()).then(|| self.enum_base(&body.base, span)).transpose()?;
         let (mut constants, mut next, mut range) = (Vec::new(), 0, [0, 0]);
         for enumerator in enumerators {
             let written = enumerator.value.map(|value| self.integer_constant(value));
             let value = written.and_then(Result::ok).unwrap_or(next);
-            let scalar = narrowest([value; 2], &[Scalar::I32, Scalar::U32, Scalar::I64]);
+            let natural = narrowest([value; 2], &[Scalar::I32, Scalar::U32, Scalar::I64]);
+            let (scalar, span) = (base.unwrap_or(natural), enumerator.name.span);
+            if base.is_some_and(|base| value.unsigned_abs() > base.mask().into()) {
+                self.error(span, format!("{value} does not fit `{}`", scalar.name()));
+            } else if (base, enumerator.value, value) == (None, None, 1 << 31) {
+                self.warn("enum-overflow", span, "this constant overflows `int`");
+            }
             if self.require_new(enumerator.name).is_ok() {
                 self.bind(enumerator.name, Entity::Constant(scalar, value as u64 & scalar.mask()));
             }
@@ -247,12 +264,19 @@ impl Checker<'_> {
         if self.is_complete(ty) {
             return self.fail(span, format!("redefinition of {}", self.quote(ty)));
         }
-        let sizes: &[u32] = if attributes.is_packed { &[1, 2, 4, 8] } else { &[4, 8] };
+        let sizes: &[u32] = if attributes.packed.is_some() { &[1, 2, 4, 8] } else { &[4, 8] };
         let choices: Vec<_> =
             sizes.iter().map(|&size| Scalar::integer(size, range[0] < 0)).collect();
         let entry = &mut self.types_mut().enums[id.index()];
-        (entry.scalar, entry.constants) = (narrowest(range, &choices), constants);
+        (entry.scalar, entry.constants) =
+            (base.unwrap_or_else(|| narrowest(range, &choices)), constants);
         Ok(ty)
+    }
+
+    fn enum_base(&mut self, specifiers: &[ast::Specifier], span: Span) -> Checked<Scalar> {
+        let ty = self.specifiers(specifiers, false)?.ty.ty;
+        self.integer(ty)
+            .ok_or_else(|| self.error(span, "the type of an enumeration must be an integer"))
     }
 }
 

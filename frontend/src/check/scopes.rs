@@ -3,6 +3,7 @@
 use oclemu_builtins::Builtin;
 use oclemu_ir::{Scope, ScopeId};
 use oclemu_source::{Diagnostic, Span, Symbol};
+use oclemu_syntax::UNSUPPORTED;
 use oclemu_syntax::ast::Name;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -122,7 +123,8 @@ impl Checker<'_> {
             return Reported;
         }
         if let Some(feature) = oclemu_builtins::missing_feature(text) {
-            return self.error(name.span, format!("`{text}` is not supported: it needs {feature}"));
+            let message = format!("`{text}` is not supported: it needs {feature}");
+            return self.report(Diagnostic::error(name.span, message).with_code(UNSUPPORTED));
         }
         let is_newer = |builtin: Builtin| builtin.since() > self.dialect.version;
         let builtin = Builtin::find(text);

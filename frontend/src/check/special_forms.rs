@@ -11,12 +11,20 @@ use crate::typed::{ExprId, ExprKind};
 
 /// Those that `__has_builtin` finds.
 pub(crate) const SPECIAL_FORMS: &[&str] = &[
+    "__builtin_COLUMN",
+    "__builtin_FILE",
+    "__builtin_FUNCTION",
+    "__builtin_LINE",
+    "__builtin_addressof",
     "__builtin_astype",
+    "__builtin_bit_cast",
     "__builtin_choose_expr",
     "__builtin_constant_p",
     "__builtin_convertvector",
+    "__builtin_object_size",
     "__builtin_offsetof",
     "__builtin_shufflevector",
+    "__builtin_strlen",
     "__builtin_types_compatible_p",
 ];
 
@@ -35,14 +43,47 @@ impl Checker<'_> {
             ("__builtin_constant_p", &[value]) => self
                 .unevaluated(|this| this.value(value))
                 .map(|it| self.constant(Scalar::I32, self.bits(it).is_some().into(), span).into()),
-            ("__builtin_choose_expr" | "__builtin_constant_p", _) => {
-                self.fail(span, format!("wrong number of arguments to `{name}`"))
+            ("__builtin_addressof", &[place]) => self.address_of(place, span).map(Operand::from),
+            ("__builtin_strlen", &[text]) => self.string_length(text, span).map(Operand::from),
+            // A compiler may always answer that it does not know the size.
+            ("__builtin_object_size", &[_, kind]) => self.integer_constant(kind).map(|kind| {
+                self.constant(Scalar::U64, if kind < 2 { u64::MAX } else { 0 }, span).into()
+            }),
+            ("__builtin_LINE" | "__builtin_COLUMN", []) => {
+                let at = self.sources.location(span);
+                let number =
+                    at.map_or(0, |at| if name.ends_with("LINE") { at.line } else { at.column });
+                Ok(self.constant(Scalar::U32, number.into(), span).into())
+            }
+            ("__builtin_FILE", []) => {
+                let file =
+                    self.sources.line(span).map_or("", |(file, _)| &self.sources.file(file).name);
+                self.string(file.into(), span)
+            }
+            ("__builtin_FUNCTION", []) => {
+                let function =
+                    self.flow.function.map_or("", |it| &self.names[self.tables[it].name]);
+                self.string(function.into(), span)
             }
             ("__builtin_shufflevector", _) => {
                 self.shuffle_vector(arguments, span).map(Operand::from)
             }
+            _ if SPECIAL_FORMS.contains(&name) => {
+                self.fail(span, format!("wrong number of arguments to `{name}`"))
+            }
             _ => return None,
         })
+    }
+
+    fn string_length(&mut self, text: ast::ExprId, span: Span) -> Checked<ExprId> {
+        let Some(bytes) = self.string_bytes(text).transpose()? else {
+            return self.unsupported(
+                span,
+                "`__builtin_strlen` is not supported for what is not a literal",
+            );
+        };
+        let length = bytes.iter().take_while(|&&byte| byte != 0).count();
+        Ok(self.constant(Scalar::U64, length as u64, span))
     }
 
     /// `__builtin_astype`, which is `as_type` with the type as an argument.
@@ -72,6 +113,15 @@ impl Checker<'_> {
         let complaint = "`__builtin_shufflevector` needs two vectors of one type and 2, 3, 4, 8 or 16 lanes of them";
         let [a, b, indices @ ..] = arguments else { return self.fail(span, complaint) };
         let [a, b] = self.values(*a, *b)?;
+        if let (Type::Vector(mask, _), []) = (self.kind(self.type_of(b)), indices) {
+            let mask = self.convert_lanes(b, mask.unsigned());
+            return self.call_overload(
+                "shuffle",
+                (None, Builtin::find("shuffle")),
+                vec![a, mask],
+                span,
+            );
+        }
         let Type::Vector(scalar, count) = self.kind(self.type_of(a)) else {
             return self.fail(span, complaint);
         };

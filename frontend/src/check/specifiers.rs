@@ -5,10 +5,11 @@ use oclemu_source::{Span, Symbol};
 use oclemu_syntax::ast::{self, Name, Primitive, Qualifier, Specifier, SpecifierKind};
 
 use super::attributes::Attributes;
-use super::library::library_type;
+use super::expressions::Operand;
+use super::library::{has_device_size, library_type};
 use super::scopes::Namespace;
 use super::{Checked, Checker, Reported};
-use crate::typed::{Entity, Qualified, VOID, deeper, scalar_type};
+use crate::typed::{Alias, Entity, Qualified, VOID, deeper, scalar_type};
 
 #[derive(Clone, Debug)]
 pub(super) struct Specified {
@@ -16,6 +17,10 @@ pub(super) struct Specified {
     pub storage: Option<ast::Storage>,
     pub is_inline: bool,
     pub is_kernel: bool,
+    /// Whether the type is `__auto_type`, for which `ty` has only qualifiers.
+    pub is_deduced: bool,
+    /// Where the operand of `__typeof__` lies, if not in private memory.
+    pub typeof_space: Option<AddressSpace>,
     pub attributes: Attributes,
     /// The typedef that named the type.
     pub spelling: Option<Symbol>,
@@ -29,9 +34,12 @@ impl Checker<'_> {
             storage: None,
             is_inline: false,
             is_kernel: false,
+            is_deduced: false,
+            typeof_space: None,
             attributes: Attributes::default(),
             spelling: None,
         };
+        self.review_specifiers(list);
         let (mut base, mut words) = (None, Vec::new());
         let mut rest = list;
         while let Some((specifier, after)) = rest.split_first() {
@@ -54,16 +62,32 @@ impl Checker<'_> {
                     specified.spelling = Some(symbol);
                     base = Some(self.named_type(Name { symbol, span: specifier.span })?);
                 }
+                SpecifierKind::TypeofExpr(expr) => {
+                    let Operand { id, object } = self.unevaluated(|this| this.operand(expr))?;
+                    let qualifiers = object.map(|object| object.qualifiers).unwrap_or_default();
+                    specified.typeof_space =
+                        object.map(|it| it.space).filter(|&it| it != AddressSpace::Private);
+                    base = Some(Qualified { qualifiers, ..self.type_of(id).into() });
+                }
                 _ => base = Some(deeper(|| self.built_type(specifier, &mut rest, is_alone))?),
             }
         }
         let span = list.iter().map(|it| it.span).reduce(Span::to).unwrap_or_default();
         let base = match base {
             Some(base) => base,
-            None => self.primitive_type(words, span)?.into(),
+            None if words == [Primitive::Auto] => {
+                specified.is_deduced = true;
+                VOID.into()
+            }
+            None => {
+                let is_long_long =
+                    words.iter().filter(|&&word| word == Primitive::Long).count() == 2;
+                self.review.long_longs.is_used |= is_long_long;
+                let alias = is_long_long.then_some(Alias::LongLong);
+                Qualified { alias, ..self.primitive_type(words, span)?.into() }
+            }
         };
-        let base = self.vectorize(base, &specified.attributes)?;
-        specified.attributes.vector = None;
+        let base = self.apply_attributes(base, &mut specified.attributes)?;
         specified.ty = self.qualify(base, list)?;
         Ok(specified)
     }
@@ -74,11 +98,10 @@ impl Checker<'_> {
         list: &[Specifier],
         what: &str,
     ) -> Checked<Specified> {
-        let is_misplaced = |it: &&Specifier| {
-            matches!(
-                it.kind,
-                SpecifierKind::Storage(_) | SpecifierKind::Inline | SpecifierKind::Kernel
-            )
+        let is_misplaced = |it: &&Specifier| match it.kind {
+            SpecifierKind::Storage(ast::Storage::Register) => !self.dialect.has_storage_classes,
+            SpecifierKind::Storage(_) | SpecifierKind::Inline | SpecifierKind::Kernel => true,
+            _ => false,
         };
         match list.iter().find(is_misplaced) {
             Some(it) => self
@@ -96,6 +119,10 @@ impl Checker<'_> {
         let name = format!("{storage:?}").to_lowercase();
         let since = match storage {
             ast::Storage::Typedef => 0,
+            ast::Storage::Auto | ast::Storage::Register if self.dialect.has_storage_classes => {
+                return Ok(());
+            }
+            _ if self.dialect.has_storage_classes => 0,
             ast::Storage::Static | ast::Storage::Extern => 120,
             ast::Storage::Auto | ast::Storage::Register => u32::MAX,
         };
@@ -118,7 +145,10 @@ impl Checker<'_> {
         }
         let text = &self.names[name.symbol];
         match library_type(text, self.dialect.version) {
-            Some(ty) => Ok(self.intern(ty).into()),
+            Some(ty) => {
+                let alias = has_device_size(text).then_some(Alias::DeviceSize);
+                Ok(Qualified { alias, ..self.intern(ty).into() })
+            }
             None => Err(self.undeclared(name, false)),
         }
     }
@@ -144,14 +174,11 @@ impl Checker<'_> {
                 self.enumeration(body, &attributes, span).map(Qualified::from)
             }
             SpecifierKind::TypeofType(ty) => self.type_name(ty),
-            SpecifierKind::TypeofExpr(expr) => {
-                let operand = self.unevaluated(|this| this.operand(expr))?;
-                let ty = Qualified::from(self.type_of(operand.id));
-                Ok(operand
-                    .object
-                    .map_or(ty, |object| Qualified { qualifiers: object.qualifiers, ..ty }))
-            }
             SpecifierKind::Atomic(ty) => {
+                self.warn_of_refusal(
+                    span,
+                    "OpenCL C has no `_Atomic`; write `atomic_int` or its like",
+                );
                 let ty = self.type_name(ty)?;
                 match self.arithmetic(ty.ty).filter(|scalar| scalar.bytes() >= 4) {
                     Some(scalar) => Ok(Qualified { ty: self.intern(Type::Atomic(scalar)), ..ty }),
@@ -183,6 +210,7 @@ impl Checker<'_> {
         use Primitive::*;
         // In the order of `Primitive`, so that each type has one spelling.
         words.sort_by_key(|&word| word as u8);
+        words.dedup_by(|a, b| a == b && matches!(a, Signed | Unsigned));
         let sign = words.pop_if(|word| matches!(word, Signed | Unsigned));
         let integer = |bytes| Scalar::integer(bytes, sign != Some(Unsigned));
         let scalar = match (&words[..], sign) {
@@ -197,7 +225,8 @@ impl Checker<'_> {
             ([] | [Int], _) => integer(4),
             ([Long] | [Int, Long] | [Long, Long] | [Int, Long, Long], _) => integer(8),
             ([Long, Double], None) => {
-                return self.fail(span, "`long double` is reserved in OpenCL C, and not supported");
+                return self
+                    .unsupported(span, "`long double` is reserved in OpenCL C, and not supported");
             }
             _ => return self.fail(span, "these type specifiers cannot be combined"),
         };
@@ -206,6 +235,11 @@ impl Checker<'_> {
 
     /// Applies the qualifiers among some specifiers.
     pub(super) fn qualify(&mut self, mut ty: Qualified, list: &[Specifier]) -> Checked<Qualified> {
+        let is_pipe =
+            |it: &&Specifier| matches!(it.kind, SpecifierKind::Qualifier(Qualifier::Pipe));
+        if let Some(pipe) = list.iter().find(is_pipe) {
+            return self.unsupported(pipe.span, "pipes are not supported");
+        }
         let mut permission = None;
         for specifier in list {
             let SpecifierKind::Qualifier(qualifier) = specifier.kind else { continue };
@@ -221,7 +255,9 @@ impl Checker<'_> {
                 Qualifier::ReadOnly => access(self, Permission::ReadOnly)?,
                 Qualifier::WriteOnly => access(self, Permission::WriteOnly)?,
                 Qualifier::ReadWrite => access(self, Permission::ReadWrite)?,
-                Qualifier::Const | Qualifier::Volatile | Qualifier::Restrict => ty,
+                Qualifier::Pipe | Qualifier::Const | Qualifier::Volatile | Qualifier::Restrict => {
+                    ty
+                }
             };
             ty.qualifiers.is_const |= qualifier == Qualifier::Const;
             ty.qualifiers.is_volatile |= qualifier == Qualifier::Volatile;

@@ -1,14 +1,14 @@
 //! Statements, which become a flat list of labels and jumps.
 
-use oclemu_ir::{Scalar, ScopeId, Type};
+use oclemu_ir::{Scalar, ScopeId, Type, VariableId};
 use oclemu_source::{Diagnostic, Span, Symbol};
 use oclemu_syntax::ast::{self, Name, StmtId, StmtKind};
 use rustc_hash::FxHashMap;
 
 use super::conversions::Context;
 use super::nodes::integer_of;
+use super::review::Pending;
 use super::scopes::suggest;
-use super::warnings::Pending;
 use super::{Checked, Checker};
 use crate::typed::{Case, ExprId, ExprKind, FunctionRef, Label, Stmt, VOID};
 
@@ -20,13 +20,18 @@ pub(super) struct Flow {
     pub pending: Vec<Pending>,
     /// Whether there is something that clang trusts to end a path, such as a switch on an enum.
     pub may_not_end: bool,
+    pub array_parameters: Vec<VariableId>,
+    /// The expression that gives the innermost statement expression its value.
+    result: Option<ast::ExprId>,
     label_count: usize,
     break_to: Option<Label>,
     continue_to: Option<Label>,
     switch: Option<Switch>,
-    labels: FxHashMap<Symbol, NamedLabel>,
+    labels: FxHashMap<LabelKey, NamedLabel>,
+    /// For each name, the `__label__`s of the open blocks that declare it.
+    local_labels: FxHashMap<Symbol, Vec<StmtId>>,
     /// Each `goto`, with its place among the statement expressions.
-    gotos: Vec<(Name, Vec<StmtId>)>,
+    gotos: Vec<(Name, LabelKey, Vec<StmtId>)>,
     /// The statement expressions that are open, outermost first.
     nest: Vec<StmtId>,
 }
@@ -46,11 +51,18 @@ impl Flow {
         Label::new(self.label_count - 1)
     }
 
+    fn key(&self, name: Symbol) -> LabelKey {
+        (name, self.local_labels.get(&name).and_then(|it| it.last().copied()))
+    }
+
     fn named(&mut self, name: Symbol) -> &mut NamedLabel {
         let label = self.new_label();
-        self.labels.entry(name).or_insert(NamedLabel { label, definition: None })
+        self.labels.entry(self.key(name)).or_insert(NamedLabel { label, definition: None })
     }
 }
+
+/// The name of a label, and the `__label__` that declared it.
+type LabelKey = (Symbol, Option<StmtId>);
 
 struct NamedLabel {
     label: Label,
@@ -75,6 +87,20 @@ struct Loop {
 impl Checker<'_> {
     pub(super) fn statement(&mut self, id: StmtId) {
         let _ = self.nested(self.ast[id].span, |this| this.statement_unguarded(id));
+        self.review_statement(id);
+    }
+
+    /// The statements of a block.
+    pub(super) fn statements(&mut self, stmts: &[StmtId]) {
+        stmts.iter().for_each(|&stmt| self.statement(stmt));
+        for &stmt in stmts {
+            if let StmtKind::LocalLabels(names) = &self.ast[stmt].kind {
+                for name in names {
+                    self.flow.local_labels.entry(name.symbol).or_default().pop();
+                }
+            }
+        }
+        self.review_block(stmts);
     }
 
     fn statement_unguarded(&mut self, id: StmtId) -> Checked<()> {
@@ -85,7 +111,7 @@ impl Checker<'_> {
             StmtKind::Declaration(ref declaration) => self.declaration_statement(declaration),
             StmtKind::StaticAssert(ref assertion) => self.static_assert(assertion)?,
             StmtKind::Block { ref body, .. } => {
-                self.in_scope(span, |this| body.iter().for_each(|&stmt| this.statement(stmt)));
+                self.in_scope(span, |this| this.statements(body));
             }
             StmtKind::If { condition, then, otherwise } => {
                 self.if_statement(condition, then, otherwise, span)
@@ -125,9 +151,15 @@ impl Checker<'_> {
                 let _ = self.named_label(name);
                 self.statement(body);
             }
+            StmtKind::LocalLabels(ref names) => {
+                for name in names {
+                    self.flow.local_labels.entry(name.symbol).or_default().push(id);
+                }
+            }
+            StmtKind::Assembly => self.body.assembly = self.body.assembly.or(Some(span)),
             StmtKind::Goto(name) => {
                 let label = self.flow.named(name.symbol).label;
-                self.flow.gotos.push((name, self.flow.nest.clone()));
+                self.flow.gotos.push((name, self.flow.key(name.symbol), self.flow.nest.clone()));
                 self.jump(label, span);
             }
             StmtKind::Continue => match self.flow.continue_to {
@@ -153,8 +185,10 @@ impl Checker<'_> {
 
     fn expression_statement(&mut self, expr: ast::ExprId, span: Span) -> Checked<()> {
         self.stop(span);
-        self.review_statement(expr);
         let value = self.value(expr)?;
+        if self.flow.result != Some(expr) {
+            self.review_dropped(expr, "the result of this expression is unused");
+        }
         self.emit(Stmt::Evaluate(value));
         Ok(())
     }
@@ -169,8 +203,9 @@ impl Checker<'_> {
 
     /// Falls through if the condition holds.
     fn test(&mut self, condition: ast::ExprId, otherwise: Label) {
+        let truth = self.value(condition).and_then(|value| self.truth(value));
         self.review_condition(condition);
-        if let Ok(condition) = self.value(condition).and_then(|value| self.truth(value)) {
+        if let Ok(condition) = truth {
             let then = self.flow.new_label();
             self.emit(Stmt::Branch { condition, then, otherwise });
             self.emit(Stmt::Label(then));
@@ -198,6 +233,7 @@ impl Checker<'_> {
     }
 
     fn loop_statement(&mut self, Loop { condition, step, body, tests_first, span }: Loop) {
+        self.review_unroll_count(span);
         let [start, next, after] = [(); 3].map(|()| self.flow.new_label());
         let test = |this: &mut Self| {
             this.stop(condition.map_or(span, |condition| this.ast[condition].span));
@@ -221,11 +257,10 @@ impl Checker<'_> {
         self.emit(Stmt::Label(after));
     }
 
-    fn switch_statement(&mut self, value: ast::ExprId, body: StmtId, span: Span) -> Checked<()> {
+    fn switch_statement(&mut self, expr: ast::ExprId, body: StmtId, span: Span) -> Checked<()> {
         self.stop(span);
-        let value = self
-            .value(value)
-            .and_then(|value| self.require_integer(value, "the value of a switch"));
+        let value =
+            self.value(expr).and_then(|value| self.require_integer(value, "the value of a switch"));
         self.flow.may_not_end |=
             value.is_ok_and(|it| matches!(self.kind(self.type_of(it)), Type::Enum(_)));
         let value = value.map(|value| self.promote(value));
@@ -254,6 +289,7 @@ impl Checker<'_> {
                 pair[0].span,
             );
         }
+        self.review_switch(expr, &cases, default.is_some());
         let default = default.map_or(after, |(label, _)| label);
         self.body.stmts[position] = Stmt::Switch { value: value?, cases, default };
         Ok(())
@@ -271,10 +307,21 @@ impl Checker<'_> {
         let Some(switch) = &mut self.flow.switch else {
             return self.fail(span, "`case` is not in a switch");
         };
+        let (is_too_wide, span) =
+            (first.unsigned_abs() > switch.ty.mask().into(), self.ast[value].span);
         let [first, last] =
             [first, last].map(|it| integer_of(switch.ty, it as u64 & switch.ty.mask()));
         if first <= last {
-            switch.cases.push(Case { first, last, label, span: self.ast[value].span });
+            switch.cases.push(Case { first, last, label, span });
+        } else {
+            self.warn("switch", span, "this range is empty");
+        }
+        if is_too_wide {
+            self.warn(
+                "switch",
+                span,
+                format!("this overflows the type of the switch, and becomes {first}"),
+            );
         }
         self.emit(Stmt::Label(label));
         Ok(())
@@ -310,9 +357,9 @@ impl Checker<'_> {
 
     /// Checks each `goto` of a function that has been read to its end.
     pub(super) fn check_jumps(&mut self) {
-        for (name, nest) in std::mem::take(&mut self.flow.gotos) {
+        for (name, key, nest) in std::mem::take(&mut self.flow.gotos) {
             let text = &self.names[name.symbol];
-            match self.flow.labels[&name.symbol].definition {
+            match self.flow.labels[&key].definition {
                 Some((_, Some(around))) if !nest.contains(&around) => {
                     self.error(name.span, "cannot jump into a statement expression");
                 }
@@ -320,7 +367,11 @@ impl Checker<'_> {
                     let defined = self.flow.labels.iter().filter(|(_, it)| it.definition.is_some());
                     let error =
                         Diagnostic::error(name.span, format!("use of undeclared label `{text}`"));
-                    self.report(suggest(error, text, defined.map(|(&name, _)| &self.names[name])));
+                    self.report(suggest(
+                        error,
+                        text,
+                        defined.map(|(&(name, _), _)| &self.names[name]),
+                    ));
                 }
                 _ => {}
             }
@@ -336,6 +387,7 @@ impl Checker<'_> {
         self.stop(span);
         let value = match value.map(|value| self.value(value)).transpose()? {
             Some(value) if returns != VOID => {
+                self.review_returned(value);
                 Some(self.convert_implicitly(value, returns, Context::Returning)?)
             }
             Some(value) if self.type_of(value) != VOID => {
@@ -352,6 +404,14 @@ impl Checker<'_> {
         Ok(())
     }
 
+    /// The expression of an expression statement, which may have labels.
+    fn expression_of(&self, mut stmt: StmtId) -> Option<ast::ExprId> {
+        while let StmtKind::Label(_, inner) = self.ast[stmt].kind {
+            stmt = inner;
+        }
+        if let StmtKind::Expr(expr) = self.ast[stmt].kind { Some(expr) } else { None }
+    }
+
     /// `({ … })`, whose value is that of its last statement.
     pub(super) fn statement_expression(&mut self, block: StmtId, span: Span) -> Checked<ExprId> {
         let (StmtKind::Block { body, .. }, Some(_)) = (&self.ast[block].kind, self.flow.function)
@@ -361,18 +421,18 @@ impl Checker<'_> {
         let errors = self.errors;
         self.flow.may_not_end = true;
         let (outer, switch) = (std::mem::take(&mut self.body.stmts), self.flow.switch.take());
+        let result = body.last().and_then(|&last| self.expression_of(last));
+        let outer_result = std::mem::replace(&mut self.flow.result, result);
         self.flow.nest.push(block);
-        self.in_scope(span, |this| body.iter().for_each(|&stmt| this.statement(stmt)));
+        self.in_scope(span, |this| this.statements(body));
         self.flow.nest.pop();
-        self.flow.switch = switch;
+        (self.flow.switch, self.flow.result) = (switch, outer_result);
         let mut stmts = std::mem::replace(&mut self.body.stmts, outer);
         if self.errors > errors {
             return Err(super::Reported);
         }
 
-        let gives_value =
-            body.last().is_some_and(|&last| matches!(self.ast[last].kind, StmtKind::Expr(_)));
-        let last = match stmts.pop_if(|_| gives_value) {
+        let last = match stmts.pop_if(|_| result.is_some()) {
             Some(Stmt::Evaluate(last)) => Some(last),
             _ => None,
         };

@@ -72,7 +72,7 @@ impl Checker<'_> {
         for part in &mut parts {
             let lanes = self.numeric(*part).map_or(1, |(_, lanes)| lanes);
             let ty = if lanes == 1 { scalar_type(scalar) } else { self.shaped(scalar, lanes) };
-            *part = self.convert_implicitly(*part, ty, Context::Initializing)?;
+            *part = self.convert_implicitly(*part, ty, Context::Listing)?;
             given += usize::from(lanes);
         }
         if given != count.into() {
@@ -117,6 +117,10 @@ impl Checker<'_> {
                 "does not pick 1, 2, 3, 4, 8 or 16 components"
             }
             Some(lanes) => {
+                if self.dialect.version < 300 && letters("rgba").is_some() {
+                    let message = format!("`{text}` names components only from OpenCL C 3.0 on");
+                    self.warn("opencl-unsupported-rgba", name.span, message);
+                }
                 let lanes: Vec<_> =
                     lanes.into_iter().map(|it| if it < count { it } else { ABSENT_LANE }).collect();
                 return Ok(self.pick_lanes(base, &lanes, span));

@@ -5,7 +5,7 @@
 
 use std::ops::Index;
 
-use oclemu_source::{Span, Symbol};
+use oclemu_source::{Diagnostic, Span, Symbol};
 use rustc_hash::FxHashMap;
 
 /// One translation unit, or one expression given to a debugger.
@@ -20,8 +20,17 @@ pub struct Ast {
     /// Whether `FP_CONTRACT` is on, from each of these expressions onwards, in ascending order.
     /// It is on at the start, and the end of a block restores the state of its beginning.
     pub contraction: Vec<(ExprId, bool)>,
-    /// The extensions that a `#pragma OPENCL EXTENSION` enables anywhere in the unit.
-    pub extensions: Vec<Name>,
+    pub pragmas: Pragmas,
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// What the pragmas of a unit say.
+#[derive(Clone, Debug, Default)]
+pub struct Pragmas {
+    /// Each `#pragma OPENCL EXTENSION`, in order, and whether it enables.
+    pub extensions: Vec<(Name, bool)>,
+    /// The names in the count of a `#pragma unroll`, by where its loop starts.
+    pub unroll_names: FxHashMap<u32, Vec<Name>>,
     /// The alignment that `#pragma pack` allows members, by where their record's keyword starts.
     pub packing: FxHashMap<u32, u32>,
 }
@@ -166,10 +175,13 @@ pub enum Qualifier {
     ReadOnly,
     WriteOnly,
     ReadWrite,
+    Pipe,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Primitive {
+    /// `__auto_type`
+    Auto,
     Void,
     Bool,
     Char,
@@ -228,6 +240,8 @@ pub struct Field {
 pub struct Enum {
     pub attributes: Vec<Attribute>,
     pub tag: Option<Name>,
+    /// The type after the colon in `enum flag : uchar { … }`, or nothing.
+    pub base: Specifiers,
     pub enumerators: Option<Vec<Enumerator>>,
 }
 
@@ -321,6 +335,10 @@ pub enum StmtKind {
         body: StmtId,
     },
     Label(Name, StmtId),
+    /// `__label__ a, b;`
+    LocalLabels(Vec<Name>),
+    /// `__asm__(…);` with some instruction in it. One without is [`StmtKind::Empty`].
+    Assembly,
     Goto(Name),
     Continue,
     Break,
@@ -372,7 +390,7 @@ pub enum ExprKind {
     Statements(StmtId),
     /// `__builtin_offsetof(type, a.b[1])`, whose first designator is a field.
     OffsetOf(TypeNameId, Vec<Designator>),
-    /// `__builtin_astype(value, type)`
+    /// `__builtin_astype(value, type)` and `__builtin_bit_cast(type, value)`
     AsType(ExprId, TypeNameId),
     /// `__builtin_convertvector(value, type)`
     ConvertVector(ExprId, TypeNameId),
@@ -411,6 +429,9 @@ pub enum UnaryOp {
     Complement,
     /// `!`
     Not,
+    /// `__real__` and `__imag__`
+    Real,
+    Imaginary,
     Deref,
     AddressOf,
     PreIncrement,
@@ -440,4 +461,14 @@ pub enum BinaryOp {
     And,
     Or,
     Comma,
+}
+
+impl BinaryOp {
+    pub fn text(self) -> &'static str {
+        const TEXTS: [&str; 19] = [
+            "*", "/", "%", "+", "-", "<<", ">>", "<", ">", "<=", ">=", "==", "!=", "&", "^", "|",
+            "&&", "||", ",",
+        ];
+        TEXTS[self as usize]
+    }
 }

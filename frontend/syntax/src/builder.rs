@@ -98,6 +98,11 @@ impl Builder<'_> {
         Name { symbol: self.symbol(at), span: self.span(at, at + 1) }
     }
 
+    pub fn warn(&self, code: &'static str, at: u32, message: &str) {
+        let warning = Diagnostic::warning(self.span(at, at + 1), message);
+        self.ast.borrow_mut().warnings.push(warning.with_code(code));
+    }
+
     pub fn add<N: Node>(&self, node: N) -> N::Id {
         self.ast.borrow_mut().add(node)
     }
@@ -113,6 +118,17 @@ impl Builder<'_> {
         let mut ast = self.ast.borrow_mut();
         let span = ast[left].span.to(ast[right].span);
         ast.add(Expr { kind: ExprKind::Binary(op, left, right), span })
+    }
+
+    pub fn old_designators(
+        &self,
+        at: u32,
+        designators: Vec<Designator>,
+        value: ExprId,
+    ) -> ListItem {
+        let message = "this designator is an old GNU form; write `.member =` or `[index] =`";
+        self.warn("gnu-designator", at, message);
+        ListItem { designators, value }
     }
 
     pub fn extend_chain(&self, mut chain: Chain, mut operand: ExprId, next: BinaryOp) -> Chain {

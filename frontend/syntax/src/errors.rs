@@ -1,8 +1,11 @@
 //! Puts a syntax error into words, and chooses how to get past it.
 
+use std::ops::Range;
+
 use oclemu_preprocess::{Preprocessed, TokenKind};
 use oclemu_source::{Diagnostic, SourceMap, Span};
 
+use crate::UNSUPPORTED;
 use crate::ast::Primitive;
 use crate::builder::Builder;
 use crate::repair::{Repair, opening_bracket, statement_around};
@@ -64,6 +67,11 @@ impl Failure<'_> {
         {
             return (error, Repair::Remove(statement));
         }
+        if self.lacks_only_its_type(&statement) {
+            let warning =
+                Diagnostic::warning(self.span(self.at), "this has no type, so it is `int`");
+            return (warning.with_code("implicit-int"), Repair::InsertInt);
+        }
         if let Some(at) = self.misused_as_type() {
             return (
                 self.unknown_type(at),
@@ -78,6 +86,17 @@ impl Failure<'_> {
             return (error, Repair::InsertSemicolon);
         }
         (self.unexpected(), Repair::Remove(statement))
+    }
+
+    /// As in `const n = 4;`, which C89 allows.
+    fn lacks_only_its_type(&self, statement: &Range<usize>) -> bool {
+        use Terminal::*;
+        let is_modifier =
+            |at| matches!(self.terminal(at), Some(Qualifier(_) | Storage(_) | Inline));
+        self.expected == ["TYPE"]
+            && statement.start < self.at
+            && (statement.start..self.at).all(is_modifier)
+            && matches!(self.terminal(self.at + 1), Some(Assign | LeftParen | LeftBracket))
     }
 
     fn expects(&self, terminal: &str) -> bool {
@@ -115,21 +134,22 @@ impl Failure<'_> {
     fn unsupported(&self, at: usize) -> Option<Diagnostic> {
         let follows_paren = at > 0 && self.terminal(at - 1) == Some(Terminal::LeftParen);
         let feature = match self.text(at) {
-            "__asm" | "__asm__" => "inline assembly is",
+            "__asm" | "__asm__" if at == self.at => "inline assembly is",
             "_Complex" | "__complex__" | "_Imaginary" => "complex numbers are",
             "__int128" => "128-bit integers are",
             "^" if at == self.at || follows_paren => "blocks, which belong to OpenCL C 2.0, are",
             ":" if self.text(at + 1) == ":" => "C++ is",
             _ if !self.is_unknown_name(at) => return None,
             "asm" => "inline assembly is",
-            "pipe" if at + 1 >= self.at => "pipes are",
+            "_BitInt" | "_ExtInt" => "integers of a chosen width are",
             "template" | "class" | "namespace" | "using" | "constexpr" if at + 1 >= self.at => {
                 "C++ is"
             }
             "__global__" | "__device__" | "__shared__" => "CUDA is",
             _ => return None,
         };
-        Some(Diagnostic::error(self.span(at), format!("{feature} not supported")))
+        let error = Diagnostic::error(self.span(at), format!("{feature} not supported"));
+        Some(error.with_code(UNSUPPORTED))
     }
 
     fn stray(&self) -> Option<Diagnostic> {

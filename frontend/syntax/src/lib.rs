@@ -1,9 +1,12 @@
 //! The syntax tree of OpenCL C and its parser.
 
+#![forbid(unsafe_code)]
+
 pub mod ast;
 mod builder;
 mod errors;
 mod input;
+mod pragmas;
 mod repair;
 mod scopes;
 mod terminal;
@@ -17,7 +20,7 @@ use std::cell::RefCell;
 
 use lalrpop_util::ParseError;
 use oclemu_preprocess::Preprocessed;
-use oclemu_source::{Diagnostic, Interner, SourceMap, Symbol};
+use oclemu_source::{Diagnostic, Interner, Severity, SourceMap, Symbol};
 
 use ast::{Argument, Ast};
 use builder::{Builder, Words};
@@ -28,6 +31,13 @@ use terminal::Terminal;
 
 /// How often the input is repaired and parsed again, to find further errors.
 const MAX_REPAIRS: usize = 20;
+
+/// The code of the errors about what is valid, but is a feature that we lack.
+pub const UNSUPPORTED: &str = "unsupported";
+
+pub fn is_keyword(word: &str) -> bool {
+    Terminal::of_word(word) != Terminal::Name
+}
 
 /// Parses a translation unit. `is_type` knows the type names that need no typedef, such as `uint`.
 pub fn parse(
@@ -59,12 +69,12 @@ fn run(
 ) -> Result<(Ast, Option<Argument>), Vec<Diagnostic>> {
     let words = Words { aligned: names.intern("aligned"), noreturn: names.intern("noreturn") };
     let names = &*names;
-    let Input { mut lexemes, extensions, packing, .. } =
+    let Input { mut lexemes, pragmas, mut warnings } =
         Input::new(unit, names).map_err(|error| vec![*error])?;
     let mut errors = Vec::new();
     let mut assumed_types: Vec<Symbol> = Vec::new();
     let mut echoes_until = None;
-    for _ in 0..=MAX_REPAIRS {
+    for attempt in 0..=MAX_REPAIRS {
         let builder = Builder {
             lexemes: &lexemes,
             names,
@@ -79,7 +89,8 @@ fn run(
         {
             Ok(root) => {
                 errors.extend(builder.errors.take().into_iter().take(MAX_REPAIRS));
-                let ast = Ast { extensions, packing, ..builder.ast.take() };
+                let mut ast = Ast { pragmas, ..builder.ast.take() };
+                ast.warnings.append(&mut warnings);
                 return if errors.is_empty() { Ok((ast, root)) } else { Err(errors) };
             }
             Err(ParseError::UnrecognizedToken { token, expected }) => (token.0 as usize, expected),
@@ -90,8 +101,13 @@ fn run(
             }
         };
         let (error, repair) = Failure { builder: &builder, unit, sources, at, expected }.explain();
+        if !error.is_error() && attempt < MAX_REPAIRS {
+            warnings.push(error);
+            repair.apply(at, &mut lexemes, &mut assumed_types);
+            continue;
+        }
         if echoes_until.is_none_or(|until| at > until) {
-            errors.push(error);
+            errors.push(Diagnostic { severity: Severity::Error, ..error });
         }
         if goal == Terminal::Fragment || at == lexemes.len() {
             break;

@@ -5,12 +5,13 @@ use std::ops::Range;
 
 use oclemu_source::Symbol;
 
-use crate::ast::Storage;
+use crate::ast::{Primitive, Storage};
 use crate::input::Lexeme;
 use crate::terminal::Terminal;
 
 pub(crate) enum Repair {
     InsertSemicolon,
+    InsertInt,
     /// Take a name to be a type or, if that has been tried, remove the statement.
     AssumeType(Symbol, Range<usize>),
     Remove(Range<usize>),
@@ -28,6 +29,11 @@ impl Repair {
         match self {
             Self::InsertSemicolon => {
                 lexemes.insert(at, Lexeme { terminal: Terminal::Semicolon, ..lexemes[at - 1] });
+                at + 1
+            }
+            Self::InsertInt => {
+                let terminal = Terminal::Primitive(Primitive::Int);
+                lexemes.insert(at, Lexeme { terminal, ..lexemes[at] });
                 at + 1
             }
             Self::AssumeType(name, _) if !assumed_types.contains(&name) => {

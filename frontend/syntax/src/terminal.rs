@@ -47,6 +47,14 @@ pub(crate) enum Terminal {
     Semicolon,
     Ellipsis,
     Enum,
+    /// The colon before the type of an enumeration.
+    EnumBase,
+    /// A whole `__asm__(…)`.
+    Assembly {
+        is_empty: bool,
+    },
+    LocalLabel,
+    BitCast,
     Typeof,
     Inline,
     Kernel,
@@ -72,7 +80,7 @@ pub(crate) enum Terminal {
     Continue,
     Break,
     Return,
-    /// A pragma or `__extension__`, which the grammar never sees.
+    /// A pragma, or a word such as `__extension__`, which the grammar never sees.
     Skipped,
     /// A token that no rule takes.
     Invalid,
@@ -104,7 +112,8 @@ impl Terminal {
             "short" => Self::Primitive(Primitive::Short),
             "int" => Self::Primitive(Primitive::Int),
             "long" => Self::Primitive(Primitive::Long),
-            "half" => Self::Primitive(Primitive::Half),
+            "half" | "_Float16" | "__fp16" => Self::Primitive(Primitive::Half),
+            "__auto_type" => Self::Primitive(Primitive::Auto),
             "float" => Self::Primitive(Primitive::Float),
             "double" => Self::Primitive(Primitive::Double),
             "signed" | "__signed" | "__signed__" => Self::Primitive(Primitive::Signed),
@@ -113,6 +122,10 @@ impl Terminal {
             "union" => Self::Record { is_union: true },
             "sizeof" => Self::Measure(Measure::Size),
             "_Alignof" | "__alignof" | "__alignof__" => Self::Measure(Measure::Align),
+            "__real" | "__real__" => Self::Prefix(UnaryOp::Real),
+            "__imag" | "__imag__" => Self::Prefix(UnaryOp::Imaginary),
+            "__label__" => Self::LocalLabel,
+            "__builtin_bit_cast" => Self::BitCast,
             "vec_step" => Self::Measure(Measure::VecStep),
             "enum" => Self::Enum,
             "typeof" | "__typeof" | "__typeof__" => Self::Typeof,
@@ -140,10 +153,9 @@ impl Terminal {
             "continue" => Self::Continue,
             "break" => Self::Break,
             "return" => Self::Return,
-            "__extension__" => Self::Skipped,
-            "__asm" | "__asm__" | "_Complex" | "__complex__" | "_Imaginary" | "__int128" => {
-                Self::Invalid
-            }
+            "__extension__" | "_Nonnull" | "_Nullable" | "_Null_unspecified" => Self::Skipped,
+            "__asm" | "__asm__" => Self::Assembly { is_empty: false },
+            "_Complex" | "__complex__" | "_Imaginary" | "__int128" => Self::Invalid,
             _ => Self::Name,
         }
     }

@@ -7,6 +7,7 @@ mod linking;
 mod lowering;
 mod mutations;
 mod verdicts;
+mod warnings;
 
 use oclemu_frontend::{Build, BuildOptions, MemoryFiles, Program, Source};
 

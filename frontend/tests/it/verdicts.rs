@@ -19,7 +19,7 @@ pub fn cases() -> impl Iterator<Item = Case> {
         let (verdict, version) = parts[0].split_once(' ').unwrap_or((parts[0], "1.2"));
         let head = if parts[2].starts_with('{') { "kernel void k(global int *o) " } else { "" };
         Case {
-            verdict: if verdict == "extend" { "accept" } else { verdict },
+            verdict: if verdict == "extend" { "warn" } else { verdict },
             options: format!("-cl-std=CL{version}"),
             message: parts[1],
             source: format!("{head}{}", parts[2].replace("\\n", "\n")),
@@ -77,12 +77,13 @@ fn features_that_we_lack_say_so() {
         "kernel void k() { queue_t q = get_default_queue(); }",
         "kernel void k() { enqueue_kernel(0); }",
         "kernel void k() { asm(\"nop\"); }",
+        "void f() { __asm__(\"nop\"); } kernel void k() { f(); }",
         "template <class T> T f(T a) { return a; }",
         "kernel void k() { long double d; }",
         "kernel void k() { sizeof L\"wide\"; }",
     ] {
         let log = build_with(source, "-cl-std=CL2.0").into_result().unwrap_err();
-        assert!(log.contains("not supported"), "{log}");
+        assert!(log.starts_with("error[unsupported]") && log.contains("not supported"), "{log}");
     }
 }
 

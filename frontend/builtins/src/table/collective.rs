@@ -19,13 +19,15 @@ pub enum Party {
 }
 use Party::*;
 
-const SUB_GROUP: Form = Form::generic(NUMBERS, SCALAR).signature(Gen, &[Gen]).since(200).impure();
-const GROUP: Form = SUB_GROUP.types(&[I32, U32, I64, U64, F32, F64, F16]);
+const SUB_GROUP: Form = Form::generic(NUMBERS, SCALAR).signature(Gen, &[Gen]).extension().impure();
+const GROUP: Form = SUB_GROUP.types(&[I32, U32, I64, U64, F32, F64, F16]).since(200);
+const GROUP_BITS: Form = GROUP.types(&[I32, U32, I64, U64]);
+const GROUP_LOGICAL: Form = GROUP.types(&[I32]);
 const BITS: Form = SUB_GROUP.types(INTEGERS);
 const LOGICAL: Form = SUB_GROUP.types(&[I32]);
 
 pub const FORMS: &[Form] = &[
-    LOGICAL.each("work_group_{all,any}", |e, a| logical(e, Group, a, reduce)),
+    GROUP_LOGICAL.each("work_group_{all,any}", |e, a| logical(e, Group, a, reduce)),
     GROUP.signature(Gen, &[Gen, SIZE, SIZE, SIZE]).optional(2).each(
         "work_group_broadcast",
         |e, a| {
@@ -34,17 +36,30 @@ pub const FORMS: &[Form] = &[
             read(e, Group, a[0], id)
         },
     ),
-    GROUP.each("work_group_reduce_{add,min,max}", |e, a| reduce(e, Group, a)),
-    GROUP.each("work_group_scan_inclusive_{add,min,max}", |e, a| inclusive(e, Group, a)),
-    GROUP.each("work_group_scan_exclusive_{add,min,max}", |e, a| exclusive(e, Group, a)),
+    GROUP.each("work_group_reduce_{add,mul,min,max}", |e, a| reduce(e, Group, a)),
+    GROUP.each("work_group_scan_inclusive_{add,mul,min,max}", |e, a| inclusive(e, Group, a)),
+    GROUP.each("work_group_scan_exclusive_{add,mul,min,max}", |e, a| exclusive(e, Group, a)),
+    GROUP_BITS.each("work_group_reduce_{and,or,xor}", |e, a| reduce(e, Group, a)),
+    GROUP_BITS.each("work_group_scan_inclusive_{and,or,xor}", |e, a| inclusive(e, Group, a)),
+    GROUP_BITS.each("work_group_scan_exclusive_{and,or,xor}", |e, a| exclusive(e, Group, a)),
+    GROUP_LOGICAL
+        .each("work_group_reduce_logical_{and,or,xor}", |e, a| logical(e, Group, a, reduce)),
+    GROUP_LOGICAL.each("work_group_scan_inclusive_logical_{and,or,xor}", |e, a| {
+        logical(e, Group, a, inclusive)
+    }),
+    GROUP_LOGICAL.each("work_group_scan_exclusive_logical_{and,or,xor}", |e, a| {
+        logical_exclusive(e, Group, a)
+    }),
     LOGICAL.each("sub_group_{all,any}", |e, a| logical(e, SubGroup, a, reduce)),
     SUB_GROUP
         .signature(Gen, &[Gen, UINT])
         .widths(ANY_WIDTH)
-        .each("sub_group_broadcast", |e, a| read(e, SubGroup, a[0], a[1])),
-    SUB_GROUP.each("sub_group_reduce_{add,min,max}", |e, a| reduce(e, SubGroup, a)),
-    SUB_GROUP.each("sub_group_scan_inclusive_{add,min,max}", |e, a| inclusive(e, SubGroup, a)),
-    SUB_GROUP.each("sub_group_scan_exclusive_{add,min,max}", |e, a| exclusive(e, SubGroup, a)),
+        .each("{,intel_}sub_group_broadcast", |e, a| read(e, SubGroup, a[0], a[1])),
+    SUB_GROUP.each("{,intel_}sub_group_reduce_{add,min,max}", |e, a| reduce(e, SubGroup, a)),
+    SUB_GROUP
+        .each("{,intel_}sub_group_scan_inclusive_{add,min,max}", |e, a| inclusive(e, SubGroup, a)),
+    SUB_GROUP
+        .each("{,intel_}sub_group_scan_exclusive_{add,min,max}", |e, a| exclusive(e, SubGroup, a)),
     LOGICAL.each("sub_group_non_uniform_{all,any}", |e, a| logical(e, Active, a, reduce)),
     SUB_GROUP.each("sub_group_non_uniform_reduce_{add,mul,min,max}", |e, a| reduce(e, Active, a)),
     BITS.each("sub_group_non_uniform_reduce_{and,or,xor}", |e, a| reduce(e, Active, a)),
@@ -63,8 +78,7 @@ pub const FORMS: &[Form] = &[
     }),
     BITS.each("sub_group_non_uniform_scan_exclusive_{and,or,xor}", |e, a| exclusive(e, Active, a)),
     LOGICAL.each("sub_group_non_uniform_scan_exclusive_logical_{and,or,xor}", |e, a| {
-        let all_bits = logical(e, Active, a, exclusive);
-        e.op_with(Op::And, I32, all_bits, 1)
+        logical_exclusive(e, Active, a)
     }),
     SUB_GROUP
         .signature(Gen, &[Gen, UINT])
@@ -125,4 +139,10 @@ fn logical(
     let holds = e.cast(a[0], I32, Bool);
     operands[0] = e.int_from(holds);
     collective(e, party, &operands)
+}
+
+/// The identity of `and` has all its bits set, and must come out as 1.
+fn logical_exclusive(e: &mut Emitter, party: Party, a: &[Value]) -> Value {
+    let all_bits = logical(e, party, a, exclusive);
+    e.op_with(Op::And, I32, all_bits, 1)
 }

@@ -133,9 +133,16 @@ pub const FORMS: &[Form] = &[
     NATIVE_BINARY.op("native_powr", Op::Powr).ulps(8192, 0),
 ];
 
-/// Whether clang also offers this function as `__builtin_NAME` and `__builtin_NAMEf`.
-pub fn is_c_math(name: &str) -> bool {
-    FORMS.iter().any(|form| form.name == name && matches!(form.body, crate::form::Body::Op(_)))
+/// The function that clang offers as `__builtin_NAME` and `__builtin_NAMEf`.
+pub fn c_math(name: &str) -> Option<&str> {
+    let is_plain = |form: &Form| form.name == name && matches!(form.body, crate::form::Body::Op(_));
+    match name {
+        "nearbyint" => Some("rint"),
+        "scalbn" => Some("ldexp"),
+        "powi" => Some("pown"),
+        "frexp" | "modf" | "remquo" => Some(name),
+        _ => FORMS.iter().any(is_plain).then_some(name),
+    }
 }
 
 fn reciprocal(e: &mut Emitter, a: &[Value]) -> Value {

@@ -4,7 +4,7 @@ use oclemu_ir::Scalar::*;
 use oclemu_ir::{Op, Value, Values};
 
 use crate::emit::Emitter;
-use crate::form::{ANY_WIDTH, FLOATS, Form, NUMBERS};
+use crate::form::{ANY_WIDTH, FLOATS, Form, NUMBERS, SCALAR};
 use crate::shape::Shape::*;
 use crate::shape::{INT, signed};
 
@@ -16,21 +16,30 @@ const SHUFFLE: Form = Form::generic(NUMBERS, &[2, 4, 8, 16]);
 pub const FORMS: &[Form] = &[
     COMPARE.each("isequal", |e, a| compare(e, Op::Eq, a[0], a[1])),
     COMPARE.each("isnotequal", |e, a| compare(e, Op::Ne, a[0], a[1])),
-    COMPARE.each("isless", |e, a| compare(e, Op::Lt, a[0], a[1])),
-    COMPARE.each("islessequal", |e, a| compare(e, Op::Le, a[0], a[1])),
-    COMPARE.each("isgreater", |e, a| compare(e, Op::Lt, a[1], a[0])),
-    COMPARE.each("isgreaterequal", |e, a| compare(e, Op::Le, a[1], a[0])),
-    COMPARE.each("islessgreater", |e, a| both(e, Op::Or, Op::Lt, [[a[0], a[1]], [a[1], a[0]]])),
+    COMPARE.each("{,__builtin_}isless", |e, a| compare(e, Op::Lt, a[0], a[1])),
+    COMPARE.each("{,__builtin_}islessequal", |e, a| compare(e, Op::Le, a[0], a[1])),
+    COMPARE.each("{,__builtin_}isgreater", |e, a| compare(e, Op::Lt, a[1], a[0])),
+    COMPARE.each("{,__builtin_}isgreaterequal", |e, a| compare(e, Op::Le, a[1], a[0])),
+    COMPARE.each("{,__builtin_}islessgreater", |e, a| {
+        both(e, Op::Or, Op::Lt, [[a[0], a[1]], [a[1], a[0]]])
+    }),
     COMPARE.each("isordered", |e, a| both(e, Op::And, Op::Eq, [[a[0]; 2], [a[1]; 2]])),
-    COMPARE.each("isunordered", |e, a| both(e, Op::Or, Op::Ne, [[a[0]; 2], [a[1]; 2]])),
+    COMPARE
+        .each("{,__builtin_}isunordered", |e, a| both(e, Op::Or, Op::Ne, [[a[0]; 2], [a[1]; 2]])),
     TEST.each("{,__builtin_}isnan", |e, a| compare(e, Op::Ne, a[0], a[0])),
     TEST.each("{,__builtin_}isinf", |e, a| compare_with_infinity(e, Op::Eq, a[0])),
     TEST.each("{,__builtin_}isfinite", |e, a| compare_with_infinity(e, Op::Lt, a[0])),
     TEST.each("{,__builtin_}isnormal", is_normal),
-    TEST.each("{,__builtin_}signbit", |e, a| {
-        let is_set = top_bit(e, a[0]);
-        truth(e, is_set)
+    TEST.each("{,__builtin_}signbit", sign_bit),
+    TEST.each("__builtin_signbitf", sign_bit),
+    TEST.widths(SCALAR).each("__builtin_isinf_sign", |e, a| {
+        let infinities = [f64::INFINITY, f64::NEG_INFINITY].map(|it| e.number(it));
+        let matches = infinities.map(|infinity| compare(e, Op::Eq, a[0], infinity));
+        e.op_at(Op::Sub, I32, &matches)
     }),
+    TEST.widths(SCALAR)
+        .signature(INT, &[INT, INT, INT, INT, INT, Gen])
+        .each("__builtin_fpclassify", classify),
     Form::generic(&[I32, I64, I16, I8], ANY_WIDTH)
         .signature(INT, &[Gen])
         .whole("{any,all}", any_or_all),
@@ -73,6 +82,26 @@ fn is_normal(e: &mut Emitter, a: &[Value]) -> Value {
     let largest_subnormal = e.constant(e.ty, (1 << fraction_bits) - 1);
     let (magnitude, infinity) = (e.op(Op::Abs, a), e.number(f64::INFINITY));
     both(e, Op::And, Op::Lt, [[largest_subnormal, magnitude], [magnitude, infinity]])
+}
+
+/// Takes the answers for a NaN, an infinity, a normal number, a subnormal one and zero, then `x`.
+fn classify(e: &mut Emitter, a: &[Value]) -> Value {
+    let (x, zero) = (a[5], e.number(0.0));
+    let cases = [
+        (compare(e, Op::Ne, x, x), a[0]),
+        (compare_with_infinity(e, Op::Eq, x), a[1]),
+        (is_normal(e, &[x]), a[2]),
+        (compare(e, Op::Eq, x, zero), a[4]),
+    ];
+    cases.into_iter().fold(a[3], |otherwise, (holds, answer)| {
+        let holds = e.cast(holds, I32, Bool);
+        e.op_at(Op::Select, I32, &[holds, answer, otherwise])
+    })
+}
+
+fn sign_bit(e: &mut Emitter, a: &[Value]) -> Value {
+    let is_set = top_bit(e, a[0]);
+    truth(e, is_set)
 }
 
 fn top_bit(e: &mut Emitter, value: Value) -> Value {

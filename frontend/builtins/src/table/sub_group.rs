@@ -12,13 +12,14 @@ use crate::shape::{INT, UINT};
 
 const BALLOT: Shape = Fixed(U32, 4);
 const SHUFFLE: Form =
-    Form::generic(NUMBERS, ANY_WIDTH).signature(Gen, &[Gen, UINT]).since(200).impure();
-const MASK: Form = Form::fixed(BALLOT, &[]).since(200);
+    Form::generic(NUMBERS, ANY_WIDTH).signature(Gen, &[Gen, UINT]).extension().impure();
+const MASK: Form = Form::fixed(BALLOT, &[]).extension();
 const COUNT: Form = MASK.signature(UINT, &[BALLOT]);
 
 pub const FORMS: &[Form] = &[
-    SHUFFLE.each("sub_group_{shuffle,non_uniform_broadcast}", |e, a| read(e, Active, a[0], a[1])),
-    SHUFFLE.each("sub_group_shuffle_xor", |e, a| shuffle_relative(e, Op::Xor, a)),
+    SHUFFLE.each("{,intel_}sub_group_shuffle", |e, a| read(e, Active, a[0], a[1])),
+    SHUFFLE.each("sub_group_non_uniform_broadcast", |e, a| read(e, Active, a[0], a[1])),
+    SHUFFLE.each("{,intel_}sub_group_shuffle_xor", |e, a| shuffle_relative(e, Op::Xor, a)),
     SHUFFLE.each("sub_group_shuffle_up", |e, a| shuffle_relative(e, Op::Sub, a)),
     SHUFFLE.each("sub_group_shuffle_down", |e, a| shuffle_relative(e, Op::Add, a)),
     SHUFFLE.signature(Gen, &[Gen, INT]).each("sub_group_rotate", |e, a| {

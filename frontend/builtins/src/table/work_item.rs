@@ -10,7 +10,7 @@ use crate::shape::{CONST, INT, SIZE, UINT};
 
 const BY_DIMENSION: Form = Form::fixed(SIZE, &[UINT]);
 const LINEAR: Form = Form::fixed(SIZE, &[]).since(200);
-const SUB_GROUP: Form = Form::fixed(UINT, &[]).since(200);
+const SUB_GROUP: Form = Form::fixed(UINT, &[]).extension();
 const FENCE: Form = Form::fixed(Void, &[UINT]);
 const SCOPED: Form = Form::fixed(Void, &[UINT, UINT]).optional(1).since(200);
 
@@ -45,7 +45,10 @@ pub const FORMS: &[Form] = &[
     SUB_GROUP.each("get_sub_group_local_id", |e, _| e.query(Query::SubGroupLocalId, 0)),
     FENCE.effect("barrier", |e, a| barrier(e, a, Team::Group, sync::SCOPE_WORK_GROUP)),
     SCOPED.effect("work_group_barrier", |e, a| barrier(e, a, Team::Group, sync::SCOPE_WORK_GROUP)),
-    SCOPED.effect("sub_group_barrier", |e, a| barrier(e, a, Team::SubGroup, sync::SCOPE_SUB_GROUP)),
+    SCOPED
+        .since(100)
+        .extension()
+        .effect("sub_group_barrier", |e, a| barrier(e, a, Team::SubGroup, sync::SCOPE_SUB_GROUP)),
     FENCE.effect("mem_fence", |e, a| fence(e, a[0][0], sync::ACQ_REL)),
     FENCE.effect("read_mem_fence", |e, a| fence(e, a[0][0], sync::ACQUIRE)),
     FENCE.effect("write_mem_fence", |e, a| fence(e, a[0][0], sync::RELEASE)),

@@ -23,11 +23,8 @@ fn run_with(source: &Source, options: &str, files: &mut dyn Files) -> Run {
     let (mut sources, mut names) = (SourceMap::default(), Interner::default());
     let options = BuildOptions::parse(options).unwrap();
     let predefined = [("VERSION", "120"), ("TWICE(x)", "(2*x)")].into_iter().collect();
-    let predefined = [Arc::new(oclemu_preprocess::Predefined::answering(
-        predefined,
-        "__has_attribute",
-        ["packed"],
-    ))];
+    let has_feature = |test: &str, name: &str| (test, name) == ("__has_attribute", "packed");
+    let predefined = [Arc::new(oclemu_preprocess::Predefined::answering(predefined, has_feature))];
     let input = Input { source, options: &options, predefined: &predefined, files };
     Run { unit: preprocess(input, &mut sources, &mut names), sources, names }
 }

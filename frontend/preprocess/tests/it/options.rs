@@ -32,3 +32,28 @@ fn wrong_options_are_named() {
     assert_eq!(error("-I \"a"), OptionsError::UnclosedQuote);
     assert_eq!(error("-cl-std=CL9.9"), OptionsError::UnknownVersion("CL9.9".into()));
 }
+
+#[test]
+fn single_quotes_group_unless_they_belong_to_the_text() {
+    let options = r#"-DA='0' -D B='\n' -DC='1 + 2' -D 'D=x' -DE=\"s\" -DF=' '"#;
+    let run = run_files(options, &[("k.cl", "A B C D E F")]);
+    assert_eq!(run.tokens(), r#"'0' '\n' 1 + 2 x "s" ' '"#);
+    let options = BuildOptions::parse(r"-I o'brien -I d'arcy -IC:\sdk -I'a b'").unwrap();
+    assert_eq!(options.include_dirs, ["o'brien", "d'arcy", r"C:\sdk", "a b"].map(Path::new));
+}
+
+#[test]
+fn options_of_the_other_step_are_faults() {
+    let options = |text| BuildOptions::parse(text).unwrap();
+    let faults = options("-create-library -mad-enable -fno-inline -O3").faults_in_compiling();
+    assert!(
+        matches!(&faults[..], [_, second] if second.contains("`-cl-mad-enable`")),
+        "{faults:?}"
+    );
+    assert_eq!(options("-DX -cl-std=CL1.2 -enable-link-options").faults_in_linking().len(), 3);
+    assert!(
+        options("-cl-fast-relaxed-math -create-library -enable-link-options")
+            .faults_in_linking()
+            .is_empty()
+    );
+}

@@ -65,7 +65,7 @@ fn a_block_restores_contraction_at_its_end() {
     let text = "#pragma OPENCL EXTENSION cl_khr_fp64:enable\nvoid f() { a; {\n#pragma OPENCL FP_CONTRACT OFF\nb; } c; }";
     let (ast, names) = parse(text).unwrap();
     assert_eq!(ast.contraction, [(ExprId(1), false), (ExprId(2), true)]);
-    assert_eq!(&names[ast.extensions[0].symbol], "cl_khr_fp64");
+    assert_eq!(&names[ast.pragmas.extensions[0].0.symbol], "cl_khr_fp64");
 }
 
 #[test]
