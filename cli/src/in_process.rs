@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::{Args, Command, FromArgMatches};
 
-use crate::debug::{self, Prompt, Streams};
+use crate::debug::{self, FrontEnd, Prompt, Streams};
 
 /// As `oclemu run WORDS`.
 pub fn run(words: &[&str]) -> Result<()> {
@@ -17,7 +17,9 @@ pub fn run(words: &[&str]) -> Result<()> {
 /// As `oclemu debug WORDS` with these lines typed at the prompt, and Ctrl-C pressed after each
 /// `patience`. Each line is also completed.
 pub fn debug(words: &[&str], lines: &[&str], patience: Duration) -> Result<()> {
-    let session = parse::<debug::Args>(words)?.open(Streams::Captured)?;
+    let (host_code, progress) = (Default::default(), std::sync::Arc::new(drop));
+    let front_end = FrontEnd { streams: Streams::Captured, host_code, progress };
+    let session = parse::<debug::Args>(words)?.open(front_end)?;
     let mut prompt = Prompt::new(&session);
     std::thread::scope(|scope| {
         let (interrupt, (_running, ended)) = (prompt.interrupter(), mpsc::channel::<()>());
@@ -27,7 +29,7 @@ pub fn debug(words: &[&str], lines: &[&str], patience: Duration) -> Result<()> {
             }
         });
         lines.iter().try_for_each(|line| {
-            debug::complete(&session, line);
+            debug::complete(&session, Default::default(), line);
             prompt.command(line)
         })
     })

@@ -18,6 +18,9 @@ const QUARANTINE: usize = 1 << 16;
 static REGISTRY: Mutex<Registry> =
     Mutex::new(Registry { slots: Vec::new(), free: VecDeque::new() });
 
+/// Gives the id at a handle's address. The C entry points, which choose the addresses, set it.
+pub static ID_AT: OnceLock<fn(usize) -> Option<Id>> = OnceLock::new();
+
 /// What a handle stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Id(pub usize);

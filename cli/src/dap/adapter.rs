@@ -1,5 +1,7 @@
 //! The state of a session, and the table of requests.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, bail, ensure};
 use oclemu_debug::Session;
 use oclemu_debug::protocol::{Call, Motion, Resume, Stop};
@@ -23,6 +25,7 @@ pub struct Editor {
     pub columns_start_at1: bool,
     pub path_format: String,
     pub supports_invalidated_event: bool,
+    pub supports_progress_reporting: bool,
 }
 
 impl Default for Editor {
@@ -32,6 +35,7 @@ impl Default for Editor {
             columns_start_at1: true,
             path_format: "path".into(),
             supports_invalidated_event: false,
+            supports_progress_reporting: false,
         }
     }
 }
@@ -53,6 +57,8 @@ pub struct Adapter {
     pub is_configured: bool,
     pub is_disconnected: bool,
     pub launch: Launch,
+    /// Where the adapter was started, and where a relative `cwd` starts.
+    pub first_folder: PathBuf,
     pub session: Option<Session>,
     pub interrupt: Interrupt,
     pub phase: Phase,
@@ -79,6 +85,7 @@ impl Adapter {
             is_configured: false,
             is_disconnected: false,
             launch: Launch::default(),
+            first_folder: std::env::current_dir().unwrap_or_default(),
             session: None,
             interrupt: Interrupt::default(),
             phase: Phase::Preparing,
@@ -136,6 +143,8 @@ impl Adapter {
             "stepBack" => self.resume(a.get()?, backwards(Motion::Next)),
             "reverseContinue" => self.resume(a.get()?, backwards(Motion::Continue)),
             "pause" => self.pause(),
+            // The thread that reads requests has acted on it.
+            "cancel" => Ok(Value::Null),
             "threads" => self.list_threads(),
             "stackTrace" => self.stack_trace(a.get()?),
             "exceptionInfo" => self.exception_info(),
@@ -151,6 +160,9 @@ impl Adapter {
             "oclemu/launch" => self.describe_launch(),
             "oclemu/choose" => self.choose(a.get()?),
             "oclemu/grid" => self.grid(a.get()?),
+            "oclemu/writer" => self.go_to_writer(a.get()?),
+            "oclemu/stopAtEnd" => self.stop_at_end(a.get()?),
+            "oclemu/enterNextKernel" => self.enter_next_kernel(a.get()?),
             _ => bail!("The request \"{command}\" is not supported."),
         }
     }

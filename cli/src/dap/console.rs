@@ -21,9 +21,11 @@ pub struct EvaluateRequest {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Completions {
     text: String,
     column: usize,
+    frame_id: Option<u64>,
 }
 
 impl Adapter {
@@ -66,7 +68,7 @@ impl Adapter {
             .is_ok_and(|names| names.iter().any(|name| Some(&**name) == word))
     }
 
-    fn command(&mut self, line: &str, context: Context) -> Result<Value> {
+    pub fn command(&mut self, line: &str, context: Context) -> Result<Value> {
         // Follow the frame that the editor selects, but let `up` and `frame` hold until it does.
         if std::mem::replace(&mut self.selected, context) != context {
             self.console.frame = context.frame;
@@ -122,14 +124,19 @@ impl Adapter {
         self.after_response("continued", body);
     }
 
-    pub fn completions(&mut self, Completions { text, column }: Completions) -> Result<Value> {
+    pub fn completions(&mut self, request: Completions) -> Result<Value> {
+        let Completions { text, column, frame_id } = request;
+        let context = self.context(frame_id)?;
         let first = usize::from(self.editor.columns_start_at1);
         let typed: Vec<_> = text.encode_utf16().take(column.saturating_sub(first)).collect();
         let typed = String::from_utf16_lossy(&typed);
         let targets = |prefix: &str| {
             let line = format!("{prefix}{typed}");
-            let (start, words) =
-                self.session.as_ref().map(|it| debug::complete(it, &line)).unwrap_or_default();
+            let (start, words) = self
+                .session
+                .as_ref()
+                .map(|it| debug::complete(it, context, &line))
+                .unwrap_or_default();
             let length = line[start..].encode_utf16().count();
             words.into_iter().map(move |word| (word, length))
         };

@@ -1,7 +1,7 @@
 //! Turns the engine's events into the protocol's.
 
 use anyhow::{Result, bail};
-use oclemu_debug::protocol::{Channel, Ending, Event, Exit, Output, Reason, Stop};
+use oclemu_debug::protocol::{Channel, Ending, Event, Exit, Output, Place, Reason, Stop};
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Phase};
@@ -12,10 +12,20 @@ impl Adapter {
         match event {
             Event::Stopped(stop) => self.stopped(stop, event),
             Event::Exited(exit) => self.exited(exit, event),
-            Event::Output(output) => self.output(output),
+            Event::Output(output) => {
+                self.console.problems.note(event);
+                self.output(output)
+            }
             Event::BreakpointChanged(breakpoint) => self.breakpoint_changed(breakpoint),
             Event::BreakpointDeleted(id) => self.breakpoint_deleted(*id),
+            Event::LeftKernel(_) => {}
         }
+    }
+
+    /// Passes on the events that came before the engine's last answer.
+    pub fn take_events(&mut self) {
+        let events = self.session.iter().flat_map(|session| session.events().try_iter());
+        Vec::from_iter(events).iter().for_each(|event| self.relay(event));
     }
 
     /// The event in the words of the prompt.
@@ -48,8 +58,10 @@ impl Adapter {
         }
         self.announce_sources();
         let (reason, description, hit) = self.cause(&stop.reason);
-        let text =
-            if let Reason::Finding { message, .. } = &stop.reason { Some(message) } else { None };
+        let text = match &stop.reason {
+            Reason::Finding { message, .. } | Reason::Signal(message) => Some(message),
+            _ => None,
+        };
         let body = json!({
             "reason": reason,
             "description": description,
@@ -62,7 +74,7 @@ impl Adapter {
     }
 
     /// The protocol's reason, words to show instead of it, and the editor's breakpoint that was hit.
-    fn cause(&mut self, reason: &Reason) -> (&'static str, Option<String>, Option<u64>) {
+    fn cause(&self, reason: &Reason) -> (&'static str, Option<String>, Option<u64>) {
         let step = |description: &str| ("step", Some(description.to_owned()), None);
         match reason {
             Reason::Entry => ("entry", None, None),
@@ -76,7 +88,11 @@ impl Adapter {
                 ("data breakpoint", None, self.breakpoint_hit(breakpoint.id).1)
             }
             Reason::WatchEnded(_) => step("The watched variable is gone"),
-            Reason::Finding { kind, .. } => ("exception", Some(format!("Finding: {kind}")), None),
+            Reason::Finding { kind, .. } => {
+                ("exception", Some(format!("{:?}: {kind}", kind.level())), None)
+            }
+            Reason::Signal(signal) => ("exception", Some(signal.clone()), None),
+            Reason::Ended => step("The launch has finished"),
             Reason::Caught { what, .. } => ("breakpoint", Some(format!("Caught {what}")), None),
             Reason::Switched => ("goto", Some("Chosen".to_owned()), None),
             Reason::Finished => step("Finished"),
@@ -112,20 +128,49 @@ impl Adapter {
         if output.channel == Channel::Finding {
             self.report.clone_from(&text);
         }
-        let body = json!({"category": category, "output": text});
-        let body = self.placed(body, output.place.as_ref());
-        self.client.event("output", body);
+        let related = output.finding.iter().flat_map(|it| &it.related).map(|(place, _)| place);
+        for (place, text) in parts_by_place(&text, output.place.as_ref(), &Vec::from_iter(related))
+        {
+            let body = self.placed(json!({"category": category, "output": text}), place);
+            self.client.event("output", body);
+        }
     }
 
     pub fn exception_info(&mut self) -> Result<Value> {
-        let Reason::Finding { kind, message } = &self.stop()?.reason else {
-            bail!("The program has not stopped at a finding.");
+        let stop = self.stop()?;
+        let (kind, message) = match &stop.reason {
+            Reason::Finding { kind, message } => (kind.name(), message),
+            Reason::Signal(signal) => ("signal", signal),
+            _ => bail!("The program has not stopped at a finding."),
         };
+        let report = stop.item.map(|_| &self.report);
         Ok(json!({
             "exceptionId": kind,
             "description": message,
             "breakMode": "always",
-            "details": {"message": message, "typeName": kind, "stackTrace": self.report},
+            "details": {"message": message, "typeName": kind, "stackTrace": report},
         }))
     }
+}
+
+/// Cuts a report where it quotes another of its lines, so that each part can link to its own.
+fn parts_by_place<'a>(
+    report: &str,
+    own: Option<&'a Place>,
+    related: &[&'a Place],
+) -> Vec<(Option<&'a Place>, String)> {
+    let mut parts = vec![(own, String::new())];
+    for line in report.split_inclusive('\n') {
+        let number = line.split_once('|').and_then(|(number, _)| number.trim().parse().ok());
+        let is_meant = |place: &&Place| {
+            Some(place.line) == number
+                || line.contains(&format!("{}:{}:", place.source.name, place.line))
+        };
+        let quoted = own.into_iter().chain(related.iter().copied()).find(is_meant);
+        match parts.last_mut().filter(|(place, _)| quoted.is_none() || quoted == *place) {
+            Some((_, text)) => *text += line,
+            None => parts.push((quoted, line.into())),
+        }
+    }
+    parts
 }

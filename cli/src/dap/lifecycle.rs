@@ -6,12 +6,15 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::{CommandFactory, Parser};
-use oclemu_debug::protocol::{Choose, Kill, Motion, Resume, Run};
+use oclemu_debug::protocol::{
+    Breakpoint, Breakpoints, Choose, HostCode, Kill, Motion, Resume, Run,
+};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Editor, Phase};
 use super::breakpoints::exception_filters;
+use crate::editor::from_uri;
 use crate::{debug, usage};
 
 /// The arguments of `launch`.
@@ -22,6 +25,10 @@ pub struct Launch {
     args: Vec<String>,
     cwd: Option<PathBuf>,
     stop_on_entry: bool,
+    /// Stops on entry if no breakpoint lies in the kernel.
+    stop_unless_breakpoints: bool,
+    /// With `--host`: the editor debugs the host, a script, so no gdb is needed.
+    script_debugger: bool,
     pub no_debug: bool,
 }
 
@@ -53,6 +60,7 @@ struct Words {
 }
 
 const CAPABILITIES: &[&str] = &[
+    "supportsCancelRequest",
     "supportsClipboardContext",
     "supportsCompletionsRequest",
     "supportsConditionalBreakpoints",
@@ -77,7 +85,9 @@ const CAPABILITIES: &[&str] = &[
 impl Adapter {
     pub fn initialize(&mut self, editor: Editor) -> Result<Value> {
         ensure!(!self.is_initialized, "\"initialize\" has already been sent.");
-        ensure!(editor.path_format == "path", "Only the \"pathFormat\" \"path\" is supported.");
+        let format = editor.path_format.as_str();
+        ensure!(["path", "uri"].contains(&format), "\"pathFormat\" must be \"path\" or \"uri\".");
+        self.sources.uses_uris = format == "uri";
         (self.editor, self.is_initialized) = (editor, true);
         self.after_response("initialized", Value::Null);
         let mut body =
@@ -108,11 +118,16 @@ impl Adapter {
     pub fn restart(&mut self, Restart { arguments }: Restart) -> Result<Value> {
         self.session()?;
         ensure!(self.is_configured, "The program has not started.");
-        match arguments.filter(|new| !new.args.is_empty() && *new != self.launch) {
-            Some(changed) => self.open(changed)?,
-            None => self.reset_hit_counts()?,
+        let changed = arguments.filter(|new| !new.args.is_empty() && *new != self.launch);
+        let opened = changed.map_or(Ok(()), |changed| self.open(changed));
+        if let Err(error) = opened.and_then(|()| self.start_if_ready()) {
+            // The editor has forgotten the old stop, and would wait for a new one for ever.
+            self.client.say(&format!("{error:#}\n"));
+            self.session = None;
+            self.enter(Phase::Ended);
+            self.after_response("terminated", Value::Null);
+            return Err(error);
         }
-        self.start_if_ready()?;
         self.went_on();
         Ok(Value::Null)
     }
@@ -124,8 +139,15 @@ impl Adapter {
              [\"saxpy.cl\", \"--global\", \"1024\"] or [\"--\", \"./program\"]."
         );
         if let Some(cwd) = &launch.cwd {
-            std::env::set_current_dir(cwd).with_context(|| format!("\"cwd\" {}", cwd.display()))?;
+            let cwd =
+                self.first_folder.join(cwd.to_str().and_then(from_uri).unwrap_or(cwd.clone()));
+            std::env::set_current_dir(&cwd)
+                .with_context(|| format!("\"cwd\" {}", cwd.display()))?;
+            self.sources.spellings.learn(&cwd);
         }
+        let folder = self.first_folder.join(launch.cwd.clone().unwrap_or_default());
+        let files = launch.args.iter().map(|word| folder.join(word)).filter(|path| path.exists());
+        files.for_each(|path| self.sources.spellings.learn(&path));
         let words: Vec<_> = launch.args.iter().map(OsString::from).collect();
         if let Some(slip) = usage::single_dash(&Words::command(), &words) {
             bail!("\"args\": {slip}");
@@ -135,7 +157,15 @@ impl Adapter {
             let cause = text.split("\n\nUsage:").next().unwrap_or_default();
             anyhow!("\"args\": {}", cause.trim_start_matches("error: ").trim_end())
         })?;
-        let session = args.open(debug::Streams::Captured)?;
+        let session = args.open(debug::FrontEnd {
+            streams: debug::Streams::Captured,
+            host_code: match (launch.no_debug, launch.script_debugger) {
+                (true, _) => HostCode::Opaque,
+                (_, true) => HostCode::Script,
+                _ => HostCode::Gdb,
+            },
+            progress: self.client.progress(self.editor.supports_progress_reporting),
+        })?;
         *self.interrupt.lock() = Some(Box::new(session.interrupter()));
         (self.session, self.launch) = (Some(session), launch);
         self.install_breakpoints()?;
@@ -161,7 +191,12 @@ impl Adapter {
     fn start_if_ready(&mut self) -> Result<Value> {
         if self.is_configured && self.session.is_some() {
             self.mirror_breakpoints();
-            self.call(Run { stop_at_entry: self.launch.stop_on_entry && !self.launch.no_debug })?;
+            let stops = |it: &Breakpoint| it.binding.place().is_some() && it.spec.log.is_none();
+            let is_wanted = self.launch.stop_on_entry
+                || self.launch.stop_unless_breakpoints
+                    && !self.call(Breakpoints {})?.iter().any(stops);
+            self.call(Run { stop_at_entry: is_wanted && !self.launch.no_debug })?;
+            self.console.problems.clear();
             self.enter(Phase::Running);
         }
         Ok(Value::Null)

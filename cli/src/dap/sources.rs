@@ -6,12 +6,15 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::adapter::Adapter;
+use crate::editor::{Spellings, from_uri, to_uri, utf16_offset};
 
 /// The sources that the editor has heard of. A reference is an index, counted from 1.
 #[derive(Default)]
 pub struct Sources {
     known: Vec<Source>,
     announced: Vec<String>,
+    pub spellings: Spellings,
+    pub uses_uris: bool,
 }
 
 /// A source as the editor names it.
@@ -35,7 +38,9 @@ pub struct TextRequest {
 impl Sources {
     fn describe(&mut self, source: &Source) -> Value {
         if let Some(path) = &source.path {
-            return json!({"name": source.name, "path": path.to_string_lossy()});
+            let path = self.spellings.spell(path);
+            let path = if self.uses_uris { to_uri(&path) } else { path.to_string_lossy().into() };
+            return json!({"name": source.name, "path": path});
         }
         let index =
             self.known.iter().position(|known| known.key == source.key).unwrap_or_else(|| {
@@ -46,7 +51,11 @@ impl Sources {
     }
 
     /// What the engine calls a source.
-    pub fn file(&self, source: Named) -> Result<String> {
+    pub fn file(&mut self, mut source: Named) -> Result<String> {
+        if let Some(path) = &mut source.path {
+            *path = from_uri(path).map_or(path.clone(), |path| path.to_string_lossy().into());
+            self.spellings.learn(path.as_ref());
+        }
         let known = source.source_reference.checked_sub(1).and_then(|index| self.known.get(index));
         // The editor may keep a reference from an earlier session, when only the name still holds.
         let known =
@@ -63,8 +72,8 @@ impl Adapter {
             object["source"] = self.sources.describe(&place.source);
             object["line"] =
                 json!(place.line.saturating_sub(u32::from(!self.editor.lines_start_at1)));
-            object["column"] =
-                json!(place.column.max(1) - u32::from(!self.editor.columns_start_at1));
+            let before = utf16_offset(place.text.as_deref().unwrap_or_default(), place.column);
+            object["column"] = json!(before + u32::from(self.editor.columns_start_at1));
         }
         object
     }
@@ -74,7 +83,8 @@ impl Adapter {
         TextRequest { mut source, source_reference }: TextRequest,
     ) -> Result<Value> {
         source.source_reference = source.source_reference.max(source_reference);
-        let content = self.call(SourceText { file: self.sources.file(source)? })?;
+        let file = self.sources.file(source)?;
+        let content = self.call(SourceText { file })?;
         Ok(json!({"content": content, "mimeType": "text/x-opencl"}))
     }
 

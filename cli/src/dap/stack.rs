@@ -1,7 +1,7 @@
 //! Work-items as threads, and their call stacks.
 
 use anyhow::{Context as _, Result};
-use oclemu_debug::protocol::{self, Context, Frames, Id};
+use oclemu_debug::protocol::{self, Context, CurrentLaunch, Frame, Frames, Id, Locate, Reason};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -106,7 +106,13 @@ impl Adapter {
         let (stop, item) = (self.stop()?, self.threads.item(request.thread_id)?);
         let item = item.filter(|_| item != stop.item);
         let has_none = item.is_none() && stop.frame.is_none();
-        let frames = if has_none { Vec::new() } else { self.call(Frames { item })? };
+        let frames = match stop.reason {
+            Reason::Ended if has_none => vec![self.finished_kernel()?],
+            Reason::Finished => self.call(Frames { item })?,
+            _ if has_none => Vec::new(),
+            _ => self.call(Frames { item })?,
+        };
+        let has_values = self.session()?.has_host_values();
         let levels = if request.levels == 0 { usize::MAX } else { request.levels };
         let wanted = frames.iter().enumerate().skip(request.start_frame).take(levels);
         let described = wanted.map(|(index, frame)| {
@@ -114,16 +120,24 @@ impl Adapter {
                 (Some(module), None) => format!("{} ({module})", frame.function),
                 _ => frame.function.clone(),
             };
+            let is_subtle = frame.host_module.is_some() && !(has_values && frame.place.is_some());
             let object = json!({
                 "id": self.frames.add(Context { item, frame: index }),
                 "name": name,
                 "line": 0,
                 "column": 0,
-                "presentationHint": frame.host_module.as_ref().map(|_| "subtle"),
+                "presentationHint": is_subtle.then_some("subtle"),
             });
             self.placed(object, frame.place.as_ref())
         });
         Ok(json!({"stackFrames": Vec::from_iter(described), "totalFrames": frames.len()}))
+    }
+
+    /// A frame for the end of a launch, since an editor shows variables only in one.
+    fn finished_kernel(&self) -> Result<Frame> {
+        let kernel = self.call(CurrentLaunch {})?.context("No kernel is running.")?.kernel;
+        let place = self.call(Locate { location: None }).ok();
+        Ok(Frame { function: format!("{kernel} has finished"), place, host_module: None })
     }
 
     /// Where the names of a request are looked up: by default, in the chosen work-item.

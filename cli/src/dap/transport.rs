@@ -2,8 +2,10 @@
 
 use std::io::{self, BufRead, Read, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use crossbeam::channel::Receiver;
+use oclemu_debug::ProgressSink;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -32,7 +34,11 @@ pub fn read_requests(interrupt: Interrupt) -> Receiver<Request> {
         let end_work = || interrupt.lock().iter().for_each(|interrupt| interrupt());
         while let Ok(Some(body)) = read_body(&mut input) {
             let request = parse(body);
-            let (is_pause, is_last) = (request.command == "pause", request.command == "disconnect");
+            let names_progress = |arguments: &Value| arguments.get("progressId").is_some();
+            let is_pause = request.command == "pause"
+                || request.command == "cancel"
+                    && request.arguments.as_ref().is_ok_and(names_progress);
+            let is_last = request.command == "disconnect";
             if sender.send(request).is_err() || is_last {
                 break;
             } else if is_pause {
@@ -125,6 +131,24 @@ impl Client {
         if !text.is_empty() {
             self.event("output", json!({"category": "console", "output": plain(text)}));
         }
+    }
+
+    /// Tells of long work: as progress if the editor shows that, and otherwise once in the console.
+    pub fn progress(&self, is_shown: bool) -> ProgressSink {
+        let (client, is_under_way) = (self.clone(), AtomicBool::new(false));
+        Arc::new(move |line| {
+            let mut body = json!({"progressId": "work", "message": line});
+            match (is_under_way.swap(line.is_some(), Relaxed), line) {
+                (false, Some(line)) if !is_shown => client.say(&format!("{line}...\n")),
+                (false, Some(_)) => {
+                    (body["title"], body["cancellable"]) = (json!("oclemu"), json!(true));
+                    client.event("progressStart", body)
+                }
+                (true, Some(_)) if is_shown => client.event("progressUpdate", body),
+                (true, None) if is_shown => client.event("progressEnd", body),
+                _ => {}
+            }
+        })
     }
 
     fn send(&self, mut message: Value) {

@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use anyhow::{Context as _, Result};
 use base64::Engine;
+use oclemu_debug::Session;
 use oclemu_debug::protocol::{
-    self, Children, Context, Evaluate, Format, Frames, ReadMemory, Scope, Variable, Variables,
+    self, Children, Context, CurrentLaunch, Evaluate, Format, Frames, ReadMemory, Scope, Variable,
+    Variables,
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -19,7 +21,7 @@ const MAX_READ_BYTES: u64 = 16 << 20;
 /// What a `variablesReference` stands for.
 #[derive(Clone)]
 pub struct Container {
-    context: Context,
+    pub context: Context,
     contents: Contents,
 }
 
@@ -93,23 +95,37 @@ impl Adapter {
     pub fn scopes(&mut self, ScopesRequest { frame_id }: ScopesRequest) -> Result<Value> {
         let context = self.frames.get(frame_id)?;
         let frames = self.call(Frames { item: context.item })?;
-        let in_kernel = frames.get(context.frame).is_some_and(|frame| frame.host_module.is_none());
-        let scopes = [
-            (Scope::Locals, "Locals", Some("locals")),
-            (Scope::Arguments, "Arguments", Some("arguments")),
-            (Scope::Ids, "Work-item", None),
-            (Scope::LocalMemory, "Local memory", None),
-            (Scope::Buffers, "Buffers", None),
-        ];
-        let described = scopes.into_iter().filter(|_| in_kernel).map(|(scope, name, hint)| {
-            let container = Container { context, contents: Contents::Scope(scope) };
-            json!({
-                "name": name,
-                "presentationHint": hint,
-                "variablesReference": self.containers.add(container),
-                "expensive": false,
-            })
+        let depth = frames.iter().filter(|frame| frame.host_module.is_none()).count();
+        let in_kernel = context.frame < depth;
+        let has_launch = self.call(CurrentLaunch {})?.is_some();
+        let has_variables = frames.get(context.frame).is_some_and(|frame| {
+            in_kernel || frame.place.is_some() && self.session().is_ok_and(Session::has_host_values)
         });
+        // The kernel's own frame knows its memory by name.
+        let of_kernel = Context { frame: depth.saturating_sub(1), ..context };
+        let scopes = [
+            (has_variables, context, Scope::Locals, "Locals", Some("locals")),
+            (
+                has_variables || frames.is_empty(),
+                context,
+                Scope::Arguments,
+                "Arguments",
+                Some("arguments"),
+            ),
+            (in_kernel, context, Scope::Ids, "Work-item", None),
+            (in_kernel, of_kernel, Scope::LocalMemory, "Local memory", None),
+            (in_kernel || depth == 0 && has_launch, of_kernel, Scope::Buffers, "Buffers", None),
+        ];
+        let described =
+            scopes.into_iter().filter(|it| it.0).map(|(_, context, scope, name, hint)| {
+                let container = Container { context, contents: Contents::Scope(scope) };
+                json!({
+                    "name": name,
+                    "presentationHint": hint,
+                    "variablesReference": self.containers.add(container),
+                    "expensive": false,
+                })
+            });
         Ok(json!({"scopes": Vec::from_iter(described)}))
     }
 
@@ -270,10 +286,23 @@ impl Adapter {
         self.stop()?;
         // An editor reads whole pages around an address, most of which lie in no allocation.
         let bytes = self.call(ReadMemory { context, address, size }).unwrap_or_default().bytes;
+        let is_readable = |at: u64| {
+            self.call(ReadMemory { context, address: address.wrapping_add(at), size: 1 }).is_ok()
+        };
+        // Those before the allocation are counted up to its start, where the next read will work.
+        let (mut known_bad, mut unreadable) = (0, size - bytes.len() as u64);
+        let to_base = base.wrapping_sub(address).min(size.saturating_sub(1));
+        if bytes.is_empty() && is_readable(to_base) {
+            unreadable = to_base;
+            while unreadable - known_bad > 1 {
+                let middle = known_bad.midpoint(unreadable);
+                *(if is_readable(middle) { &mut unreadable } else { &mut known_bad }) = middle;
+            }
+        }
         Ok(json!({
             "address": format!("{address:#x}"),
             "data": base64::prelude::BASE64_STANDARD.encode(&bytes),
-            "unreadableBytes": size - bytes.len() as u64,
+            "unreadableBytes": unreadable,
         }))
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use oclemu_debug::protocol::{
     Access, AddBreakpoint, Binding, Breakpoint, Breakpoints, ChangeBreakpoint, DeleteBreakpoint,
-    Locate, Location, Log, Spec, Trigger, Who,
+    Frame, Locate, Location, Log, Place, Spec, Trigger, Who,
 };
 
 use super::console::Shell;
@@ -52,6 +52,7 @@ pub fn catch(shell: &mut Shell, text: &str, temporary: bool) -> Result<()> {
     let is_number = |word: &str| word.starts_with(|c: char| c.is_ascii_digit());
     let (trigger, number) = match words[..] {
         ["nan"] => (Trigger::Nan, None),
+        ["warning"] => (Trigger::Warning, None),
         ["launch" | "clEnqueueNDRangeKernel"] => (Trigger::Launch(None), None),
         ["launch", number] if is_number(number) => (Trigger::Launch(None), Some(number)),
         ["launch", kernel] => (Trigger::Launch(Some(kernel.into())), None),
@@ -61,7 +62,9 @@ pub fn catch(shell: &mut Shell, text: &str, temporary: bool) -> Result<()> {
             let nearest = CALLS.iter().min_by_key(|call| strsim::levenshtein(call, name));
             bail!("OpenCL has no function {name}.  Did you mean {}?", nearest.unwrap_or(&""))
         }
-        _ => bail!("Catch what? Give launch [KERNEL] [N], nan, or the name of an OpenCL function."),
+        _ => bail!(
+            "Catch what? Give launch [KERNEL] [N], nan, warning, or the name of an OpenCL function."
+        ),
     };
     let mut spec = Spec { temporary, ..with_clauses(shell, trigger, &clauses)? };
     spec.launch = number.map(launch_number).transpose()?;
@@ -108,8 +111,16 @@ pub fn announce(shell: &mut Shell, breakpoint: &Breakpoint) {
         (Binding::Pending(reason), _) => {
             shell.say(format!("{title} ({subject}) pending: {reason}."))
         }
-        (Binding::Armed, Trigger::Watch { .. }) => shell.say(format!("{title}: {subject}")),
-        (Binding::Armed, _) => shell.say(format!("{title} ({subject})")),
+        (Binding::Armed | Binding::InHost(None), Trigger::Watch { .. }) => {
+            shell.say(format!("{title}: {subject}"))
+        }
+        (Binding::Armed | Binding::InHost(None), _) => shell.say(format!("{title} ({subject})")),
+        (Binding::InHost(Some(Frame { function, place, .. })), _) => {
+            let line =
+                |it: &Place| format!(": file {}, line {}", style::file(&it.source.name), it.line);
+            let line = place.as_ref().map_or(String::new(), line);
+            shell.say(format!("{title} at {} in the host{line}.", style::function(function)))
+        }
         (Binding::Bound { place, function, moved }, _) => {
             let (function, file) = (style::function(function), style::file(&place.source.name));
             shell.say(format!("{title} at {function}: file {file}, line {}.", place.line));
@@ -127,7 +138,7 @@ fn kind(spec: &Spec) -> &'static str {
         Trigger::Watch { access: Access::Write, .. } => "watchpoint",
         Trigger::Watch { access: Access::Read, .. } => "read watchpoint",
         Trigger::Watch { access: Access::Any, .. } => "access watchpoint",
-        Trigger::Launch(_) | Trigger::Call(_) | Trigger::Nan => "catchpoint",
+        Trigger::Launch(_) | Trigger::Call(_) | Trigger::Nan | Trigger::Warning => "catchpoint",
     }
 }
 
@@ -146,6 +157,7 @@ pub fn subject(trigger: &Trigger) -> String {
         Trigger::Launch(Some(kernel)) => format!("launch {kernel}"),
         Trigger::Call(name) => name.clone(),
         Trigger::Nan => "nan".into(),
+        Trigger::Warning => "warning".into(),
     }
 }
 
@@ -159,7 +171,8 @@ pub fn list(shell: &mut Shell, text: &str) -> Result<()> {
     for Breakpoint { id, spec, binding, hits, .. } in &breakpoints {
         let what = match binding {
             Binding::Pending(_) => format!("<PENDING> {}", subject(&spec.trigger)),
-            Binding::Armed => subject(&spec.trigger),
+            Binding::Armed | Binding::InHost(None) => subject(&spec.trigger),
+            Binding::InHost(Some(frame)) => format!("in the host's {}", style::frame(frame)),
             Binding::Bound { place, function, .. } => {
                 format!("in {} at {}", style::function(function), style::place(place))
             }
@@ -266,9 +279,10 @@ pub fn delete(shell: &mut Shell, text: &str) -> Result<()> {
 pub fn clear(shell: &mut Shell, text: &str) -> Result<()> {
     let location = listing::location(shell, text)?;
     let located = shell.call(Locate { location: Some(location.clone()) }).ok();
-    let is_there = |breakpoint: &Breakpoint| match (&breakpoint.binding, &location, &located) {
+    let is_there = |breakpoint: &Breakpoint| match (breakpoint.binding.place(), &location, &located)
+    {
         _ if breakpoint.spec.trigger == Trigger::Code(location.clone()) => true,
-        (Binding::Bound { place, .. }, Location::Line { .. }, Some(there)) => {
+        (Some(place), Location::Line { .. }, Some(there)) => {
             (&place.source, place.line) == (&there.source, there.line)
         }
         _ => false,

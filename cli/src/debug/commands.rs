@@ -77,11 +77,12 @@ pub const COMMANDS: &[Command] = table! {
     "Stop each time a line is entered.
 LOCATION is LINE, FILE:LINE, a function or a kernel. A plain breakpoint is for the chosen
 work-item; with none chosen, the first to arrive becomes it. A condition without `item` or `group`
-is tested on every work-item.
+is tested on every work-item. With --host, it may lie in the host's code.
   break 8
   break reduce.cl:8 item 130 if stride == 8
   break 12 if isnan(sum)
-  break blur launch 3";
+  break blur launch 3
+  break main.cpp:40 if pass == 2";
 
     Stopping ["tbreak", "tb"], "[LOCATION] [item X,Y,Z | group X,Y,Z] [launch N] [if EXPRESSION]",
     Location, Never, |shell, text| breakpoints::code(shell, text, true),
@@ -112,9 +113,9 @@ The address is worked out once, now.
     "Stop when any work-item reads or writes a variable or a buffer's elements.
   awatch scratch[0]";
 
-    Stopping ["catch"], "launch [KERNEL] [N] | nan | OPENCL_FUNCTION",
+    Stopping ["catch"], "launch [KERNEL] [N] | nan | warning | OPENCL_FUNCTION",
     Catchable, Never, |shell, text| breakpoints::catch(shell, text, false),
-    "Stop at a launch, at a call of the host, or where a NaN is made.
+    "Stop at a launch, at a call of the host, where a NaN is made, or at warnings.
 At a launch, arguments and buffers can be read, and `step` enters the kernel. Launches are
 numbered from 1; after a kernel's name, N counts the launches of that kernel.
   catch launch
@@ -122,7 +123,7 @@ numbered from 1; after a kernel's name, N counts the launches of that kernel.
   catch clEnqueueReadBuffer
   catch nan";
 
-    Stopping ["tcatch"], "launch [KERNEL] [N] | nan | OPENCL_FUNCTION",
+    Stopping ["tcatch"], "launch [KERNEL] [N] | nan | warning | OPENCL_FUNCTION",
     Catchable, Never, |shell, text| breakpoints::catch(shell, text, true),
     "Like catch, but stop only once.
   tcatch launch";
@@ -167,7 +168,7 @@ after one that moves the program are left out.
     "Start from the beginning. Edited sources are read again, and breakpoints stay.";
 
     Moving ["start"], "", Nothing, Never, |shell, text| running::run(shell, text, true),
-    "Start from the beginning, and stop at the first line of the first kernel.";
+    "Start from the beginning, and stop in the first kernel; with --host, in main.";
 
     Moving ["continue", "c", "cont"], "[N]", Nothing, Same, running::resume,
     "Go on to the next stop. With N, pass the present breakpoint N - 1 times.
@@ -282,7 +283,7 @@ Formats are those of print, and s for a string. Sizes are b, h, w and g: 1, 2, 4
   x/8dw in
   x/16xb &body";
 
-    Looking ["gmem", "lmem", "pmem", "gm", "lm", "pm"], "ADDRESS [BYTES]", Expression, Never,
+    Looking ["gmem", "lmem", "pmem", "g", "gm", "lm", "pm"], "ADDRESS [BYTES]", Expression, Never,
     memory::dump,
     "Show bytes of global, local or private memory.
   gmem out 32";
@@ -303,6 +304,10 @@ Formats are those of print, and s for a string. Sizes are b, h, w and g: 1, 2, 4
     Looking ["up"], "[N]", Nothing, Same, frames::up, "Select the caller's frame.";
 
     Looking ["down"], "[N]", Nothing, Same, frames::down, "Select the called function's frame.";
+
+    Looking ["thread"], "[N]", Nothing, Never, frames::thread,
+    "With --host, list the host's threads, or go to one.
+  thread 2";
 
     Looking ["info", "i"], "SUBJECT", Commands(INFO), Never, info::info,
     "Describe the launch, its work-items, variables, sources or breakpoints.
@@ -362,6 +367,12 @@ Its arguments are $arg0, $arg1 and so on, and $argc counts them.
     Scripts ["end"], "", Nothing, Never, |_, _| bail!("This \"end\" belongs to no block."),
     "End the lines of `if`, `while`, `define`, `document` or `commands`.";
 
+    Other ["gdb"], "COMMAND", Nothing, Never, frames::gdb,
+    "With --host, pass a command that only looks or configures to the host's gdb.
+  gdb info registers
+  gdb thread apply all backtrace
+  gdb set print pretty on";
+
     Other ["record"], "", Nothing, Never, running::record,
     "Not needed: every launch can be run backwards.";
 
@@ -391,8 +402,10 @@ pub const INFO: &[Command] = table! {
 
 /// Commands of gdb that are missing here, and what to do instead.
 const MISSING: &[(&[&str], &str)] = &[
-    (&["thread"], "Choose a work-item with \"item X,Y,Z\"."),
-    (&["stepi", "si", "nexti", "ni", "disassemble"], "A kernel has no machine code here."),
+    (
+        &["stepi", "si", "nexti", "ni", "disassemble"],
+        "A kernel has no machine code here. For the host's, try \"gdb disassemble\".",
+    ),
     (&["jump", "return"], "Go back with \"reverse-step\", or use \"set var\"."),
 ];
 

@@ -6,13 +6,13 @@ use oclemu_debug::protocol::{Children, Context, Format, Functions, Names, Source
 use super::commands::{self, COMMANDS, Command, Takes};
 
 /// Where the last word of `line` starts, and what it could become.
-pub fn complete(session: &Session, line: &str) -> (usize, Vec<String>) {
+pub fn complete(session: &Session, context: Context, line: &str) -> (usize, Vec<String>) {
     let (word, rest) = commands::split_word(line.trim_start());
     let (start, mut choices) = if rest.is_empty() && !line.ends_with(' ') {
         (line.len() - word.len(), names(COMMANDS))
     } else {
         let takes = commands::find(COMMANDS, word, "").map_or(Takes::Nothing, |found| found.takes);
-        arguments(session, takes, line)
+        arguments(session, context, takes, line)
     };
     choices.retain(|choice| choice.starts_with(&line[start..]));
     choices.sort();
@@ -24,7 +24,12 @@ fn names(table: &[Command]) -> Vec<String> {
     table.iter().map(|command| command.names[0].into()).collect()
 }
 
-fn arguments(session: &Session, takes: Takes, line: &str) -> (usize, Vec<String>) {
+fn arguments(
+    session: &Session,
+    context: Context,
+    takes: Takes,
+    line: &str,
+) -> (usize, Vec<String>) {
     let word_start = line.trim_end_matches(|c: char| !c.is_whitespace()).len();
     let functions = || session.call(Functions {}).unwrap_or_default().into_iter().map(|f| f.name);
     let choices = match takes {
@@ -34,13 +39,13 @@ fn arguments(session: &Session, takes: Takes, line: &str) -> (usize, Vec<String>
         Takes::Catchable if line.contains("launch ") => functions().collect(),
         Takes::Catchable => {
             let calls = super::breakpoints::CALLS.iter().copied();
-            calls.chain(["launch", "nan"]).map(String::from).collect()
+            calls.chain(["launch", "nan", "warning"]).map(String::from).collect()
         }
         Takes::Location if !line.contains(" if ") => {
             functions().chain(files(session, &line[word_start..])).collect()
         }
         Takes::Location | Takes::Expression | Takes::Commands(_) => {
-            return expression(session, line);
+            return expression(session, context, line);
         }
     };
     (word_start, choices)
@@ -49,21 +54,22 @@ fn arguments(session: &Session, takes: Takes, line: &str) -> (usize, Vec<String>
 /// The sources that are built, and OpenCL files on disk, which a host may yet build.
 fn files(session: &Session, typed: &str) -> impl Iterator<Item = String> {
     let built = session.call(Sources {}).unwrap_or_default();
+    let has_host_code = session.has_host_values();
     let folder = &typed[..typed.rfind('/').map_or(0, |slash| slash + 1)];
     let entries = std::fs::read_dir(if folder.is_empty() { "." } else { folder });
     let on_disk = entries.into_iter().flatten().flatten().filter_map(move |entry| {
         let name = entry.file_name().into_string().ok().filter(|name| !name.starts_with('.'))?;
-        let is_source = [".cl", ".clh", ".h"].iter().any(|extension| name.ends_with(extension));
+        let of_host = [".c", ".cc", ".cpp", ".hpp"].iter().filter(|_| has_host_code);
+        let is_source = of_host.chain(&[".cl", ".clh", ".h"]).any(|end| name.ends_with(end));
         let end = if entry.path().is_dir() { Some('/') } else { is_source.then_some(':') };
         Some(format!("{folder}{name}{}", end?))
     });
     built.into_iter().map(|source| source.name + ":").chain(on_disk)
 }
 
-fn expression(session: &Session, line: &str) -> (usize, Vec<String>) {
+fn expression(session: &Session, context: Context, line: &str) -> (usize, Vec<String>) {
     let is_name = |c: char| c.is_alphanumeric() || c == '_';
     let before = line.trim_end_matches(is_name);
-    let context = Context::default();
     let Some(owner) = before.strip_suffix('.').or(before.strip_suffix("->")) else {
         return (before.len(), session.call(Names { context }).unwrap_or_default());
     };

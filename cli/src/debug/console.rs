@@ -7,6 +7,7 @@ use oclemu_debug::Session;
 use oclemu_debug::protocol::{Call, Context, Format, Source, Value};
 
 use super::commands::{self, COMMANDS};
+use super::problems::Problems;
 use super::scripts::{self, Entry, Scripts};
 
 /// What follows a command.
@@ -23,6 +24,7 @@ pub struct Console {
     /// The selected frame.
     pub frame: usize,
     pub scripts: Scripts,
+    pub problems: Problems,
     /// The values `$1`, `$2` and so on.
     pub(super) history: Vec<Value>,
     /// The user's `$name` variables.
@@ -31,7 +33,7 @@ pub struct Console {
     pub(super) displays_made: u32,
     pub(super) listing: Option<Listing>,
     /// The file that a bare line number means, once there has been a stop.
-    pub(super) kernel_source: Option<Source>,
+    pub(super) current_source: Option<Source>,
     /// Where a bare `x` goes on, and its letters.
     pub(super) examined: Option<(u64, String)>,
     /// The breakpoint of the last stop, for `continue N`.
@@ -157,7 +159,12 @@ impl Shell<'_> {
             let rest = &text[at + 1..];
             let end = rest.find(|c: char| !c.is_alphanumeric() && !"_$".contains(c));
             let name = &rest[..end.unwrap_or(rest.len())];
-            let Some(literal) = &self.recall(name)?.literal else {
+            let value = match self.recall(name) {
+                // gdb has names of its own.
+                Err(_) if self.session.has_host_values() && is_gdbs(name) => continue,
+                value => value?,
+            };
+            let Some(literal) = &value.literal else {
                 bail!(
                     "${name} cannot be used in an expression: it is unset, too large or a union."
                 );
@@ -184,4 +191,8 @@ impl Shell<'_> {
         };
         found.ok_or_else(|| anyhow::anyhow!("History has not yet reached ${name}."))
     }
+}
+
+fn is_gdbs(name: &str) -> bool {
+    name.starts_with('_') || ["pc", "sp", "fp"].contains(&name)
 }

@@ -5,6 +5,8 @@ use oclemu_debug::protocol::{
     Binding, Breakpoint, Ending, Event, Exit, Frame, Reason, Stop, Trigger,
 };
 
+use oclemu_interp::Level;
+
 use super::console::{Console, Shell};
 use super::{breakpoints, frames, style, values};
 use crate::terminal::{RED, YELLOW};
@@ -12,13 +14,14 @@ use crate::terminal::{RED, YELLOW};
 impl Console {
     /// Appends the text for an event to `out`. A stop also selects the innermost frame.
     pub fn describe(&mut self, session: &Session, event: &Event, out: &mut String) {
+        self.problems.note(event);
         let shell = &mut self.shell(session, out);
         match event {
             Event::Stopped(stop) => stopped(shell, stop),
             Event::Exited(exit) => exited(shell, exit),
             Event::Output(output) => *shell.out += &output.text,
             Event::BreakpointChanged(breakpoint) => breakpoints::announce(shell, breakpoint),
-            Event::BreakpointDeleted(_) => {}
+            Event::BreakpointDeleted(_) | Event::LeftKernel(_) => {}
         }
     }
 }
@@ -58,7 +61,7 @@ fn announce(shell: &mut Shell, stop: &Stop) {
         let name = shell.remember(value);
         shell.say(format!("Value returned is {name} = {}", value.text));
     }
-    if stop.frame.as_ref().is_some_and(is_kernel) {
+    if stop.frame.as_ref().is_some_and(|it| is_kernel(it) || shell.session.has_host_values()) {
         values::show_displays(shell);
     }
 }
@@ -73,6 +76,7 @@ fn cause(shell: &mut Shell, stop: &Stop) -> Option<String> {
     let item = stop.item.unwrap_or_default();
     match &stop.reason {
         Reason::Step | Reason::Returned(_) => return None,
+        Reason::Entry if stop.item.is_none() => return Some("Program entered".into()),
         Reason::Entry => return Some("Kernel entered".into()),
         Reason::Breakpoint { id, temporary } => {
             shell.console.stopped_by = Some(*id).filter(|_| !temporary);
@@ -80,6 +84,9 @@ fn cause(shell: &mut Shell, stop: &Stop) -> Option<String> {
             return Some(format!("{title} {id}"));
         }
         Reason::Caught { id, what } => return Some(format!("Catchpoint {id} ({what})")),
+        Reason::Finding { kind, .. } if kind.level() == Level::Warning => {
+            return Some(format!("{YELLOW}Warning{YELLOW:#} ({kind})"));
+        }
         Reason::Finding { kind, .. } => return Some(format!("{RED}Finding{RED:#} ({kind})")),
         Reason::Watch { breakpoint, old, new } => {
             shell.console.stopped_by = Some(breakpoint.id);
@@ -100,6 +107,8 @@ fn cause(shell: &mut Shell, stop: &Stop) -> Option<String> {
                 shell.say("The host is in its own code. It will wait at its next build or launch.");
             }
         }
+        Reason::Signal(signal) => shell.say(format!("\nProgram received signal {signal}.")),
+        Reason::Ended => shell.say("[Every work-item has finished. The buffers hold the results.]"),
         Reason::Switched => shell.say(format!("[Switching to work-item {item}]")),
         Reason::Finished => shell.say(format!("[Work-item {item} has finished]")),
         Reason::HistoryStart => shell.say("No more reverse-execution history."),

@@ -1,9 +1,11 @@
 //! Commands that show and select frames.
 
 use anyhow::{Context, Result, ensure};
-use oclemu_debug::protocol::{self, Format, Frame, Frames, Scope, Variables};
+use oclemu_debug::protocol::{
+    self, Format, Frame, Frames, GdbCommand, Scope, SelectThread, Variables,
+};
 
-use super::console::{Listing, Shell};
+use super::console::{Flow, Listing, Shell};
 use super::{parse, style};
 use crate::terminal::DIM;
 
@@ -27,8 +29,12 @@ pub fn backtrace(shell: &mut Shell, text: &str) -> Result<()> {
             shell.say(format!("{DIM}--- enqueued by the host ---{DIM:#}"));
         }
         shell.say(style::numbered_frame(number, frame));
-        if without_full != text && frame.host_module.is_none() {
-            show_variables(shell, number)?;
+        match frame.host_module {
+            _ if without_full == text => {}
+            None => show_variables(shell, number)?,
+            // A frame without debug information has none.
+            Some(_) if shell.session.has_host_values() => drop(show_variables(shell, number)),
+            Some(_) => {}
         }
     }
     if frames.len() > limit {
@@ -78,6 +84,25 @@ fn select(shell: &mut Shell, number: usize) -> Result<()> {
     Ok(())
 }
 
+pub fn thread(shell: &mut Shell, text: &str) -> Result<()> {
+    ensure!(
+        shell.session.has_host_values(),
+        "gdb's \"thread\" is not supported without --host.  Choose a work-item with \"item X,Y,Z\"."
+    );
+    if text.is_empty() {
+        return gdb(shell, "info threads");
+    }
+    shell.call(SelectThread { id: parse::number(text)? })?;
+    shell.flow = Flow::Running;
+    Ok(())
+}
+
+pub fn gdb(shell: &mut Shell, text: &str) -> Result<()> {
+    let line = parse::required(text, "a command of gdb")?.into();
+    *shell.out += &shell.call(GdbCommand { context: shell.context(), line })?;
+    Ok(())
+}
+
 /// Shows a frame's line, around which `list` will then centre.
 pub fn show_line(shell: &mut Shell, frame: &Frame) {
     let Some(place) = &frame.place else { return };
@@ -86,7 +111,7 @@ pub fn show_line(shell: &mut Shell, frame: &Frame) {
     }
     let source = place.source.clone();
     shell.console.listing = Some(Listing { source, first: place.line, last: 0 });
-    if frame.host_module.is_none() {
-        shell.console.kernel_source = Some(place.source.clone());
+    if frame.host_module.is_none() || shell.session.has_host_values() {
+        shell.console.current_source = Some(place.source.clone());
     }
 }

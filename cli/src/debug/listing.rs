@@ -19,7 +19,7 @@ pub fn location(shell: &Shell, text: &str) -> Result<Location> {
     }
     Ok(match parse::location(text)? {
         Location::Line { file: None, line } => {
-            let file = shell.console.kernel_source.as_ref().map(|source| source.key.clone());
+            let file = shell.console.current_source.as_ref().map(|source| source.key.clone());
             Location::Line { file, line }
         }
         location => location,
@@ -95,8 +95,8 @@ fn show(shell: &mut Shell, wanted: Listing) -> Result<()> {
     );
     let lines = (1..=last).zip(text.lines()).skip(first as usize - 1);
     lines.for_each(|(number, line)| shell.say(style::source_line(number, line)));
-    if shell.call(Sources {})?.contains(&source) {
-        shell.console.kernel_source = Some(source.clone());
+    if shell.session.has_host_values() || shell.call(Sources {})?.contains(&source) {
+        shell.console.current_source = Some(source.clone());
     }
     shell.console.listing = Some(Listing { source, first, last: last.min(count) });
     Ok(())

@@ -14,8 +14,12 @@ const MAX_BYTES: u64 = 1 << 20;
 fn address(shell: &Shell, expression: &str) -> Result<u64> {
     // Evaluated as written first, so that an error speaks of the user's own text.
     values::evaluate(shell, expression, Format::Natural, false)?;
-    let value =
-        values::evaluate(shell, &format!("(ulong)({expression})"), Format::Unsigned, false)?;
+    let value = values::evaluate(
+        shell,
+        &format!("(unsigned long)({expression})"),
+        Format::Unsigned,
+        false,
+    )?;
     value.text.parse().ok().with_context(|| format!("The address {expression} is unset."))
 }
 

@@ -12,6 +12,7 @@ mod info;
 mod listing;
 mod memory;
 mod parse;
+mod problems;
 mod prompt;
 mod running;
 mod scripts;
@@ -24,11 +25,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use oclemu_debug::protocol::{Choose, Error, Id};
-use oclemu_debug::{Loaded, Session, Stdin, Target};
+use oclemu_debug::protocol::{Choose, Error, HostCode, Id};
+use oclemu_debug::{Loaded, ProgressSink, Session, Stdin, Target};
 use oclemu_runtime::Settings;
 
-pub use breakpoints::{KEYWORDS, restrict};
+pub use breakpoints::{KEYWORDS, restrict, subject};
 pub use complete::complete;
 pub use console::{Console, Flow};
 pub use parse::clauses;
@@ -60,6 +61,9 @@ pub struct Args {
     /// The host program's standard input [default: the terminal, or nothing if commands are piped]
     #[arg(long, value_name = "FILE", requires = "program")]
     stdin: Option<PathBuf>,
+    /// Step the host program's own code too, with gdb
+    #[arg(long, requires = "program")]
+    host: bool,
     /// Debug the program that `oclemu exec --wait` started
     #[arg(long, value_name = "PID", conflicts_with_all = ["file", "program"])]
     attach: Option<u32>,
@@ -71,9 +75,18 @@ const EXAMPLES: &str = "\
 Examples:
   oclemu debug saxpy.cl --global 1024 --item 7 --break 5
   oclemu debug --break saxpy -- ./my_program input.dat
+  oclemu debug --host --break main.c:40 -- ./my_program
   oclemu debug launch.sim --batch -x script.gdb
 
 The commands are gdb's. Type `help` at the prompt for a list.";
+
+/// What differs between the prompt and an editor.
+pub struct FrontEnd {
+    pub streams: Streams,
+    /// Who debugs the host's code, if `--host` is given.
+    pub host_code: HostCode,
+    pub progress: ProgressSink,
+}
 
 /// Where a host program's output goes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -90,34 +103,37 @@ impl Args {
     }
 
     /// The session for these arguments, with the work-item chosen and nothing started.
-    pub fn open(&self, streams: Streams) -> Result<Session> {
+    pub fn open(&self, front_end: FrontEnd) -> Result<Session> {
         let target = if let Some(id) = self.attach {
             self.target.warn_of_late_flags()?;
             Target::Attach(id)
         } else if let Some(program) = self.target.host_program()? {
-            host(self.target.settings(), program, self.stdin.clone(), streams)?
+            let code = if self.host { front_end.host_code } else { HostCode::Opaque };
+            let stdin = self.stdin.clone();
+            Target::Host(oclemu_debug::Host {
+                code,
+                ..host(self.target.settings(), program, stdin, front_end.streams)?
+            })
         } else {
-            self.launch()?
+            self.launch()
         };
-        let session = Session::new(target)?;
+        let session = Session::new(target, front_end.progress)?;
         if let Some(item) = &self.item {
             session.call(Choose { item: Some(Id(item.padded(0))) })?;
         }
         Ok(session)
     }
 
-    /// The first launch is made here, so that a fault in it is reported as `run` would report it.
-    fn launch(&self) -> Result<Target> {
+    fn launch(&self) -> Target {
         let arguments = self.target.launch.clone();
-        let mut first = Some(arguments.prepare()?);
-        Ok(Target::Launch(Box::new(move || {
-            let prepared =
-                first.take().map_or_else(|| arguments.prepare(), Ok).map_err(for_engine)?;
+        Target::Launch(Box::new(move || {
+            let prepared = arguments.describe().and_then(|launch| launch.prepare_quickly());
+            let prepared = prepared.map_err(for_engine)?;
             let (module, made_up) = (prepared.launch.kernel.module().clone(), prepared.made_up());
             let launch::Prepared { program, launch, options, suppressions, .. } = prepared;
             let reporter = Arc::new(oclemu_report::debugger_text(module, made_up, suppressions));
             Ok(Loaded { program, launch, options, reporter })
-        })))
+        }))
     }
 }
 
@@ -130,8 +146,9 @@ fn host(
     program: &[OsString],
     stdin: Option<PathBuf>,
     streams: Streams,
-) -> Result<Target> {
-    let program = program.to_vec();
+) -> Result<oclemu_debug::Host> {
+    let (path, program) =
+        (program.first().map(PathBuf::from).unwrap_or_default(), program.to_vec());
     // Each run needs a folder of its own, for as long as it lasts.
     let mut current = Host::new(settings.clone(), &program)?;
     let command = move || {
@@ -143,7 +160,8 @@ fn host(
     let stdin =
         stdin.map_or(if is_interactive { Stdin::Inherit } else { Stdin::Empty }, Stdin::File);
     let capture_output = streams == Streams::Captured;
-    Ok(Target::Host(oclemu_debug::Host { command: Box::new(command), stdin, capture_output }))
+    let (command, code) = (Box::new(command), HostCode::Opaque);
+    Ok(oclemu_debug::Host { command, program: path, code, stdin, capture_output })
 }
 
 pub fn main(args: &Args) -> Result<Status> {
@@ -155,7 +173,11 @@ pub fn main(args: &Args) -> Result<Status> {
         !args.batch || has_commands || is_piped || !args.breakpoints.is_empty(),
         "--batch needs commands: give -x SCRIPT, or pipe them in"
     );
-    let session = args.open(Streams::Inherited)?;
+    let session = args.open(FrontEnd {
+        streams: Streams::Inherited,
+        host_code: HostCode::Gdb,
+        progress: prompt::progress(),
+    })?;
     let mut prompt = Prompt::open(&session)?;
     for location in &args.breakpoints {
         prompt.command(&format!("break {location}"))?;
@@ -175,7 +197,10 @@ pub fn main(args: &Args) -> Result<Status> {
 
 /// `exec -i`: stops at the first line of the first kernel, as Oclgrind does.
 pub fn interactive(settings: Settings, program: &[OsString]) -> Result<Status> {
-    let session = Session::new(host(settings, program, None, Streams::Inherited)?)?;
+    let session = Session::new(
+        Target::Host(host(settings, program, None, Streams::Inherited)?),
+        prompt::progress(),
+    )?;
     let mut prompt = Prompt::open(&session)?;
     prompt.command("start")?;
     prompt.interact()?;

@@ -68,9 +68,12 @@ pub fn strip_quotes(text: &str) -> &str {
     inner('"').or_else(|| inner('\'')).unwrap_or(text)
 }
 
-/// Reads `LINE`, `FILE:LINE`, `FUNCTION` or `FILE:FUNCTION`.
+/// Reads `LINE`, `FILE:LINE`, `FUNCTION`, `FILE:FUNCTION` or, of a host in C++, `CLASS::FUNCTION`.
 pub fn location(text: &str) -> Result<Location> {
     let text = strip_quotes(text);
+    if text.contains("::") && !text.contains(['.', '/']) {
+        return Ok(Location::Function(text.into()));
+    }
     let (file, last) = match text.rsplit_once(':') {
         Some((file, last)) => (Some(strip_quotes(file.trim()).to_owned()), last.trim()),
         None => (None, text),

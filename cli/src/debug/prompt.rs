@@ -2,10 +2,14 @@
 
 use std::io::{BufRead, IsTerminal};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use oclemu_debug::Session;
+use indicatif::{ProgressBar, ProgressFinish};
 use oclemu_debug::protocol::{Channel, Ending, Event, Exit, Reason};
+use oclemu_debug::{ProgressSink, Session};
+use oclemu_interp::Level;
+use parking_lot::Mutex;
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
@@ -79,14 +83,18 @@ impl<'a> Prompt<'a> {
     fn show(&mut self, event: &Event) -> Result<bool> {
         let mut out = String::new();
         self.console.describe(self.session, event, &mut out);
-        self.found |=
-            matches!(event, Event::Stopped(stop) if matches!(stop.reason, Reason::Finding { .. }));
+        let kind = match event {
+            Event::Stopped(stop) => match stop.reason {
+                Reason::Finding { kind, .. } => Some(kind),
+                _ => None,
+            },
+            Event::Output(output) => output.finding.as_ref().map(|finding| finding.kind),
+            _ => None,
+        };
+        self.found |= kind.is_some_and(|kind| kind.level() == Level::Finding);
         self.failed |= matches!(event, Event::Exited(Exit { ending: Ending::Failed(_), .. }));
         match event {
-            Event::Output(output) if output.channel == Channel::Finding => {
-                self.found = true;
-                terminal::eprint(out);
-            }
+            Event::Output(output) if output.channel == Channel::Finding => terminal::eprint(out),
             Event::Output(output) if output.channel == Channel::Printf => {
                 terminal::stream(|stdout| stdout.write_all(out.as_bytes()))?;
             }
@@ -151,6 +159,18 @@ impl<'a> Prompt<'a> {
     }
 }
 
+/// Keeps a line about long work at the cursor, if standard error is a terminal.
+pub fn progress() -> ProgressSink {
+    let bar = Mutex::new(None);
+    Arc::new(move |line| match line {
+        Some(line) => {
+            let new = || ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+            bar.lock().get_or_insert_with(new).set_message(line + " (Ctrl-C interrupts)");
+        }
+        None => *bar.lock() = None,
+    })
+}
+
 fn history_file() -> Option<PathBuf> {
     let folder = crate::editor::state_folder()?;
     std::fs::create_dir_all(&folder).ok()?;
@@ -168,7 +188,7 @@ impl Completer for Completion<'_> {
         cursor: usize,
         _: &rustyline::Context,
     ) -> rustyline::Result<(usize, Vec<String>)> {
-        Ok(super::complete(self.0, &line[..cursor]))
+        Ok(super::complete(self.0, Default::default(), &line[..cursor]))
     }
 }
 

@@ -9,6 +9,7 @@ use super::{breakpoints, listing, parse, style};
 pub fn run(shell: &mut Shell, text: &str, stop_at_entry: bool) -> Result<()> {
     ensure!(text.is_empty(), "The arguments are those of the command line, and cannot change.");
     shell.call(Run { stop_at_entry })?;
+    shell.console.problems.clear();
     shell.flow = Flow::Running;
     Ok(())
 }

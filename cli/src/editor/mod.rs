@@ -16,8 +16,9 @@ pub fn utf16_offset(line: &str, column: u32) -> u32 {
 
 /// The column of the character that follows so many UTF-16 units.
 pub fn column_after(line: &str, units: u32) -> u32 {
-    let before: Vec<_> = line.encode_utf16().take(units as usize).collect();
-    char::decode_utf16(before).count() as u32 + 1
+    let pairs =
+        line.encode_utf16().take(units as usize).filter(|unit| (0xd800..0xdc00).contains(unit));
+    (units - pairs.count() as u32).saturating_add(1)
 }
 
 /// The folder for what the user's sessions leave to later ones. It may not exist yet.

@@ -41,6 +41,7 @@ pub fn failure(args: &Args, error: &anyhow::Error) {
 
 pub fn files(args: &Args, prepared: &Prepared, report: &Report) -> Result<()> {
     report.save(args.report.as_deref(), args.write_baseline.as_deref())?;
+    crate::editor::last_run::post(&report.json());
     let Some(folder) = &args.out else { return Ok(()) };
     for (index, input, buffer) in prepared.buffers() {
         let path = |extension| folder.join(format!("{}.{extension}", input.name));

@@ -26,6 +26,8 @@ pub(crate) struct Found {
     pub statement: Span,
     /// Whether it is the function's start that was asked for, and not the line.
     pub at_start: bool,
+    /// Whether it is this statement that was asked for, and not the start of its line.
+    pub is_inner: bool,
     pub moved: Option<String>,
 }
 
@@ -155,7 +157,12 @@ impl Catalog {
     }
 
     /// Finds a location among the functions that any kernel calls, or that the kernel `only` calls.
-    pub fn find(&self, location: &Location, only: Option<&Module>) -> Result<Vec<Found>, Missing> {
+    pub fn find(
+        &self,
+        location: &Location,
+        column: Option<u32>,
+        only: Option<&Module>,
+    ) -> Result<Vec<Found>, Missing> {
         let mut found = match location {
             Location::Function(name) => self.find_function(name)?,
             Location::Line { file, line } => {
@@ -163,6 +170,14 @@ impl Catalog {
                 any_of(files.into_iter().map(|file| self.find_line(file, *line)))?
             }
         };
+        let start = |found: &Found| self.sources().location(found.statement).map(|at| at.column);
+        found.sort_by_key(|(_, found)| start(found));
+        let starts = found.iter().filter(|it| it.1.moved.is_none()).map(|it| start(&it.1));
+        let inner = starts.filter(|&it| it <= column && it != start(&found[0].1)).max().flatten();
+        if inner.is_some() {
+            found.retain(|(_, found)| start(found) == inner);
+            found.iter_mut().for_each(|(_, found)| found.is_inner = true);
+        }
         let name = found[0].0.name.clone();
         let is_kernel = found[0].0.is_kernel;
         found.retain(|(function, _)| match only {
@@ -263,7 +278,14 @@ impl Catalog {
 }
 
 fn found(function: &FunctionInfo, statement: Span, at_start: bool, moved: Option<String>) -> Found {
-    Found { function: function.span, name: function.name.clone(), statement, at_start, moved }
+    Found {
+        function: function.span,
+        name: function.name.clone(),
+        statement,
+        at_start,
+        is_inner: false,
+        moved,
+    }
 }
 
 /// All that was found, or else the best reason.

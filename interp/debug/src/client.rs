@@ -5,7 +5,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 
-use crate::protocol::{Breakpoint, Channel, Error, Event, Id, Output, Place, Result, Trigger};
+use crate::activity::Activity;
+use crate::protocol::{
+    Breakpoint, Channel, Error, Event, HostCode, Id, Output, Place, Result, Trigger,
+};
 use crate::wire::Report;
 
 /// All that passes from one engine to the next.
@@ -17,9 +20,11 @@ pub(crate) struct Settings {
     pub preferred: Option<Id>,
     /// That one, or the one that last stopped.
     pub chosen: Option<Id>,
-    /// The kinds of finding that stop, if not all that are checked.
+    /// The kinds of finding that stop, if not all that are checked but the warnings.
     pub stop_on: Option<Vec<String>>,
     pub stop_at_entry: bool,
+    pub stop_at_end: bool,
+    pub host_code: HostCode,
     pub is_running: bool,
     /// Whether the host is to wait at its next build or launch.
     pub is_held: bool,
@@ -60,6 +65,7 @@ impl Signals {
 pub(crate) struct Client {
     pub settings: Settings,
     pub signals: Arc<Signals>,
+    pub activity: Arc<Activity>,
     pub report: Box<dyn Fn(Report) + Send>,
 }
 
@@ -70,7 +76,7 @@ impl Client {
 
     pub fn output(&self, channel: Channel, text: String, place: Option<Place>) {
         if !text.is_empty() {
-            self.event(Event::Output(Output { channel, text, place }));
+            self.event(Event::Output(Output::new(channel, text, place)));
         }
     }
 
@@ -92,6 +98,9 @@ impl Client {
         let breakpoint = self.breakpoint(id).ok()?;
         breakpoint.hits += 1;
         breakpoint.missed = None;
+        if !breakpoint.spec.hits.includes(breakpoint.hits) {
+            return None;
+        }
         if breakpoint.spec.ignore > 0 {
             breakpoint.spec.ignore -= 1;
             return None;

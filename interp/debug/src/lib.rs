@@ -5,12 +5,14 @@
 //!
 //! From the outside in: `engine` serves requests, `run` moves and examines one launch, `timeline`
 //! takes that launch to any of its moments, and `machine` drives the executor on the `code` that
-//! has been rewritten for stepping.
+//! has been rewritten for stepping. With `--host`, `gdb` stands between the client and the engine.
 
+mod activity;
 mod catalog;
 mod client;
 mod code;
 mod engine;
+mod gdb;
 mod grid;
 mod link;
 mod machine;
@@ -27,7 +29,15 @@ mod timeline;
 mod value;
 mod wire;
 
-pub use link::{Link, Stack};
+pub use activity::ProgressSink;
+pub use link::{HostAccess, Link, Question, Stack};
 pub use session::{Host, Loaded, Reporter, Session, Stdin, Target};
 pub use text::unquoted;
 pub use wire::{SOCKET_VARIABLE, wait_for_debugger};
+
+/// gdb stops every thread of a host but those with this name, and the executor's workers.
+const THREAD_NAME: &str = "oclemu debug";
+
+fn own_thread() -> std::thread::Builder {
+    std::thread::Builder::new().name(THREAD_NAME.into())
+}

@@ -7,13 +7,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use oclemu_frontend::Program;
-use oclemu_interp::Outcome;
+use oclemu_interp::{Argument, Kind, Outcome};
 use oclemu_ipc::Stream;
 use oclemu_source::SourceFile;
 
 use crate::catalog;
-use crate::engine::{Handle, Input, Visit, Visitor};
-use crate::protocol::{Frame, Result};
+use crate::engine::{Handle, Input, Reply, Visit, Visitor};
+use crate::protocol::{Frame, Result, Variable};
 use crate::session::Loaded;
 use crate::system;
 use crate::wire::{self, Order};
@@ -30,10 +30,43 @@ pub trait Stack: FnOnce() -> Vec<Frame> + Send + 'static {}
 
 impl<F: FnOnce() -> Vec<Frame> + Send + 'static> Stack for F {}
 
+/// What only the OpenCL library can tell of its host.
+pub trait HostAccess: Send + Sync {
+    /// The buffer or the image behind a `cl_mem`.
+    fn memory_object(&self, handle: u64) -> Option<Argument>;
+
+    /// Whether a frame is one of a script, which [`Self::ask`] can look into.
+    fn is_script(&self, frame: &Frame) -> bool;
+
+    /// It is called on the frame's own thread. `twins` is how many frames with the same function
+    /// and line lie inside it.
+    fn ask(&self, frame: &Frame, twins: usize, question: &Question) -> Result<Vec<Variable>>;
+}
+
+/// Something to find out or to do in a frame of a script.
+#[derive(Clone, serde::Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub enum Question {
+    Locals,
+    Arguments,
+    /// The answer is one variable.
+    Evaluate {
+        expression: String,
+        effects: bool,
+    },
+    Children {
+        expression: String,
+        start: u64,
+        count: u64,
+    },
+    /// Has the script's own debugger stop at the frame's next line.
+    Pause,
+}
+
 impl Link {
     /// Connects to the debugger that [`crate::SOCKET_VARIABLE`] names. There is none if the variable
     /// is not set, or the debugger is busy with another process.
-    pub fn connect() -> io::Result<Option<Self>> {
+    pub fn connect(access: Arc<dyn HostAccess>) -> io::Result<Option<Self>> {
         let Some(path) = std::env::var_os(wire::SOCKET_VARIABLE) else { return Ok(None) };
         let is_awaited =
             Path::new(&path).extension().is_some_and(|extension| extension == wire::AWAITED);
@@ -56,8 +89,9 @@ impl Link {
         // Set here, since the host's first call may come before the engine has started.
         engine.signals.catches_calls.store(settings.catches_calls(), Relaxed);
         engine.order(configuration);
+        engine.send(Input::Access(access));
         let link = Self { engine: engine.clone(), process: std::process::id() };
-        std::thread::Builder::new().spawn(move || relay(reader, &engine, is_awaited))?;
+        crate::own_thread().spawn(move || relay(reader, &engine, is_awaited))?;
         Ok(Some(link))
     }
 
@@ -66,8 +100,14 @@ impl Link {
             return None;
         }
         let (reply, answer) = crossbeam::channel::bounded(1);
-        self.engine.send(Input::Host(Visitor { visit, frames: Box::new(frames), reply }));
-        answer.recv().ok()
+        let (frames, thread) = (Box::new(frames), system::thread_id());
+        self.engine.send(Input::Host(Visitor { visit, frames, thread, reply }));
+        loop {
+            match answer.recv().ok()? {
+                Reply::Task(task) => task(),
+                Reply::Outcome(outcome) => return Some(outcome),
+            }
+        }
     }
 
     pub fn built(&self, program: Arc<Program>) {
@@ -83,8 +123,9 @@ impl Link {
         self.visit(Visit::Call(name), frames);
     }
 
-    pub fn misuse(&self, message: String, frames: impl Stack) {
-        self.visit(Visit::Misuse(message), frames);
+    /// After a finding or a warning at a call of the host's has been reported.
+    pub fn fault(&self, kind: Kind, message: String, frames: impl Stack) {
+        self.visit(Visit::Fault(kind, message), frames);
     }
 
     /// Runs a launch under the debugger, which shows its findings and output. Gives nothing, and

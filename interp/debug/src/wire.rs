@@ -26,6 +26,7 @@ pub(crate) enum Order {
 pub(crate) enum Report {
     Answer(Box<Result<Response>>),
     Event(Event),
+    Progress(Option<String>),
     /// Sent after each change, so that it outlives a host that dies.
     Settings(Settings),
 }

@@ -17,7 +17,10 @@ use crate::parameter::{Named, Pointer, Show};
 use crate::pointer::{In, Out};
 
 /// Its pages take memory only once they are written.
-static TABLE: LazyLock<Vec<AtomicUsize>> = LazyLock::new(|| bytemuck::zeroed_vec(Id::LIMIT));
+static TABLE: LazyLock<Vec<AtomicUsize>> = LazyLock::new(|| {
+    object::ID_AT.get_or_init(|| id_at);
+    bytemuck::zeroed_vec(Id::LIMIT)
+});
 
 pub fn address_of(id: Id) -> usize {
     let entry = &TABLE[id.0];

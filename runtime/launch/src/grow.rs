@@ -10,7 +10,7 @@ use oclemu_report::counted;
 use oclemu_source::Span;
 
 use super::draft::{Draft, Recipe};
-use super::{Notice, Prepared};
+use super::{Description, Notice, Prepared, capture};
 use crate::data::byte_size;
 
 const MAX_BUFFER: u64 = 256 << 20;
@@ -19,21 +19,47 @@ const MAX_LOCAL: u64 = 32 << 10;
 const MAX_ROUNDS: usize = 8;
 /// A bad read can hide the accesses after it, so from this round on a buffer at least doubles.
 const FIRST_DOUBLING_ROUND: usize = 2;
-/// How long a kernel may delay `debug`, `diff` or `profile` with each trial.
+/// How long a kernel may delay `diff` or `profile` with each trial.
 const TRIAL_TIME: Duration = Duration::from_secs(5);
+/// The same for the debugger, whose user waits for a prompt.
+const QUICK_TRIAL_TIME: Duration = Duration::from_millis(250);
+
+impl Description {
+    /// Like [`Self::prepare`], but a long kernel is tried only briefly, and then in its last group.
+    pub fn prepare_quickly(&self) -> Result<Prepared> {
+        if let Some(prepared) = capture::open(self)? {
+            return Ok(prepared);
+        }
+        let mut draft = Draft::new(self)?;
+        draft.settle_with(|Prepared { launch, options, .. }| {
+            let brief = Options { timeout: Some(QUICK_TRIAL_TIME), ..options.clone() };
+            let mut outcome = oclemu_interp::run(launch, &brief)?;
+            let count: u64 = launch.range.groups().iter().product();
+            if !outcome.finished && options.groups.is_empty() && count > 1 {
+                let groups = std::iter::once(count - 1..count).collect();
+                let last = Options { groups, control: Default::default(), ..brief };
+                outcome.findings.extend(oclemu_interp::run(launch, &last)?.findings);
+            }
+            Ok(outcome)
+        })?;
+        draft.instantiate()
+    }
+}
 
 impl Draft {
     /// Settles the sizes with trial runs.
     pub fn settle(&mut self) -> Result<()> {
+        self.settle_with(|trial| Ok(oclemu_interp::run(&trial.launch, &trial.options)?))
+    }
+
+    fn settle_with(&mut self, execute: impl Fn(&Prepared) -> Result<Outcome>) -> Result<()> {
         if !self.can_grow() {
             return Ok(());
         }
         let wanted = self.options.clone();
         self.options.checks = Checks::NONE.with(Kind::Hang);
         self.options.timeout = wanted.timeout.or(Some(TRIAL_TIME));
-        self.run_until_fit(&mut |trial| {
-            Ok((oclemu_interp::run(&trial.launch, &trial.options)?, ()))
-        })?;
+        self.run_until_fit(&mut |trial| Ok((execute(trial)?, ())))?;
         self.options = wanted;
         Ok(())
     }

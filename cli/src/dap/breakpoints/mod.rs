@@ -8,14 +8,13 @@ mod spec;
 
 use anyhow::Result;
 use oclemu_debug::protocol::{
-    self, AddBreakpoint, Binding, Breakpoint, ChangeBreakpoint, DeleteBreakpoint, Location, Spec,
-    Trigger,
+    self, AddBreakpoint, Binding, Breakpoint, DeleteBreakpoint, Location, Spec, Trigger,
 };
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, NOT_LAUNCHED};
+use crate::debug;
 pub use requests::exception_filters;
-use spec::{Afterwards, Wish};
 
 /// The breakpoints that one request replaces.
 #[derive(Clone, PartialEq)]
@@ -30,7 +29,7 @@ struct Entry {
     id: u64,
     group: Group,
     /// Nothing if its options could not be read.
-    wish: Option<Wish>,
+    spec: Option<Spec>,
     /// The engine's breakpoint, or why there is none.
     state: Result<Breakpoint, String>,
 }
@@ -43,8 +42,7 @@ impl Entry {
 
 /// The key of the source, and the line, where a breakpoint has bound.
 fn line_of(breakpoint: &Breakpoint) -> Option<(&str, u32)> {
-    let Binding::Bound { place, .. } = &breakpoint.binding else { return None };
-    Some((&place.source.key, place.line))
+    breakpoint.binding.place().map(|place| (place.source.key.as_str(), place.line))
 }
 
 #[derive(Default)]
@@ -57,21 +55,22 @@ pub struct Breakpoints {
 
 impl Adapter {
     /// Those that have not changed stay as they are, with their counts of hits.
-    fn replace_breakpoints(&mut self, group: Group, wishes: Vec<Result<Wish>>) -> Result<Value> {
+    fn replace_breakpoints(&mut self, group: Group, specs: Vec<Result<Spec>>) -> Result<Value> {
         let mut old: Vec<_> =
             self.breakpoints.entries.extract_if(.., |it| it.group == group).collect();
         let mut described = Vec::new();
-        for wish in wishes {
+        for spec in specs {
             let same = old
                 .iter()
-                .position(|it| it.state.is_ok() && it.wish.as_ref() == wish.as_ref().ok());
+                .position(|it| it.state.is_ok() && it.spec.as_ref() == spec.as_ref().ok());
             let entry = same.map(|index| old.remove(index)).unwrap_or_else(|| {
                 self.breakpoints.made += 1;
-                let state = wish
+                let state = spec
                     .as_ref()
                     .map_err(|error| format!("{error:#}"))
                     .and_then(|it| self.install(it));
-                Entry { id: self.breakpoints.made, group: group.clone(), wish: wish.ok(), state }
+                let id = self.breakpoints.made;
+                self.tell_of_refusal(Entry { id, group: group.clone(), spec: spec.ok(), state })
             });
             described.push(self.describe_breakpoint(&entry));
             self.breakpoints.entries.push(entry);
@@ -83,12 +82,26 @@ impl Adapter {
         Ok(json!({"breakpoints": described}))
     }
 
-    fn install(&self, wish: &Wish) -> Result<Breakpoint, String> {
+    /// An editor only greys such a breakpoint out, which is easily missed.
+    fn tell_of_refusal(&self, entry: Entry) -> Entry {
+        let can_bind = entry.spec.is_none() || self.session.is_some();
+        if let Some(reason) =
+            entry.state.as_ref().err().filter(|_| can_bind && !self.launch.no_debug)
+        {
+            let subject =
+                entry.spec.as_ref().map(|spec| format!(" at {}", debug::subject(&spec.trigger)));
+            self.client.say(&format!(
+                "error: the breakpoint{} is not set. {reason}\n",
+                subject.unwrap_or_default()
+            ));
+        }
+        entry
+    }
+
+    fn install(&self, spec: &Spec) -> Result<Breakpoint, String> {
         match &self.session {
             Some(_) if self.launch.no_debug => Err("The program runs without debugging.".into()),
-            Some(session) => {
-                session.call(AddBreakpoint { spec: wish.spec.clone() }).map_err(|it| it.0)
-            }
+            Some(session) => session.call(AddBreakpoint { spec: spec.clone() }).map_err(|it| it.0),
             None => Err(NOT_LAUNCHED.into()),
         }
     }
@@ -96,8 +109,9 @@ impl Adapter {
     /// Gives a new engine all that the editor has set so far.
     pub fn install_breakpoints(&mut self) -> Result<()> {
         for mut entry in std::mem::take(&mut self.breakpoints.entries) {
-            if let Some(wish) = &entry.wish {
-                entry.state = self.install(wish);
+            if let Some(spec) = &entry.spec {
+                entry.state = self.install(spec);
+                entry = self.tell_of_refusal(entry);
                 let breakpoint = self.describe_breakpoint(&entry);
                 self.after_response(
                     "breakpoint",
@@ -109,34 +123,11 @@ impl Adapter {
         self.install_filters()
     }
 
-    pub fn reset_hit_counts(&mut self) -> Result<()> {
-        for entry in &self.breakpoints.entries {
-            if let (Some(Wish { spec, afterwards }), Ok(breakpoint)) = (&entry.wish, &entry.state)
-                && (spec.ignore > 0 || *afterwards != Afterwards::StopAlways)
-            {
-                self.call(ChangeBreakpoint { id: breakpoint.id, spec: spec.clone() })?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Prepares a breakpoint for its next hit. Gives the reason of the stop, and the editor's id.
-    pub fn breakpoint_hit(&mut self, id: u32) -> (&'static str, Option<u64>) {
-        let Some(entry) = self.breakpoints.entries.iter().find(|entry| entry.is(id)) else {
-            return ("breakpoint", None);
-        };
-        let spec = entry.wish.clone().and_then(|Wish { spec, afterwards }| match afterwards {
-            Afterwards::StopAlways => None,
-            Afterwards::StopNever => Some(Spec { enabled: false, ..spec }),
-            Afterwards::Repeat => Some(spec),
-        });
-        if let Some(Err(error)) = spec.map(|spec| self.call(ChangeBreakpoint { id, spec })) {
-            self.client.say(&format!("{error}\n"));
-        }
-        (
-            if entry.group == Group::Function { "function breakpoint" } else { "breakpoint" },
-            Some(entry.id),
-        )
+    /// The reason of a stop at a breakpoint, and the editor's id for it.
+    pub fn breakpoint_hit(&self, id: u32) -> (&'static str, Option<u64>) {
+        let entry = self.breakpoints.entries.iter().find(|entry| entry.is(id));
+        let is_function = entry.is_some_and(|entry| entry.group == Group::Function);
+        (if is_function { "function breakpoint" } else { "breakpoint" }, entry.map(|it| it.id))
     }
 
     pub fn breakpoint_changed(&mut self, breakpoint: &Breakpoint) {
@@ -186,7 +177,7 @@ impl Adapter {
         let entry = Entry {
             id: self.breakpoints.made,
             group: Group::Source(file),
-            wish: Some(Wish { spec, afterwards: Afterwards::StopAlways }),
+            spec: Some(spec),
             state: Ok(breakpoint.clone()),
         };
         let body = json!({"reason": "new", "breakpoint": self.describe_breakpoint(&entry)});
@@ -195,7 +186,7 @@ impl Adapter {
     }
 
     fn describe_breakpoint(&mut self, entry: &Entry) -> Value {
-        let asked_line = match entry.wish.as_ref().map(|wish| &wish.spec.trigger) {
+        let asked_line = match entry.spec.as_ref().map(|spec| &spec.trigger) {
             Some(Trigger::Code(Location::Line { line, .. })) => {
                 Some(line - u32::from(!self.editor.lines_start_at1))
             }
@@ -211,18 +202,18 @@ impl Adapter {
             })
         };
         match entry.state.as_ref().map(|breakpoint| &breakpoint.binding) {
-            Ok(Binding::Armed) => json!({"id": entry.id, "verified": true}),
-            Ok(Binding::Bound { place, moved, .. }) => {
-                let mut object = self.placed(
-                    json!({"id": entry.id, "verified": true, "message": moved}),
-                    Some(place),
-                );
-                // It is a breakpoint on a line, and a column would draw it inside the line.
-                object["column"] = Value::Null;
+            Ok(binding @ (Binding::Armed | Binding::Bound { .. } | Binding::InHost(_))) => {
+                let moved = if let Binding::Bound { moved, .. } = binding { moved } else { &None };
+                let object = json!({"id": entry.id, "verified": true, "message": moved});
+                let mut object = self.placed(object, binding.place());
+                // A column would draw a breakpoint on a whole line inside that line.
+                if entry.spec.as_ref().is_none_or(|spec| spec.column.is_none()) {
+                    object["column"] = Value::Null;
+                }
                 object
             }
             Ok(Binding::Pending(why)) => unverified("pending", why),
-            Err(why) if self.session.is_none() && entry.wish.is_some() => {
+            Err(why) if self.session.is_none() && entry.spec.is_some() => {
                 unverified("pending", why)
             }
             Err(why) => unverified("failed", why),

@@ -1,8 +1,11 @@
 //! The requests that set each kind of breakpoint.
 
+use std::cell::LazyCell;
+
 use anyhow::{Context as _, Result, bail};
-use oclemu_debug::protocol::{Access, Evaluate, Format, Location, StopOnFindings, Trigger};
-use oclemu_interp::{Checks, Kind};
+use oclemu_debug::protocol::{Access, Evaluate, Format, Location, Spec, StopOnFindings, Trigger};
+use oclemu_interp::{Checks, Kind, Level};
+use oclemu_source::SourceFile;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -10,6 +13,7 @@ use super::Group;
 use super::spec::Options;
 use crate::dap::adapter::Adapter;
 use crate::dap::sources::Named;
+use crate::editor::column_after;
 
 #[derive(Deserialize)]
 pub struct SetBreakpoints {
@@ -23,6 +27,7 @@ pub struct SetBreakpoints {
 #[derive(Deserialize)]
 struct OnLine {
     line: u32,
+    column: Option<u32>,
     #[serde(flatten)]
     options: Options,
 }
@@ -62,35 +67,47 @@ pub struct Filters {
     filters: Vec<String>,
 }
 
-/// One filter for each kind of finding.
+/// One filter for each kind of finding, and of warning that has a place in a run.
 pub fn exception_filters() -> Value {
     let filter = |&kind: &Kind| {
         let label = if kind == Kind::Nan { "NaN" } else { kind.name() };
-        json!({"filter": kind.name(), "label": label, "default": Checks::ALL.has(kind)})
+        let is_warning = kind.level() == Level::Warning;
+        let label = if is_warning { format!("{label} (warning)") } else { label.into() };
+        json!({"filter": kind.name(), "label": label, "default": Checks::ALL.has(kind) && !is_warning})
     };
-    Kind::ALL.iter().map(filter).collect()
+    let can_stop = |kind: &&Kind| !matches!(kind, Kind::Compiler | Kind::UnusedSuppression);
+    Kind::ALL.iter().filter(can_stop).map(filter).collect()
 }
 
 impl Adapter {
     pub fn set_source_breakpoints(&mut self, request: SetBreakpoints) -> Result<Value> {
         let file = self.sources.file(request.source)?;
-        let plain =
-            request.lines.into_iter().map(|line| OnLine { line, options: Options::default() });
+        let plain = request.lines.into_iter().map(|line| OnLine {
+            line,
+            column: None,
+            options: Options::default(),
+        });
         let shift = u32::from(!self.editor.lines_start_at1);
-        let wish = |OnLine { line, options }| {
-            let location =
-                Location::Line { file: Some(file.clone()), line: line.saturating_add(shift) };
-            options.wish(Trigger::Code(location))
+        let on_disk = LazyCell::new(|| SourceFile::read(file.as_ref()).ok());
+        let spec = |OnLine { line, column, options }| {
+            let line = line.saturating_add(shift);
+            let in_characters = |column: u32| {
+                let text = on_disk.as_ref().and_then(|file| file.line(line)).unwrap_or_default();
+                column_after(text, column.saturating_sub(self.editor.columns_start_at1.into()))
+            };
+            let spec =
+                options.spec(Trigger::Code(Location::Line { file: Some(file.clone()), line }))?;
+            Ok(Spec { column: column.map(in_characters), ..spec })
         };
-        let wishes = request.breakpoints.unwrap_or(plain.collect()).into_iter().map(wish).collect();
-        self.replace_breakpoints(Group::Source(file), wishes)
+        let specs = request.breakpoints.unwrap_or(plain.collect()).into_iter().map(spec).collect();
+        self.replace_breakpoints(Group::Source(file), specs)
     }
 
     pub fn set_function_breakpoints(&mut self, request: List<OnFunction>) -> Result<Value> {
-        let wish = |OnFunction { name, options }| {
+        let spec = |OnFunction { name, options }| {
             let name = name.trim().to_owned();
             let is_call = oclemu_icd::CALLS.contains(&name.as_str());
-            options.wish(if is_call {
+            options.spec(if is_call {
                 Trigger::Call(name)
             } else {
                 Trigger::Code(Location::Function(name))
@@ -98,7 +115,7 @@ impl Adapter {
         };
         self.replace_breakpoints(
             Group::Function,
-            request.breakpoints.into_iter().map(wish).collect(),
+            request.breakpoints.into_iter().map(spec).collect(),
         )
     }
 
@@ -127,7 +144,7 @@ impl Adapter {
     }
 
     pub fn set_data_breakpoints(&mut self, request: List<OnData>) -> Result<Value> {
-        let wish = |OnData { data_id, access_type, options }| {
+        let spec = |OnData { data_id, access_type, options }| {
             let access = match access_type.as_deref() {
                 None | Some("write") => Access::Write,
                 Some("read") => Access::Read,
@@ -138,9 +155,9 @@ impl Adapter {
                 data_id.split_once(':').and_then(|(frame, rest)| Some((frame.parse().ok()?, rest)));
             let (frame, expression) =
                 parts.context("That dataId did not come from dataBreakpointInfo.")?;
-            options.wish(Trigger::Watch { expression: expression.to_owned(), access, frame })
+            options.spec(Trigger::Watch { expression: expression.to_owned(), access, frame })
         };
-        self.replace_breakpoints(Group::Data, request.breakpoints.into_iter().map(wish).collect())
+        self.replace_breakpoints(Group::Data, request.breakpoints.into_iter().map(spec).collect())
     }
 
     pub fn set_exception_filters(&mut self, Filters { filters }: Filters) -> Result<Value> {

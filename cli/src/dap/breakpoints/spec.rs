@@ -1,7 +1,7 @@
 //! Reads the condition, hit count and message that the editor gives a breakpoint.
 
-use anyhow::{Context, Result};
-use oclemu_debug::protocol::{Log, Spec, Trigger};
+use anyhow::{Result, bail};
+use oclemu_debug::protocol::{Hits, Log, Spec, Trigger};
 use serde::Deserialize;
 
 use crate::debug;
@@ -14,31 +14,17 @@ pub struct Options {
     log_message: Option<String>,
 }
 
-/// What a breakpoint does after the first hit that counts.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Afterwards {
-    StopAlways,
-    StopNever,
-    /// It passes as many hits again as it did at first.
-    Repeat,
-}
-
-#[derive(Clone, PartialEq)]
-pub struct Wish {
-    pub spec: Spec,
-    pub afterwards: Afterwards,
-}
-
 impl Options {
-    pub fn wish(self, trigger: Trigger) -> Result<Wish> {
+    pub fn spec(self, trigger: Trigger) -> Result<Spec> {
         let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
         let mut spec = Spec { log: given(self.log_message).map(Log::Braces), ..trigger.into() };
         if let Some(condition) = given(self.condition) {
             restrict(&mut spec, condition.trim())?;
         }
-        let counting = given(self.hit_condition).map(|text| hit_count(text.trim())).transpose()?;
-        let (ignore, afterwards) = counting.unwrap_or((0, Afterwards::StopAlways));
-        Ok(Wish { spec: Spec { ignore, ..spec }, afterwards })
+        if let Some(text) = given(self.hit_condition) {
+            spec.hits = hits(text.trim())?;
+        }
+        Ok(spec)
     }
 }
 
@@ -55,18 +41,15 @@ fn restrict(spec: &mut Spec, condition: &str) -> Result<()> {
     debug::restrict(spec, &found)
 }
 
-/// How many hits to pass at first, and what to do then.
-fn hit_count(text: &str) -> Result<(u64, Afterwards)> {
+fn hits(text: &str) -> Result<Hits> {
     let digits = text.trim_start_matches(['=', '>', '%', ' ']);
-    let count = digits.parse::<u64>().ok();
-    let earlier = count.and_then(|count| count.checked_sub(1));
-    let (ignore, afterwards) = match text[..text.len() - digits.len()].trim() {
-        "" | ">=" => (earlier, Afterwards::StopAlways),
-        ">" => (count, Afterwards::StopAlways),
-        "=" | "==" => (earlier, Afterwards::StopNever),
-        "%" => (earlier, Afterwards::Repeat),
-        _ => (None, Afterwards::StopAlways),
-    };
-    let forms = "N, >= N, > N, == N or % N, where the first hit is 1";
-    Ok((ignore.with_context(|| format!("\"{text}\" is no hit count: write {forms}."))?, afterwards))
+    Ok(match (text[..text.len() - digits.len()].trim(), digits.parse::<u64>()) {
+        ("" | ">=", Ok(first @ 1..)) => Hits::From(first),
+        (">", Ok(before)) => Hits::From(before.saturating_add(1)),
+        ("=" | "==", Ok(only @ 1..)) => Hits::Only(only),
+        ("%", Ok(period @ 1..)) => Hits::Every(period),
+        _ => bail!(
+            "\"{text}\" is no hit count: write N, >= N, > N, == N or % N, where the first hit is 1."
+        ),
+    })
 }

@@ -1,10 +1,12 @@
-//! Keeps a `Statement` only where a line is entered, so that each is one stop.
+//! Tells the statements that enter a line, each of which is one stop, from the inner ones.
 //!
 //! A statement that can follow both its own line and another, as the test of a `while` does, is
 //! put under a test of a hidden variable that holds the last line.
 
 use oclemu_ir::cfg::Order;
-use oclemu_ir::{BlockId, Builder, Function, Inst, InstKind, Op, Rewrite, Scalar, TypeId, Values};
+use oclemu_ir::{
+    BlockId, Builder, Function, Inst, InstKind, Op, Rewrite, Scalar, ScopeId, TypeId, Values,
+};
 use oclemu_source::{FileId, SourceMap, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -13,6 +15,14 @@ use super::edit::Edit;
 /// An instruction, or a block's terminator.
 type Position = (BlockId, usize);
 type Line = Option<(FileId, u32)>;
+
+/// Marks the scope of a statement that never enters its line.
+const INNER: u32 = 1 << 31;
+
+/// The statement's true scope, if it is an inner one.
+pub(super) fn inner_scope(marked: ScopeId) -> Option<ScopeId> {
+    (marked.0 & INNER != 0).then_some(ScopeId(marked.0 & !INNER))
+}
 
 fn is_statement(inst: &Inst) -> bool {
     matches!(inst.kind, InstKind::Statement(_))
@@ -23,7 +33,7 @@ pub(super) fn keep_entries(mut function: Function, sources: &SourceMap, uint: Ty
     start_with_statement(&mut function, &order);
     let visits = visits(&function, &order, sources);
 
-    let (mut dropped, mut tested) = (FxHashSet::default(), FxHashSet::default());
+    let (mut inner, mut tested) = (FxHashSet::default(), FxHashSet::default());
     let mut recorded = FxHashSet::default();
     for &block in &order.blocks {
         for (nth, &(index, line)) in visits[block.index()].iter().enumerate() {
@@ -33,7 +43,7 @@ pub(super) fn keep_entries(mut function: Function, sources: &SourceMap, uint: Ty
             };
             match before.iter().filter(|visit| visit.1 == line).count() {
                 0 => {}
-                same if same == before.len() => drop(dropped.insert((block, index))),
+                same if same == before.len() => drop(inner.insert((block, index))),
                 _ => {
                     tested.insert((block, index));
                     recorded.extend(before.iter().map(|visit| visit.0));
@@ -53,7 +63,13 @@ pub(super) fn keep_entries(mut function: Function, sources: &SourceMap, uint: Ty
             };
             let next = numbers.len() as u32;
             let number = *numbers.entry(*line).or_insert(next);
-            match inst.filter(|_| !dropped.contains(&(block, index))) {
+            match inst {
+                Some(inst @ Inst { kind: InstKind::Statement(scope), .. })
+                    if inner.contains(&(block, index)) =>
+                {
+                    let kind = InstKind::Statement(ScopeId(scope.0 | INNER));
+                    builder.push(Inst { kind, ..inst });
+                }
                 Some(inst) if tested.contains(&(block, index)) => {
                     let operands =
                         [builder.get(last_line), builder.constant(Scalar::U32, number.into())];

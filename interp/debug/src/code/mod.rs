@@ -5,6 +5,7 @@
 //! keep what each call returned, and count the iterations of each loop.
 
 mod edit;
+mod effects;
 mod lines;
 pub(crate) mod printf;
 pub(crate) mod probe;
@@ -19,6 +20,8 @@ use oclemu_ir::{
 };
 use oclemu_source::Span;
 use rustc_hash::FxHashMap;
+
+pub(crate) use effects::changes_memory;
 
 use edit::{Edit, access};
 
@@ -45,6 +48,8 @@ pub(crate) enum Role {
     Line {
         first: bool,
     },
+    /// A statement that follows another on its line.
+    Inner,
     BeforeCall,
     /// With the variable that holds the result. For a struct, it holds a pointer to it.
     AfterCall(Option<(VariableId, TypeId)>),
@@ -203,6 +208,11 @@ impl Marker<'_> {
             let end_span = builder.function.blocks[block.index()].span;
             builder.rewrite(block, |builder, _, inst| match inst {
                 Some(Inst { kind: InstKind::Statement(scope), span, .. }) => {
+                    if let Some(scope) = lines::inner_scope(scope) {
+                        let spot = self.statement(builder, Role::Inner, span, &counters);
+                        self.code.spots[spot.index()].scope = scope;
+                        return;
+                    }
                     let first = self.code.firsts.len() == self.id.index();
                     let spot = self.statement(builder, Role::Line { first }, span, &counters);
                     self.code.spots[spot.index()].scope = scope;

@@ -14,20 +14,22 @@ use crate::protocol::{
 impl Engine {
     fn binding(&self, spec: &Spec) -> Binding {
         let bound = match &spec.trigger {
-            Trigger::Code(location) => self.bind_code(location),
+            Trigger::Code(location) => self.bind_code(location, spec.column),
             Trigger::Launch(Some(name)) => self.bind_kernel(name),
             Trigger::Watch { .. } => {
                 Err(Missing::Unknown("no kernel has been launched yet".into()))
             }
-            Trigger::Launch(None) | Trigger::Call(_) | Trigger::Nan => Ok(Binding::Armed),
+            Trigger::Launch(None) | Trigger::Call(_) | Trigger::Nan | Trigger::Warning => {
+                Ok(Binding::Armed)
+            }
         };
         bound.unwrap_or_else(|missing| Binding::Pending(missing.reason()))
     }
 
-    fn bind_code(&self, location: &Location) -> Result<Binding, Missing> {
+    fn bind_code(&self, location: &Location, column: Option<u32>) -> Result<Binding, Missing> {
         let only = self.loaded.as_ref().map(|loaded| &***loaded.launch.kernel.module());
         let bindings = self.catalogs.iter().map(|catalog| {
-            let found = catalog.find(location, only)?.into_iter().take(1);
+            let found = catalog.find(location, column, only)?.into_iter().take(1);
             let bound = |found: catalog::Found| {
                 let place = catalog::place(catalog.sources(), found.statement)?;
                 Some(Binding::Bound { place, function: found.name, moved: found.moved })
@@ -54,7 +56,8 @@ impl Engine {
     fn rebind(&mut self, is_due: impl Fn(&Breakpoint) -> bool) {
         for index in 0..self.client.settings.breakpoints.len() {
             let old = &self.client.settings.breakpoints[index];
-            if !is_due(old) || matches!(old.spec.trigger, Trigger::Watch { .. }) {
+            let is_gdbs = matches!(old.binding, Binding::InHost(_));
+            if !is_due(old) || is_gdbs || matches!(old.spec.trigger, Trigger::Watch { .. }) {
                 continue;
             }
             let new = Breakpoint { binding: self.binding(&old.spec), ..old.clone() };
@@ -63,7 +66,7 @@ impl Engine {
                     (Some((place.source.clone(), place.line)), function.clone())
                 }
                 Binding::Pending(reason) => (None, reason.clone()),
-                Binding::Armed => (None, String::new()),
+                Binding::Armed | Binding::InHost(_) => (None, String::new()),
             };
             if line(&old.binding) != line(&new.binding) {
                 self.client.event(Event::BreakpointChanged(Box::new(new.clone())));
@@ -83,8 +86,9 @@ impl Engine {
     /// For a new run. A host will build its programs again.
     pub(super) fn reset_breakpoints(&mut self) {
         for index in 0..self.client.settings.breakpoints.len() {
-            let spec = &self.client.settings.breakpoints[index].spec;
-            let binding = self.loaded.is_none().then(|| self.binding(spec));
+            let Breakpoint { spec, binding, .. } = &self.client.settings.breakpoints[index];
+            let is_lost = self.loaded.is_none() && !matches!(binding, Binding::InHost(_));
+            let binding = is_lost.then(|| self.binding(spec));
             let breakpoint = &mut self.client.settings.breakpoints[index];
             (breakpoint.hits, breakpoint.missed) = (0, None);
             breakpoint.binding = binding.unwrap_or(breakpoint.binding.clone());
@@ -124,6 +128,15 @@ impl Engine {
             .collect()
     }
 
+    pub(super) fn add_breakpoint(&mut self, spec: Spec, binding: Binding) -> Breakpoint {
+        let settings = &mut self.client.settings;
+        settings.last_id += 1;
+        let breakpoint = Breakpoint { id: settings.last_id, spec, binding, hits: 0, missed: None };
+        settings.breakpoints.push(breakpoint.clone());
+        self.rearm();
+        breakpoint
+    }
+
     /// Refuses what could never work, and puts a watchpoint in force.
     fn admit(&mut self, id: u32, spec: &Spec) -> Result<Option<Binding>> {
         let is_narrowed = spec.who != Who::Default;
@@ -131,7 +144,9 @@ impl Engine {
             Trigger::Call(_) if self.loaded.is_some() => {
                 return Err("There is no host program to make that call.".into());
             }
-            Trigger::Call(_) | Trigger::Nan if is_narrowed || spec.condition.is_some() => {
+            Trigger::Call(_) | Trigger::Nan | Trigger::Warning
+                if is_narrowed || spec.condition.is_some() =>
+            {
                 return Err("This catchpoint takes no condition, item or group.".into());
             }
             Trigger::Launch(_) if is_narrowed => {
@@ -161,6 +176,8 @@ fn why_missed(Breakpoint { spec, binding, missed, .. }: &Breakpoint) -> String {
         (Binding::Pending(reason), ..) => reason.clone(),
         _ if !spec.enabled => "it is disabled".into(),
         (.., Some(reason)) => reason.clone(),
+        (Binding::InHost(Some(_)), ..) if is_narrowed => "its condition was never true".into(),
+        (Binding::InHost(Some(_)), ..) => "the host never reached it".into(),
         (Binding::Bound { function, .. }, ..) => match spec.launch {
             Some(number) => format!("there was no launch {number} that runs {function}"),
             None => format!("no kernel that runs {function} was launched"),
@@ -171,6 +188,7 @@ fn why_missed(Breakpoint { spec, binding, missed, .. }: &Breakpoint) -> String {
         (_, Trigger::Watch { .. }, _) => "nothing touched it".into(),
         (_, Trigger::Call(_), _) => "the host never made that call".into(),
         (_, Trigger::Nan, _) => "no NaN was made".into(),
+        (_, Trigger::Warning, _) => "there was no warning".into(),
         _ => "there was no such launch".into(),
     }
 }
@@ -179,11 +197,7 @@ impl Serve<AddBreakpoint> for Engine {
     fn serve(&mut self, AddBreakpoint { spec }: AddBreakpoint) -> Result<Breakpoint> {
         let id = self.client.settings.last_id + 1;
         let binding = self.admit(id, &spec)?.unwrap_or_else(|| self.binding(&spec));
-        let breakpoint = Breakpoint { id, spec, binding, hits: 0, missed: None };
-        self.client.settings.last_id = id;
-        self.client.settings.breakpoints.push(breakpoint.clone());
-        self.rearm();
-        Ok(breakpoint)
+        Ok(self.add_breakpoint(spec, binding))
     }
 }
 

@@ -4,14 +4,16 @@ use std::cell::LazyCell;
 use std::rc::Rc;
 use std::sync::{Arc, Weak};
 
-use crossbeam::channel::Sender;
+use crossbeam::channel::{Sender, bounded};
 use oclemu_frontend::Program;
 use oclemu_interp::{Argument, Buffer, Kind, Outcome, Storage};
 use rustc_hash::FxHashMap;
 
 use super::Engine;
+use super::memory_objects::LastUses;
 use crate::catalog::Catalog;
-use crate::protocol::{Frame, Reason, Result, Spec, Trigger};
+use crate::link::{HostAccess, Question};
+use crate::protocol::{Frame, Reason, Result, Spec, Trigger, Variable};
 use crate::run::{Run, Watched};
 use crate::session::Loaded;
 
@@ -24,38 +26,51 @@ type Frames = Box<dyn FnOnce() -> Vec<Frame> + Send>;
 pub(crate) struct Visitor {
     pub visit: Visit,
     pub frames: Frames,
-    pub reply: Sender<Result<Outcome>>,
+    /// The system's id for it.
+    pub thread: u32,
+    pub reply: Sender<Reply>,
+}
+
+pub(crate) enum Reply {
+    /// Something that only this thread can do. It goes on waiting afterwards.
+    Task(Box<dyn FnOnce() + Send>),
+    Outcome(Result<Outcome>),
 }
 
 pub(crate) enum Visit {
     Built(Arc<Program>),
     Launch(Box<Loaded>, u64),
     Call(&'static str),
-    /// An `api` finding, with its message.
-    Misuse(String),
+    /// A finding or a warning at a call, with its message.
+    Fault(Kind, String),
 }
 
 #[derive(Default)]
 pub(super) struct Host {
-    waiting: Option<Waiting>,
+    pub access: Option<Arc<dyn HostAccess>>,
+    pub waiting: Option<Waiting>,
+    /// The frame of the host in which the present move is to stop, if it leaves the launch.
+    pub return_to: Option<usize>,
+    pub last_uses: LastUses,
     /// The thread that is to go on at [`Self::release`], with its outcome if it gets one.
     leaving: Option<(Waiting, Option<Result<Outcome>>)>,
     launches_of_kernel: FxHashMap<String, u64>,
-    last_launch: Option<LastLaunch>,
+    last_launch: Option<Rc<LastLaunch>>,
     /// The watchpoints on buffers, between launches.
     watched: Vec<(u32, Watched)>,
 }
 
-struct Waiting {
+pub(super) struct Waiting {
+    pub thread: u32,
     frames: LazyCell<Vec<Frame>, Frames>,
-    reply: Sender<Result<Outcome>>,
+    reply: Sender<Reply>,
     is_launching: bool,
 }
 
 /// It does not keep its buffers alive, since the host may free the memory of one that it releases.
-struct LastLaunch {
+pub(super) struct LastLaunch {
     loaded: Loaded,
-    numbers: [u64; 2],
+    pub numbers: [u64; 2],
     storages: Vec<Weak<Storage>>,
 }
 
@@ -68,6 +83,17 @@ impl Host {
         self.waiting.as_ref().is_some_and(|waiting| waiting.is_launching)
     }
 
+    /// Has the waiting thread look into one of its frames. Nothing unless that is a script's.
+    pub fn ask(&self, index: usize, question: Question) -> Option<Result<Vec<Variable>>> {
+        let (access, waiting) = (self.access.clone()?, self.waiting.as_ref()?);
+        let frame = waiting.frames.get(index).filter(|frame| access.is_script(frame))?.clone();
+        let twins = waiting.frames[..index].iter().filter(|inner| **inner == frame).count();
+        let (reply, answer) = bounded(1);
+        let task = move || drop(reply.send(access.ask(&frame, twins, &question)));
+        waiting.reply.send(Reply::Task(Box::new(task))).ok()?;
+        answer.recv().ok()
+    }
+
     fn dismiss(&mut self, outcome: Option<Result<Outcome>>) {
         self.leaving = self.waiting.take().map(|waiting| (waiting, outcome));
     }
@@ -75,7 +101,7 @@ impl Host {
     /// Comes after the reports, since the host may exit at once and take the engine with it.
     pub fn release(&mut self) {
         if let Some((waiting, Some(outcome))) = self.leaving.take() {
-            let _ = waiting.reply.send(outcome);
+            let _ = waiting.reply.send(Reply::Outcome(outcome));
         }
     }
 }
@@ -96,8 +122,16 @@ impl LastLaunch {
         Ok(Self { storages: buffers(&mut loaded).map(forget).collect(), loaded, numbers })
     }
 
+    pub fn argument(&self, index: usize) -> &Argument {
+        &self.loaded.launch.arguments[index]
+    }
+
+    pub fn has_live(&self, storage: *const Storage) -> bool {
+        self.storages.iter().any(|own| own.as_ptr() == storage && own.strong_count() > 0)
+    }
+
     /// A buffer that has been released is empty.
-    fn revive(&self) -> Loaded {
+    pub fn revive(&self) -> Loaded {
         let mut loaded = self.loaded.clone();
         for (buffer, storage) in buffers(&mut loaded).zip(&self.storages) {
             match storage.upgrade() {
@@ -120,11 +154,12 @@ impl Engine {
     }
 
     pub(super) fn receive(&mut self) -> Result<()> {
-        let Some(Visitor { visit, frames, reply }) = self.visitors.pop_front() else {
+        let Some(Visitor { visit, frames, thread, reply }) = self.visitors.pop_front() else {
             return Ok(());
         };
         let is_launching = matches!(visit, Visit::Launch(..));
-        self.host.waiting = Some(Waiting { frames: LazyCell::new(frames), reply, is_launching });
+        self.host.waiting =
+            Some(Waiting { thread, frames: LazyCell::new(frames), reply, is_launching });
         let reason = match visit {
             Visit::Built(program) => {
                 self.add_program(program);
@@ -136,12 +171,14 @@ impl Engine {
                     self.catch(|spec| matches!(&spec.trigger, Trigger::Call(own) if own == name));
                 id.map(|id| Reason::Caught { id, what: format!("call to {name}") })
             }
-            Visit::Misuse(message) => Run::stops_for(&self.client, Kind::Api)
-                .then(|| Reason::Finding { kind: Kind::Api.name().into(), message }),
+            Visit::Fault(kind, message) => Run::stops_for(&self.client, kind)
+                .then(|| Run::reason_for(&mut self.client, kind, message))
+                .flatten(),
         };
         match reason {
             Some(reason) => {
                 let last = self.host.last_launch.as_ref().map(|last| (last.revive(), last.numbers));
+                self.visited.clear();
                 self.run = last.and_then(|(loaded, numbers)| self.open(loaded, numbers).ok());
                 self.stop(reason);
             }
@@ -169,13 +206,16 @@ impl Engine {
             .or_default();
         *count += 1;
         let numbers = [number, *count];
-        self.host.last_launch = Some(LastLaunch::new(loaded.clone(), numbers)?);
+        let last = Rc::new(LastLaunch::new(loaded.clone(), numbers)?);
+        self.host.last_uses.note(&loaded.launch.arguments, &last);
+        self.host.last_launch = Some(last);
         self.run = Some(self.open(loaded, numbers)?);
         self.begin_launch()
     }
 
     /// Arms a launch that has not started, and sets it going unless it is caught.
     pub(super) fn begin_launch(&mut self) -> Result<()> {
+        self.visited.clear();
         let watched = std::mem::take(&mut self.host.watched);
         self.stopped()?.0.traps.watched.extend(watched);
         self.rearm();
@@ -216,6 +256,7 @@ impl Engine {
             self.host.watched.retain(|known| known.0 != id);
             self.host.watched.extend(watched.carried().map(|watched| (id, watched)));
         }
+        self.hand_over_to_host();
         self.host.dismiss(Some(outcome));
         self.wake();
     }
@@ -230,7 +271,7 @@ impl Engine {
 
 #[cfg(test)]
 mod tests {
-    use crossbeam::channel::{Receiver, TryRecvError, bounded, unbounded};
+    use crossbeam::channel::{Receiver, TryRecvError, unbounded};
 
     use super::*;
     use crate::engine::{Handle, Input};
@@ -239,9 +280,9 @@ mod tests {
 
     const CALL: &str = "clFinish";
 
-    fn call(engine: &Handle, name: &'static str, reply: Sender<Result<Outcome>>) {
+    fn call(engine: &Handle, name: &'static str, reply: Sender<Reply>) {
         let (visit, frames) = (Visit::Call(name), Box::new(Vec::new));
-        engine.send(Input::Host(Visitor { visit, frames, reply }));
+        engine.send(Input::Host(Visitor { visit, frames, thread: 0, reply }));
     }
 
     /// An engine at a caught call, and those of its reports that a host which exits as soon as it

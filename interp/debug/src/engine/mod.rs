@@ -4,7 +4,9 @@
 
 mod breakpoints;
 mod host;
+mod host_code;
 mod look;
+mod memory_objects;
 mod motion;
 mod sources;
 
@@ -16,12 +18,14 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam::channel::{Receiver, Sender, unbounded};
 
-pub(crate) use host::{Visit, Visitor};
+pub(crate) use host::{Reply, Visit, Visitor};
 
+use crate::activity::Activity;
 use crate::catalog::Catalog;
 use crate::client::{Client, Settings, Signals};
+use crate::link::HostAccess;
 use crate::machine::Prepared;
-use crate::protocol::{Ending, Error, Id, Request, Result};
+use crate::protocol::{Ending, Error, Id, Request, Result, Resume};
 use crate::run::{Run, Travel};
 use crate::session::Loaded;
 use crate::wire::{Order, Report};
@@ -36,6 +40,7 @@ pub(crate) enum Input {
     Configure(Settings),
     /// The launch that is debugged without a host.
     Load(Box<Loaded>),
+    Access(Arc<dyn HostAccess>),
     Host(Visitor),
     HostEnded(Ending),
     Close,
@@ -50,11 +55,23 @@ pub(crate) struct Handle {
 impl Handle {
     pub fn spawn(report: Box<dyn Fn(Report) + Send>) -> Result<Self> {
         let ((inbox, inputs), signals) = (unbounded(), Arc::<Signals>::default());
-        let client = Client { settings: Settings::default(), signals: signals.clone(), report };
-        let thread =
-            std::thread::Builder::new().name("oclemu-debug".into()).stack_size(STACK_BYTES);
-        let spawned = thread.spawn(move || Engine::new(client).serve_all(&inputs));
-        spawned.map_err(|error| format!("Cannot start the debug engine: {error}."))?;
+        let cannot_start = |error| format!("Cannot start the debug engine: {error}.");
+        let report = Arc::new(parking_lot::Mutex::new(report));
+        let for_progress = report.clone();
+        let activity =
+            Activity::new(Arc::new(move |line| for_progress.lock()(Report::Progress(line))));
+        let activity = activity.map_err(cannot_start)?;
+        let client = Client {
+            settings: Settings::default(),
+            signals: signals.clone(),
+            activity: activity.clone(),
+            report: Box::new(move |latest| {
+                activity.break_silence();
+                report.lock()(latest)
+            }),
+        };
+        let thread = crate::own_thread().stack_size(STACK_BYTES);
+        thread.spawn(move || Engine::new(client).serve_all(&inputs)).map_err(cannot_start)?;
         Ok(Self { inbox, signals })
     }
 
@@ -98,6 +115,8 @@ struct Engine {
     kernels: Vec<Rc<Prepared>>,
     /// Set if there is no host.
     loaded: Option<Loaded>,
+    /// A launch that does nothing, once it has been needed.
+    blank: Option<Loaded>,
     run: Option<Run>,
     travel: Option<Travel>,
     /// The work-items that the user has chosen in this launch.
@@ -115,6 +134,7 @@ impl Engine {
             catalogs: Vec::new(),
             kernels: Vec::new(),
             loaded: None,
+            blank: None,
             run: None,
             travel: None,
             visited: Vec::new(),
@@ -129,8 +149,10 @@ impl Engine {
             let input = if is_busy {
                 inputs.try_recv().ok()
             } else {
+                self.client.activity.set(None);
                 Some(inputs.recv().unwrap_or(Input::Close))
             };
+            self.client.activity.set(Some(work_of(input.as_ref())));
             match input {
                 Some(Input::Close) => return self.let_host_go(),
                 Some(Input::Call(request)) => self.answer(request),
@@ -154,6 +176,7 @@ impl Engine {
                 self.rearm();
             }
             Input::Load(loaded) => self.load(*loaded),
+            Input::Access(access) => self.host.access = Some(access),
             Input::Host(visitor) => self.visitors.push_back(visitor),
             Input::HostEnded(ending) => self.exit(ending),
             Input::Call(_) | Input::Close => {}
@@ -193,6 +216,21 @@ impl Engine {
             (None, None) if self.client.settings.is_running => Err("No kernel is running.".into()),
             (None, None) => Err("The program is not being run.".into()),
         }
+    }
+}
+
+/// What to tell a user who waits.
+fn work_of(input: Option<&Input>) -> &'static str {
+    match input {
+        None => "Running the kernel",
+        Some(Input::Call(Request::Resume(Resume { backwards: true, .. }))) => "Going backwards",
+        Some(Input::Call(Request::Why(_))) => "Searching for the write",
+        Some(Input::Call(Request::Across(_))) => "Running the other groups",
+        Some(Input::Call(Request::Choose(_) | Request::ChooseAcross(_))) => {
+            "Going to the work-item"
+        }
+        Some(Input::Load(_)) => "Preparing the kernel",
+        Some(_) => "Working",
     }
 }
 

@@ -3,11 +3,14 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
+use oclemu_interp::Level;
+
 use super::Engine;
 use crate::catalog::Catalog;
 use crate::machine::{Machine, Prepared};
 use crate::protocol::{
-    self, Choose, Ending, Error, Event, Exit, Kill, Motion, Reason, Result, Resume, Serve, Why,
+    self, Choose, ChooseAcross, Ending, Error, Event, Exit, Id, Kill, Motion, Reason, Result,
+    Resume, Serve, StopAtEnd, Why,
 };
 use crate::run::{Phase, Progress, Run, Travel};
 use crate::session::Loaded;
@@ -38,8 +41,8 @@ impl Engine {
         );
         self.kernels.insert(0, prepared.clone());
         self.kernels.truncate(MAX_KERNELS);
-        self.visited.clear();
-        Ok(Run::new(Machine::new(prepared, launch, options)?, numbers, reporter))
+        let machine = Machine::new(prepared, launch, options, self.client.activity.clone())?;
+        Ok(Run::new(machine, numbers, reporter))
     }
 
     /// Sets the launch going, to its end or to its first line.
@@ -55,13 +58,20 @@ impl Engine {
         match run.proceed(&mut self.client, travel)? {
             Progress::Going => {}
             Progress::Stopped(reason) => self.stop(reason),
-            Progress::Ended => self.end_launch(),
+            Progress::Ended => {
+                let is_wanted = self.client.settings.stop_at_end && self.host.return_to.is_none();
+                if is_wanted && run.has_stopped() {
+                    self.stop(Reason::Ended)
+                } else {
+                    self.end_launch()
+                }
+            }
         }
         Ok(())
     }
 
     pub(super) fn stop(&mut self, reason: Reason) {
-        self.travel = None;
+        (self.travel, self.host.return_to) = (None, None);
         // An interrupt that came too late has nothing left to stop.
         let _ = self.client.signals.check();
         let stop = match self.run.as_mut().filter(|run| run.phase == Phase::Inside) {
@@ -90,7 +100,11 @@ impl Engine {
             .for_each(|warning| self.client.notice(format_args!("warning: {warning}")));
         self.exit(Ending::Launch {
             kernel: run.name().into(),
-            findings: outcome.findings.len(),
+            findings: outcome
+                .findings
+                .iter()
+                .filter(|it| it.kind.level() == Level::Finding)
+                .count(),
             finished: outcome.finished,
         });
     }
@@ -115,6 +129,14 @@ impl Engine {
         };
         self.publish();
         self.client.event(Event::Exited(Exit { ending, missed }));
+    }
+
+    fn switched_to(&mut self, item: Id) {
+        self.visited.retain(|&visited| visited != item);
+        self.visited.insert(0, item);
+        self.visited.truncate(MAX_VISITED);
+        self.client.settings.is_running = true;
+        self.stop(Reason::Switched);
     }
 
     pub(super) fn wake(&mut self) {
@@ -142,14 +164,16 @@ impl Serve<protocol::Run> for Engine {
 }
 
 impl Serve<Resume> for Engine {
-    fn serve(&mut self, Resume { motion, backwards, frame, count }: Resume) -> Result<()> {
+    fn serve(&mut self, mut resume: Resume) -> Result<()> {
         if self.is_host_running() || self.travel.is_some() {
             return Err("The program is running. Interrupt it first.".into());
         }
         let has_ended = self.run.as_ref().is_some_and(|run| run.phase == Phase::Ended);
-        if !(self.client.settings.is_running || backwards && has_ended) {
+        if !(self.client.settings.is_running || resume.backwards && has_ended) {
             return Err("The program is not being run.".into());
         }
+        self.plan_return(&mut resume);
+        let Resume { motion, backwards, frame, count } = resume;
         if backwards {
             let (run, client) = self.stopped()?;
             let reason = run.reverse(client, &motion, frame, count)?;
@@ -158,12 +182,14 @@ impl Serve<Resume> for Engine {
         } else if self.loaded.is_none() && !self.host.is_launching() {
             if !matches!(motion, Motion::Continue | Motion::Step | Motion::Next) {
                 return Err(
-                    "The host's own code cannot be stepped. Use step to enter its next kernel."
+                    "The host's own code is stepped only with --host. Use step to enter its next kernel."
                         .into(),
                 );
             }
             self.client.settings.stop_at_entry |= motion != Motion::Continue;
             self.return_to_host(Err("No kernel is running.".into()));
+        } else if has_ended {
+            self.end_launch();
         } else {
             let catalog = self.catalog()?;
             let (run, client) = self.stopped()?;
@@ -198,14 +224,25 @@ impl Serve<Choose> for Engine {
             }
         }
         (self.client.settings.preferred, self.client.settings.chosen) = (item, item);
-        if goes {
-            self.visited.retain(|&visited| Some(visited) != item);
-            self.visited.splice(..0, item);
-            self.visited.truncate(MAX_VISITED);
-            self.client.settings.is_running = true;
-            self.stop(Reason::Switched);
-        }
+        item.into_iter().filter(|_| goes).for_each(|item| self.switched_to(item));
         Ok(goes)
+    }
+}
+
+impl Serve<ChooseAcross> for Engine {
+    fn serve(&mut self, ChooseAcross { item, frame }: ChooseAcross) -> Result<()> {
+        let (run, client) = self.stopped()?;
+        run.switch_across(client, run.seat(item)?, frame)?;
+        client.settings.preferred = Some(item);
+        self.switched_to(item);
+        Ok(())
+    }
+}
+
+impl Serve<StopAtEnd> for Engine {
+    fn serve(&mut self, StopAtEnd { enabled }: StopAtEnd) -> Result<()> {
+        self.client.settings.stop_at_end = enabled;
+        Ok(())
     }
 }
 

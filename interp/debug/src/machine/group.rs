@@ -23,6 +23,8 @@ pub(crate) struct Group {
     pub faces_next: bool,
     /// How many bytes of its `printf` output have been taken.
     pub printed: usize,
+    /// Whether it only stands in for a group, to give expressions a scope while none is in view.
+    pub is_stand_in: bool,
     pub(super) batch: Batch,
     clock: Clock,
     /// Whether the executor has announced the next step already.
@@ -127,7 +129,17 @@ pub(crate) struct Pause {
 impl Group {
     pub(super) fn new(index: u64, batch: Batch) -> Self {
         let (reported, faces_next, printed, clock, is_paused, is_finished) = Default::default();
-        Self { index, reported, faces_next, printed, batch, clock, is_paused, is_finished }
+        Self {
+            index,
+            reported,
+            faces_next,
+            printed,
+            is_stand_in: false,
+            batch,
+            clock,
+            is_paused,
+            is_finished,
+        }
     }
 
     pub fn tick(&self) -> u64 {

@@ -22,6 +22,7 @@ use oclemu_ir::{GlobalId, Module};
 pub(crate) use group::{Area, Group, Pause, Sensors, State, Touch};
 pub(crate) use view::{Level, View};
 
+use crate::activity::Activity;
 use crate::code::Code;
 use crate::code::probe::Tripwire;
 use crate::protocol::Result;
@@ -57,6 +58,7 @@ pub(crate) struct Machine {
     pub options: Options,
     pub space: Space,
     prepared: Rc<Prepared>,
+    activity: Arc<Activity>,
     /// For addresses and the plan, which all executions of the launch share.
     execution: Arc<Execution>,
     /// The one in which groups start, whose race check has seen no access twice.
@@ -66,13 +68,27 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    pub fn new(prepared: Rc<Prepared>, launch: Launch, options: Options) -> Result<Self> {
+    pub fn new(
+        prepared: Rc<Prepared>,
+        launch: Launch,
+        options: Options,
+        activity: Arc<Activity>,
+    ) -> Result<Self> {
         let stepped = Launch { kernel: prepared.kernel.clone(), ..launch.clone() };
         let execution = stepping_execution(&stepped, &options)?;
         let (code, space, running) =
             (prepared.code.clone(), Space(launch.range), Some(execution.clone()).into());
-        let mut machine =
-            Self { code, launch, options, space, prepared, execution, running, has_unset: false };
+        let mut machine = Self {
+            code,
+            launch,
+            options,
+            space,
+            prepared,
+            activity,
+            execution,
+            running,
+            has_unset: false,
+        };
         machine.has_unset = machine
             .writable()
             .iter()
@@ -149,7 +165,33 @@ impl Machine {
             &Sensors { lane: Some(0), ..Sensors::default() },
             &mut Pages::default(),
         );
+        group.is_stand_in = true;
         Ok(group)
+    }
+
+    /// Runs a launch at full speed, and asks `cancel` now and then whether to give up.
+    pub fn run_fast(
+        &self,
+        launch: &Launch,
+        options: &Options,
+        cancel: &mut (dyn FnMut() -> bool + Send),
+    ) -> Result<Outcome> {
+        const POLL: Duration = Duration::from_millis(20);
+        let chosen: u64 = options.groups.iter().map(|range| range.end - range.start).sum();
+        let count = if chosen == 0 { self.space.group_count() } else { chosen };
+        self.activity.count_groups(Some((options.control.clone(), count)));
+        let (running, ended) = bounded::<()>(0);
+        let outcome = std::thread::scope(|scope| {
+            scope.spawn(move || {
+                while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+                    options.control.cancel.fetch_or(cancel(), Relaxed);
+                }
+            });
+            let _running = running;
+            oclemu_interp::run(launch, options)
+        });
+        self.activity.count_groups(None);
+        Ok(outcome?)
     }
 
     pub fn global(&self, id: GlobalId) -> u64 {
@@ -221,23 +263,4 @@ fn stepping_execution(launch: &Launch, options: &Options) -> Result<Arc<Executio
     let checks = options.checks.with(Kind::Nan);
     let options = Options { checks, groups: Vec::new(), ..options.clone() };
     Ok(Execution::new(launch, &options, Purpose::Debug)?)
-}
-
-/// Runs a launch at full speed, and asks `cancel` now and then whether to give up.
-pub(crate) fn run_fast(
-    launch: &Launch,
-    options: &Options,
-    cancel: &mut (dyn FnMut() -> bool + Send),
-) -> Result<Outcome> {
-    const POLL: Duration = Duration::from_millis(20);
-    let (running, ended) = bounded::<()>(0);
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
-                options.control.cancel.fetch_or(cancel(), Relaxed);
-            }
-        });
-        let _running = running;
-        Ok(oclemu_interp::run(launch, options)?)
-    })
 }

@@ -154,6 +154,9 @@ impl<'a> View<'a> {
     pub fn read(&self, address: u64, size: u64) -> Memory {
         let pointer = self.machine.execution.resolve(address);
         let allocation = self.machine.execution.allocation(pointer.tag());
+        if self.group.is_stand_in && allocation.space == AddressSpace::Local {
+            return Memory::default();
+        }
         let Ok(offset) = u64::try_from(pointer.offset()) else { return Memory::default() };
         let size = size.min(allocation.size.saturating_sub(offset)) as usize;
         if let Some((storage, start)) = allocation.storage().filter(|_| size > 0) {

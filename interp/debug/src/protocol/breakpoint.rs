@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Id, Place};
+use super::{Frame, Id, Place};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Location {
@@ -38,6 +38,8 @@ pub enum Trigger {
     Call(String),
     /// An operation that makes a NaN.
     Nan,
+    /// Any warning. Only findings stop otherwise.
+    Warning,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -72,15 +74,36 @@ pub enum Log {
     Braces(String),
 }
 
+/// Which hits act, counted from 1 in each run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Hits {
+    From(u64),
+    Only(u64),
+    Every(u64),
+}
+
+impl Hits {
+    pub(crate) fn includes(self, hit: u64) -> bool {
+        match self {
+            Self::From(first) => hit >= first,
+            Self::Only(only) => hit == only,
+            Self::Every(period) => hit.is_multiple_of(period),
+        }
+    }
+}
+
 /// What the user asked for.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Spec {
     pub trigger: Trigger,
+    /// On a line with several statements, the one that holds this column.
+    pub column: Option<u32>,
     pub who: Who,
     /// Only in the launch with this number. The first is 1.
     pub launch: Option<u64>,
     pub condition: Option<String>,
     pub log: Option<Log>,
+    pub hits: Hits,
     /// How many more hits to pass without stopping.
     pub ignore: u64,
     /// Deleted when it stops.
@@ -92,10 +115,12 @@ impl From<Trigger> for Spec {
     fn from(trigger: Trigger) -> Self {
         Self {
             trigger,
+            column: None,
             who: Who::Default,
             launch: None,
             condition: None,
             log: None,
+            hits: Hits::From(1),
             ignore: 0,
             temporary: false,
             enabled: true,
@@ -115,6 +140,8 @@ pub enum Binding {
     },
     /// A watchpoint or catchpoint that is in force.
     Armed,
+    /// gdb has it: at this place in the host's code, or as a watchpoint.
+    InHost(Option<Frame>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -125,4 +152,14 @@ pub struct Breakpoint {
     pub hits: u64,
     /// Why it has not been hit in this run, as far as is known.
     pub missed: Option<String>,
+}
+
+impl Binding {
+    pub fn place(&self) -> Option<&Place> {
+        match self {
+            Self::Bound { place, .. } => Some(place),
+            Self::InHost(frame) => frame.as_ref()?.place.as_ref(),
+            Self::Pending(_) | Self::Armed => None,
+        }
+    }
 }

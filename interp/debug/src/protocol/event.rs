@@ -1,5 +1,6 @@
 //! What the engine says unasked.
 
+use oclemu_interp::Kind;
 use serde::{Deserialize, Serialize};
 
 use super::{Breakpoint, Frame, Id, Place, Value};
@@ -14,6 +15,8 @@ pub enum Event {
     BreakpointChanged(Box<Breakpoint>),
     /// The engine deleted a temporary breakpoint, or a watchpoint whose variable is gone.
     BreakpointDeleted(u32),
+    /// A move has left the launch, and gdb is to stop in this frame of the host. No client sees it.
+    LeftKernel(usize),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,7 +32,7 @@ pub struct Stop {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Reason {
-    /// The kernel's first statement.
+    /// The first statement of the kernel, or of the host's `main`.
     Entry,
     Breakpoint {
         id: u32,
@@ -46,9 +49,9 @@ pub enum Reason {
     },
     /// The function of a watched variable has returned.
     WatchEnded(u32),
-    /// `kind` is a name from `--check`. The whole report has come as output.
+    /// Or a warning. The whole report has come as output.
     Finding {
-        kind: String,
+        kind: Kind,
         message: String,
     },
     /// The host is inside an OpenCL call. `what` reads like `launch 2 of reverse`.
@@ -57,10 +60,14 @@ pub enum Reason {
         what: String,
     },
     Interrupted,
+    /// The host has received a signal, such as `SIGSEGV, Segmentation fault`.
+    Signal(String),
     /// The user chose another work-item, or went to a write that `Why` found.
     Switched,
     /// The chosen work-item has returned from the kernel.
     Finished,
+    /// Every work-item has, and `StopAtEnd` asked for this.
+    Ended,
     /// Going backwards reached the start of the launch, or of the work-item.
     HistoryStart,
 }
@@ -96,6 +103,21 @@ pub struct Output {
     /// Exact text, with its newlines. A finding may hold colour codes.
     pub text: String,
     pub place: Option<Place>,
+    /// What the text reports, if it is a finding or a warning.
+    pub finding: Option<Box<Finding>>,
+}
+
+impl Output {
+    pub(crate) fn new(channel: Channel, text: String, place: Option<Place>) -> Self {
+        Self { channel, text, place, finding: None }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: Kind,
+    pub message: String,
+    pub related: Vec<(Place, String)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -33,7 +33,11 @@ impl std::str::FromStr for Id {
     fn from_str(text: &str) -> Result<Self> {
         let inner = text.trim().trim_start_matches('(').trim_end_matches(')');
         let words = inner.split([',', ' ', '\t']).filter(|word| !word.is_empty());
-        match words.map(str::parse).collect::<Result<Vec<u64>, _>>() {
+        let number = |word: &str| match word.strip_prefix("0x") {
+            Some(digits) => u64::from_str_radix(digits, 16),
+            None => word.parse(),
+        };
+        match words.map(number).collect::<Result<Vec<u64>, _>>() {
             Ok(numbers) if (1..=3).contains(&numbers.len()) => {
                 Ok(Self(std::array::from_fn(|axis| numbers.get(axis).copied().unwrap_or(0))))
             }

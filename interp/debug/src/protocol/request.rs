@@ -8,7 +8,7 @@ use super::*;
 pub trait Call: Into<Request> {
     type Answer;
 
-    fn answer(response: Response) -> Option<Self::Answer>;
+    fn answer(response: Response) -> Result<Self::Answer>;
 }
 
 /// Carries out requests of one type.
@@ -32,8 +32,11 @@ macro_rules! requests {
             impl Call for $name {
                 type Answer = $answer;
 
-                fn answer(response: Response) -> Option<$answer> {
-                    if let Response::$name(answer) = response { Some(answer) } else { None }
+                fn answer(response: Response) -> Result<$answer> {
+                    match response {
+                        Response::$name(answer) => Ok(answer),
+                        _ => Err("The engine answered another request.".into()),
+                    }
                 }
             }
         )*
@@ -62,6 +65,11 @@ requests! {
     /// Chooses a work-item, or none. The answer says whether the engine goes to it now, in which
     /// case a `Stopped` event follows.
     Choose { item: Option<Id> } -> bool;
+    /// Chooses a work-item and takes it to where `Across` sees it, at the call stack and iteration
+    /// of this frame. A `Stopped` event comes before the answer.
+    ChooseAcross { item: Id, frame: usize } -> ();
+    /// Whether a launch that has stopped stops once more at its end, where its results can be seen.
+    StopAtEnd { enabled: bool } -> ();
 
     /// A breakpoint that cannot bind is kept as pending, with the reason.
     AddBreakpoint { spec: Spec } -> Breakpoint;
@@ -110,6 +118,25 @@ requests! {
     Macro { context: Context, name: String } -> (String, Option<Place>);
     /// The variables, functions and built-ins that an expression can name.
     Names { context: Context } -> Vec<String>;
+
+    /// Whether the host's next launch stops at its first statement.
+    EnterNextKernel { enabled: bool } -> ();
+    /// Gives what a command of gdb prints, in the host's frame that is nearest to the context.
+    GdbCommand { context: Context, line: String } -> String;
+    /// Goes to a thread of the host, by gdb's number. A `Stopped` event comes before the answer.
+    SelectThread { id: u32 } -> ();
+
+    // A session sends the rest on its own behalf.
+
+    /// The host's thread that waits for the engine, inside an OpenCL call.
+    WaitingThread {} -> Option<HostThread>;
+    /// Notes that gdb has a breakpoint, which is new unless it has an id.
+    PlaceInHost { id: Option<u32>, spec: Spec, frame: Option<Frame> } -> Breakpoint;
+    /// Counts a hit in the host's code, and gives the breakpoint if it is to act.
+    CountHit { id: u32 } -> Option<Breakpoint>;
+    MemoryObject { handle: u64 } -> MemoryObjectInfo;
+    /// Serves a request in the scope of the kernel that last had a memory object.
+    InMemoryObject { handle: u64, request: Box<Request> } -> Box<Response>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -29,7 +29,7 @@ pub struct Place {
 pub struct Frame {
     pub function: String,
     pub place: Option<Place>,
-    /// For a frame of the host, which has no variables: its executable or library.
+    /// For a frame of the host: its executable or library.
     pub host_module: Option<String>,
 }
 
@@ -73,6 +73,34 @@ pub struct Value {
     pub assignable: bool,
     /// A constant expression with this value, if there is one.
     pub literal: Option<String>,
+    /// The handle, if it is a buffer or an image of the host's.
+    pub memory_object: Option<u64>,
+}
+
+/// How a kernel knows a memory object of the host's.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MemoryObjectInfo {
+    pub name: String,
+    /// An expression for all that it holds.
+    pub contents: String,
+}
+
+/// Who debugs the host's own code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HostCode {
+    /// Nobody: its frames have no variables.
+    #[default]
+    Opaque,
+    Gdb,
+    /// The debugger of its scripting language, which the editor talks to.
+    Script,
+}
+
+/// A thread of the host, by the system's ids.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct HostThread {
+    pub process: u32,
+    pub id: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,7 +10,7 @@ use super::Run;
 use super::switch::point;
 use crate::client::Client;
 use crate::code::probe::{Point, Samples};
-use crate::machine::{View, run_fast};
+use crate::machine::View;
 use crate::protocol::{Cell, Context, Error, Extent, Grid, Id, Result};
 use crate::space::{Seat, coordinates, linear};
 use crate::timeline::Groups;
@@ -175,7 +175,8 @@ impl Run {
                 let mut options =
                     self.timeline.options(part, Checks::NONE.with(Kind::Uninitialized));
                 options.max_findings = usize::MAX;
-                let outcome = run_fast(&launch, &options, &mut || signals.is_interrupted())?;
+                let outcome =
+                    self.machine.run_fast(&launch, &options, &mut || signals.is_interrupted())?;
                 signals.check()?;
                 if !outcome.finished {
                     client.notice(
@@ -230,7 +231,7 @@ impl Run {
         let stride = datum.types.size(ty) as usize;
         let size = match lengths[..] {
             _ if cells == 0 || stride == 0 => return Err("That array is empty.".into()),
-            [_] if cells == self.space().0.global.iter().product() => self.space().0.global,
+            [_] if cells == self.space().0.global.iter().product::<u64>() => self.space().0.global,
             [.., width] => [width, cells / width, 1],
             [] => [1; 3],
         };

@@ -5,6 +5,7 @@ use oclemu_ir::{AddressSpace, Permission, Type, VariableId};
 
 use super::Run;
 use super::look::variable;
+use crate::code::SpotId;
 use crate::machine::View;
 use crate::protocol::{BufferInfo, Context, Format, Memory, Result, Variable};
 use crate::value::{Datum, Home};
@@ -38,8 +39,14 @@ impl Run {
         arguments.chain(locals).collect()
     }
 
-    /// Each goes by its address, since an inner frame does not see the kernel's names.
-    pub(super) fn arrays(&self, view: &View, local: bool, format: Format) -> Vec<Variable> {
+    /// Each goes by its name if that leads to it here, and otherwise by its address.
+    pub(super) fn arrays(
+        &self,
+        view: &View,
+        spot: SpotId,
+        local: bool,
+        format: Format,
+    ) -> Vec<Variable> {
         let array = |(name, space, datum): (String, AddressSpace, Datum)| {
             let (ty, lengths) = datum.dimensions();
             let inner: String =
@@ -51,8 +58,13 @@ impl Run {
                 datum.types.name(ty),
                 datum.address().unwrap_or(0)
             );
-            let expression =
-                lengths.first().map_or(first.clone(), |length| format!("{first}@{length}"));
+            let count = lengths.first().map_or(String::new(), |length| format!("@{length}"));
+            let is_it = |text: &String| {
+                let found = self.datum(view, spot, text);
+                found.is_ok_and(|it| (it.address(), it.size()) == (datum.address(), datum.size()))
+            };
+            let named = [name.clone(), format!("{name}[0]{count}")].into_iter().find(is_it);
+            let expression = named.unwrap_or(first + &count);
             variable(view, name, expression, &datum, format)
         };
         self.allocations(view)

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use oclemu_interp::{Checks, Finding, Kind, Outcome};
+use oclemu_interp::{Checks, Finding, Kind, Level, Outcome};
 use oclemu_source::{SourceMap, Span};
 
 use super::Run;
 use crate::catalog;
 use crate::client::Client;
-use crate::protocol::{Channel, Id, Reason, Trigger};
+use crate::protocol::{self, Channel, Event, Id, Output, Reason, Trigger};
 use crate::session::Reporter;
 use crate::space::Seat;
 
@@ -19,6 +19,8 @@ pub(super) struct Findings {
     told: Vec<(Finding, Option<(u64, u64)>)>,
     /// Those that a survey found.
     expected: Vec<Finding>,
+    /// Groups in which a survey that was cut short found something.
+    pub suspects: Vec<u64>,
     /// The checks with which a survey has covered the whole launch.
     pub audited: Option<Checks>,
     /// Whether the launch cannot run to its end.
@@ -28,8 +30,8 @@ pub(super) struct Findings {
 
 impl Findings {
     pub fn new(reporter: Reporter, sources: Arc<SourceMap>) -> Self {
-        let (told, expected, audited, abandoned, warnings) = Default::default();
-        Self { reporter, sources, told, expected, audited, abandoned, warnings }
+        let (told, expected, suspects, audited, abandoned, warnings) = Default::default();
+        Self { reporter, sources, told, expected, suspects, audited, abandoned, warnings }
     }
 
     /// A fault is known by its line, a race by both of its lines, and an unset value by its origin.
@@ -62,6 +64,12 @@ impl Findings {
                 None => self.expected.extend((self.reporter)(finding).map(|_| finding.clone())),
             }
         }
+    }
+
+    /// Whether it is neither known nor silenced.
+    pub fn is_news(&self, finding: &Finding) -> bool {
+        let mut known = self.told.iter().map(|(told, _)| told).chain(&self.expected);
+        !known.any(|known| self.is_same(known, finding)) && (self.reporter)(finding).is_some()
     }
 
     /// After `set var`, what was to come may not.
@@ -116,7 +124,11 @@ impl Run {
         let is_listed =
             client.settings.stop_on.iter().flatten().any(|kind| kind == Kind::Nan.name());
         let checks = self.machine.options.checks;
-        if is_listed || nan_catchpoint(client).is_some() { checks.with(Kind::Nan) } else { checks }
+        if is_listed || catchpoint(client, Kind::Nan).is_some() {
+            checks.with(Kind::Nan)
+        } else {
+            checks
+        }
     }
 
     pub(super) fn seat_of(&self, finding: &Finding) -> Option<Seat> {
@@ -128,12 +140,19 @@ impl Run {
     }
 
     pub fn stops_for(client: &Client, kind: Kind) -> bool {
-        let is_listed = client
-            .settings
-            .stop_on
-            .as_ref()
-            .is_none_or(|kinds| kinds.iter().any(|name| name == kind.name()));
-        is_listed || kind == Kind::Nan && nan_catchpoint(client).is_some()
+        let is_listed = match &client.settings.stop_on {
+            Some(kinds) => kinds.iter().any(|name| name == kind.name()),
+            None => kind.level() == Level::Finding,
+        };
+        is_listed || catchpoint(client, kind).is_some()
+    }
+
+    /// Nothing if a catchpoint's count lets it pass.
+    pub fn reason_for(client: &mut Client, kind: Kind, message: String) -> Option<Reason> {
+        Some(match catchpoint(client, kind) {
+            Some(id) => Reason::Caught { id: client.hit(id)?.id, what: kind.name().into() },
+            None => Reason::Finding { kind, message },
+        })
     }
 
     /// Reports a finding of the present tick, unless it was reported at another.
@@ -148,13 +167,7 @@ impl Run {
         }
         self.findings.abandoned |= finding.kind == Kind::Hang;
         let seat = seat.filter(|_| here.is_some())?;
-        let reason = match nan_catchpoint(client).filter(|_| finding.kind == Kind::Nan) {
-            Some(id) => Reason::Caught { id: client.hit(id)?.id, what: "nan".into() },
-            None => Reason::Finding {
-                kind: finding.kind.name().into(),
-                message: finding.message.clone(),
-            },
-        };
+        let reason = Self::reason_for(client, finding.kind, finding.message.clone())?;
         self.look_at(client, seat);
         Some(reason)
     }
@@ -178,14 +191,19 @@ impl Run {
     ) -> Option<()> {
         let text = (self.findings.reporter)(finding)?;
         self.flush(client);
+        let place = |span| catalog::place(&self.code().original.sources, span);
+        let (kind, message) = (finding.kind, finding.message.clone());
         // A NaN that only a catchpoint asked about is no fault.
-        let (channel, text) = match finding.kind {
-            Kind::Nan if !self.machine.options.checks.has(Kind::Nan) => {
-                (Channel::Notice, crate::code::sentence(finding.message.clone()) + "\n")
-            }
-            _ => (Channel::Finding, text),
-        };
-        client.output(channel, text, catalog::place(&self.code().original.sources, finding.span));
+        if kind == Kind::Nan && !self.machine.options.checks.has(Kind::Nan) {
+            let text = crate::code::sentence(message) + "\n";
+            client.output(Channel::Notice, text, place(finding.span));
+        } else {
+            let notes = finding.related.iter();
+            let related = notes.filter_map(|it| Some((place(it.span)?, it.message.clone())));
+            let details = protocol::Finding { kind, message, related: related.collect() };
+            let output = Output::new(Channel::Finding, text, place(finding.span));
+            client.event(Event::Output(Output { finding: Some(Box::new(details)), ..output }));
+        }
         if !self.findings.told.iter().any(|(told, _)| self.findings.is_same(told, finding)) {
             self.findings.told.push((finding.clone(), at));
         }
@@ -193,9 +211,12 @@ impl Run {
     }
 }
 
-fn nan_catchpoint(client: &Client) -> Option<u32> {
-    client
-        .enabled()
-        .find(|breakpoint| breakpoint.spec.trigger == Trigger::Nan)
-        .map(|breakpoint| breakpoint.id)
+/// The catchpoint that stops for this kind.
+fn catchpoint(client: &Client, kind: Kind) -> Option<u32> {
+    let is_for_it = |trigger: &Trigger| match trigger {
+        Trigger::Nan => kind == Kind::Nan,
+        Trigger::Warning => kind.level() == Level::Warning,
+        _ => false,
+    };
+    client.enabled().find(|found| is_for_it(&found.spec.trigger)).map(|found| found.id)
 }

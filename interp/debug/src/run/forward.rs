@@ -100,7 +100,7 @@ impl Run {
         let goal = match &motion {
             Motion::Advance(location) => Goal::Return {
                 depth: stack.len() - frame,
-                spots: traps::spots(self.code(), catalog, location)?,
+                spots: traps::spots(self.code(), catalog, location, None)?,
             },
             _ => self.goal(&motion, &stack[frame..]),
         };

@@ -142,6 +142,6 @@ impl Run {
         let Some(hang) = hang else { return Reason::Interrupted };
         self.tell(client, &hang, None);
         self.findings.abandoned = true;
-        Reason::Finding { kind: Kind::Hang.name().into(), message: hang.message }
+        Reason::Finding { kind: Kind::Hang, message: hang.message }
     }
 }

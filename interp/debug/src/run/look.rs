@@ -30,7 +30,7 @@ impl Run {
         let mut used =
             expression.variables.iter().map(|id| &self.code().function(spot).variables[id.index()]);
         if let Some(variable) =
-            used.find(|variable| variable.starts_unset() && !self.is_in_kernel(view))
+            used.find(|variable| variable.starts_unset() && view.group.is_stand_in)
         {
             return Err(format!(
                 "No symbol \"{}\" in current context: no work-item's frame is selected.",
@@ -236,13 +236,13 @@ impl Run {
         };
         Ok(match scope {
             Scope::Arguments => named(true),
-            Scope::Locals | Scope::Ids if !self.is_in_kernel(&view) => {
+            Scope::Locals | Scope::Ids if view.group.is_stand_in => {
                 return Err("No work-item's frame is selected.".into());
             }
             Scope::Locals => named(false),
             Scope::Ids => self.ids(&view, spot, format)?,
-            Scope::LocalMemory => self.arrays(&view, true, format),
-            Scope::Buffers => self.arrays(&view, false, format),
+            Scope::LocalMemory => self.arrays(&view, spot, true, format),
+            Scope::Buffers => self.arrays(&view, spot, false, format),
         })
     }
 

@@ -74,6 +74,8 @@ pub(crate) struct Run {
     lobby: OnceCell<Result<Group>>,
     formats: OnceCell<Formats>,
     survey: Option<survey::Survey>,
+    /// How long the next survey runs before it is cut short to see its findings.
+    next_glance: std::time::Duration,
     /// Whether the last survey ended in a hang, a time-out or too many findings.
     cannot_finish: bool,
     findings: findings::Findings,
@@ -102,6 +104,7 @@ impl Run {
             lobby: OnceCell::new(),
             formats: OnceCell::new(),
             survey: None,
+            next_glance: survey::FIRST_GLANCE,
             cannot_finish: false,
             foreign_races: Vec::new(),
             alarms: VecDeque::new(),
@@ -184,11 +187,6 @@ impl Run {
         }
     }
 
-    /// Whether a view is of a group that has run, and not of the lobby.
-    fn is_in_kernel(&self, view: &View) -> bool {
-        self.timeline.live(view.group.index).is_some_and(|group| std::ptr::eq(group, view.group))
-    }
-
     fn lobby_view(&self) -> Result<View<'_>> {
         let group =
             self.lobby.get_or_init(|| self.machine.lobby()).as_ref().map_err(Clone::clone)?;
@@ -205,6 +203,11 @@ impl Run {
     fn look_at(&mut self, client: &mut Client, seat: Seat) {
         (self.focus, self.phase) = (Some(seat), Phase::Inside);
         client.settings.chosen = Some(self.space().id(seat));
+    }
+
+    /// Whether the user has seen a work-item of this launch.
+    pub fn has_stopped(&self) -> bool {
+        !self.last_point.is_empty()
     }
 
     /// Describes the present stop.

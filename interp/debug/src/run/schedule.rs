@@ -26,7 +26,8 @@ impl Run {
     pub(super) fn next_named(&self, client: &Client) -> Option<u64> {
         let edited = self.timeline.edits.iter().map(|edit| edit.seat.group);
         let named = self.named_groups(client).into_iter().chain(self.watched_groups(client));
-        let waiting = named.chain(edited).chain(self.findings.stop_groups());
+        let faulty = self.findings.stop_groups().chain(self.findings.suspects.iter().copied());
+        let waiting = named.chain(edited).chain(faulty);
         let chosen =
             self.chosen(client).map(|seat| seat.group).filter(|_| !self.machine.is_ordered());
         waiting

@@ -5,17 +5,21 @@
 
 use std::time::{Duration, Instant};
 
-use oclemu_interp::{Checks, Outcome, Storage};
+use oclemu_interp::{Checks, Finding, Kind, Outcome, Storage};
+use oclemu_source::Span;
 
 use super::Run;
 use crate::client::Client;
 use crate::code::probe::Tripwire;
-use crate::machine::run_fast;
 use crate::protocol::Result;
 use crate::timeline::{Groups, Whole};
 
 /// After this long, a survey that has an early answer is cut short.
 const PATIENCE: Duration = Duration::from_millis(300);
+
+/// A run tells its findings only when it ends. So one that is far from its end is cut short after
+/// this long, and then each time after ten times as long.
+pub(super) const FIRST_GLANCE: Duration = Duration::from_millis(700);
 
 pub(super) struct Survey {
     tripwires: Vec<Tripwire>,
@@ -64,7 +68,9 @@ impl Run {
             false => self.machine.with_tripwires(tripwires, &flags),
         };
         let outcome =
-            run_fast(&launch, &self.timeline.options(groups, checks), &mut || cancel(&flags))?;
+            self.machine.run_fast(&launch, &self.timeline.options(groups, checks), &mut || {
+                cancel(&flags)
+            })?;
         Ok(Scan { outcome, tripped: read_flags(&flags, tripwires.len()) })
     }
 
@@ -92,6 +98,9 @@ impl Run {
         let (start, signals, mut early) = (Instant::now(), &client.signals, None);
         let soon =
             unstarted.iter().nth((groups.count() / 4) as usize).filter(|_| horizon == u64::MAX);
+        let activity = &client.activity;
+        let (glance, mut is_glanced_at) =
+            (checks.filter(|&it| it != Checks::NONE).map(|_| self.next_glance), false);
         let scan = self.scan(tripwires, &groups, checks.unwrap_or(Checks::NONE), &mut |flags| {
             if start.elapsed() > PATIENCE && early.is_none() {
                 let tripped = read_flags(flags, tripwires.len());
@@ -101,7 +110,9 @@ impl Run {
                     .min()
                     .filter(|&first| Some(first) < soon);
             }
-            early.is_some() || signals.is_wanted()
+            is_glanced_at |=
+                glance.is_some_and(|time| start.elapsed() > time) && activity.share_done() < 0.3;
+            early.is_some() || is_glanced_at || signals.is_wanted()
         });
         let restore = |run: &mut Self| match &present {
             Some(present) => {
@@ -117,6 +128,12 @@ impl Run {
                 Some(first) => self.survey(client, tripwires, first + 1),
                 None => Ok(Surveyed::Interrupted(self.running_group(&outcome))),
             };
+        }
+
+        if !outcome.finished && is_glanced_at {
+            self.next_glance *= 10;
+            self.note_suspects(client, &outcome);
+            return restore(self).map(|()| Surveyed::Done);
         }
 
         self.findings.expect(&outcome.findings, checks.unwrap_or(Checks::NONE));
@@ -141,6 +158,19 @@ impl Run {
         self.survey = Some(survey);
         self.cannot_finish = !outcome.finished;
         Ok(Surveyed::Done)
+    }
+
+    /// Has the groups stepped in which something is known to stop. A race may need other groups.
+    fn note_suspects(&mut self, client: &Client, partial: &Outcome) {
+        let stops = |finding: &&Finding| {
+            !matches!(finding.kind, Kind::Hang | Kind::DataRace)
+                && finding.span != Span::NONE
+                && self.is_wanted(client, finding)
+                && Self::stops_for(client, finding.kind)
+                && self.findings.is_news(finding)
+        };
+        let seats = partial.findings.iter().filter(stops).filter_map(|it| self.seat_of(it));
+        self.findings.suspects = seats.map(|seat| seat.group).collect();
     }
 
     /// The group of the lowest work-item that was running when a run was cancelled.

@@ -27,16 +27,51 @@ impl Run {
     pub fn switch(&mut self, client: &mut Client, seat: Seat) -> Result<()> {
         let is_running = self.view_of(seat).is_some_and(|view| !view.stack().is_empty());
         if !is_running || self.timeline.current().is_none_or(|group| group.index != seat.group) {
-            self.excursion(|run| {
-                run.bring(client, seat.group, !is_running)?;
-                if !is_running {
-                    run.catch_up(client, seat)?;
-                }
-                Ok(((), true))
-            })?;
+            self.take_to_last_point(client, seat, !is_running)?;
         }
-        self.look_at(client, seat);
+        let here = self.view_of(seat).map_or(Vec::new(), |view| self.line_point(&view));
+        let spots = |point: &Point| Vec::from_iter(point.iter().map(|level| level.0));
+        if here != self.last_point && spots(&here) == spots(&self.last_point) {
+            let id = self.space().id(seat);
+            client.notice(format_args!("Work-item {id} was left in another iteration than this."));
+        }
+        self.arrive_at(client, seat);
         Ok(())
+    }
+
+    /// Takes a work-item to the call stack and the iteration of a frame of the one in view.
+    pub fn switch_across(&mut self, client: &mut Client, seat: Seat, frame: usize) -> Result<()> {
+        let view = self.focus.and_then(|focus| self.view_of(focus));
+        let view = view.ok_or("No work-item is stopped in the kernel.")?;
+        let wanted = point(&view, frame);
+        let is_there = self.view_of(seat).is_some_and(|other| {
+            let skip = other.stack().len().checked_sub(wanted.len());
+            other.group.index == view.group.index
+                && skip.is_some_and(|it| point(&other, it) == wanted)
+        });
+        if !is_there {
+            self.last_point = if frame == 0 { self.line_point(&view) } else { wanted };
+            self.take_to_last_point(client, seat, true)?;
+        }
+        self.arrive_at(client, seat);
+        Ok(())
+    }
+
+    /// Unless `afresh`, the work-item's group only becomes the current one, where it was left.
+    fn take_to_last_point(&mut self, client: &Client, seat: Seat, afresh: bool) -> Result<()> {
+        self.excursion(|run| {
+            run.bring(client, seat.group, afresh)?;
+            if afresh {
+                run.catch_up(client, seat)?;
+            }
+            Ok(((), true))
+        })
+    }
+
+    /// The user sees the work-item here, so a breakpoint here has nothing more to tell.
+    fn arrive_at(&mut self, client: &mut Client, seat: Seat) {
+        self.timeline.current_mut().into_iter().for_each(|group| group.reported.push(seat.lane));
+        self.look_at(client, seat);
     }
 
     fn catch_up(&mut self, client: &Client, seat: Seat) -> Result<()> {

@@ -8,7 +8,7 @@ use super::watch::Watched;
 use crate::catalog::{self, Catalog, Found};
 use crate::client::Client;
 use crate::code::probe::{Tripwire, condition_text};
-use crate::code::{Code, Role, SpotId};
+use crate::code::{Code, Role, SpotId, changes_memory};
 use crate::machine::{Sensors, View};
 use crate::protocol::{
     Binding, Breakpoint, Channel, Id, Location, Reason, Result, Spec, Trigger, Who,
@@ -67,22 +67,27 @@ impl Audience {
 }
 
 /// The spots of a location in one kernel.
-pub(crate) fn spots(code: &Code, catalog: &Catalog, location: &Location) -> Result<Vec<SpotId>> {
-    let found = catalog.find(location, Some(&code.original))?;
+pub(crate) fn spots(
+    code: &Code,
+    catalog: &Catalog,
+    location: &Location,
+    column: Option<u32>,
+) -> Result<Vec<SpotId>> {
+    let found = catalog.find(location, column, Some(&code.original))?;
     let line = |span| code.original.sources.line(span);
     let is_at = |id: SpotId, found: &Found| {
         code.function(id).span == found.function
-            && if found.at_start {
-                code[id].role == Role::Line { first: true }
-            } else {
-                line(code[id].span) == line(found.statement)
+            && match code[id].role {
+                Role::Line { .. } | Role::Inner if found.is_inner => {
+                    code[id].span == found.statement
+                }
+                Role::Line { first } if found.at_start => first,
+                Role::Line { .. } => line(code[id].span) == line(found.statement),
+                _ => false,
             }
     };
-    Ok(code
-        .lines()
-        .map(|(id, _)| id)
-        .filter(|&id| found.iter().any(|found| is_at(id, found)))
-        .collect())
+    let all = (0..code.spots.len()).map(SpotId::new);
+    Ok(all.filter(|&id| found.iter().any(|found| is_at(id, found))).collect())
 }
 
 impl Compiled {
@@ -94,7 +99,7 @@ impl Compiled {
 
 pub(super) fn compile_condition(code: &Code, spot: SpotId, text: &str) -> Result<Expression> {
     // Compiled as written first, so that an error speaks of the user's own text.
-    if code.compile(spot, text)?.has_effects {
+    if changes_memory(code, &code.compile(spot, text)?) {
         return Err("A condition must not change anything. Did you mean == for =?".into());
     }
     code.compile(spot, &condition_text(text))
@@ -114,7 +119,7 @@ impl Run {
             let Compiled { condition, message } = Compiled::new(self.code(), spot, spec);
             condition.transpose().and(message.transpose()).map(drop)
         };
-        let spots = spots(self.code(), catalog, location).unwrap_or_default();
+        let spots = spots(self.code(), catalog, location, spec.column).unwrap_or_default();
         spots.into_iter().map(check).reduce(Result::or).unwrap_or(Ok(()))
     }
 
@@ -126,7 +131,9 @@ impl Run {
             let spec = Spec { ignore: 0, ..spec.clone() };
             let known = old.iter().position(|trap| trap.id == *id && trap.spec == spec);
             let trap = known.map(|index| old.swap_remove(index)).unwrap_or_else(|| {
-                let spots = spots(self.code(), catalog, location).unwrap_or_default().into_iter();
+                let spots = spots(self.code(), catalog, location, spec.column)
+                    .unwrap_or_default()
+                    .into_iter();
                 let spots =
                     spots.map(|spot| (spot, Compiled::new(self.code(), spot, &spec))).collect();
                 Trap { id: *id, spec, spots, is_hit: false, witness: None }

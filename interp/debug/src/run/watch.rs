@@ -81,7 +81,7 @@ impl Run {
             (Some((storage, at)), _) => {
                 Owner::Launch(Arc::downgrade(&storage), at..at + datum.size() as usize)
             }
-            _ if !self.is_in_kernel(&view) => {
+            _ if view.group.is_stand_in => {
                 return Err(Error(format!(
                     "{text} belongs to a work-item or a group. Stop in the kernel first."
                 )));
@@ -116,7 +116,8 @@ impl Run {
         }
         for index in 0..client.settings.breakpoints.len() {
             let breakpoint = &mut client.settings.breakpoints[index];
-            if !matches!(breakpoint.spec.trigger, Trigger::Watch { .. }) {
+            let is_gdbs = matches!(breakpoint.binding, Binding::InHost(_));
+            if is_gdbs || !matches!(breakpoint.spec.trigger, Trigger::Watch { .. }) {
                 continue;
             }
             let binding = match self.watch(breakpoint.id, &breakpoint.spec) {

@@ -3,6 +3,7 @@
 //! A session always has an engine of its own. That one runs a launch, or keeps the breakpoints
 //! while no host is connected; a host has another, and the settings pass between the two.
 
+mod memory_objects;
 mod monitor;
 mod process;
 mod route;
@@ -14,8 +15,10 @@ use std::sync::Arc;
 use crossbeam::channel::Receiver;
 use parking_lot::Mutex;
 
+use crate::activity::{Activity, ProgressSink};
 use crate::engine::Input;
-use crate::protocol::{Call, Event, Request, Response, Result};
+use crate::gdb;
+use crate::protocol::{Call, Event, HostCode, Request, Response, Result};
 use monitor::Monitor;
 use route::Route;
 
@@ -42,6 +45,9 @@ pub enum Target {
 pub struct Host {
     /// Makes the command, set up to load the emulator as its OpenCL device.
     pub command: Box<dyn FnMut() -> Result<Command> + Send>,
+    /// The program that the command starts.
+    pub program: PathBuf,
+    pub code: HostCode,
     pub stdin: Stdin,
     /// Whether the program's output arrives as events instead of going to our own streams.
     pub capture_output: bool,
@@ -55,10 +61,19 @@ pub enum Stdin {
 
 /// One debugging session. Dropping it ends the launch or the program.
 pub struct Session {
+    gdb: Option<gdb::Handle>,
+    engines: Arc<Engines>,
+    events: Receiver<Event>,
+    has_host_values: bool,
+}
+
+/// The target, and the engines that run it.
+pub(crate) struct Engines {
     // Declared first, so that the host ends before the engine does.
     runs: Mutex<Runs>,
     route: Arc<Route>,
-    events: Receiver<Event>,
+    /// For work that is done outside the engines.
+    pub activity: Arc<Activity>,
 }
 
 struct Runs {
@@ -69,33 +84,69 @@ struct Runs {
 
 impl Session {
     /// Prepares the target; a `Run` request starts it.
-    pub fn new(mut target: Target) -> Result<Self> {
-        let (route, events) = Route::new()?;
+    pub fn new(mut target: Target, progress: ProgressSink) -> Result<Self> {
+        let (host_code, program) = match &target {
+            Target::Host(host) => (host.code, host.program.clone()),
+            _ => Default::default(),
+        };
+        let (route, mut events) = Route::new(host_code, progress.clone())?;
+        let activity = Activity::new(progress).map_err(|error| error.to_string())?;
         if let Target::Launch(load) = &mut target {
-            route.own.send(Input::Load(Box::new(load()?)));
+            route.own.send(Input::Load(Box::new(activity.during(LOADING, load)?)));
         }
         let runs = Mutex::new(Runs { target, started: false, monitor: None });
-        Ok(Self { runs, route, events })
+        let (engines, mut gdb) = (Arc::new(Engines { runs, route, activity }), None);
+        if host_code == HostCode::Gdb {
+            let start = || gdb::Handle::start(&program, engines.clone(), events);
+            let (handle, joined) = engines.activity.during("Starting gdb", start)?;
+            (gdb, events) = (Some(handle), joined);
+        }
+        Ok(Self { gdb, engines, events, has_host_values: host_code != HostCode::Opaque })
     }
 
     /// Sends a request and waits for its answer. Events that came before it are then in the queue.
     pub fn call<C: Call>(&self, call: C) -> Result<C::Answer> {
-        let response = match call.into() {
-            run @ Request::Run(_) => self.run(run),
-            kill @ Request::Kill(_) => self.kill(kill),
-            request => self.route.lock().call(request),
-        };
-        C::answer(response?).ok_or_else(|| "The engine answered another request.".into())
+        let request = call.into();
+        C::answer(if self.has_host_values {
+            self.call_with_contents(request)
+        } else {
+            self.send(request)
+        }?)
+    }
+
+    fn send(&self, request: Request) -> Result<Response> {
+        match &self.gdb {
+            Some(gdb) => gdb.call(request),
+            None => self.engines.call(request),
+        }
     }
 
     pub fn events(&self) -> &Receiver<Event> {
         &self.events
     }
 
+    /// Whether the host's frames have variables.
+    pub fn has_host_values(&self) -> bool {
+        self.has_host_values
+    }
+
     /// A function for any thread to call, which stops whatever is running.
     pub fn interrupter(&self) -> impl Fn() + Send + Sync + 'static {
-        let route = Arc::downgrade(&self.route);
+        let route = Arc::downgrade(&self.engines.route);
         move || route.upgrade().iter().for_each(|route| route.interrupt())
+    }
+}
+
+const LOADING: &str = "Building the kernel and making its arguments";
+
+impl Engines {
+    pub fn call(&self, request: Request) -> Result<Response> {
+        match request {
+            Request::Run(_) => return self.run(request),
+            Request::Kill(_) => self.end_program(),
+            _ => {}
+        }
+        self.route.lock().call(request)
     }
 
     fn run(&self, request: Request) -> Result<Response> {
@@ -107,7 +158,7 @@ impl Session {
         let turn = self.route.lock();
         match &mut runs.target {
             Target::Launch(load) if runs.started => {
-                self.route.own.send(Input::Load(Box::new(load()?)));
+                self.route.own.send(Input::Load(Box::new(self.activity.during(LOADING, load)?)));
             }
             Target::Launch(_) => {}
             Target::Host(host) => runs.monitor = Some(Monitor::start(host, &self.route)?),
@@ -117,8 +168,11 @@ impl Session {
         turn.call(request)
     }
 
-    fn kill(&self, request: Request) -> Result<Response> {
+    pub fn end_program(&self) {
         self.runs.lock().monitor = None;
-        self.route.lock().call(request)
+    }
+
+    pub fn process_id(&self) -> Option<u32> {
+        self.runs.lock().monitor.as_ref().map(|monitor| monitor.process_id)
     }
 }

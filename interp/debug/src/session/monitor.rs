@@ -11,20 +11,24 @@ use super::Host;
 use super::process::{self, Process};
 use super::route::Route;
 use crate::engine::Input;
-use crate::protocol::{Channel, Ending, Error, Result};
+use crate::protocol::{Channel, Ending, Error, HostCode, Result};
 use crate::wire;
 
 const POLL: Duration = Duration::from_millis(4);
 
 /// Dropping it kills the program, or lets go of one that was attached to.
-pub(super) struct Monitor(Option<(Sender<()>, JoinHandle<()>)>);
+pub(super) struct Monitor {
+    pub process_id: u32,
+    watcher: Option<(Sender<()>, JoinHandle<()>)>,
+}
 
 impl Monitor {
     pub fn start(host: &mut Host, route: &Arc<Route>) -> Result<Self> {
         let socket = Listener::new().map_err(cannot_listen)?;
         let mut command = process::command(host)?;
         command.env(wire::SOCKET_VARIABLE, socket.address());
-        Self::watch(socket, route, move |route| Process::spawn(command, route))
+        let is_held = host.code == HostCode::Gdb;
+        Self::watch(socket, route, move |route| Process::spawn(command, is_held, route))
     }
 
     pub fn attach(id: u32, route: &Arc<Route>) -> Result<Self> {
@@ -43,19 +47,19 @@ impl Monitor {
         let ((keep_going, dropped), (report, started)) = (bounded(0), bounded(1));
         let thread = std::thread::spawn(move || match start(&route) {
             Ok(process) => {
-                let _ = report.send(Ok(()));
+                let _ = report.send(Ok(process.id()));
                 supervise(process, &socket, &route, &dropped);
             }
             Err(error) => drop(report.send(Err(error))),
         });
-        started.recv().map_err(|_| "The program could not be started.")??;
-        Ok(Self(Some((keep_going, thread))))
+        let process_id = started.recv().map_err(|_| "The program could not be started.")??;
+        Ok(Self { process_id, watcher: Some((keep_going, thread)) })
     }
 }
 
 impl Drop for Monitor {
     fn drop(&mut self) {
-        if let Some((keep_going, thread)) = self.0.take() {
+        if let Some((keep_going, thread)) = self.watcher.take() {
             drop(keep_going);
             let _ = thread.join();
         }

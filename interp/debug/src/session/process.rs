@@ -33,8 +33,10 @@ pub(super) fn command(host: &mut Host) -> Result<Command> {
 }
 
 impl Process {
-    pub fn spawn(mut command: Command, route: &Arc<Route>) -> Result<Self> {
-        let mut child = system::spawn(&mut command).map_err(|error| {
+    /// If `is_held`, it waits for gdb before its first instruction.
+    pub fn spawn(mut command: Command, is_held: bool, route: &Arc<Route>) -> Result<Self> {
+        let spawn = if is_held { system::spawn_stopped } else { system::spawn };
+        let mut child = spawn(&mut command).map_err(|error| {
             Error(format!("Cannot start {}: {error}.", command.get_program().display()))
         })?;
         let (open, output_ends) = bounded(0);
@@ -48,6 +50,13 @@ impl Process {
     pub fn find(id: u32) -> Result<Self> {
         let found = system::exists(id).then_some(Self::Attached(id));
         found.ok_or_else(|| Error(format!("You have no process {id}.")))
+    }
+
+    pub fn id(&self) -> u32 {
+        match self {
+            Self::Child { child, .. } => child.id(),
+            Self::Attached(id) => *id,
+        }
     }
 
     pub fn is_attached(&self) -> bool {

@@ -8,9 +8,10 @@ use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
 use oclemu_ipc::Stream;
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::activity::ProgressSink;
 use crate::client::Settings;
 use crate::engine::Handle;
-use crate::protocol::{Breakpoints, Channel, Event, Output, Request, Response, Result};
+use crate::protocol::{Breakpoints, Channel, Event, HostCode, Output, Request, Response, Result};
 use crate::wire::{Order, Report};
 
 type Answers = Receiver<Result<Response>>;
@@ -23,6 +24,7 @@ pub(super) struct Route {
     turn: Mutex<()>,
     settings: Arc<Mutex<Settings>>,
     events: Sender<Event>,
+    progress: ProgressSink,
 }
 
 pub(super) struct Turn<'a> {
@@ -31,13 +33,18 @@ pub(super) struct Turn<'a> {
 }
 
 impl Route {
-    pub fn new() -> Result<(Arc<Self>, Receiver<Event>)> {
+    pub fn new(
+        host_code: HostCode,
+        progress: ProgressSink,
+    ) -> Result<(Arc<Self>, Receiver<Event>)> {
         let (events, client) = unbounded();
-        let settings = Arc::default();
-        let (deliver, own_answers) = receiver(&settings, &events);
+        let first = Settings { host_code, ..Settings::default() };
+        let settings = Arc::new(Mutex::new(first.clone()));
+        let (deliver, own_answers) = receiver(&settings, &events, &progress);
         let own = Handle::spawn(Box::new(deliver))?;
+        own.order(Order::Configure(first));
         let (host, turn) = Default::default();
-        Ok((Arc::new(Self { own, own_answers, host, turn, settings, events }), client))
+        Ok((Arc::new(Self { own, own_answers, host, turn, settings, events, progress }), client))
     }
 
     pub fn lock(&self) -> Turn<'_> {
@@ -50,7 +57,7 @@ impl Route {
 
     pub fn output(&self, channel: Channel, text: String) {
         // A client that has gone wants no events.
-        let _ = self.events.send(Event::Output(Output { channel, text, place: None }));
+        let _ = self.events.send(Event::Output(Output::new(channel, text, None)));
     }
 
     /// Makes the engine behind `socket` the one that serves. The thread ends when it hangs up.
@@ -61,7 +68,7 @@ impl Route {
         let _ = self.own_answers.recv();
         let mut reader = BufReader::new(socket.try_clone()?);
         oclemu_ipc::send(&socket, &Order::Configure(self.settings.lock().clone()))?;
-        let (deliver, answers) = receiver(&self.settings, &self.events);
+        let (deliver, answers) = receiver(&self.settings, &self.events, &self.progress);
         *host = Some((socket, answers));
         Ok(std::thread::spawn(move || {
             while let Ok(report) = oclemu_ipc::receive(&mut reader) {
@@ -76,6 +83,7 @@ impl Route {
             socket.hang_up();
         }
         let _ = reader.join();
+        (self.progress)(None);
         let _turn = self.lock();
         *self.host.lock() = None;
         self.own.order(Order::Configure(self.settings.lock().clone()));
@@ -108,12 +116,14 @@ impl Turn<'_> {
 fn receiver(
     settings: &Arc<Mutex<Settings>>,
     events: &Sender<Event>,
+    progress: &ProgressSink,
 ) -> (impl Fn(Report) + Send + use<>, Answers) {
-    let (settings, events) = (settings.clone(), events.clone());
+    let (settings, events, progress) = (settings.clone(), events.clone(), progress.clone());
     let (answers, client) = bounded(1);
     let deliver = move |report| match report {
         Report::Answer(answer) => drop(answers.send(*answer)),
         Report::Event(event) => drop(events.send(event)),
+        Report::Progress(line) => progress(line),
         Report::Settings(latest) => *settings.lock() = latest,
     };
     (deliver, client)
@@ -126,7 +136,7 @@ mod tests {
 
     #[test]
     fn an_interrupt_holds_a_host_that_connects_right_after_it() {
-        let (route, _events) = Route::new().unwrap();
+        let (route, _events) = Route::new(HostCode::Opaque, Arc::new(drop)).unwrap();
         let listener = oclemu_ipc::Listener::new().unwrap();
         let hosts = Stream::connect(listener.address()).unwrap();
         let ours = listener.accept().unwrap();

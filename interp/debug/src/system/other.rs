@@ -13,6 +13,20 @@ pub fn spawn(_: &mut Command) -> io::Result<Child> {
     unsupported()
 }
 
+pub fn spawn_stopped(_: &mut Command) -> io::Result<Child> {
+    unsupported()
+}
+
+pub fn end_stop(_: u32) {}
+
+pub fn spawn_apart(_: &mut Command) -> io::Result<Child> {
+    unsupported()
+}
+
+pub fn thread_id() -> u32 {
+    0
+}
+
 pub fn exists(_: u32) -> bool {
     false
 }

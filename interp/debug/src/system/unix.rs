@@ -23,10 +23,67 @@ pub fn spawn(command: &mut Command) -> io::Result<Child> {
     command.spawn()
 }
 
+/// Starts a program that is stopped before its first instruction, and that our gdb may attach to.
+#[cfg(target_os = "linux")]
+pub fn spawn_stopped(command: &mut Command) -> io::Result<Child> {
+    let check = |result| if result == -1 { Err(io::Error::last_os_error()) } else { Ok(()) };
+    let (debugger, null) = (libc::c_ulong::from(std::process::id()), 0_usize);
+    // SAFETY: both are plain system calls, which may be made between `fork` and `exec`.
+    unsafe {
+        command.pre_exec(move || {
+            // It fails where the system puts no such limit on who may attach.
+            libc::prctl(libc::PR_SET_PTRACER, debugger);
+            check(libc::ptrace(libc::PTRACE_TRACEME, 0, null, null))
+        })
+    };
+    let child = spawn(command).map_err(|error| match error.raw_os_error() {
+        Some(libc::EPERM) => io::Error::other("this system does not let a debugger trace it"),
+        _ => error,
+    })?;
+    // A traced process stops at `exec`. It is then let go with a stop that lasts.
+    let pid = Pid::from_child(&child);
+    rustix::io::retry_on_intr(|| {
+        rustix::process::waitpid(Some(pid), rustix::process::WaitOptions::empty())
+    })?;
+    // SAFETY: this request reads and writes no memory.
+    check(unsafe {
+        libc::ptrace(libc::PTRACE_DETACH, pid.as_raw_pid(), null, libc::SIGSTOP as usize)
+    })?;
+    Ok(child)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn spawn_stopped(_: &mut Command) -> io::Result<Child> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, "--host needs Linux"))
+}
+
+/// Ends the stop that [`spawn_stopped`] began. Every new thread would join it otherwise.
+pub fn end_stop(id: u32) {
+    // It fails only if the process has gone.
+    let _ = pid(id).map(|pid| kill_process(pid, Signal::CONT));
+}
+
+/// Starts a helper that the terminal's Ctrl-C does not reach.
+pub fn spawn_apart(command: &mut Command) -> io::Result<Child> {
+    command.process_group(0).spawn()
+}
+
+/// The number by which gdb knows the calling thread.
+pub fn thread_id() -> u32 {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the call has no arguments, and cannot fail.
+    return unsafe { libc::syscall(libc::SYS_gettid) } as u32;
+    #[cfg(not(target_os = "linux"))]
+    0
+}
+
+fn pid(id: u32) -> Option<Pid> {
+    i32::try_from(id).ok().and_then(Pid::from_raw)
+}
+
 /// Whether this user has a process with this id.
 pub fn exists(id: u32) -> bool {
-    let pid = i32::try_from(id).ok().and_then(Pid::from_raw);
-    pid.is_some_and(|pid| test_kill_process(pid).is_ok())
+    pid(id).is_some_and(|pid| test_kill_process(pid).is_ok())
 }
 
 /// Kills a child that has not been waited for and, where the system lists them, its descendants.

@@ -244,7 +244,7 @@ impl Timeline {
         for (part, seen) in self.output.split(groups) {
             let mut cancelled = false;
             let options = self.options(&part, Checks::NONE);
-            outcome = crate::machine::run_fast(&self.machine.launch, &options, &mut || {
+            outcome = self.machine.run_fast(&self.machine.launch, &options, &mut || {
                 cancelled |= cancel();
                 cancelled
             })?;

@@ -6,7 +6,7 @@ mod show;
 
 use std::sync::Arc;
 
-use oclemu_ir::{Scalar, Type, TypeId, Types, bits_from_bytes};
+use oclemu_ir::{AddressSpace, Scalar, Type, TypeId, Types, bits_from_bytes};
 
 pub(crate) use evaluate::{Evaluated, Store, evaluate};
 pub(crate) use printf::Message;
@@ -73,6 +73,9 @@ impl Memory {
 
 pub(crate) fn inaccessible(view: &View, address: u64) -> Error {
     let detail = match view.region(address) {
+        Some(region) if region.space == AddressSpace::Local && view.group.is_stand_in => {
+            format!(": {} is local memory, which exists only while its group runs", region.name)
+        }
         Some(region) => {
             let offset = address.wrapping_sub(region.start) as i64;
             format!(": that is byte {offset} of {}, which has {} bytes", region.name, region.size)
@@ -235,6 +238,7 @@ impl Datum {
             address: target,
             assignable: self.address().is_some() && !matches!(self.kind(), Type::Array { .. }),
             literal: self.literal(view),
+            memory_object: None,
         })
     }
 

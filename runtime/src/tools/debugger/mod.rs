@@ -1,18 +1,47 @@
 //! Hands builds, launches and caught calls to the debug engine, if a debugger has asked for it.
 
+mod python;
+
 use std::sync::Arc;
 
-use oclemu_debug::protocol::Frame;
-use oclemu_debug::{Link, Loaded, Stack};
+use oclemu_debug::protocol::{self, Frame, Variable};
+use oclemu_debug::{HostAccess, Link, Loaded, Question, Stack};
 use oclemu_frontend::Program;
-use oclemu_interp::{LaunchError, Options, Outcome};
+use oclemu_interp::{Argument, LaunchError, Options, Outcome};
 
 use super::{HostLaunch, LaunchResult, Rest, Tool};
-use crate::{HostFrame, HostStack, Platform, Settings};
+use crate::{HostFrame, HostStack, Memory, Platform, Settings, object};
 
 pub fn attach(_: &Settings) -> Result<Option<Box<dyn Tool>>, String> {
-    let link = Link::connect().map_err(|error| format!("cannot reach the debugger: {error}"))?;
+    let link = Link::connect(Arc::new(Host))
+        .map_err(|error| format!("cannot reach the debugger: {error}"))?;
     Ok(link.map(|link| Box::new(link) as _))
+}
+
+struct Host;
+
+impl HostAccess for Host {
+    fn memory_object(&self, handle: u64) -> Option<Argument> {
+        let id = object::ID_AT.get()?(handle.try_into().ok()?)?;
+        let memory = object::find::<Memory>(id, "").ok()?;
+        Some(match memory.layout {
+            Some(layout) => Argument::Image(memory.window(), layout),
+            None => Argument::Buffer(memory.window()),
+        })
+    }
+
+    fn is_script(&self, frame: &Frame) -> bool {
+        frame.host_module.as_deref() == Some("python")
+    }
+
+    fn ask(
+        &self,
+        frame: &Frame,
+        twins: usize,
+        question: &Question,
+    ) -> protocol::Result<Vec<Variable>> {
+        python::ask(frame, twins, question)
+    }
 }
 
 /// From the user's own call outwards.
@@ -38,7 +67,13 @@ impl Tool for Link {
     }
 
     fn before_call(&self, name: &'static str) {
-        if self.catches_calls() {
+        if python::is_asking() {
+            // The call fails. It would wait for the engine or the queue, which both wait for it.
+            let is_harmless = ["clGet", "clRetain"].iter().any(|start| name.starts_with(start));
+            if !is_harmless {
+                std::panic::resume_unwind(Box::new(name));
+            }
+        } else if self.catches_calls() {
             self.call(name, frames(HostStack::capture()));
         }
     }
@@ -48,7 +83,7 @@ impl Tool for Link {
     }
 
     fn after_misuse(&self, finding: &oclemu_report::Record) {
-        self.misuse(finding.message.clone(), frames(HostStack::capture()));
+        self.fault(finding.kind, finding.message.clone(), frames(HostStack::capture()));
     }
 
     fn run(&self, host: &HostLaunch, options: &Options, rest: Rest) -> LaunchResult {
