@@ -6,12 +6,13 @@ use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Phase};
 use super::transport::plain;
+use crate::debug;
 
 impl Adapter {
     pub fn relay(&mut self, event: &Event) {
         match event {
             Event::Stopped(stop) => self.stopped(stop, event),
-            Event::Exited(exit) => self.exited(exit, event),
+            Event::Exited(exit) => self.exited(exit),
             Event::Output(output) => {
                 self.console.problems.note(event);
                 self.output(output)
@@ -100,9 +101,14 @@ impl Adapter {
         }
     }
 
-    fn exited(&mut self, exit: &Exit, event: &Event) {
+    fn exited(&mut self, exit: &Exit) {
         self.enter(Phase::Ended);
-        let words = self.in_words(event);
+        // A script's own debugger has had the breakpoints in its lines.
+        let mut exit = exit.clone();
+        exit.missed.retain(|it| {
+            !self.launch.script_debugger || !debug::subject(&it.spec.trigger).contains(".py:")
+        });
+        let words = self.in_words(&Event::Exited(exit.clone()));
         self.client.say(&words);
         let code = match exit.ending {
             Ending::Launch { findings, .. } => Some(i32::from(findings > 0)),

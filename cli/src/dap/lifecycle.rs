@@ -28,7 +28,7 @@ pub struct Launch {
     /// Stops on entry if no breakpoint lies in the kernel.
     stop_unless_breakpoints: bool,
     /// With `--host`: the editor debugs the host, a script, so no gdb is needed.
-    script_debugger: bool,
+    pub script_debugger: bool,
     pub no_debug: bool,
 }
 

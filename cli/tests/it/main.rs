@@ -13,6 +13,7 @@ mod examples;
 mod fuzz;
 mod host;
 mod images;
+mod lsp;
 mod profile;
 mod reports;
 mod run;

@@ -1,18 +1,20 @@
 // The panel that holds the heat map, and its traffic with the adapter.
 
 import * as vscode from "vscode";
-import type { FromView, Query, ToView } from "./messages";
+import type { FromView, GridRequest, Query, ToView } from "./messages";
 import { page } from "./page";
-import { choose, command, currentLaunch, grid, reason } from "./session";
+import { activeSession, ask, reason, selectedFrame } from "./session";
 
 /** What the context menu of the Variables view passes to a command. */
 export interface ClickedVariable {
-  variable?: { evaluateName?: string; indexedVariables?: number };
+  container?: { variablesReference?: number };
+  variable?: { evaluateName?: string };
 }
 
 export class HeatMap implements vscode.Disposable {
   private panel?: vscode.WebviewPanel;
-  private query: Query = { expression: "", over: "launch" };
+  /** Once it has been drawn, it names the function whose frame it is drawn in at each stop. */
+  private request: GridRequest = { expression: "" };
   /** Counts requests, so that a slow answer does not replace a newer one. */
   private asked = 0;
 
@@ -22,35 +24,48 @@ export class HeatMap implements vscode.Disposable {
     const editor = vscode.window.activeTextEditor;
     const expression = clicked?.variable?.evaluateName ?? editor?.document.getText(editor.selection);
     if (expression) {
-      const { buffers } = await currentLaunch();
-      const isBuffer = buffers.includes(expression) || Boolean(clicked?.variable?.indexedVariables);
-      this.query = { expression, over: isBuffer ? "buffer" : "launch" };
+      this.request = { expression, variablesReference: clicked?.container?.variablesReference, frameId: selectedFrame() };
     }
     this.panel ??= this.createPanel();
     this.panel.reveal();
     await this.refresh();
   }
 
-  async refresh(): Promise<void> {
-    const [query, turn] = [this.query, ++this.asked];
-    if (!this.panel?.visible || !query.expression) {
-      return this.say("Type an expression to see its value in each work-item.");
+  async refresh(session?: vscode.DebugSession): Promise<void> {
+    const [request, turn] = [this.request, ++this.asked];
+    if (!this.panel?.visible) {
+      return;
     }
-    const message = await Promise.all([grid(query), currentLaunch()]).then(
-      ([grid, launch]): ToView => ({ kind: "grid", query, grid, launch }),
-      (error): ToView => ({ kind: "notice", query, text: reason(error) }),
-    );
-    if (turn === this.asked) {
-      await this.panel?.webview.postMessage(message);
+    const query: Query = { expression: request.expression, over: request.over ?? "launch" };
+    const message = await this.draw(request, session).catch((error): ToView => ({ kind: "notice", query, text: reason(error) }));
+    if (turn !== this.asked) {
+      return;
     }
+    const { expression, over } = message.kind === "grid" ? message.query : request;
+    this.request = { expression, over, function: message.kind === "grid" ? message.grid.function : request.function };
+    await this.panel?.webview.postMessage(message);
   }
 
-  say(text: string): void {
-    void this.panel?.webview.postMessage({ kind: "notice", query: this.query, text } satisfies ToView);
+  /** Leaves the last picture when the session has ended. */
+  freeze(): void {
+    this.request.function = undefined;
+    void this.panel?.webview.postMessage({ kind: "ended" } satisfies ToView);
   }
 
   dispose(): void {
     this.panel?.dispose();
+  }
+
+  private async draw(request: GridRequest, session?: vscode.DebugSession): Promise<ToView> {
+    session ??= activeSession();
+    await ask("stopAtEnd", { enabled: true }, session);
+    if (!request.expression) {
+      throw new Error("Type an expression to see its value in each work-item.");
+    }
+    const grid = await ask("grid", request, session);
+    // A buffer of the host's can be drawn between launches.
+    const chosen = await ask("launch", {}, session).then((launch) => launch.chosen, () => undefined);
+    return { kind: "grid", query: { expression: request.expression, over: grid.over }, grid, chosen };
   }
 
   private createPanel(): vscode.WebviewPanel {
@@ -62,21 +77,24 @@ export class HeatMap implements vscode.Disposable {
     webview.onDidReceiveMessage((message: FromView) =>
       this.receive(message).catch((error) => vscode.window.showErrorMessage(reason(error))),
     );
-    panel.onDidDispose(() => (this.panel = undefined));
+    panel.onDidDispose(() => {
+      this.panel = undefined;
+      ask("stopAtEnd", { enabled: false }).catch(() => undefined);
+    });
     return panel;
   }
 
-  private receive(message: FromView): Promise<void> {
+  private async receive(message: FromView): Promise<unknown> {
     switch (message.kind) {
       case "ready":
         return this.refresh();
       case "query":
-        this.query = message.query;
+        this.request = { ...message.query, frameId: selectedFrame() };
         return this.refresh();
       case "item":
-        return choose(message.item.join(","));
+        return ask("choose", { item: message.item.join(","), function: this.request.function });
       case "element":
-        return command(`why -go (${this.query.expression})[${message.index}]`);
+        return ask("writer", { ...this.request, cell: message.cell, cells: message.cells });
     }
   }
 }

@@ -23,6 +23,7 @@ export function page(view: string, out: string, origin: string): string {
   </form>
   <p id="notice" role="status"></p>
   <div id="figure" hidden>
+    <p id="frame"></p>
     <div id="map"><canvas id="cells"></canvas><div id="chosen"></div></div>
     <p id="scale"><span id="low"></span><canvas id="ramp"></canvas><span id="high"></span></p>
     <p id="legend"></p>

@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import type { Launch } from "./messages";
-import { choose, currentLaunch } from "./session";
+import { ask } from "./session";
 
 export class WorkItemPicker implements vscode.Disposable {
   private readonly status = vscode.window.createStatusBarItem(vscode.StatusBarAlignment.Left);
@@ -13,7 +13,7 @@ export class WorkItemPicker implements vscode.Disposable {
   }
 
   async update(session: vscode.DebugSession): Promise<void> {
-    const launch = await currentLaunch(session).catch(() => undefined);
+    const launch = await ask("launch", {}, session).catch(() => undefined);
     if (launch?.chosen) {
       this.status.text = `$(target) ${launch.kernel} (${launch.chosen.join(",")})`;
       this.status.show();
@@ -23,7 +23,7 @@ export class WorkItemPicker implements vscode.Disposable {
   }
 
   async choose(): Promise<void> {
-    const launch = await currentLaunch();
+    const launch = await ask("launch", {});
     const item = await vscode.window.showInputBox({
       title: `Work-item of ${launch.kernel}`,
       prompt: `A global id, X[,Y[,Z]], ${range(launch)}`,
@@ -31,7 +31,7 @@ export class WorkItemPicker implements vscode.Disposable {
       validateInput: (text) => (isInside(text, launch) ? undefined : `Give an id ${range(launch)}`),
     });
     if (item !== undefined) {
-      await choose(item);
+      await ask("choose", { item });
     }
   }
 
@@ -52,7 +52,8 @@ function isInside(text: string, { offset, global }: Launch): boolean {
   const id = text.split(/[\s,()]+/).filter(Boolean);
   const fits = (size: number, axis: number) => {
     const index = Number(id[axis] ?? 0) - (offset[axis] ?? 0);
-    return Number.isInteger(index) && index >= 0 && index < size;
+    return index >= 0 && index < size;
   };
-  return id.length >= 1 && id.length <= 3 && global.every(fits);
+  const isNumber = (word: string) => /^(\d+|0x[\da-fA-F]+)$/.test(word);
+  return id.length >= 1 && id.length <= 3 && id.every(isNumber) && global.every(fits);
 }

@@ -1,32 +1,30 @@
 // The adapter's own requests.
 
 import * as vscode from "vscode";
-import type { Grid, Launch, Query } from "./messages";
+import type { Requests } from "./messages";
 
+/** That of the kernels, also while the session of their Python host has the focus. */
 export function activeSession(): vscode.DebugSession {
-  const session = vscode.debug.activeDebugSession;
-  if (session?.type !== "oclemu") {
+  const active = vscode.debug.activeDebugSession;
+  const session = [active, active?.parentSession].find((candidate) => candidate?.type === "oclemu");
+  if (!session) {
     throw new Error("No kernel is being debugged.");
   }
   return session;
 }
 
-export async function currentLaunch(session = activeSession()): Promise<Launch> {
-  return (await session.customRequest("oclemu/launch")) as Launch;
+export async function ask<Name extends keyof Requests>(
+  name: Name,
+  args: Requests[Name]["args"],
+  session = activeSession(),
+): Promise<Requests[Name]["body"]> {
+  return (await session.customRequest(`oclemu/${name}`, args)) as Requests[Name]["body"];
 }
 
-export async function grid(query: Query): Promise<Grid> {
-  return (await activeSession().customRequest("oclemu/grid", query)) as Grid;
-}
-
-export async function choose(item: string): Promise<void> {
-  await activeSession().customRequest("oclemu/choose", { item });
-}
-
-/** Runs a command of the prompt, and shows its answer in the debug console. */
-export async function command(expression: string): Promise<void> {
-  const answer = (await activeSession().customRequest("evaluate", { expression, context: "repl" })) as { result: string };
-  vscode.debug.activeDebugConsole.appendLine(answer.result);
+/** The frame that the user has selected. */
+export function selectedFrame(): number | undefined {
+  const item = vscode.debug.activeStackItem;
+  return item instanceof vscode.DebugStackFrame && item.session.type === "oclemu" ? item.frameId : undefined;
 }
 
 export function reason(error: unknown): string {

@@ -37,7 +37,7 @@ test("draws values, names them, and sends clicks", async (t) => {
   const post = (data: ToView) => page.evaluate((data) => window.dispatchEvent(new MessageEvent("message", { data })), data);
   const show = async (query: Query) => {
     const grid = (await client.send("oclemu/grid", query)).body as Grid;
-    await post({ kind: "grid", query, grid, launch: (await client.send("oclemu/launch")).body as Launch });
+    await post({ kind: "grid", query, grid, chosen: ((await client.send("oclemu/launch")).body as Launch).chosen });
   };
   const text = (id: string) => page.$eval(`#${id}`, (element) => element.textContent);
   const pixel = (x: number, y: number) =>
@@ -69,7 +69,7 @@ test("draws values, names them, and sends clicks", async (t) => {
 
   await show({ expression: "table", over: "buffer" });
   await page.click("canvas", { offset: { x: 2.5 * cell, y: 1.5 * cell } });
-  assert.deepEqual(await lastSent(), { kind: "element", index: 18 });
+  assert.deepEqual(await lastSent(), { kind: "element", cell: 18, cells: 40 });
 
   await post({ kind: "notice", query: { expression: "<b>", over: "group" }, text: "<img src=x>" });
   assert.deepEqual([await text("notice"), await page.$("img")], ["<img src=x>", null]);

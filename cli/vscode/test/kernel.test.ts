@@ -1,9 +1,12 @@
 // Debugging a kernel file.
 
 import assert from "node:assert/strict";
+import { symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test, type TestContext } from "node:test";
+import { pathToFileURL } from "node:url";
 import type { DebugProtocol } from "@vscode/debugprotocol";
+import type { Grid } from "../src/messages";
 import { Client, folder } from "./client";
 
 const KERNEL = `typedef struct { int count; float2 at; } Point;
@@ -189,4 +192,75 @@ test("answers wrong requests with errors, and goes on", async (t) => {
   const { breakpoint } = client.events<DebugProtocol.BreakpointEvent>("breakpoint")[0]!;
   assert.deepEqual([early?.verified, breakpoint.verified, breakpoint.id], [false, true, early?.id]);
   assert.match(client.output("console"), /did you mean `float`/);
+});
+
+test("counts the hits of a log point, and names a faulty one in the console", async (t) => {
+  const [client, file] = await launch(t);
+  await client.breakAt(
+    file,
+    { line: 9, logMessage: "second {round}", hitCondition: "== 2" },
+    { line: 3, logMessage: "even", hitCondition: "% 2" },
+    { line: 13, logMessage: "{nothing}" },
+  );
+  assert.equal(await client.begin(), "terminated");
+  assert.deepEqual(client.output("console").match(/^(second.*|even)$/gm), ["second 1", "even", "even"]);
+  assert.match(client.output("console"), /error: the breakpoint at .*k.cl:13 is not set. No symbol "nothing"/);
+});
+
+test("speaks in URIs, UTF-16 columns and the client's own paths", async (t) => {
+  const line = "    /* 😀 */ int a = 1; a += 2; out[0] = a;";
+  const real = folder(t, { "k.cl": `kernel void k(global int *out) {\n${line}\n}` });
+  const cwd = join(folder(t), "link");
+  symlinkSync(real, cwd);
+  const client = new Client(t);
+  await client.send("initialize", { adapterID: "oclemu", pathFormat: "uri" });
+  await client.send("launch", { cwd, args: ["k.cl", "--global", "1"] });
+  const [uri, column] = [pathToFileURL(join(cwd, "k.cl")).href, line.indexOf("out[0]") + 1];
+  const [breakpoint] = await client.breakAt(uri, { line: 2, column: column + 2 });
+  await client.begin();
+  const [frame] = await client.frames();
+  assert.deepEqual([frame?.source?.path, frame?.column, breakpoint?.column], [uri, column, column]);
+  assert.equal(await client.evaluate("a"), "3");
+});
+
+test("looks into the frame that a request names", async (t) => {
+  const [client, file] = await launch(t);
+  await client.breakAt(file, { line: 3 });
+  await client.begin();
+  const frameId = (await client.frames())[1]!.id;
+  const { targets } = (await client.completionsRequest({ text: "poi", column: 4, frameId })).body;
+  assert.deepEqual(targets.map(({ label }) => label), ["point"]);
+  const grid = (await client.send("oclemu/grid", { expression: "i", over: "group", frameId })).body as Grid;
+  assert.deepEqual([grid.function, grid.values[63]], ["k", 63]);
+  const input = (await client.children(await client.scope("Buffers"))).in!;
+  const range = { memoryReference: input.memoryReference, offset: -16, count: 32 };
+  const memory: DebugProtocol.ReadMemoryResponse = await client.send("readMemory", range);
+  assert.deepEqual([memory.body?.data, memory.body?.unreadableBytes], ["", 16]);
+});
+
+test("goes to a cell's work-item in the same iteration, and to the writer of a result", async (t) => {
+  const [client, file] = await launch(t);
+  await client.send("oclemu/stopAtEnd", { enabled: true });
+  await client.breakAt(file, { line: 9 });
+  await client.begin();
+  await client.move("oclemu/choose", { item: "0x46" });
+  await client.move("continue");
+  assert.deepEqual([await client.evaluate("i"), await client.evaluate("round")], ["70", "1"]);
+  await client.move("oclemu/choose", { item: "5", function: "k" });
+  assert.deepEqual([await client.evaluate("i"), await client.evaluate("round")], ["5", "1"]);
+  await client.breakAt(file);
+  assert.equal(await client.move("continue"), "step");
+  assert.equal(((await client.send("oclemu/grid", { expression: "out" })).body as Grid).values[4095], 8 * 4095);
+  await client.move("oclemu/writer", { expression: "out", cell: 300, cells: 4096 });
+  assert.equal(await client.place(), "work-item (300,0,0) k.cl:13");
+  await client.move("continue");
+  assert.equal(await client.move("continue"), "terminated");
+});
+
+test("ends when a restart cannot build", async (t) => {
+  const [client, file] = await launch(t, KERNEL, { stopUnlessBreakpoints: true });
+  await client.breakAt(join(file, "../other.cl"), { line: 3 });
+  assert.equal(await client.begin(), "entry");
+  writeFileSync(file, KERNEL.replace(";", ""));
+  await Promise.all([client.waitForEvent("terminated"), assert.rejects(client.send("restart"), /cannot build/)]);
 });

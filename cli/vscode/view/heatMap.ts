@@ -3,6 +3,7 @@
 import type { FromView, Query, ToView } from "../src/messages.js";
 import { colourOf, ramp, type Colour } from "./colours.js";
 import { Layout } from "./layout.js";
+import { measures, written } from "./values.js";
 
 declare function acquireVsCodeApi(): { postMessage(message: FromView): void };
 
@@ -25,19 +26,10 @@ function paint(target: HTMLCanvasElement, columns: number, count: number, colour
   target.getContext("2d")?.putImageData(image, 0, 0);
 }
 
-/** A float is shown with no more digits than tell it apart. */
-function written(value: number | string, scalar: string): string {
-  for (let digits = 1; scalar === "float" && typeof value === "number" && digits <= 9; digits++) {
-    const short = Number(value.toPrecision(digits));
-    if (Math.fround(short) === Math.fround(value)) {
-      return String(short);
-    }
-  }
-  return String(value);
-}
-
-function draw({ grid, launch, layout }: Shown): void {
-  const values = grid.values.filter((_, index) => index % grid.components === Math.max(component.selectedIndex, 0));
+function draw({ grid, chosen, layout }: Shown): void {
+  const first = Math.max(component.selectedIndex, 0);
+  const indices = Array.from({ length: layout.cells }, (_, cell) => cell * grid.components + first);
+  const values = measures(grid, indices);
   let [low, high] = [Infinity, -Infinity];
   const words = new Map<string, number>();
   for (const value of values) {
@@ -49,10 +41,10 @@ function draw({ grid, launch, layout }: Shown): void {
   }
   paint(canvas, layout.columns, layout.cells, (cell) => colourOf(values[cell]!, low, high));
   element("scale").hidden = low > high;
-  element("low").textContent = written(low, grid.scalar);
-  element("high").textContent = written(high, grid.scalar);
+  element("low").textContent = written(grid, indices[values.indexOf(low)]!);
+  element("high").textContent = written(grid, indices[values.indexOf(high)]!);
   element("legend").replaceChildren(...[...words].map(([word, count]) => legendEntry(word, count)));
-  markChosen(layout, launch.chosen && layout.cell(launch.chosen));
+  markChosen(layout, chosen && layout.cell(chosen));
 }
 
 function legendEntry(word: string, count: number): HTMLElement {
@@ -80,21 +72,27 @@ function cellUnder(event: MouseEvent, { columns, rows, cells }: Layout): number 
 }
 
 function describe({ query, grid, layout }: Shown, cell: number): string {
-  const values = grid.values.slice(cell * grid.components, (cell + 1) * grid.components);
+  const values = Array.from({ length: grid.components }, (_, index) => written(grid, cell * grid.components + index));
   const place = query.over === "buffer" ? `element ${cell}` : `work-item (${String(layout.item(cell))})`;
-  return `${place}: ${values.map((value) => written(value, grid.scalar)).join(", ")}`;
+  return `${place}: ${values.join(", ")}`;
 }
 
 function receive(message: ToView): void {
+  if (message.kind === "ended") {
+    element("notice").textContent = "The debugging session has ended." + (shown ? " This was its last picture." : "");
+    return;
+  }
   if (document.activeElement !== expression || !expression.value) {
     expression.value = message.query.expression;
     over.value = message.query.over;
   }
   const hasCells = message.kind === "grid" && message.grid.values.length > 0;
-  shown = hasCells ? { ...message, layout: new Layout(message.query, message.grid, message.launch) } : undefined;
+  shown = hasCells ? { ...message, layout: new Layout(message.grid) } : undefined;
   element("notice").textContent = message.kind === "notice" ? message.text : hasCells ? "" : "It has no elements.";
   element("figure").hidden = !shown;
-  element("pointed").textContent = "Point at a cell for its value. Click to go to its work-item.";
+  element("frame").textContent = shown?.grid.function ? `In ${shown.grid.function}` : "";
+  const goal = message.query.over === "buffer" ? "back to its last write" : "to its work-item";
+  element("pointed").textContent = `Point at a cell for its value. Click to go ${goal}.`;
   const components = shown?.grid.components ?? 1;
   component.hidden = components === 1;
   if (component.length !== components) {
@@ -121,7 +119,7 @@ canvas.addEventListener("click", (event) => {
   const cell = shown && cellUnder(event, shown.layout);
   if (shown && cell !== undefined) {
     const item = shown.layout.item(cell);
-    extension.postMessage(item ? { kind: "item", item } : { kind: "element", index: cell });
+    extension.postMessage(item ? { kind: "item", item } : { kind: "element", cell, cells: shown.layout.cells });
   }
 });
 window.addEventListener("message", (event: MessageEvent<ToView>) => receive(event.data));

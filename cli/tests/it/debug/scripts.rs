@@ -61,8 +61,8 @@ fn a_defined_command_takes_arguments_and_calls_itself() {
 fn a_failure_ends_the_blocks_around_it_but_not_the_script() {
     let output = batch("while 1\nif 1\nprint nothing\nend\necho never\nend\necho after\n");
     assert_eq!(output.refuses("No symbol \"nothing\"").stdout, "after");
-    batch("define f\nprint $arg1\nend\nf 1\n").refuses("Missing argument 1");
-    batch("define f\nf\nend\nf\n").refuses("limit of 32");
+    batch("define own\nprint $arg1\nend\nown 1\n").refuses("Missing argument 1");
+    batch("define own\nown\nend\nown\n").refuses("limit of 32");
     batch("define next\nrun\nend\n").refuses("a command already");
     batch("while 1\necho never\n").refuses("has no \"end\"");
     batch("loop_break\n").refuses("needs a \"while\"");

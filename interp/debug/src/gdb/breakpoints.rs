@@ -248,7 +248,10 @@ impl HostDebugger {
         let (frame, mut reason) = (&stop["frame"], None);
         for id in std::mem::take(&mut self.copies.hit) {
             let Some(copy) = self.copies.all.iter().find(|copy| copy.id == id) else { continue };
-            if matches!(&copy.spec.trigger, Trigger::Code(wanted) if !is_meant(frame, wanted)) {
+            let is_out_of_scope = stop.number("wpnum") == Some(copy.number);
+            if is_out_of_scope
+                || matches!(&copy.spec.trigger, Trigger::Code(wanted) if !is_meant(frame, wanted))
+            {
                 continue;
             }
             let Some(breakpoint) = self.engine(CountHit { id })? else { continue };

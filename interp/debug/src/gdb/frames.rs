@@ -87,9 +87,13 @@ impl HostDebugger {
         }
     }
 
-    /// Lets the stopped threads go on.
-    pub(super) fn release_threads(&self) -> Result<()> {
-        self.gdb.command("-exec-continue --all").map(drop)
+    /// Lets the stopped threads go on. One that steps is left out, since it may have arrived already.
+    pub(super) fn release_threads(&self, stepping: Option<u32>) -> Result<()> {
+        let threads = self.gdb.threads()?;
+        let stopped = threads.iter().filter(|thread| thread.text("state") == "stopped");
+        let ids = stopped.filter_map(|thread| thread.number("id"));
+        ids.filter(|&id| Some(id) != stepping).for_each(|id| self.gdb.release(id));
+        Ok(())
     }
 
     pub(super) fn depth(&self, thread: u32) -> Result<usize> {

@@ -60,7 +60,7 @@ impl HostDebugger {
         self.hold_threads()?;
         crate::system::end_stop(self.process);
         self.copies.stop_at_main(&self.gdb, stop_at_main)?;
-        self.release_threads()
+        self.release_threads(None)
     }
 
     fn forget_process(&mut self) {
@@ -130,7 +130,7 @@ impl HostDebugger {
         step.iter().try_for_each(|step| self.take_step(step))?;
         self.forget_stop();
         (self.state, self.step) = (State::Running, step);
-        self.release_threads()
+        self.release_threads(self.step.as_ref().map(|step| step.thread))
     }
 
     fn take_step(&self, Step { thread, command, depth, is_returning, .. }: &Step) -> Result<()> {
@@ -250,8 +250,12 @@ impl HostDebugger {
                 Ok(())
             }
             (None, Some(step)) => self.follow_step(step, fields),
-            (None, None) if self.state == State::Running => self.release_threads(),
-            (None, None) => Ok(()),
+            (None, None) => {
+                if self.state == State::Running {
+                    self.gdb.release(thread);
+                }
+                Ok(())
+            }
         }
     }
 

@@ -87,6 +87,11 @@ impl Gdb {
         Ok(self.exchange(&format!("-file-exec-and-symbols {program}"))?.1)
     }
 
+    /// Lets a thread go on, unless it has ended meanwhile.
+    pub fn release(&self, thread: impl std::fmt::Display) {
+        let _ = self.command(&format!("-exec-continue --thread {thread}"));
+    }
+
     /// The host's own threads.
     pub fn threads(&self) -> Result<Vec<Value>> {
         let all = self.command("-thread-info")?;
@@ -136,7 +141,7 @@ fn pass_on(all: &Receiver<Record>, gdb: &Weak<Gdb>, events: &Sender<Record>) {
             && let Ok(info) = gdb.command(&format!("-thread-info {thread}"))
             && info.list("threads").iter().any(is_ours)
         {
-            let _ = gdb.command(&format!("-exec-continue --thread {thread}"));
+            gdb.release(thread);
             let _ = events.send(Record { class: "passed".into(), fields: record.fields });
         } else if events.send(record).is_err() {
             break;
