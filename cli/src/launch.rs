@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 use oclemu_interp::Kind;
 use oclemu_launch::{Description, Notice};
 pub use oclemu_launch::{Element, Input, Prepared, Radix, image_rank, sampler_words};
+use oclemu_runtime::device::DeviceFlags;
 use oclemu_runtime::{HostFlags, Settings};
 
 use crate::flags::{BuildFlags, RunFlags, Triple};
@@ -38,6 +39,8 @@ pub struct LaunchArgs {
     pub build: BuildFlags,
     #[command(flatten)]
     pub run: RunFlags,
+    #[command(flatten)]
+    pub device: DeviceFlags,
 }
 
 const ARG_HELP: &str = "\
@@ -68,8 +71,8 @@ pub struct Target {
 impl Target {
     /// The settings for a host program.
     pub fn settings(&self) -> Settings {
-        let LaunchArgs { build, run, .. } = self.launch.clone();
-        Settings { build, run, host: self.host.clone() }
+        let LaunchArgs { build, run, device, .. } = self.launch.clone();
+        Settings { build, run, host: self.host.clone(), device }
     }
 
     /// The host program's words, or `None` for a launch.
@@ -123,6 +126,8 @@ impl LaunchArgs {
 
     fn describe_file(&self, file: PathBuf) -> Result<Description> {
         let Self { global, local, offset, kernel, args, .. } = self.clone();
+        let device = self.device.describe().map_err(anyhow::Error::msg)?;
+        let sub_group_size = self.run.sub_group_size.or(device.sub_group_size);
         Ok(Description {
             file,
             kernel,
@@ -132,8 +137,9 @@ impl LaunchArgs {
             arguments: args,
             build_options: self.build.text(),
             reports_compiler_warnings: !self.run.excludes(Kind::Compiler),
-            options: self.run.options(),
-            chooses_sub_group_size: self.run.sub_group_size.is_some(),
+            device: device.into(),
+            options: RunFlags { sub_group_size, ..self.run.clone() }.options(),
+            chooses_sub_group_size: sub_group_size.is_some(),
             suppressions: self.run.read_suppressions()?,
             words: self.words(),
             source_folder: oclemu_runtime::cache::source_folder(),
@@ -172,6 +178,7 @@ impl LaunchArgs {
         let kernel = self.kernel.clone().map(|name| ("--kernel", name));
         let flags = kernel.into_iter().chain(self.launch_flags());
         let flags = flags.flat_map(|(flag, value)| [flag.to_owned(), value]);
-        file.chain(flags).chain(self.build.words()).chain(self.run.words()).collect()
+        let settings = [self.build.words(), self.run.words(), self.device.words()];
+        file.chain(flags).chain(settings.concat()).collect()
     }
 }

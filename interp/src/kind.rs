@@ -52,6 +52,15 @@ kinds! {
     Nan "nan" Finding,
     SameValueRace "same-value-race" Finding,
 
+    // What runs here, but may not on another device.
+    Domain "domain" Warning,
+    FiniteMath "finite-math" Warning,
+    Progress "progress" Warning,
+    Printf "printf" Warning,
+    DeviceLimit "device-limit" Warning,
+    UnstableResult "unstable-result" Finding,
+    UnstableOrder "unstable-order" Warning,
+
     // In a host program.
     Api "api" Finding,
     UnorderedCommands "unordered-commands" Finding,

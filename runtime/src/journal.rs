@@ -144,6 +144,16 @@ impl Journal {
 
 /// Builds.
 impl Journal {
+    /// A warning about a kernel's source, from something other than the compiler.
+    pub fn report_in_source(&self, kind: Kind, diagnostic: &Diagnostic, sources: &SourceMap) {
+        if Platform::get().checks(kind) {
+            let (host, folder) = (frames_of(&HostStack::capture()).1, source_folder());
+            let source_folder = folder.as_deref();
+            let context = Context { host: &host, source_folder, ..Context::new(sources, "") };
+            self.add(vec![Record::of_kind(kind, diagnostic, &context)], |_, _| true);
+        }
+    }
+
     /// Errors and warnings go to the user too, as hosts seldom show the log.
     pub fn build_ended(&self, diagnostics: &[Diagnostic], sources: &SourceMap) {
         if diagnostics.is_empty() {

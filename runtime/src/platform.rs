@@ -7,7 +7,7 @@ use std::time::Instant;
 use oclemu_interp::{Kind, Options};
 use opencl_sys::*;
 
-use crate::device::{self, Description};
+use crate::device::{self, Device};
 use crate::journal::Journal;
 use crate::tools::{self, Tool};
 use crate::{Error, Info, Output, Result, Session, Settings};
@@ -27,7 +27,7 @@ static PLATFORM: LazyLock<Option<Platform>> = LazyLock::new(|| {
 pub struct Platform {
     pub settings: Settings,
     pub output: Output,
-    pub(crate) device: Description,
+    pub(crate) device: Device,
     /// Those of every launch.
     pub(crate) options: Options,
     pub(crate) journal: Journal,
@@ -47,7 +47,7 @@ impl Platform {
 
     fn from_environment() -> std::result::Result<Self, String> {
         let mut settings = Settings::from_environment()?;
-        let device = settings.host.device.describe()?;
+        let device = settings.device.describe()?;
         settings.run.sub_group_size = settings.run.sub_group_size.or(device.sub_group_size);
         let platform = Self {
             output: Output::open(&settings.host)?,
@@ -77,8 +77,9 @@ impl Platform {
     }
 
     /// Every API call starts here.
-    pub fn enter(&self, call: &'static str) {
+    pub fn enter(&self, call: &'static str) -> Result<()> {
         self.tools.iter().for_each(|tool| tool.before_call(call));
+        device::enforce(self.device.check_call(call))
     }
 
     /// Explains an API call's error to the user.

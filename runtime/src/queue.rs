@@ -92,6 +92,7 @@ impl Queue {
         properties: Properties,
     ) -> Result<Arc<Self>> {
         check_flags(flags)?;
+        crate::device::enforce(crate::Platform::get().device.check_queue(flags))?;
         let (thread, commands) = channel::unbounded::<Arc<Command>>();
         std::thread::Builder::new()
             .name("oclemu queue".into())

@@ -30,7 +30,7 @@ pub struct Args {
     /// Only the device with this index, or with this in its name
     #[arg(long, value_name = "INDEX|TEXT")]
     device: Option<String>,
-    /// Write the device's names and limits to this TOML file, for --imitate
+    /// Write the device's limits, extensions, formats and macros to this TOML file, for --imitate
     #[arg(long, value_name = "FILE")]
     toml: Option<PathBuf>,
     /// Print the list as JSON
@@ -39,14 +39,15 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<Status> {
-    let all = list(&mut Worker::new(worker_command, Duration::MAX))?;
+    let mut worker = Worker::new(worker_command, Duration::MAX);
+    let all = list(&mut worker)?;
     let shown = match &args.device {
         Some(text) => vec![find(&all, text)?],
         None if args.toml.is_some() => vec![default_device(&all)],
         None => (0..all.len()).collect(),
     };
     if let Some(path) = &args.toml {
-        let written = std::fs::write(path, imitation(&all[shown[0]]));
+        let written = std::fs::write(path, worker.record(shown[0])?);
         written.with_context(|| format!("cannot write {}", path.display()))?;
     }
     if args.json {
@@ -78,24 +79,6 @@ fn describe(index: usize, device: &DeviceInfo) -> String {
         "{index}  {BOLD}{name}{BOLD:#} ({kind})\n   {platform}, {version}, driver {driver}\n   \
          {compute_units} compute units, groups of up to {max_group_size}, {global} global and {local} local memory\n"
     )
-}
-
-/// The file that `--imitate` reads. Its limits on groups and sizes cap the device's.
-fn imitation(device: &DeviceInfo) -> String {
-    let number = |value: u64| toml::Value::Integer(value.clamp(1, 1 << 40) as i64);
-    let entries = [
-        ("device-type", device.kind.as_str().into()),
-        ("device-name", device.name.as_str().into()),
-        ("platform-name", device.platform.as_str().into()),
-        ("vendor", device.vendor.as_str().into()),
-        ("compute-units", number(device.compute_units.into())),
-        ("max-group-size", number(device.max_group_size.min(NdRange::MAX_GROUP_SIZE))),
-        ("global-mem-size", number(device.global_mem_size)),
-        ("max-alloc-size", number(device.max_alloc_size)),
-        ("local-mem-size", number(device.local_mem_size)),
-        ("constant-mem-size", number(device.constant_mem_size)),
-    ];
-    entries.iter().map(|(key, value)| format!("{key} = {value}\n")).collect()
 }
 
 fn worker_command() -> std::io::Result<Command> {

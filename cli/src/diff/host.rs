@@ -48,9 +48,9 @@ pub(super) fn main(args: &Args, program: &[OsString]) -> Result<Status> {
     let mut devices = Devices::choose(&flags.device, flags.device_timeout)?;
     let inbox = Inbox::open().context("cannot make a socket for the program")?;
     // Where the program leaves the group size to the device, it must fit the real ones.
-    let limit = settings.host.device.describe().map_err(anyhow::Error::msg)?.max_group_size;
+    let limit = settings.device.describe().map_err(anyhow::Error::msg)?.max_group_size;
     if devices.max_group_size() < limit {
-        settings.host.device.max_group_size = NonZeroU32::new(devices.max_group_size() as u32);
+        settings.device.max_group_size = NonZeroU32::new(devices.max_group_size() as u32);
     }
     let words = settings.words(program.iter().cloned());
     settings.host.capture = Some(inbox.address().into());

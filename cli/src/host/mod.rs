@@ -149,7 +149,7 @@ pub fn private_folder() -> Result<TempDir> {
 }
 
 fn check(settings: &Settings) -> Result<()> {
-    settings.host.device.describe().map_err(Error::msg)?;
+    settings.device.describe().map_err(Error::msg)?;
     settings.run.read_suppressions()?;
     oclemu_frontend::BuildOptions::parse(&settings.build.text())?;
     let flags = &settings.host;

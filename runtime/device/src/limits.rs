@@ -283,18 +283,11 @@ impl Device {
         })
     }
 
-    /// For flags that must be among those of a query, such as a queue's properties.
-    pub fn check_flags(
-        &self,
-        flags: u64,
-        query: cl_device_info,
-        code: cl_int,
-        what: &str,
-    ) -> Option<Breach> {
-        let offered = self.number(query).filter(|offered| flags & !offered != 0)?;
-        let name = Query::find(query)?.name;
-        let message = format!("the device has no {what}: {name} is {offered:#x}");
-        Some(self.breach(true, code, message))
+    pub fn check_queue(&self, properties: cl_command_queue_properties) -> Option<Breach> {
+        let missing = properties & !self.number(CL_DEVICE_QUEUE_ON_HOST_PROPERTIES)?;
+        let message = || "the device has no out-of-order queues".into();
+        (missing & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0)
+            .then(|| self.breach(true, CL_INVALID_QUEUE_PROPERTIES, message()))
     }
 
     /// Devices drop what does not fit, so this is always a warning.

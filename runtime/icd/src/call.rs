@@ -42,9 +42,8 @@ impl Call {
     ) -> std::result::Result<T, i32> {
         let guarded = || {
             let platform = Platform::get();
-            platform.enter(name);
             let call = Self { arguments: platform.settings.host.trace.then(RefCell::default) };
-            let result = catch_panic(|| body(&call));
+            let result = catch_panic(|| platform.enter(name).and_then(|()| body(&call)));
             call.trace(name, &result);
             result.inspect_err(|error| platform.explain(name, error))
         };

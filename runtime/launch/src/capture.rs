@@ -53,7 +53,18 @@ impl Description {
             options.sub_group_size = capture.sub_group_size;
         }
         let Self { suppressions, words, source_folder, .. } = self.clone();
-        let built = Default::default();
-        Ok(Prepared { program, launch, options, suppressions, inputs, words, built, source_folder })
+        let mut built = Default::default();
+        self.note_breaches(self.device.check_program(&program), &mut built)?;
+        let mut prepared = Prepared {
+            program,
+            launch,
+            options,
+            suppressions,
+            inputs,
+            words,
+            built,
+            source_folder,
+        };
+        self.check_limits(&mut prepared).map(|()| prepared)
     }
 }

@@ -28,9 +28,11 @@ impl std::error::Error for BuildFailure {}
 impl Description {
     /// The program, and a report of the compiler's warnings that are not silenced.
     pub(crate) fn compile(&self, path: &Path) -> Result<(Program, Report)> {
-        let mut report = Report::default();
+        let (mut report, mut breaches) = (Report::default(), Vec::new());
         let program = compile_with(path, &self.build_options, self.tell, |source, options| {
-            let mut build = Program::build(source, options, &mut Disk);
+            let compile = |options: &_| Program::build(source.clone(), options, &mut Disk);
+            let mut build;
+            (build, breaches) = self.device.build(options, compile);
             if build.output.is_some() {
                 let context = oclemu_report::Context::new(&build.sources, "");
                 build.diagnostics.retain(|diagnostic| {
@@ -41,6 +43,7 @@ impl Description {
             }
             build
         })?;
+        self.note_breaches(breaches, &mut report)?;
         Ok((program, report))
     }
 }

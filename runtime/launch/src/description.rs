@@ -1,7 +1,9 @@
 //! What a user says of a launch, as plain data.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use oclemu_device::Device;
 use oclemu_interp::Options;
 use oclemu_report::Suppressions;
 
@@ -20,6 +22,7 @@ pub struct Description {
     /// As `clBuildProgram` takes them.
     pub build_options: String,
     pub reports_compiler_warnings: bool,
+    pub device: Arc<Device>,
     pub options: Options,
     /// False if the sub-group size of `options` is only the default, which a capture overrides.
     pub chooses_sub_group_size: bool,

@@ -109,7 +109,8 @@ impl Draft {
         let source = sim.as_ref().map_or(path, |sim| &sim.program);
         let name = sim.as_ref().map(|sim| &sim.kernel).or(args.kernel.as_ref());
         let (program, built) = args.compile(source)?;
-        let module = program.module(choose_kernel(&program, name.map(String::as_str), source)?);
+        let index = choose_kernel(&program, name.map(String::as_str), source)?;
+        let module = args.device.module(&program, index);
         let range = range::from_flags(args, sim.as_ref().map(|sim| sim.range), &module.kernel)?;
 
         let parameters = module.kernel.parameters.iter();
@@ -143,7 +144,7 @@ impl Draft {
         });
         let arguments = arguments.collect::<Result<_>>()?;
         let kernel = Kernel::new(self.module.clone(), ProgramMemory::fresh());
-        Ok(Prepared {
+        let mut prepared = Prepared {
             program: self.program.clone(),
             launch: Launch { kernel, range: self.range, arguments },
             options: Options { control: Arc::default(), ..self.options.clone() },
@@ -152,7 +153,8 @@ impl Draft {
             words: self.description.words.clone(),
             built: self.built.clone(),
             source_folder: self.description.source_folder.clone(),
-        })
+        };
+        self.description.check_limits(&mut prepared).map(|()| prepared)
     }
 }
 

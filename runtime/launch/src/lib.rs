@@ -17,6 +17,7 @@ mod file;
 mod fill;
 mod grow;
 mod image;
+mod limits;
 mod made_up;
 mod range;
 mod sim;

@@ -34,7 +34,7 @@ pub fn from_flags(
     let range = NdRange {
         dimensions: dimensions as u32,
         global,
-        local: local.unwrap_or_else(|| NdRange::choose_local(global, DEFAULT_GROUP_SIZE)),
+        local: local.unwrap_or_else(|| args.device.choose_local(global, DEFAULT_GROUP_SIZE)),
         offset: args.offset.as_ref().map_or([0; 3], |sizes| sizes.padded(0)),
     };
     check_size(&range)?;

@@ -1,15 +1,18 @@
 //! The one device.
 
+mod enforce;
 mod imitation;
 mod queries;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
+pub use oclemu_device::Device;
+use oclemu_device::DeviceType;
 use opencl_sys::*;
 
-use self::imitation::DeviceType;
-pub use self::imitation::{Description, DeviceFlags};
+pub(crate) use self::enforce::{enforce, warn};
+pub use self::imitation::DeviceFlags;
 pub use self::queries::info;
 use crate::names::DEVICE_TYPES;
 use crate::{Platform, Result, ensure};

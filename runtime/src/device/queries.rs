@@ -1,4 +1,4 @@
-//! The answers to `clGetDeviceInfo`.
+//! The answers to `clGetDeviceInfo`: oclemu's own, which the device's description then adapts.
 
 use oclemu_frontend::{EXTENSIONS, FEATURES};
 use opencl_sys::*;
@@ -26,7 +26,12 @@ const ATOMICS: cl_device_atomic_capabilities = CL_DEVICE_ATOMIC_ORDER_RELAXED
 
 pub fn info(name: cl_device_info) -> Result<Info> {
     let topics = [identity, execution, memory, arithmetic, images, absent_features];
-    let answer = topics.iter().find_map(|topic| topic(name));
+    let imitate = |own| Platform::get().device.answer(name, own).map(Info::Bytes);
+    let answer = match topics.iter().find_map(|topic| topic(name)) {
+        Some(Info::Bytes(own)) => imitate(Some(own)),
+        None => imitate(None),
+        objects => objects,
+    };
     answer.ok_or_else(|| Error::unknown_query(name, "this device").probe_if(true))
 }
 
@@ -83,7 +88,6 @@ fn execution(name: cl_device_info) -> Option<Info> {
         CL_DEVICE_EXECUTION_CAPABILITIES => (CL_EXEC_KERNEL | CL_EXEC_NATIVE_KERNEL).into(),
         CL_DEVICE_QUEUE_ON_HOST_PROPERTIES => crate::queue::SUPPORTED_FLAGS.into(),
         CL_DEVICE_PROFILING_TIMER_RESOLUTION => 1usize.into(),
-        CL_DEVICE_MAX_PARAMETER_SIZE => 4096usize.into(),
         CL_DEVICE_PRINTF_BUFFER_SIZE => (1usize << 20).into(),
         CL_DEVICE_SUB_GROUP_INDEPENDENT_FORWARD_PROGRESS
         | CL_DEVICE_NON_UNIFORM_WORK_GROUP_SUPPORT
@@ -100,7 +104,6 @@ fn memory(name: cl_device_info) -> Option<Info> {
         CL_DEVICE_GLOBAL_MEM_SIZE => device.global_mem_size.into(),
         CL_DEVICE_MAX_MEM_ALLOC_SIZE => device.max_alloc_size.into(),
         CL_DEVICE_MAX_CONSTANT_BUFFER_SIZE => device.constant_mem_size.into(),
-        CL_DEVICE_MAX_CONSTANT_ARGS => 64u32.into(),
         CL_DEVICE_LOCAL_MEM_TYPE => CL_LOCAL.into(),
         CL_DEVICE_LOCAL_MEM_SIZE => device.local_mem_size.into(),
         CL_DEVICE_MEM_BASE_ADDR_ALIGN => (BASE_ALIGNMENT as u32 * u8::BITS).into(),
@@ -138,9 +141,6 @@ fn arithmetic(name: cl_device_info) -> Option<Info> {
 fn images(name: cl_device_info) -> Option<Info> {
     Some(match name {
         CL_DEVICE_IMAGE_SUPPORT => true.into(),
-        CL_DEVICE_MAX_READ_IMAGE_ARGS => 128u32.into(),
-        CL_DEVICE_MAX_WRITE_IMAGE_ARGS | CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => 64u32.into(),
-        CL_DEVICE_MAX_SAMPLERS => 32u32.into(),
         CL_DEVICE_IMAGE2D_MAX_WIDTH | CL_DEVICE_IMAGE2D_MAX_HEIGHT => MAX_IMAGE_WIDTH.into(),
         CL_DEVICE_IMAGE3D_MAX_WIDTH..=CL_DEVICE_IMAGE3D_MAX_DEPTH => MAX_IMAGE_3D.into(),
         CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => MAX_IMAGE_BUFFER.into(),

@@ -28,8 +28,10 @@ impl Submission {
              (see --local-mem-size)",
             kernel.name()
         );
+        let launch = Launch { kernel: kernel.entry().kernel.clone(), range, arguments };
+        crate::device::enforce(platform.device.check_launch(&launch))?;
         let launch = HostLaunch {
-            launch: Launch { kernel: kernel.entry().kernel.clone(), range, arguments },
+            launch,
             program: kernel.code.program.clone(),
             number: platform.journal.number_launch(),
             memories: memories.iter().map(|it| Some(it.as_ref()?.allocation.number)).collect(),
@@ -109,6 +111,7 @@ fn run(host: &HostLaunch, memories: &[Option<Arc<Memory>>]) -> Result<cl_int> {
         Error { message: format!("kernel `{name}`: {}", error.message), ..error }
     })?;
     outcome.findings.extend(misuses);
+    crate::device::enforce(platform.device.check_printf(outcome.printf.len()))?;
     platform.journal.launch_ended(host, &outcome);
     // As on a device whose watchdog has fired, the host must not take the results for good ones.
     Ok(if outcome.finished { CL_COMPLETE } else { CL_OUT_OF_RESOURCES })

@@ -39,13 +39,12 @@ impl WorkSize {
         if global.contains(&0) {
             return Ok(None);
         }
-        let limit = Platform::get().device.max_group_size;
+        let device = &Platform::get().device;
         let local =
             self.local.as_ref().map(|local| padded(local, 1)).or(kernel.required_group_size);
-        let local =
-            local.unwrap_or_else(|| NdRange::choose_local(global, CHOSEN_GROUP_SIZE.min(limit)));
+        let local = local.unwrap_or_else(|| device.choose_local(global, CHOSEN_GROUP_SIZE));
         let range = NdRange { dimensions: self.global.len() as u32, global, local, offset };
-        check_groups(&range, kernel, limit)?;
+        check_groups(&range, kernel, device.max_group_size)?;
         Ok(Some(range))
     }
 }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use oclemu_image::{Format, Layout};
-use oclemu_ir::ImageKind;
+use oclemu_ir::{ImageKind, Permission};
 use opencl_sys::*;
 
 use super::region::{Extent, Side};
 use super::{HostPointer, Memory, Place, Rectangle, Request, check_allocation_size, flags};
 use crate::device::{MAX_IMAGE_3D, MAX_IMAGE_BUFFER, MAX_IMAGE_LAYERS, MAX_IMAGE_WIDTH};
 use crate::names::CONSTANTS;
-use crate::{Error, Info, Result, ensure, error};
+use crate::{Error, Info, Platform, Result, ensure, error};
 
 const KINDS: &[(cl_mem_object_type, ImageKind)] = &[
     (CL_MEM_OBJECT_IMAGE1D, ImageKind::D1),
@@ -44,7 +44,12 @@ pub(super) fn object_type(layout: Layout) -> cl_mem_object_type {
 pub fn supported_formats(flags: cl_mem_flags, of: cl_mem_object_type) -> Result<Vec<Format>> {
     flags::check(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
     kind_of(of, CL_INVALID_VALUE)?;
-    Ok(Format::supported().collect())
+    let access = match flags & CL_MEM_KERNEL_READ_AND_WRITE {
+        0 if flags & CL_MEM_READ_ONLY != 0 => Permission::ReadOnly,
+        0 => Permission::WriteOnly,
+        _ => Permission::ReadWrite,
+    };
+    Ok(Format::supported().filter(|&it| Platform::get().device.has_format(it, access)).collect())
 }
 
 fn pixel_size(format: Format) -> Result<usize> {
@@ -115,6 +120,8 @@ impl Memory {
         let size = shape.size(kind)?;
         let pitch = [pixel, pixel * size[0], pixel * size[0] * size[1]];
         let mut layout = Layout { kind, format, size, pitch };
+        let access = flags::permission(request.flags);
+        crate::device::enforce(Platform::get().device.check_image(&layout, access))?;
         if kind == ImageKind::D1Buffer || shape.buffer.is_some() {
             return Self::image_over_buffer(request, layout, shape.buffer.as_ref());
         }

@@ -187,6 +187,7 @@ impl Memory {
             "the region's `origin`, {origin}, is not a multiple of {BASE_ALIGNMENT} bytes \
              (CL_DEVICE_MEM_BASE_ADDR_ALIGN)"
         );
+        crate::device::enforce(Platform::get().device.check_sub_buffer(origin as u64))?;
         Ok(self.view(flags, origin..origin + size, None))
     }
 

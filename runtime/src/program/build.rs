@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use oclemu_device::Breach;
 use oclemu_frontend::{
     Build, BuildOptions, Disk, MemoryFiles, Program as Compiled, ProgramKind, WithHeaders,
 };
@@ -10,7 +11,9 @@ use opencl_sys::*;
 
 use super::locate::source_of;
 use super::{Code, Origin, Program, State};
-use crate::{Context, Error, Platform, Result, catch_panic, ensure, error, with_large_stack};
+use crate::{
+    Context, Error, Platform, Result, catch_panic, device, ensure, error, with_large_stack,
+};
 
 /// The codes with which one of the three steps fails.
 #[derive(Clone, Copy)]
@@ -40,8 +43,19 @@ impl Step {
     }
 }
 
+/// Has `compile` build a source as the device's compiler would.
+fn from_source(options: &BuildOptions, compile: impl FnMut(&BuildOptions) -> Build) -> Product {
+    conclude(Platform::get().device.build(options, compile))
+}
+
+/// For a build that the device's macros play no part in.
 fn announce(build: Build) -> Product {
+    conclude(Platform::get().device.judge(build))
+}
+
+fn conclude((build, breaches): (Build, Vec<Breach>)) -> Product {
     Platform::get().journal.build_ended(&build.diagnostics, &build.sources);
+    breaches.into_iter().for_each(device::warn);
     let log = build.log(false);
     (build.output.map(Arc::new), log)
 }
@@ -50,12 +64,21 @@ impl Program {
     pub fn build(&self, options: &str) -> Result<()> {
         match &self.origin {
             Origin::Source(strings) => self.perform(BUILD, options, |options| {
-                announce(Compiled::build(source_of(strings, options), options, &mut Disk))
+                let source = source_of(strings, options);
+                from_source(options, |options| Compiled::build(source.clone(), options, &mut Disk))
             }),
             Origin::Binary(loaded) => self.perform(BUILD, options, |options| {
                 warn_of_unused_options("a binary");
                 match loaded.kind() {
-                    ProgramKind::Executable => (Some(loaded.clone()), String::new()),
+                    ProgramKind::Executable => {
+                        match device::enforce(Platform::get().device.check_program(loaded)) {
+                            Ok(()) => (Some(loaded.clone()), String::new()),
+                            Err(error) => {
+                                Platform::get().journal.warn_once(&error.message);
+                                (None, format!("error: {}\n", error.message))
+                            }
+                        }
+                    }
                     _ => announce(Compiled::link(&[loaded], options)),
                 }
             }),
@@ -83,7 +106,8 @@ impl Program {
         let headers = headers.iter().map(text).collect::<Result<MemoryFiles>>()?;
         let mut files = WithHeaders { headers, others: Disk };
         self.perform(COMPILE, options, |options| {
-            announce(Compiled::compile(source_of(strings, options), options, &mut files))
+            let source = source_of(strings, options);
+            from_source(options, |options| Compiled::compile(source.clone(), options, &mut files))
         })
     }
 

@@ -6,7 +6,7 @@ use oclemu_frontend::Program;
 use oclemu_interp::{Kernel, ProgramMemory};
 use oclemu_ir::{AddressSpace, Module};
 
-use crate::with_large_stack;
+use crate::{Platform, with_large_stack};
 
 pub(crate) struct Code {
     pub program: Arc<Program>,
@@ -37,7 +37,7 @@ impl Code {
 
     pub fn entry(&self, index: usize) -> &Entry {
         let lower = || {
-            let module = self.program.module(index);
+            let module = Platform::get().device.module(&self.program, index);
             Entry {
                 local_bytes: variable_bytes(&module, AddressSpace::Local),
                 private_bytes: variable_bytes(&module, AddressSpace::Private),

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::ValueHint;
+use oclemu_device::sub_group_size;
 use oclemu_interp::{Checks, Kind, Options};
 use oclemu_report::{Suppressions, SuppressionsError, quote};
 
@@ -106,9 +107,4 @@ impl RunFlags {
 
 fn check_list(text: &str) -> Result<String, String> {
     text.parse::<Checks>().map(|_| text.to_owned())
-}
-
-pub(crate) fn sub_group_size(text: &str) -> Result<u32, String> {
-    let size = text.parse().ok().filter(|size: &u32| size.is_power_of_two() && *size <= 64);
-    size.ok_or("expected 1, 2, 4, 8, 16, 32 or 64".into())
 }

@@ -10,7 +10,6 @@ use std::ffi::OsString;
 use std::ops::Range;
 use std::path::PathBuf;
 
-pub(crate) use self::launch::sub_group_size;
 pub use self::launch::{BuildFlags, RunFlags};
 pub use self::table::seconds;
 use self::table::{Row, number_range, parsed, path, settings, switch};
@@ -24,6 +23,8 @@ pub struct Settings {
     pub run: RunFlags,
     #[command(flatten)]
     pub host: HostFlags,
+    #[command(flatten)]
+    pub device: DeviceFlags,
 }
 
 settings! {
@@ -77,9 +78,6 @@ settings! {
         /// Run only the first and the last work-group of each launch
         #[arg(short, long)]
         quick: bool = switch, "OCLEMU_QUICK";
-        ..
-        #[command(flatten)]
-        pub device: DeviceFlags,
     }
 }
 
@@ -107,13 +105,13 @@ impl Settings {
         settings.build.read_variables()?;
         settings.run.read_variables()?;
         settings.host.read_variables()?;
-        settings.host.device.read_variables()?;
+        settings.device.read_variables()?;
         Ok(settings)
     }
 
     fn rows(&self) -> impl Iterator<Item = Row> {
-        let Self { build, run, host } = self;
-        [build.rows(), run.rows(), host.rows(), host.device.rows()].into_iter().flatten()
+        let Self { build, run, host, device } = self;
+        [build.rows(), run.rows(), host.rows(), device.rows()].into_iter().flatten()
     }
 
     /// What follows `oclemu debug` to run `program` again with the settings that a finding can
@@ -121,7 +119,7 @@ impl Settings {
     pub fn words(&self, program: impl IntoIterator<Item = OsString>) -> Vec<String> {
         let program = program.into_iter().map(|word| word.to_string_lossy().into_owned());
         let folders = self.host.rows().into_iter().filter(|row| row.flag == "--source-dir");
-        let of_host = self.host.device.rows().into_iter().chain(folders).flat_map(|it| it.words());
+        let of_host = self.device.rows().into_iter().chain(folders).flat_map(|it| it.words());
         let flags = self.build.words().into_iter().chain(self.run.words()).chain(of_host);
         flags.chain(["--".into()]).chain(program).collect()
     }

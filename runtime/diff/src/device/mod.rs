@@ -2,6 +2,7 @@
 
 mod launch;
 mod opencl;
+mod record;
 mod replay;
 mod sources;
 mod system;
@@ -103,6 +104,7 @@ pub(crate) type Results = Vec<Option<ByteBuf>>;
 enum Request {
     List,
     Locate(usize),
+    Record(usize),
     /// Builds the job's program.
     Load(Arc<Job>),
     /// Enqueues the loaded job, from its initial memory, and is answered when the kernel runs.
@@ -136,6 +138,11 @@ impl Worker {
     /// Every device of every platform, but for oclemu's own.
     pub fn devices(&mut self) -> Result<Vec<DeviceInfo>, Error> {
         self.process()?.ask(&Request::List, SETUP_TIME, "listing the devices")
+    }
+
+    /// The text of a file for `--imitate`.
+    pub fn record(&mut self, device: usize) -> Result<String, Error> {
+        self.process()?.ask(&Request::Record(device), SETUP_TIME, "trying its compiler")
     }
 
     pub fn locate(&mut self, device: usize) -> Result<DeviceAddress, Error> {

@@ -33,6 +33,7 @@ pub fn serve(address: &Path) -> io::Result<()> {
         match receive(&stream) {
             Ok(Request::List) => send(&stream, &opencl::describe_devices())?,
             Ok(Request::Locate(device)) => send(&stream, &opencl::locate(device))?,
+            Ok(Request::Record(device)) => send(&stream, &super::record::record(device))?,
             Ok(Request::Load(job)) => send(&stream, &state.load(job))?,
             Ok(Request::Start) => send(&stream, &state.start())?,
             Ok(Request::Finish) => {
