@@ -237,6 +237,19 @@ fn forced_fidelity() -> Result<Option<Fidelity>, LaunchError> {
     }
 }
 
+/// False if `OCLEMU_INLINE` makes every call a real one.
+fn inlines() -> Result<bool, LaunchError> {
+    static WHEN: std::sync::LazyLock<String> =
+        std::sync::LazyLock::new(|| std::env::var("OCLEMU_INLINE").unwrap_or_default());
+    match WHEN.as_str() {
+        "" | "auto" => Ok(true),
+        "never" => Ok(false),
+        when => Err(LaunchError::Invalid(format!(
+            "OCLEMU_INLINE is `{when}`, but must be auto or never"
+        ))),
+    }
+}
+
 fn choose_plan(
     launch: &Launch,
     options: &Options,
@@ -265,6 +278,7 @@ fn choose_plan(
     let checks = options.checks;
     let settings = Settings {
         fidelity,
+        inlines: inlines()?,
         statements: purpose == Purpose::Debug,
         check_memory: checks != Checks::NONE,
         check_arithmetic: [Kind::DivisionByZero, Kind::SignedOverflow, Kind::FloatToInt]

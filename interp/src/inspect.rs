@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use oclemu_ir::Query;
 use oclemu_lanes::Mask;
-use oclemu_plan::Step;
+use oclemu_plan::{SiteId, Step};
 
 use crate::machine::{LaneSet, Shadow};
 use crate::{Batch, Execution, Finding, Pointer};
@@ -46,6 +46,11 @@ impl Batch {
             .lane_sets()
             .flat_map(LaneSet::positions)
             .map(|(pc, lanes)| (&self.execution.plan().steps[pc as usize], lanes))
+    }
+
+    /// `site`, and then each call that led a lane there. The lane must be in that site's call.
+    pub fn stack(&self, site: SiteId, lane: usize) -> Vec<SiteId> {
+        self.machine.stack(site, lane)
     }
 
     /// What a lane sees at `pointer`: each byte, and whether it is set. `None` if it is out of bounds.

@@ -7,7 +7,7 @@ use oclemu_ir::{Op, Scalar, Value};
 
 use crate::divergence::{self, Divergence};
 use crate::graph::{Expressions, Graph, Kind, Node};
-use crate::normalize::shape_loops;
+use crate::loops::shape_loops;
 use crate::{Effects, Memory, SiteId, StepKind, TooLarge};
 
 /// `value * scale`, with the value extended from `ty`.
@@ -26,18 +26,18 @@ pub fn choose_addressing(graph: &mut Graph, effects: &Effects) -> Result<(), Too
     let cfg = shape_loops(graph);
     let divergence = divergence::analyze(graph, &cfg, effects)?;
     let expressions = Expressions::of(graph);
-    let mut rewriter =
-        Rewriter { graph, divergence, expressions, nodes: Vec::new(), site: SiteId(0) };
+    let mut splitter =
+        AddressSplitter { graph, divergence, expressions, nodes: Vec::new(), site: SiteId(0) };
     for &block in &cfg.order.blocks {
-        for node in std::mem::take(&mut rewriter.graph[block].nodes) {
-            rewriter.rewrite(node);
+        for node in std::mem::take(&mut splitter.graph[block].nodes) {
+            splitter.rewrite(node);
         }
-        rewriter.graph[block].nodes = std::mem::take(&mut rewriter.nodes);
+        splitter.graph[block].nodes = std::mem::take(&mut splitter.nodes);
     }
     Ok(())
 }
 
-pub struct Rewriter<'a, 'm> {
+pub struct AddressSplitter<'a, 'm> {
     pub graph: &'a mut Graph<'m>,
     pub divergence: Divergence,
     pub expressions: Expressions,
@@ -45,7 +45,7 @@ pub struct Rewriter<'a, 'm> {
     site: SiteId,
 }
 
-impl Rewriter<'_, '_> {
+impl AddressSplitter<'_, '_> {
     fn rewrite(&mut self, mut node: Node) {
         self.site = node.site;
         match node.kind {

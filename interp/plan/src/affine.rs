@@ -6,12 +6,12 @@
 use oclemu_ir::{Op, Scalar, Value};
 
 use crate::StepKind;
-use crate::address::Rewriter;
-use crate::graph::{Fixed, Kind};
+use crate::address::AddressSplitter;
+use crate::graph::{Invariant, Kind};
 
 const MAX_DEPTH: u32 = 6;
 
-impl Rewriter<'_, '_> {
+impl AddressSplitter<'_, '_> {
     /// The uniform part of a varying value, if it has one, and the rest.
     pub fn separate(&mut self, value: Value, ty: Scalar) -> (Option<Value>, Value) {
         let depth = if self.graph.settings.optimizes() { MAX_DEPTH } else { 0 };
@@ -75,7 +75,7 @@ impl Rewriter<'_, '_> {
     fn is_global_id(&self, value: Value) -> bool {
         self.expressions.get(value).is_some_and(|(kind, [origin, ..])| {
             kind == Kind::address(Op::Add, Scalar::I32)
-                && matches!(self.graph.fixed(origin), Some(Fixed::Origin(_)))
+                && matches!(self.graph.as_invariant(origin), Some(Invariant::Origin(_)))
         })
     }
 

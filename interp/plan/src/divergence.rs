@@ -1,4 +1,5 @@
-//! Finds the values that are the same in all active lanes, which are then computed once.
+//! Divergence analysis: finds the values that are the same in all active lanes,
+//! which are then computed once.
 //!
 //! A branch on a varying value splits the lanes. Following both sides in the executor's own order
 //! shows where they meet again: the parameters there vary, and so does whatever leaves a loop that
@@ -9,7 +10,7 @@ use std::collections::BTreeMap;
 use oclemu_ir::cfg::{Cfg, LoopId};
 use oclemu_ir::{AddressSpace, BlockId, ImageOp, Query, Value};
 
-use crate::graph::{Fixed, Graph, Kind, Node};
+use crate::graph::{Graph, Invariant, Kind, Node};
 use crate::{Action, Effects, Settings, StepKind, TooLarge};
 
 /// The blocks that following all splits may visit. Past that, lanes are taken to meet wherever
@@ -19,7 +20,7 @@ const MAX_FOLLOWED: usize = 1 << 22;
 pub struct Divergence {
     varying: Vec<bool>,
     /// Blocks that lanes reach along different edges, or at different times.
-    mixed: Vec<bool>,
+    divergent_joins: Vec<bool>,
     split: Vec<bool>,
     followed: usize,
 }
@@ -35,8 +36,8 @@ impl Divergence {
         self.varying[value.index()] = varies;
     }
 
-    pub fn is_mixed(&self, block: BlockId) -> bool {
-        self.mixed[block.index()]
+    pub fn is_divergent_join(&self, block: BlockId) -> bool {
+        self.divergent_joins[block.index()]
     }
 
     /// Whether any branch can split the lanes.
@@ -48,7 +49,7 @@ impl Divergence {
 pub fn analyze(graph: &Graph, cfg: &Cfg, effects: &Effects) -> Result<Divergence, TooLarge> {
     let mut result = Divergence {
         varying: vec![false; graph.value_count()],
-        mixed: vec![false; graph.blocks.len()],
+        divergent_joins: vec![false; graph.blocks.len()],
         split: vec![false; graph.blocks.len()],
         followed: 0,
     };
@@ -56,18 +57,19 @@ pub fn analyze(graph: &Graph, cfg: &Cfg, effects: &Effects) -> Result<Divergence
         return Ok(result);
     }
     for (index, varying) in result.varying.iter_mut().enumerate() {
-        *varying = match graph.fixed(Value::new(index)) {
-            Some(Fixed::Query(query, axis)) => query_varies(query, axis, &graph.settings),
-            fixed => fixed == Some(Fixed::Column),
+        *varying = match graph.as_invariant(Value::new(index)) {
+            Some(Invariant::Query(query, axis)) => query_varies(query, axis, &graph.settings),
+            other => other == Some(Invariant::Column),
         };
     }
+    graph.varying_parameters.iter().for_each(|value| result.varying[value.index()] = true);
     let mut changed = true;
     while std::mem::take(&mut changed) {
         graph.spend_on_each(2)?;
         for &block in &cfg.order.blocks {
             for (index, parameter) in graph[block].parameters.iter().enumerate() {
                 let mut edges = cfg.order.predecessors(block).iter();
-                let varies = result.is_mixed(block)
+                let varies = result.is_divergent_join(block)
                     || edges.any(|&(source, edge)| {
                         result.varies(graph[source].edges[edge].arguments[index])
                     });
@@ -75,7 +77,7 @@ pub fn analyze(graph: &Graph, cfg: &Cfg, effects: &Effects) -> Result<Divergence
                     varies && !std::mem::replace(&mut result.varying[parameter.index()], true);
             }
             for node in &graph[block].nodes {
-                if varies_by_nature(graph, node, effects)
+                if is_source_of_divergence(graph, node, effects)
                     || node.operands.iter().any(|&operand| result.varies(operand))
                 {
                     for value in &node.results {
@@ -89,7 +91,7 @@ pub fn analyze(graph: &Graph, cfg: &Cfg, effects: &Effects) -> Result<Divergence
             {
                 result.follow_split(graph, cfg, block);
                 if result.followed > MAX_FOLLOWED {
-                    result.mix_all(cfg);
+                    result.assume_all_joins_diverge(cfg);
                     changed = true;
                 }
             }
@@ -109,12 +111,12 @@ fn query_varies(query: Query, axis: u8, settings: &Settings) -> bool {
     }
 }
 
-fn varies_by_nature(graph: &Graph, node: &Node, effects: &Effects) -> bool {
+fn is_source_of_divergence(graph: &Graph, node: &Node, effects: &Effects) -> bool {
     match node.kind {
         Kind::Step(StepKind::Memory(memory)) if memory.action == Action::Load => {
-            let space = match graph.fixed(node.operands[0]) {
-                Some(Fixed::Object(object, _)) => graph.slot(object).space,
-                Some(Fixed::Argument(_)) if memory.access.space == AddressSpace::Generic => {
+            let space = match graph.as_invariant(node.operands[0]) {
+                Some(Invariant::Object(object, _)) => graph.slot(object).space,
+                Some(Invariant::Argument(_)) if memory.access.space == AddressSpace::Generic => {
                     AddressSpace::Local
                 }
                 _ => memory.access.space,
@@ -128,14 +130,15 @@ fn varies_by_nature(graph: &Graph, node: &Node, effects: &Effects) -> bool {
                 AddressSpace::Private | AddressSpace::Generic => true,
             }
         }
-        Kind::Step(StepKind::Image(ImageOp::Query(_))) => false,
+        Kind::Step(StepKind::Image(ImageOp::Query(_))) | Kind::Receive => false,
         kind => !kind.is_pure(),
     }
 }
 
 impl Divergence {
     fn follow_split(&mut self, graph: &Graph, cfg: &Cfg, branch: BlockId) {
-        // Where lanes wait, by position, each with a label for the way that they came.
+        // The positions where lanes wait. Each has a label for the path that led there, so two
+        // labels at one block make it a join.
         let mut front = BTreeMap::new();
         for (side, edge) in graph[branch].edges.iter().enumerate() {
             self.arrive(cfg, &mut front, edge.to, u32::MAX - side as u32);
@@ -151,16 +154,16 @@ impl Divergence {
                 } else if let Some(id) = cfg.loop_of(block)
                     && cfg.contains(id, branch)
                 {
-                    self.leave_unevenly(graph, cfg, &mut front, id);
+                    self.mark_divergent_exits(graph, cfg, &mut front, id);
                 }
             }
         }
     }
 
     /// Marks every join and every exit of a loop.
-    fn mix_all(&mut self, cfg: &Cfg) {
+    fn assume_all_joins_diverge(&mut self, cfg: &Cfg) {
         for &block in &cfg.order.blocks {
-            self.mixed[block.index()] |= match *cfg.order.predecessors(block) {
+            self.divergent_joins[block.index()] |= match *cfg.order.predecessors(block) {
                 [] => false,
                 [(source, _)] => cfg.loops_left(source, block).next().is_some(),
                 _ => !cfg.order.is_header(block),
@@ -172,12 +175,12 @@ impl Divergence {
         let waiting = front.entry(cfg.order.position(block)).or_insert(label);
         if *waiting != label {
             *waiting = block.0;
-            self.mixed[block.index()] = true;
+            self.divergent_joins[block.index()] = true;
         }
     }
 
     /// Some lanes go round the loop again while others wait beyond it.
-    fn leave_unevenly(
+    fn mark_divergent_exits(
         &mut self,
         graph: &Graph,
         cfg: &Cfg,
@@ -188,7 +191,7 @@ impl Divergence {
         let targets =
             cfg.body(id).iter().flat_map(|&block| &graph[block].edges).map(|edge| edge.to);
         for exit in targets.filter(|&target| !cfg.contains(id, target)) {
-            self.mixed[exit.index()] = true;
+            self.divergent_joins[exit.index()] = true;
             front.insert(cfg.order.position(exit), exit.0);
         }
     }

@@ -2,7 +2,7 @@
 
 use oclemu_ir::{AddressSpace, Op, Scalar, Value, Values, bits_from_bytes};
 
-use crate::graph::{Fixed, Kind, Node, Width, padded};
+use crate::graph::{Invariant, Kind, Node, Width, padded};
 use crate::simplify::Simplifier;
 use crate::{Action, StepKind};
 
@@ -36,7 +36,7 @@ impl Simplifier<'_, '_> {
     /// What a load from a `constant` table gives, if it stays inside it.
     pub fn fold_load(&mut self, node: &Node) -> Option<Values> {
         let memory = node.kind.memory().filter(|memory| memory.action == Action::Load)?;
-        let Fixed::Global(global, offset) = self.graph.fixed(node.operands[0])? else {
+        let Invariant::Global(global, offset) = self.graph.as_invariant(node.operands[0])? else {
             return None;
         };
         let global = &self.graph.module.globals[global.index()];
@@ -68,17 +68,17 @@ impl Simplifier<'_, '_> {
     }
 
     fn displace(&mut self, pointer: Value, bytes: i64) -> Option<Value> {
-        let moved = match self.graph.fixed(pointer) {
+        let moved = match self.graph.as_invariant(pointer) {
             _ if bytes == 0 => return Some(pointer),
-            Some(Fixed::Object(object, offset)) => {
-                Fixed::Object(object, offset.wrapping_add(bytes))
+            Some(Invariant::Object(object, offset)) => {
+                Invariant::Object(object, offset.wrapping_add(bytes))
             }
-            Some(Fixed::Global(global, offset)) => {
-                Fixed::Global(global, offset.wrapping_add(bytes))
+            Some(Invariant::Global(global, offset)) => {
+                Invariant::Global(global, offset.wrapping_add(bytes))
             }
             _ => return None,
         };
-        Some(self.graph.fix(moved, Width::Wide))
+        Some(self.graph.invariant(moved, Width::Wide))
     }
 
     fn fold_op(&mut self, op: Op, ty: Scalar, operands: [Value; 3]) -> Option<Value> {

@@ -1,14 +1,18 @@
-//! The kernel as one function in static single assignment form, with block parameters.
+//! A routine in static single assignment form, with block parameters.
 
 use std::cell::Cell;
 use std::ops::{Index, IndexMut};
 
 use oclemu_ir::cfg::{FlowGraph, Order};
-use oclemu_ir::{BlockId, GlobalId, Module, Op, Query, Scalar, Value, Values};
+use oclemu_ir::{
+    BlockId, FunctionId, GlobalId, Module, Op, Query, Scalar, Type, TypeId, Types, Value, Values,
+    VariableId,
+};
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Action, Frame, FrameId, Mark, Memory, Settings, Site, SiteId, Slot, SlotId, StepKind, TooLarge,
+    Action, FrameId, Input, Mark, Memory, PlanParts, Settings, SiteId, Slot, SlotId, StepKind,
+    TooLarge,
 };
 
 oclemu_ir::handles!(
@@ -16,26 +20,70 @@ oclemu_ir::handles!(
     ObjectId
 );
 
-pub struct Graph<'m> {
+/// What all routines of a kernel share.
+pub struct Context<'m> {
     pub module: &'m Module,
     pub settings: Settings,
+    slots: Vec<Slot>,
+    first_slots: Vec<SlotId>,
+    work_left: Cell<usize>,
+}
+
+impl<'m> Context<'m> {
+    pub fn new(module: &'m Module, settings: Settings, work: usize) -> Self {
+        let (mut slots, mut first_slots) = (Vec::new(), Vec::new());
+        for (id, function) in (0..).map(FunctionId).zip(&module.functions) {
+            first_slots.push(SlotId::new(slots.len()));
+            slots.extend(function.variables.iter().enumerate().map(|(index, variable)| Slot {
+                function: id,
+                variable: VariableId::new(index),
+                space: variable.space,
+                size: module.types.size(variable.ty),
+                granule: largest_scalar(&module.types, variable.ty),
+                in_memory: !settings.optimizes() && variable.global.is_none(),
+            }));
+        }
+        Self { module, settings, slots, first_slots, work_left: work.into() }
+    }
+
+    pub fn empty_plan(&self) -> PlanParts {
+        PlanParts {
+            slots: self.slots.clone(),
+            first_slots: self.first_slots.clone(),
+            links: vec![None; self.module.functions.len()],
+            ..PlanParts::default()
+        }
+    }
+}
+
+fn largest_scalar(types: &Types, ty: TypeId) -> u32 {
+    match types[ty] {
+        Type::Array { element, .. } => largest_scalar(types, element),
+        Type::Record(_) => types.align(ty).min(8) as u32,
+        _ => types.values(ty).map_or(1, |(scalar, _)| scalar.bytes()),
+    }
+}
+
+pub struct Graph<'m> {
+    context: &'m Context<'m>,
+    pub module: &'m Module,
+    pub settings: Settings,
+    pub function: FunctionId,
+    /// For each parameter of the function, what `Receive` gives; `None` if it is a constant.
+    pub parameters: Vec<Option<Value>>,
+    /// Those of them that differ between lanes.
+    pub varying_parameters: Vec<Value>,
     /// Block 0 is the entry. Blocks that it does not reach are ignored.
     pub blocks: Vec<Block>,
     values: Vec<ValueInfo>,
-    fixed_values: FxHashMap<Fixed, Value>,
+    invariants: FxHashMap<Invariant, Value>,
     pub objects: Vec<Object>,
-    pub sites: Vec<Site>,
-    pub frames: Vec<Frame>,
-    pub slots: Vec<Slot>,
-    pub first_slots: Vec<SlotId>,
-    pub printf_arguments: Vec<Vec<(Scalar, u8)>>,
-    work_left: Cell<usize>,
 }
 
 #[derive(Clone, Copy)]
 struct ValueInfo {
     width: Width,
-    fixed: Option<Fixed>,
+    invariant: Option<Invariant>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,7 +101,7 @@ impl Width {
 
 /// A value that no node computes, and that is the same throughout a work-item's run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Fixed {
+pub enum Invariant {
     Const(u64),
     Argument(u32),
     Query(Query, u8),
@@ -67,7 +115,8 @@ pub enum Fixed {
 #[derive(Clone, Copy)]
 pub struct Object {
     pub slot: SlotId,
-    pub frame: FrameId,
+    /// `None` for a variable of a routine that calls this one.
+    pub frame: Option<FrameId>,
 }
 
 #[derive(Clone)]
@@ -119,6 +168,12 @@ pub enum Kind {
     Declare(ObjectId),
     /// Those of one block become a single `Count` step.
     Mark(Mark),
+    /// `(arguments) -> results`, of a function that is not inlined.
+    Call(FunctionId),
+    /// `() -> parameters`: starts a routine that is called.
+    Receive,
+    /// `(results)`: ends it.
+    Return,
     /// Ends the nodes that need not run again for the next batch.
     Body,
 }
@@ -204,26 +259,41 @@ impl FlowGraph for Graph<'_> {
 }
 
 impl<'m> Graph<'m> {
-    pub fn new(module: &'m Module, settings: Settings, work: usize) -> Self {
+    pub fn new(context: &'m Context<'m>, function: FunctionId) -> Self {
         Self {
-            module,
-            settings,
+            context,
+            module: context.module,
+            settings: context.settings,
+            function,
+            parameters: Vec::new(),
+            varying_parameters: Vec::new(),
             blocks: Vec::new(),
             values: Vec::new(),
-            fixed_values: FxHashMap::default(),
+            invariants: FxHashMap::default(),
             objects: Vec::new(),
-            sites: Vec::new(),
-            frames: Vec::new(),
-            slots: Vec::new(),
-            first_slots: Vec::new(),
-            printf_arguments: Vec::new(),
-            work_left: work.into(),
         }
+    }
+
+    pub fn is_kernel(&self) -> bool {
+        self.function == self.module.entry
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.blocks.iter().flat_map(|block| &block.nodes)
+    }
+
+    /// The callee and the arguments of each real call.
+    pub fn calls(&self) -> impl Iterator<Item = (FunctionId, &[Value])> {
+        self.nodes().filter_map(|node| match node.kind {
+            Kind::Call(callee) => Some((callee, &node.operands[..])),
+            _ => None,
+        })
     }
 
     /// Counts work against [`MAX_WORK`](crate::MAX_WORK).
     pub fn spend(&self, work: usize) -> Result<(), TooLarge> {
-        self.work_left.set(self.work_left.get().checked_sub(work).ok_or(TooLarge::Work)?);
+        let left = &self.context.work_left;
+        left.set(left.get().checked_sub(work).ok_or(TooLarge::Work)?);
         Ok(())
     }
 
@@ -244,7 +314,7 @@ impl<'m> Graph<'m> {
     }
 
     pub fn new_value(&mut self, width: Width) -> Value {
-        self.values.push(ValueInfo { width, fixed: None });
+        self.values.push(ValueInfo { width, invariant: None });
         Value::new(self.values.len() - 1)
     }
 
@@ -266,27 +336,68 @@ impl<'m> Graph<'m> {
         Node { kind, operands: operands.into(), results: [self.new_value(width)][..].into(), site }
     }
 
-    /// The width matters only for queries: the other fixed values are uniform.
-    pub fn fix(&mut self, fixed: Fixed, width: Width) -> Value {
-        *self.fixed_values.entry(fixed).or_insert_with(|| {
-            self.values.push(ValueInfo { width, fixed: Some(fixed) });
+    /// The width matters only for queries: the other invariants are uniform.
+    pub fn invariant(&mut self, invariant: Invariant, width: Width) -> Value {
+        *self.invariants.entry(invariant).or_insert_with(|| {
+            self.values.push(ValueInfo { width, invariant: Some(invariant) });
             Value::new(self.values.len() - 1)
         })
     }
 
     pub fn constant(&mut self, bits: u64) -> Value {
-        self.fix(Fixed::Const(bits), Width::Wide)
+        self.invariant(Invariant::Const(bits), Width::Wide)
     }
 
-    pub fn fixed(&self, value: Value) -> Option<Fixed> {
-        self.values[value.index()].fixed
+    pub fn as_invariant(&self, value: Value) -> Option<Invariant> {
+        self.values[value.index()].invariant
     }
 
     pub fn as_constant(&self, value: Value) -> Option<u64> {
-        match self.fixed(value) {
-            Some(Fixed::Const(bits)) => Some(bits),
+        match self.as_invariant(value) {
+            Some(Invariant::Const(bits)) => Some(bits),
             _ => None,
         }
+    }
+
+    /// What the executor fills the register of an invariant with.
+    pub fn as_input(&self, value: Value) -> Option<Input> {
+        Some(match self.as_invariant(value)? {
+            Invariant::Const(bits) => Input::Const(bits),
+            Invariant::Argument(index) => Input::Argument(index),
+            Invariant::Query(query, axis) => Input::Query(query, axis),
+            Invariant::Global(global, offset) => Input::Global(global, offset),
+            Invariant::Unset(slot) => Input::Unset(slot),
+            Invariant::Origin(axis) => Input::Origin(axis),
+            Invariant::Column => Input::Column,
+            Invariant::Object(object, offset) => {
+                Input::Slot(self.objects[object.index()].slot, offset)
+            }
+        })
+    }
+
+    /// The input, if it is a number, an argument of the kernel or the address of a variable.
+    pub fn as_launch_constant(&self, value: Value) -> Option<Input> {
+        self.as_input(value).filter(|input| {
+            matches!(
+                input,
+                Input::Const(_) | Input::Argument(_) | Input::Global(..) | Input::Slot(..)
+            )
+        })
+    }
+
+    /// The value of what [`Self::as_launch_constant`] gave in a caller.
+    pub fn launch_constant(&mut self, input: Input) -> Value {
+        let invariant = match input {
+            Input::Const(bits) => Invariant::Const(bits),
+            Input::Argument(index) => Invariant::Argument(index),
+            Input::Global(global, offset) => Invariant::Global(global, offset),
+            Input::Slot(slot, offset) => {
+                self.objects.push(Object { slot, frame: None });
+                Invariant::Object(ObjectId::new(self.objects.len() - 1), offset)
+            }
+            _ => unreachable!("{input:?} changes during a launch"),
+        };
+        self.invariant(invariant, Width::Wide)
     }
 
     pub fn width(&self, value: Value) -> Width {
@@ -297,7 +408,7 @@ impl<'m> Graph<'m> {
         self.values.len()
     }
 
-    /// The block that defines each value; none for a fixed one.
+    /// The block that defines each value; none for an invariant.
     pub fn defining_blocks(&self, order: &Order) -> Vec<Option<BlockId>> {
         let mut blocks = vec![None; self.value_count()];
         for &block in &order.blocks {
@@ -307,7 +418,7 @@ impl<'m> Graph<'m> {
     }
 
     pub fn slot(&self, object: ObjectId) -> &Slot {
-        &self.slots[self.objects[object.index()].slot.index()]
+        &self.context.slots[self.objects[object.index()].slot.index()]
     }
 
     /// Whether a check is on that this operation can trip.
@@ -364,7 +475,7 @@ impl Aliases {
 
     /// Rewrites every use, and removes the parameters that have an alias.
     pub fn apply(mut self, graph: &mut Graph) {
-        crate::tidy::retain_parameters(graph, |parameter| !self.has(parameter));
+        crate::cleanup::retain_parameters(graph, |parameter| !self.has(parameter));
         for value in graph.blocks.iter_mut().flat_map(Block::uses_mut) {
             *value = self.resolve(*value);
         }
@@ -378,11 +489,7 @@ pub struct Expressions(Vec<Option<(Kind, [Value; 3])>>);
 impl Expressions {
     pub fn of(graph: &Graph) -> Self {
         let mut expressions = Self::default();
-        graph
-            .blocks
-            .iter()
-            .flat_map(|block| &block.nodes)
-            .for_each(|node| expressions.record(node));
+        graph.nodes().for_each(|node| expressions.record(node));
         expressions
     }
 

@@ -2,8 +2,9 @@
 //!
 //! The executor runs each step for a whole batch of work-items, earliest step first, and a pure
 //! step may write garbage to lanes that are not active. The planner makes that safe: loops are
-//! contiguous and have one latch, values leave a loop only through a masked move, and a register
-//! is held from its first write to its last read in the order of the steps.
+//! contiguous and have one latch, values leave a loop only through a masked move, a register is
+//! held from its first write to its last read in the order of the steps, and a routine comes before
+//! those that call it.
 //!
 //! Nothing that can give a finding is dropped, moved or speculated while its check is on.
 
@@ -11,28 +12,33 @@
 
 mod address;
 mod affine;
-mod close_loops;
+mod cleanup;
 mod declarations;
 mod divergence;
 mod effects;
 mod fold;
 mod graph;
 mod hoist;
-mod inline;
-mod normalize;
+mod inlining;
+mod lcssa;
+mod linker;
+mod loops;
 mod plan;
 mod print;
-mod promote;
 mod registers;
+mod routines;
 mod schedule;
 mod simplify;
+mod sroa;
 mod ssa;
-mod tidy;
+mod translate;
 mod unroll;
+mod verify;
 
 pub use plan::*;
+pub use verify::Plan;
 
-use oclemu_ir::{Function, ValidModule};
+use oclemu_ir::{Function, InstKind, Module, ValidModule};
 
 /// How closely the steps follow the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,6 +56,8 @@ pub enum Fidelity {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Settings {
     pub fidelity: Fidelity,
+    /// Inline where it pays. Otherwise every call is a real one, which is for tests.
+    pub inlines: bool,
     /// Keep the `Statement` markers.
     pub statements: bool,
     /// Keep every memory access, subscript check and declaration.
@@ -67,6 +75,27 @@ pub struct Settings {
 }
 
 impl Settings {
+    /// Those of a large launch with every check on, in the dimensions that the kernel asks about.
+    pub fn typical(module: &Module) -> Self {
+        let is_asked_about = |axis: u8| {
+            let mut insts = module.functions.iter().flat_map(Function::insts);
+            axis == 0 || insts.any(|inst| matches!(inst.kind, InstKind::Query(_, it) if it == axis))
+        };
+        let required = module.kernel.required_group_size;
+        Self {
+            fidelity: Fidelity::Fast,
+            inlines: true,
+            statements: false,
+            check_memory: true,
+            check_arithmetic: true,
+            check_nan: false,
+            wide_axes: required
+                .map_or_else(|| [0, 1, 2].map(is_asked_about), |size| size.map(|it| it > 1)),
+            packed: true,
+            small_ids: true,
+        }
+    }
+
     fn optimizes(&self) -> bool {
         self.fidelity != Fidelity::Debug
     }
@@ -86,10 +115,7 @@ impl Settings {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum TooLarge {
-    #[error(
-        "has more than {} instructions once its calls are inlined, which is the limit",
-        Function::MAX_SIZE
-    )]
+    #[error("has more than {} instructions, which is the limit", Function::MAX_SIZE)]
     Instructions,
     #[error(
         "has so many loops, branches and variables that preparing it passes the limit on that work"
@@ -104,31 +130,19 @@ pub enum TooLarge {
 pub const MAX_WORK: usize = 1 << 30;
 
 pub fn plan(module: &ValidModule, settings: Settings, work: usize) -> Result<Plan, TooLarge> {
-    let mut graph = inline::inline(module, settings, work)?;
-    normalize::make_reducible(&mut graph)?;
-    settle(&mut graph)?;
-    while settings.unrolls() && unroll::unroll(&mut graph)? {
-        settle(&mut graph)?;
+    if module.functions.iter().any(|function| function.is_too_large) {
+        return Err(TooLarge::Instructions);
     }
-    let effects = effects::summarize(&graph);
-    address::choose_addressing(&mut graph, &effects)?;
-    simplify::simplify(&mut graph)?;
-
-    let cfg = normalize::shape_loops(&mut graph);
-    if settings.optimizes() {
-        hoist::hoist_out_of_batch(&mut graph, &cfg, &effects)?;
-        hoist::hoist_out_of_loops(&mut graph, &cfg);
+    let context = graph::Context::new(module, settings, work);
+    let mut parts = context.empty_plan();
+    let graphs = routines::optimize(&context, &mut parts)?;
+    let (effects, polls) = effects::summarize(&graphs);
+    let routines = routines::lower(graphs, &effects)?;
+    parts.effects = effects;
+    let mut linker = linker::Linker::new(parts, polls, routines.len());
+    for routine in routines.into_iter().rev() {
+        schedule::schedule(routine, &mut linker)?;
     }
-    close_loops::close_loops(&mut graph, &cfg)?;
-    let divergence = divergence::analyze(&graph, &cfg, &effects)?;
-    schedule::schedule(graph, &cfg, &divergence, effects)
-}
-
-/// Promoting a pointer can reveal that what it points to may be promoted too.
-fn settle(graph: &mut graph::Graph) -> Result<(), TooLarge> {
-    simplify::simplify(graph)?;
-    while graph.settings.optimizes() && promote::promote(graph)? {
-        simplify::simplify(graph)?;
-    }
-    Ok(())
+    let name = &module.kernel.name;
+    Ok(linker.parts.verify().unwrap_or_else(|flaw| panic!("invalid plan for `{name}`: {flaw}")))
 }

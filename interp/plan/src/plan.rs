@@ -1,5 +1,7 @@
 //! What the planner hands to the executor.
 
+use std::ops::Range;
+
 use oclemu_ir::{
     Access, AddressSpace, AtomicOp, BlockId, Collective, FunctionId, GlobalId, ImageOp, Op, Query,
     Scalar, ScopeId, Team, VariableId,
@@ -8,23 +10,31 @@ use oclemu_source::Span;
 use smallvec::SmallVec;
 
 oclemu_ir::handles!(
-    /// One inlined call. Frame 0 is the kernel.
+    /// A routine, or one call that was inlined into it. Frame 0 is the kernel.
     FrameId,
     Register,
+    RoutineId,
     /// A place in the source, in one frame.
     SiteId,
     /// A variable of any function. The frames of a function share its slots.
     SlotId,
 );
 
-#[derive(Debug)]
-pub struct Plan {
+/// The contents of a [`Plan`](crate::Plan).
+#[derive(Clone, Debug, Default)]
+pub struct PlanParts {
     pub steps: Vec<Step>,
-    /// The steps before this one compute what is the same in every batch of one size.
+    /// The steps before this one need not run again for the next batch of the same size.
     pub body: u32,
+    /// In the order of their steps: each before those that call it, and the kernel last. If there
+    /// are several, step 0 jumps to the kernel.
+    pub routines: Vec<Routine>,
     pub registers: Vec<Class>,
     /// Registers that are filled before a batch starts and never written again.
     pub inputs: Vec<(Register, Input)>,
+    /// For each function, if it is called as a routine: the uniform register that holds the step to
+    /// return to.
+    pub links: Vec<Option<Register>>,
     pub sites: Vec<Site>,
     pub frames: Vec<Frame>,
     pub slots: Vec<Slot>,
@@ -37,7 +47,7 @@ pub struct Plan {
     pub effects: Effects,
 }
 
-impl Plan {
+impl PlanParts {
     /// Whether it has `Count` steps.
     pub fn counts(&self) -> bool {
         !self.marks.is_empty()
@@ -47,15 +57,27 @@ impl Plan {
         SlotId(self.first_slots[function.index()].0 + variable.0)
     }
 
-    /// The function and the place in it of each frame at `site`, innermost first.
-    pub fn stack(&self, site: SiteId) -> impl Iterator<Item = (FunctionId, Span)> {
-        std::iter::successors(Some(site), |site| {
-            self.frames[self.sites[site.index()].frame.index()].call
-        })
-        .map(|site| {
-            let Site { span, frame, .. } = self.sites[site.index()];
-            (self.frames[frame.index()].function, span)
-        })
+    pub fn function_at(&self, site: SiteId) -> FunctionId {
+        self.frames[self.sites[site.index()].frame.index()].function
+    }
+
+    /// The routine that has this step, which is not the jump to the kernel.
+    pub fn routine_at(&self, pc: u32) -> RoutineId {
+        RoutineId::new(self.routines.partition_point(|routine| routine.steps.end <= pc))
+    }
+
+    /// The `Call` step that last entered a function's routine. `read` gives a uniform register.
+    pub fn caller(&self, function: FunctionId, read: impl Fn(Register) -> u64) -> Option<u32> {
+        (read(self.links[function.index()]?) as u32).checked_sub(1)
+    }
+
+    /// `site`, and then each call that led there, whether it was inlined or not.
+    pub fn stack(&self, site: SiteId, read: impl Fn(Register) -> u64) -> Vec<SiteId> {
+        let outer = |site: &SiteId| {
+            let Frame { function, call } = self.frames[self.sites[site.index()].frame.index()];
+            call.or_else(|| Some(self.steps[self.caller(function, &read)? as usize].site))
+        };
+        std::iter::successors(Some(site), outer).collect()
     }
 }
 
@@ -71,8 +93,17 @@ pub struct Site {
 #[derive(Clone, Copy, Debug)]
 pub struct Frame {
     pub function: FunctionId,
-    /// Where the caller called it.
+    /// Where it was inlined; `None` for the function of a routine.
     pub call: Option<SiteId>,
+}
+
+/// The steps of the kernel, or of a function that is not inlined.
+#[derive(Clone, Debug)]
+pub struct Routine {
+    pub function: FunctionId,
+    pub steps: Range<u32>,
+    /// The registers that a caller fills.
+    pub parameters: Vec<Register>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -215,6 +246,13 @@ pub enum StepKind {
         then: u32,
         otherwise: u32,
     },
+    /// `() -> link`: goes back to the start of a routine, and leaves the next step in its link
+    /// register. The lanes that wait in the caller lie ahead, so they stay until it has returned.
+    /// Arguments and results are passed by moves.
+    Call(RoutineId),
+    /// `(link)`: the end of a routine, which goes ahead to the step in its link register.
+    Resume,
+    /// The end of the kernel.
     Return,
 }
 

@@ -12,19 +12,21 @@ use rustc_hash::FxHashMap;
 
 use crate::divergence::Divergence;
 use crate::graph::{Graph, Kind, Width};
+use crate::linker::{Depth, Linker};
 use crate::{Class, Register, StepKind};
 
 pub struct Assignment {
-    pub classes: Vec<Class>,
-    /// `None` for a value that the kernel does not have or use.
+    /// The registers that the routine and its callees use.
+    pub depth: Depth,
+    /// `None` for a value that the routine does not have or use.
     pub of_value: Vec<Option<Register>>,
     /// Parameters that must be written with masked moves alone.
     pub shares_with_argument: Vec<bool>,
 }
 
-/// The values that share a register are held over one span.
+/// The values that share a register are held over one range.
 #[derive(Clone, Copy)]
-struct Span {
+struct LiveRange {
     start: u32,
     end: u32,
     /// The last write that may change inactive lanes.
@@ -50,7 +52,7 @@ struct Allocator<'a> {
     cfg: &'a Cfg,
     divergence: &'a Divergence,
     positions: Vec<Positions>,
-    spans: Vec<Option<Span>>,
+    ranges: Vec<Option<LiveRange>>,
     leaders: Vec<Value>,
     shares_with_argument: Vec<bool>,
 }
@@ -61,6 +63,7 @@ pub fn assign(
     cfg: &Cfg,
     divergence: &Divergence,
     tests: &FxHashMap<BlockId, [Value; 2]>,
+    linker: &mut Linker,
 ) -> Assignment {
     let count = graph.value_count();
     let mut allocator = Allocator {
@@ -68,14 +71,14 @@ pub fn assign(
         cfg,
         divergence,
         positions: vec![Positions::default(); graph.blocks.len()],
-        spans: vec![None; count],
+        ranges: vec![None; count],
         leaders: (0..count).map(Value::new).collect(),
         shares_with_argument: vec![false; count],
     };
     allocator.number();
     allocator.measure(tests);
     allocator.coalesce();
-    allocator.scan()
+    allocator.scan(linker)
 }
 
 impl Allocator<'_> {
@@ -91,7 +94,7 @@ impl Allocator<'_> {
 
     fn measure(&mut self, tests: &FxHashMap<BlockId, [Value; 2]>) {
         let (graph, cfg) = (self.graph, self.cfg);
-        let homes = graph.defining_blocks(&cfg.order);
+        let defining_blocks = graph.defining_blocks(&cfg.order);
         let prologue = graph[BlockId(0)].nodes.iter().position(|node| node.kind == Kind::Body);
         let body = prologue.map_or(0, |nodes| self.positions[0].start + 2 * nodes as u32);
         for &block in &cfg.order.blocks {
@@ -104,23 +107,29 @@ impl Allocator<'_> {
                     .map(|id| self.positions[cfg.loops[id.index()].header.index()].start);
                 let start = loop_start.unwrap_or(self.positions[source.index()].edge(edge) + 1);
                 for parameter in &graph[block].parameters {
-                    self.spans[parameter.index()] =
-                        Some(Span { start, end: positions.start, last_clobber: positions.start });
+                    self.ranges[parameter.index()] = Some(LiveRange {
+                        start,
+                        end: positions.start,
+                        last_clobber: positions.start,
+                    });
                 }
             }
             let read = |this: &mut Self, value: Value, position: u32| {
                 // A value from outside a loop is needed again in the next iteration.
                 let around = cfg.loops_around(block).take_while(|&id| {
-                    homes[value.index()].is_some_and(|home| !cfg.contains(id, home))
+                    defining_blocks[value.index()].is_some_and(|home| !cfg.contains(id, home))
                 });
                 let end = around.last().map_or(position, |id| {
                     this.positions[cfg.loops[id.index()].latch.index()].edge(1)
                 });
-                let fixed = Span { start: 0, end: u32::MAX, last_clobber: 0 };
-                let span = this.spans[value.index()].get_or_insert(fixed);
+                let forever = LiveRange { start: 0, end: u32::MAX, last_clobber: 0 };
+                let range = this.ranges[value.index()].get_or_insert(forever);
                 // What the prologue made is needed again in the next batch.
-                span.end =
-                    if span.start < body && position > body { u32::MAX } else { span.end.max(end) };
+                range.end = if range.start < body && position > body {
+                    u32::MAX
+                } else {
+                    range.end.max(end)
+                };
             };
             for (node, position) in graph[block].nodes.iter().zip((positions.start..).step_by(2)) {
                 // Only an operation reads all of a lane's operands before it writes.
@@ -129,9 +138,12 @@ impl Allocator<'_> {
                 node.operands
                     .iter()
                     .for_each(|&operand| read(self, operand, position + u32::from(!in_place)));
-                let written =
-                    Span { start: position + 1, end: position + 1, last_clobber: position + 1 };
-                node.results.iter().for_each(|result| self.spans[result.index()] = Some(written));
+                let written = LiveRange {
+                    start: position + 1,
+                    end: position + 1,
+                    last_clobber: position + 1,
+                };
+                node.results.iter().for_each(|result| self.ranges[result.index()] = Some(written));
             }
             tests
                 .get(&block)
@@ -162,7 +174,7 @@ impl Allocator<'_> {
                     .collect();
                 if cfg.order.is_header(block) {
                     let (argument, position) = moves[0];
-                    if self.span(argument).end <= position {
+                    if self.range(argument).end <= position {
                         self.merge(parameter, argument);
                     }
                 } else if moves.len() > 1 {
@@ -182,16 +194,16 @@ impl Allocator<'_> {
         let can_mask = self.divergence.varies(parameter) || !self.divergence.splits();
         let second = moves.iter().find(|&&(other, _)| other != moves[0].0);
         for &(argument, _) in moves {
-            let span = self.span(argument);
+            let range = self.range(argument);
             let first_other = if argument == moves[0].0 { second } else { moves.first() };
             let first_other = first_other.map_or(u32::MAX, |&(_, position)| position);
             let is_free = if can_mask {
-                span.end < self.positions[join.index()].start
+                range.end < self.positions[join.index()].start
             } else {
-                span.end <= first_other
+                range.end <= first_other
             };
             if is_free
-                && (span.last_clobber < moves[0].1 || !self.divergence.splits())
+                && (range.last_clobber < moves[0].1 || !self.divergence.splits())
                 && self.merge(parameter, argument)
             {
                 self.shares_with_argument[parameter.index()] = true;
@@ -206,26 +218,28 @@ impl Allocator<'_> {
         for (&parameter, &argument) in
             self.graph[header].parameters.iter().zip(&self.graph[latch].edges[0].arguments)
         {
-            if self.span(parameter).end < self.span(argument).start {
+            if self.range(parameter).end < self.range(argument).start {
                 self.merge(parameter, argument);
             }
         }
         for &parameter in &self.graph[header].parameters {
-            let span = self.span(parameter);
+            let range = self.range(parameter);
             let leader = self.leader(parameter);
-            self.spans[leader.index()] =
-                Some(Span { end: span.end.max(written), last_clobber: written, ..span });
+            self.ranges[leader.index()] =
+                Some(LiveRange { end: range.end.max(written), last_clobber: written, ..range });
         }
     }
 
     fn merge(&mut self, parameter: Value, argument: Value) -> bool {
-        if self.graph.fixed(argument).is_some() || self.class(parameter) != self.class(argument) {
+        if self.graph.as_invariant(argument).is_some()
+            || self.class(parameter) != self.class(argument)
+        {
             return false;
         }
-        let (a, b) = (self.span(parameter), self.span(argument));
+        let (a, b) = (self.range(parameter), self.range(argument));
         let (leader, follower) = (self.leader(argument), self.leader(parameter));
-        self.spans[follower.index()] = None;
-        self.spans[leader.index()] = Some(Span {
+        self.ranges[follower.index()] = None;
+        self.ranges[leader.index()] = Some(LiveRange {
             start: a.start.min(b.start),
             end: a.end.max(b.end),
             last_clobber: a.last_clobber.max(b.last_clobber),
@@ -242,9 +256,9 @@ impl Allocator<'_> {
         value
     }
 
-    fn span(&mut self, value: Value) -> Span {
+    fn range(&mut self, value: Value) -> LiveRange {
         let leader = self.leader(value);
-        self.spans[leader.index()].expect("every value in use has been measured")
+        self.ranges[leader.index()].expect("every value in use has been measured")
     }
 
     fn class(&self, value: Value) -> Class {
@@ -256,37 +270,40 @@ impl Allocator<'_> {
         }
     }
 
-    fn scan(mut self) -> Assignment {
-        let mut spans: Vec<_> = self
-            .spans
+    fn scan(mut self, linker: &mut Linker) -> Assignment {
+        let mut ranges: Vec<_> = self
+            .ranges
             .iter()
             .enumerate()
-            .filter_map(|(index, span)| Some((Value::new(index), (*span)?)))
+            .filter_map(|(index, range)| Some((Value::new(index), (*range)?)))
             .collect();
-        spans.sort_by_key(|(_, span)| span.start);
-        let mut classes = Vec::new();
-        let mut of_value = vec![None; self.spans.len()];
+        ranges.sort_by_key(|(_, range)| range.start);
+        let mut depth = linker.depth_of(self.graph.calls().map(|(callee, _)| callee));
+        let mut of_value = vec![None; self.ranges.len()];
         let mut held: BinaryHeap<Reverse<(u32, Register)>> = BinaryHeap::new();
         // Last freed, first reused: that register is still in the cache.
         let mut free: [Vec<Register>; 4] = Default::default();
-        for (value, span) in spans {
+        for (value, range) in ranges {
             while let Some(&Reverse((end, register))) = held.peek()
-                && end < span.start
+                && end < range.start
             {
                 held.pop();
-                free[classes[register.index()] as usize].push(register);
+                free[linker.parts.registers[register.index()] as usize].push(register);
             }
             let class = self.class(value);
-            let register = free[class as usize].pop().unwrap_or_else(|| {
-                classes.push(class);
-                Register::new(classes.len() - 1)
-            });
-            held.push(Reverse((span.end, register)));
+            if let Some(input) = self.graph.as_input(value) {
+                of_value[value.index()] = Some(linker.input(input, class));
+                continue;
+            }
+            let register = free[class as usize]
+                .pop()
+                .unwrap_or_else(|| linker.push_register(class, &mut depth));
+            held.push(Reverse((range.end, register)));
             of_value[value.index()] = Some(register);
         }
         for index in 0..of_value.len() {
             of_value[index] = of_value[self.leader(Value::new(index)).index()];
         }
-        Assignment { classes, of_value, shares_with_argument: self.shares_with_argument }
+        Assignment { depth, of_value, shares_with_argument: self.shares_with_argument }
     }
 }

@@ -1,23 +1,22 @@
 //! Lays the blocks out as steps, with moves in place of parameters.
 
 use oclemu_ir::cfg::Cfg;
-use oclemu_ir::{BlockId, Op, Scalar, Value};
+use oclemu_ir::{BlockId, FunctionId, Op, Scalar, Value};
 use rustc_hash::FxHashMap;
 
 use crate::divergence::Divergence;
-use crate::graph::{Fixed, Graph, Kind, Node};
+use crate::graph::{Graph, Kind, Node};
+use crate::linker::{Linker, Signature};
 use crate::registers::{self, Assignment};
+use crate::routines::Lowered;
 use crate::{
-    Action, Class, Effects, Fidelity, Input, Mark, Memory, Plan, Register, SiteId, Step, StepKind,
+    Action, Class, FrameId, Input, Memory, Register, Routine, RoutineId, SiteId, Step, StepKind,
     TooLarge, effects,
 };
 
-pub fn schedule(
-    mut graph: Graph,
-    cfg: &Cfg,
-    divergence: &Divergence,
-    effects: Effects,
-) -> Result<Plan, TooLarge> {
+/// Appends a routine to the plan. Those that it calls are there already.
+pub fn schedule(routine: Lowered, linker: &mut Linker) -> Result<(), TooLarge> {
+    let Lowered { mut graph, ref cfg, ref divergence } = routine;
     // Ordering the moves at the end of a loop may look at all of them for each.
     let carried = cfg.loops.iter().map(|it| graph[it.header].parameters.len());
     graph.spend(carried.map(|count| count * count / 4).sum())?;
@@ -30,53 +29,37 @@ pub fn schedule(
             tests.insert(block, operands);
         }
     }
-    let mut assignment = registers::assign(&graph, cfg, divergence, &tests);
-    let inputs = inputs(&mut graph, &assignment);
-    let mut has_memory =
-        vec![graph.settings.fidelity == Fidelity::Debug; graph.module.functions.len()];
-    graph.slots.iter().for_each(|slot| has_memory[slot.function.index()] |= slot.in_memory);
-
+    let assignment = registers::assign(&graph, cfg, divergence, &tests, linker);
+    let link = (!graph.is_kernel()).then(|| linker.new_register(Class::Uniform));
     let mut writer = Writer {
         graph: &graph,
         cfg,
         divergence,
-        assignment: &mut assignment,
-        has_memory,
+        assignment,
+        linker,
         use_counts,
         spare: [None; 3],
-        steps: Vec::new(),
-        marks: Vec::new(),
-        body: 0,
+        results: Vec::new(),
     };
+    let first = writer.next_step();
     let mut starts = vec![0; graph.blocks.len()];
     let mut unresolved = Vec::new();
     for &block in &cfg.order.blocks {
-        starts[block.index()] = writer.steps.len() as u32;
+        starts[block.index()] = writer.next_step();
         writer.write_nodes(&graph[block].nodes);
-        match graph[block].edges.len() {
-            0 => writer.push(StepKind::Return, &[], &[], graph[block].site),
-            1 => unresolved.extend(writer.write_jump(block, 0, true)),
+        let site = graph[block].site;
+        match (graph[block].edges.len(), link) {
+            (0, None) => writer.push(StepKind::Return, &[], &[], site),
+            (0, Some(link)) => writer.push_step(StepKind::Resume, &[link], &[], site),
+            (1, _) => unresolved.extend(writer.write_jump(block, 0, true)),
             _ => writer.write_branch(block, comparisons[&block], tests[&block], &mut unresolved),
         }
     }
-    let Writer { mut steps, marks, body, .. } = writer;
     for Unresolved { step, side, block } in unresolved {
-        *target_mut(&mut steps[step], side) = starts[block.index()];
+        *target_mut(&mut writer.linker.parts.steps[step as usize], side) = starts[block.index()];
     }
-    let Graph { sites, frames, slots, first_slots, printf_arguments, .. } = graph;
-    Ok(Plan {
-        steps,
-        body,
-        registers: assignment.classes,
-        inputs,
-        sites,
-        frames,
-        slots,
-        first_slots,
-        printf_arguments,
-        marks,
-        effects,
-    })
+    writer.finish(first, link);
+    Ok(())
 }
 
 /// What a block's branch compares. A comparison that serves only the branch becomes part of it.
@@ -102,43 +85,9 @@ fn take_test(
     Some(((Op::Ne, Scalar::U32), [condition, graph.constant(0)]))
 }
 
-/// Also notes which variables are still in memory: those whose address is in use.
-fn inputs(graph: &mut Graph, assignment: &Assignment) -> Vec<(Register, Input)> {
-    let mut inputs = Vec::new();
-    for (index, &register) in assignment.of_value.iter().enumerate() {
-        let (Some(register), Some(fixed)) = (register, graph.fixed(Value::new(index))) else {
-            continue;
-        };
-        let input = match fixed {
-            Fixed::Const(bits) => Input::Const(bits),
-            Fixed::Argument(index) => Input::Argument(index),
-            Fixed::Query(query, axis) => Input::Query(query, axis),
-            Fixed::Global(global, offset) => Input::Global(global, offset),
-            Fixed::Unset(slot) => Input::Unset(slot),
-            Fixed::Origin(axis) => Input::Origin(axis),
-            Fixed::Column => Input::Column,
-            Fixed::Object(object, offset) => {
-                let slot = graph.objects[object.index()].slot;
-                graph.slots[slot.index()].in_memory = true;
-                Input::Slot(slot, offset)
-            }
-        };
-        inputs.push((register, input));
-    }
-    if graph.settings.fidelity == Fidelity::Debug {
-        for slot in &mut graph.slots {
-            slot.in_memory = graph.module.functions[slot.function.index()].variables
-                [slot.variable.index()]
-            .global
-            .is_none();
-        }
-    }
-    inputs
-}
-
 /// One of a step's targets, which is the start of `block`.
 struct Unresolved {
-    step: usize,
+    step: u32,
     side: usize,
     block: BlockId,
 }
@@ -163,29 +112,82 @@ struct Writer<'a> {
     graph: &'a Graph<'a>,
     cfg: &'a Cfg,
     divergence: &'a Divergence,
-    assignment: &'a mut Assignment,
-    /// For each function, whether its calls are marked.
-    has_memory: Vec<bool>,
+    assignment: Assignment,
+    linker: &'a mut Linker,
     use_counts: Vec<u32>,
     /// A register of each class, for moves that form a cycle.
     spare: [Option<Register>; 3],
-    steps: Vec<Step>,
-    marks: Vec<Vec<(Mark, SiteId)>>,
-    body: u32,
+    /// Where the routine leaves what it returns.
+    results: Vec<Register>,
 }
 
 impl Writer<'_> {
+    fn next_step(&self) -> u32 {
+        self.linker.parts.steps.len() as u32
+    }
+
+    /// Records the routine, for its callers and in the plan.
+    fn finish(self, first: u32, link: Option<Register>) {
+        let is_read = |value: &Value| self.use_counts[value.index()] > 0;
+        let parameters: Vec<_> = self
+            .graph
+            .parameters
+            .iter()
+            .map(|it| Some(self.register(it.filter(is_read)?)))
+            .collect();
+        let (function, steps) = (self.graph.function, first..self.next_step());
+        let parts = &mut self.linker.parts;
+        if link.is_none() && first > 0 {
+            parts.steps[0].kind = StepKind::Jump { target: first };
+        }
+        let routine = RoutineId::new(parts.routines.len());
+        parts.links[function.index()] = link;
+        parts.routines.push(Routine {
+            function,
+            steps,
+            parameters: parameters.iter().flatten().copied().collect(),
+        });
+        let signature =
+            Signature { routine, parameters, results: self.results, depth: self.assignment.depth };
+        self.linker.signatures.insert(function, signature);
+    }
+
     /// All nodes of a block run for the same lanes, so one step can count for all its marks.
     fn write_nodes(&mut self, nodes: &[Node]) {
-        let index = self.marks.len();
+        let mut count = None;
         for node in nodes {
-            match (node.kind, self.marks.get_mut(index)) {
-                (Kind::Mark(mark), Some(marks)) => marks.push((mark, node.site)),
-                (Kind::Mark(mark), None) => {
-                    self.marks.push(vec![(mark, node.site)]);
-                    self.push(StepKind::Count(index as u32), &[], &[], node.site);
-                }
-                _ => self.write_node(node),
+            let Kind::Mark(mark) = node.kind else {
+                self.write_node(node);
+                continue;
+            };
+            let index = *count.get_or_insert_with(|| {
+                let index = self.linker.parts.marks.len();
+                self.linker.parts.marks.push(Vec::new());
+                self.push(StepKind::Count(index as u32), &[], &[], node.site);
+                index
+            });
+            self.linker.parts.marks[index].push((mark, node.site));
+        }
+    }
+
+    /// The callee's registers are none of ours, so the moves need no mask and no order.
+    fn write_call(&mut self, callee: FunctionId, node: &Node) {
+        let copy = StepKind::Move { masked: false };
+        let signature = &self.linker.signatures[&callee];
+        let (routine, results) = (signature.routine, signature.results.clone());
+        for (parameter, &argument) in signature.parameters.clone().into_iter().zip(&node.operands) {
+            if let Some(parameter) = parameter {
+                self.push_step(copy, &[self.register(argument)], &[parameter], node.site);
+            }
+        }
+        let link = self.linker.parts.links[callee.index()];
+        self.push_step(StepKind::Call(routine), &[], link.as_slice(), node.site);
+        for (index, &result) in node.results.iter().enumerate() {
+            if self.use_counts[result.index()] > 0 {
+                let from = results.get(index).copied();
+                let from =
+                    from.unwrap_or_else(|| self.linker.input(Input::Const(0), Class::Uniform));
+                self.push_step(copy, &[from], &[self.register(result)], node.site);
             }
         }
     }
@@ -202,22 +204,32 @@ impl Writer<'_> {
                 return self.push(kind, &node.operands, &[], node.site);
             }
             Kind::Step(kind) => kind,
-            Kind::Declare(object) if self.graph.slot(object).in_memory => {
-                StepKind::Declare(self.graph.objects[object.index()].slot)
+            Kind::Declare(object) => {
+                let slot = self.graph.objects[object.index()].slot;
+                if !self.linker.parts.slots[slot.index()].in_memory {
+                    return;
+                }
+                StepKind::Declare(slot)
             }
-            Kind::Declare(_) | Kind::Mark(_) => return,
-            Kind::Body => return self.body = self.steps.len() as u32,
+            Kind::Call(callee) => return self.write_call(callee, node),
+            Kind::Return => {
+                return self.results = node.operands.iter().map(|&it| self.register(it)).collect();
+            }
+            Kind::Mark(_) | Kind::Receive => return,
+            Kind::Body => return self.linker.parts.body = self.next_step(),
             Kind::Offset { .. } => unreachable!("offsets have become arithmetic"),
         };
         self.push(kind, &node.operands, &node.results, node.site);
     }
 
+    /// Whether the executor must know when the site's function runs, to find a use after return.
     fn marks_calls(&self, site: SiteId) -> bool {
-        let frame = self.graph.frames[self.graph.sites[site.index()].frame.index()];
-        let settings = self.graph.settings;
-        self.has_memory[frame.function.index()]
-            && (settings.fidelity == Fidelity::Debug
-                || (settings.check_memory && frame.call.is_some()))
+        let (parts, settings) = (&self.linker.parts, self.graph.settings);
+        let is_kernel = parts.sites[site.index()].frame == FrameId(0);
+        !settings.optimizes()
+            || settings.check_memory
+                && !is_kernel
+                && self.linker.has_memory[parts.function_at(site).index()]
     }
 
     /// An edge with moves gets steps of its own, right after the branch.
@@ -228,7 +240,7 @@ impl Writer<'_> {
         operands: [Value; 2],
         unresolved: &mut Vec<Unresolved>,
     ) {
-        let step = self.steps.len();
+        let step = self.next_step();
         self.push(
             StepKind::Branch { test, ty, then: 0, otherwise: 0 },
             &operands,
@@ -239,7 +251,7 @@ impl Writer<'_> {
             if self.moves(block, side).is_empty() {
                 unresolved.push(Unresolved { step, side, block: edge.to });
             } else {
-                *target_mut(&mut self.steps[step], side) = self.steps.len() as u32;
+                *target_mut(&mut self.linker.parts.steps[step as usize], side) = self.next_step();
                 unresolved.extend(self.write_jump(block, side, false));
             }
         }
@@ -266,7 +278,8 @@ impl Writer<'_> {
                     self.cfg.body(id).iter().flat_map(|&block| &self.graph[block].nodes);
                 StepKind::Repeat {
                     target: 0,
-                    may_spin: nodes.any(|node| effects::polls_atomic(node, &self.use_counts)),
+                    may_spin: nodes
+                        .any(|node| effects::polls(node, &self.use_counts, &self.linker.polling)),
                 }
             }
             _ => StepKind::Jump { target: 0 },
@@ -278,7 +291,7 @@ impl Writer<'_> {
             site
         };
         self.push(kind, &[], &[], site);
-        Some(Unresolved { step: self.steps.len() - 1, side: 0, block: to })
+        Some(Unresolved { step: self.next_step() - 1, side: 0, block: to })
     }
 
     fn moves(&self, block: BlockId, index: usize) -> Vec<Move> {
@@ -287,7 +300,7 @@ impl Writer<'_> {
         let is_first_of_join = predecessors.len() > 1 && predecessors[0] == (block, index);
         let pairs = self.graph[edge.to].parameters.iter().zip(&edge.arguments);
         let moves = pairs.map(|(&parameter, &argument)| {
-            let holds_others = self.divergence.is_mixed(edge.to) && !is_first_of_join;
+            let holds_others = self.divergence.is_divergent_join(edge.to) && !is_first_of_join;
             let masked = holds_others || self.assignment.shares_with_argument[parameter.index()];
             Move { to: self.register(parameter), from: self.register(argument), masked }
         });
@@ -306,7 +319,7 @@ impl Writer<'_> {
                 Some(ready) => moves.swap_remove(ready),
                 None => {
                     let from = moves[0].to;
-                    let to = self.spare(self.assignment.classes[from.index()]);
+                    let to = self.spare(self.linker.parts.registers[from.index()]);
                     moves
                         .iter_mut()
                         .filter(|each| each.from == from)
@@ -318,31 +331,31 @@ impl Writer<'_> {
             };
             readers.entry(next.from).and_modify(|count| *count -= 1);
             let kind = StepKind::Move { masked: next.masked };
-            self.steps.push(Step {
-                kind,
-                operands: [next.from][..].into(),
-                results: [next.to][..].into(),
-                site,
-            });
+            self.push_step(kind, &[next.from], &[next.to], site);
         }
     }
 
     fn spare(&mut self, class: Class) -> Register {
-        *self.spare[class as usize].get_or_insert_with(|| {
-            self.assignment.classes.push(class);
-            Register::new(self.assignment.classes.len() - 1)
-        })
+        let depth = &mut self.assignment.depth;
+        *self.spare[class as usize].get_or_insert_with(|| self.linker.push_register(class, depth))
     }
 
     fn push(&mut self, kind: StepKind, operands: &[Value], results: &[Value], site: SiteId) {
         let registers =
             |values: &[Value]| values.iter().map(|&value| self.register(value)).collect();
-        self.steps.push(Step {
-            kind,
-            operands: registers(operands),
-            results: registers(results),
-            site,
-        });
+        let step = Step { kind, operands: registers(operands), results: registers(results), site };
+        self.linker.parts.steps.push(step);
+    }
+
+    fn push_step(
+        &mut self,
+        kind: StepKind,
+        operands: &[Register],
+        results: &[Register],
+        site: SiteId,
+    ) {
+        let step = Step { kind, operands: operands.into(), results: results.into(), site };
+        self.linker.parts.steps.push(step);
     }
 
     fn register(&self, value: Value) -> Register {

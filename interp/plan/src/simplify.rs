@@ -5,23 +5,23 @@ use oclemu_ir::{BlockId, Op, Scalar, Value};
 use rustc_hash::FxHashMap;
 
 use crate::graph::{Aliases, Expressions, Graph, Kind, Node, padded};
-use crate::{Mark, SiteId, StepKind, TooLarge, tidy};
+use crate::{Mark, SiteId, StepKind, TooLarge, cleanup};
 
 pub fn simplify(graph: &mut Graph) -> Result<(), TooLarge> {
     let mut order = Order::of(graph);
-    tidy::remove_trivial_parameters(graph, &order, |_| true)?;
+    cleanup::remove_trivial_parameters(graph, &order, |_| true)?;
     loop {
         graph.spend(32 * graph.blocks.len() + graph.value_count())?;
         graph.spend_on_each(24)?;
         if Simplifier::run(graph, &order) {
             order = Order::of(graph);
         }
-        if !tidy::remove_trivial_parameters(graph, &order, |_| true)? {
+        if !cleanup::remove_trivial_parameters(graph, &order, |_| true)? {
             break;
         }
     }
-    tidy::remove_dead_values(graph, &order);
-    tidy::compact_blocks(graph, &order);
+    cleanup::remove_dead_values(graph, &order);
+    cleanup::compact_blocks(graph, &order);
     Ok(())
 }
 
@@ -56,7 +56,7 @@ impl<'a, 'm> Simplifier<'a, 'm> {
                 continue;
             }
             if !order.is_header(block) {
-                tidy::alias_trivial_parameters(
+                cleanup::alias_trivial_parameters(
                     this.graph,
                     block,
                     &incoming[block.index()],

@@ -1,7 +1,7 @@
 //! Finds the value that a variable has at the start of a block, adding parameters where paths meet.
 //!
 //! After Braun and others, "Simple and Efficient Construction of Static Single Assignment Form",
-//! with a work list in place of recursion. Needless parameters are left for `tidy`.
+//! with a work list in place of recursion. Needless parameters are left for `cleanup`.
 
 use std::hash::Hash;
 

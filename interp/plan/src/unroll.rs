@@ -5,9 +5,9 @@ use oclemu_ir::{BlockId, Value};
 use rustc_hash::FxHashMap;
 
 use crate::TooLarge;
-use crate::close_loops::close_loops;
 use crate::graph::{Expressions, Graph};
-use crate::normalize::shape_loops;
+use crate::lcssa::close_loops;
+use crate::loops::shape_loops;
 
 const MAX_ITERATIONS: usize = 64;
 /// The most nodes that one unrolled loop may have, and that the whole kernel may grow to.

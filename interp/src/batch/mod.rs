@@ -54,6 +54,8 @@ enum Exit {
     Done,
     Paused,
     OutOfFuel,
+    /// It has made many calls.
+    Yielded,
     /// At a barrier, for lanes of another set.
     Blocked,
     /// The next step may need another mode of the loop.
@@ -144,6 +146,7 @@ impl Batch {
             let stop = match exit {
                 Exit::ChangeMode => None,
                 Exit::Paused => Some(Stop::Paused),
+                Exit::Yielded => Some(Stop::Yielded),
                 Exit::Done => self.after_lane_set(),
                 Exit::Blocked => self.after_blocking(),
                 Exit::OutOfFuel => self.after_fuel(),

@@ -5,12 +5,15 @@
 use oclemu_arith::evaluate;
 use oclemu_ir::{AddressSpace, Team};
 use oclemu_lanes::{CHUNK, MAX_CHUNKS, Mask};
-use oclemu_plan::StepKind;
+use oclemu_plan::{RoutineId, Step, StepKind};
 
 use super::{Batch, Exit, MaybeObserver};
 use crate::Execution;
 use crate::checks::{arithmetic, bounds};
 use crate::machine::VectorOp;
+
+/// The calls that a batch may make before it yields.
+const CALLS_IN_A_TURN: u64 = 1 << 11;
 
 impl Batch {
     /// Returns the next step.
@@ -27,6 +30,11 @@ impl Batch {
             StepKind::Return => {
                 machine.has_finishers = true;
                 return machine.running.resume().ok_or(Exit::Done);
+            }
+            StepKind::Call(routine) => return self.call(execution, step, routine),
+            StepKind::Resume => {
+                let next = machine.get(step.operands[0], 0) as u32;
+                return Ok(machine.running.jump(next));
             }
             StepKind::Branch { test, ty, then, otherwise } => {
                 let holds = |&lane: &usize| evaluate(test, ty, machine.operands(step, lane)).0 != 0;
@@ -70,7 +78,7 @@ impl Batch {
                 machine.burn(work);
             }
             StepKind::Enter | StepKind::Leave => {
-                let function = plan.frames[plan.sites[step.site.index()].frame.index()].function;
+                let function = plan.function_at(step.site);
                 self.memory.note_call(function, machine.active(), step.kind == StepKind::Leave);
             }
             StepKind::Count(_) => {
@@ -89,6 +97,26 @@ impl Batch {
             }
         }
         Ok(pc + 1)
+    }
+
+    /// Calls count apart from fuel, which runs out only in a loop: calls alone can take for ever.
+    fn call(
+        &mut self,
+        execution: &Execution,
+        step: &Step,
+        routine: RoutineId,
+    ) -> Result<u32, Exit> {
+        let (machine, steps) =
+            (&mut self.machine, &execution.plan().routines[routine.index()].steps);
+        machine.set(step.results[0], 0, u64::from(machine.running.pc) + 1);
+        machine.burn(steps.len() as u64);
+        machine.running.pc = steps.start;
+        machine.calls += 1;
+        if machine.calls.is_multiple_of(CALLS_IN_A_TURN) {
+            Err(Exit::Yielded)
+        } else {
+            Ok(steps.start)
+        }
     }
 
     /// Goes on with an operation whose loop has stopped after `done` chunks.

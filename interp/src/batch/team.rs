@@ -74,7 +74,7 @@ impl Batch {
         self.machine.parked.iter().position(|other| {
             let lanes = other.active.mask();
             other.is_blocked
-                && other.is_at_same_step(&self.machine.running)
+                && other.is_at_same_step(&self.machine.running, &self.execution.code)
                 && teams.iter().any(|&team| !(team & lanes).is_empty())
         })
     }

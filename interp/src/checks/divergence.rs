@@ -3,23 +3,24 @@
 
 use oclemu_ir::Team;
 use oclemu_lanes::Mask;
-use oclemu_plan::{Plan, Register, Step, StepKind};
+use oclemu_plan::{Register, Step, StepKind};
 
 use super::fault::{TeamStep, Whereabouts};
 use super::{Context, Fault};
 use crate::Kind;
+use crate::code::Code;
 use crate::machine::{LaneSet, Machine};
 
 /// `members` are the lanes of a team of which only some are active.
 pub fn report(cx: &mut Context, team: Team, members: Mask) {
-    let (present, plan) = (members & cx.machine.active(), cx.execution.plan());
+    let (present, code) = (members & cx.machine.active(), &*cx.execution.code);
     let Some(absent) = (members - present).first() else { return };
     report_team(cx, members, present, |machine, step| Fault::PartialTeam {
         team,
         step,
         present: present.count(),
         members: members.count(),
-        absent: (machine.geometry.global_id(absent), whereabouts(plan, machine, absent)),
+        absent: (machine.geometry.global_id(absent), whereabouts(code, machine, absent)),
     });
 }
 
@@ -68,19 +69,24 @@ fn report_team(
     }
 }
 
-fn whereabouts(plan: &Plan, machine: &Machine, lane: usize) -> Whereabouts {
+fn whereabouts(code: &Code, machine: &Machine, lane: usize) -> Whereabouts {
+    let plan = &code.plan;
     let mut positions = machine.lane_sets().flat_map(LaneSet::positions);
     let Some((mut pc, _)) = positions.find(|(_, lanes)| lanes.has(lane)) else {
         return Whereabouts::Finished;
     };
-    let here = machine.running.pc;
-    let leads_away = |step: &&Step| match step.kind {
-        StepKind::Branch { then, otherwise, .. } => {
-            then.max(otherwise) > here || then == pc || otherwise == pc
-        }
-        _ => false,
-    };
-    if let Some(branch) = plan.steps[..here as usize].iter().rfind(leads_away) {
+    // The last branch that leads past the barrier, or past a call that led to it.
+    let parting = machine.running.call_chain(code).find_map(|here| {
+        let leads_away = |step: &&Step| match step.kind {
+            StepKind::Branch { then, otherwise, .. } => {
+                then.max(otherwise) > here || then == pc || otherwise == pc
+            }
+            _ => false,
+        };
+        let start = plan.routines[plan.routine_at(here).index()].steps.start;
+        plan.steps[start as usize..here as usize].iter().rfind(leads_away)
+    });
+    if let Some(branch) = parting {
         return Whereabouts::Parted(branch.site);
     }
     while let StepKind::Jump { target } = plan.steps[pc as usize].kind {

@@ -26,6 +26,7 @@ pub enum Halt {
 /// The lowest work-item on a line, and how many are there.
 struct ItemsAtLine {
     site: SiteId,
+    stack: Vec<SiteId>,
     order: [u64; 3],
     count: u64,
 }
@@ -37,7 +38,7 @@ pub fn finding(halt: Halt, batches: &[Batch], unstarted_batches: u64) -> Option<
     let mut loops =
         by_line(batches, |set| set.positions().take(usize::from(looping(set))).collect())
             .into_iter();
-    let ItemsAtLine { site, order, count } = loops.next()?;
+    let ItemsAtLine { site, stack, order, count } = loops.next()?;
     let fault = match halt {
         Halt::Hung => Fault::EndlessLoop { has_unstarted_groups: unstarted_batches > 0 },
         Halt::TimedOut(timeout) => Fault::TimedOut(timeout),
@@ -48,13 +49,13 @@ pub fn finding(halt: Halt, batches: &[Batch], unstarted_batches: u64) -> Option<
         message: format!("{} more here", counted(other.count, "work-item")),
     });
     let scene = Scene { execution, site, work_item: slowest_first(order) };
-    Some(Finding { count, related: others.collect(), ..worded(scene, Kind::Hang, &fault) })
+    Some(Finding { count, related: others.collect(), ..worded(scene, &stack, Kind::Hang, &fault) })
 }
 
 pub fn positions(batches: &[Batch]) -> Vec<Position> {
     let by_line = by_line(batches, |set| set.positions().collect()).into_iter();
     by_line
-        .map(|ItemsAtLine { site, order, count }| Position {
+        .map(|ItemsAtLine { site, order, count, .. }| Position {
             span: batches[0].execution.span(site),
             count,
             work_item: slowest_first(order),
@@ -76,8 +77,9 @@ fn by_line(
                 .map(|lane| slowest_first(batch.machine.geometry.global_id(lane)))
                 .min()
                 .unwrap_or_default();
-            let items = lines.entry(batch.execution.line(site)).or_insert(ItemsAtLine {
+            let items = lines.entry(batch.execution.line(site)).or_insert_with(|| ItemsAtLine {
                 site,
+                stack: batch.stack(site, lanes.first().unwrap_or_default()),
                 order,
                 count: 0,
             });

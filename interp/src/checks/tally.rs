@@ -35,6 +35,8 @@ struct Example {
     /// The global id, with the slowest axis first.
     order: [u64; 3],
     site: SiteId,
+    /// The site, and then each call that led there.
+    stack: Vec<SiteId>,
     fault: Fault,
 }
 
@@ -143,13 +145,6 @@ impl Execution {
     pub(crate) fn line(&self, site: SiteId) -> Line {
         self.module().sources.line(self.span(site))
     }
-
-    pub(crate) fn stack(&self, site: SiteId) -> Vec<(String, Span)> {
-        self.plan()
-            .stack(site)
-            .map(|(function, span)| (self.module().functions[function.index()].name.clone(), span))
-            .collect()
-    }
 }
 
 impl Context<'_> {
@@ -195,7 +190,8 @@ impl Context<'_> {
         if let Some((order, lane)) = firsts.min()
             && entry.examples.get(&span).is_none_or(|known| order < known.order)
         {
-            entry.examples.insert(span, Example { order, site, fault: fault(self.machine, lane) });
+            let (stack, fault) = (self.machine.stack(site, lane), fault(self.machine, lane));
+            entry.examples.insert(span, Example { order, site, stack, fault });
         }
         if let Some(recent) = &mut self.faults.recent {
             match recent.iter_mut().find(|(other, ..)| *other == key.0) {
@@ -278,9 +274,14 @@ impl Tally {
 }
 
 /// Words a fault, as a finding of one work-item.
-pub(super) fn worded(scene: Scene, kind: Kind, fault: &Fault) -> Finding {
+pub(super) fn worded(scene: Scene, stack: &[SiteId], kind: Kind, fault: &Fault) -> Finding {
     let Description { message, related, help, memory } = wording::describe(scene, fault);
-    let (span, stack) = (scene.execution.span(scene.site), scene.execution.stack(scene.site));
+    let execution = scene.execution;
+    let frame = |&site: &SiteId| {
+        let function = &execution.module().functions[execution.plan().function_at(site).index()];
+        (function.name.clone(), execution.span(site))
+    };
+    let (span, stack) = (execution.span(scene.site), stack.iter().map(frame).collect());
     Finding { stack, related, help, memory, ..Finding::new(kind, span, message, scene.work_item) }
 }
 
@@ -290,7 +291,7 @@ fn finding(execution: &Execution, (kind, cause): Key, entry: Entry) -> Option<Fi
     let scene =
         |it: &Example| Scene { execution, site: it.site, work_item: slowest_first(it.order) };
     let (first, others) = examples.split_first()?;
-    let mut finding = worded(scene(first), kind, &first.fault);
+    let mut finding = worded(scene(first), &first.stack, kind, &first.fault);
     let other_place = |other: &Example| {
         let span = execution.span(other.site);
         let message = match cause {

@@ -108,8 +108,17 @@ impl LaneSet {
         self.next_waiting
     }
 
-    pub fn is_at_same_step(&self, other: &Self) -> bool {
-        self.pc == other.pc
+    /// The next step of the active lanes, and then each `Call` step that led there.
+    pub fn call_chain(&self, code: &Code) -> impl Iterator<Item = u32> {
+        std::iter::successors(Some(self.pc), move |&pc| {
+            let routine = &code.plan.routines[code.plan.routine_at(pc).index()];
+            code.plan.caller(routine.function, |link| self.registers.get(code.reg(link), 0))
+        })
+    }
+
+    /// Whether both have come to one step through the same calls.
+    pub fn is_at_same_step(&self, other: &Self, code: &Code) -> bool {
+        self.call_chain(code).eq(other.call_chain(code))
     }
 
     pub fn has_waiting(&self) -> bool {
@@ -181,7 +190,7 @@ impl LaneSet {
     pub fn repeats(&self, earlier: &Self, code: &Code) -> bool {
         let same = |reg, lane| self.registers.get(reg, lane) == earlier.registers.get(reg, lane);
         let mut registers = code.plan.registers.iter().zip(&code.regs);
-        self.is_at_same_step(earlier)
+        self.is_at_same_step(earlier, code)
             && self.active.chunks() == earlier.active.chunks()
             && registers.all(|(class, &reg)| match class {
                 Class::Pattern => true,

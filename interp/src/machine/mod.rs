@@ -34,6 +34,8 @@ pub(crate) struct Machine {
     pub fuel: u32,
     /// Iterations of loops that could be compacted, since their lanes were last counted.
     pub iterations: u32,
+    /// The `Call` steps that it has run.
+    pub calls: u64,
     /// Whether any lane has finished.
     pub has_finishers: bool,
     /// The event of the latest asynchronous copy.
@@ -53,6 +55,7 @@ impl Machine {
             parked: VecDeque::new(),
             fuel: 0,
             iterations: 0,
+            calls: 0,
             has_finishers: false,
             last_event: 0,
             pattern_epoch: 0,
@@ -75,6 +78,7 @@ impl Machine {
         self.geometry = geometry;
         self.running.start(if is_alike { self.execution.plan().body } else { 0 }, &self.everyone);
         (self.fuel, self.iterations, self.has_finishers, self.last_event) = (FUEL, 0, false, 0);
+        self.calls = 0;
         self.fill_batch_inputs(!is_alike);
     }
 
@@ -112,6 +116,14 @@ impl Machine {
     /// Findings, races and footprints name the current step by this.
     pub fn site(&self) -> SiteId {
         self.step().site
+    }
+
+    /// `site`, and then each call that led a lane there.
+    pub fn stack(&self, site: SiteId, lane: usize) -> Vec<SiteId> {
+        let has_lane = |set: &&LaneSet| set.positions().any(|(_, lanes)| lanes.has(lane));
+        let (set, code) =
+            (self.lane_sets().find(has_lane).unwrap_or(&self.running), &self.execution.code);
+        code.plan.stack(site, |link| set.registers.get(code.reg(link), 0))
     }
 
     pub fn is_uniform(&self, register: Register) -> bool {

@@ -1,7 +1,7 @@
 //! Kernels whose control flow takes the planner more than linear time.
 
 use oclemu_interp::Checks;
-use oclemu_interp::plan::{Fidelity, Settings, TooLarge, plan};
+use oclemu_interp::plan::{Settings, TooLarge, plan};
 
 use crate::support::Trial;
 
@@ -21,17 +21,10 @@ fn trial(body: &str) -> Trial {
 /// With a small allowance in place of the real one, which takes seconds to use up.
 #[test]
 fn work_that_grows_with_the_square_is_counted() {
-    let settings = Settings {
-        fidelity: Fidelity::Fast,
-        statements: false,
-        check_memory: true,
-        check_arithmetic: true,
-        check_nan: false,
-        wide_axes: [true, false, false],
-        packed: false,
-        small_ids: true,
+    let refusal = |body: &str| {
+        let module = trial(body).launch().kernel.module().clone();
+        plan(&module, Settings::typical(&module), 3 << 20).err()
     };
-    let refusal = |body: &str| plan(trial(body).launch().kernel.module(), settings, 3 << 20).err();
     let each = |text| repeated(text, 400);
     for linear in
         [each("if (out[i]) r ^= #;"), format!("switch (i) {{ {} }}", each("case #: r++;"))]

@@ -1,8 +1,11 @@
 //! One work-item of a paused group: where it is, and what its memory holds.
 
+use std::hash::BuildHasher;
+
 use oclemu_interp::plan::{SiteId, Step, StepKind};
 use oclemu_interp::{Object, Pointer};
 use oclemu_ir::{AddressSpace, FunctionId, Query, VariableId};
+use rustc_hash::FxBuildHasher;
 
 use super::group::Mark;
 use super::{Group, Machine};
@@ -20,8 +23,8 @@ pub(crate) struct View<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct Level {
     pub spot: SpotId,
-    /// Names the chain of calls that leads to it.
-    pub frame: u32,
+    /// A hash of the chain of calls that leads to it.
+    pub frame: u64,
 }
 
 /// An allocation.
@@ -45,16 +48,12 @@ impl<'a> View<'a> {
 
     /// Innermost first; empty if the work-item has finished.
     pub fn stack(&self) -> Vec<Level> {
-        let plan = self.machine.execution.plan();
-        let caller = |&(site, _): &(SiteId, SpotId)| {
-            let call = plan.frames[plan.sites[site.index()].frame.index()].call?;
-            Some((call, self.spot_of(call)?))
-        };
-        let level = |(site, spot): (SiteId, SpotId)| Level {
-            spot,
-            frame: plan.sites[site.index()].frame.0,
-        };
-        std::iter::successors(self.position(), caller).map(level).collect()
+        let Some((site, innermost)) = self.position() else { return Vec::new() };
+        let sites = self.group.batch.stack(site, self.lane);
+        let callers = sites[1..].iter().map_while(|&call| self.spot_of(call));
+        let level =
+            |(depth, spot)| Level { spot, frame: FxBuildHasher.hash_one(&sites[depth + 1..]) };
+        std::iter::once(innermost).chain(callers).enumerate().map(level).collect()
     }
 
     /// Whether it is shown at a line that it has not yet been seen to enter.
@@ -64,8 +63,7 @@ impl<'a> View<'a> {
 
     fn spot_of(&self, site: SiteId) -> Option<SpotId> {
         let plan = self.machine.execution.plan();
-        let site = plan.sites[site.index()];
-        self.machine.code.spot_at(plan.frames[site.frame.index()].function, site.span)
+        self.machine.code.spot_at(plan.function_at(site), plan.sites[site.index()].span)
     }
 
     /// The step that it has just run, if it was active; else the next that the source spells out.
@@ -88,7 +86,7 @@ impl<'a> View<'a> {
         let after = |&index: &usize| match steps[index].kind {
             StepKind::Jump { target } | StepKind::Repeat { target, .. } => Some(target as usize),
             StepKind::Branch { then, .. } => Some(then as usize),
-            StepKind::Return => None,
+            StepKind::Return | StepKind::Resume => None,
             _ => Some(index + 1),
         };
         let shown = |step: &Step| match step.kind {

@@ -37,7 +37,7 @@ pub(super) enum Goal {
     Entry,
     /// A line of one of these frames, or of any; in the first, only one after `after`.
     Line {
-        frames: Option<Vec<u32>>,
+        frames: Option<Vec<u64>>,
         after: u32,
     },
     /// One of the spots, or the return to a stack that is shallower than `depth`.

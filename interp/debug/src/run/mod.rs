@@ -86,7 +86,7 @@ pub(crate) struct Run {
     /// Where to go on from, after a visit to a finding in the past.
     detour: Option<Moment>,
     /// The work-item and the frame of the last stop.
-    last_stop: Option<(Seat, u32)>,
+    last_stop: Option<(Seat, u64)>,
     /// That of the last stop inside the kernel, to which another work-item is taken.
     last_point: Point,
 }

@@ -4,7 +4,7 @@
 //! is safe if its region writes no local memory, and an atomic if the region has only atomics.
 
 use oclemu_ir::{AddressSpace, Team, sync};
-use oclemu_plan::{Action, Input, Plan, Step, StepKind};
+use oclemu_plan::{Action, Input, Plan, RoutineId, Step, StepKind};
 use rustc_hash::FxHashSet;
 
 /// What a region may do to local memory.
@@ -24,11 +24,18 @@ impl Regions {
             |input| matches!(input, Input::Const(flags) if flags as u32 & sync::LOCAL_FENCE != 0);
         let fences: FxHashSet<_> =
             plan.inputs.iter().filter(|(_, input)| is_local_fence(*input)).map(|it| it.0).collect();
-        let mut regions = Self((0..=plan.steps.len() as u32).collect());
+        // The end of each routine counts as a step, which leads back to all its callers.
+        let end_of = |routine: RoutineId| plan.steps.len() as u32 + routine.0;
+        let mut regions = Self((0..end_of(RoutineId::new(plan.routines.len()))).collect());
         for (pc, step) in (0..).zip(&plan.steps) {
             match step.kind {
                 StepKind::Barrier(Team::Group) if fences.contains(&step.operands[0]) => {}
                 StepKind::Return => {}
+                StepKind::Call(routine) => {
+                    regions.join(pc, plan.routines[routine.index()].steps.start);
+                    regions.join(end_of(routine), pc + 1);
+                }
+                StepKind::Resume => regions.join(pc, end_of(plan.routine_at(pc))),
                 StepKind::Jump { target } | StepKind::Repeat { target, .. } => {
                     regions.join(pc, target)
                 }

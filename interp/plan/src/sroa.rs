@@ -1,7 +1,7 @@
-//! Moves private variables out of memory, one scalar at a time.
+//! Scalar replacement of aggregates: promotes private variables to SSA values, one scalar at a time.
 //!
 //! A variable qualifies if its address serves only to load and store at constant offsets, and none
-//! of those accesses could give a finding. What nothing has stored reads as `Fixed::Unset`.
+//! of those accesses could give a finding. What nothing has stored reads as `Invariant::Unset`.
 
 use std::collections::BTreeMap;
 
@@ -9,9 +9,9 @@ use oclemu_ir::cfg::{Dominators, Order};
 use oclemu_ir::{AddressSpace, BlockId, Value};
 use rustc_hash::FxHashMap;
 
-use crate::graph::{Aliases, Fixed, Graph, Kind, Node, ObjectId, Width};
+use crate::graph::{Aliases, Graph, Invariant, Kind, Node, ObjectId, Width};
 use crate::ssa::{Definitions, Reaching};
-use crate::{Action, FrameId, Memory, TooLarge};
+use crate::{Action, FrameId, Memory, PlanParts, TooLarge};
 
 /// One scalar of a variable, by its offset.
 type Piece = (ObjectId, i64);
@@ -24,9 +24,9 @@ struct Usage {
 }
 
 /// Returns whether anything was promoted.
-pub fn promote(graph: &mut Graph) -> Result<bool, TooLarge> {
+pub fn promote(graph: &mut Graph, parts: &PlanParts) -> Result<bool, TooLarge> {
     let order = Order::of(graph);
-    let usage = survey(graph, &order);
+    let usage = find_usage(graph, parts, &order);
     if usage.iter().all(|usage| usage.escapes || usage.pieces.is_empty()) {
         return Ok(false);
     }
@@ -55,20 +55,23 @@ pub fn promote(graph: &mut Graph) -> Result<bool, TooLarge> {
     Ok(true)
 }
 
-fn survey(graph: &Graph, order: &Order) -> Vec<Usage> {
+fn find_usage(graph: &Graph, parts: &PlanParts, order: &Order) -> Vec<Usage> {
     let mut usage = vec![Usage::default(); graph.objects.len()];
-    let object_of = |value| match graph.fixed(value) {
-        Some(Fixed::Object(object, _)) => Some(object),
+    let object_of = |value| match graph.as_invariant(value) {
+        Some(Invariant::Object(object, _)) => Some(object),
         _ => None,
     };
-    // Each mention of an address counts up, and each harmless one down again.
-    let mut mentions = vec![0u32; graph.objects.len()];
+    // The uses of each address, less those by accesses that cannot fault.
+    let mut other_uses = vec![0u32; graph.objects.len()];
     for &block in &order.blocks {
-        graph[block].uses().filter_map(object_of).for_each(|object| mentions[object.index()] += 1);
+        graph[block]
+            .uses()
+            .filter_map(object_of)
+            .for_each(|object| other_uses[object.index()] += 1);
         for node in &graph[block].nodes {
             let Some((memory, (object, offset))) = direct_access(graph, node) else { continue };
-            if is_harmless(graph, node, memory, (object, offset)) {
-                mentions[object.index()] -= 1;
+            if cannot_fault(graph, parts, node, memory, (object, offset)) {
+                other_uses[object.index()] -= 1;
                 let (usage, size) = (&mut usage[object.index()], memory.access.ty.bytes());
                 for (_, offset) in pieces(memory, (object, offset)) {
                     usage.escapes |=
@@ -77,9 +80,9 @@ fn survey(graph: &Graph, order: &Order) -> Vec<Usage> {
             }
         }
     }
-    for (usage, mentions) in usage.iter_mut().zip(mentions) {
+    for (usage, other_uses) in usage.iter_mut().zip(other_uses) {
         let mut neighbours = usage.pieces.iter().zip(usage.pieces.keys().skip(1));
-        usage.escapes |= mentions > 0
+        usage.escapes |= other_uses > 0
             || neighbours.any(|((offset, &size), &next)| offset + i64::from(size) > next);
     }
     usage
@@ -90,21 +93,30 @@ fn direct_access(graph: &Graph, node: &Node) -> Option<(Memory, Piece)> {
         .kind
         .memory()
         .filter(|memory| matches!(memory.action, Action::Load | Action::Store))?;
-    let Some(Fixed::Object(object, offset)) = graph.fixed(node.operands[0]) else { return None };
+    let Some(Invariant::Object(object, offset)) = graph.as_invariant(node.operands[0]) else {
+        return None;
+    };
     Some((memory, (object, offset)))
 }
 
-fn is_harmless(graph: &Graph, node: &Node, memory: Memory, (object, offset): Piece) -> bool {
+/// Whether a direct access is in bounds, aligned, and made while the variable's function runs.
+fn cannot_fault(
+    graph: &Graph,
+    parts: &PlanParts,
+    node: &Node,
+    memory: Memory,
+    (object, offset): Piece,
+) -> bool {
     let slot = graph.slot(object);
     let caller = |frame: &FrameId| {
-        graph.frames[frame.index()].call.map(|site| graph.sites[site.index()].frame)
+        parts.frames[frame.index()].call.map(|site| parts.sites[site.index()].frame)
     };
-    let mut stack = std::iter::successors(Some(graph.sites[node.site.index()].frame), caller);
+    let mut stack = std::iter::successors(Some(parts.sites[node.site.index()].frame), caller);
     slot.space == AddressSpace::Private
         && offset >= 0
         && offset as u64 + u64::from(memory.bytes()) <= slot.size
         && offset % i64::from(memory.access.align.max(1)) == 0
-        && stack.any(|frame| frame == graph.objects[object.index()].frame)
+        && stack.any(|frame| Some(frame) == graph.objects[object.index()].frame)
 }
 
 fn pieces(memory: Memory, (object, offset): Piece) -> impl Iterator<Item = Piece> {
@@ -113,7 +125,7 @@ fn pieces(memory: Memory, (object, offset): Piece) -> impl Iterator<Item = Piece
 }
 
 fn unset(graph: &mut Graph, object: ObjectId) -> Value {
-    graph.fix(Fixed::Unset(graph.objects[object.index()].slot), Width::Wide)
+    graph.invariant(Invariant::Unset(graph.objects[object.index()].slot), Width::Wide)
 }
 
 struct Stores {

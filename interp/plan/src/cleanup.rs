@@ -75,12 +75,12 @@ pub fn alias_trivial_parameters(
 pub fn remove_dead_values(graph: &mut Graph, order: &Order) {
     #[derive(Clone, Copy)]
     enum Source {
-        Fixed,
+        None,
         Node(BlockId, u32),
         Parameter(BlockId, u32),
     }
 
-    let mut sources = vec![Source::Fixed; graph.value_count()];
+    let mut sources = vec![Source::None; graph.value_count()];
     let mut pending = Vec::new();
     for &block in &order.blocks {
         for (index, parameter) in graph[block].parameters.iter().enumerate() {
@@ -103,7 +103,7 @@ pub fn remove_dead_values(graph: &mut Graph, order: &Order) {
             continue;
         }
         match sources[value.index()] {
-            Source::Fixed => {}
+            Source::None => {}
             Source::Node(block, index) => {
                 pending.extend_from_slice(&graph[block].nodes[index as usize].operands)
             }

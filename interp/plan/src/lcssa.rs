@@ -1,4 +1,4 @@
-//! Makes every value that outlives its loop leave through a parameter of an exit block.
+//! Loop-closed SSA form: a value that outlives its loop leaves through a parameter of an exit block.
 //!
 //! Work-items leave a loop at different times. Each takes its values along in a masked move, and
 //! the rest can go on overwriting the loop's registers.
@@ -8,7 +8,7 @@ use oclemu_ir::{BlockId, Value};
 
 use crate::graph::{Graph, Width};
 use crate::ssa::{Definitions, Reaching};
-use crate::{TooLarge, tidy};
+use crate::{TooLarge, cleanup};
 
 struct Exits<'a>(&'a Cfg);
 
@@ -36,7 +36,7 @@ impl Definitions for Exits<'_> {
 pub fn close_loops(graph: &mut Graph, cfg: &Cfg) -> Result<(), TooLarge> {
     // Each round closes one level of nesting.
     while !cfg.loops.is_empty() && close_innermost(graph, cfg)? {
-        tidy::remove_trivial_parameters(graph, &cfg.order, |block| {
+        cleanup::remove_trivial_parameters(graph, &cfg.order, |block| {
             cfg.order.predecessors(block).len() > 1
         })?;
     }
@@ -45,9 +45,9 @@ pub fn close_loops(graph: &mut Graph, cfg: &Cfg) -> Result<(), TooLarge> {
 
 fn close_innermost(graph: &mut Graph, cfg: &Cfg) -> Result<bool, TooLarge> {
     graph.spend_on_each(8)?;
-    let homes = graph.defining_blocks(&cfg.order);
+    let defining_blocks = graph.defining_blocks(&cfg.order);
     let left_loop = |value: Value, user: BlockId| {
-        let home = cfg.loop_of((*homes.get(value.index())?)?)?;
+        let home = cfg.loop_of((*defining_blocks.get(value.index())?)?)?;
         (!cfg.contains(home, user)).then_some(home)
     };
     let exits = Exits(cfg);

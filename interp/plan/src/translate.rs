@@ -1,17 +1,17 @@
-//! Builds the graph from the IR, with a copy of the callee for every call.
+//! Builds a routine's graph from the IR, with a copy of the callee for every inlined call.
 
 use std::cell::OnceCell;
 
 use oclemu_ir::{
-    self as ir, Access, BlockId, FunctionId, InstKind, Module, Op, Query, Scalar, Terminator, Type,
-    TypeId, Types, Value, Values,
+    self as ir, Access, BlockId, FunctionId, InstKind, Op, Query, Scalar, Terminator, Value, Values,
 };
 use oclemu_source::Span;
 use rustc_hash::FxHashMap;
 
-use crate::graph::{Aliases, Edge, Fixed, Graph, Kind, Node, Object, ObjectId, Width};
+use crate::graph::{Aliases, Context, Edge, Graph, Invariant, Kind, Node, Object, ObjectId, Width};
 use crate::{
-    Action, Frame, FrameId, Mark, Memory, Settings, Site, SiteId, Slot, SlotId, StepKind, TooLarge,
+    Action, Frame, FrameId, Input, Mark, Memory, PlanParts, Site, SiteId, SlotId, StepKind,
+    declarations,
 };
 
 /// A call whose body is still to be copied.
@@ -23,76 +23,60 @@ struct Call {
     continuation: BlockId,
 }
 
-pub fn inline(module: &Module, settings: Settings, work: usize) -> Result<Graph<'_>, TooLarge> {
-    let is_cut = module.functions.iter().any(|function| function.is_too_large);
-    if is_cut || inlined_size(module) > ir::Function::MAX_SIZE {
-        return Err(TooLarge::Instructions);
-    }
-    let mut graph = Graph::new(module, settings, work);
-    declare_slots(&mut graph);
-    let count = module.functions[module.entry.index()].parameters.len() as u32;
-    let arguments =
-        (0..count).map(|index| graph.fix(Fixed::Argument(index), Width::Wide)).collect();
-    let (entry, continuation) = (graph.new_block(SiteId(0)), graph.new_block(SiteId(0)));
-    let mut calls = vec![Call {
-        frame: Frame { function: module.entry, call: None },
-        arguments,
-        entry,
-        continuation,
-    }];
-    let mut aliases = Aliases::default();
-    while let Some(call) = calls.pop() {
-        Copier::new(&mut graph, &mut calls, &mut aliases, &call).copy(&call);
-    }
-    aliases.apply(&mut graph);
-    Ok(graph)
+pub struct Translator<'m> {
+    context: &'m Context<'m>,
+    /// For each function, whether its calls are inlined.
+    inlined: Vec<bool>,
+    /// For each function that has been copied, the variables to declare at its entry.
+    entry_declarations: FxHashMap<FunctionId, Vec<ir::VariableId>>,
+    calls: Vec<Call>,
+    aliases: Aliases,
 }
 
-fn inlined_size(module: &Module) -> usize {
-    let mut sizes: Vec<Option<usize>> = vec![None; module.functions.len()];
-    let mut pending = vec![module.entry];
-    while let Some(&id) = pending.last() {
-        let waiting = pending.len();
+impl<'m> Translator<'m> {
+    pub fn new(context: &'m Context<'m>, inlined: Vec<bool>) -> Self {
+        let (entry_declarations, calls, aliases) = Default::default();
+        Self { context, inlined, entry_declarations, calls, aliases }
+    }
+
+    /// `constants` has the value of each parameter that is the same in all calls. Sites and frames
+    /// are added to `parts`.
+    pub fn translate(
+        &mut self,
+        id: FunctionId,
+        constants: &[Option<Input>],
+        parts: &mut PlanParts,
+    ) -> Graph<'m> {
+        let module = self.context.module;
         let function = &module.functions[id.index()];
-        // Each call also takes two blocks, and an object for each variable.
-        let mut size = function.values.len() + function.blocks.len() + 2 + function.variables.len();
-        for inst in function.insts() {
-            size = size.saturating_add(inst.results.is_empty().into());
-            if let InstKind::Call(callee) = inst.kind {
-                match sizes[callee.index()] {
-                    Some(callee_size) => size = size.saturating_add(callee_size),
-                    None => pending.push(callee),
-                }
-            }
+        let mut graph = Graph::new(self.context, id);
+        let mut arguments = Values::new();
+        for (parameter, &constant) in function.parameters.iter().zip(constants) {
+            let value = match constant {
+                Some(input) => graph.launch_constant(input),
+                None => graph.new_value(Width::of(function.values[parameter.index()])),
+            };
+            graph.parameters.push(constant.is_none().then_some(value));
+            arguments.push(value);
         }
-        if pending.len() == waiting {
-            sizes[id.index()] = Some(size);
-            while pending.pop_if(|id| sizes[id.index()].is_some()).is_some() {}
+        // The first site of the copy is the function itself.
+        let site = SiteId::new(parts.sites.len());
+        let (entry, continuation) = (graph.new_block(site), graph.new_block(site));
+        if !graph.is_kernel() {
+            let results = graph.parameters.iter().flatten().copied().collect();
+            graph[entry].nodes.push(Node { results, ..Node::bare(Kind::Receive, site) });
+            let (ty, count) = module.types.values(function.returns).unwrap_or((Scalar::Bool, 0));
+            let operands = (0..count).map(|_| graph.new_parameter(continuation, Width::of(ty)));
+            let node = Node { operands: operands.collect(), ..Node::bare(Kind::Return, site) };
+            graph[continuation].nodes.push(node);
         }
-    }
-    sizes[module.entry.index()].unwrap_or_default()
-}
-
-fn declare_slots(graph: &mut Graph) {
-    let types = &graph.module.types;
-    for (function_index, function) in graph.module.functions.iter().enumerate() {
-        graph.first_slots.push(SlotId::new(graph.slots.len()));
-        graph.slots.extend(function.variables.iter().enumerate().map(|(index, variable)| Slot {
-            function: FunctionId::new(function_index),
-            variable: ir::VariableId::new(index),
-            space: variable.space,
-            size: types.size(variable.ty),
-            granule: largest_scalar(types, variable.ty),
-            in_memory: false,
-        }));
-    }
-}
-
-fn largest_scalar(types: &Types, ty: TypeId) -> u32 {
-    match types[ty] {
-        Type::Array { element, .. } => largest_scalar(types, element),
-        Type::Record(_) => types.align(ty).min(8) as u32,
-        _ => types.values(ty).map_or(1, |(scalar, _)| scalar.bytes()),
+        let frame = Frame { function: id, call: None };
+        self.calls.push(Call { frame, arguments, entry, continuation });
+        while let Some(call) = self.calls.pop() {
+            Copier::new(self, &mut graph, parts, &call).copy(&call);
+        }
+        std::mem::take(&mut self.aliases).apply(&mut graph);
+        graph
     }
 }
 
@@ -106,9 +90,9 @@ fn constants(function: &ir::Function) -> FxHashMap<Value, u64> {
 
 /// Copies one function into one frame.
 struct Copier<'a, 'm> {
+    translator: &'a mut Translator<'m>,
     graph: &'a mut Graph<'m>,
-    calls: &'a mut Vec<Call>,
-    aliases: &'a mut Aliases,
+    parts: &'a mut PlanParts,
     function: &'m ir::Function,
     frame: FrameId,
     first_object: u32,
@@ -122,26 +106,26 @@ struct Copier<'a, 'm> {
 
 impl<'a, 'm> Copier<'a, 'm> {
     fn new(
+        translator: &'a mut Translator<'m>,
         graph: &'a mut Graph<'m>,
-        calls: &'a mut Vec<Call>,
-        aliases: &'a mut Aliases,
+        parts: &'a mut PlanParts,
         call: &Call,
     ) -> Self {
         let function = &graph.module.functions[call.frame.function.index()];
-        let frame = FrameId::new(graph.frames.len());
-        graph.frames.push(call.frame);
+        let frame = FrameId::new(parts.frames.len());
+        parts.frames.push(call.frame);
         let first_object = graph.objects.len() as u32;
-        let first_slot = graph.first_slots[call.frame.function.index()].0;
+        let first_slot = parts.first_slots[call.frame.function.index()].0;
         let slots = first_slot..first_slot + function.variables.len() as u32;
-        graph.objects.extend(slots.map(|slot| Object { slot: SlotId(slot), frame }));
+        graph.objects.extend(slots.map(|slot| Object { slot: SlotId(slot), frame: Some(frame) }));
         let first_value = graph.value_count() as u32;
         for &ty in &function.values {
             graph.new_value(Width::of(ty));
         }
         Self {
+            translator,
             graph,
-            calls,
-            aliases,
+            parts,
             function,
             frame,
             first_object,
@@ -155,10 +139,13 @@ impl<'a, 'm> Copier<'a, 'm> {
     fn copy(mut self, call: &Call) {
         let site = self.site(self.function.span);
         for (&parameter, &argument) in self.function.parameters.iter().zip(&call.arguments) {
-            self.aliases.set(self.value(parameter), argument);
+            self.translator.aliases.set(self.value(parameter), argument);
         }
         self.push_bare(Kind::Step(StepKind::Enter), site);
-        for variable in crate::declarations::needed_at_entry(self.function, &self.graph.settings) {
+        let unset = self.translator.entry_declarations.entry(call.frame.function);
+        let unset = unset
+            .or_insert_with(|| declarations::needed_at_entry(self.function, &self.graph.settings));
+        for variable in unset.clone() {
             self.push_bare(Kind::Declare(self.object(variable)), site);
         }
         let blocks: Vec<_> =
@@ -211,18 +198,28 @@ impl<'a, 'm> Copier<'a, 'm> {
         let settings = self.graph.settings;
         let (mut operands, results) = (self.values(&inst.operands), self.values(&inst.results));
         let step = match inst.kind {
-            InstKind::Const(bits) => return self.define(inst, Fixed::Const(bits)),
-            InstKind::GlobalAddress(global) => return self.define(inst, Fixed::Global(global, 0)),
+            InstKind::Const(bits) => return self.define(inst, Invariant::Const(bits)),
+            InstKind::GlobalAddress(global) => {
+                return self.define(inst, Invariant::Global(global, 0));
+            }
             InstKind::VariableAddress(variable) => {
                 let address = match self.function.variables[variable.index()].global {
-                    Some(global) => Fixed::Global(global, 0),
-                    None => Fixed::Object(self.object(variable), 0),
+                    Some(global) => Invariant::Global(global, 0),
+                    None => Invariant::Object(self.object(variable), 0),
                 };
                 return self.define(inst, address);
             }
             InstKind::Query(query, axis) => return self.copy_query(inst, query, axis),
-            InstKind::Inexact { .. } => return self.aliases.set(results[0], operands[0]),
-            InstKind::Call(function) => return self.copy_call(inst, function),
+            InstKind::Inexact { .. } => {
+                return self.translator.aliases.set(results[0], operands[0]);
+            }
+            InstKind::Call(callee) if self.translator.inlined[callee.index()] => {
+                return self.inline_call(inst, callee);
+            }
+            InstKind::Call(callee) => {
+                let site = self.site(inst.span);
+                return self.push(Kind::Call(callee), operands, results, site);
+            }
             InstKind::Statement(_) if !settings.statements => return,
             InstKind::CheckSubscript { .. } if !settings.check_memory => return,
             InstKind::Offset { index, scale } => {
@@ -275,7 +272,7 @@ impl<'a, 'm> Copier<'a, 'm> {
             let site = self.site(inst.span);
             let id = match query {
                 Query::GlobalId => self.global_id(axis, site),
-                _ => self.graph.fix(Fixed::Query(query, axis), Width::Narrow),
+                _ => self.graph.invariant(Invariant::Query(query, axis), Width::Narrow),
             };
             self.push(
                 Kind::op(Op::cast(Scalar::U64), Scalar::I32),
@@ -284,21 +281,21 @@ impl<'a, 'm> Copier<'a, 'm> {
                 site,
             );
         } else {
-            self.define(inst, Fixed::Query(query, axis));
+            self.define(inst, Invariant::Query(query, axis));
         }
     }
 
     /// The sum of a part that is the same in every lane, and one that is the same in every batch.
     fn global_id(&mut self, axis: u8, site: SiteId) -> Value {
-        let origin = self.graph.fix(Fixed::Origin(axis), Width::Narrow);
+        let origin = self.graph.invariant(Invariant::Origin(axis), Width::Narrow);
         let relative = match axis {
-            0 if self.graph.settings.packed => Fixed::Column,
+            0 if self.graph.settings.packed => Invariant::Column,
             _ if self.graph.settings.wide_axes[usize::from(axis)] => {
-                Fixed::Query(Query::LocalId, axis)
+                Invariant::Query(Query::LocalId, axis)
             }
             _ => return origin,
         };
-        let relative = self.graph.fix(relative, Width::Narrow);
+        let relative = self.graph.invariant(relative, Width::Narrow);
         let node =
             self.graph.new_node(Kind::address(Op::Add, Scalar::I32), &[origin, relative], site);
         let id = node.results[0];
@@ -306,13 +303,13 @@ impl<'a, 'm> Copier<'a, 'm> {
         id
     }
 
-    fn copy_call(&mut self, inst: &ir::Inst, function: FunctionId) {
+    fn inline_call(&mut self, inst: &ir::Inst, function: FunctionId) {
         let site = self.site(inst.span);
         let (entry, continuation) = (self.graph.new_block(site), self.graph.new_block(site));
         self.graph[self.block].edges.push(Edge::to(entry));
         self.graph[continuation].parameters = self.values(&inst.results).to_vec();
         let frame = Frame { function, call: Some(site) };
-        self.calls.push(Call {
+        self.translator.calls.push(Call {
             frame,
             arguments: self.values(&inst.operands),
             entry,
@@ -351,8 +348,8 @@ impl<'a, 'm> Copier<'a, 'm> {
             operands.extend(self.values(values));
             rest = later;
         }
-        self.graph.printf_arguments.push(arguments);
-        StepKind::Printf(self.graph.printf_arguments.len() as u32 - 1)
+        self.parts.printf_arguments.push(arguments);
+        StepKind::Printf(self.parts.printf_arguments.len() as u32 - 1)
     }
 
     /// Makes an index at least 32 bits wide.
@@ -367,10 +364,10 @@ impl<'a, 'm> Copier<'a, 'm> {
         Scalar::I32
     }
 
-    fn define(&mut self, inst: &ir::Inst, fixed: Fixed) {
+    fn define(&mut self, inst: &ir::Inst, invariant: Invariant) {
         let result = self.value(inst.results[0]);
-        let value = self.graph.fix(fixed, self.graph.width(result));
-        self.aliases.set(result, value);
+        let value = self.graph.invariant(invariant, self.graph.width(result));
+        self.translator.aliases.set(result, value);
     }
 
     fn push(&mut self, kind: Kind, operands: Values, results: Values, site: SiteId) {
@@ -383,10 +380,10 @@ impl<'a, 'm> Copier<'a, 'm> {
 
     fn site(&mut self, span: Span) -> SiteId {
         let site = Site { span, frame: self.frame, block: self.origin.0, inst: self.origin.1 };
-        if self.graph.sites.last() != Some(&site) {
-            self.graph.sites.push(site);
+        if self.parts.sites.last() != Some(&site) {
+            self.parts.sites.push(site);
         }
-        SiteId::new(self.graph.sites.len() - 1)
+        SiteId::new(self.parts.sites.len() - 1)
     }
 
     fn object(&self, variable: ir::VariableId) -> ObjectId {

@@ -11,12 +11,12 @@ use crate::graph::{Edge, Graph, Kind, Width};
 /// branches to the place that was meant. No such place has parameters yet.
 pub fn make_reducible(graph: &mut Graph) -> Result<(), TooLarge> {
     // A loop with one entry stays so when another gets a dispatcher.
-    let mut settled = FxHashSet::default();
+    let mut single_entry = FxHashSet::default();
     'again: loop {
         graph.spend(48 * graph.blocks.len())?;
         let order = Order::of(graph);
         for &header in &order.blocks {
-            if !order.is_header(header) || settled.contains(&header) {
+            if !order.is_header(header) || single_entry.contains(&header) {
                 continue;
             }
             let body = order.cycle_through(header);
@@ -26,7 +26,7 @@ pub fn make_reducible(graph: &mut Graph) -> Result<(), TooLarge> {
                 add_dispatcher(graph, &order, &entries);
                 continue 'again;
             }
-            settled.insert(header);
+            single_entry.insert(header);
         }
         return Ok(());
     }
@@ -84,7 +84,7 @@ pub fn shape_loops(graph: &mut Graph) -> Cfg {
             edges.partition_point(|&(source, _)| order.position(source) < order.position(header));
         for edges in [&edges[..forward], &edges[forward..]] {
             if !matches!(edges, [(source, _)] if graph[*source].edges.len() == 1) {
-                funnel(graph, edges, header);
+                merge_edges(graph, edges, header);
             }
         }
     }
@@ -94,7 +94,7 @@ pub fn shape_loops(graph: &mut Graph) -> Cfg {
         for index in 0..graph[block].edges.len() {
             let to = graph[block].edges[index].to;
             if cfg.loops_left(block, to).next().is_some() && cfg.order.predecessors(to).len() > 1 {
-                funnel(graph, &[(block, index)], to);
+                merge_edges(graph, &[(block, index)], to);
             }
         }
     }
@@ -102,7 +102,7 @@ pub fn shape_loops(graph: &mut Graph) -> Cfg {
 }
 
 /// Leads these edges to `target` through one new block.
-fn funnel(graph: &mut Graph, edges: &[(BlockId, usize)], target: BlockId) {
+fn merge_edges(graph: &mut Graph, edges: &[(BlockId, usize)], target: BlockId) {
     let block = graph.new_block(graph[edges[0].0].site);
     let arguments = if let [(source, edge)] = *edges {
         std::mem::take(&mut graph[source].edges[edge].arguments)
