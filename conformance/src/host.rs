@@ -8,11 +8,14 @@ use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_ALL, Device, get_all_devices};
 use opencl3::kernel::{ExecuteKernel, Kernel, create_program_kernels};
-use opencl3::memory::{Buffer, CL_MEM_READ_WRITE};
+use opencl3::memory::{
+    Buffer, CL_MEM_COPY_HOST_PTR, CL_MEM_OBJECT_IMAGE2D, CL_MEM_READ_WRITE, CL_RGBA,
+    CL_UNSIGNED_INT8, CL_UNSIGNED_INT16, CL_UNSIGNED_INT32, Image,
+};
 use opencl3::program::Program;
-use opencl3::types::CL_BLOCKING;
+use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format};
 
-use crate::generate::{GROUPS, INPUT_WORDS, ITEM_WORDS};
+use crate::generate::{CANVAS_WIDTH, INPUT_WORDS, ITEM_WORDS, PICTURE, SHARED_WORDS, Shape};
 
 /// Prints the name of each kernel and a digest of what it wrote, in the order of the names.
 pub fn run(source: &str) -> Result<()> {
@@ -26,28 +29,34 @@ pub fn run(source: &str) -> Result<()> {
     let mut kernels = create_program_kernels(&program)?;
     kernels.sort_by_key(|kernel| kernel.function_name().ok());
     for kernel in &kernels {
-        let group = kernel.get_compile_work_group_size(device)?[0];
+        let name = kernel.function_name()?;
+        let seed = name[1..].parse().context("a kernel is not named after its seed")?;
         let mut digest = DefaultHasher::new();
-        launch(&context, &queue, kernel, group)?.hash(&mut digest);
-        println!("{} {:016x}", kernel.function_name()?, digest.finish());
+        launch(&context, &queue, kernel, &Shape::of(seed))?.hash(&mut digest);
+        println!("{name} {:016x}", digest.finish());
     }
     Ok(())
 }
 
-/// Gives the final words of the work-items, and those that their atomics share.
+/// Gives the final words of the work-items, those that their atomics share, and the canvas.
 fn launch(
     context: &Context,
     queue: &CommandQueue,
     kernel: &Kernel,
-    group: usize,
-) -> Result<[Vec<u64>; 2]> {
+    shape: &Shape,
+) -> Result<[Vec<u64>; 3]> {
     let mut random = fastrand::Rng::with_seed(1);
     let mut words =
         |count| (0..count).map(|_| random.u64(..) >> random.u32(..64)).collect::<Vec<_>>();
-    let mut data = [words(INPUT_WORDS), words(GROUPS * group * ITEM_WORDS), words(4)];
+    let mut data = [INPUT_WORDS, shape.work_items() * ITEM_WORDS, SHARED_WORDS / 2].map(&mut words);
+    let canvas_size = [CANVAS_WIDTH, shape.work_items().div_ceil(CANVAS_WIDTH)];
+    let [mut pixels, mut painted] = [PICTURE, canvas_size]
+        .map(|[width, height]| words(width * height * shape.channel_bytes / 2));
+    let picture = image(context, PICTURE, shape.channel_bytes, &mut pixels)?;
+    let canvas = image(context, canvas_size, shape.channel_bytes, &mut painted)?;
     let mut buffers = Vec::new();
-    // SAFETY: each buffer has the size of its vector, transfers block, and the arguments are the
-    // four that every generated kernel takes.
+    // SAFETY: each buffer and image has the size of its vector, transfers block, and the arguments
+    // are the six that every generated kernel takes.
     unsafe {
         for words in &data {
             let mut buffer =
@@ -59,12 +68,50 @@ fn launch(
         for buffer in &buffers {
             launch.set_arg(buffer);
         }
-        launch.set_arg(&3_u32).set_global_work_size(GROUPS * group).set_local_work_size(group);
-        launch.enqueue_nd_range(queue)?;
+        launch.set_arg(&3_u32).set_arg(&picture).set_arg(&canvas);
+        launch.set_global_work_sizes(&shape.global()).set_local_work_sizes(&shape.local);
+        launch.set_global_work_offsets(&shape.offset).enqueue_nd_range(queue)?;
         for (buffer, words) in buffers.iter().zip(&mut data) {
             queue.enqueue_read_buffer(buffer, CL_BLOCKING, 0, words, &[])?;
         }
+        let (origin, region) = ([0; 3], [canvas_size[0], canvas_size[1], 1]);
+        let to = painted.as_mut_ptr().cast();
+        queue.enqueue_read_image(
+            &canvas,
+            CL_BLOCKING,
+            origin.as_ptr(),
+            region.as_ptr(),
+            0,
+            0,
+            to,
+            &[],
+        )?;
     }
     let [_, items, shared] = data;
-    Ok([items, shared])
+    Ok([items, shared, painted])
+}
+
+fn image(
+    context: &Context,
+    [width, height]: [usize; 2],
+    channel_bytes: usize,
+    pixels: &mut [u64],
+) -> Result<Image> {
+    assert_eq!(size_of_val(pixels), width * height * 4 * channel_bytes);
+    let types = [CL_UNSIGNED_INT8, CL_UNSIGNED_INT16, CL_UNSIGNED_INT32];
+    let format = cl_image_format {
+        image_channel_order: CL_RGBA,
+        image_channel_data_type: types[channel_bytes.ilog2() as usize],
+    };
+    // SAFETY: zero is the default of every field, and `pixels` has the image's size.
+    unsafe {
+        let description = cl_image_desc {
+            image_type: CL_MEM_OBJECT_IMAGE2D,
+            image_width: width,
+            image_height: height,
+            ..std::mem::zeroed()
+        };
+        let flags = CL_MEM_READ_WRITE | CL_MEM_COPY_HOST_PTR;
+        Ok(Image::create(context, flags, &format, &description, pixels.as_mut_ptr().cast())?)
+    }
 }

@@ -83,7 +83,7 @@ impl Generator {
                 format!("{}({})", self.pick(&["any", "all"]), self.expression(ty, depth - 1))
             }
             3 => format!("{} & {}", self.scalar(depth), self.pick(&[1, 2, 5])),
-            4 => format!("get_local_id(0) {}", self.pick(&["== 0", "< 7", "% 3", "!= n"])),
+            4 => format!("LOCAL_ID {}", self.pick(&["== 0", "< 7", "% 3", "!= n"])),
             _ => format!("{} {} {}", self.scalar(depth), self.comparison(), self.scalar(0)),
         };
         format!("({text})")
@@ -94,15 +94,24 @@ impl Generator {
     }
 
     fn scalar_leaf(&mut self) -> String {
-        match self.random.u32(..12) {
+        match self.random.u32(..13) {
             0 | 1 => format!("({}){:#x}", self.scalar_type(), self.pick(EDGES)),
             2 => self.pick(&["n", "i0", "i1", "fuel", "(p == &b)"]).into(),
             3 => format!(
-                "get_{}(0)",
-                self.pick(&["global_id", "local_id", "group_id", "local_size"])
+                "get_{}({})",
+                self.pick(&[
+                    "global_id",
+                    "global_id",
+                    "local_id",
+                    "group_id",
+                    "local_size",
+                    "num_groups"
+                ]),
+                self.pick(&[0, 0, 1, 2])
             ),
             4 => format!("in[{}]", self.index(INPUT_WORDS)),
             5 => format!("table[{}]", self.index(8)),
+            6 if self.one_in(3) => self.pixel(),
             _ => {
                 let (place, ty) = self.place();
                 if ty.lanes == 1 {
@@ -118,7 +127,15 @@ impl Generator {
     pub(super) fn index(&mut self, length: usize) -> String {
         match self.random.u32(..5) {
             0 | 1 => self.random.usize(..length).to_string(),
-            2 => format!("(get_global_id(0) + {}) % {length}", self.pick(&["0", "n", "i0", "i1"])),
+            2 => {
+                let id = self.pick(&[
+                    "get_global_id(0)",
+                    "get_global_id(0)",
+                    "get_global_id(1)",
+                    "GLOBAL_ID",
+                ]);
+                format!("({id} + {}) % {length}", self.pick(&["0", "n", "i0", "i1"]))
+            }
             _ => format!("(uint){} % {length}", self.scalar_leaf()),
         }
     }

@@ -1,10 +1,13 @@
-//! Makes kernels whose results are defined.
+//! Makes kernels whose results are defined, unless a fault is asked for.
 //!
 //! Every variable is initialised, every loop and `goto` is bounded, expressions have no side
 //! effects, and signed arithmetic only meets operands too small to overflow. Work-items share
-//! nothing but a tile between barriers and atomics whose order does not matter.
+//! nothing but local memory between barriers, and atomics whose order does not matter.
 
 mod expressions;
+mod faults;
+mod shape;
+mod shared;
 mod statements;
 mod types;
 
@@ -12,18 +15,34 @@ use std::ops::Range;
 
 use fastrand::Rng;
 
+pub use self::shape::{PICTURE, Shape};
+pub use self::shared::SHARED_WORDS;
 use self::types::Type;
 
-pub const GROUPS: usize = 3;
 pub const INPUT_WORDS: usize = 256;
 /// The global memory that each work-item has to itself.
 pub const ITEM_WORDS: usize = 16;
+/// The width of the image in which each work-item writes one pixel.
+pub const CANVAS_WIDTH: usize = 64;
 
 const PRELUDE: &str = "#pragma OPENCL FP_CONTRACT OFF
+#define LINEAR(id, size) ((id(2) * size(1) + id(1)) * size(0) + id(0))
+#define RELATIVE_ID(axis) (get_global_id(axis) - get_global_offset(axis))
+#define GLOBAL_ID LINEAR(RELATIVE_ID, get_global_size)
+#define LOCAL_ID LINEAR(get_local_id, get_local_size)
+#define GROUP_SIZE (get_local_size(0) * get_local_size(1) * get_local_size(2))
+constant sampler_t to_edge = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP_TO_EDGE | CLK_FILTER_NEAREST;
+constant sampler_t to_border = CLK_NORMALIZED_COORDS_FALSE | CLK_ADDRESS_CLAMP | CLK_FILTER_NEAREST;
+constant sampler_t repeated = CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_REPEAT | CLK_FILTER_NEAREST;
+constant sampler_t mirrored = CLK_NORMALIZED_COORDS_TRUE | CLK_ADDRESS_MIRRORED_REPEAT | CLK_FILTER_NEAREST;
+void add_by_exchange(global uint *word, uint value) {
+    for (uint old = 0, seen; (seen = atomic_cmpxchg(word, old, old + value)) != old;) old = seen;
+}
 typedef struct { char c; uint2 v; short s[3]; } Inner;
 typedef union { ulong whole; uint half_[2]; uchar byte[8]; } Word;
 typedef struct { ushort tag; Inner inner[2]; Word word; long n; } Outer;
 constant int table[8] = { 3, -1, 4, 1 << 30, [6] = -59, 265 };
+Inner turned(Inner i, short by) { i.v = i.v.yx; i.s[1] ^= by; return i; }
 ulong stir(ulong hash, ulong value) { return (hash ^ value) * 0x100000001b3 + (hash >> 29); }
 ulong stir_inner(ulong hash, Inner i) {
     return stir(hash, i.c + 3UL * i.v.x + 5UL * i.v.y + 7UL * i.s[0] + 11UL * i.s[1] + 13UL * i.s[2]);
@@ -33,12 +52,13 @@ ulong stir_outer(ulong hash, const Outer *o) {
 }
 ";
 
-/// What every function is handed, beside its own arguments.
-const CONTEXT: &str = "global const ulong *in, global ulong *own, uint n";
+/// What every helper is handed, beside its own arguments.
+const CONTEXT: &str = "global const ulong *in, global ulong *own, global uint *shared, uint n, \
+                       read_only image2d_t picture, local ulong *tile, local uint *bins";
 
-/// A kernel for each seed.
-pub fn program(seeds: Range<u64>) -> String {
-    let kernels = seeds.map(|seed| Generator::new(seed).kernel());
+/// A kernel for each seed, with one fault if they are to be `faulty`.
+pub fn program(seeds: Range<u64>, faulty: bool) -> String {
+    let kernels = seeds.map(|seed| Generator::new(seed, faulty).kernel());
     std::iter::once(PRELUDE.to_owned()).chain(kernels).collect()
 }
 
@@ -48,6 +68,8 @@ struct Generator {
     text: String,
     helpers: Vec<Helper>,
     function: Function,
+    /// Whether a fault is still to be placed.
+    owes_fault: bool,
 }
 
 #[derive(Clone)]
@@ -55,12 +77,14 @@ struct Helper {
     name: String,
     returns: Type,
     takes: Type,
+    /// Then only all work-items of a group together may call it.
+    has_barriers: bool,
 }
 
 /// The function being written.
 #[derive(Default)]
 struct Function {
-    /// None for the kernel.
+    /// `None` where no statement may return: in the kernel, and before a barrier.
     returns: Option<Type>,
     variables: Vec<(String, Type)>,
     /// The type that the array `a` holds, and that `p` points to.
@@ -75,9 +99,9 @@ struct Function {
 }
 
 impl Generator {
-    fn new(seed: u64) -> Self {
+    fn new(seed: u64, owes_fault: bool) -> Self {
         let (text, helpers, function) = Default::default();
-        Self { seed, random: Rng::with_seed(seed), text, helpers, function }
+        Self { seed, random: Rng::with_seed(seed), text, helpers, function, owes_fault }
     }
 
     fn line(&mut self, line: impl AsRef<str>) {
@@ -99,36 +123,53 @@ impl Generator {
     }
 
     fn kernel(mut self) -> String {
-        for index in 0..self.random.usize(..3) {
+        for index in 0..self.random.usize(..5) {
             self.helper(index);
         }
-        let group = self.pick(&[1, 5, 16, 48, 64, 130]);
-        self.line(format!("kernel __attribute__((reqd_work_group_size({group}, 1, 1)))"));
-        self.line(format!("void k{:020}(global const ulong *in, global ulong *out, global uint *shared, uint n) {{", self.seed));
-        self.line(format!("local ulong tile[{group}];"));
-        self.line(format!("global ulong *own = out + get_global_id(0) * {ITEM_WORDS};"));
+        self.line(format!(
+            "kernel void k{:020}(global const ulong *in, global ulong *out, global uint *shared, uint n, \
+             read_only image2d_t picture, write_only image2d_t canvas) {{",
+            self.seed
+        ));
+        self.line(format!("local ulong tile[{}];", Shape::of(self.seed).group_size()));
+        self.line("local uint bins[4];");
+        self.line(format!("global ulong *own = out + GLOBAL_ID * {ITEM_WORDS};"));
         self.declare_variables(None);
         for _ in 0..self.random.usize(1..4) {
             self.uniform_statement(2);
         }
+        if self.owes_fault {
+            let fault = self.fault();
+            self.line(fault);
+        }
         self.digest();
+        if self.one_in(3) {
+            let at = format!("(int2)(GLOBAL_ID % {CANVAS_WIDTH}, GLOBAL_ID / {CANVAS_WIDTH})");
+            self.line(format!(
+                "write_imageui(canvas, {at}, (uint4)(hash, hash >> 50, b & 127, n));"
+            ));
+        }
         self.line("own[0] ^= hash;\n}");
         self.text
     }
 
     /// A function that takes a value, a struct and a pointer to a struct.
     fn helper(&mut self, index: usize) {
-        let (returns, takes) = (self.any_type(), self.any_type());
+        let (returns, takes, has_barriers) = (self.any_type(), self.any_type(), self.one_in(3));
         let name = format!("f{}_{index}", self.seed);
         self.line(format!("{returns} {name}({CONTEXT}, {takes} x, Inner given, Outer *caller) {{"));
-        self.declare_variables(Some(returns));
+        self.declare_variables((!has_barriers).then_some(returns));
         self.function.variables.push(("x".into(), takes));
         self.line("s.inner[1] = given; r = caller;");
-        self.region(2);
+        if has_barriers {
+            (0..2).for_each(|_| self.uniform_statement(1));
+        } else {
+            self.region(2);
+        }
         self.digest();
         let result = self.expression(returns, 2);
         self.line(format!("own[1] += hash;\nreturn {result};\n}}"));
-        self.helpers.push(Helper { name, returns, takes });
+        self.helpers.push(Helper { name, returns, takes, has_barriers });
     }
 
     fn declare_variables(&mut self, returns: Option<Type>) {

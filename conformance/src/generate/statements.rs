@@ -1,4 +1,4 @@
-//! Statements: divergent ones within a region, and uniform ones with barriers between regions.
+//! The statements between barriers, where work-items may diverge.
 
 use super::Generator;
 use super::types::Type;
@@ -7,28 +7,6 @@ use super::types::Type;
 const DEEPEST_LOOP: usize = 3;
 
 impl Generator {
-    /// Something that all the work-items of a group do together.
-    pub(super) fn uniform_statement(&mut self, depth: u32) {
-        let head = match self.random.u32(..8) {
-            0 if depth > 0 => format!("for (uint u{depth} = 0; u{depth} < n; u{depth}++)"),
-            1 if depth > 0 => format!("if (get_group_id(0) != {})", self.random.u32(..3)),
-            2 | 3 => return self.exchange(),
-            _ => return self.region(3),
-        };
-        self.line(head + " {");
-        self.uniform_statement(depth - 1);
-        self.exchange();
-        self.line("}");
-    }
-
-    fn exchange(&mut self) {
-        let (value, other) = (self.scalar(2), self.scalar(0));
-        self.line(format!("tile[get_local_id(0)] = {value};"));
-        self.line("barrier(CLK_LOCAL_MEM_FENCE);");
-        self.line(format!("b ^= tile[(uint){other} % get_local_size(0)];"));
-        self.line("barrier(CLK_LOCAL_MEM_FENCE);");
-    }
-
     /// Statements whose `goto`s may go anywhere among them, even into loops.
     pub(super) fn region(&mut self, depth: u32) {
         self.function.labels =
@@ -54,7 +32,7 @@ impl Generator {
         {
             self.line(label + ": ;");
         }
-        match (self.random.u32(..20), depth.checked_sub(1)) {
+        match (self.random.u32(..23), depth.checked_sub(1)) {
             (0..=2, Some(depth)) => self.if_statement(depth),
             (3..=5, Some(depth)) if self.function.loops < DEEPEST_LOOP => {
                 self.loop_statement(depth)
@@ -62,7 +40,15 @@ impl Generator {
             (6, Some(depth)) => self.switch_statement(depth),
             (7, Some(depth)) => self.block(depth),
             (8..=10, _) => self.jump(),
-            (11, _) => self.call(),
+            (11 | 14 | 15, _) => self.call(false),
+            (16, _) => {
+                let atomic = self.atomic();
+                self.line(atomic);
+            }
+            (17 | 18, _) if std::mem::take(&mut self.owes_fault) => {
+                let fault = self.fault();
+                self.line(fault);
+            }
             (12 | 13, _) => self.memory_statement(),
             _ => {
                 let assignment = self.assignment();
@@ -105,10 +91,7 @@ impl Generator {
                 self.inner()
             ),
             3 => format!("{} = (Inner){{ .s[1] = {} }};", self.inner(), self.scalar(1)),
-            4 if self.function.returns.is_none() => {
-                let (name, word) = self.pick(&[("add", 0), ("xor", 1), ("max", 2), ("add", 3)]);
-                format!("atomic_{name}(&shared[{word}], {});", self.expression(Type::UINT, 1))
-            }
+            4 => format!("{} = turned({}, {});", self.inner(), self.inner(), self.scalar(1)),
             5 => format!(
                 "vstore2({}, {}, own);",
                 self.expression(Type::ULONG.with_lanes(2), 1),
@@ -119,14 +102,17 @@ impl Generator {
         self.line(line);
     }
 
-    fn call(&mut self) {
-        let Some(helper) = self.random.choice(&self.helpers).cloned() else {
+    pub(super) fn call(&mut self, has_barriers: bool) {
+        let helpers: Vec<_> =
+            self.helpers.iter().filter(|it| it.has_barriers == has_barriers).collect();
+        let Some(helper) = self.random.choice(helpers).cloned() else {
             return self.memory_statement();
         };
         let (argument, inner) = (self.expression(helper.takes, 1), self.inner());
         let lane = if helper.returns.lanes == 1 { "" } else { ".y" };
         let outer = self.pick(&["&s", "r"]);
-        self.line(format!("b = {}(in, own, n, {argument}, {inner}, {outer}){lane};", helper.name));
+        let context = "in, own, shared, n, picture, tile, bins";
+        self.line(format!("b = {}({context}, {argument}, {inner}, {outer}){lane};", helper.name));
     }
 
     fn jump(&mut self) {

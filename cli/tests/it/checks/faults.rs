@@ -1,7 +1,7 @@
 //! The cases in `conformance/faults`, whose README gives their form.
 
 use super::kinds_and_lines;
-use crate::support::{Folder, Output, repository};
+use crate::support::{Folder, Output, command, repository};
 
 const DEFINITIONS: &str = "\
 #if FIXED
@@ -54,11 +54,57 @@ impl<'a> Case<'a> {
         })
     }
 
+    /// The case with its kernel called from another, so that all of it runs within a call.
+    fn called(&self) -> Self {
+        let kernel = &self.source[self.source.find("\nkernel void k(").unwrap()..];
+        let parameters = kernel.split(['(', ')']).nth(1).unwrap();
+        let names = parameters.split(',').map(|it| it.rsplit([' ', '*']).next().unwrap());
+        let arguments = Vec::from_iter(names).join(",");
+        Self {
+            name: self.name,
+            flags: format!("{} --kernel outer", self.flags),
+            source: format!(
+                "{}\nkernel void outer({parameters}) {{ k({arguments}); }}",
+                self.source
+            ),
+        }
+    }
+
     fn run(&self, fixed: u8) -> Output {
+        self.run_with(fixed, &[])
+    }
+
+    fn run_with(&self, fixed: u8, variables: &[(&str, &str)]) -> Output {
         // Reports quote the source, where they would find the markers' texts.
         let lines = self.source.lines().map(|line| line.split("//~").next().unwrap());
         let folder = Folder::new().with("case.cl", lines.collect::<Vec<_>>().join("\n"));
-        folder.oclemu(&format!("run case.cl --json --timeout 60 -DFIXED={fixed} {}", self.flags))
+        let words = format!("run case.cl --json --timeout 60 -DFIXED={fixed} {}", self.flags);
+        let mut command = command(folder.path());
+        command.args(shlex::split(&words).unwrap()).envs(variables.iter().copied());
+        command.output().unwrap().into()
+    }
+
+    /// The first plan whose report, or whose clean twin's buffers, differ from the default plan's.
+    fn difference_between_plans(&self) -> Option<String> {
+        let observe = |fixed, variables: &[_]| {
+            let output = self.run_with(fixed, variables);
+            assert!(matches!(output.status, Some(0 | 1)), "{}: {output:#?}", self.name);
+            // What follows the findings is the summary, with a time in it.
+            let report = output.stderr.rsplit_once("\n\n").unwrap_or_default().0;
+            let is_defined = fixed == 1 && !self.flags.contains("--threads 4");
+            format!("{report}\n{:?}", is_defined.then(|| output.json()["buffers"].to_string()))
+        };
+        [0, 1].into_iter().find_map(|fixed| {
+            let expected = observe(fixed, &[]);
+            let mut plans = ["quick", "fast", "debug"].into_iter().flat_map(|plan| {
+                ["auto", "never"].map(|inline| [("OCLEMU_PLAN", plan), ("OCLEMU_INLINE", inline)])
+            });
+            plans.find_map(|plan| {
+                let found = observe(fixed, &plan);
+                (found != expected)
+                    .then(|| format!("{}:\n{expected}\nbut {plan:?} gives\n{found}", self.name))
+            })
+        })
     }
 
     /// What is wrong, if anything.
@@ -83,21 +129,31 @@ impl<'a> Case<'a> {
     }
 }
 
-fn check(family: &str) {
+fn check(family: &str, failure: impl Fn(&Case) -> Option<String>) {
     let path = repository().join(format!("conformance/faults/{family}.cl"));
     let text = std::fs::read_to_string(path).unwrap();
     let cases: Vec<_> = text.split("// case: ").skip(1).map(Case::parse).collect();
-    let failures: Vec<_> = cases.iter().filter_map(Case::failure).collect();
+    let failures: Vec<_> = cases.iter().filter_map(failure).collect();
     assert!(!cases.is_empty() && failures.is_empty(), "\n=== {}", failures.join("\n=== "));
 }
 
 macro_rules! families {
-    ($($family:ident)*) => {$(
-        #[test]
-        fn $family() {
-            check(stringify!($family));
-        }
-    )*};
+    ($($family:ident)*) => {
+        $(
+            #[test]
+            fn $family() {
+                check(stringify!($family), |case| case.failure());
+            }
+        )*
+
+        mod under_every_plan {$(
+            #[test]
+            #[ignore = "slow; conformance/suites/plans.sh runs it"]
+            fn $family() {
+                super::check(stringify!($family), |case| case.called().difference_between_plans());
+            }
+        )*}
+    };
 }
 
 families!(arithmetic async_copies barriers bounds hangs races synchronisation unset);

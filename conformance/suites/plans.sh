@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Every plan, with inlining and without, gives each fault case the same report. The tests of the
+# debugger, the profiler, diff and the executor pass when every call is a real one.
+# shellcheck source=conformance/suites/common.sh
+source "$(dirname "$0")/common.sh"
+
+cd "$ROOT"
+tests() { cargo test --quiet --locked --workspace --test it -- "$@"; }
+tests --ignored under_every_plan
+OCLEMU_INLINE=never tests debug:: dap:: profile:: diff:: control_flow:: memory:: waiting::
