@@ -78,7 +78,7 @@ fn extend_sign<V: Visitor, A: Integer, B: Integer>(v: V) -> Option<V::Output> {
 }
 
 fn clamp<V: Visitor, A: Integer, B: Integer, const ALL: bool>(v: V) -> Option<V::Output> {
-    if const { !(ALL || A::BITS <= 32 && B::BITS < A::BITS) } {
+    if const { !(ALL || A::BITS <= 32 && B::BITS <= A::BITS) } {
         return None;
     }
     total!(v, |a: A| {
@@ -103,10 +103,14 @@ fn to_integer<V: Visitor, F: Float, I: Integer, const ALL: bool>(
         _ if const { !(ALL || I::WIDE || F::SINGLE) } => None,
         Rounding::TowardZero if checked => flagged!(v, |a: F| saturate::<F, I>(a.trunc())),
         Rounding::TowardZero => total!(v, |a: F| saturate::<F, I>(a.trunc()).0),
-        _ if const { !(ALL || I::BITS <= 32 && F::SINGLE) } => None,
+        _ if const { !(ALL || I::BITS <= 32) } => None,
         Rounding::NearestEven if checked => flagged!(v, |a: F| saturate::<F, I>(a.rint())),
         Rounding::NearestEven => total!(v, |a: F| saturate::<F, I>(a.rint()).0),
-        _ => None,
+        _ if const { !matches!(I::SCALAR, Scalar::I32) } => None,
+        Rounding::Down if checked => flagged!(v, |a: F| saturate::<F, I>(a.floor())),
+        Rounding::Down => total!(v, |a: F| saturate::<F, I>(a.floor()).0),
+        Rounding::Up if checked => flagged!(v, |a: F| saturate::<F, I>(a.ceil())),
+        Rounding::Up => total!(v, |a: F| saturate::<F, I>(a.ceil()).0),
     }
 }
 

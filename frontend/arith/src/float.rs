@@ -85,7 +85,7 @@ fn basic<V: Visitor, T: Float, const ALL: bool>(op: Op, v: V) -> Option<V::Outpu
         Op::Trunc => total!(v, |a: T| a.trunc()),
         Op::Rint => total!(v, |a: T| a.rint()),
         Op::Round => total!(v, |a: T| a.round()),
-        Op::Fract if const { ALL || T::SINGLE } => total!(v, |a: T| fract(a)),
+        Op::Fract => total!(v, |a: T| fract(a)),
         _ if const { !ALL } => elementary::shared::<V, T>(op, v),
         Op::Fdim => total!(v, |a: T, b: T| if a <= b { T::zero() } else { a - b }),
         Op::Maxmag => total!(v, |a: T, b: T| by_magnitude(a, b).map_or(fmax(a, b), |pair| pair.1)),
@@ -99,12 +99,12 @@ fn basic<V: Visitor, T: Float, const ALL: bool>(op: Op, v: V) -> Option<V::Outpu
 
 /// Unlike Rust's `min`, this always settles a tie between zeros in the same way.
 #[inline(always)]
-fn fmin<T: Float>(a: T, b: T) -> T {
+pub(crate) fn fmin<T: Float>(a: T, b: T) -> T {
     if (b < a) | a.is_nan() { b } else { a }
 }
 
 #[inline(always)]
-fn fmax<T: Float>(a: T, b: T) -> T {
+pub(crate) fn fmax<T: Float>(a: T, b: T) -> T {
     if (a < b) | a.is_nan() { b } else { a }
 }
 

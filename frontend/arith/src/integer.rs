@@ -101,14 +101,18 @@ fn by_value<V: Visitor, T: Integer, const ALL: bool>(op: Op, v: V) -> Option<V::
         Op::AbsDiff if const { ALL || T::BITS <= 32 } => total!(v, |a: T, b: T| distance(a, b)),
         Op::AddSat if const { ALL || T::BITS <= 32 } => total!(v, |a: T, b: T| a.saturating_add(b)),
         Op::SubSat if const { ALL || T::BITS <= 32 } => total!(v, |a: T, b: T| a.saturating_sub(b)),
+        Op::Abs => total!(v, |a: T| distance(a, T::zero())),
+        Op::Hadd if const { ALL || T::BITS <= 32 } => {
+            total!(v, |a: T, b: T| (a & b).wrapping_add(&((a ^ b) >> 1)))
+        }
+        Op::Rhadd if const { ALL || T::BITS <= 32 } => {
+            total!(v, |a: T, b: T| (a | b).wrapping_sub(&((a ^ b) >> 1)))
+        }
         _ if const { !ALL && !T::WIDE } => None,
         Op::Div => total!(v, |a: T, b: T| quotient(a, b)),
         Op::Rem => total!(v, |a: T, b: T| remainder(a, b)),
         Op::MulHi => total!(v, |a: T, b: T| high_product(a, b)),
-        Op::Abs => total!(v, |a: T| distance(a, T::zero())),
         _ if const { !ALL } => None,
-        Op::Hadd => total!(v, |a: T, b: T| T::wrap((a.widen() + b.widen()) >> 1)),
-        Op::Rhadd => total!(v, |a: T, b: T| T::wrap((a.widen() + b.widen() + 1) >> 1)),
         Op::MadSat => total!(v, |a: T, b: T, c: T| {
             let exact = a.widen().saturating_mul(b.widen()).saturating_add(c.widen());
             T::wrap(exact.clamp(T::LOWEST, T::HIGHEST))

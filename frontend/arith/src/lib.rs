@@ -14,6 +14,7 @@ mod convert;
 mod elementary;
 mod float;
 mod format;
+mod half;
 mod integer;
 mod op;
 mod rare;

@@ -1,4 +1,4 @@
-//! What the tables leave out: `half`, directed rounding, uncommon functions and unusual operands.
+//! What the tables leave out: most of `half`, directed rounding, uncommon functions and unusual operands.
 //!
 //! All of it is computed in `double` and rounded once. The `libm` crate supplies the elementary
 //! functions, since it uses only IEEE arithmetic and so gives the same bits everywhere.

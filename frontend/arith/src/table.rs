@@ -3,7 +3,7 @@
 //! Each definition that a vector loop can receive is compiled for every instruction set, so types
 //! share one where their bits allow, and the uncommon ones exist only when `ALL` is true.
 
-use crate::{Op, Operand, Scalar, Visitor, convert, float, integer};
+use crate::{Op, Operand, Scalar, Visitor, convert, float, half, integer};
 
 /// Hands a visitor a closure that gives a result and a flag.
 macro_rules! flagged {
@@ -65,6 +65,7 @@ pub(crate) fn look_up<V: Visitor, const ALL: bool>(
         }
         (_, Scalar::Bool) => boolean(op, visitor),
         (Op::Select, _) => with_type!(ty, T in lanes => select::<V, T>(visitor)),
+        (_, Scalar::F16) => half::look_up(op, visitor),
         _ if ty.is_float() => float::look_up::<V, ALL>(op, ty, visitor),
         _ => integer::look_up::<V, ALL>(op, ty, checked, visitor),
     }

@@ -8,16 +8,16 @@ use crate::float::Float;
 
 /// An angle as `quadrant * pi / 2 + rest`, with the quadrant in the low bits of its float.
 #[derive(Clone, Copy)]
-struct Reduced<T> {
+pub(super) struct Reduced<T> {
     quadrant: T,
     rest: T,
     /// The angle is too large for the reduction to be accurate.
-    unusual: bool,
+    pub unusual: bool,
 }
 
 impl<T: Float> Reduced<T> {
     #[inline(always)]
-    fn from_radians(x: T) -> Self {
+    pub fn from_radians(x: T) -> Self {
         let quadrant = x.mul_add(T::of(std::f64::consts::FRAC_2_PI), T::SHIFT);
         let n = T::SHIFT - quadrant;
         let [high, middle, low] = T::HALF_PI;
@@ -26,7 +26,7 @@ impl<T: Float> Reduced<T> {
     }
 
     #[inline(always)]
-    fn sin(self) -> T {
+    pub fn sin(self) -> T {
         let square = self.rest * self.rest;
         let sine = odd_polynomial(self.rest, T::SIN);
         let cosine = square.mul_add(polynomial(square, T::COS), T::one());
@@ -35,7 +35,7 @@ impl<T: Float> Reduced<T> {
     }
 
     #[inline(always)]
-    fn cos(self) -> T {
+    pub fn cos(self) -> T {
         Self { quadrant: self.quadrant + T::one(), ..self }.sin()
     }
 }

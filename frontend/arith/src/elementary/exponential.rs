@@ -44,7 +44,7 @@ pub(super) fn wide_exp2(x: f64) -> f64 {
 
 /// For a positive normal `x`, gives `n`, `f` and `t` such that `log(x) = n * log(2) + f + t`.
 #[inline(always)]
-fn log_terms<T: Float>(x: T) -> (T, T, T) {
+pub(super) fn log_terms<T: Float>(x: T) -> (T, T, T) {
     let (significand, n) = x.split_near_one();
     let f = significand - T::one();
     // log(1 + f) = 2 * atanh(s), whose first term, 2 * s, is f - s * f.
@@ -53,7 +53,7 @@ fn log_terms<T: Float>(x: T) -> (T, T, T) {
 }
 
 #[inline(always)]
-fn is_positive_normal<T: Float>(x: T) -> bool {
+pub(super) fn is_positive_normal<T: Float>(x: T) -> bool {
     (x >= T::min_positive_value()) & (x < T::infinity())
 }
 

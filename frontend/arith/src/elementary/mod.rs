@@ -5,6 +5,7 @@
 
 mod angle;
 mod coefficients;
+mod double;
 mod erf;
 mod exponential;
 
@@ -23,7 +24,7 @@ pub(crate) fn shared<V: Visitor, T: Float>(op: Op, v: V) -> Option<V::Output> {
         Op::Sin => flagged!(v, |x: T| angle::sin(x)),
         Op::Cos => flagged!(v, |x: T| angle::cos(x)),
         _ if const { T::SINGLE } => single(op, v),
-        _ => None,
+        _ => double::look_up(op, v),
     }
 }
 
@@ -64,6 +65,9 @@ fn single<V: Visitor>(op: Op, v: V) -> Option<V::Output> {
         Op::Acos => total!(v, |x: f32| angle::acos(x)),
         Op::Atan => total!(v, |x: f32| angle::atan2(x, 1.0).0),
         Op::Atan2 => flagged!(v, |y: f32, x: f32| angle::atan2(y, x)),
+        Op::Asinh => flagged!(v, |x: f32| narrowed(double::asinh(x.into()))),
+        Op::Acosh => flagged!(v, |x: f32| narrowed(double::acosh(x.into()))),
+        Op::Atanh => flagged!(v, |x: f32| narrowed(double::atanh(x.into()))),
         Op::Erf => total!(v, |x: f32| erf::erf(x)),
         Op::Erfc => total!(v, |x: f32| erf::erfc(x)),
         Op::Hypot => flagged!(v, |x: f32, y: f32| {
@@ -100,6 +104,11 @@ fn odd_polynomial<T: Float>(x: T, p: &[T]) -> T {
 fn bound<T: Float>(x: T, limit: T) -> T {
     let x = if x > limit { limit } else { x };
     if x < -limit { -limit } else { x }
+}
+
+#[inline(always)]
+fn narrowed((value, unusual): (f64, bool)) -> (f32, bool) {
+    (value as f32, unusual)
 }
 
 #[inline(always)]

@@ -180,6 +180,46 @@ fn edge_cases_are_exact() {
 }
 
 #[test]
+fn half_arithmetic_is_rounded_once() {
+    let mut rng = fastrand::Rng::with_seed(6);
+    let finite = |rng: &mut fastrand::Rng| u64::from(rng.u16(..0x7c00) | rng.u16(..2) << 15);
+    for _ in 0..20_000 {
+        let operands = [(); 3].map(|()| finite(&mut rng));
+        let [a, b, c] = operands.map(|bits| float_value(F16, bits));
+        for (op, exact) in [(Add, a + b), (Mul, a * b), (Div, a / b), (Fma, a.mul_add(b, c))] {
+            let bits = apply(op, F16, operands).0;
+            let error = |bits| (float_value(F16, bits) - exact).abs();
+            let is_best =
+                |other| error(bits) < error(other) || error(bits) == error(other) && bits % 2 == 0;
+            if (1..0x7bff).contains(&(bits & 0x7fff)) {
+                assert!(is_best(bits - 1) && is_best(bits + 1), "{op:?} of {a}, {b}, {c}");
+            }
+        }
+    }
+    // 3 * 683 is a tie between 2048 and 2050, which only the tiny addend breaks.
+    assert_eq!(
+        apply(Fma, F16, [3.0, 683.0, 6e-8].map(|it| float_bits(F16, it))).0,
+        float_bits(F16, 2050.0)
+    );
+}
+
+#[test]
+fn powers_that_a_double_can_hold_are_exact() {
+    for (base, exponent) in (2..40).flat_map(|base| (1..10).map(move |it| (f64::from(base), it))) {
+        let power = base.powi(exponent);
+        assert_eq!(compute(Pow, F64, base, exponent.into()), power);
+        assert_eq!(compute(Cbrt, F64, base.powi(3), 0.0), base);
+        assert_eq!(compute(Log10, F64, 10_f64.powi(exponent), 0.0), exponent.into());
+    }
+    for exponent in -1074..1024 {
+        let power = (0..i32::abs(exponent))
+            .fold(1.0, |it, _| if exponent < 0 { it / 2.0 } else { it * 2.0 });
+        assert_eq!(compute(Exp2, F64, exponent.into(), 0.0), power);
+        assert_eq!(compute(Log2, F64, power, 0.0), exponent.into());
+    }
+}
+
+#[test]
 fn the_last_place_is_that_of_the_type() {
     for (ty, step) in [(F16, 0.5_f64.powi(11)), (F32, 0.5_f64.powi(24)), (F64, 0.5_f64.powi(53))] {
         assert_eq!(compute(Nextafter, ty, 1.0, 0.0), 1.0 - step);
