@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use oclemu_arith::{Op, Scalar};
-use oclemu_lanes::{Isa, Operands, Pattern, Reg, ThreadedOp, Transfer};
+use oclemu_lanes::{Isa, Operands, Pattern, QuadTransfer, Reg, ThreadedOp, Transfer};
 use oclemu_plan::{Action, Class, Input, Memory, Plan, Register, Step, StepKind};
 
 use crate::batch::compact::Compactable;
@@ -80,6 +80,8 @@ pub struct MemoryInst {
     /// Works out the index's pattern into a spare register.
     pub analysis: Analysis,
     pub transfer: Transfer,
+    /// For 32-bit values that come in fours, and are not loaded into uniform registers.
+    pub quads: Option<QuadTransfer>,
     /// Tests whether the marks of one value, in a spare register, are not zero.
     pub marks_test: VectorTest,
     pub spare_uniform: Reg,
@@ -310,6 +312,10 @@ impl Code {
                 operands: Operands { sources: marks, ..Operands::default() },
             },
             spare_uniform: self.spare_uniform,
+            quads: (size == 4
+                && values.len() % 4 == 0
+                && !step.results.iter().any(|&it| self.reg(it).is_uniform()))
+            .then(|| oclemu_lanes::quad_loops(self.isa)),
             size,
             bytes: memory.bytes(),
             misalignment: i64::from(memory.access.align.max(1)) - 1,

@@ -1,9 +1,11 @@
 //! How each format keeps a colour in a pixel.
 
 use half::f16;
+use half::slice::HalfFloatSliceExt;
 use oclemu_ir::Scalar;
 
-use crate::Color;
+use crate::lanes::{each, whole};
+use crate::{Color, Words};
 
 /// The values of `cl_image_format`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -127,6 +129,7 @@ impl Format {
 
     /// The type that holds this format's colours: `F32`, `I32` or `U32`. The format must be
     /// supported, here and below.
+    #[inline]
     pub fn channel(self) -> Scalar {
         match self.parts().1 {
             Signed => Scalar::I32,
@@ -136,37 +139,51 @@ impl Format {
     }
 
     pub fn decode(self, pixel: &[u8]) -> Color {
-        let (order, encoding, bytes) = self.parts();
-        let mut color = [0, 0, 0, self.one()];
-        if let Packed(widths) = encoding {
-            let mut word = read_word(&pixel[..bytes]);
-            for part in (0..3).rev() {
-                color[part] = decode_channel(Unorm, widths[part], word & mask(widths[part]));
-                word >>= widths[part];
-            }
-            return color;
-        }
-        for (&part, channel) in order.stored.iter().zip(pixel.chunks_exact(bytes)) {
-            let value = decode_channel(encoding, 8 * bytes as u32, read_word(channel));
-            color[part..][..order.spread].fill(value);
-        }
-        color
+        self.decode_all(&words(&pixel[..self.size()])).map(|[part]| part)
     }
 
     /// Fills the first `pixel_size` bytes.
     pub fn encode(self, color: Color, pixel: &mut [u8]) {
+        let bytes = self.encode_all(&color.map(|part| [part])).map(|[word]| word.to_le_bytes());
+        pixel[..self.size()].copy_from_slice(&bytes.as_flattened()[..self.size()]);
+    }
+
+    #[inline(always)]
+    pub fn decode_all<const N: usize>(self, pixels: &Words<N>) -> Words<N> {
+        let mut colors = [[0; N], [0; N], [0; N], [self.one(); N]];
+        for Field { part, encoding, start, bits } in self.fields() {
+            let (words, shift, mask) = (pixels[start as usize / 32], start % 32, mask(bits));
+            let values = decode_channel(encoding, bits, each!(words, |word| word >> shift & mask));
+            colors[part..][..self.parts().0.spread].fill(values);
+        }
+        colors
+    }
+
+    #[inline(always)]
+    pub fn encode_all<const N: usize>(self, colors: &Words<N>) -> Words<N> {
+        let mut pixels = [[0; N]; 4];
+        for Field { part, encoding, start, bits } in self.fields() {
+            let (words, shift, mask) = (&mut pixels[start as usize / 32], start % 32, mask(bits));
+            let values = encode_channel(encoding, bits, colors[part]);
+            *words = each!(|lane| words[lane] | (values[lane] & mask) << shift);
+        }
+        pixels
+    }
+
+    #[inline(always)]
+    fn fields(self) -> impl Iterator<Item = Field> {
         let (order, encoding, bytes) = self.parts();
-        if let Packed(widths) = encoding {
-            let append = |word, part: usize| {
-                word << widths[part] | encode_channel(Unorm, widths[part], color[part])
-            };
-            let word: u32 = (0..3).fold(0, append);
-            return pixel[..bytes].copy_from_slice(&word.to_le_bytes()[..bytes]);
-        }
-        for (&part, channel) in order.stored.iter().zip(pixel.chunks_exact_mut(bytes)) {
-            let word = encode_channel(encoding, 8 * bytes as u32, color[part]);
-            channel.copy_from_slice(&word.to_le_bytes()[..bytes]);
-        }
+        order.stored.iter().enumerate().map(move |(index, &part)| match encoding {
+            Packed(widths) => Field {
+                part,
+                encoding: Unorm,
+                start: widths[part + 1..].iter().sum(),
+                bits: widths[part],
+            },
+            _ => {
+                Field { part, encoding, start: (8 * bytes * index) as u32, bits: 8 * bytes as u32 }
+            }
+        })
     }
 
     /// The colour beyond the edge: transparent if the format has an alpha, else black.
@@ -182,48 +199,75 @@ impl Format {
         }
     }
 
+    #[inline]
     fn one(self) -> u32 {
         if self.channel() == Scalar::F32 { 1_f32.to_bits() } else { 1 }
     }
 
+    #[inline]
     fn parts(self) -> (&'static Order, Encoding, usize) {
         let (encoding, bytes) = TYPES[(self.channel_type - FIRST_TYPE) as usize];
         (&ORDERS[(self.order - FIRST_ORDER) as usize], encoding, bytes)
     }
 }
 
-fn read_word(bytes: &[u8]) -> u32 {
-    match *bytes {
-        [a, b, c, d] => u32::from_le_bytes([a, b, c, d]),
-        [a, b] => u16::from_le_bytes([a, b]).into(),
-        _ => bytes[0].into(),
-    }
+/// The bits of a pixel that hold one part of a colour.
+struct Field {
+    part: usize,
+    encoding: Encoding,
+    start: u32,
+    bits: u32,
 }
 
+pub(crate) fn words(pixel: &[u8]) -> Words<1> {
+    let mut bytes = [[0; 4]; 4];
+    bytes.as_flattened_mut()[..pixel.len()].copy_from_slice(pixel);
+    bytes.map(|word| [u32::from_le_bytes(word)])
+}
+
+#[inline(always)]
 fn mask(bits: u32) -> u32 {
     u32::MAX >> (32 - bits)
 }
 
-fn decode_channel(encoding: Encoding, bits: u32, word: u32) -> u32 {
-    let signed = (word << (32 - bits)) as i32 >> (32 - bits);
+#[inline(always)]
+fn decode_channel<const N: usize>(encoding: Encoding, bits: u32, words: [u32; N]) -> [u32; N] {
+    let signed = |word: u32| (word << (32 - bits)) as i32 >> (32 - bits);
     match encoding {
-        Snorm => (signed as f32 / mask(bits - 1) as f32).max(-1.0).to_bits(),
-        Unorm => (word as f32 / mask(bits) as f32).to_bits(),
-        Signed => signed as u32,
-        Float if bits == 16 => f16::from_bits(word as u16).to_f32().to_bits(),
-        Unsigned | Float | Packed(_) => word,
+        Snorm => {
+            each!(words, |word| (signed(word) as f32 / mask(bits - 1) as f32).max(-1.0).to_bits())
+        }
+        Unorm => each!(words, |word| (word as i32 as f32 / mask(bits) as f32).to_bits()),
+        Signed => each!(words, |word| signed(word) as u32),
+        Float if bits == 16 => {
+            let (halves, mut reals): ([f16; N], _) =
+                (each!(words, |word| f16::from_bits(word as u16)), [0.0; N]);
+            halves.convert_to_f32_slice(&mut reals);
+            each!(reals, |real| real.to_bits())
+        }
+        Unsigned | Float | Packed(_) => words,
     }
 }
 
 /// Saturates, rounds to the nearest even value, and makes a normalised NaN zero.
-fn encode_channel(encoding: Encoding, bits: u32, value: u32) -> u32 {
-    let (real, most) = (f32::from_bits(value), mask(bits - 1) as i32);
+#[inline(always)]
+fn encode_channel<const N: usize>(encoding: Encoding, bits: u32, values: [u32; N]) -> [u32; N] {
+    let (reals, most): ([f32; N], _) =
+        (each!(values, |value| f32::from_bits(value)), mask(bits - 1) as i32);
     match encoding {
-        Snorm => ((real * most as f32).round_ties_even() as i32).clamp(-most - 1, most) as u32,
-        Unorm => ((real * mask(bits) as f32).round_ties_even() as u32).min(mask(bits)),
-        Signed => (value as i32).clamp(-most - 1, most) as u32,
-        Unsigned => value.min(mask(bits)),
-        Float if bits == 16 => f16::from_f32(real).to_bits().into(),
-        Float | Packed(_) => value,
+        Snorm => each!(reals, |it| whole((it * most as f32).round_ties_even())
+            .min(most)
+            .max(-most - 1) as u32),
+        Unorm => each!(reals, |it| (whole((it * mask(bits) as f32).round_ties_even()).max(0)
+            as u32)
+            .min(mask(bits))),
+        Signed => each!(values, |value| (value as i32).min(most).max(-most - 1) as u32),
+        Unsigned => each!(values, |value| value.min(mask(bits))),
+        Float if bits == 16 => {
+            let mut halves = [f16::ZERO; N];
+            halves.convert_from_f32_slice(&reals);
+            each!(halves, |half| half.to_bits().into())
+        }
+        Float | Packed(_) => values,
     }
 }

@@ -2,18 +2,28 @@
 //!
 //! Nothing here touches an image's memory. A caller's `load` fills a slice with the bytes of one
 //! pixel, from an offset in the image's buffer, so that the caller can bound and check the access.
+//!
+//! Everything is defined once, for up to 32 lanes at a time. One work-item is the case of one lane.
+
+#![forbid(unsafe_code)]
 
 mod format;
+mod lanes;
 mod sample;
 
 pub use format::Format;
 use oclemu_ir::{ImageKind, ImageQuery};
-pub use sample::{Coordinates, Sampler};
+pub use sample::{Coordinates, Sampler, Samples};
+
+use self::lanes::{each, has, where_};
 
 const MAX_PIXEL_SIZE: usize = 16;
 
 /// Red, green, blue and alpha, as the bits of `float`, `int` or `uint`.
 pub type Color = [u32; 4];
+
+/// For each lane, a colour, or the bytes of a pixel as little-endian words.
+pub type Words<const N: usize> = [[u32; N]; 4];
 
 /// How an image lies in its buffer. Its format is a supported one, and no size is zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +43,7 @@ pub struct Outside(pub [i32; 3]);
 
 impl Layout {
     /// The number of coordinates before the layer.
+    #[inline]
     fn dimensions(&self) -> usize {
         match self.kind {
             ImageKind::D1 | ImageKind::D1Array | ImageKind::D1Buffer => 1,
@@ -55,20 +66,45 @@ impl Layout {
 
     /// The offset of a pixel.
     pub fn offset(&self, at: [i32; 3]) -> Result<usize, Outside> {
-        (0..3).try_fold(0, |offset, axis| match usize::try_from(at[axis]) {
-            Ok(index) if index < self.size[axis] => Ok(offset + index * self.pitch[axis]),
-            _ => Err(Outside(at)),
-        })
+        let ([offset], inside) = self.offsets(at.map(|index| [index]).each_ref(), 1);
+        if inside == 1 { Ok(offset) } else { Err(Outside(at)) }
     }
 
-    pub fn read(
-        &self,
-        at: [i32; 3],
-        mut load: impl FnMut(usize, &mut [u8]),
-    ) -> Result<Color, Outside> {
+    /// The offsets of these lanes' pixels, and which lie inside. The other offsets are zero.
+    #[inline(always)]
+    fn offsets<const N: usize>(&self, at: [&[i32; N]; 3], lanes: u32) -> ([usize; N], u32) {
+        let ([x, y, z], [width, height, depth]) = (at, self.size.map(|size| size as u32));
+        let inside = lanes
+            & where_!(|lane| ((x[lane] as u32) < width)
+                & ((y[lane] as u32) < height)
+                & ((z[lane] as u32) < depth));
+        let mut offsets = [0_usize; N];
+        for axis in (0..3).filter(|&axis| self.size[axis] > 1) {
+            let indices = each!(|lane| if has(inside, lane) { at[axis][lane] as u32 } else { 0 });
+            offsets = each!(|lane| offsets[lane] + indices[lane] as usize * self.pitch[axis]);
+        }
+        (offsets, inside)
+    }
+
+    /// As [`Self::offset`], for the bits of each lane's coordinates. Also gives the lanes inside.
+    #[inline(always)]
+    pub fn offsets_of<const N: usize>(&self, at: &[[u32; N]; 3], lanes: u32) -> ([usize; N], u32) {
+        let [x, y, z] = [
+            each!(at[0], |it| it as i32),
+            each!(at[1], |it| it as i32),
+            each!(at[2], |it| it as i32),
+        ];
+        self.offsets([&x, &y, &z], lanes)
+    }
+
+    pub fn read(&self, at: [i32; 3], load: impl FnMut(usize, &mut [u8])) -> Result<Color, Outside> {
+        Ok(self.format.decode_all(&self.load_one(self.offset(at)?, load)).map(|[part]| part))
+    }
+
+    fn load_one(&self, offset: usize, mut load: impl FnMut(usize, &mut [u8])) -> Words<1> {
         let pixel = &mut [0; MAX_PIXEL_SIZE][..self.format.size()];
-        load(self.offset(at)?, pixel);
-        Ok(self.format.decode(pixel))
+        load(offset, pixel);
+        format::words(pixel)
     }
 
     pub fn write(

@@ -37,6 +37,9 @@ pub(crate) trait Eight: Copy {
     /// The lanes with these numbers, and that of `others` where the number is negative.
     fn pick(self, numbers: [i8; 8], others: Self) -> Self;
     fn equals(self, other: Self) -> bool;
+    fn from_quads(halves: [[i32; 4]; 2]) -> Self;
+    /// Transposes the first halves of four rows, and their second halves.
+    fn transpose(rows: [Self; 4]) -> [Self; 4];
 
     /// Each lane whose bit is clear takes the nearest lane below it whose bit is set, or else the
     /// last lane of `before`.
@@ -136,6 +139,14 @@ impl Eight for [i32; 8] {
         std::array::from_fn(|lane| *self.get(numbers[lane] as usize).unwrap_or(&others[lane]))
     }
 
+    fn from_quads(halves: [[i32; 4]; 2]) -> Self {
+        bytemuck::cast(halves)
+    }
+
+    fn transpose(rows: [Self; 4]) -> [Self; 4] {
+        std::array::from_fn(|row| std::array::from_fn(|lane| rows[lane % 4][lane / 4 * 4 + row]))
+    }
+
     fn equals(self, other: Self) -> bool {
         self == other
     }
@@ -183,6 +194,16 @@ mod x86 {
             fn pick(self, numbers: [i8; 8], others: Self) -> Self {
                 let numbers = _mm256_cvtepi8_epi32(_mm_cvtsi64_si128(transmute::<[i8; 8], i64>(numbers)));
                 _mm256_blendv_epi8(_mm256_permutevar8x32_epi32(self, numbers), others, numbers.signs())
+            }
+            fn from_quads(halves: [[i32; 4]; 2]) -> Self {
+                let [low, high] = transmute::<[[i32; 4]; 2], [__m128i; 2]>(halves);
+                _mm256_set_m128i(high, low)
+            }
+            fn transpose(rows: [Self; 4]) -> [Self; 4] {
+                let [a, b, c, d] = rows;
+                let (ab, cd) = (_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d));
+                let (ba, dc) = (_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d));
+                [_mm256_unpacklo_epi64(ab, cd), _mm256_unpackhi_epi64(ab, cd), _mm256_unpacklo_epi64(ba, dc), _mm256_unpackhi_epi64(ba, dc)]
             }
             fn from_bits(bits: u32) -> Self {
                 let shifts = _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24);

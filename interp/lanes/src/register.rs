@@ -132,6 +132,12 @@ impl<T: Operand> Lanes<T> {
         }
     }
 
+    /// The lanes of a narrow register, eight at a time.
+    #[inline(always)]
+    pub fn eights(self) -> *mut [i32; 8] {
+        self.start.cast()
+    }
+
     /// Copies the chunk that starts at lane 0.
     #[inline(always)]
     pub unsafe fn copy_from(self, source: Self) {

@@ -1,4 +1,4 @@
-//! Reads and writes images, one lane at a time.
+//! Reads and writes images one lane at a time, with every check.
 
 #![forbid(unsafe_code)]
 
@@ -34,6 +34,10 @@ impl Batch {
         op: ImageOp,
         observer: MaybeObserver,
     ) {
+        let left = self.image_chunks(execution, step, op, observer);
+        if left.is_empty() {
+            return;
+        }
         let coordinates = match op {
             ImageOp::Query(_) => &[][..],
             ImageOp::Write { .. } => &step.operands[1..4],
@@ -42,7 +46,7 @@ impl Batch {
         let unsure = unset::check_coordinates(&mut self.context(execution), coordinates);
         let is_uniform =
             step.results.first().is_some_and(|&result| self.machine.is_uniform(result));
-        for lane in self.machine.active().lanes().take(if is_uniform { 1 } else { usize::MAX }) {
+        for lane in left.lanes().take(if is_uniform { 1 } else { usize::MAX }) {
             let tag = Pointer(self.machine.get(step.operands[0], lane)).tag();
             let (values, shadow) = match &execution.allocation(tag).image {
                 None => ([0; 4], bounds::report_no_image(&mut self.context(execution), lane)),

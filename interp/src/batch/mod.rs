@@ -13,6 +13,7 @@ pub(crate) mod compact;
 mod counters;
 mod dispatch;
 mod image;
+mod image_chunks;
 mod lane_access;
 mod printf;
 mod rare;

@@ -134,6 +134,18 @@ impl RegisterFile {
         }
     }
 
+    /// As `chunk`, for a register of up to 32 bits.
+    #[inline(always)]
+    pub fn narrow_chunk(&self, reg: Reg, chunk: Chunk) -> [u32; CHUNK] {
+        debug_assert!(!reg.is_wide());
+        let start = self.address(reg, chunk.index() * CHUNK).0;
+        if reg.is_uniform() {
+            return [self.uniform(reg) as u32; CHUNK];
+        }
+        // SAFETY: as in `chunk`.
+        unsafe { start.cast::<[u32; CHUNK]>().read() }
+    }
+
     /// Also changes the chunk's inactive lanes, as every loop may for its result.
     #[inline(always)]
     pub fn set_chunk<T: Copy + Into<u64>>(&mut self, reg: Reg, chunk: Chunk, values: &[T; CHUNK]) {
@@ -143,8 +155,12 @@ impl RegisterFile {
         unsafe {
             match size {
                 _ if reg.is_uniform() => start.cast::<u64>().write(values[first].into()),
-                8 => start.cast::<[u64; CHUNK]>().write(values.map(Into::into)),
-                _ => start.cast::<[u32; CHUNK]>().write(values.map(|it| it.into() as u32)),
+                8 => (0..CHUNK).for_each(|at| start.cast::<u64>().add(at).write(values[at].into())),
+                _ => {
+                    for (at, &value) in values.iter().enumerate() {
+                        start.cast::<u32>().add(at).write(value.into() as u32);
+                    }
+                }
             }
         }
     }

@@ -4,7 +4,9 @@
 use std::ops::Range;
 
 use oclemu_ir::Permission;
-use oclemu_lanes::{Active, Addressing, CHUNK, Chunk, Copies, MAX_CHUNKS, Mask, Pattern, Reg};
+use oclemu_lanes::{
+    Active, Addressing, CHUNK, Chunk, Copies, MAX_CHUNKS, Mask, Pattern, QuadTransfer, Reg,
+};
 use oclemu_plan::{Action, Register};
 
 use super::{Allocation, MemoryView, read_bits};
@@ -215,8 +217,23 @@ impl CheckedAccess<'_> {
     }
 
     #[inline(always)]
+    fn quads(&self) -> Option<QuadTransfer> {
+        let Addressing { pattern, copies, .. } = self.addressing;
+        self.inst.quads.filter(|_| !pattern.is_null() && matches!(copies, Copies::Chunks(_)))
+    }
+
+    #[inline(always)]
     pub fn load(&self, lanes: &mut LaneSet) {
         let (inst, file, chunks) = (self.inst, lanes.registers.as_ptr(), lanes.active.chunks());
+        if let Some(quads) = self.quads() {
+            for (index, values) in inst.values.as_chunks().0.iter().enumerate() {
+                // SAFETY: every lane of the pattern is in bounds, and the registers are varying.
+                unsafe {
+                    (quads.load)(self.start, &self.of_value(4 * index), chunks, file, values)
+                };
+            }
+            return;
+        }
         for (index, &value) in inst.values.iter().enumerate() {
             let from = self.of_value(index);
             // SAFETY: every active lane is in bounds, and the loop has the register's width.
@@ -233,6 +250,16 @@ impl CheckedAccess<'_> {
 
     #[inline(always)]
     pub fn store(&self, lanes: &LaneSet) {
+        if let Some(quads) = self.quads() {
+            let (file, chunks) = (lanes.registers.as_ptr(), lanes.active.chunks());
+            for (index, values) in self.inst.values.as_chunks().0.iter().enumerate() {
+                // SAFETY: every active lane is in bounds.
+                unsafe {
+                    (quads.store)(self.start, &self.of_value(4 * index), chunks, file, values)
+                };
+            }
+            return;
+        }
         for (index, &value) in self.inst.values.iter().enumerate() {
             self.store_value(self.start, index, lanes, lanes.active.chunks(), value);
         }

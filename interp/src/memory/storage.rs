@@ -1,51 +1,18 @@
 //! The bytes behind a buffer, and which of them are set.
 //!
-//! Work-groups on several threads share a storage, and a faulty kernel races on it, so no
-//! reference to its bytes is ever formed: every access goes through a raw pointer.
+//! Its methods take `&self`, and nothing orders them against a running kernel or each other. As in
+//! OpenCL, that is left to the caller; the parent module says what happens if they race.
 
 use std::ops::Range;
-use std::ptr::NonNull;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use super::Tag;
+use super::block::{Block, has_room_for};
 use super::identity::Identity;
+use super::marks::Marks;
+use super::{Tag, system};
 use crate::LaunchError;
 use crate::words::counted;
-
-/// Zeroed heap memory. `calloc` maps large blocks lazily, which an aligned allocation would not.
-struct Block {
-    allocation: NonNull<u8>,
-    start: *mut u8,
-}
-
-impl Block {
-    /// The size of a `long16`.
-    const ALIGN: usize = 128;
-
-    fn zeroed(size: usize) -> Result<Self, LaunchError> {
-        // SAFETY: `calloc` takes any size.
-        let allocation = unsafe { libc::calloc(size.saturating_add(Self::ALIGN), 1) };
-        let allocation = NonNull::new(allocation.cast::<u8>()).ok_or_else(|| {
-            LaunchError::Limit(format!("not enough memory for a buffer of {size} bytes"))
-        })?;
-        let start = allocation.as_ptr().wrapping_add(allocation.align_offset(Self::ALIGN));
-        Ok(Self { allocation, start })
-    }
-}
-
-impl Drop for Block {
-    fn drop(&mut self) {
-        // SAFETY: it came from `calloc`, and is freed only here.
-        unsafe { libc::free(self.allocation.as_ptr().cast()) }
-    }
-}
-
-/// Whether so many bytes could be had now. Most allocations that fail would end the process.
-pub(crate) fn has_room_for(size: usize) -> bool {
-    const WORTH_ASKING: usize = 64 << 20;
-    size < WORTH_ASKING || std::hint::black_box(Block::zeroed(size)).is_ok()
-}
 
 fn no_room_for_marks(size: usize) -> LaunchError {
     LaunchError::Limit(format!(
@@ -72,9 +39,9 @@ pub struct Storage {
     _block: Option<Block>,
     /// Absent if each launch may give the storage another address.
     identity: OnceLock<Arc<Identity>>,
-    /// A byte for each byte, zero where it is set. Made when first needed. If there is no memory
+    /// Made when first needed. If there is no memory
     /// for them then, they are *lost*: all bytes count as set, and launches that ask are refused.
-    marks: OnceLock<Option<Block>>,
+    marks: OnceLock<Option<Marks>>,
     /// Every byte before this is set. Until there are marks, none after it is.
     set_prefix: AtomicUsize,
 }
@@ -91,7 +58,7 @@ impl Storage {
     /// A storage that nothing has written. It reads as zero.
     pub fn unset(len: usize) -> Result<Arc<Self>, LaunchError> {
         let block = Block::zeroed(len)?;
-        Ok(Self::new(block.start, len, Owner::Device, Some(block), 0))
+        Ok(Self::new(block.start(), len, Owner::Device, Some(block), 0))
     }
 
     /// As [`Self::unset`], for a host program: kernels find it at the same address in every launch.
@@ -101,7 +68,7 @@ impl Storage {
 
     pub fn zeroed(len: usize) -> Result<Arc<Self>, LaunchError> {
         let block = Block::zeroed(len)?;
-        Ok(Self::new(block.start, len, Owner::Device, Some(block), len))
+        Ok(Self::new(block.start(), len, Owner::Device, Some(block), len))
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Result<Arc<Self>, LaunchError> {
@@ -152,15 +119,8 @@ impl Storage {
     /// A separate storage with the same bytes, set and unset alike, and the same addresses.
     pub fn duplicate(&self) -> Result<Arc<Self>, LaunchError> {
         let copy = Self::unset(self.len)?;
-        // Every page is about to be written, and faulting in small ones would take most of the time.
-        #[cfg(target_os = "linux")]
-        if self.len >= 4 << 20 {
-            let skip = copy.start.align_offset(2 << 20);
-            // SAFETY: the range lies in the copy's own block, and the advice changes no contents.
-            unsafe {
-                libc::madvise(copy.start.add(skip).cast(), self.len - skip, libc::MADV_HUGEPAGE)
-            };
-        }
+        // SAFETY: that is the copy's own block. Faulting in small pages would take most of the time.
+        unsafe { system::expect_writes(copy.start, self.len) };
         copy.copy_from(0, self, 0, self.len);
         self.identity.get().inspect(|&identity| _ = copy.identity.set(identity.clone()));
         Ok(copy)
@@ -236,17 +196,10 @@ impl Storage {
         {
             return self.mark_set(offset..offset + set);
         }
-        let Some(marks) = self.marks(0..0) else { return };
-        // SAFETY: the marks are as long as the bytes.
-        unsafe {
-            match source.made_marks() {
-                Some(theirs) => marks.add(offset).copy_from(theirs.add(source_offset), size),
-                None => {
-                    marks.add(offset).write_bytes(Self::NEVER_WRITTEN, size);
-                    marks.add(offset).write_bytes(0, set.min(size));
-                }
-            }
-        }
+        let (from, to) = (source_offset..source_offset + size, offset..offset + size);
+        let (Some(theirs), Some(ours)) = (source.marks(from), self.marks(to)) else { return };
+        // SAFETY: the marks are as long as the bytes, and `copy` allows overlap.
+        unsafe { ours.add(offset).copy_from(theirs.add(source_offset), size) }
         self.note_unset(offset);
     }
 
@@ -257,14 +210,18 @@ impl Storage {
             return;
         }
         if (range.start > prefix || self.marks.get().is_some())
-            && let Some(marks) = self.marks(0..0)
+            && let Some(marks) = self.make_marks()
         {
-            // SAFETY: the marks are as long as the bytes.
-            unsafe { marks.add(range.start).write_bytes(0, range.len()) }
+            marks.set(range.start.max(prefix)..range.end);
         }
         if range.start <= prefix {
-            self.set_prefix.fetch_max(range.end, Relaxed);
+            self.extend_prefix(prefix..range.end);
         }
+    }
+
+    fn extend_prefix(&self, set: Range<usize>) {
+        self.set_prefix.fetch_max(set.end, Relaxed);
+        self.made_marks().inspect(|marks| marks.release(set));
     }
 
     /// The first byte in the range that is not set.
@@ -273,29 +230,28 @@ impl Storage {
         let prefix = self.set_prefix.load(Relaxed);
         let mut doubtful = range.start.max(prefix)..range.end;
         let Some(marks) = self.made_marks() else { return doubtful.next() };
-        // SAFETY: the marks are as long as the bytes.
-        let word_is_set = |at: usize| unsafe { marks.add(at).cast::<u64>().read_unaligned() == 0 };
-        while doubtful.len() >= 8 && word_is_set(doubtful.start) {
-            doubtful.start += 8;
-        }
-        // SAFETY: as above.
-        let first = doubtful.find(|&at| unsafe { marks.add(at).read() != 0 });
+        let first = marks.first(doubtful, false);
         if range.start <= prefix {
-            self.set_prefix.fetch_max(first.unwrap_or(range.end), Relaxed);
+            self.extend_prefix(prefix..first.unwrap_or(range.end));
         }
         first
     }
 
+    /// The first byte in the range that is set.
+    pub fn first_set(&self, range: Range<usize>) -> Option<usize> {
+        self.at(range.start, range.len());
+        if range.start < self.set_prefix.load(Relaxed).min(range.end) {
+            return Some(range.start);
+        }
+        self.made_marks()?.first(range, true)
+    }
+
     /// The stretches of bytes that are set, in order.
     pub fn set_ranges(&self) -> Vec<Range<usize>> {
-        let (mut ranges, mut start) = (Vec::new(), 0);
-        while start < self.len {
-            let end = self.first_unset(start..self.len).unwrap_or(self.len);
-            ranges.extend((start < end).then_some(start..end));
-            let Some(marks) = self.made_marks() else { break };
-            // SAFETY: the marks are as long as the bytes.
-            let is_set = |&at: &usize| unsafe { marks.add(at).read() == 0 };
-            start = (end + 1..self.len).find(is_set).unwrap_or(self.len);
+        let (mut ranges, mut end) = (Vec::new(), 0);
+        while let Some(start) = self.first_set(end..self.len) {
+            end = self.first_unset(start..self.len).unwrap_or(self.len);
+            ranges.push(start..end);
         }
         ranges
     }
@@ -319,24 +275,24 @@ impl Storage {
         if self.has_lost_marks() { Err(no_room_for_marks(self.len)) } else { Ok(()) }
     }
 
-    /// One mark for each byte, unless they are lost. Follow a write of any but zero with
-    /// [`Self::note_unset`].
-    pub(crate) fn marks(&self, _range: Range<usize>) -> Option<*mut u8> {
-        let make = || {
-            let Ok(block) = Block::zeroed(self.len) else { return self.lose_marks() };
-            let prefix = self.set_prefix.load(Relaxed);
-            // SAFETY: the block is `len` bytes long.
-            unsafe { block.start.add(prefix).write_bytes(Self::NEVER_WRITTEN, self.len - prefix) }
-            Some(block)
-        };
-        self.marks.get_or_init(make).as_ref().map(|block| block.start)
+    /// The first of the marks, unless they are lost. Only those of `range` may be used. Follow a
+    /// write of any but zero with [`Self::note_unset`].
+    #[inline]
+    pub(super) fn marks(&self, range: Range<usize>) -> Option<*mut u8> {
+        Some(self.make_marks()?.start(range))
     }
 
-    fn made_marks(&self) -> Option<*mut u8> {
-        Some(self.marks.get()?.as_ref()?.start)
+    fn make_marks(&self) -> Option<&Marks> {
+        let make =
+            || Marks::new(self.len, self.set_prefix.load(Relaxed)).or_else(|| self.lose_marks());
+        self.marks.get_or_init(make).as_ref()
     }
 
-    fn lose_marks(&self) -> Option<Block> {
+    fn made_marks(&self) -> Option<&Marks> {
+        self.marks.get()?.as_ref()
+    }
+
+    fn lose_marks(&self) -> Option<Marks> {
         self.set_prefix.store(self.len, Relaxed);
         None
     }

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
-use oclemu_lanes::Copies;
+use oclemu_image::Words;
+use oclemu_lanes::{CHUNK, Copies};
 use oclemu_race::{Run, Store};
 
+use super::pixels::write_pixel;
 use super::{Allocation, MemoryView, write_bits};
 use crate::code::MemoryInst;
 use crate::machine::RegisterFile;
@@ -14,6 +16,8 @@ pub(crate) enum StoredValues<'a> {
     Registers(&'a MemoryInst),
     /// For a single lane.
     Bytes(&'a [u8]),
+    /// For the lanes of one chunk, with the size of a pixel.
+    Pixels(&'a Words<CHUNK>, usize),
 }
 
 /// Offsets count from the start of the storage, or else of the local allocation.
@@ -59,6 +63,9 @@ impl Store for PendingStore<'_> {
             let index = (at - offset) as usize;
             let new = match self.values {
                 StoredValues::Bytes(bytes) => bytes[index],
+                StoredValues::Pixels(words, _) => {
+                    words[index / 4][lane as usize % CHUNK].to_le_bytes()[index % 4]
+                }
                 StoredValues::Registers(inst) => {
                     let size = inst.size as usize;
                     self.registers.get(inst.values[index / size], lane as usize).to_le_bytes()
@@ -73,6 +80,15 @@ impl Store for PendingStore<'_> {
     fn write(&mut self, run: Run) {
         let inst = match self.values {
             StoredValues::Registers(inst) => inst,
+            StoredValues::Pixels(words, size) => {
+                assert!(size.is_power_of_two() && size <= 16);
+                for (lane, offset) in run.lanes() {
+                    let address = self.address(lane, offset, size as u64);
+                    // SAFETY: `address` has checked the bounds.
+                    unsafe { write_pixel(address, size, words, lane as usize) };
+                }
+                return;
+            }
             StoredValues::Bytes(bytes) => {
                 let start = self.address(run.lane, run.offset, bytes.len() as u64);
                 // SAFETY: `address` has checked the bounds.

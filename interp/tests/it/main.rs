@@ -4,6 +4,7 @@ mod calls;
 mod control_flow;
 mod footprints;
 mod identity;
+mod images;
 mod limits;
 mod memory;
 mod plans;

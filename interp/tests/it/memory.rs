@@ -120,3 +120,19 @@ fn long_ranges_in_an_initialiser_fill_just_their_elements() {
         |i| if (1..=150).contains(&i) { 1 } else { 7 * i32::from((151..=298).contains(&i)) };
     Trial::new(source, &[300], &[30]).gives(|i| number(i) + if i < 100 { 10 } else { 2010 });
 }
+
+#[test]
+fn vectors_of_four_keep_their_lanes_and_their_order() {
+    let source = "kernel void k(global int *out, global int *in) {
+        int i = get_global_id(0);
+        if (i % 8 == 0 && i % 24 != 0) {
+            int8 v = vload8(0, in + 3 * i);
+            vstore8((int8)(v.s7654, v.s3, 9, v.s10), 0, out + i);
+        }
+    }";
+    Trial::new(source, &[400], &[80]).with(0..2000).gives(|at| match (at / 8 * 8, at % 8) {
+        (i, _) if i % 24 == 0 => 0,
+        (_, 5) => 9,
+        (i, lane) => 3 * i + 7 - lane,
+    });
+}
