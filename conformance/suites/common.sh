@@ -21,3 +21,23 @@ need() {
     "${apt[@]}" update
     "${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null
 }
+
+# expect STATUS TEXT ARGUMENTS...: oclemu must end with that status, and say that text.
+expect() {
+    local wanted=$1 text=$2 status=0
+    shift 2
+    timeout 60 "$OCLEMU" "$@" >"$SCRATCH/output" 2>&1 || status=$?
+    ((status == wanted)) || unexpected "oclemu $*: expected status $wanted, but got $status"
+    says "$text"
+}
+
+# says TEXT: the last command of `expect` must have said that too.
+says() {
+    grep -qF -- "$1" "$SCRATCH/output" || unexpected "expected \"$1\""
+}
+
+unexpected() {
+    echo "$1, with this output:"
+    cat "$SCRATCH/output"
+    exit 1
+}

@@ -6,18 +6,6 @@ need pocl-opencl-icd python3-pyopencl gcc ocl-icd-opencl-dev
 export POCL_CACHE_DIR=$SCRATCH/pocl
 cd "$SCRATCH"
 
-# expect STATUS TEXT ARGUMENTS...: oclemu must end with that status, and say that text.
-expect() {
-    local wanted=$1 text=$2 status=0
-    shift 2
-    timeout 60 "$OCLEMU" "$@" >output 2>&1 || status=$?
-    if ((status != wanted)) || ! grep -qF -- "$text" output; then
-        echo "oclemu $*: expected status $wanted and \"$text\", but got status $status and:"
-        cat output
-        exit 1
-    fi
-}
-
 # on_device CODE: writes a kernel in which only a real device runs that code.
 on_device() {
     printf 'kernel void k(volatile global int *out) {\n#ifndef __OCLEMU__\n%s\n#endif\n}\n' "$1" >k.cl
@@ -29,7 +17,7 @@ expect 1 "work-item (5,0,0)" diff saved/0003-scale.oclcap --device pocl --record
 OCL_ICD_VENDORS=$SCRATCH/saved expect 1 "as recorded" diff recorded.oclcap
 OCL_ICD_VENDORS=$SCRATCH/saved expect 2 "apt install pocl-opencl-icd" devices
 expect 1 "launch 3 is the first that is different" diff --device pocl -- /usr/bin/python3 "$ROOT/conformance/diff/host.py"
-grep -qF "scale  differs in out: launches 3-4" output
+says "scale  differs in out: launches 3-4"
 expect 2 "no device matches" diff "$ROOT/kernels/saxpy.cl" --global 4 --device absent
 
 on_device 'no_such_name = 1;'

@@ -12,6 +12,7 @@ pub mod device;
 mod error;
 mod event;
 mod exit;
+pub mod foreign;
 #[allow(dead_code)]
 mod host_stack;
 mod info;
@@ -48,7 +49,7 @@ pub use program::Program;
 pub use queue::{Queue, Submission};
 pub use sampler::Sampler;
 pub use session::{Session, Summary};
-pub use settings::{BuildFlags, HostFlags, RunFlags, Settings, seconds};
+pub use settings::{BuildFlags, HostFlags, RunFlags, Settings, Trigger, seconds};
 pub use tools::ProfileRequest;
 
 /// Runs the compiler or the executor, which may need more stack than a host's thread has.

@@ -45,11 +45,17 @@ pub(super) fn main(args: &Args, program: &[OsString]) -> Result<Status> {
         settings.host.capture.is_none(),
         "--capture is for `exec`; --record saves the launch that differs"
     );
-    let mut devices = Devices::choose(&flags.device, flags.device_timeout)?;
+    let on = Vec::from_iter(settings.host.on.clone());
+    ensure!(
+        on.is_empty() || flags.device.is_empty(),
+        "--on names the device to compare with; drop --device"
+    );
+    let mut devices =
+        Devices::choose(if on.is_empty() { &flags.device } else { &on }, flags.device_timeout)?;
     let inbox = Inbox::open().context("cannot make a socket for the program")?;
     // Where the program leaves the group size to the device, it must fit the real ones.
     let limit = settings.device.describe().map_err(anyhow::Error::msg)?.max_group_size;
-    if devices.max_group_size() < limit {
+    if on.is_empty() && devices.max_group_size() < limit {
         settings.device.max_group_size = NonZeroU32::new(devices.max_group_size() as u32);
     }
     let words = settings.words(program.iter().cloned());

@@ -1,6 +1,7 @@
 //! Starts a host program with oclemu as its only OpenCL platform, and sums up what happened.
 
 pub mod library;
+mod real_device;
 mod system;
 
 use std::cell::Cell;
@@ -30,7 +31,8 @@ pub struct Host {
 
 impl Host {
     /// Faults in the settings are found here, before the program has started.
-    pub fn new(settings: Settings, program: &[OsString]) -> Result<Self> {
+    pub fn new(mut settings: Settings, program: &[OsString]) -> Result<Self> {
+        real_device::complete(&mut settings)?;
         check(&settings)?;
         let HostFlags { report, write_baseline, log, .. } = &settings.host;
         let outputs = [("--report", report), ("--write-baseline", write_baseline), ("--log", log)];
@@ -54,6 +56,9 @@ impl Host {
             fs::write(log, "").with_context(|| format!("cannot write {}", log.display()))?;
         }
         let output = Output::open(&settings.host).map_err(Error::msg)?;
+        if let Some(device) = &settings.host.on {
+            real_device::request(&mut command, device, folder.path(), &output)?;
+        }
         let mut unfinished = Report::default();
         unfinished.cut_short = Some("oclemu was ended before its program".into());
         unfinished.save(settings.host.report.as_deref(), None)?;
@@ -80,6 +85,9 @@ impl Host {
     fn sum_up(&self, signal: Option<&str>) -> Result<Summary> {
         let mut summary = self.session.summary().context("cannot read what the program found")?;
         let (report, Settings { run, host, .. }) = (&mut summary.report, &self.settings);
+        if host.on.is_some() {
+            real_device::recover(self.folder(), &self.settings, report, &self.output)?;
+        }
         if let Some(name) = signal {
             let launches = report.cut_short.iter().map(|cause| format!(", and {cause}"));
             report.cut_short =
@@ -118,7 +126,15 @@ impl Host {
 
     fn warn_of_unmet_choices(&self, report: &Report) {
         let flags = &self.settings.host;
-        for name in flags.kernels.iter().filter(|it| !report.chosen_kernels.contains(it.trim())) {
+        let is_watching = !flags.trigger.is_empty();
+        if is_watching && report.unchecked_launches == report.launches {
+            self.output.note("no trigger fired");
+        }
+        for name in flags
+            .kernels
+            .iter()
+            .filter(|it| !is_watching && !report.chosen_kernels.contains(it.trim()))
+        {
             self.output.warn(format_args!("--kernels: no launch of `{name}` was checked"));
         }
         let made = report.launches + report.refused_launches;

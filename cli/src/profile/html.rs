@@ -10,7 +10,7 @@ use super::figures::{self, Columns, Row, Table};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
-pub fn page(profile: &Profile, advice: &[Advice], report: &Report) -> String {
+pub fn page(profile: &Profile, advice: &[Advice], report: &Report, device_times: &Table) -> String {
     let mut names: Vec<_> = profile.kernels.iter().map(|kernel| kernel.name.clone()).collect();
     names.dedup();
     let title = match names.len() {
@@ -33,6 +33,7 @@ pub fn page(profile: &Profile, advice: &[Advice], report: &Report) -> String {
                 p.quiet { "Model: " (figures::model(profile.model)) ". No times are predicted." }
                 (findings(report))
                 (summary(profile, advice))
+                (table(device_times))
                 h2 { "Source" }
                 (source_legend())
                 @for (index, file) in profile.files.iter().enumerate() {

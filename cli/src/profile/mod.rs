@@ -2,6 +2,7 @@
 
 mod advice;
 mod charts;
+mod device_times;
 mod figures;
 mod html;
 mod json;
@@ -75,19 +76,24 @@ pub fn main(args: &Args) -> Result<Status> {
     let outputs = [("--html", &args.html), ("--lcov", &args.lcov)];
     crate::output_files::check(&outputs, args.target.launch.file.as_deref().into_iter())?;
     args.html.iter().chain(&args.lcov).try_for_each(|path| check_writable(path))?;
-    let Recorded { profile, report, printf, status } = match args.target.host_program()? {
-        Some(program) => record::host_program(args, program)?,
-        None => record::launch(args)?,
-    };
+    let Recorded { profile, report, printf, status, device_times } =
+        match args.target.host_program()? {
+            Some(program) => record::host_program(args, program)?,
+            None => record::launch(args)?,
+        };
     let advice = advice::best_three(&profile);
+    let timed = device_times::table(&device_times);
     if args.json {
-        terminal::print_json(&json::of(&profile, &advice, &report, &printf))?;
+        let mut object = json::of(&profile, &advice, &report, &printf);
+        device_times::add_to(&mut object, &device_times);
+        terminal::print_json(&object)?;
     } else {
         terminal::stream(|output| output.write_all(&printf))?;
+        terminal::print(text::Alone(&timed))?;
         terminal::print(text(&profile, args.full || args.target.program.is_empty()))?;
     }
     if let Some(path) = &args.html {
-        write_file(path, html::page(&profile, &advice, &report))?;
+        write_file(path, html::page(&profile, &advice, &report, &timed))?;
     }
     if let Some(path) = &args.lcov {
         lcov::write(path, &profile)?;

@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use oclemu_forward::DeviceTime;
 use oclemu_profile::{Model, Profile, Profiler, Transfer};
 use oclemu_report::{Report, counted};
 use oclemu_runtime::ProfileRequest;
@@ -20,6 +21,8 @@ pub struct Recorded {
     /// What a lone launch printed.
     pub printf: Vec<u8>,
     pub status: Status,
+    /// Under `--on`, what the device has measured for each kernel.
+    pub device_times: Vec<(String, DeviceTime)>,
 }
 
 pub fn launch(args: &Args) -> Result<Recorded> {
@@ -43,6 +46,7 @@ pub fn launch(args: &Args) -> Result<Recorded> {
         status: run::status(&outcome, &report),
         report,
         printf: outcome.printf,
+        device_times: Vec::new(),
     })
 }
 
@@ -72,7 +76,12 @@ pub fn host_program(args: &Args, program: &[OsString]) -> Result<Recorded> {
     }
     let ended = host.run()?;
     let (status, report) = host.conclude(ended)?;
-    Ok(Recorded { profile: recording.finish(&report)?, report, printf: Vec::new(), status })
+    let mut profile = recording.finish(&report)?;
+    // The memory of a real device is not followed.
+    profile.memory.take_if(|_| args.target.settings().host.on.is_some());
+    let device_times =
+        oclemu_forward::device_times(host.folder()).context("cannot read the device's times")?;
+    Ok(Recorded { profile, report, printf: Vec::new(), status, device_times })
 }
 
 /// The profiling of a host program.

@@ -40,6 +40,16 @@ impl Display for Text<'_> {
     }
 }
 
+/// A table that comes before the profile.
+pub struct Alone<'a>(pub &'a Table);
+
+impl Display for Alone<'_> {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        table(out, self.0)?;
+        if self.0.rows.is_empty() { Ok(()) } else { writeln!(out) }
+    }
+}
+
 fn everything(out: &mut Formatter, profile: &Profile) -> fmt::Result {
     let columns = Columns::of(profile);
     profile.files.iter().try_for_each(|file| source(out, profile, file, &columns))?;

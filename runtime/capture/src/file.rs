@@ -24,7 +24,7 @@ pub fn is_capture(path: &Path) -> bool {
 /// Saves a host program's launch in the folder `target`, and gives the file's path. If `target` is
 /// an [`Inbox`](crate::Inbox), the launch goes there instead.
 pub fn deliver(capture: &Capture, number: u64, target: &Path) -> std::io::Result<Option<PathBuf>> {
-    if oclemu_ipc::is_address(target) {
+    if crate::Inbox::is_at(target) {
         return crate::inbox::offer(capture, number, target).map(|()| None);
     }
     let path = target.join(format!("{number:04}-{:.48}.{EXTENSION}", capture.kernel));

@@ -27,6 +27,11 @@ impl Inbox {
         self.listener.address()
     }
 
+    /// Whether a target of [`deliver`](crate::deliver) is an inbox, and not a folder.
+    pub fn is_at(target: &Path) -> bool {
+        oclemu_ipc::is_address(target)
+    }
+
     /// Calls `take` with each launch and its number, until another thread calls [`Self::close`].
     pub fn serve(&self, mut take: impl FnMut(u64, Result<Capture, CaptureError>)) {
         let streams = std::iter::repeat_with(|| self.listener.accept());

@@ -77,7 +77,7 @@ impl Shape {
     }
 
     /// The bytes of one thing pointed to, or of one pixel.
-    fn stride(&self) -> usize {
+    pub fn stride(&self) -> usize {
         match self {
             Self::Plain(scalar) => scalar.bytes() as usize,
             Self::Typed(types, ty) => types.size(*ty) as usize,

@@ -10,6 +10,7 @@ mod elements;
 mod emulation;
 mod freedom;
 mod judge;
+mod non_finite;
 mod number;
 mod stored;
 mod subject;
@@ -22,6 +23,7 @@ pub use compare::{BufferComparison, Comparison, Difference, Verdict, WrongElemen
 pub use device::{DeviceAddress, DeviceInfo, Replay, Worker, serve};
 pub use freedom::Cause;
 pub use judge::Tolerance;
+pub use non_finite::NonFiniteScanner;
 pub use number::Number;
 pub use subject::Subject;
 pub use trace::{Divergence, Trace};

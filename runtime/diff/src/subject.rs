@@ -94,8 +94,7 @@ impl<'a> Subject<'a> {
                 results = again;
             }
         }
-        let DeviceInfo { name: device, platform, driver, denormals, .. } = info.clone();
-        Ok(Recording { device, platform, driver, denormals, results, varies })
+        Ok(info.recording(results, varies))
     }
 
     pub(crate) fn job(&self, device: usize, units: Vec<Unit>, arguments: Arguments) -> Arc<Job> {

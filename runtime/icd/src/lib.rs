@@ -32,6 +32,12 @@ extern "C" fn clIcdGetPlatformIDsKHR(
     platforms: Out<PlatformId>,
     num_platforms: Out<cl_uint>,
 ) -> cl_int {
+    if oclemu_forward::is_requested() {
+        // SAFETY: these are the loader's own arguments.
+        return unsafe {
+            oclemu_forward::platform_ids(num_entries, platforms.raw(), num_platforms.raw())
+        };
+    }
     if !Platform::is_available() {
         num_platforms.write(&[0]);
         return CL_PLATFORM_NOT_FOUND_KHR;
@@ -47,11 +53,22 @@ extern "C" fn clGetPlatformInfo(
     value: Out<u8>,
     size_ret: Out<usize>,
 ) -> cl_int {
+    if oclemu_forward::is_requested() {
+        let platform = std::ptr::with_exposed_provenance_mut(platform.0);
+        // SAFETY: these are the loader's own arguments.
+        return unsafe {
+            oclemu_forward::platform_info(platform, name.0, size, value.raw(), size_ret.raw())
+        };
+    }
     platform::clGetPlatformInfo(platform, name, size, value, size_ret)
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn clGetExtensionFunctionAddress(name: Text) -> Opaque {
+    if oclemu_forward::is_requested() {
+        // SAFETY: this is the loader's own argument.
+        return Opaque::of(unsafe { oclemu_forward::extension_address(name.raw()) });
+    }
     if !Platform::is_available() {
         return Opaque::default();
     }

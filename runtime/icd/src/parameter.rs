@@ -75,7 +75,7 @@ macro_rules! newtypes {
     ($($name:ident($inner:ty)),*) => {$(
         #[derive(Clone, Copy)]
         #[repr(transparent)]
-        pub struct $name($inner);
+        pub struct $name(pub $inner);
     )*};
 }
 

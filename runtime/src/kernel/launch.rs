@@ -61,7 +61,7 @@ impl Submission {
     }
 }
 
-fn options_for(range: &NdRange) -> Options {
+pub(crate) fn options_for(range: &NdRange) -> Options {
     let platform = Platform::get();
     let mut options = Options { control: Arc::default(), ..platform.options.clone() };
     if crate::boundary::forks() > 0 {

@@ -5,6 +5,8 @@ mod launch;
 mod mapped;
 mod work_size;
 
+pub(crate) use self::launch::options_for;
+
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 

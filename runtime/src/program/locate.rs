@@ -22,7 +22,7 @@ fn script_folders() -> Vec<PathBuf> {
     folders
 }
 
-pub(super) fn source_of(strings: &[Vec<u8>], options: &BuildOptions) -> Source {
+pub(crate) fn source_of(strings: &[Vec<u8>], options: &BuildOptions) -> Source {
     let (working_dir, folders) = (std::env::current_dir().unwrap_or_default(), script_folders());
     let (source, unfinished) = {
         let mut matcher = MATCHER.lock();

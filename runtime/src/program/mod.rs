@@ -14,6 +14,7 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 
 pub(crate) use self::code::{Code, Entry};
+pub(crate) use self::locate::source_of;
 use crate::object::{Handle, Id, Object};
 use crate::{Context, Error, Info, Platform, Result, error, with_large_stack};
 

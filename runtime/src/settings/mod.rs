@@ -10,6 +10,8 @@ use std::ffi::OsString;
 use std::ops::Range;
 use std::path::PathBuf;
 
+use oclemu_interp::Kind;
+
 pub use self::launch::{BuildFlags, RunFlags};
 pub use self::table::seconds;
 use self::table::{Row, number_range, parsed, path, settings, switch};
@@ -39,6 +41,14 @@ settings! {
         /// Give status 1 after a warning, a failed build or a failed call too
         #[arg(long)]
         strict: bool = switch, "OCLEMU_STRICT";
+        /// Run the program on this real device, by its index or part of its name, and emulate only
+        /// what --kernels and --launches choose [default: the first launch of each kernel and shape]
+        #[arg(long, value_name = "INDEX|TEXT")]
+        on: Option<String> = parsed::<String>, "OCLEMU_ON";
+        /// With --on, save and check the first launch whose output gains a NaN or an infinity (nan),
+        /// or that fails or crashes on the device (failure)
+        #[arg(long, value_name = "nan,failure")]
+        trigger: Vec<Trigger> = parsed::<Trigger>, "OCLEMU_TRIGGER", ',';
         /// Check only the launches of these kernels; the others still run
         #[arg(long, value_name = "LIST")]
         kernels: Vec<String> = parsed::<String>, "OCLEMU_KERNELS", ',';
@@ -81,6 +91,41 @@ settings! {
     }
 }
 
+/// What singles out a launch on a real device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Trigger {
+    Nan,
+    Failure,
+}
+
+impl Trigger {
+    /// That of the finding which it gives.
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Nan => Kind::Nan,
+            Self::Failure => Kind::Api,
+        }
+    }
+}
+
+impl std::str::FromStr for Trigger {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "nan" => Ok(Self::Nan),
+            "failure" | "crash" => Ok(Self::Failure),
+            _ => Err("expected nan or failure"),
+        }
+    }
+}
+
+impl table::Item for Trigger {
+    fn text(&self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
 impl HostFlags {
     /// Whether `--kernels` and `--launches` leave this launch to be checked.
     pub fn chooses(&self, kernel: &str, number: u64) -> bool {
@@ -118,8 +163,9 @@ impl Settings {
     /// depend on.
     pub fn words(&self, program: impl IntoIterator<Item = OsString>) -> Vec<String> {
         let program = program.into_iter().map(|word| word.to_string_lossy().into_owned());
-        let folders = self.host.rows().into_iter().filter(|row| row.flag == "--source-dir");
-        let of_host = self.device.rows().into_iter().chain(folders).flat_map(|it| it.words());
+        let is_repeated = |row: &Row| ["--on", "--source-dir"].contains(&&*row.flag);
+        let repeated = self.host.rows().into_iter().filter(is_repeated);
+        let of_host = self.device.rows().into_iter().chain(repeated).flat_map(|it| it.words());
         let flags = self.build.words().into_iter().chain(self.run.words()).chain(of_host);
         flags.chain(["--".into()]).chain(program).collect()
     }

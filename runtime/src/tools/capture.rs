@@ -18,7 +18,9 @@ struct Capturer {
 
 pub fn attach(settings: &Settings) -> Result<Option<Box<dyn Tool>>, String> {
     let new = |target| Capturer { target, has_chosen: false.into(), has_passed_over: false.into() };
-    Ok(settings.host.capture.clone().map(|target| Box::new(new(target)) as _))
+    // On a real device, a launch is captured together with its results.
+    let target = settings.host.capture.clone().filter(|_| settings.host.on.is_none());
+    Ok(target.map(|target| Box::new(new(target)) as _))
 }
 
 impl Tool for Capturer {

@@ -14,7 +14,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use oclemu_capture::{Arguments, Capture};
+use oclemu_capture::{Arguments, Capture, Recording};
 use oclemu_interp::NdRange;
 use oclemu_ipc::{Listener, Stream, receive, send};
 use oclemu_ir::{AddressSpace, Module, Type};
@@ -47,6 +47,13 @@ pub struct DeviceInfo {
     pub constant_mem_size: u64,
     /// Whether it keeps `float` denormals.
     pub denormals: bool,
+}
+
+impl DeviceInfo {
+    pub fn recording(&self, results: Results, varies: bool) -> Recording {
+        let Self { name: device, platform, driver, denormals, .. } = self.clone();
+        Recording { device, platform, driver, denormals, results, varies }
+    }
 }
 
 /// How a process reaches a device without the loader.

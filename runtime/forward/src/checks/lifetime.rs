@@ -1,0 +1,123 @@
+//! Objects that are used after their release, shared between threads, or never released.
+
+use std::collections::BTreeMap;
+
+use oclemu_interp::Kind;
+use oclemu_order::Intrusion;
+use oclemu_report::counted;
+use oclemu_runtime::foreign::{self, HostStack};
+
+use super::{Fault, Faults};
+use crate::driver::Handle;
+use crate::objects::{self, Objects, Table, Value};
+
+/// The fault of a call that is given an object which the program no longer holds.
+pub fn released<T>(table: &Table<T>, object: Handle, noun: &str, call: &str) -> Option<Fault> {
+    let entry = table.entry(object).filter(|entry| entry.references == 0)?;
+    Some(Fault {
+        kind: Kind::ReleasedObject,
+        cause: "released",
+        message: format!("{call} is given a {noun} that has been released"),
+        related: vec![
+            (entry.made_at.clone(), "it was made here".into()),
+            (entry.released_at.clone(), "its last reference was released here".into()),
+        ],
+        help: "match each create and retain with one release, after the object's last use",
+    })
+}
+
+impl Objects {
+    /// Keeps an argument that the driver has taken.
+    pub fn set_argument(&mut self, kernel: Handle, index: usize, mut value: Value) {
+        if let Value::Bytes(bytes) = &value
+            && let Ok(handle) = bytes[..].try_into().map(|it| Handle(usize::from_ne_bytes(it)))
+            && let Some(memory) = self.memories.entry(handle)
+        {
+            value = Value::Memory(handle, memory.serial);
+        }
+        let Some(kernel) = self.kernels.get(kernel) else { return };
+        let Some(argument) = kernel.bound.arguments.get_mut(index) else { return };
+        *argument = value;
+        let thread = foreign::thread();
+        kernel.usage.mend(index, thread);
+        if let Some(wronged) = kernel.usage.set(index, thread) {
+            kernel.usage.intrude(wronged, Intrusion { argument: index, site: super::site() });
+        }
+    }
+
+    /// Checks a kernel that is about to be launched. Returns whether its memory objects all live.
+    pub fn check_launch(
+        &mut self,
+        handle: Handle,
+        call: &'static str,
+        faults: &mut Faults,
+    ) -> bool {
+        released(&self.kernels, handle, "cl_kernel", call)
+            .into_iter()
+            .for_each(|it| faults.add(it));
+        let Some(kernel) = self.kernels.get(handle) else { return true };
+        let name = &kernel.bound.name;
+        if let Some(Intrusion { argument, site }) = kernel.usage.end_launch(foreign::thread()) {
+            faults.add(Fault {
+                kind: Kind::SharedKernel,
+                cause: "shared",
+                message: format!(
+                    "another thread has replaced argument {argument} of `{name}` before this launch"
+                ),
+                related: vec![(site, "it was set here".into())],
+                help: "give each thread a kernel object of its own, or hold a lock from the first \
+                       clSetKernelArg to the launch",
+            });
+        }
+        let mut all_live = true;
+        for (index, argument) in kernel.bound.arguments.iter().enumerate() {
+            let &Value::Memory(memory, serial) = argument else { continue };
+            let user = || format!("argument {index} of `{name}`");
+            match self.memories.entry(memory).filter(|entry| entry.serial == serial) {
+                Some(entry) if entry.references > 0 => entry.state.check_not_mapped(user, faults),
+                Some(_) => released(&self.memories, memory, "cl_mem", &user())
+                    .into_iter()
+                    .for_each(|it| faults.add(it)),
+                None => {
+                    all_live = false;
+                    faults.add(Fault {
+                        kind: Kind::ReleasedObject,
+                        cause: "released",
+                        message: format!("{} is a cl_mem that has been released", user()),
+                        related: Vec::new(),
+                        help: "clSetKernelArg does not retain an object, so release it after the launch",
+                    });
+                }
+            }
+        }
+        all_live
+    }
+}
+
+/// For `--leaks`, at the end of the process.
+pub extern "C" fn report_leaks() {
+    fn add<T>(leaks: &mut BTreeMap<(&str, HostStack), u64>, noun: &'static str, table: &Table<T>) {
+        table.held().for_each(|(_, it)| *leaks.entry((noun, it.made_at.clone())).or_default() += 1);
+    }
+    let mut leaks = BTreeMap::new();
+    {
+        let objects = objects::lock();
+        add(&mut leaks, "cl_context", &objects.contexts);
+        add(&mut leaks, "cl_command_queue", &objects.queues);
+        add(&mut leaks, "cl_mem", &objects.memories);
+        add(&mut leaks, "cl_sampler", &objects.samplers);
+        add(&mut leaks, "cl_program", &objects.programs);
+        add(&mut leaks, "cl_kernel", &objects.kernels);
+        add(&mut leaks, "cl_event", &objects.events);
+    }
+    for ((noun, made_at), count) in leaks {
+        let (objects, verb) =
+            (counted(count, &format!("{noun} object")), if count == 1 { "was" } else { "were" });
+        let message = format!("{objects} made here {verb} never released");
+        let help = "match each create and retain with a release";
+        super::report(
+            made_at,
+            Fault { kind: Kind::Api, cause: noun, message, related: Vec::new(), help },
+        );
+    }
+}

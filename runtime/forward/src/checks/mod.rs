@@ -1,0 +1,102 @@
+//! The checks of a host program that need no emulation.
+//!
+//! They run while the objects are locked, and collect their faults, which are reported afterwards.
+
+mod lifetime;
+mod memory;
+mod schedule;
+
+use std::sync::LazyLock;
+
+use oclemu_interp::Kind;
+use oclemu_runtime::Platform;
+use oclemu_runtime::foreign::{self, HostStack};
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+
+use crate::objects::{self, Objects};
+pub use lifetime::{released, report_leaks};
+pub use memory::{Memory, Region, Touch};
+pub use schedule::{Command, Event, HostUse, Queue, Role, Schedule};
+
+pub struct Fault {
+    pub kind: Kind,
+    /// Unlike the message, it holds nothing that changes from call to call.
+    pub cause: &'static str,
+    pub message: String,
+    /// Other calls, and what each did.
+    pub related: Vec<(HostStack, String)>,
+    pub help: &'static str,
+}
+
+/// What one call of the program's has done wrong.
+pub struct Faults {
+    /// Where the program makes that call.
+    pub site: HostStack,
+    list: Vec<(HostStack, Fault)>,
+}
+
+impl Faults {
+    pub fn add(&mut self, fault: Fault) {
+        self.list.push((self.site.clone(), fault));
+    }
+
+    /// For a fault of an earlier call, which shows only now.
+    pub fn add_at(&mut self, site: HostStack, fault: Fault) {
+        self.list.push((site, fault));
+    }
+}
+
+fn is_on(kind: Kind) -> bool {
+    Platform::get().settings.run.options().checks.has(kind)
+}
+
+/// Whether any of these checks is wanted.
+pub fn are_on() -> bool {
+    const KINDS: [Kind; 7] = [
+        Kind::Api,
+        Kind::UnorderedCommands,
+        Kind::InFlight,
+        Kind::ReleasedObject,
+        Kind::MissingFlush,
+        Kind::EarlyProfiling,
+        Kind::SharedKernel,
+    ];
+    static ARE_ON: LazyLock<bool> = LazyLock::new(|| KINDS.into_iter().any(is_on));
+    *ARE_ON
+}
+
+pub fn keeps_released_objects() -> bool {
+    static KEEPS: LazyLock<bool> = LazyLock::new(|| is_on(Kind::ReleasedObject));
+    *KEEPS
+}
+
+/// Where the program makes the present call, if any check could ask.
+pub fn site() -> HostStack {
+    if are_on() { HostStack::capture() } else { HostStack::default() }
+}
+
+/// Runs `check` on the objects, for the call at `site`, and then reports what it has found.
+pub fn run<T>(site: &HostStack, check: impl FnOnce(&mut Objects, &mut Faults) -> T) -> T {
+    let mut faults = Faults { site: site.clone(), list: Vec::new() };
+    let result = check(&mut objects::lock(), &mut faults);
+    faults.list.into_iter().for_each(|(site, fault)| report(site, fault));
+    result
+}
+
+/// Naming frames takes milliseconds, so a fault that comes again from the same places is dropped.
+fn report(site: HostStack, Fault { kind, cause, message, related, help }: Fault) {
+    type Known = FxHashSet<(&'static str, Vec<HostStack>)>;
+    static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+    let places = related.iter().map(|(place, _)| place).chain([&site]).cloned().collect();
+    if KNOWN.lock().insert((cause, places)) {
+        let _ = crate::code::guarded(|| {
+            let mut fault = foreign::fault_at(&site, kind, cause, message);
+            fault.related =
+                related.into_iter().map(|(at, what)| foreign::related(&at, what)).collect();
+            fault.help.push(help.into());
+            foreign::report(fault);
+            Ok(())
+        });
+    }
+}
