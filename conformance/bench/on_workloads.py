@@ -106,7 +106,7 @@ def sasmodels() -> Round:
     from sasmodels.core import load_model
     from sasmodels.direct_model import call_kernel
 
-    kernel = load_model("cylinder", dtype="double", platform="ocl").make_kernel([np.logspace(-3, -0.5, 1000)])
+    kernel = load_model("fractal", dtype="double", platform="ocl").make_kernel([np.logspace(-3, -0.5, 1000)])
     return lambda: call_kernel(kernel, {"radius_pd": 0.1, "radius_pd_n": 35})
 
 

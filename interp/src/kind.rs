@@ -63,6 +63,7 @@ kinds! {
 
     // In a host program.
     Api "api" Finding,
+    DeviceFailure "device-failure" Finding,
     UnorderedCommands "unordered-commands" Finding,
     InFlight "in-flight" Finding,
     LentMemory "lent-memory" Finding,

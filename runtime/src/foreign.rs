@@ -95,7 +95,7 @@ pub fn fail(message: String) {
 }
 
 pub fn call_failed(call: &'static str, code: cl_int, device: &str) {
-    let error = error!(code, "the driver of {device} gave that");
+    let error = error!(code, "{device} refused it");
     let _ = crate::catch_panic(|| {
         crate::with_large_stack(|| Platform::get().journal.call_failed(call, &error));
         Ok(())

@@ -83,7 +83,7 @@ fn describe(index: usize, device: &DeviceInfo) -> String {
 
 fn worker_command() -> std::io::Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
-    oclemu_runtime::loader::restore(command.arg(WORKER_COMMAND));
+    oclemu_runtime::loader::restore(command.arg(WORKER_COMMAND).env_remove("OCLEMU_ON"));
     Ok(command)
 }
 

@@ -42,7 +42,7 @@ pub fn request(command: &mut Command, text: &str, folder: &Path, output: &Output
     let Devices { mut chosen, mut worker } = Devices::choose(&[text.into()], Duration::MAX)?;
     let (index, device) = chosen.swap_remove(0);
     let address = worker.locate(index).with_context(|| format!("cannot use {}", device.name))?;
-    output.note(format_args!("running on {}", device.name));
+    output.explain(format_args!("running on {}", device.name));
     let working_folder = std::env::current_dir()?;
     let request = Request { address, device, folder: folder.into(), working_folder };
     command.env(Request::VARIABLE, serde_json::to_string(&request)?);

@@ -10,7 +10,7 @@ use oclemu_source::Span;
 use parking_lot::Mutex;
 
 use crate::Error;
-use crate::emulation::{Emulation, group_size, ordinal};
+use crate::emulation::Emulation;
 
 #[derive(Clone, Debug)]
 pub struct Writer {
@@ -103,7 +103,8 @@ impl<F: FnMut(Access)> Observer for Watcher<'_, F> {
             let (location, base) = match window {
                 Some(window) => (Location::Memory(window.memory), window.offset),
                 None => {
-                    (Location::Local(access.tag, ordinal(range, work_item) / group_size(range)), 0)
+                    let group = range.work_item(work_item).map_or(0, |item| item.group);
+                    (Location::Local(access.tag, group), 0)
                 }
             };
             let start = base + offset as usize;

@@ -8,7 +8,7 @@ use oclemu_capture::Recording;
 
 use crate::accesses::{Writer, last_writers};
 use crate::elements::Shape;
-use crate::emulation::{Emulation, Finished, group_size, ordinal};
+use crate::emulation::{Emulation, Finished};
 use crate::judge::{Sampler, Suspect, patience};
 use crate::subject::Output;
 use crate::{Cause, Error, Number, Subject};
@@ -248,9 +248,7 @@ impl Sampler for Rerun<'_> {
             let (range, places) =
                 (self.emulation.range(), suspects.iter().map(|it| (it.argument, it.offset)));
             let writers = last_writers(&self.emulation, &places.collect::<Vec<_>>())?;
-            let group = |writer: Option<Writer>| {
-                Some(ordinal(range, writer?.work_item) / group_size(range))
-            };
+            let group = |writer: Option<Writer>| Some(range.work_item(writer?.work_item)?.group);
             // Any group might write a value that none wrote before.
             if let Some(mut groups) = writers.into_iter().map(group).collect::<Option<Vec<_>>>() {
                 groups.sort_unstable();

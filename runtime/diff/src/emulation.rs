@@ -108,26 +108,7 @@ impl<'a> Emulation<'a> {
     }
 }
 
+/// That of a whole group.
 pub(crate) fn group_size(range: NdRange) -> u64 {
     range.local.iter().product()
-}
-
-/// The global id of the work-item with this ordinal. Ordinals count through one group after another.
-pub(crate) fn global_id(range: NdRange, ordinal: u64) -> [u64; 3] {
-    let (mut group, mut item) = (ordinal / group_size(range), ordinal % group_size(range));
-    std::array::from_fn(|axis| {
-        let (groups, size) = (range.groups()[axis], range.local[axis]);
-        let id = range.offset[axis] + group % groups * size + item % size;
-        (group, item) = (group / groups, item / size);
-        id
-    })
-}
-
-pub(crate) fn ordinal(range: NdRange, global_id: [u64; 3]) -> u64 {
-    let (mut group, mut item) = (0, 0);
-    for axis in (0..3).rev() {
-        let (id, size) = (global_id[axis] - range.offset[axis], range.local[axis]);
-        (group, item) = (group * range.groups()[axis] + id / size, item * size + id % size);
-    }
-    group * group_size(range) + item
 }

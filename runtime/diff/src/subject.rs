@@ -141,7 +141,7 @@ fn latitude(
         SavedArgument::Image(_, Image(layout)) => Some(*layout),
         _ => None,
     });
-    let options: Vec<_> = program.units().map(|(_, options)| options).collect();
+    let options: Vec<_> = program.options().collect();
     let contracts =
         instructions(module).any(|it| matches!(it.kind, InstKind::Op(oclemu_ir::Op::MulAdd, _)));
     let forbids = module.sources.files().any(|(_, file)| file.text.contains("FP_CONTRACT OFF"));

@@ -331,6 +331,7 @@ impl Inspection {
             self.capture =
                 Some(Capture::new(&self.program, &launch, self.description.sub_group_size));
             let path = self.deliver(recording);
+            self.inputs.disarm();
             let help = path.iter().map(|path| crate::saved_as(path)).collect();
             let fault = foreign::fault_at(&self.stack, trigger.kind(), "trigger", message);
             foreign::report(oclemu_report::HostFault { help, launch: Some(number), ..fault });

@@ -103,7 +103,7 @@ impl Trigger {
     pub fn kind(self) -> Kind {
         match self {
             Self::Nan => Kind::Nan,
-            Self::Failure => Kind::Api,
+            Self::Failure => Kind::DeviceFailure,
         }
     }
 }

@@ -7,6 +7,7 @@ use cl3::device::*;
 use cl3::platform::{CL_PLATFORM_NAME, CL_PLATFORM_VERSION, get_platform_ids, get_platform_info};
 use cl3::{command_queue, context, program};
 
+use super::sources::Spirv;
 use super::{DeviceAddress, DeviceInfo, Unit, system};
 
 /// Why the driver would not do something, in words for the user.
@@ -138,9 +139,35 @@ impl Session {
         Ok(Owned::new(linked.map_err(failed("clLinkProgram"))?, program::release_program))
     }
 
+    fn create_program(&self, unit: &Unit) -> Result<Built, Failure> {
+        let own = |handle| Owned::new(handle, program::release_program);
+        let Some(Spirv { bytes, constants }) = &unit.spirv else {
+            let created = program::create_program_with_source(self.context.handle, &[&unit.text()]);
+            return created.map(own).map_err(failed("clCreateProgramWithSource"));
+        };
+        let versions = get_device_info(self.device, CL_DEVICE_IL_VERSION).map(String::from);
+        if !versions.is_ok_and(|versions| versions.contains("SPIR-V")) {
+            return Err("SPIR-V is not supported".into());
+        }
+        let created = program::create_program_with_il(self.context.handle, bytes);
+        let created = created.map(own).map_err(failed("clCreateProgramWithIL"))?;
+        for (&id, value) in constants {
+            let (size, value) = (value.len(), value.as_ptr().cast());
+            // SAFETY: the program is alive, and the value has that size.
+            unsafe {
+                program::set_program_specialization_constant(created.handle, id, size, value)
+            }
+            .map_err(failed(format_args!("setting specialisation constant {id}")))?;
+        }
+        Ok(created)
+    }
+
     /// Drivers differ in their default language, so the emulator's is named. A source that needs
     /// what both allow beyond that language gets the driver's default after all.
     fn compile(&self, unit: &Unit, is_object: bool) -> Result<Built, Failure> {
+        if unit.spirv.is_some() {
+            return self.compile_with(unit, unit.flags(&self.vendor).join(" "), is_object);
+        }
         let cannot_stage = |error| format!("cannot write the headers for it: {error}");
         let staged = unit.stage(&self.vendor).map_err(cannot_stage)?;
         let compile = |options| self.compile_with(unit, options, is_object);
@@ -158,9 +185,8 @@ impl Session {
         is_object: bool,
     ) -> Result<Built, Failure> {
         let options = CString::new(options).map_err(|error| error.to_string())?;
-        let created = program::create_program_with_source(self.context.handle, &[&unit.text()]);
-        let handle = created.map_err(failed("clCreateProgramWithSource"))?;
-        let (built, devices) = (Owned::new(handle, program::release_program), [self.device]);
+        let (built, devices) = (self.create_program(unit)?, [self.device]);
+        let handle = built.handle;
         let outcome = if is_object {
             program::compile_program(handle, &devices, &options, &[], &[], None, null_mut())
         } else {

@@ -3,11 +3,13 @@
 //! The headers are those that the emulator read, which may since have changed or gone, so they are
 //! written to a scratch folder that mirrors their paths.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
-use oclemu_frontend::{BuildOptions, MacroOption, Program, Record, Source};
+use oclemu_frontend::{BuildOptions, MacroOption, Program, Record, Source, SpirvModule};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,6 +17,15 @@ pub(crate) struct Unit {
     pub source: Source,
     pub options: BuildOptions,
     pub files: Record,
+    /// It takes the place of the source and the files.
+    pub spirv: Option<Spirv>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Spirv {
+    pub bytes: Arc<[u8]>,
+    /// The bytes of specialisation constants, by their ids.
+    pub constants: BTreeMap<u32, Vec<u8>>,
 }
 
 pub(crate) fn units_of(program: &Program) -> Vec<Unit> {
@@ -22,8 +33,19 @@ pub(crate) fn units_of(program: &Program) -> Vec<Unit> {
         source: source.clone(),
         options: options.clone(),
         files: files.clone(),
+        spirv: None,
     };
-    program.units().zip(program.records()).map(unit).collect()
+    let module = |(module, options): &(SpirvModule, BuildOptions)| Unit {
+        source: Source::from_text(&module.name, ""),
+        options: BuildOptions { language_version: None, ..options.clone() },
+        files: Record::default(),
+        spirv: Some(Spirv {
+            bytes: module.bytes.clone(),
+            constants: module.specializations.clone(),
+        }),
+    };
+    let sources = program.units().zip(program.records()).map(unit);
+    sources.chain(program.spirv_modules().iter().map(module)).collect()
 }
 
 /// A unit's headers on disk. The former working folder is restored when this is dropped.
@@ -100,7 +122,7 @@ impl Unit {
         Ok(folders.into_iter().map(|folder| working.join(folder)).collect())
     }
 
-    fn flags(&self, vendor: &str) -> Vec<String> {
+    pub(super) fn flags(&self, vendor: &str) -> Vec<String> {
         let options = &self.options;
         let flags = [
             (options.single_precision_constant, "-cl-single-precision-constant"),

@@ -6,14 +6,28 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
+use oclemu_interp::{NdRange, WorkItem};
+
 use super::instrument::Site;
 use super::probes::Role;
 use crate::Number;
+use crate::emulation::group_size;
 
 const HEADER_BYTES: usize = 32;
 const EVENT_BYTES: usize = 16;
 
-/// The work-items to trace, by ordinal, and how many events of each are kept.
+/// A work-item's place in the trace, which leaves room for a whole group in each.
+pub(super) fn position(range: NdRange, global_id: [u64; 3]) -> u64 {
+    range.work_item(global_id).map_or(0, |item| item.group * group_size(range) + item.local as u64)
+}
+
+/// The inverse of [`position`].
+pub(super) fn global_id(range: NdRange, position: u64) -> [u64; 3] {
+    let size = group_size(range);
+    range.global_id(WorkItem { group: position / size, local: (position % size) as usize })
+}
+
+/// The work-items to trace, by position, and how many events of each are kept.
 #[derive(Clone, Debug)]
 pub(super) struct Window {
     pub items: Range<u64>,

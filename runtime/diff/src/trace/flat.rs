@@ -120,7 +120,7 @@ impl Flat {
             let text =
                 prelude(index) + &"\n".repeat(tokens.start) + &lines[tokens.clone()].join("\n");
             let source = Source::from_text(format!("traced{index}.cl"), text);
-            Unit { source, options: options.clone(), files: Record::default() }
+            Unit { source, options: options.clone(), files: Record::default(), spirv: None }
         };
         self.units.iter().enumerate().map(unit).collect()
     }

@@ -3,11 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::Divergence;
-use super::events::{Mismatch, Window};
+use super::events::{Mismatch, Window, global_id, position};
 use super::instrument::Site;
 use crate::Error;
 use crate::accesses::{self, Location};
-use crate::emulation::{Emulation, global_id, ordinal};
+use crate::emulation::Emulation;
 
 /// Goes back from `start` through the stores that brought it a wrong value. `first` has each
 /// work-item's first wrong value.
@@ -48,7 +48,7 @@ fn tainted_loads(
     let mut tainted = FxHashMap::default();
     accesses::watch(emulation, |access| {
         let slot =
-            ordinal(emulation.range(), access.work_item).wrapping_sub(window.items.start) as usize;
+            position(emulation.range(), access.work_item).wrapping_sub(window.items.start) as usize;
         let Some(&Some(Mismatch { index, .. })) = first.get(slot) else {
             if access.writes && !tainted.is_empty() {
                 access.bytes.for_each(|byte| _ = tainted.remove(&(access.location, byte)));

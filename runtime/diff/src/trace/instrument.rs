@@ -141,8 +141,9 @@ fn prelude(unit: usize, probes: &[Probe], range: NdRange) -> String {
     let recorder = format!(
         "void oclemu{unit}_record({PARAMETER}, uint site, ulong bits) {{
             ulong group = (get_group_id(2) * {gy}UL + get_group_id(1)) * {gx}UL + get_group_id(0);
-            ulong item = (get_local_id(2) * {ly} + get_local_id(1)) * {lx} + get_local_id(0);
-            ulong slot = group * {lx} * {ly} * {lz} + item - oclemu_trace[0], room = oclemu_trace[2];
+            ulong item = (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0);
+            ulong slot = group * {lx} * {ly} * {lz} + item + get_local_id(0) - oclemu_trace[0];
+            ulong room = oclemu_trace[2];
             if (slot >= oclemu_trace[1]) return;
             __global ulong *own = oclemu_trace + 4 + slot * (2 + 2 * room);
             ulong count = own[0]++;

@@ -61,6 +61,9 @@ impl Subject<'_> {
         worker: &mut Worker,
         device: usize,
     ) -> Result<Trace, Error> {
+        if !self.program.spirv_modules().is_empty() {
+            return Ok(Trace::Impossible("it is SPIR-V, and only OpenCL C can be traced".into()));
+        }
         let (units, mut sites) = (units_of(self.program), Sites::default());
         let mut copy = |for_device| {
             let flat = Flat::new(&units, for_device)?;

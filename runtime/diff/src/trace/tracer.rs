@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use oclemu_capture::{Arguments, Memory, Recording, SavedArgument};
 use oclemu_frontend::Program;
+use oclemu_interp::NdRange;
 use oclemu_ir::Permission;
 
 use super::Trace;
@@ -11,7 +12,7 @@ use super::events::{self, Mismatch, Window};
 use super::follow::follow;
 use super::instrument::Site;
 use crate::device::{Unit, Worker};
-use crate::emulation::{Emulation, Finished, group_size, ordinal};
+use crate::emulation::{Emulation, Finished, group_size};
 use crate::judge::{Sampler, Suspect, patience};
 use crate::{Cause, Error, Number, Subject, WrongElement};
 
@@ -58,13 +59,12 @@ impl Tracer<'_> {
     /// The work-item that wrote the wrong element or, if none did, the one with the same index.
     fn start(&self) -> u64 {
         let range = self.subject.capture.range;
-        let mut rest = self.wrong.position as u64;
-        let guess = std::array::from_fn(|axis| {
-            let id = range.offset[axis] + rest % range.global[axis];
-            rest /= range.global[axis];
-            id
-        });
-        ordinal(range, self.wrong.writer.as_ref().map_or(guess, |writer| writer.work_item))
+        let at = NdRange::coordinates(
+            self.wrong.position as u64 % range.work_item_count(),
+            range.global,
+        );
+        let guess = std::array::from_fn(|axis| range.offset[axis] + at[axis]);
+        events::position(range, self.wrong.writer.as_ref().map_or(guess, |writer| writer.work_item))
     }
 
     fn arguments(&self, window: &Window) -> Arguments {
