@@ -13,9 +13,9 @@ use crate::{Status, terminal};
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, mut_args(|arg| arg.hide_env(true)))]
 pub struct Args {
-    /// An OpenCL C file
+    /// A file of OpenCL C, C++ for OpenCL (.clcpp) or SPIR-V (.spv)
     file: PathBuf,
-    /// Only preprocess, and print the result
+    /// Only preprocess, and print the result; for SPIR-V, print its listing
     #[arg(short = 'E')]
     preprocess: bool,
     /// Print the tree of included files, and the folder that answered each #include
@@ -33,10 +33,10 @@ Examples:
 pub fn main(args: &Args) -> Result<Status> {
     // The tree is most wanted when the wrong header has broken the build.
     let mut tree = String::new();
-    let built = compile_with(&args.file, &args.build.text(), tell, |source, options| {
+    let built = compile_with(&args.file, &args.build.text(), tell, |input, options| {
         let build = match args.preprocess {
-            true => oclemu_frontend::preprocess(&source, options, &mut Disk),
-            false => map(Program::build(source, options, &mut Disk), list_kernels),
+            true => input.preprocess(options, &mut Disk),
+            false => map(input.build(options, &mut Disk), list_kernels),
         };
         tree.clone_from(&build.include_tree);
         build

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::check::{Checker, Dialect, Levels, OPTION_WARNING, is_library_type, review_hazards};
 use crate::program::Unit;
 use crate::typed::{Tables, deeper};
-use crate::{Program, ProgramKind, link, predefined};
+use crate::{Program, ProgramKind, cxx, link, predefined, spirv};
 
 /// All that is needed to repeat a build.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -81,6 +81,9 @@ impl Build {
 
 /// The text of a source after preprocessing.
 pub fn preprocess(source: &Source, options: &BuildOptions, files: &mut dyn Files) -> Build<String> {
+    if cxx::is_cxx(source, options) {
+        return cxx::preprocess(source, options);
+    }
     preprocess_to(source, options, files, Preprocessed::text)
 }
 
@@ -128,6 +131,9 @@ impl Program {
     pub fn link(inputs: &[&Program], options: &BuildOptions) -> Build {
         let kind =
             if options.create_library { ProgramKind::Library } else { ProgramKind::Executable };
+        if inputs.iter().any(|input| input.spirv.is_some()) {
+            return spirv::link(kind, inputs);
+        }
         let units = inputs.iter().flat_map(|input| &input.recipe().units);
         let units = units.map(|unit| unit.linked_with(options)).collect();
         Build::repeat(Recipe { kind, units })
@@ -140,6 +146,9 @@ fn build_one(
     options: &BuildOptions,
     files: &mut dyn Files,
 ) -> Build {
+    if cxx::is_cxx(&source, options) {
+        return cxx::build(kind, source, options, files);
+    }
     let (mut compiler, mut recorder) = (Compiler::new(), Recorder::new(files));
     compiler.add_unit(&source, options, &mut recorder);
     let unit = UnitRecipe { source, options: options.clone(), files: recorder.finish() };

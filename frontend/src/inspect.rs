@@ -28,6 +28,20 @@ pub struct FunctionInfo {
     pub is_reached: bool,
 }
 
+impl FunctionInfo {
+    /// A name of C++ may be given without its outer scopes, and without template arguments.
+    pub fn is_named(&self, name: &str) -> bool {
+        let mut depth = 0;
+        let is_outside = |&letter: &char| {
+            depth += i32::from(letter == '<') - i32::from(letter == '>');
+            depth == 0 && letter != '>'
+        };
+        let plain: String = self.name.chars().filter(is_outside).collect();
+        let outer = [&self.name, &plain].map(|full| full.strip_suffix(name));
+        outer.into_iter().flatten().any(|outer| outer.is_empty() || outer.ends_with("::"))
+    }
+}
+
 /// A place in a module, which decides what names and macros mean.
 #[derive(Clone, Copy, Debug)]
 pub struct Stop<'a> {

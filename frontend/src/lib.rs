@@ -6,6 +6,8 @@
 mod binary;
 mod build;
 mod check;
+mod cxx;
+mod input;
 mod inspect;
 mod link;
 mod lower;
@@ -18,6 +20,7 @@ mod uses;
 
 pub use binary::BinaryError;
 pub use build::{Build, preprocess, preprocess_tokens};
+pub use input::Input;
 pub use inspect::{Expression, FunctionInfo, Stop};
 pub use oclemu_builtins::{EXTENSIONS, FEATURES};
 pub use oclemu_preprocess::{

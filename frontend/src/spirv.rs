@@ -166,16 +166,20 @@ pub(crate) fn translate(
     let mut program =
         Program::new(Recipe { kind, units: Vec::new() }, sources.clone(), names, tables, units);
     program.spirv = Some(Spirv { recipe, code });
-    Build { output: Some(program), diagnostics: Vec::new(), sources, include_tree: String::new() }
+    Build { sources, ..Build::of(Ok(program)) }
 }
 
-impl Build {
+impl<T> Build<T> {
+    /// The outcome of a step that read no source.
+    pub(crate) fn of(outcome: Result<T, Diagnostic>) -> Self {
+        let (output, diagnostics) = match outcome {
+            Ok(output) => (Some(output), Vec::new()),
+            Err(error) => (None, vec![error]),
+        };
+        Self { output, diagnostics, sources: Arc::default(), include_tree: String::new() }
+    }
+
     pub(crate) fn failure(error: Diagnostic) -> Self {
-        Self {
-            output: None,
-            diagnostics: vec![error],
-            sources: Arc::default(),
-            include_tree: String::new(),
-        }
+        Self::of(Err(error))
     }
 }

@@ -56,9 +56,13 @@ pub enum OptionsError {
     Unknown(String),
     #[error("`{0}` is not a build option; if it is part of a path with spaces, quote the path")]
     NotAnOption(String),
-    #[error("`-cl-std={0}` names no version of OpenCL C; use CL1.1, CL1.2 or CL3.0")]
+    #[error("`-cl-std={0}` names no version of OpenCL C; use CL1.1, CL1.2, CL3.0 or CLC++")]
     UnknownVersion(String),
 }
+
+/// The values of `language_version` for C++ for OpenCL.
+const CXX_1_0: u32 = 10_000;
+const CXX_2021: u32 = 202_100;
 
 /// Options of other compilers, by how they start.
 const IGNORED_PREFIXES: &[&str] = &[
@@ -172,6 +176,15 @@ impl BuildOptions {
         misplaced.chain(lacks_library).collect()
     }
 
+    /// The version of C++ for OpenCL that `-cl-std` names, as clang spells it.
+    pub fn cxx_standard(&self) -> Option<&'static str> {
+        match self.language_version? {
+            CXX_1_0 => Some("CLC++"),
+            CXX_2021 => Some("CLC++2021"),
+            _ => None,
+        }
+    }
+
     /// The `-D`, `-U` and `-include` options as lines of source.
     pub(crate) fn directives(&self) -> String {
         let macros = self.macros.iter().map(|option| match option {
@@ -261,6 +274,8 @@ fn language_version(name: &str) -> Result<u32, OptionsError> {
         "CL1.2" => 120,
         "CL2.0" => 200,
         "CL3.0" => 300,
+        "CLC++" | "CLC++1.0" => CXX_1_0,
+        "CLC++2021" => CXX_2021,
         _ => return Err(OptionsError::UnknownVersion(name.to_owned())),
     })
 }

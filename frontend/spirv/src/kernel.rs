@@ -89,6 +89,16 @@ fn parameter_declarations(unit: &Unit, function: Id) -> FxHashMap<Id, Declaratio
             declarations.entry(*stored.get(&value).unwrap_or(&value)).or_insert(declaration);
         }
     }
+    // Nothing binds a parameter that is not used. An optimiser may also have removed some.
+    let body = unit.binary.range(unit.annotations.functions[&function].clone());
+    let own: Vec<_> = body.filter(|inst| inst.op == Op::FunctionParameter).collect();
+    let written =
+        Some(unit.places.function(function).parameters).filter(|it| it.len() == own.len());
+    for (parameter, id) in own.iter().zip(written.into_iter().flatten()) {
+        if let Some(declaration) = debug.local_variable(id) {
+            declarations.entry(parameter.id).or_insert(declaration);
+        }
+    }
     declarations
 }
 
@@ -173,6 +183,8 @@ fn read_modes(
         Ok(sizes.try_into().ok())
     };
     kernel.required_group_size = sizes(ExecutionMode::LocalSize, ExecutionMode::LocalSizeId)?;
+    kernel.required_sub_group_size =
+        mode(ExecutionMode::SubgroupSize).and_then(|it| it.first().copied());
     let hint = sizes(ExecutionMode::LocalSizeHint, ExecutionMode::LocalSizeHintId)?;
     let attributes =
         [("reqd_work_group_size", kernel.required_group_size), ("work_group_size_hint", hint)];

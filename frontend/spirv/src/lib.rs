@@ -38,6 +38,11 @@ pub const EXTENSIONS: &[&str] = &[
     "SPV_KHR_uniform_group_instructions",
 ];
 
+/// The disassembly in which findings and breakpoints lie when a module has no lines.
+pub fn listing(binary: &Binary) -> String {
+    listing::Listing::of(binary, &annotations::Annotations::of(binary)).text
+}
+
 /// One module of a program.
 #[derive(Clone, Copy)]
 pub struct Input<'a> {

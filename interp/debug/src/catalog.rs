@@ -200,7 +200,7 @@ impl Catalog {
 
     pub fn named(&self, name: &str) -> Result<Vec<&FunctionInfo>, Missing> {
         let named: Vec<_> =
-            self.functions().iter().filter(|function| function.name == name).collect();
+            self.functions().iter().filter(|function| function.is_named(name)).collect();
         if !named.is_empty() {
             return Ok(named);
         }

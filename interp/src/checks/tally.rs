@@ -138,8 +138,10 @@ impl Faults {
 }
 
 impl Execution {
+    /// For a step in a library's header, this is the user's call that leads to it.
     pub(crate) fn span(&self, site: SiteId) -> Span {
-        self.plan().sites[site.index()].span
+        let inlined = self.plan().stack(site, |_| 0).into_iter();
+        self.module().sources.users_place(inlined.map(|site| self.plan().sites[site.index()].span))
     }
 
     pub(crate) fn line(&self, site: SiteId) -> Line {
@@ -277,11 +279,14 @@ impl Tally {
 pub(super) fn worded(scene: Scene, stack: &[SiteId], kind: Kind, fault: &Fault) -> Finding {
     let Description { message, related, help, memory } = wording::describe(scene, fault);
     let execution = scene.execution;
-    let frame = |&site: &SiteId| {
-        let function = &execution.module().functions[execution.plan().function_at(site).index()];
-        (function.name.clone(), execution.span(site))
-    };
-    let (span, stack) = (execution.span(scene.site), stack.iter().map(frame).collect());
+    let (plan, module) = (execution.plan(), execution.module());
+    let sites = || stack.iter().map(|site| plan.sites[site.index()]);
+    let frames = sites().flat_map(|site| {
+        let function = plan.frames[site.frame.index()].function;
+        module.sources.frames(&module.functions[function.index()].name, site.span)
+    });
+    let span = module.sources.users_place(sites().map(|site| site.span));
+    let stack = frames.map(|(name, span)| (name.to_owned(), span)).collect();
     Finding { stack, related, help, memory, ..Finding::new(kind, span, message, scene.work_item) }
 }
 

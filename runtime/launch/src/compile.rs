@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use oclemu_frontend::{Build, BuildOptions, Disk, Program, Source};
+use oclemu_frontend::{Build, BuildOptions, Disk, Input, Program};
 use oclemu_ir::{KernelInfo, Parameter, Permission, Type, Types};
 use oclemu_report::{Record, Report, Suppressions, counted};
 
@@ -29,8 +29,8 @@ impl Description {
     /// The program, and a report of the compiler's warnings that are not silenced.
     pub(crate) fn compile(&self, path: &Path) -> Result<(Program, Report)> {
         let (mut report, mut breaches) = (Report::default(), Vec::new());
-        let program = compile_with(path, &self.build_options, self.tell, |source, options| {
-            let compile = |options: &_| Program::build(source.clone(), options, &mut Disk);
+        let program = compile_with(path, &self.build_options, self.tell, |input, options| {
+            let compile = |options: &_| input.clone().build(options, &mut Disk);
             let mut build;
             (build, breaches) = self.device.build(options, compile);
             if build.output.is_some() {
@@ -53,7 +53,7 @@ pub fn compile_with<T>(
     path: &Path,
     options: &str,
     tell: Tell,
-    build: impl FnOnce(Source, &BuildOptions) -> Build<T>,
+    build: impl FnOnce(Input, &BuildOptions) -> Build<T>,
 ) -> Result<T> {
     let options = BuildOptions::parse(options)?;
     ensure!(
@@ -62,8 +62,8 @@ pub fn compile_with<T>(
          `oclemu exec -- {0}` or `oclemu debug -- {0}`",
         path.display()
     );
-    let source = Source::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let build = build(source, &options);
+    let input = Input::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let build = build(input, &options);
     if !build.diagnostics.is_empty() {
         tell(Notice::Diagnostics(build.log(true) + "\n"));
     }

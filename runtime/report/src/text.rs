@@ -48,7 +48,9 @@ impl Record {
     fn kernel_stack(&self) -> Option<String> {
         let kernel = self.kernel.as_ref()?;
         if self.stack.len() < 2 {
-            return Some(format!("in kernel `{kernel}`"));
+            // A kernel from C++ has a mangled name, and its function a readable one.
+            let name = self.stack.first().map_or(kernel, |frame| &frame.function);
+            return Some(format!("in kernel `{name}`"));
         }
         let frames = self.stack.iter().enumerate().map(|(depth, frame)| {
             let lead = if depth == 0 { "in" } else { "called from" };

@@ -3,6 +3,7 @@
 mod enforce;
 mod imitation;
 mod queries;
+mod sycl;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -30,6 +31,7 @@ fn device_type() -> cl_device_type {
     match Platform::get().device.device_type {
         Some(DeviceType::Accelerator) => CL_DEVICE_TYPE_ACCELERATOR,
         Some(DeviceType::Cpu) => CL_DEVICE_TYPE_CPU,
+        None if sycl::wants_cpu() => CL_DEVICE_TYPE_CPU,
         None if WAS_SOUGHT_AS_CPU.load(Relaxed) => CL_DEVICE_TYPE_CPU,
         Some(DeviceType::Gpu) | None => CL_DEVICE_TYPE_GPU,
     }

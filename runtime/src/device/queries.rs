@@ -1,6 +1,6 @@
 //! The answers to `clGetDeviceInfo`: oclemu's own, which the device's description then adapts.
 
-use oclemu_frontend::{EXTENSIONS, FEATURES};
+use oclemu_frontend::{EXTENSIONS, FEATURES, SPIRV_VERSIONS};
 use opencl_sys::*;
 
 use super::{ICD_EXTENSION, MAX_IMAGE_3D, MAX_IMAGE_BUFFER, MAX_IMAGE_LAYERS, MAX_IMAGE_WIDTH};
@@ -9,6 +9,13 @@ use crate::object::Id;
 use crate::{Error, Info, Platform, Result};
 
 const RELEASE: &str = env!("CARGO_PKG_VERSION");
+
+const SPIRV_EXTENSIONS: [&str; 4] = [
+    "cl_khr_expect_assume",
+    "cl_khr_il_program",
+    "cl_khr_spirv_linkonce_odr",
+    "cl_khr_spirv_no_integer_wrap_decoration",
+];
 
 const IEEE_754: cl_device_fp_config = CL_FP_DENORM
     | CL_FP_INF_NAN
@@ -25,6 +32,9 @@ const ATOMICS: cl_device_atomic_capabilities = CL_DEVICE_ATOMIC_ORDER_RELAXED
     | CL_DEVICE_ATOMIC_SCOPE_ALL_DEVICES;
 
 pub fn info(name: cl_device_info) -> Result<Info> {
+    if let Some(answer) = super::sycl::identity(name) {
+        return Ok(answer);
+    }
     let topics = [identity, execution, memory, arithmetic, images, absent_features];
     let imitate = |own| Platform::get().device.answer(name, own).map(Info::Bytes);
     let answer = match topics.iter().find_map(|topic| topic(name)) {
@@ -36,7 +46,12 @@ pub fn info(name: cl_device_info) -> Result<Info> {
 }
 
 fn extensions() -> impl Iterator<Item = &'static str> {
-    EXTENSIONS.iter().copied().chain([ICD_EXTENSION])
+    EXTENSIONS
+        .iter()
+        .copied()
+        .chain([ICD_EXTENSION])
+        .chain(SPIRV_EXTENSIONS)
+        .chain(super::sycl::extension())
 }
 
 fn identity(name: cl_device_info) -> Option<Info> {
@@ -63,6 +78,15 @@ fn identity(name: cl_device_info) -> Option<Info> {
         CL_DEVICE_EXTENSIONS_WITH_VERSION => {
             Info::versioned(extensions().map(|extension| (extension, make_version(1, 0, 0))))
         }
+        CL_DEVICE_IL_VERSION => SPIRV_VERSIONS
+            .map(|(major, minor)| format!("SPIR-V_{major}.{minor}"))
+            .join(" ")
+            .as_str()
+            .into(),
+        CL_DEVICE_ILS_WITH_VERSION => Info::versioned(
+            SPIRV_VERSIONS
+                .map(|(major, minor)| ("SPIR-V", make_version(major.into(), minor.into(), 0))),
+        ),
         // The form is prescribed; the date says that no version has been passed.
         CL_DEVICE_LATEST_CONFORMANCE_VERSION_PASSED => "v0000-01-01-00".into(),
         CL_DEVICE_AVAILABLE | CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => {
@@ -152,10 +176,8 @@ fn images(name: cl_device_info) -> Option<Info> {
 /// The answers that the specification sets for a device without each optional feature.
 fn absent_features(name: cl_device_info) -> Option<Info> {
     Some(match name {
-        CL_DEVICE_BUILT_IN_KERNELS | CL_DEVICE_IL_VERSION => "".into(),
-        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION
-        | CL_DEVICE_ILS_WITH_VERSION
-        | CL_DEVICE_PARTITION_TYPE => Info::EMPTY,
+        CL_DEVICE_BUILT_IN_KERNELS => "".into(),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_PARTITION_TYPE => Info::EMPTY,
         CL_DEVICE_PARENT_DEVICE => Info::Objects(vec![None]),
         CL_DEVICE_PARTITION_PROPERTIES => 0usize.into(),
         CL_DEVICE_PARTITION_AFFINITY_DOMAIN

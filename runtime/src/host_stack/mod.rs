@@ -18,13 +18,14 @@ use crate::system::module_of;
 
 /// Deeper frames are left out.
 const MAX_DEPTH: usize = 64;
-/// The ICD loader lies inside the host's frames, and the C library's start-up code outside.
-const SYSTEM_MODULES: [&str; 2] = ["libOpenCL", "libc.so"];
+/// The ICD loader and SYCL's runtime lie inside the host's frames, and the C library's start-up code outside.
+const SYSTEM_MODULES: [&str; 4] = ["libOpenCL", "libur_", "libsycl", "libc.so"];
 /// Those of PyOpenCL, `ctypes` and `cffi`.
 const BINDING_MODULES: [&str; 3] = ["_cl.", "libffi", "_cffi_backend"];
 
 /// Where libraries lie whose frames come between the program's own and the call.
-const LIBRARY_FOLDERS: [&str; 2] = ["/usr/include/", "/lib/python3"];
+const LIBRARY_FOLDERS: [&str; 4] =
+    ["/usr/include/", "/include/sycl/", "/include/c++/", "/lib/python3"];
 
 /// Past this many different stacks, new ones keep only their inner frames.
 const MAX_WHOLE_SITES: usize = 1 << 15;

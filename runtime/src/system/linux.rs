@@ -84,6 +84,12 @@ pub fn module_of(address: usize) -> String {
     path.rsplit('/').next().unwrap_or_default().into()
 }
 
+/// Whether the process has loaded a library whose file name starts like this.
+pub fn has_library(name: &str) -> bool {
+    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+    String::from_utf8_lossy(&maps).contains(&format!("/{name}"))
+}
+
 pub fn page_size() -> usize {
     // SAFETY: it only returns a number.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }

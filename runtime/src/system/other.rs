@@ -32,6 +32,10 @@ pub fn this_process() -> Option<libloading::Library> {
     None
 }
 
+pub fn has_library(_name: &str) -> bool {
+    false
+}
+
 pub fn page_size() -> usize {
     4096
 }

@@ -112,8 +112,9 @@ impl<'a> Debug<'a> {
 
     /// The `DebugSource` at `index`, and the line that follows it.
     fn position(self, entry: Entry, index: usize) -> Option<Position> {
-        let file =
-            self.entry(entry.id(index)?).filter(|it| it.op == DebugOp::DebugSource)?.id(0)?;
+        // Intel's compiler gives a `DebugLine` the file's name in place of its `DebugSource`.
+        let source = self.entry(entry.id(index)?).filter(|it| it.op == DebugOp::DebugSource);
+        let file = source.map_or(entry.id(index), |it| it.id(0))?;
         Some(Position { file, line: self.number(entry, index + 1)?, column: 0 })
     }
 
@@ -202,7 +203,10 @@ impl<'a> Debug<'a> {
                 DebugOp::DebugLexicalBlock => (self.string(entry, 4), entry.id(3)),
                 DebugOp::DebugTypeComposite => {
                     let name = self.string(entry, 0).filter(|name| !name.is_empty());
-                    (name.or(Some("lambda".into())), entry.id(5))
+                    (
+                        Some(name.map_or("lambda".into(), |it| crate::names::demangle(&it))),
+                        entry.id(5),
+                    )
                 }
                 _ => break,
             };

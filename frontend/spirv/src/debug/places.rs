@@ -1,6 +1,7 @@
 //! The span of each instruction: in its source file if debug information gives one, and else in
 //! the listing.
 
+use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -40,6 +41,8 @@ pub struct FunctionPlace {
     /// No other function has it.
     pub span: Span,
     pub has_lines: bool,
+    /// The `DebugLocalVariable` of each parameter that the source gives it.
+    pub parameters: Vec<Id>,
 }
 
 #[derive(Clone, Copy)]
@@ -73,6 +76,7 @@ impl Places {
             relocated,
             texts: FxHashMap::default(),
             definitions: FxHashMap::default(),
+            parameters: FxHashMap::default(),
             names: FxHashMap::default(),
             spans: FxHashMap::default(),
             calls: FxHashMap::default(),
@@ -165,6 +169,8 @@ struct Finder<'a, 'r> {
     texts: FxHashMap<Id, String>,
     /// The `DebugFunction` of each function.
     definitions: FxHashMap<Id, Id>,
+    /// The parameters of each `DebugFunction`, by their number.
+    parameters: FxHashMap<Id, BTreeMap<u32, Id>>,
     /// The name of each scope's function.
     names: FxHashMap<Id, Arc<str>>,
     spans: FxHashMap<(Position, DebugScope, bool), Span>,
@@ -189,6 +195,10 @@ impl Finder<'_, '_> {
             }
             DebugOp::DebugFunctionDefinition => {
                 _ = self.definitions.insert(entry.id(1)?, entry.id(0)?)
+            }
+            DebugOp::DebugLocalVariable => {
+                let number = self.debug.number(entry, 7)?;
+                self.parameters.entry(entry.id(5)?).or_default().insert(number, inst.id);
             }
             DebugOp::DebugGlobalVariable => {
                 self.found.globals.insert(entry.id(7)?, self.debug.declaration(entry)?);
@@ -276,7 +286,11 @@ impl Finder<'_, '_> {
         });
         let span = self.sources.distinct(span.unwrap_or(self.found.span(function.index)));
         let has_lines = first.is_some();
-        self.found.functions.insert(function.id, FunctionPlace { name, span, has_lines });
+        let parameters = definition.and_then(|it| self.parameters.remove(&it));
+        let parameters = parameters.unwrap_or_default().into_values().collect();
+        self.found
+            .functions
+            .insert(function.id, FunctionPlace { name, span, has_lines, parameters });
         if !has_lines {
             return;
         }

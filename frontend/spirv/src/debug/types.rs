@@ -186,7 +186,7 @@ impl Converter<'_> {
     fn name(&self, entry: Entry) -> Option<String> {
         Some(match self.debug.string(entry, 0)? {
             name if name.is_empty() => UNNAMED.into(),
-            name => self.debug.qualifier(entry.id(5)?) + &name,
+            name => self.debug.qualifier(entry.id(5)?) + &crate::names::demangle(&name),
         })
     }
 

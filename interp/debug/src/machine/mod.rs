@@ -45,7 +45,8 @@ struct Probed {
 
 impl Prepared {
     pub fn new(program: Arc<Program>, original: Arc<Kernel>) -> Rc<Self> {
-        let code = Rc::new(Code::new(program, original.module().clone()));
+        let module = program.for_debugging(original.module().clone());
+        let code = Rc::new(Code::new(program, module));
         let kernel = Kernel::new(code.module.clone(), original.memory().clone());
         Rc::new(Self { original, code, kernel, last_probed: RefCell::default() })
     }

@@ -39,6 +39,8 @@ pub(super) enum Goal {
     Line {
         frames: Option<Vec<u64>>,
         after: u32,
+        /// Whether lines in a library's headers count, as they do for a step that starts in one.
+        in_library: bool,
     },
     /// One of the spots, or the return to a stack that is shallower than `depth`.
     Return {
@@ -87,6 +89,8 @@ impl Run {
         count: u64,
     ) -> Result<Travel> {
         let stack = self.stack();
+        let level = self.levels(&stack).nth(frame).map(|level| level.frame);
+        let frame = stack.iter().position(|it| Some(it.frame) == level).unwrap_or(frame);
         let seat = match (self.focus, &motion) {
             (_, Motion::Continue) => return Ok(Travel::free()),
             (_, Motion::Finish) if frame + 1 >= stack.len() => {
@@ -121,12 +125,17 @@ impl Run {
 
     fn goal(&self, motion: &Motion, stack: &[Level]) -> Goal {
         let frames = Some(stack.iter().map(|level| level.frame).collect());
+        let in_library = self.is_in_library(stack[0].spot);
         match motion {
             Motion::Finish => Goal::Return { depth: stack.len(), spots: Vec::new() },
-            Motion::Next => Goal::Line { frames, after: 0 },
-            Motion::Until => Goal::Line { frames, after: self.line(stack[0].spot) },
-            _ => Goal::Line { frames: None, after: 0 },
+            Motion::Next => Goal::Line { frames, after: 0, in_library },
+            Motion::Until => Goal::Line { frames, after: self.line(stack[0].spot), in_library },
+            _ => Goal::Line { frames: None, after: 0, in_library },
         }
+    }
+
+    fn is_in_library(&self, spot: SpotId) -> bool {
+        self.code().original.sources.is_library(self.code()[spot].span)
     }
 
     fn line(&self, spot: SpotId) -> u32 {
@@ -290,9 +299,15 @@ impl Run {
 
     fn arrival(&self, seat: Seat, goal: &Goal, spot: SpotId, stack: &[Level]) -> Option<Reason> {
         match (goal, self.code()[spot].role) {
+            (Goal::Entry | Goal::Line { in_library: false, .. }, _)
+                if self.is_in_library(spot)
+                    && self.code().lines().any(|(it, _)| !self.is_in_library(it)) =>
+            {
+                None
+            }
             (Goal::Entry, _) => Some(Reason::Entry),
             (Goal::Line { frames: None, .. }, Role::Line { .. }) => Some(Reason::Step),
-            (Goal::Line { frames: Some(frames), after }, Role::Line { .. }) => {
+            (Goal::Line { frames: Some(frames), after, .. }, Role::Line { .. }) => {
                 let position = frames.iter().position(|&frame| frame == stack[0].frame)?;
                 (position > 0 || self.line(spot) > *after).then_some(Reason::Step)
             }

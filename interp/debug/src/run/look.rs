@@ -21,7 +21,7 @@ impl Run {
         let seat = item.map(|id| self.seat(id)).transpose()?.or(self.focus);
         let stack =
             seat.and_then(|seat| self.view_of(seat)).map_or(Vec::new(), |view| view.stack());
-        Ok(stack.iter().map(|level| self.frame(level.spot)).collect())
+        Ok(stack.iter().flat_map(|level| self.frames_at(level.spot)).collect())
     }
 
     fn work_out(&self, view: &View, spot: SpotId, text: &str) -> Result<Evaluated> {

@@ -181,7 +181,9 @@ impl Run {
         if let (Some(id), None) = (context.item, &view) {
             return Err(Error(format!("Work-item {id} is not running. Choose it to see it.")));
         }
-        match view.and_then(|view| Some((view, view.stack().get(context.frame)?.spot))) {
+        match view
+            .and_then(|view| Some((view, self.levels(&view.stack()).nth(context.frame)?.spot)))
+        {
             Some(scene) => Ok(scene),
             None => Ok((self.lobby_view()?, self.code().first(self.code().original.entry))),
         }
@@ -194,9 +196,25 @@ impl Run {
     }
 
     fn frame(&self, spot: SpotId) -> Frame {
-        let code = self.code();
-        let place = catalog::place(&code.original.sources, code[spot].span);
-        Frame { function: code.function(spot).name.clone(), place, host_module: None }
+        self.frames_at(spot).next().expect("a spot has a frame of its own")
+    }
+
+    /// The frame of a spot, after those of the calls that a compiler of SPIR-V has inlined there.
+    fn frames_at(&self, spot: SpotId) -> impl Iterator<Item = Frame> {
+        let (code, sources) = (self.code(), &self.code().original.sources);
+        sources.frames(&code.function(spot).name, code[spot].span).map(|(function, span)| Frame {
+            function: function.into(),
+            place: catalog::place(sources, span),
+            host_module: None,
+        })
+    }
+
+    /// The level of each frame that is shown. An inlined call shares that of its caller.
+    fn levels(&self, stack: &[Level]) -> impl Iterator<Item = Level> {
+        let (code, sources) = (self.code(), &self.code().original.sources);
+        stack
+            .iter()
+            .flat_map(move |&level| sources.frames("", code[level.spot].span).map(move |_| level))
     }
 
     /// Makes a work-item the one in view, and the chosen one.

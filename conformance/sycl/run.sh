@@ -1,0 +1,42 @@
+#!/usr/bin/env bash
+# SYCL programs print the same under oclemu as on Intel's CPU runtime, and have no finding.
+#
+#     micromamba create -p PREFIX -c conda-forge dpcpp_linux-64 intel-opencl-rt
+#     conformance/sycl/run.sh PREFIX FOLDER
+#
+# FOLDER keeps the compiled programs and Intel's results, so a second run is quick.
+# shellcheck source=conformance/suites/common.sh
+source "$(dirname "$0")/../suites/common.sh"
+prefix=$(realpath "$1")
+mkdir -p "$2" && cd "$2"
+
+compile() {
+    local source=$1 level=$2 binary=$3
+    [[ $binary -nt $source ]] || "$prefix/bin/icpx" -fsycl -g "$level" -w --gcc-toolchain="$prefix" \
+        --sysroot="$prefix/x86_64-conda-linux-gnu/sysroot" -target x86_64-conda-linux-gnu \
+        -isystem "$prefix/include" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" "$source" -o "$binary"
+}
+
+total=0 failed=0
+fail() { failed=$((failed + 1)) && echo "FAILED: $1" && head -n 30 "$SCRATCH/log"; }
+for level in -O2 -O0; do
+    for source in "$ROOT"/conformance/sycl/*.cpp; do
+        binary=$(basename "$source" .cpp)$level
+        compile "$source" $level "$binary"
+        for name in $("./$binary"); do
+            total=$((total + 1))
+            [[ $name.txt -nt $source ]] ||
+                OCL_ICD_VENDORS=$prefix/etc/OpenCL/vendors timeout 300 "./$binary" "$name" >"$name.txt"
+            timeout 300 "$OCLEMU" exec -- "./$binary" "$name" >"$SCRATCH/out" 2>"$SCRATCH/log" &&
+                cmp "$name.txt" "$SCRATCH/out" >"$SCRATCH/log" 2>&1 || fail "$binary $name"
+        done
+    done
+
+    # A missing barrier is reported on the user's line.
+    compile "$ROOT/kernels/reverse.cpp" $level "reverse$level"
+    total=$((total + 1))
+    "$OCLEMU" exec -- "./reverse$level" >"$SCRATCH/log" 2>&1 || true
+    grep -A1 data-race "$SCRATCH/log" | grep -q 'reverse.cpp:1[78]:' || fail "reverse$level"
+done
+echo "$((total - failed)) of $total runs pass"
+((failed == 0))
