@@ -26,10 +26,7 @@ pub use oclemu_builtins::{EXTENSIONS, FEATURES};
 pub use oclemu_preprocess::{
     BuildOptions, Disk, Files, MacroOption, MemoryFiles, OptionsError, Record, Source, WithHeaders,
 };
-pub use oclemu_spirv::{
-    EXTENSIONS as SPIRV_EXTENSIONS, MAX_BYTES as MAX_SPIRV_BYTES, VERSIONS as SPIRV_VERSIONS,
-    is_spirv,
-};
+pub use oclemu_spirv::VERSIONS as SPIRV_VERSIONS;
 pub use program::{Program, ProgramKind};
 pub use spirv::SpirvModule;
 pub use uses::Use;

@@ -24,20 +24,6 @@ pub use binary::{Binary, MAX_BYTES, VERSIONS, is_spirv};
 pub use executable::Executable;
 pub use link::link;
 
-/// The extensions of SPIR-V whose instructions are translated, or are hints that change nothing.
-pub const EXTENSIONS: &[&str] = &[
-    "SPV_EXT_shader_atomic_float_add",
-    "SPV_EXT_shader_atomic_float_min_max",
-    "SPV_INTEL_subgroups",
-    "SPV_KHR_expect_assume",
-    "SPV_KHR_integer_dot_product",
-    "SPV_KHR_linkonce_odr",
-    "SPV_KHR_no_integer_wrap_decoration",
-    "SPV_KHR_non_semantic_info",
-    "SPV_KHR_subgroup_rotate",
-    "SPV_KHR_uniform_group_instructions",
-];
-
 /// The disassembly in which findings and breakpoints lie when a module has no lines.
 pub fn listing(binary: &Binary) -> String {
     listing::Listing::of(binary, &annotations::Annotations::of(binary)).text

@@ -109,9 +109,12 @@ impl Listing {
     ) -> Range<u32> {
         match inst.op {
             Op::Function => {
-                let symbol = annotations.symbol(inst.id).unwrap_or_default();
-                let title = names::signature(&symbol).unwrap_or(symbol);
-                _ = writeln!(self.text, "\n; {}", title.escape_debug());
+                self.text.push('\n');
+                if let Some(title) =
+                    annotations.symbol(inst.id).and_then(|it| names::signature(&it))
+                {
+                    _ = writeln!(self.text, "; {}", title.escape_debug());
+                }
             }
             Op::Label | Op::FunctionEnd => {}
             _ => self.text += indent,

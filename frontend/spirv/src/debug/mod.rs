@@ -4,6 +4,7 @@
 //! no sense reads as `None`.
 
 mod expression;
+mod paths;
 mod places;
 mod types;
 

@@ -2,13 +2,14 @@
 //! the listing.
 
 use std::collections::BTreeMap;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use oclemu_source::{FileId, InclusionId, Location, SourceFile, SourceMap, Span};
 use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 
+use super::paths::{is_library, normalized};
 use super::{Debug, DebugOp, DebugScope, Declaration, Entry, MAX_CHAIN, Position, expression};
 use crate::annotations::{Annotations, DebugSet};
 use crate::binary::{Binary, Id, Instruction};
@@ -397,14 +398,17 @@ impl Finder<'_, '_> {
         let path = normalized(Path::new(&self.debug.binary.string(name)?));
         let is_library = is_library(&path);
         let beside_module = path.file_name().filter(|_| !is_library).map(|it| self.folder.join(it));
+        let unread = |text: &str| SourceFile::new(path.to_string_lossy(), text);
         let mut file = match self.texts.remove(&name) {
-            Some(text) => SourceFile::new("", text),
+            Some(text) => unread(&text),
             None => (self.read)(&path)
                 .or_else(|| (self.read)(&beside_module?))
-                .unwrap_or_else(|| SourceFile::new("", "")),
+                .unwrap_or_else(|| unread("")),
         };
         let folder = std::env::current_dir().unwrap_or_default();
-        file.name = path.strip_prefix(folder).unwrap_or(&path).to_string_lossy().into();
+        if let Ok(relative) = Path::new(&file.name).strip_prefix(folder) {
+            file.name = relative.to_string_lossy().into();
+        }
         let id = self.sources.add_file(file);
         if is_library {
             self.sources.mark_library(id);
@@ -413,34 +417,4 @@ impl Finder<'_, '_> {
         self.found.files.insert(name, File { id, base: self.sources.base(inclusion) });
         Some(())
     }
-}
-
-/// Compilers give their own headers paths with many `..` in them.
-fn normalized(path: &Path) -> PathBuf {
-    let mut plain = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir if plain.file_name().is_some() => _ = plain.pop(),
-            other => plain.push(other),
-        }
-    }
-    plain
-}
-
-/// Whether a file is a header of a compiler, of a SYCL implementation or of the system.
-fn is_library(path: &Path) -> bool {
-    const FOLDERS: [&str; 9] = [
-        "/include/sycl/",
-        "/include/CL/",
-        "/include/c++/",
-        "/include/oneapi/",
-        "/include/hip/",
-        "/lib/clang/",
-        "/libdevice/",
-        "/usr/include/",
-        "/usr/local/include/",
-    ];
-    let path = path.to_string_lossy().replace('\\', "/");
-    FOLDERS.iter().any(|folder| path.contains(folder))
 }

@@ -1,6 +1,6 @@
 //! Arithmetic, comparisons and conversions, which work on each element of a vector.
 
-use oclemu_ir::{self as ir, Conversion, Rounding, Scalar, Value, Values};
+use oclemu_ir::{self as ir, Conversion, Rounding, Scalar, Terminator, Value, Values};
 use rspirv::spirv::{Decoration, Op};
 
 use super::{Lowerer, one, width};
@@ -332,6 +332,11 @@ impl Lowerer<'_, '_> {
 
     fn select(&mut self, inst: &Instruction) -> Result<Values> {
         let ((_, conditions), ty) = (self.of_class(inst, 0, Class::Bool)?, self.result_type(inst)?);
+        if let ([condition], true) =
+            (&conditions[..], inst.rest(1).iter().any(|&id| self.is_deferred(id)))
+        {
+            return self.select_by_branch(inst, *condition);
+        }
         let (yes, no) = (self.typed(inst, 1, ty)?, self.typed(inst, 2, ty)?);
         ensure!(
             [1, yes.len()].contains(&conditions.len()),
@@ -345,6 +350,22 @@ impl Lowerer<'_, '_> {
             )
         };
         Ok(ty.scalars().enumerate().map(choose).collect())
+    }
+
+    /// Computes only the side that is taken.
+    fn select_by_branch(&mut self, inst: &Instruction, condition: Value) -> Result<Values> {
+        let ty = self.result_type(inst)?;
+        let result = self.hidden(ty)?;
+        let [then, otherwise, done] = [(); 3].map(|()| self.builder.new_block());
+        self.builder.terminate(Terminator::Branch { condition, then, otherwise });
+        for (block, side) in [(then, 1), (otherwise, 2)] {
+            self.builder.block = block;
+            let values = self.typed(inst, side, ty)?;
+            self.store_hidden(result, ty, &values);
+            self.builder.terminate(Terminator::Jump(done));
+        }
+        self.builder.block = done;
+        Ok(self.load_hidden(result, ty))
     }
 
     pub(super) fn conversion(&mut self, inst: &Instruction) -> Result<Option<Values>> {

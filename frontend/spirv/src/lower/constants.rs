@@ -13,8 +13,6 @@ use crate::link::{Output, Program, Symbol};
 use crate::names;
 use crate::types::{Kind, Type};
 
-/// How deep constants may lie in one another.
-const MAX_DEPTH: usize = 256;
 /// The size of all module-scope variables.
 const MAX_GLOBAL_BYTES: u64 = 1 << 30;
 
@@ -46,13 +44,7 @@ impl<'a> Lowerer<'a, '_> {
         if !(is_global || inst.op == Op::Undef || inst.op.is_constant()) {
             return Ok(());
         }
-        ensure!(
-            self.depth < MAX_DEPTH,
-            "constants are nested past the limit of {MAX_DEPTH} levels"
-        );
-        self.depth += 1;
-        let defined = self.in_prologue(|this| this.define_constant(&inst));
-        self.depth -= 1;
+        let defined = self.nested(|this| this.in_prologue(|this| this.define_constant(&inst)));
         defined.map_err(|error| error.at(self.unit.line(&inst)))
     }
 

@@ -51,7 +51,7 @@ pub fn switch_cases<'a>(
 }
 
 /// The labels that an instruction may go to, if it ends a block.
-fn targets(binary: &Binary, inst: &Instruction) -> Option<Vec<Id>> {
+pub(super) fn targets(binary: &Binary, inst: &Instruction) -> Option<Vec<Id>> {
     Some(match inst.op {
         Op::Branch => inst.operands[..1].to_vec(),
         Op::BranchConditional => inst.operands[1..3].to_vec(),
@@ -169,6 +169,7 @@ impl<'a> Lowerer<'a, '_> {
             }
             self.arrive_at(&inst);
             let translated = match inst.op {
+                _ if self.is_deferred(inst.id) => Ok(()),
                 Op::Phi => self.phi(&inst, flow),
                 _ if inst.index + 1 == block.instructions.end => {
                     self.terminator(&inst, block.label, flow)

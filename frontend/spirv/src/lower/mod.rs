@@ -12,6 +12,7 @@ mod group;
 mod image;
 mod memory;
 mod optimised;
+mod speculation;
 mod sync;
 mod variables;
 
@@ -37,6 +38,8 @@ use crate::types::Type;
 
 /// The most scalars in one value. Larger objects can only be in memory.
 const MAX_SCALARS: u64 = 1 << 14;
+/// How deep constants may lie in one another.
+const MAX_DEPTH: usize = 256;
 /// The most scalars that a program's instructions may take and give in all.
 const MAX_WORK: usize = 8 * Function::MAX_SIZE;
 
@@ -72,7 +75,7 @@ struct Lowerer<'a, 'o> {
     /// The block of the SPIR-V function that is being translated.
     block: BlockId,
     dominators: Option<Dominators>,
-    /// How many constants are being evaluated within one another.
+    /// How many definitions are being translated within one another.
     depth: usize,
     /// Absent if the compiler did not optimise the function.
     optimised: Option<Optimised>,
@@ -233,6 +236,9 @@ impl<'a, 'o> Lowerer<'a, 'o> {
     }
 
     fn value(&mut self, id: Id) -> Result<Operand<'a>> {
+        if self.is_deferred(id) {
+            return self.compute_deferred(id);
+        }
         if !self.operands.contains_key(&id) {
             self.materialize(id)?;
         }
@@ -242,6 +248,35 @@ impl<'a, 'o> Lowerer<'a, 'o> {
         })?;
         self.spend(operand.values.len())?;
         Ok(operand)
+    }
+
+    fn is_deferred(&self, id: Id) -> bool {
+        self.block != BlockId(0)
+            && self.optimised.as_ref().is_some_and(|it| it.deferred.contains(&id))
+    }
+
+    /// Translates an instruction that was put off, for one use.
+    fn compute_deferred(&mut self, id: Id) -> Result<Operand<'a>> {
+        let inst = self.unit.binary.require(id)?;
+        let span = std::mem::replace(&mut self.builder.span, self.unit.places.span(inst.index));
+        self.nested(|this| this.instruction(&inst))?;
+        self.builder.span = span;
+        self.operands
+            .remove(&id)
+            .map(|(operand, _)| operand)
+            .ok_or_else(|| error!("this gives no value"))
+    }
+
+    /// Translates a definition within the instruction that uses it.
+    fn nested(&mut self, translate: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        ensure!(
+            self.depth < MAX_DEPTH,
+            "definitions are nested past the limit of {MAX_DEPTH} levels"
+        );
+        self.depth += 1;
+        let outcome = translate(self);
+        self.depth -= 1;
+        outcome
     }
 
     fn operand(&mut self, inst: &Instruction, index: usize) -> Result<Operand<'a>> {

@@ -15,6 +15,8 @@ use crate::link::Unit;
 pub(super) struct Optimised {
     /// The results that are certain to be used.
     pub used: FxHashSet<Id>,
+    /// The results that are computed only where a selection takes them.
+    pub deferred: FxHashSet<Id>,
 }
 
 impl Optimised {
@@ -35,7 +37,7 @@ impl Optimised {
                 needed.extend(needed_operands(inst, is_needed));
             }
         }
-        Some(Self { used })
+        Some(Self { used, deferred: super::speculation::deferred(unit, &insts) })
     }
 }
 
