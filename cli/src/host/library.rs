@@ -9,9 +9,6 @@ use anyhow::{Context, Result};
 
 use super::system;
 
-/// The library's bytes, and a hash of them.
-const EMBEDDED: Option<(&[u8], u64)> = oclemu_embed::icd_library!();
-
 pub const FILE_NAME: &str = "liboclemu.so";
 pub const VENDOR_FILE: &str = "oclemu.icd";
 
@@ -19,7 +16,7 @@ pub const VENDOR_FILE: &str = "oclemu.icd";
 const STALE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
 fn embedded() -> Result<(&'static [u8], u64)> {
-    EMBEDDED.context("this build of oclemu has no OpenCL library; host programs need Linux")
+    system::LIBRARY.context("host programs are supported only on Linux")
 }
 
 /// Writes the library, and a vendor file that names it. Neither is ever seen half written.

@@ -3,27 +3,41 @@
 //! `oclemu-icd` is built both as a Rust library and as a shared one. Cargo names the first on the
 //! compiler's command line, and leaves the second beside it.
 
+#![forbid(unsafe_code)]
+
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
 
 use proc_macro::TokenStream;
 
-/// Expands to an `Option<(&[u8], u64)>`: the shared library and a hash of it. It is `None` under
-/// `cargo check`, which builds no library, and for targets that have no `.so` files.
+/// Expands to an `Option<(&[u8], u64)>`: the shared library and a hash of it. It is `None` only
+/// where no program is made, as under `cargo check`. Otherwise a missing library is a build error.
 #[proc_macro]
 pub fn icd_library(_: TokenStream) -> TokenStream {
-    let expression = library().map_or("None".into(), |(path, bytes)| {
-        let mut hasher = DefaultHasher::new();
-        hasher.write(&bytes);
-        format!("Some((include_bytes!({path:?}), {}))", hasher.finish())
-    });
+    let expression = match library() {
+        Ok((path, bytes)) => {
+            let mut hasher = DefaultHasher::new();
+            hasher.write(&bytes);
+            format!("Some((include_bytes!({path:?}), {}))", hasher.finish())
+        }
+        Err(_) if !makes_code() => "None".into(),
+        Err(cause) => format!("compile_error!({:?})", format!("no OpenCL library: {cause}")),
+    };
     expression.parse().expect("the expression is valid Rust")
 }
 
-fn library() -> Option<(PathBuf, Vec<u8>)> {
-    let argument = std::env::args().find(|argument| argument.starts_with("oclemu_icd="))?;
-    let rlib = Path::new(argument.split_once('=')?.1);
-    let path = std::path::absolute(rlib.with_extension("so")).ok()?;
-    let bytes = (rlib.extension()? == "rlib").then(|| std::fs::read(&path).ok())??;
-    Some((path, bytes))
+/// False under `cargo check`, rustdoc and an editor. Options in an `@FILE` could ask for anything.
+fn makes_code() -> bool {
+    std::env::args().any(|argument| {
+        argument.starts_with('@') || (argument.starts_with("--emit=") && argument.contains("link"))
+    })
+}
+
+fn library() -> Result<(PathBuf, Vec<u8>), String> {
+    let named = std::env::args().find_map(|it| it.strip_prefix("oclemu_icd=").map(String::from));
+    let rlib = named.filter(|path| path.ends_with(".rlib"));
+    let rlib = rlib.ok_or("the compiler's command line names no build of oclemu-icd")?;
+    let shared = Path::new(&rlib).with_extension("so");
+    let read = std::path::absolute(&shared).and_then(|path| Ok((path, std::fs::read(&shared)?)));
+    read.map_err(|error| format!("cannot read {}: {error}", shared.display()))
 }

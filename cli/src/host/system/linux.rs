@@ -11,6 +11,9 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SI
 use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
+/// The OpenCL library's bytes, and a hash of them.
+pub const LIBRARY: Option<(&[u8], u64)> = oclemu_embed::icd_library!();
+
 pub fn check_supported() -> io::Result<()> {
     Ok(())
 }

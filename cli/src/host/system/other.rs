@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io;
 use std::process::{Command, ExitStatus};
 
+pub const LIBRARY: Option<(&[u8], u64)> = None;
+
 fn unsupported<T>() -> io::Result<T> {
     Err(io::Error::new(io::ErrorKind::Unsupported, "host programs are supported only on Linux"))
 }
