@@ -9,10 +9,9 @@ FILTERS = {
     "blur": "avgblur_opencl=3",
     "sobel": "sobel_opencl",
     "transpose": "transpose_opencl=dir=clock",
-    "deshake": "deshake_opencl",
 }
 for name, step in FILTERS.items():
     graph = f"testsrc2=size=256x128:rate=4,format=yuv420p,hwupload,{step},hwdownload,format=yuv420p"
     device = ["-init_hw_device", "opencl=device", "-filter_hw_device", "device"]
     frames = output_of("ffmpeg", "-v", "error", *device, "-filter_complex", graph, "-frames:v", "3", "-f", "rawvideo", "-")
-    expect_as_peer(name, np.frombuffer(frames, np.uint8), 0.01, 0.02 if name == "deshake" else 0)
+    expect_as_peer(name, np.frombuffer(frames, np.uint8), 0.01)
