@@ -25,7 +25,12 @@ static const char *const SOURCE =
     "    if (i == 7 && in[0] < 0) out[i] += 1;\n"
     "#endif\n"
     "}\n"
-    "kernel void sizes(global float *out) { out[get_global_id(0)] = get_local_size(0); }\n"
+    "kernel void sizes(global float *out) {\n"
+    "    out[get_global_id(0)] = get_local_size(0) + __OPENCL_C_VERSION__;\n"
+    "#if defined POCL_DEVICE_ADDRESS_BITS || defined __NV_CL_C_VERSION\n"
+    "    out[get_global_id(0)] += 1;\n"
+    "#endif\n"
+    "}\n"
     "kernel void blend(read_only image2d_t in, sampler_t at, global float *out) {\n"
     "    out[get_global_id(0)] = read_imagef(in, at, (int2)(get_global_id(0), 1)).y;\n"
     "}\n";

@@ -33,7 +33,7 @@ expect 2 "no device matches" exec --on absent -- ./on steps 1
 expect 2 "needs --on" exec --trigger nan -- ./on steps 1
 expect 2 "cannot take effect with --on" exec "${on[@]}" --imitate amd -- ./on steps 1
 
-# Sub-buffers, hidden buffers, images, samplers, an open group size and shared virtual memory.
+# Sub-buffers, hidden buffers, images, samplers, an open group size, the compiler's macros and shared virtual memory.
 expect 0 "5 launches compared: 5 identical" diff "${on[@]}" --launches 1- -- ./on arguments
 expect 1 "first divergence at on.cl:10, in work-item (7,0,0)" diff "${on[@]}" -- ./on user-event
 says "result 0 7"

@@ -22,4 +22,4 @@ mod tests;
 pub use breach::Breach;
 pub use device::{Device, Origin};
 pub use file::{DeviceFile, DeviceType, PRESETS, Size, sub_group_size};
-pub use record::Driver;
+pub use record::{Driver, VENDOR_MACROS, probe_macros};

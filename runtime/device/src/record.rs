@@ -15,7 +15,7 @@ use crate::query::{Answers, QUERIES, text};
 use crate::{DeviceFile, DeviceType, sub_group_size};
 
 /// The macros by which kernels tell vendors and devices apart.
-const VENDOR_MACROS: &str = "__NV_CL_C_VERSION __NVPTX__ __CUDA_ARCH__ __AMD__ __AMDGCN__ \
+pub const VENDOR_MACROS: &str = "__NV_CL_C_VERSION __NVPTX__ __CUDA_ARCH__ __AMD__ __AMDGCN__ \
     __AMDGPU__ __AMDGCN_WAVEFRONT_SIZE __GPU__ __CPU__ __SPIR__ __SPIR64__ __APPLE__ \
     __EMBEDDED_PROFILE__ POCL_DEVICE_ADDRESS_BITS";
 
@@ -83,7 +83,9 @@ impl DeviceFile {
             features: names(CL_DEVICE_OPENCL_C_FEATURES),
             unlisted: None,
             denormals: number(CL_DEVICE_SINGLE_FP_CONFIG).map(|bits| bits & CL_FP_DENORM != 0),
-            macros: macros(driver),
+            macros: probe_macros(&Vec::from_iter(VENDOR_MACROS.split_whitespace()), |source| {
+                driver.kernel_names(source, "")
+            }),
             image_formats: Some(image_formats(driver)),
             queries: Answers(answers.collect()),
         };
@@ -132,9 +134,12 @@ fn sub_group_sizes(driver: &impl Driver) -> Vec<u32> {
     queries.into_iter().find_map(sizes).unwrap_or_default()
 }
 
-/// Each macro that is defined gives a kernel whose name holds its index and its value.
-fn macros(driver: &impl Driver) -> Option<BTreeMap<String, String>> {
-    let names: Vec<_> = VENDOR_MACROS.split_whitespace().collect();
+/// The values that a compiler gives these macros, by the names of the kernels that it finds in a
+/// source. Each macro that is defined gives a kernel whose name holds its index and its value.
+pub fn probe_macros(
+    names: &[&str],
+    kernel_names: impl FnOnce(&str) -> Option<Vec<String>>,
+) -> Option<BTreeMap<String, String>> {
     let mut source = String::from(
         "#define PASTE(a, b) a##b\n#define NAME(a, b) PASTE(a, b)\nkernel void none() {}\n",
     );
@@ -145,7 +150,7 @@ fn macros(driver: &impl Driver) -> Option<BTreeMap<String, String>> {
         let (index, value) = kernel.strip_prefix('m')?.split_once('_')?;
         Some((names.get(index.parse::<usize>().ok()?)?.to_string(), value.to_owned()))
     };
-    Some(driver.kernel_names(&source, "")?.iter().filter_map(read).collect())
+    Some(kernel_names(&source)?.iter().filter_map(read).collect())
 }
 
 fn image_formats(driver: &impl Driver) -> ImageFormats {

@@ -4,7 +4,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use oclemu_diff::NonFiniteScanner;
 use oclemu_frontend::{BuildOptions, Disk, EXTENSIONS, MacroOption, Program, SpirvModule};
@@ -181,27 +181,32 @@ fn parse(options: &str) -> Result<BuildOptions, String> {
     Ok(BuildOptions { warnings_are_errors: false, no_warnings: true, ..options })
 }
 
-/// Builds a source with the language and the extensions that the device's compiler gave it.
+/// Builds a source with the language, the macros and the extensions that the device's compiler gave it.
 fn compile(
     text: &[u8],
     options: &str,
     is_object: bool,
     headers: &[(String, Arc<[u8]>)],
 ) -> Result<Program, String> {
-    static DEFAULT_LANGUAGE: LazyLock<Option<u32>> = LazyLock::new(probe::default_language);
     let mut options = parse(options)?;
     let lacking =
         EXTENSIONS.iter().map(|it| it.to_string()).filter(|it| !driver::extensions().contains(it));
     options.macros.splice(..0, lacking.map(MacroOption::Undefine));
     let build = foreign::compile(text, &options, is_object, headers);
-    let can_tell = build.sources.files().any(|(_, it)| it.text.contains("__OPENCL_C_VERSION__"));
-    if options.language_version.is_none() && can_tell {
-        options.language_version = *DEFAULT_LANGUAGE;
-        return foreign::compile(text, &options, is_object, headers)
-            .into_result()
-            .map_err(cannot_build);
+    // Asking the device takes a build of its own, so it is asked only for a source that can tell.
+    let is_mentioned = |name: &str| build.sources.files().any(|(_, it)| it.text.contains(name));
+    if !probe::macro_names().any(is_mentioned) {
+        return build.into_result().map_err(cannot_build);
     }
-    build.into_result().map_err(cannot_build)
+    for (name, value) in probe::macros().iter().filter(|(name, _)| is_mentioned(name)) {
+        if name == probe::LANGUAGE_MACRO {
+            options.language_version = options.language_version.or(value.parse().ok());
+        } else {
+            let define = MacroOption::Define(format!("{name}={value}"));
+            options.macros.splice(..0, [MacroOption::Undefine(name.clone()), define]);
+        }
+    }
+    foreign::compile(text, &options, is_object, headers).into_result().map_err(cannot_build)
 }
 
 #[test]

@@ -1,13 +1,18 @@
 //! What only a program of our own can learn from the driver.
 
-use std::ffi::CStr;
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString};
 use std::ptr::{null, null_mut};
+use std::sync::LazyLock;
 
+use oclemu_device::{VENDOR_MACROS, probe_macros};
 use opencl_sys::*;
 use parking_lot::Mutex;
 
 use crate::driver::{self, Owned, text};
 use crate::launch::Sizes;
+
+pub const LANGUAGE_MACRO: &str = "__OPENCL_C_VERSION__";
 
 /// A program that is built for the device, in a context of its own.
 struct Probe {
@@ -36,14 +41,22 @@ fn made(object: *mut std::ffi::c_void, release: Option<driver::Counting>) -> Opt
     (!object.is_null()).then(|| Owned::new(object, release))
 }
 
-/// The version of OpenCL C that the device's compiler takes when the options name none.
-pub fn default_language() -> Option<u32> {
-    let probe = Probe::build(
-        c"#define JOIN(a, b) a##b\n#define NAME(version) JOIN(v, version)\n\
-          __kernel void NAME(__OPENCL_C_VERSION__)(__global int *p) {}",
-    )?;
-    let name = text(&ask!(bytes clGetProgramInfo(probe.program.raw(), CL_PROGRAM_KERNEL_NAMES)));
-    name.strip_prefix('v')?.trim_end_matches(';').parse().ok()
+/// The macros by which a source can tell compilers apart.
+pub fn macro_names() -> impl Iterator<Item = &'static str> {
+    VENDOR_MACROS.split_whitespace().chain([LANGUAGE_MACRO, "__OPENCL_VERSION__"])
+}
+
+/// Those of them that the device's compiler defines, when it is given no options.
+pub fn macros() -> &'static BTreeMap<String, String> {
+    static MACROS: LazyLock<BTreeMap<String, String>> = LazyLock::new(|| {
+        let kernel_names = |source: &str| {
+            let probe = Probe::build(&CString::new(source).ok()?)?;
+            let names = ask!(bytes clGetProgramInfo(probe.program.raw(), CL_PROGRAM_KERNEL_NAMES));
+            Some(text(&names).split(';').map(String::from).collect())
+        };
+        probe_macros(&Vec::from_iter(macro_names()), kernel_names).unwrap_or_default()
+    });
+    &MACROS
 }
 
 /// The group size that the driver gives a trivial kernel of these sizes. It may give another to a

@@ -5,6 +5,9 @@
 //! event that this thread has yet to set, and a callback must not block. Then the reads are only
 //! enqueued, and another thread does the rest.
 
+mod emulation;
+mod trigger;
+
 use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -13,29 +16,25 @@ use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use oclemu_capture::{Capture, Recording};
 use oclemu_frontend::Program;
-use oclemu_interp::{Argument, Launch, NdRange};
-use oclemu_ir::{AddressSpace, InstKind, Module, Query};
+use oclemu_interp::NdRange;
 use oclemu_runtime::foreign::{self, HostStack};
 use oclemu_runtime::names::ERRORS;
 use oclemu_runtime::{Platform, Trigger};
 use opencl_sys::*;
 
-use crate::checks::{self, Region, Touch};
-use crate::choice::{self, Choice, flags};
+use crate::checks::Touch;
+use crate::choice::{Choice, flags};
 use crate::driver::{self, Handle, Owned};
 use crate::launch::{self, Call, Launched, Sizes};
 use crate::objects::{self, Bound};
 use crate::recorder::{Block, Description};
 use crate::snapshot::{Reads, Snapshot};
-use crate::{code, hooks, probe};
+use crate::{code, hooks};
 
 /// Each launch that waits on a thread of its own holds two copies of its memory.
 const MOST_DEFERRED: usize = 64;
 /// Where the driver's choice of a group size cannot show, or cannot be learnt.
 const GUESSED_GROUP_SIZE: u64 = 256;
-
-/// Of what a launch touches in one buffer, this many stretches are compared with other commands.
-const MOST_RANGES: usize = 4096;
 
 static DEFERRED: AtomicUsize = AtomicUsize::new(0);
 /// The deferred launches that have their inputs, and so will end.
@@ -51,6 +50,9 @@ pub struct Inspection {
     emulated: Arc<oclemu_interp::Kernel>,
     description: Description,
     snapshot: Snapshot,
+    /// For each memory, whether it is read again after the launch.
+    is_output: Vec<bool>,
+    is_captured: bool,
     inputs: Block,
     outputs: Block,
     stack: HostStack,
@@ -94,7 +96,7 @@ impl Inspection {
             number,
             kernel: kernel.name.clone(),
             range,
-            sub_group_size: sub_group_size(call.kernel, &range),
+            sub_group_size: emulation::sub_group_size(call.kernel, &range),
             list: snapshot.list.clone(),
             memories: snapshot.memories.clone(),
         };
@@ -102,7 +104,14 @@ impl Inspection {
             let block = Block::new(snapshot.size(), lasting);
             block.map_err(|error| format!("there is no room for a copy of its memory: {error}"))
         };
+        let is_captured = flags().capture.is_some() && flags().captures(&kernel.name, number);
+        let is_output = |&is_writable: &bool| match choice {
+            Choice::Watched => is_writable && flags().trigger.contains(&Trigger::Nan),
+            _ => is_captured,
+        };
         Ok(Self {
+            is_output: snapshot.is_writable.iter().map(is_output).collect(),
+            is_captured,
             inputs: block(flags().trigger.contains(&Trigger::Failure))?,
             outputs: block(false)?,
             program: built.program.clone(),
@@ -192,24 +201,16 @@ impl Inspection {
         });
     }
 
-    fn is_wanted(&self, memory: usize) -> bool {
-        match self.choice {
-            Choice::Watched => {
-                self.snapshot.is_writable[memory] && flags().trigger.contains(&Trigger::Nan)
-            }
-            _ => self.is_captured(),
-        }
-    }
-
-    fn is_captured(&self) -> bool {
-        flags().capture.is_some() && flags().captures(&self.kernel.name, self.description.number)
-    }
-
     fn read_outputs(&mut self, queue: Handle, event: &Owned) -> Reads {
-        let wanted: Vec<_> =
-            (0..self.snapshot.memories.len()).map(|it| self.is_wanted(it)).collect();
         // SAFETY: as for the inputs.
-        unsafe { self.snapshot.read(queue, &[event.handle], |it| wanted[it], self.outputs.bytes()) }
+        unsafe {
+            self.snapshot.read(
+                queue,
+                &[event.handle],
+                |it| self.is_output[it],
+                self.outputs.bytes(),
+            )
+        }
     }
 
     /// Returns whether the inspection can go on.
@@ -217,8 +218,7 @@ impl Inspection {
         let done = code::guarded(|| {
             inputs.finish()?;
             if self.choice != Choice::Watched {
-                let is_captured = self.is_captured();
-                return self.emulate(is_captured);
+                return self.emulate();
             }
             if flags().trigger.contains(&Trigger::Failure) {
                 let armed = self.inputs.arm(&self.description, self.kernel.code.built()?);
@@ -232,19 +232,6 @@ impl Inspection {
     fn give_up(&self, reason: &str) {
         foreign::count_unchecked_launch();
         launch::cannot_emulate(&self.kernel, self.description.number, self.choice, reason);
-    }
-
-    /// A call that breaks a rule of the API is no failure of the device.
-    fn refused(&mut self, code: cl_int, has_inputs: bool) {
-        let is_invalid = (CL_MAX_SIZE_RESTRICTION_EXCEEDED..=CL_INVALID_VALUE).contains(&code);
-        if has_inputs && !is_invalid && flags().trigger.contains(&Trigger::Failure) {
-            self.fire(
-                Trigger::Failure,
-                format!("was refused by the device with {}", ERRORS.of(code)),
-                None,
-            );
-        }
-        self.inputs.disarm();
     }
 
     /// `status` is that of the launch's event.
@@ -287,119 +274,14 @@ impl Inspection {
         }
     }
 
-    /// What the launch did that fires `--trigger nan`, if it did.
-    fn gained_non_finite(&mut self) -> Option<String> {
-        let wanted: Vec<_> =
-            (0..self.snapshot.memories.len()).map(|it| self.is_wanted(it)).collect();
-        let (inputs, outputs) = (&*self.inputs.bytes(), &*self.outputs.bytes());
-        let memories = &self.snapshot.memories;
-        let contents = |memory: usize| {
-            wanted[memory].then(|| [inputs, outputs].map(|block| &block[memories[memory].clone()]))
-        };
-        let scanner = self.kernel.code.built().ok()?.scanner(&self.kernel.name)?;
-        let (element, value) = scanner.first_gained(&self.snapshot.list, contents)?;
-        Some(format!(
-            "is the first whose output gains a NaN or an infinity: `{element}` is {value}"
-        ))
-    }
-
     fn recording(&mut self) -> Recording {
-        let wanted: Vec<_> =
-            (0..self.snapshot.memories.len()).map(|it| self.is_wanted(it)).collect();
         let (inputs, outputs) = (&*self.inputs.bytes(), &*self.outputs.bytes());
-        let result = |(bytes, is_read): (&std::ops::Range<usize>, bool)| {
+        let result = |(bytes, &is_read): (&std::ops::Range<usize>, &bool)| {
             let (before, after) = (&inputs[bytes.clone()], &outputs[bytes.clone()]);
             (is_read && before != after).then(|| after.to_vec().into())
         };
-        let results = self.snapshot.memories.iter().zip(wanted).map(result).collect();
+        let results = self.snapshot.memories.iter().zip(&self.is_output).map(result).collect();
         driver::get().request.device.recording(results, false)
-    }
-
-    /// Saves and checks the launch, unless a trigger has fired before.
-    fn fire(&mut self, trigger: Trigger, what: String, recording: Option<Recording>) {
-        if !choice::fire() {
-            return foreign::count_unchecked_launch();
-        }
-        let number = self.description.number;
-        let message = format!("launch {number} of `{}` {what}", self.kernel.name);
-        // The driver may be in no state to run a probe.
-        if trigger == Trigger::Failure {
-            self.sizes.local = Some(self.description.range.local);
-        }
-        let done = code::guarded(|| {
-            let launch = self.launch()?;
-            self.capture =
-                Some(Capture::new(&self.program, &launch, self.description.sub_group_size));
-            let path = self.deliver(recording);
-            self.inputs.disarm();
-            let help = path.iter().map(|path| crate::saved_as(path)).collect();
-            let fault = foreign::fault_at(&self.stack, trigger.kind(), "trigger", message);
-            foreign::report(oclemu_report::HostFault { help, launch: Some(number), ..fault });
-            self.check(launch)
-        });
-        done.unwrap_or_else(|reason| self.give_up(&reason));
-    }
-
-    fn launch(&mut self) -> Result<Launch, String> {
-        let module = self.emulated.module();
-        let is_open = self.sizes.local.is_none() && module.kernel.required_group_size.is_none();
-        if is_open && sees_groups(module) {
-            let fits = |local: &[u64; 3]| local.iter().product::<u64>() <= self.group_limit;
-            let range = &mut self.description.range;
-            range.local = probe::group_size(&self.sizes).filter(fits).unwrap_or(range.local);
-        }
-        let has_variables = module.globals.iter().any(|it| it.space == AddressSpace::Global);
-        if has_variables && self.kernel.code.is_behind.load(Relaxed) {
-            foreign::warn_once(&format!(
-                "`{}` has program-scope variables, which cannot be read from a device; the emulator \
-                 lacks what the launches that it did not run have stored there",
-                self.kernel.name
-            ));
-        }
-        self.description.launch(self.emulated.clone(), self.inputs.bytes())
-    }
-
-    fn emulate(&mut self, is_captured: bool) -> Result<(), String> {
-        let launch = self.launch()?;
-        let size = self.description.sub_group_size;
-        self.capture = is_captured.then(|| Capture::new(&self.program, &launch, size));
-        // The device may not let this process live to save it with the results.
-        if !is_inbox() {
-            self.deliver(None);
-        }
-        self.check(launch)
-    }
-
-    fn check(&mut self, launch: Launch) -> Result<(), String> {
-        let Description { number, sub_group_size, .. } = self.description;
-        // Following the accesses has a cost, and pays only if commands can be unordered.
-        let follows = checks::are_on() && objects::lock().may_overlap();
-        let storage_of = |memory| {
-            let mut arguments = self.snapshot.list.iter().zip(&launch.arguments);
-            arguments.find_map(|(saved, argument)| match argument {
-                Argument::Buffer(it) | Argument::Image(it, _)
-                    if saved.window()?.memory == memory =>
-                {
-                    Some(it.storage.clone())
-                }
-                _ => None,
-            })
-        };
-        let followed =
-            (0..self.snapshot.memories.len()).filter(|_| follows).filter_map(storage_of).collect();
-        let (program, stack) = (self.program.clone(), self.stack.clone());
-        let footprints =
-            foreign::emulate(launch, program, number, stack, sub_group_size, followed)?;
-        for (index, footprint) in footprints.iter().enumerate() {
-            let Some((memory, start)) = self.snapshot.origin(index) else { continue };
-            for (accessed, writes) in [(&footprint.reads, false), (&footprint.writes, true)] {
-                let ranges =
-                    accessed.ranges().take(MOST_RANGES).map(|it| start + it.start..start + it.end);
-                let touch = || Touch { memory, region: Region::Emulated(ranges.collect()), writes };
-                self.touches.extend((!accessed.is_empty()).then(touch));
-            }
-        }
-        Ok(())
     }
 
     /// Hands on the capture, if there is one. Gives its file.
@@ -452,43 +334,4 @@ fn flush_queues() {
     let queues: Vec<_> = objects::lock().queues.held().map(hold).collect();
     // SAFETY: we hold each queue.
     queues.iter().for_each(|queue| _ = unsafe { real!(clFlush(queue.raw())) });
-}
-
-/// Whether a kernel's results or findings can depend on the size of its groups.
-fn sees_groups(module: &Module) -> bool {
-    let is_global = |query| {
-        matches!(query, Query::WorkDim | Query::GlobalId | Query::GlobalSize | Query::GlobalOffset)
-    };
-    module.functions.iter().flat_map(|function| function.insts()).any(|inst| match inst.kind {
-        InstKind::Query(query, _) => !is_global(query),
-        InstKind::Barrier(_) | InstKind::Collective { .. } | InstKind::AsyncCopy { .. } => true,
-        _ => false,
-    })
-}
-
-/// The user's choice, else the device's for this launch, else the emulator's own.
-fn sub_group_size(kernel: Handle, range: &NdRange) -> u32 {
-    let (driver, settings) = (driver::get(), &Platform::get().settings.run);
-    let has_them = driver::extensions().iter().any(|name| name.ends_with("_subgroups"));
-    let query = driver.table.clGetKernelSubGroupInfo.filter(|_| has_them);
-    let (local, mut size) = (range.local.map(|size| size as usize), 0_usize);
-    if let Some(query) = query {
-        let (name, given) = (CL_KERNEL_MAX_SUB_GROUP_SIZE_FOR_NDRANGE, local.as_ptr().cast());
-        let (length, to) = (size_of::<usize>() * range.dimensions as usize, (&raw mut size).cast());
-        // SAFETY: the kernel is alive, and the sizes are those of `local` and `size`.
-        unsafe {
-            query(
-                kernel.raw(),
-                driver.device.raw(),
-                name,
-                length,
-                given,
-                size_of::<usize>(),
-                to,
-                null_mut(),
-            )
-        };
-    }
-    let of_device = (size.is_power_of_two() && size <= 64).then_some(size as u32);
-    settings.sub_group_size.or(of_device).unwrap_or_else(|| settings.options().sub_group_size)
 }
