@@ -74,7 +74,13 @@ impl Workspace {
             let related = it.related.iter().filter_map(&mut mark).collect();
             Some(Problem { severity, code: Some(it.kind.clone()), mark: mark(it)?, related })
         });
-        let problems: Vec<_> = problems.collect();
+        let mut problems: Vec<_> = problems.collect();
+        // The run has seen what is saved.
+        for (path, saved) in &read {
+            if let Some((saved, open)) = saved.as_ref().zip(self.texts.get(path)) {
+                follow_edit(&mut problems, path, &saved.text, &open.text);
+            }
+        }
         let is_ours = |path: &Path| {
             self.roots.iter().any(|root| path.starts_with(root))
                 || self.texts.keys().any(|open| open == path || open.parent() == Some(path))

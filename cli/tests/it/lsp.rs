@@ -93,6 +93,7 @@ fn a_finding_comes_from_any_run_and_moves_with_its_line() {
     editor.enter("Open", "race.cl", RACE);
     for run in ["run race.cl --global 8", "debug race.cl --global 8 --batch --ex run"] {
         editor.problems("race.cl", 0);
+        editor.enter("Change", "race.cl", RACE);
         oclemu(&editor.folder, run).output().unwrap();
         assert_eq!(editor.problems("race.cl", 1)[0]["code"], "data-race");
         editor.enter("Change", "race.cl", &format!("\n{RACE}"));

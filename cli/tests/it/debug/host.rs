@@ -80,3 +80,32 @@ fn a_flag_for_the_other_kind_of_target_is_named() {
     let output = folder.oclemu("profile k.cl --global 4 --quick");
     output.exits(0).says("--quick has no effect on a launch");
 }
+
+#[test]
+fn a_missing_gdb_is_named_with_what_to_do() {
+    let folder = Folder::new();
+    let mut command = crate::support::command(folder.path());
+    command.args(["debug", "--host", "--batch", "--ex", "run", "--", "true"]);
+    let output = Output::from(command.env("OCLEMU_GDB", "no-such-gdb").output().unwrap());
+    output.refuses("--host needs gdb").says("Install gdb");
+}
+
+#[test]
+fn only_the_chosen_launches_are_debugged() {
+    let folder = Folder::new().with("script", "break k\nrun\ninfo launch\nprint x[0]\ncontinue\n");
+    with_host(command(&folder, "debug --launches 3 --batch -x script"), |device| {
+        let x = device.buffer(0, &[1]);
+        (0..4).for_each(|_| device.launch(DOUBLE, &[x], 1));
+    })
+    .exits(0)
+    .prints("Launch 3 of kernel k")
+    .prints("$1 = 4\nContinuing.")
+    .prints("[Program exited normally]");
+}
+
+#[test]
+fn a_script_counts_while_no_kernel_runs() {
+    let script = "set $n = 2\nwhile $n\nprintf \"%d \", $n\nset $n--\nend\n";
+    let output = Folder::new().with("script", script).oclemu("debug --batch -x script -- true");
+    assert_eq!(output.exits(0).stdout, "2 1 ");
+}

@@ -2,6 +2,7 @@
 
 #[cfg(unix)]
 mod host;
+mod limits;
 mod random;
 mod scripts;
 mod sessions;

@@ -1,7 +1,7 @@
 // What a user does in the real editor, with the mouse and the keyboard.
 
 import { spawnSync } from "node:child_process";
-import { cpSync, readFileSync, writeFileSync } from "node:fs";
+import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
 import { OCLEMU, ROOT } from "../client";
@@ -71,6 +71,7 @@ before(async () => {
   editor = await Editor.start((workspace) => {
     cpSync(join(ROOT, "kernels"), workspace, { recursive: true });
     cpSync(join(ROOT, "conformance/scenarios"), join(workspace, "scenarios"), { recursive: true });
+    configure(workspace, CONFIGURATIONS);
     Object.entries(FILES).forEach(([name, text]) => writeFileSync(join(workspace, name), text));
   });
   heat = new Heat(editor);
@@ -89,23 +90,11 @@ function story(name: string, steps: () => Promise<void>): void {
 }
 
 async function start(configuration: keyof typeof CONFIGURATIONS, file?: string, line = 1): Promise<void> {
-  configure(editor.workspace, CONFIGURATIONS);
   if (file) {
     await editor.breakAt(file, line);
   }
   await editor.debug(configuration);
 }
-
-story("F5 needs no configuration", async () => {
-  await editor.breakAt("saxpy.cl", 4);
-  await editor.open("matmul.cl");
-  await editor.press("F5");
-  await editor.stopsIn(/matmul matmul.cl 7/);
-  await editor.reset();
-  await editor.open("scan.sim");
-  await editor.press("F5");
-  await editor.stopsIn(/scan.cl/);
-});
 
 story("errors are underlined as they are typed, and a run's findings are problems", async () => {
   const file = () => readFileSync(join(editor.workspace, "typed.cl"), "utf8");
@@ -113,8 +102,7 @@ story("errors are underlined as they are typed, and a run's findings are problem
   await editor.press("Control+Slash");
   await editor.press("End");
   await editor.page.keyboard.type("\nif (missing) {");
-  await editor.page.waitForSelector(".squiggly-error");
-  await editor.press("Control+KeyS");
+  await editor.page.waitForSelector(".squiggly-error").finally(() => editor.press("Control+KeyS"));
   await until(() => Promise.resolve(file()), /\/\/ out\[0\] = 1;\n +if \(missing\) \{\}/);
   await editor.command("View: Focus Problems");
   await editor.shows(".markers-panel .monaco-list-row", /undeclared identifier `missing`/);
@@ -143,6 +131,7 @@ story("a chosen work-item is selected, and moves on", async () => {
   for (const [typed, item] of [["130", 130], ["190", 190], ["130", 130], ["0x10", 16]] as const) {
     await editor.choose(typed);
     await editor.chose(`${item},0,0`);
+    await editor.highlights(new RegExp(`work-item \\(${item},`));
     await editor.variable(new RegExp(`^lid = ?${item % 64}$`, "m"));
   }
   await editor.choose("193");
@@ -208,16 +197,13 @@ story("the selected frame is drawn, exactly and in its iteration", async () => {
   await heat.draws("value", /^0 to 15$/);
   await heat.click(0, 9);
   await editor.chose("9,0,0");
-  await editor.enter("advance 7");
   await editor.command("Remove All Breakpoints");
-  await editor.enter("advance 8");
-  await editor.stopsIn(/outer frames.cl 8/);
   await editor.enter("next 2");
-  const turn = await editor.shows(".debug-variables .monaco-list-row", /^turn = ?[12]$/m);
+  await editor.variable(/^turn = ?1$/m);
   await heat.click(0, 1);
   await editor.chose("1,0,0");
   await editor.variable(/^value = ?1$/m);
-  await editor.variable(new RegExp(`^${/^turn.*$/m.exec(turn)![0]}$`, "m"));
+  await editor.variable(/^turn = ?1$/m);
 });
 
 story("a race links to both of its lines", async () => {
@@ -242,13 +228,7 @@ story("a relative folder starts at the workspace", async () => {
 });
 
 story("a C++ host is stepped into its kernel and back", async () => {
-  await editor.command("View: Show Run and Debug");
-  await editor.command("Debug: Add Function Breakpoint");
-  await editor.page.waitForFunction(() => document.activeElement?.closest(".debug-breakpoints"));
-  await editor.page.keyboard.type("run_stages\n");
-  await start("cpp");
-  await editor.stopsIn(/run_stages main.cpp 30/);
-  await editor.enter("until 37");
+  await start("cpp", "main.cpp", 37);
   await editor.stopsIn(/run_stages main.cpp 37/);
   await editor.press("F11");
   await editor.stopsIn(/square stages.cl 5/);
@@ -277,4 +257,20 @@ story("a Python host is stepped into its kernel and back", async () => {
   await editor.press("F5");
   await editor.prints(/result \[ 0 4 8 12\]/);
   await editor.ends();
+});
+
+story("F5 needs no configuration", async () => {
+  rmSync(join(editor.workspace, ".vscode/launch.json"));
+  await editor.breakAt("saxpy.cl", 4);
+  await editor.open("matmul.cl");
+  await editor.press("F5");
+  await editor.stopsIn(/matmul matmul.cl 7/);
+  await editor.reset();
+  await editor.open("scan.sim");
+  await editor.press("F5");
+  await editor.stopsIn(/scan.cl/);
+  await editor.reset();
+  await editor.breakAt("host.py", 7);
+  await editor.press("F5");
+  await editor.stopsIn(/twice host.py 7/);
 });

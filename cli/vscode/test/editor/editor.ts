@@ -5,7 +5,7 @@ import { execFileSync, spawn, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout } from "node:timers/promises";
 import puppeteer, { type Browser, type ElementHandle, type Frame, type KeyInput, type Page } from "puppeteer-core";
@@ -24,6 +24,8 @@ const SETTINGS = {
   "chat.disableAIFeatures": true,
   "git.enabled": false,
   "editor.minimap.enabled": false,
+  "editor.cursorBlinking": "solid",
+  "extensions.ignoreRecommendations": true,
   "editor.quickSuggestions": { other: "off" },
   "debug.openDebug": "openOnSessionStart",
   "debug.internalConsoleOptions": "openOnSessionStart",
@@ -35,7 +37,7 @@ const SETTINGS = {
 /** Waits until `read` gives something that matches. */
 export async function until(read: () => Promise<string | undefined>, wanted: RegExp): Promise<string> {
   let last = "";
-  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await setTimeout(100)) {
+  for (const deadline = Date.now() + PATIENCE_MS; Date.now() < deadline; await setTimeout(250)) {
     last = (await read().catch(() => undefined)) ?? "";
     if (wanted.test(last)) {
       break;
@@ -61,7 +63,9 @@ export class Editor {
     mkdirSync(join(home, "data/User"), { recursive: true });
     writeFileSync(join(home, "data/User/settings.json"), JSON.stringify(SETTINGS));
     fill(workspace);
-    const env = { ...process.env, XDG_STATE_HOME: home, XDG_CONFIG_HOME: home, EXTENSIONS_GALLERY: "{}" };
+    // code-server needs the Node that comes with it, and the Python host needs Debian's packages.
+    const PATH = [dirname(CODE_SERVER), "/usr/bin", process.env.PATH].join(":");
+    const env = { ...process.env, PATH, XDG_STATE_HOME: home, XDG_CONFIG_HOME: home, EXTENSIONS_GALLERY: "{}" };
     const folders = ["--user-data-dir", join(home, "data"), "--extensions-dir", join(home, "extensions")];
     const vsix = readdirSync(EXTENSION).find((name) => name.endsWith(".vsix"))!;
     execFileSync(CODE_SERVER, [...folders, "--install-extension", join(EXTENSION, vsix)], { env });
@@ -72,9 +76,10 @@ export class Editor {
     process.once("exit", endServer);
     const [address, browser] = await Promise.all([addressOf(server), startBrowser()]);
     const page = await browser.newPage();
-    page.setDefaultTimeout(2 * PATIENCE_MS);
+    page.setDefaultTimeout(5 * PATIENCE_MS);
     await page.goto(`${address}?folder=${encodeURIComponent(workspace)}`);
     await page.waitForSelector(".explorer-item");
+    page.setDefaultTimeout(PATIENCE_MS);
     return new Editor(page, workspace, env, async () => {
       await browser.close();
       process.off("exit", endServer);
@@ -86,7 +91,9 @@ export class Editor {
   /** Keeps a picture, if SCREENSHOTS names a folder. */
   async screenshot(name: string): Promise<void> {
     if (process.env.SCREENSHOTS) {
-      await this.page.screenshot({ path: `${process.env.SCREENSHOTS}/${name.replace(/\W+/g, "-").slice(0, 40)}.png` });
+      const path = `${process.env.SCREENSHOTS}/${name.replace(/\W+/g, "-").slice(0, 40)}`;
+      await this.page.screenshot({ path: `${path}.png` });
+      writeFileSync(`${path}.html`, await this.page.content());
     }
   }
 
@@ -101,12 +108,9 @@ export class Editor {
 
   async find(selector: string, wanted: RegExp): Promise<ElementHandle> {
     await this.shows(selector, wanted);
-    for (const element of await this.page.$$(selector)) {
-      if (wanted.test(await element.evaluate((it) => it.textContent.replace(/\s+/g, " ")))) {
-        return element;
-      }
-    }
-    throw new Error(`${selector} has lost ${wanted}`);
+    const matching = (selector: string, source: string) =>
+      [...document.querySelectorAll(selector)].find((it) => new RegExp(source).test(it.textContent.replace(/\s+/g, " ")));
+    return (await this.page.waitForFunction(matching, {}, selector, wanted.source)) as ElementHandle;
   }
 
   /** Such as `Control+Shift+F5`. */
@@ -154,6 +158,13 @@ export class Editor {
     return until(async () => (await this.text(parts)).replaceAll("\n", " "), frame);
   }
 
+  /** Waits until the selected frame lies under this thread. */
+  highlights(thread: RegExp): Promise<string> {
+    const above = (row: Element) =>
+      row.parentElement?.querySelector(`[data-index='${Number(row.getAttribute("data-index")) - 1}']`)?.textContent;
+    return until(() => this.page.$eval(".debug-call-stack .selected", above), thread);
+  }
+
   chose(item: string): Promise<string> {
     return this.shows(".statusbar-item[id^='oclemu']", new RegExp(`\\(${item}\\)`));
   }
@@ -191,8 +202,9 @@ export class Editor {
   async menu(row: RegExp, entry: string): Promise<void> {
     await (await this.variable(row)).click({ button: "right", offset: { x: 60, y: 10 } });
     const item = await this.page.waitForSelector(`>>> .monaco-menu [aria-label^='${entry}']`);
-    await item!.hover();
-    await this.press("Enter");
+    // A menu ignores the mouse for its first moment.
+    await setTimeout(300);
+    await item!.click();
   }
 
   /** Ends the session, and forgets its breakpoints and editors. */

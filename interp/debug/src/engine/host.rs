@@ -115,6 +115,7 @@ fn buffers(loaded: &mut Loaded) -> impl Iterator<Item = &mut Buffer> {
 
 impl LastLaunch {
     fn new(mut loaded: Loaded, numbers: [u64; 2]) -> Result<Self> {
+        loaded.options.record.clear();
         let empty = Storage::zeroed(0)?;
         let forget = |buffer: &mut Buffer| {
             Arc::downgrade(&std::mem::replace(&mut buffer.storage, empty.clone()))

@@ -130,6 +130,10 @@ impl HostDebugger {
             |frame: &Frame| !call.function.is_empty() && frame.function.ends_with(&call.function);
         let hidden = frames.iter().position(|it| line(it).is_some() && line(it) == line(call));
         let hidden = hidden.or_else(|| frames.iter().position(has_name));
+        if hidden.is_none() {
+            // It only waits for the engine, which may have it look into a script's frames.
+            self.gdb.release(thread);
+        }
         Ok(hidden.map(|hidden| HostFrames { thread, frames: frames.split_off(hidden), hidden }))
     }
 

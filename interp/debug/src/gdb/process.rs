@@ -135,9 +135,10 @@ fn read_output(output: ChildStdout, answers: &Sender<(Record, String)>, events: 
 /// A breakpoint in `malloc` would stop the engine too, while the debugger waits for its answer.
 fn pass_on(all: &Receiver<Record>, gdb: &Weak<Gdb>, events: &Sender<Record>) {
     for record in all {
-        let (thread, reason) = (record.fields.text("thread-id"), record.fields.text("reason"));
-        let is_trap = reason == "breakpoint-hit" || reason.ends_with("watchpoint-trigger");
-        if let Some(gdb) = gdb.upgrade().filter(|_| is_trap)
+        let thread = record.fields.text("thread-id");
+        let is_asked_for = record.fields.text("signal-name") == "0";
+        let is_stop = record.class == "stopped" && !thread.is_empty() && !is_asked_for;
+        if let Some(gdb) = gdb.upgrade().filter(|_| is_stop)
             && let Ok(info) = gdb.command(&format!("-thread-info {thread}"))
             && info.list("threads").iter().any(is_ours)
         {

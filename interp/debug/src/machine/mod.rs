@@ -262,6 +262,6 @@ impl Machine {
 fn stepping_execution(launch: &Launch, options: &Options) -> Result<Arc<Execution>> {
     // `catch nan` may come at any time, and must not change the plan.
     let checks = options.checks.with(Kind::Nan);
-    let options = Options { checks, groups: Vec::new(), ..options.clone() };
+    let options = Options { checks, groups: Vec::new(), record: Vec::new(), ..options.clone() };
     Ok(Execution::new(launch, &options, Purpose::Debug)?)
 }

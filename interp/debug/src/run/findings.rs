@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oclemu_interp::{Checks, Finding, Kind, Level, Outcome};
+use oclemu_interp::{Checks, Finding, Footprint, Kind, Level, Outcome};
 use oclemu_source::{SourceMap, Span};
 
 use super::Run;
@@ -26,12 +26,25 @@ pub(super) struct Findings {
     /// Whether the launch cannot run to its end.
     pub abandoned: bool,
     pub warnings: Vec<String>,
+    /// What the whole launch reads and writes, for the checks of a host's commands.
+    pub footprints: Vec<Footprint>,
 }
 
 impl Findings {
     pub fn new(reporter: Reporter, sources: Arc<SourceMap>) -> Self {
-        let (told, expected, suspects, audited, abandoned, warnings) = Default::default();
-        Self { reporter, sources, told, expected, suspects, audited, abandoned, warnings }
+        let (told, expected, suspects, audited, abandoned, warnings, footprints) =
+            Default::default();
+        Self {
+            reporter,
+            sources,
+            told,
+            expected,
+            suspects,
+            audited,
+            abandoned,
+            warnings,
+            footprints,
+        }
     }
 
     /// A fault is known by its line, a race by both of its lines, and an unset value by its origin.
@@ -113,6 +126,7 @@ impl Findings {
             findings,
             finished: !self.abandoned,
             warnings: self.warnings.clone(),
+            footprints: self.footprints.clone(),
             ..Outcome::default()
         }
     }

@@ -142,6 +142,7 @@ impl Run {
         if is_whole && checks.is_some() {
             self.findings.audited = checks;
             self.findings.warnings.clone_from(&outcome.warnings);
+            self.findings.footprints.extend(outcome.footprints.iter().cloned());
         }
         let survey = Survey { tripwires: tripwires.into(), covered: groups, tripped };
         let is_uneventful = survey.first_tripped(tripwires, &unstarted) == Some(None)

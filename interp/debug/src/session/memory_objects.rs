@@ -48,12 +48,18 @@ impl Session {
     }
 
     fn evaluate(&self, call: Evaluate) -> Result<Value> {
-        let error = match self.ask(call.clone()) {
-            Ok(value) => return Ok(self.contents(value, call.format)),
-            Err(error) => error,
+        let as_host = || self.ask(call.clone()).map(|value| self.contents(value, call.format));
+        let rewrite = || self.rewrite(call.context, &call.expression);
+        // Python indexes an array too, but reads nothing. A call must not be made twice.
+        let only_indexes = call.expression.contains('[') && !call.expression.contains('(');
+        let Rewritten { handle, text, .. } = match only_indexes.then(rewrite) {
+            Some(Some(rewritten)) => rewritten,
+            Some(None) => return as_host(),
+            None => match as_host() {
+                Err(error) => rewrite().ok_or(error)?,
+                value => return value,
+            },
         };
-        let Rewritten { handle, text, .. } =
-            self.rewrite(call.context, &call.expression).ok_or(error)?;
         let inner = Evaluate { context: Context::default(), expression: text, ..call };
         Ok(Value { expression: call.expression, address: None, ..self.inside(handle, inner)? })
     }
@@ -108,26 +114,31 @@ impl Session {
             if start < done {
                 continue;
             }
-            let mut replacement = None;
+            let mut longest: Option<(Value, usize)> = None;
             for end in path_ends(&expression[start..]).into_iter().map(|length| start + length) {
-                let Some(value) = value_of(&expression[start..end]) else { break };
-                let Some(handle) = value.memory_object else {
-                    replacement = value.literal.map(|literal| (format!("({literal})"), end));
-                    continue;
-                };
-                let MemoryObjectInfo { name, contents } = self.ask(MemoryObject { handle }).ok()?;
-                let is_whole = expression[start..end] == *expression.trim();
-                replacement = Some((if is_whole { contents } else { name.clone() }, end));
-                let names = (expression[start..end].to_owned(), name);
-                if found.replace((handle, names)).is_some_and(|(other, _)| other != handle) {
-                    return None;
+                let is_memory = longest.as_ref().is_some_and(|it| it.0.memory_object.is_some());
+                let value = (!is_memory || !expression[..end].ends_with(']'))
+                    .then(|| value_of(&expression[start..end]));
+                let Some(value) = value.flatten() else { break };
+                longest = Some((value, end));
+            }
+            let Some((value, end)) = longest else { continue };
+            let path = &expression[start..end];
+            let replacement = match (value.memory_object, value.literal) {
+                (Some(handle), _) => {
+                    let MemoryObjectInfo { name, contents } =
+                        self.ask(MemoryObject { handle }).ok()?;
+                    let other = found.replace((handle, (path.to_owned(), name.clone())));
+                    if other.is_some_and(|(other, _)| other != handle) {
+                        return None;
+                    }
+                    if path == expression.trim() { contents } else { name }
                 }
-                break;
-            }
-            if let Some((replacement, end)) = replacement {
-                text += &(expression[done..start].to_owned() + &replacement);
-                done = end;
-            }
+                (None, Some(literal)) => format!("({literal})"),
+                (None, None) => continue,
+            };
+            text += &(expression[done..start].to_owned() + &replacement);
+            done = end;
         }
         let (handle, names) = found?;
         Some(Rewritten { handle, text: text + &expression[done..], names })
