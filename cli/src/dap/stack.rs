@@ -116,9 +116,10 @@ impl Adapter {
         let levels = if request.levels == 0 { usize::MAX } else { request.levels };
         let wanted = frames.iter().enumerate().skip(request.start_frame).take(levels);
         let described = wanted.map(|(index, frame)| {
+            let function = if frame.function.is_empty() { "??" } else { &frame.function };
             let name = match (&frame.host_module, &frame.place) {
-                (Some(module), None) => format!("{} ({module})", frame.function),
-                _ => frame.function.clone(),
+                (Some(module), None) if !module.is_empty() => format!("{function} ({module})"),
+                _ => function.into(),
             };
             let is_subtle = frame.host_module.is_some() && !(has_values && frame.place.is_some());
             let object = json!({

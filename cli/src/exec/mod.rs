@@ -57,6 +57,7 @@ pub fn main(args: &Args) -> Result<Status> {
         counts.then(|| Recording::start(&mut host, Default::default(), false)).transpose()?;
     let ended = host.run()?;
     let (status, report) = host.conclude(ended)?;
+    crate::editor::last_run::post(&report.json());
     if let Some(recording) = recording {
         terminal::print(profile::text(&recording.finish(&report)?, true))?;
     }

@@ -22,6 +22,7 @@ const SETTINGS: &[&str] = &[
     "set confirm off",
     "set width 0",
     "set print thread-events off",
+    "set print static-members off",
     // Ctrl-C reaches the host too, and the other two are how it waits for gdb at its start.
     "handle SIGINT nostop noprint pass",
     "handle SIGSTOP SIGCONT nostop noprint nopass",
