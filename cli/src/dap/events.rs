@@ -58,6 +58,9 @@ impl Adapter {
             self.client.say(&words);
         }
         self.announce_sources();
+        if let (Reason::Switched, Some(item)) = (&stop.reason, stop.item) {
+            self.threads.renumber(item);
+        }
         let (reason, description, hit) = self.cause(&stop.reason);
         let text = match &stop.reason {
             Reason::Finding { message, .. } | Reason::Signal(message) => Some(message),

@@ -1,5 +1,7 @@
 //! Work-items as threads, and their call stacks.
 
+use std::collections::HashMap;
+
 use anyhow::{Context as _, Result};
 use oclemu_debug::protocol::{self, Context, CurrentLaunch, Frame, Frames, Id, Locate, Reason};
 use serde::Deserialize;
@@ -13,16 +15,26 @@ const PROGRAM_THREAD: u64 = 1;
 /// Numbers for the work-items that the editor has seen. They hold for the whole session.
 #[derive(Default)]
 pub struct Threads {
-    items: indexmap::IndexSet<Id>,
+    /// By their numbers, which follow that of the program.
+    items: Vec<Id>,
+    latest_numbers: HashMap<Id, u64>,
     /// The threads of the last stop, which the editor keeps showing during a step.
     shown: Vec<Option<Id>>,
 }
 
 impl Threads {
     pub fn id(&mut self, item: Option<Id>) -> u64 {
-        item.map_or(PROGRAM_THREAD, |item| {
-            PROGRAM_THREAD + 1 + self.items.insert_full(item).0 as u64
+        let Some(item) = item else { return PROGRAM_THREAD };
+        *self.latest_numbers.entry(item).or_insert_with(|| {
+            self.items.push(item);
+            PROGRAM_THREAD + self.items.len() as u64
         })
+    }
+
+    /// Gives a work-item a further number. VS Code moves its highlight to a thread that is new to
+    /// it, but may leave it behind when a thread that it has unfolded before is chosen again.
+    pub fn renumber(&mut self, item: Id) {
+        self.latest_numbers.remove(&item);
     }
 
     pub fn item(&self, thread: u64) -> Result<Option<Id>> {
@@ -30,7 +42,7 @@ impl Threads {
             return Ok(None);
         }
         let item =
-            thread.checked_sub(PROGRAM_THREAD + 1).and_then(|at| self.items.get_index(at as usize));
+            thread.checked_sub(PROGRAM_THREAD + 1).and_then(|at| self.items.get(at as usize));
         item.map(|&item| Some(item)).with_context(|| format!("There is no thread {thread}."))
     }
 

@@ -67,16 +67,21 @@ pub struct Filters {
     filters: Vec<String>,
 }
 
-/// One filter for each kind of finding, and of warning that has a place in a run.
+/// The filter that stands for every kind of warning. Those would crowd the editor's list.
+const WARNINGS: &str = "warning";
+
+fn kinds_of(level: Level) -> impl Iterator<Item = Kind> {
+    Kind::ALL.iter().copied().filter(move |kind| kind.level() == level)
+}
+
+/// One filter for each kind of finding, and one for the warnings.
 pub fn exception_filters() -> Value {
-    let filter = |&kind: &Kind| {
+    let filter = |kind: Kind| {
         let label = if kind == Kind::Nan { "NaN" } else { kind.name() };
-        let is_warning = kind.level() == Level::Warning;
-        let label = if is_warning { format!("{label} (warning)") } else { label.into() };
-        json!({"filter": kind.name(), "label": label, "default": Checks::ALL.has(kind) && !is_warning})
+        json!({"filter": kind.name(), "label": label, "default": Checks::ALL.has(kind)})
     };
-    let can_stop = |kind: &&Kind| !matches!(kind, Kind::Compiler | Kind::UnusedSuppression);
-    Kind::ALL.iter().filter(can_stop).map(filter).collect()
+    let warnings = json!({"filter": WARNINGS, "label": "warnings", "default": false});
+    kinds_of(Level::Finding).map(filter).chain([warnings]).collect()
 }
 
 impl Adapter {
@@ -160,11 +165,14 @@ impl Adapter {
         self.replace_breakpoints(Group::Data, request.breakpoints.into_iter().map(spec).collect())
     }
 
-    pub fn set_exception_filters(&mut self, Filters { filters }: Filters) -> Result<Value> {
+    pub fn set_exception_filters(&mut self, Filters { mut filters }: Filters) -> Result<Value> {
+        let breakpoints = vec![json!({"verified": true}); filters.len()];
+        if filters.extract_if(.., |name| name == WARNINGS).count() > 0 {
+            filters.extend(kinds_of(Level::Warning).map(|kind| kind.name().into()));
+        }
         if let Some(unknown) = filters.iter().find(|name| Kind::from_name(name).is_none()) {
             bail!("There is no exception filter \"{unknown}\".");
         }
-        let breakpoints = vec![json!({"verified": true}); filters.len()];
         self.breakpoints.filters = Some(filters);
         self.install_filters()?;
         Ok(json!({"breakpoints": breakpoints}))

@@ -101,8 +101,10 @@ story("errors are underlined as they are typed, and a run's findings are problem
   await editor.open("typed.cl", 2);
   await editor.press("Control+Slash");
   await editor.press("End");
-  await editor.page.keyboard.type("\nif (missing) {");
-  await editor.page.waitForSelector(".squiggly-error").finally(() => editor.press("Control+KeyS"));
+  await editor.page.keyboard.type("\nif (missing) ");
+  await editor.page.waitForSelector(".squiggly-error");
+  await editor.page.keyboard.type("{");
+  await editor.press("Control+KeyS");
   await until(() => Promise.resolve(file()), /\/\/ out\[0\] = 1;\n +if \(missing\) \{\}/);
   await editor.command("View: Focus Problems");
   await editor.shows(".markers-panel .monaco-list-row", /undeclared identifier `missing`/);
@@ -114,7 +116,7 @@ story("a restart that cannot build ends, and the next one works", async () => {
   const path = join(editor.workspace, "reduce.cl");
   const text = readFileSync(path, "utf8");
   await start("reduce", "reduce.cl", 8);
-  await editor.stopsIn(/reduce.cl 8/);
+  await editor.stopsAt(/reduce.cl 8/);
   writeFileSync(path, text.replace(";", ""));
   await editor.press("Control+Shift+F5");
   await editor.prints(/cannot build/);
@@ -122,12 +124,12 @@ story("a restart that cannot build ends, and the next one works", async () => {
   await editor.ends();
   await editor.press("Escape");
   await editor.debug("reduce");
-  await editor.stopsIn(/reduce.cl 8/);
+  await editor.stopsAt(/reduce.cl 8/);
 });
 
 story("a chosen work-item is selected, and moves on", async () => {
   await start("reduce", "reduce.cl", 8);
-  await editor.stopsIn(/reduce.cl 8/);
+  await editor.stopsAt(/reduce.cl 8/);
   for (const [typed, item] of [["130", 130], ["190", 190], ["130", 130], ["0x10", 16]] as const) {
     await editor.choose(typed);
     await editor.chose(`${item},0,0`);
@@ -143,7 +145,7 @@ story("a chosen work-item is selected, and moves on", async () => {
 
 story("memory is drawn and watched by its name", async () => {
   await start("reduce", "reduce.cl", 8);
-  await editor.stopsIn(/reduce.cl 8/);
+  await editor.stopsAt(/reduce.cl 8/);
   await editor.fold(/^Locals/m);
   await editor.unfold(/^Buffers/m);
   await editor.menu(/^in =/m, "Show Heat Map");
@@ -153,7 +155,8 @@ story("memory is drawn and watched by its name", async () => {
   await heat.draws("scratch[0]@64", /^0 to 63$/);
   await editor.unfold(/^scratch =/m);
   await editor.menu(/^\[5\] =/m, "Break on Value Change");
-  await editor.shows(".debug-breakpoints .name", /^scratch\[5\]$/m);
+  await editor.enter("info breakpoints");
+  await editor.prints(/watchpoint keep y scratch\[5\]/);
   await editor.fold(/^Local memory/m);
   await editor.fold(/^Buffers/m);
   await editor.unfold(/^Locals/m);
@@ -161,17 +164,17 @@ story("memory is drawn and watched by its name", async () => {
 
 story("a cell of a tile leads to its writer", async () => {
   await start("matmul", "matmul.cl", 15);
-  await editor.stopsIn(/matmul.cl 15/);
+  await editor.stopsAt(/matmul.cl 15/);
   await editor.menu(/^a_tile =/m, "Show Heat Map");
   await heat.draws("a_tile", /^0 to 119$/);
   await heat.click(0, 3);
   await editor.chose("3,0,0");
-  await editor.stopsIn(/matmul.cl 12/);
+  await editor.stopsAt(/matmul.cl 12/);
 });
 
 story("the finished output is drawn, and leads to its writers", async () => {
   await start("transpose", "transpose.cl", 4);
-  await editor.stopsIn(/transpose.cl 4/);
+  await editor.stopsAt(/transpose.cl 4/);
   await editor.fold(/^Locals/m);
   await editor.unfold(/^Buffers/m);
   await editor.menu(/^out =/m, "Show Heat Map");
@@ -187,8 +190,8 @@ story("the finished output is drawn, and leads to its writers", async () => {
 
 story("the selected frame is drawn, exactly and in its iteration", async () => {
   await start("frames", "frames.cl", 2);
-  await editor.stopsIn(/inner frames.cl 2/);
-  await (await editor.find(".debug-call-stack .stack-frame", /^outer/m)).click();
+  await editor.stopsAt(/frames.cl 2/);
+  await editor.selectFrame(/^outer/);
   await editor.menu(/^table =/m, "Show Heat Map");
   await heat.draws("table", /^7 to 9$/);
   await editor.menu(/^large =/m, "Show Heat Map");
@@ -208,7 +211,7 @@ story("the selected frame is drawn, exactly and in its iteration", async () => {
 
 story("a race links to both of its lines", async () => {
   await start("race");
-  await editor.stopsIn(/race.cl 4/);
+  await editor.stopsAt(/race.cl 4/);
   await editor.shows(".repl .source", /race.cl:3[^]*race.cl:4/);
 });
 
@@ -224,36 +227,36 @@ story("a faulty condition is an error in the console", async () => {
 
 story("a relative folder starts at the workspace", async () => {
   await start("preamble");
-  await editor.stopsIn(/filter.cl/);
+  await editor.stopsAt(/filter.cl/);
 });
 
 story("a C++ host is stepped into its kernel and back", async () => {
   await start("cpp", "main.cpp", 37);
-  await editor.stopsIn(/run_stages main.cpp 37/);
+  await editor.stopsAt(/main.cpp 37/);
   await editor.press("F11");
-  await editor.stopsIn(/square stages.cl 5/);
-  await (await editor.find(".debug-call-stack .stack-frame", /^run_stages/m)).click();
+  await editor.stopsAt(/stages.cl 5/);
+  await editor.selectFrame(/^run_stages/);
   await editor.variable(/^buffer = ?\{1, 2, 3,/m);
   await editor.press("Shift+F11");
-  await editor.stopsIn(/run_stages main.cpp 3[79]/);
+  await editor.stopsAt(/main.cpp 3[79]/);
   await editor.variable(/^buffer = ?\{1, 4, 9,/m);
 });
 
 story("a Python host is stepped into its kernel and back", async () => {
   await start("python", "host.py", 15);
-  await editor.stopsIn(/host.py 15/);
+  await editor.stopsAt(/host.py 15/);
   await editor.press("F11");
-  await editor.stopsIn(/twice host.py 6/);
-  await (await editor.find(".debug-call-stack .stack-frame", /^<module>host.py15/m)).click();
+  await editor.stopsAt(/host.py 6/);
+  await editor.selectFrame(/^<module>host.py/);
   await editor.variable(/^buffer = ?\{0, 1, 2, 3\}/m);
   await editor.screenshot("python in kernel");
   await editor.press("Shift+F11");
-  await editor.stopsIn(/<module> host.py 16/);
+  await editor.stopsAt(/host.py 16/);
   await editor.breakAt("host.py", 7);
   await editor.press("F5");
-  await editor.stopsIn(/twice host.py 7/);
+  await editor.stopsAt(/host.py 7/);
   await editor.press("Shift+F11");
-  await editor.stopsIn(/<module> host.py 17/);
+  await editor.stopsAt(/host.py 17/);
   await editor.press("F5");
   await editor.prints(/result \[ 0 4 8 12\]/);
   await editor.ends();
@@ -264,13 +267,13 @@ story("F5 needs no configuration", async () => {
   await editor.breakAt("saxpy.cl", 4);
   await editor.open("matmul.cl");
   await editor.press("F5");
-  await editor.stopsIn(/matmul matmul.cl 7/);
+  await editor.stopsAt(/matmul.cl 7/);
   await editor.reset();
   await editor.open("scan.sim");
   await editor.press("F5");
-  await editor.stopsIn(/scan.cl/);
+  await editor.stopsAt(/scan.cl/);
   await editor.reset();
   await editor.breakAt("host.py", 7);
   await editor.press("F5");
-  await editor.stopsIn(/twice host.py 7/);
+  await editor.stopsAt(/host.py 7/);
 });

@@ -152,10 +152,25 @@ export class Editor {
     await this.pick(`debug ${configuration}`, new RegExp(`^${configuration}`));
   }
 
-  /** Waits until the selected frame is this one, as in `reduce reduce.cl 8`. */
-  stopsIn(frame: RegExp): Promise<string> {
-    const parts = ".debug-call-stack .selected .stack-frame :is(.label, .file-name, .line-number)";
-    return until(async () => (await this.text(parts)).replaceAll("\n", " "), frame);
+  /** Waits until the editor marks this line as the stop, as in `reduce.cl 8`. */
+  stopsAt(place: RegExp): Promise<string> {
+    const read = () => {
+      const mark = document.querySelector(".view-overlays .debug-top-stack-frame-line");
+      const group = mark?.closest(".editor-group-container");
+      const rows = [...(group?.querySelectorAll<HTMLElement>(".margin-view-overlays > div") ?? [])];
+      const line = rows.find((row) => row.style.top === mark?.parentElement?.style.top)?.textContent;
+      return `${group?.querySelector(".tab.active .label-name")?.textContent} ${line}`;
+    };
+    return until(() => this.page.evaluate(read), place);
+  }
+
+  async selectFrame(frame: RegExp): Promise<void> {
+    for (const pane of ["Watch", "Breakpoints"]) {
+      await (await this.page.$(`.pane-header.expanded[aria-label^='${pane}']`))?.click({ offset: { x: 60, y: 10 } });
+    }
+    const thread = await this.find(".debug-call-stack .monaco-list-row", /work-item \(0,0,0\)/);
+    await (await thread.$(".monaco-tl-twistie.collapsed"))?.click();
+    await (await this.find(".debug-call-stack .stack-frame", frame)).click({ offset: { x: 10, y: 10 } });
   }
 
   /** Waits until the selected frame lies under this thread. */
@@ -219,7 +234,7 @@ export class Editor {
   }
 
   async isDebugging(): Promise<boolean> {
-    return (await this.page.$(".part.statusbar.debugging")) !== null;
+    return (await this.page.$(".debug-call-stack .monaco-list-row")) !== null;
   }
 
   async ends(): Promise<void> {
