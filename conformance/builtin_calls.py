@@ -17,9 +17,8 @@ QUALIFIER = re.compile(r"const|volatile|unsigned|(__)?(global|local|constant|pri
                        r"|read_only|write_only|read_write)")
 # What belongs to features that oclemu does not claim.
 UNCLAIMED = re.compile(
-    r"depth_t|msaa|mip_levels|_image\w+\(([^,]*,){3}|reserve_id_t|clk_event_t|ndrange_t|queue_t"
-    r"|\b(intel|amd|arm|bitfield|bit_reverse|dot_acc|dot_4x8)|\bdot\(u?char4"
-    r"|atomic_half|atomic_fetch.*atomic_(float|double)"
+    r"depth_t|msaa|mip_levels|_image\w+\(([^,]*,){3}|clk_event_t|ndrange_t|queue_t"
+    r"|avc_|atomic_half"
 )
 
 
@@ -51,9 +50,7 @@ def main() -> None:
     version = sys.argv[1]
     for number, declaration in enumerate(declarations(version)):
         prototype = PROTOTYPE.fullmatch(declaration)
-        # Before OpenCL C 2.0, sub-groups are an extension of Intel's.
-        is_intel = version < "CL2.0" and "sub_group" in declaration
-        if prototype and not is_intel and not UNCLAIMED.search(declaration):
+        if prototype and not UNCLAIMED.search(declaration):
             print(caller(number, *prototype.groups()))
 
 

@@ -4,11 +4,13 @@
 
 use std::sync::Arc;
 
-use oclemu_preprocess::{BuildOptions, Files, Input, Preprocessed, Record, Recorder, Source};
+use oclemu_preprocess::{
+    BuildOptions, Files, Input, OPTION_WARNING, Preprocessed, Record, Recorder, Source,
+};
 use oclemu_source::{Diagnostic, Interner, SourceMap, Span};
 use serde::{Deserialize, Serialize};
 
-use crate::check::{Checker, Dialect, Levels, OPTION_WARNING, is_library_type, review_hazards};
+use crate::check::{Checker, Dialect, Levels, is_library_type, review_hazards};
 use crate::program::Unit;
 use crate::typed::{Tables, deeper};
 use crate::{Program, ProgramKind, cxx, link, predefined, spirv};

@@ -30,10 +30,20 @@ pub(crate) struct Tables {
     /// The functions that have bodies, in the order of the source.
     pub definitions: Vec<FunctionRef>,
     pub records: FxHashMap<RecordId, Arc<RecordIndex>>,
+    pub blocks: FxHashMap<TypeId, BlockType>,
     /// The values that ranges and strings have added to initialisers.
     pub spelt_out: u64,
     /// In all functions.
     pub variable_count: usize,
+}
+
+/// The type of a block, which is a struct. That of a literal holds the variables that it captures.
+#[derive(Clone, Debug)]
+pub(crate) struct BlockType {
+    pub returns: TypeId,
+    pub parameters: Vec<TypeId>,
+    /// The code of a literal. It takes the struct, and then the parameters.
+    pub function: Option<FunctionRef>,
 }
 
 /// What checking keeps of a complete struct or union, so that it need not walk the members again.

@@ -73,6 +73,11 @@ impl Execution {
         purpose: Purpose,
     ) -> Result<Arc<Self>, LaunchError> {
         validate(launch)?;
+        let required = launch.kernel.module().kernel.required_sub_group_size;
+        let options = &Options {
+            sub_group_size: required.unwrap_or(options.sub_group_size),
+            ..options.clone()
+        };
         let (shape, settings, plan) = choose_plan(launch, options, purpose)?;
         let target = Target {
             lanes: shape.lanes(),

@@ -233,24 +233,36 @@ impl Emitter<'_> {
         self.builder.block = after;
     }
 
+    /// Runs `body` for as long as `test` gives a condition that holds. `test` hands it a value.
+    pub fn while_holds(
+        &mut self,
+        test: impl FnOnce(&mut Self) -> (Value, Value),
+        body: impl FnOnce(&mut Self, Value),
+    ) {
+        let [start, then, after] = [(); 3].map(|()| self.builder.new_block());
+        self.builder.terminate(Terminator::Jump(start));
+        self.builder.block = start;
+        let (condition, value) = test(self);
+        self.builder.terminate(Terminator::Branch { condition, then, otherwise: after });
+        self.builder.block = then;
+        body(self, value);
+        self.builder.terminate(Terminator::Jump(start));
+        self.builder.block = after;
+    }
+
     /// Runs `body` for each index below `count`, which has the integer type `ty`.
     pub fn repeat(&mut self, ty: TypeId, count: Value, body: impl FnOnce(&mut Self, Value)) {
         let (counter, access) = (self.temporary(ty), self.access(ty, AddressSpace::Private));
         let zero = self.constant(access.ty, 0);
         self.builder.store(access, counter, &[zero]);
-        let [test, then, after] = [(); 3].map(|()| self.builder.new_block());
-        self.builder.terminate(Terminator::Jump(test));
-
-        self.builder.block = test;
-        let index = self.builder.load(access, counter, 1)[0];
-        let condition = self.op_at(Op::Lt, access.ty, &[index, count]);
-        self.builder.terminate(Terminator::Branch { condition, then, otherwise: after });
-
-        self.builder.block = then;
-        body(self, index);
-        let next = self.op_with(Op::Add, access.ty, index, 1);
-        self.builder.store(access, counter, &[next]);
-        self.builder.terminate(Terminator::Jump(test));
-        self.builder.block = after;
+        let test = |e: &mut Self| {
+            let index = e.builder.load(access, counter, 1)[0];
+            (e.op_at(Op::Lt, access.ty, &[index, count]), index)
+        };
+        self.while_holds(test, |e, index| {
+            body(e, index);
+            let next = e.op_with(Op::Add, access.ty, index, 1);
+            e.builder.store(access, counter, &[next]);
+        });
     }
 }

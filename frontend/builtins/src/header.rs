@@ -68,6 +68,7 @@ pub const FEATURES: &[&str] = &[
     "__opencl_c_int64",
     "__opencl_c_integer_dot_product_input_4x8bit",
     "__opencl_c_integer_dot_product_input_4x8bit_packed",
+    "__opencl_c_pipes",
     "__opencl_c_program_scope_global_variables",
     "__opencl_c_read_write_images",
     "__opencl_c_subgroups",
@@ -80,11 +81,13 @@ const MACROS: &str = include_str!("macros.txt");
 const MACROS_OF_200: &[(&str, &str)] = &[
     ("ATOMIC_VAR_INIT(value)", "(value)"),
     ("ATOMIC_FLAG_INIT", "0"),
+    ("CLK_NULL_RESERVE_ID", "0UL"),
     ("CLK_IMAGE_MEM_FENCE", "0x04"),
 ];
 
 const TYPEDEFS: &[(&str, Version, Type)] = &[
     ("cl_mem_fence_flags", 100, Type::Scalar(Scalar::U32)),
+    ("reserve_id_t", 200, Type::Scalar(Scalar::U64)),
     ("memory_order", 200, Type::Scalar(Scalar::U32)),
     ("memory_scope", 200, Type::Scalar(Scalar::U32)),
     ("atomic_int", 200, Type::Atomic(Scalar::I32)),
@@ -136,19 +139,7 @@ pub fn constant(name: &str, version: Version) -> Option<i32> {
 
 /// The feature that a function, type or keyword belongs to, if it is one that we lack.
 pub fn missing_feature(name: &str) -> Option<&'static str> {
-    let stem = name.trim_start_matches("work_group_").trim_start_matches("sub_group_");
-    Some(match stem {
-        "pipe"
-        | "reserve_id_t"
-        | "is_valid_reserve_id"
-        | "get_pipe_num_packets"
-        | "get_pipe_max_packets"
-        | "read_pipe"
-        | "write_pipe"
-        | "reserve_read_pipe"
-        | "reserve_write_pipe"
-        | "commit_read_pipe"
-        | "commit_write_pipe" => "pipes",
+    Some(match name {
         "queue_t"
         | "ndrange_t"
         | "clk_event_t"

@@ -131,10 +131,16 @@ impl Candidate {
     }
 }
 
-/// Whether the number of arguments fits, and the variadic ones are values.
+/// Whether the number of arguments fits, packets suit their pipe, and the variadic ones are values.
 fn takes(form: &Form, types: &Types, arguments: &[Argument]) -> bool {
     let mut extra = arguments.iter().skip(form.parameters.len());
+    let is_packet = |argument: &Argument| match (types.pipe(arguments[0].ty), types[argument.ty]) {
+        (Some(pipe), Type::Pointer { to, .. }) => to == pipe.packet,
+        _ => false,
+    };
     arguments.len() + form.optional >= form.parameters.len()
+        && zip(form.parameters, arguments)
+            .all(|(shape, it)| !matches!(shape, Shape::Packet) || is_packet(it))
         && extra.all(|argument| form.is_variadic && types.values(argument.ty).is_some())
 }
 

@@ -39,6 +39,10 @@ pub enum Shape {
     FirstPointer(Option<AddressSpace>),
     /// `gentype` is as wide as the image's coordinates.
     Image(&'static [ImageKind], &'static [Permission]),
+    /// A pipe with this permission, or with either.
+    Pipe(Option<Permission>),
+    /// A pointer to a packet of the pipe that is the first argument.
+    Packet,
     Sampler,
     Event,
 }
@@ -92,7 +96,9 @@ impl Shape {
             Self::Sampler => return Some(Type::Sampler),
             Self::Event => return Some(Type::Event),
             Self::Bits | Self::AnyInteger | Self::Image(..) => return None,
-            Self::Pointer(..) | Self::FirstPointer(_) => return None,
+            Self::Pointer(..) | Self::FirstPointer(_) | Self::Pipe(_) | Self::Packet => {
+                return None;
+            }
             Self::Gen => (ty, width),
             Self::Element => (ty, 1),
             Self::Of(scalar) => (scalar, width),
@@ -154,6 +160,11 @@ impl Shape {
                 let size = element * u64::from(instance.width.next_power_of_two());
                 (types.size(argument.ty) == size).then_some(Rank::Exact)
             }
+            (Self::Pipe(wanted), _) => {
+                let pipe = types.pipe(argument.ty)?;
+                wanted.is_none_or(|wanted| wanted == pipe.permission).then_some(Rank::Exact)
+            }
+            (Self::Packet, Type::Pointer { .. }) => Some(Rank::Exact),
             (Self::AnyInteger, Type::Enum(_)) => Some(Rank::Exact),
             (Self::AnyInteger, Type::Scalar(scalar)) => (!scalar.is_float()).then_some(Rank::Exact),
             (_, Type::Enum(_)) => {
@@ -197,6 +208,8 @@ impl Shape {
             Self::Mask => "ugentypem".into(),
             Self::Shuffled => "gentypem".into(),
             Self::Bits => "any type of the same size".into(),
+            Self::Pipe(access) => format!("{} pipe T", access.map_or("any", permission_name)),
+            Self::Packet => "T *".into(),
             Self::AnyInteger => "any integer".into(),
             Self::FirstPointer(space) => format!("{} T *", space.map_or("any", AddressSpace::name)),
             Self::Pointer(shape, spaces, qualifiers) => {

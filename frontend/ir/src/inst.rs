@@ -193,6 +193,11 @@ pub enum ImageOp {
     Read { channel: Scalar },
     /// `(image, int coordinates, four channels)`
     Write { channel: Scalar },
+    /// `(image, int coordinates) -> uint`: these many bytes of a row, whatever the format. `x`
+    /// counts bytes, and what lies outside the image repeats its edge.
+    ReadBytes(u8),
+    /// `(image, int coordinates, uint)`: likewise, and what lies outside is dropped.
+    WriteBytes(u8),
     /// `(image) -> int`
     Query(ImageQuery),
 }

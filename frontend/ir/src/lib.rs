@@ -12,6 +12,7 @@ mod builder;
 pub mod cfg;
 mod inst;
 mod module;
+pub mod pipe;
 mod rewrite;
 mod text;
 mod types;

@@ -142,10 +142,17 @@ pub struct Enum {
     pub constants: Vec<(String, i64)>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pipe {
+    pub packet: TypeId,
+    pub permission: Permission,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Types {
     types: Vec<Type>,
     ids: FxHashMap<Type, TypeId>,
+    pipes: Vec<(TypeId, Pipe)>,
     pub records: Vec<Record>,
     pub enums: Vec<Enum>,
 }
@@ -164,6 +171,28 @@ impl Types {
             self.types.push(ty);
             TypeId::new(self.types.len() - 1)
         })
+    }
+
+    /// A pipe is a pointer to an incomplete struct in global memory, laid out as [`crate::pipe`] says.
+    pub fn intern_pipe(&mut self, pipe: Pipe) -> TypeId {
+        if let Some(&(ty, _)) = self.pipes.iter().find(|(_, known)| *known == pipe) {
+            return ty;
+        }
+        let access = if pipe.permission == Permission::ReadOnly { "read" } else { "write" };
+        let name = format!("{access}_only pipe {}", self.name(pipe.packet));
+        self.records.push(Record { name, ..Record::default() });
+        let to = self.intern(Type::Record(RecordId::new(self.records.len() - 1)));
+        let ty = self.intern(Type::Pointer {
+            to,
+            space: AddressSpace::Global,
+            qualifiers: Qualifiers::NONE,
+        });
+        self.pipes.push((ty, pipe));
+        ty
+    }
+
+    pub fn pipe(&self, ty: TypeId) -> Option<Pipe> {
+        self.pipes.iter().find(|(known, _)| *known == ty).map(|&(_, pipe)| pipe)
     }
 
     /// The scalar type and the number of values that hold `ty`; `None` for what lives in memory.
@@ -205,6 +234,7 @@ impl Types {
             Type::Void => "void".into(),
             Type::Scalar(scalar) => scalar.name().into(),
             Type::Vector(scalar, count) => format!("{}{count}", scalar.name()),
+            Type::Pointer { to, .. } if self.pipe(ty).is_some() => self.name(to),
             Type::Pointer { to, space, qualifiers } => {
                 let constness = if qualifiers.is_const { "const " } else { "" };
                 let volatility = if qualifiers.is_volatile { "volatile " } else { "" };

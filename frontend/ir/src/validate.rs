@@ -255,6 +255,12 @@ impl<'a> Validator<'a> {
                 ImageOp::Write { channel: it } => {
                     has_shape(&[POINTER, I32, I32, I32, it, it, it, it], &[])
                 }
+                ImageOp::ReadBytes(bytes) => {
+                    bytes <= 4 && has_shape(&[POINTER, I32, I32, I32], &[I32])
+                }
+                ImageOp::WriteBytes(bytes) => {
+                    bytes <= 4 && has_shape(&[POINTER, I32, I32, I32, I32], &[])
+                }
                 ImageOp::Query(_) => has_shape(&[POINTER], &[I32]),
             },
             InstKind::Printf => {

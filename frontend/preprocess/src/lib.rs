@@ -38,7 +38,7 @@ pub use include_record::{Folder, FolderKind, Include};
 pub use includes::INCLUDE_WARNING;
 pub use macros::{MacroDefinition, Macros, Predefined};
 pub use oclemu_source::{Interner, Symbol};
-pub use options::{BuildOptions, MacroOption, OptionsError};
+pub use options::{BuildOptions, MacroOption, OPTION_WARNING, OptionsError};
 pub use pragmas::REFUSED_BY_DRIVERS;
 pub use source::{Origin, Source};
 pub use token::{Punct, Token, TokenKind};

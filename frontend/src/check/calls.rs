@@ -19,11 +19,11 @@ impl Checker<'_> {
         arguments: &[ast::ExprId],
         span: Span,
     ) -> Checked<Operand> {
-        let callee = &self.ast[self.unparenthesized(callee)];
-        let ast::ExprKind::Name(symbol) = callee.kind else {
-            return self.fail(callee.span, "only a function can be called");
+        let written = &self.ast[self.unparenthesized(callee)];
+        let ast::ExprKind::Name(symbol) = written.kind else {
+            return self.call_block(callee, arguments, span).map(Operand::from);
         };
-        let (name, text) = (Name { symbol, span: callee.span }, &self.names[symbol]);
+        let (name, text) = (Name { symbol, span: written.span }, &self.names[symbol]);
         if let Some(outcome) = self.special_call(text, arguments, span) {
             return outcome;
         }
@@ -32,6 +32,9 @@ impl Checker<'_> {
             None => Ok(None),
             Some(Entity::Function(function)) => Ok(Some(function)),
             Some(Entity::Invalid) => Err(Reported),
+            Some(Entity::Object { ty, .. }) if self.tables.blocks.contains_key(&ty.ty) => {
+                return self.call_block(callee, arguments, span).map(Operand::from);
+            }
             Some(_) => self.fail(name.span, format!("`{text}` is not a function here")),
         };
         let builtin = Builtin::find(text).filter(|it| it.since() <= self.dialect.version);
@@ -133,7 +136,7 @@ impl Checker<'_> {
         outcome
     }
 
-    fn call_function(
+    pub(super) fn call_function(
         &mut self,
         function: FunctionRef,
         mut arguments: Vec<ExprId>,

@@ -1,6 +1,6 @@
 //! Declarations of typedefs and variables.
 
-use oclemu_ir::{AddressSpace, Type, TypeId, Variable, VariableId};
+use oclemu_ir::{AddressSpace, Type, Variable, VariableId};
 use oclemu_source::Span;
 use oclemu_syntax::ast::{self, Declaration, Derived, InitDeclarator, Name};
 
@@ -8,7 +8,7 @@ use super::records::UNNAMED;
 use super::scopes::Namespace;
 use super::specifiers::Specified;
 use super::{Checked, Checker};
-use crate::typed::{Declared, Entity, ExprId, Initializer, Qualified, Stmt, Storage};
+use crate::typed::{Declared, Entity, ExprId, Initializer, Qualified, Stmt, Storage, VOID};
 
 const LARGEST_VARIABLE: u64 = 256 << 20;
 
@@ -58,14 +58,8 @@ impl Checker<'_> {
         if is_function && !is_typedef {
             return self.function_declaration(specified, declarator);
         }
-        let (mut ty, attributes) = self.declarator(specified, declarator, 0)?;
+        let (ty, attributes) = self.declarator(specified, declarator, 0)?;
         attributes.packed.inspect(|&span| self.warn_of_ignored_packing(span));
-        if specified.is_deduced {
-            let Some(value) = initializer.filter(|_| declarator.derived.is_empty()) else {
-                return self.fail(name.span, "`__auto_type` needs a plain name and an initializer");
-            };
-            ty.ty = self.deduced_type(value)?;
-        }
         if specified.is_kernel || specified.is_inline {
             return self.fail(name.span, "`kernel` and `inline` can only appear on functions");
         }
@@ -86,6 +80,15 @@ impl Checker<'_> {
         if matches!(self.kind(ty.ty), Type::Image(..)) {
             return self.fail(name.span, "an image can only be a parameter of a function");
         }
+        if specified.is_deduced {
+            return self.deduced_variable(object);
+        }
+        if self.types().pipe(ty.ty).is_some() {
+            return self.fail(name.span, "a pipe can only be a parameter of a function");
+        }
+        if self.tables.blocks.contains_key(&ty.ty) {
+            return self.block_variable(object);
+        }
         let is_lasting = ty.space == Some(AddressSpace::Constant) || object.storage.is_some();
         if is_lasting || self.scopes.depth() == 0 {
             self.global_variable(object)
@@ -94,12 +97,39 @@ impl Checker<'_> {
         }
     }
 
-    /// Checks an initialiser only for its type; it is checked again for its value.
-    fn deduced_type(&mut self, initializer: ast::ExprId) -> Checked<TypeId> {
-        let reported = self.diagnostics.len();
-        let value = self.unevaluated(|this| this.value(initializer))?;
-        self.diagnostics.truncate(reported);
-        Ok(self.type_of(value))
+    /// A variable that is declared with `__auto_type`.
+    fn deduced_variable(&mut self, object: ObjectDeclaration) -> Checked<()> {
+        let ObjectDeclaration { name, ty, storage, .. } = object;
+        let (VOID, Some(initializer)) = (ty.ty, object.initializer) else {
+            return self.fail(name.span, "`__auto_type` needs a plain name and an initializer");
+        };
+        if self.flow.function.is_none() || storage.is_some() || ty.space.is_some() {
+            return self
+                .unsupported(name.span, "`__auto_type` is not supported outside private memory");
+        }
+        let value = self.value(initializer)?;
+        let ty = Qualified { ty: self.type_of(value), ..ty };
+        self.require_storable(ty, name.span)?;
+        self.require_new(name)?;
+        let storage = Storage::Variable(self.initialized_variable(name, ty, value));
+        let value = self.bits(value).filter(|_| ty.qualifiers.is_const);
+        self.bind(name, Entity::Object { storage, ty, value });
+        Ok(())
+    }
+
+    /// A private variable that starts with a value of its own type.
+    pub(super) fn initialized_variable(
+        &mut self,
+        name: Name,
+        ty: Qualified,
+        value: ExprId,
+    ) -> VariableId {
+        let variable = self.add_variable(Some(name), ty, self.align_of(ty), name.span);
+        let initializer = Initializer { zero_first: false, values: vec![(0, value)] };
+        self.body
+            .stmts
+            .extend([Stmt::Declare(variable, name.span), Stmt::Initialize(variable, initializer)]);
+        variable
     }
 
     fn typedef(&mut self, name: Name, ty: Qualified) -> Checked<()> {

@@ -39,7 +39,8 @@ impl Checker<'_> {
         self.attributes(&declarator.attributes, &mut attributes)?;
         let mut ty = self.apply_attributes(specified.ty, &mut attributes)?;
         let span = declarator.span;
-        for derived in declarator.derived[skipped..].iter().rev() {
+        let mut outermost_first = declarator.derived[skipped..].iter().rev().peekable();
+        while let Some(derived) = outermost_first.next() {
             self.require_element(ty.ty, span)?;
             ty = match derived {
                 Derived::Pointer(qualifiers) => {
@@ -52,6 +53,12 @@ impl Checker<'_> {
                     self.qualify(pointer.into(), qualifiers)?
                 }
                 Derived::Array(_, length) => self.array_of(ty, *length, span)?,
+                &Derived::Function(list)
+                    if outermost_first.next_if(|it| matches!(it, Derived::Block)).is_some() =>
+                {
+                    self.block_type(ty.ty, list, span)?.into()
+                }
+                Derived::Block => return self.fail(span, "a block must have a list of parameters"),
                 Derived::Function(_) => {
                     let message = "OpenCL C has no function types and no pointers to functions";
                     return self.fail(span, message);
@@ -63,7 +70,7 @@ impl Checker<'_> {
 
     /// Checks that a type may be pointed to, or be put in an array.
     pub(super) fn require_element(&mut self, ty: TypeId, span: Span) -> Checked<()> {
-        if matches!(self.kind(ty), Type::Image(..) | Type::Sampler) {
+        if matches!(self.kind(ty), Type::Image(..) | Type::Sampler) || self.is_pipe_or_block(ty) {
             let message = format!("pointers to and arrays of {} are not allowed", self.quote(ty));
             return self.fail(span, message);
         }
@@ -77,6 +84,10 @@ impl Checker<'_> {
             return self.fail(span, message);
         }
         Ok(())
+    }
+
+    pub(super) fn is_pipe_or_block(&self, ty: TypeId) -> bool {
+        self.types().pipe(ty).is_some() || self.tables.blocks.contains_key(&ty)
     }
 
     fn array_of(

@@ -84,6 +84,7 @@ impl Checker<'_> {
             }
             Kind::Measure(measure, argument) => self.measure(measure, argument, span),
             Kind::Statements(block) => self.statement_expression(block, span),
+            Kind::Block(ref literal) => self.block_literal(literal, expr),
             Kind::OffsetOf(ty, ref path) => self.offset_of(ty, path, span),
             ref kind @ (Kind::AsType(value, ty) | Kind::ConvertVector(value, ty)) => {
                 let (value, ty) = (self.value(value)?, self.type_name(ty)?.ty);

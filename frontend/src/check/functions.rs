@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use oclemu_ir::{Type, TypeId};
 use oclemu_source::{Span, Symbol};
-use oclemu_syntax::ast::{self, Declarator, Derived, FunctionDefinition, Name, StmtKind};
+use oclemu_syntax::ast::{self, Declarator, Derived, FunctionDefinition, Name, StmtId, StmtKind};
 
 use super::attributes::Attributes;
 use super::scopes::Namespace;
@@ -64,7 +64,14 @@ impl Checker<'_> {
             self.require_complete(signature.returns, name.span, "the result")?;
         }
 
-        let body = self.function_body(function, &signature, definition);
+        let body = self.function_body(
+            Flow::in_function(function),
+            definition.span,
+            definition.body,
+            |this| {
+                signature.parameters.iter().for_each(|parameter| this.define_parameter(parameter));
+            },
+        );
         let entry = &mut self.tables.functions[function.index()];
         (entry.span, entry.body, entry.definition) =
             (name.span, Some(Arc::new(body)), Some(function));
@@ -72,31 +79,33 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn function_body(
+    /// `receive` defines the parameters.
+    pub(super) fn function_body(
         &mut self,
-        function: FunctionRef,
-        signature: &Signature,
-        definition: &FunctionDefinition,
+        flow: Flow,
+        span: Span,
+        block: StmtId,
+        receive: impl FnOnce(&mut Self),
     ) -> Body {
-        let block = &self.ast[definition.body];
+        let block = &self.ast[block];
         let StmtKind::Block { body: stmts, close } = &block.kind else {
             unreachable!("the body of a function is a block")
         };
         self.body = Body { span: block.span, close: *close, ..Body::default() };
-        self.flow = Flow::in_function(function);
+        self.flow = flow;
         // The parameters and the outermost block share their names, but a debugger sees two scopes.
-        self.in_scope(definition.span, |this| {
-            signature.parameters.iter().for_each(|parameter| this.define_parameter(parameter));
+        self.in_scope(span, |this| {
+            receive(this);
             this.add_scope(block.span);
             this.statements(stmts);
         });
         self.check_jumps();
-        self.review_function(function);
+        self.flow.function.inspect(|&function| self.review_function(function));
         self.flow = Flow::default();
         std::mem::take(&mut self.body)
     }
 
-    fn define_parameter(&mut self, parameter: &Parameter) {
+    pub(super) fn define_parameter(&mut self, parameter: &Parameter) {
         let Parameter { name, ty, span, .. } = *parameter;
         let span = name.map_or(span, |name| name.span);
         let variable = self.add_variable(name, ty, self.align_of(ty), span);
@@ -131,12 +140,23 @@ impl Checker<'_> {
             return self.fail(name.span, "the result of a function cannot have an address space");
         }
         self.require_half_enabled(returns.ty, name.span)?;
-        if matches!(self.kind(returns.ty), Type::Array { .. } | Type::Image(..) | Type::Sampler) {
+        if matches!(self.kind(returns.ty), Type::Array { .. } | Type::Image(..) | Type::Sampler)
+            || self.is_pipe_or_block(returns.ty)
+        {
             return self
                 .fail(name.span, format!("a function cannot return {}", self.quote(returns.ty)));
         }
+        let parameters = self.parameters(list, name.span)?;
+        Ok(Signature { name, returns: returns.ty, parameters, attributes })
+    }
+
+    pub(super) fn parameters(
+        &mut self,
+        list: ast::ParametersId,
+        span: Span,
+    ) -> Checked<Vec<Parameter>> {
         if self.ast[list].is_variadic {
-            return self.fail(name.span, "variadic functions are not allowed in OpenCL C");
+            return self.fail(span, "variadic functions are not allowed in OpenCL C");
         }
 
         let checked: Vec<_> = self.ast[list].list.iter().map(|it| self.parameter(it)).collect();
@@ -145,10 +165,12 @@ impl Checker<'_> {
         {
             parameters.clear();
         }
-        if let Some(parameter) = parameters.iter().find(|parameter| parameter.ty.ty == VOID) {
-            return self.fail(parameter.span, "a parameter cannot have type `void`");
+        let is_barred =
+            |it: &&Parameter| it.ty.ty == VOID || self.tables.blocks.contains_key(&it.ty.ty);
+        if let Some(&Parameter { ty, span, .. }) = parameters.iter().find(is_barred) {
+            return self.fail(span, format!("a parameter cannot have type {}", self.quote(ty.ty)));
         }
-        Ok(Signature { name, returns: returns.ty, parameters, attributes })
+        Ok(parameters)
     }
 
     fn parameter(&mut self, parameter: &ast::TypeName) -> Checked<Parameter> {

@@ -68,7 +68,8 @@ impl Checker<'_> {
     }
 
     fn describe_parameter(&self, parameter: &Parameter) -> oclemu_ir::Parameter {
-        let (mut base, mut pointers) = (parameter.ty.ty, 0);
+        let packet = self.types().pipe(parameter.ty.ty).map(|pipe| pipe.packet);
+        let (mut base, mut pointers) = (packet.unwrap_or(parameter.ty.ty), 0);
         while let Type::Pointer { to, .. } = self.kind(base) {
             (base, pointers) = (to, pointers + 1);
         }

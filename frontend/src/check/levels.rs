@@ -1,10 +1,9 @@
 //! The names of warnings, and what options and pragmas make of each.
 
-use oclemu_preprocess::{BuildOptions, INCLUDE_WARNING, REFUSED_BY_DRIVERS, Token, TokenKind};
+use oclemu_preprocess::{
+    BuildOptions, INCLUDE_WARNING, OPTION_WARNING, REFUSED_BY_DRIVERS, Token, TokenKind,
+};
 use oclemu_source::{Diagnostic, Interner, Severity, SourceMap, Span};
-
-/// The code of the warnings about build options.
-pub(crate) const OPTION_WARNING: &str = "build-option";
 
 /// The warnings that clang 15 gives too, each followed by the groups that hold it.
 const CLANG: &[&str] = &[
@@ -82,7 +81,6 @@ const CLANG: &[&str] = &[
     "sizeof-array-decay all",
     "sizeof-array-div",
     "sizeof-pointer-div",
-    "spir-compat",
     "string-compare address",
     "string-plus-int all",
     "switch all",
@@ -116,6 +114,7 @@ const OWN: &[&str] = &[
     "library-macro-redefined macro-redefined",
     "long-long-width",
     "nan-infinity-disabled",
+    "spir-compat",
     "strict-aliasing",
     "unknown-warning-option",
     "weak-alignment",

@@ -3,6 +3,7 @@
 //! After an error, checking goes on at the next statement or declarator.
 
 mod attributes;
+mod blocks;
 mod calls;
 mod conversions;
 mod declarations;
@@ -41,7 +42,7 @@ use oclemu_syntax::ast::{Ast, Item};
 pub(crate) use self::attributes::attribute_names;
 pub(crate) use self::fragments::{Fragment, Surroundings};
 pub(crate) use self::hazards::review as review_hazards;
-pub(crate) use self::levels::{Levels, OPTION_WARNING, is_warning_name};
+pub(crate) use self::levels::{Levels, is_warning_name};
 pub(crate) use self::library::is_library_type;
 use self::review::{Review, STORAGE_CLASSES};
 use self::scopes::Scopes;

@@ -128,6 +128,7 @@ impl Checker<'_> {
             return self.fail(field.declarator.span, "expected the name of a member");
         };
         if matches!(self.kind(self.innermost(ty.ty)), Type::Image(..) | Type::Sampler | Type::Event)
+            || self.is_pipe_or_block(ty.ty)
         {
             return self
                 .fail(name.span, format!("a member cannot have type {}", self.quote(ty.ty)));

@@ -64,6 +64,11 @@ impl Scopes {
         }
     }
 
+    /// Lets a declaration in this scope hide a name that has just been bound in it.
+    fn demote(&mut self, name: Symbol) {
+        self.bindings.entry((name, Namespace::Ordinary)).and_modify(|binding| binding.depth -= 1);
+    }
+
     pub fn find(&self, name: Symbol, namespace: Namespace) -> Option<Declared> {
         self.bindings.get(&(name, namespace)).map(|binding| binding.declared)
     }
@@ -86,6 +91,12 @@ impl Checker<'_> {
         if self.flow.function.is_some() {
             self.body.declared.push((self.flow.scope, declared));
         }
+    }
+
+    /// Binds a name in a function, as if in a scope around the innermost one.
+    pub(super) fn bind_weakly(&mut self, name: Name, entity: Entity) {
+        self.bind(name, entity);
+        self.scopes.demote(name.symbol);
     }
 
     /// Fails if the innermost scope has the name already.

@@ -1,6 +1,6 @@
 //! The specifiers that start a declaration.
 
-use oclemu_ir::{AddressSpace, Permission, Scalar, Type, TypeId};
+use oclemu_ir::{AddressSpace, Permission, Pipe, Scalar, Type, TypeId};
 use oclemu_source::{Span, Symbol};
 use oclemu_syntax::ast::{self, Name, Primitive, Qualifier, Specifier, SpecifierKind};
 
@@ -88,7 +88,12 @@ impl Checker<'_> {
             }
         };
         let base = self.apply_attributes(base, &mut specified.attributes)?;
-        specified.ty = self.qualify(base, list)?;
+        let is_pipe =
+            |it: &&Specifier| matches!(it.kind, SpecifierKind::Qualifier(Qualifier::Pipe));
+        specified.ty = match list.iter().find(is_pipe) {
+            Some(pipe) => self.pipe_of(base.ty, list, pipe.span)?.into(),
+            None => self.qualify(base, list)?,
+        };
         Ok(specified)
     }
 
@@ -235,11 +240,6 @@ impl Checker<'_> {
 
     /// Applies the qualifiers among some specifiers.
     pub(super) fn qualify(&mut self, mut ty: Qualified, list: &[Specifier]) -> Checked<Qualified> {
-        let is_pipe =
-            |it: &&Specifier| matches!(it.kind, SpecifierKind::Qualifier(Qualifier::Pipe));
-        if let Some(pipe) = list.iter().find(is_pipe) {
-            return self.unsupported(pipe.span, "pipes are not supported");
-        }
         let mut permission = None;
         for specifier in list {
             let SpecifierKind::Qualifier(qualifier) = specifier.kind else { continue };
@@ -269,6 +269,24 @@ impl Checker<'_> {
             }
         }
         Ok(ty)
+    }
+
+    fn pipe_of(&mut self, packet: TypeId, list: &[Specifier], span: Span) -> Checked<TypeId> {
+        if !self.dialect.is_modern() {
+            let message = "this version of OpenCL C has no pipes";
+            return self.fail_with_help(span, message, "build with -cl-std=CL3.0");
+        }
+        self.require_complete(packet, span, "the packet of this pipe")?;
+        let has = |wanted| {
+            list.iter().any(|it| matches!(it.kind, SpecifierKind::Qualifier(it) if it == wanted))
+        };
+        let permission =
+            match [Qualifier::ReadOnly, Qualifier::WriteOnly, Qualifier::ReadWrite].map(has) {
+                [_, false, false] => Permission::ReadOnly,
+                [false, true, false] => Permission::WriteOnly,
+                _ => return self.fail(span, "a pipe is either `read_only` or `write_only`"),
+            };
+        Ok(self.types_mut().intern_pipe(Pipe { packet, permission }))
     }
 
     fn place_in(&mut self, ty: Qualified, space: AddressSpace, span: Span) -> Checked<Qualified> {

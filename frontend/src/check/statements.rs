@@ -20,6 +20,8 @@ pub(super) struct Flow {
     pub pending: Vec<Pending>,
     /// Whether there is something that clang trusts to end a path, such as a switch on an enum.
     pub may_not_end: bool,
+    /// In a block, until its first `return` gives the type of its result.
+    pub infers_result: bool,
     pub array_parameters: Vec<VariableId>,
     /// The expression that gives the innermost statement expression its value.
     result: Option<ast::ExprId>,
@@ -382,10 +384,15 @@ impl Checker<'_> {
         let Some(function) = self.flow.function else {
             return self.fail(span, "`return` is not in a function");
         };
+        self.stop(span);
+        let value = value.map(|value| self.value(value)).transpose()?;
+        if std::mem::take(&mut self.flow.infers_result) {
+            self.tables.functions[function.index()].returns =
+                value.map_or(VOID, |it| self.type_of(it));
+        }
         let (returns, name) =
             (self.tables[function].returns, &self.names[self.tables[function].name]);
-        self.stop(span);
-        let value = match value.map(|value| self.value(value)).transpose()? {
+        let value = match value {
             Some(value) if returns != VOID => {
                 self.review_returned(value);
                 Some(self.convert_implicitly(value, returns, Context::Returning)?)

@@ -268,6 +268,8 @@ pub enum Derived {
     /// With the qualifiers and any `static` between the brackets.
     Array(Specifiers, Option<ExprId>),
     Function(ParametersId),
+    /// `^`, which a [`Derived::Function`] follows.
+    Block,
 }
 
 /// `(void)` is one parameter, and `()` none.
@@ -388,6 +390,7 @@ pub enum ExprKind {
     Measure(Measure, Argument),
     /// `({ … })`, which holds a [`StmtKind::Block`].
     Statements(StmtId),
+    Block(Box<BlockLiteral>),
     /// `__builtin_offsetof(type, a.b[1])`, whose first designator is a field.
     OffsetOf(TypeNameId, Vec<Designator>),
     /// `__builtin_astype(value, type)` and `__builtin_bit_cast(type, value)`
@@ -398,6 +401,20 @@ pub enum ExprKind {
     TypesCompatible(TypeNameId, TypeNameId),
     /// `_Generic`, where `default` has no type.
     Generic(ExprId, Vec<(Option<TypeNameId>, ExprId)>),
+}
+
+/// `^ type (parameters) { … }`
+#[derive(Clone, Debug)]
+pub struct BlockLiteral {
+    /// What its function is called, at the `^`.
+    pub name: Name,
+    /// Empty if the first `return` decides.
+    pub returns: Specifiers,
+    pub parameters: ParametersId,
+    /// The expressions within it are those from this one to itself.
+    pub first: ExprId,
+    /// A [`StmtKind::Block`].
+    pub body: StmtId,
 }
 
 #[derive(Clone, Debug)]

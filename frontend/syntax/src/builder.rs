@@ -10,11 +10,12 @@ use crate::input::Lexeme;
 use crate::scopes::{Mark, Meaning, Scopes};
 use crate::terminal::Terminal;
 
-/// The attributes that keywords stand for.
+/// The attributes that keywords stand for, and the name of every block.
 #[derive(Clone, Copy)]
 pub(crate) struct Words {
     pub aligned: Symbol,
     pub noreturn: Symbol,
+    pub block: Symbol,
 }
 
 /// One attempt to parse. The parser and its source of terminals share it, hence the cells.
@@ -206,8 +207,8 @@ impl Builder<'_> {
         Declarator { derived: push(inner.derived, outer), span: self.span(from, to), ..inner }
     }
 
-    pub fn parameters(&self, list: Vec<TypeName>, is_variadic: bool) -> Derived {
-        Derived::Function(self.add(Parameters { list, is_variadic }))
+    pub fn parameters(&self, list: Vec<TypeName>, is_variadic: bool) -> ParametersId {
+        self.add(Parameters { list, is_variadic })
     }
 
     pub fn first_declarator(&self, specifiers: Specifiers, declarator: Declarator) -> Declaration {
@@ -241,9 +242,7 @@ impl Builder<'_> {
         self.declare(declarator.name, Meaning::Object);
         let scope = self.open_scope();
         if let Some(&Derived::Function(parameters)) = declarator.derived.first() {
-            for parameter in &self.ast.borrow()[parameters].list {
-                self.declare(parameter.declarator.name, Meaning::Object);
-            }
+            self.declare_parameters(parameters);
         } else {
             let message =
                 "this is not a function, so it cannot have a body; is `=` or `;` missing?";
@@ -264,6 +263,34 @@ impl Builder<'_> {
         })
     }
 
+    /// Opens the scope of a block's parameters.
+    pub fn block_head(
+        &self,
+        at: u32,
+        returns: Option<Specifiers>,
+        parameters: Option<ParametersId>,
+    ) -> BlockHead {
+        let parameters = parameters.unwrap_or_else(|| self.parameters(Vec::new(), false));
+        let scope = self.open_scope();
+        self.declare_parameters(parameters);
+        let name = Name { symbol: self.words.block, ..self.name(at) };
+        let first = ExprId(self.ast.borrow().exprs.len() as u32);
+        let (returns, body) = (returns.unwrap_or_default(), StmtId(0));
+        (Box::new(BlockLiteral { name, returns, parameters, first, body }), scope)
+    }
+
+    pub fn block_literal(&self, (mut literal, scope): BlockHead, body: StmtId) -> ExprKind {
+        self.scopes.borrow_mut().close(scope);
+        literal.body = body;
+        ExprKind::Block(literal)
+    }
+
+    fn declare_parameters(&self, parameters: ParametersId) {
+        for parameter in &self.ast.borrow()[parameters].list {
+            self.declare(parameter.declarator.name, Meaning::Object);
+        }
+    }
+
     fn declare(&self, name: Option<Name>, meaning: Meaning) {
         if let Some(name) = name {
             self.scopes.borrow_mut().declare(name.symbol, meaning);
@@ -273,6 +300,9 @@ impl Builder<'_> {
 
 /// Boxed, since the largest value of any rule sets the size of every entry of the parser's stack.
 pub(crate) type FunctionHead = Box<(Specifiers, Declarator, Mark)>;
+
+/// A literal whose body is still to come.
+pub(crate) type BlockHead = (Box<BlockLiteral>, Mark);
 
 /// Statements.
 impl Builder<'_> {

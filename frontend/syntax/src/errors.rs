@@ -132,15 +132,14 @@ impl Failure<'_> {
 
     /// Names a feature of another language, if a lexeme belongs to one.
     fn unsupported(&self, at: usize) -> Option<Diagnostic> {
-        let follows_paren = at > 0 && self.terminal(at - 1) == Some(Terminal::LeftParen);
         let feature = match self.text(at) {
             "__asm" | "__asm__" if at == self.at => "inline assembly is",
             "_Complex" | "__complex__" | "_Imaginary" => "complex numbers are",
             "__int128" => "128-bit integers are",
-            "^" if at == self.at || follows_paren => "blocks, which belong to OpenCL C 2.0, are",
             ":" if self.text(at + 1) == ":" => "C++ is",
             _ if !self.is_unknown_name(at) => return None,
             "asm" => "inline assembly is",
+            "__block" => "`__block` variables, which OpenCL C lacks, are",
             "_BitInt" | "_ExtInt" => "integers of a chosen width are",
             "template" | "class" | "namespace" | "using" | "constexpr" if at + 1 >= self.at => {
                 "C++ is"

@@ -67,7 +67,8 @@ fn run(
     names: &mut Interner,
     is_type: &dyn Fn(&str) -> bool,
 ) -> Result<(Ast, Option<Argument>), Vec<Diagnostic>> {
-    let words = Words { aligned: names.intern("aligned"), noreturn: names.intern("noreturn") };
+    let [aligned, noreturn, block] = ["aligned", "noreturn", "<block>"].map(|it| names.intern(it));
+    let words = Words { aligned, noreturn, block };
     let names = &*names;
     let Input { mut lexemes, pragmas, mut warnings } =
         Input::new(unit, names).map_err(|error| vec![*error])?;

@@ -19,7 +19,11 @@ pub fn cases() -> impl Iterator<Item = Case> {
         let (verdict, version) = parts[0].split_once(' ').unwrap_or((parts[0], "1.2"));
         let head = if parts[2].starts_with('{') { "kernel void k(global int *o) " } else { "" };
         Case {
-            verdict: if verdict == "extend" { "warn" } else { verdict },
+            verdict: match verdict {
+                "extend" if parts[1].is_empty() => "accept",
+                "extend" => "warn",
+                other => other,
+            },
             options: format!("-cl-std=CL{version}"),
             message: parts[1],
             source: format!("{head}{}", parts[2].replace("\\n", "\n")),
@@ -72,8 +76,6 @@ fn options_silence_and_promote_warnings() {
 #[test]
 fn features_that_we_lack_say_so() {
     for source in [
-        "kernel void k(read_only pipe int p) {}",
-        "kernel void k() { int (^b)(void) = ^{ return 1; }; }",
         "kernel void k() { queue_t q = get_default_queue(); }",
         "kernel void k() { enqueue_kernel(0); }",
         "kernel void k() { asm(\"nop\"); }",

@@ -97,6 +97,18 @@ impl Layout {
         self.offsets([&x, &y, &z], lanes)
     }
 
+    /// The offset of a byte of a 2D image, `further` along a row from a place whose `x` counts
+    /// bytes. Outside the image, the error is that of the same byte in the nearest pixel.
+    pub fn byte_offset(&self, at: [u32; 3], further: u8) -> Result<usize, usize> {
+        let size = self.format.size() as i64;
+        let (x, y) = (i64::from(at[0] as i32) + i64::from(further), i64::from(at[1] as i32));
+        let wanted = [x.div_euclid(size), y];
+        let [column, row] = [0, 1].map(|axis| wanted[axis].clamp(0, self.size[axis] as i64 - 1));
+        let pixel = column as usize * self.pitch[0] + row as usize * self.pitch[1];
+        let offset = pixel + x.rem_euclid(size) as usize;
+        if [column, row] == wanted { Ok(offset) } else { Err(offset) }
+    }
+
     pub fn read(&self, at: [i32; 3], load: impl FnMut(usize, &mut [u8])) -> Result<Color, Outside> {
         Ok(self.format.decode_all(&self.load_one(self.offset(at)?, load)).map(|[part]| part))
     }

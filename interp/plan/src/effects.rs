@@ -55,7 +55,8 @@ impl Summary {
                         action != Action::Load
                             && !matches!(access.space, AddressSpace::Private | AddressSpace::Local)
                     }
-                    StepKind::AsyncCopy { .. } | StepKind::Image(ImageOp::Write { .. }) => true,
+                    StepKind::AsyncCopy { .. }
+                    | StepKind::Image(ImageOp::Write { .. } | ImageOp::WriteBytes(_)) => true,
                     _ => false,
                 };
                 if writes {

@@ -40,7 +40,7 @@ impl Batch {
         }
         let coordinates = match op {
             ImageOp::Query(_) => &[][..],
-            ImageOp::Write { .. } => &step.operands[1..4],
+            ImageOp::Write { .. } | ImageOp::WriteBytes(_) => &step.operands[1..4],
             _ => &step.operands[step.operands.len() - 3..],
         };
         let unsure = unset::check_coordinates(&mut self.context(execution), coordinates);
@@ -60,6 +60,11 @@ impl Batch {
                         ImageOp::Query(query) => ([layout.query(query), 0, 0, 0], Shadow::SET),
                         ImageOp::Write { .. } => {
                             self.write_pixel(&image, at(), observer);
+                            continue;
+                        }
+                        ImageOp::ReadBytes(bytes) => self.read_bytes(&image, at(), bytes, observer),
+                        ImageOp::WriteBytes(bytes) => {
+                            self.write_bytes(&image, at(), bytes, observer);
                             continue;
                         }
                         _ => self.read_pixel(&image, op, at(), observer),
@@ -102,6 +107,33 @@ impl Batch {
                 (color, bounds::report_outside_image(cx, lane, tag, outside, Touch::Read))
             }
             _ => (color, shadow.computed()),
+        }
+    }
+
+    fn read_bytes(
+        &mut self,
+        image: &ImageUse,
+        at: [u32; 3],
+        bytes: u8,
+        observer: MaybeObserver,
+    ) -> (Color, Shadow) {
+        let mut word = [0; 4];
+        let mut shadow = if image.is_sure { Shadow::SET } else { Shadow::TAINTED };
+        for (index, byte) in (0..bytes).zip(word.chunks_mut(1)) {
+            let offset = image.layout.byte_offset(at, index).unwrap_or_else(|nearest| nearest);
+            shadow = shadow.join(self.load_pixel(image, offset, byte, observer));
+        }
+        ([u32::from_le_bytes(word), 0, 0, 0], shadow.computed())
+    }
+
+    fn write_bytes(&mut self, image: &ImageUse, at: [u32; 3], bytes: u8, observer: MaybeObserver) {
+        let (&ImageUse { execution, lane, tag, .. }, value) = (image, image.step.operands[4]);
+        let shadow = self.machine.shadow(value, lane);
+        unset::check_stored(&mut self.context(execution), &Mask::of(lane), shadow, tag, true);
+        for (index, byte) in (0..bytes).zip(self.machine.get(value, lane).to_le_bytes()) {
+            if let Ok(offset) = image.layout.byte_offset(at, index) {
+                self.store_pixel(image, offset, &[byte], observer);
+            }
         }
     }
 

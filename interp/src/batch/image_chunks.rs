@@ -42,7 +42,7 @@ impl Batch {
             ImageOp::Sample { .. } => (2, Permission::WriteOnly),
             ImageOp::Read { .. } => (1, Permission::WriteOnly),
             ImageOp::Write { .. } => (1, Permission::ReadOnly),
-            ImageOp::Query(_) => return left,
+            ImageOp::Query(_) | ImageOp::ReadBytes(_) | ImageOp::WriteBytes(_) => return left,
         };
         let is_plain = step.operands[..handles].iter().all(|&handle| machine.is_uniform(handle))
             && !step.results.iter().any(|&result| machine.is_uniform(result))

@@ -114,6 +114,12 @@ impl Draft {
         let range = range::from_flags(args, sim.as_ref().map(|sim| sim.range), &module.kernel)?;
 
         let parameters = module.kernel.parameters.iter();
+        if let Some(pipe) = parameters.clone().find(|it| module.types.pipe(it.ty).is_some()) {
+            bail!(
+                "`{}` is a pipe, which only a host program can make; use `oclemu exec`",
+                pipe.name
+            );
+        }
         let demands: Vec<_> =
             parameters.map(|it| Demand::new(it, &module, &range, args.tell)).collect();
         let mut listed = sim.map(|sim| sim.arguments(&demands)).transpose()?.into_iter().flatten();

@@ -7,6 +7,8 @@ use oclemu_device::Breach;
 use oclemu_frontend::{
     Build, BuildOptions, Disk, MemoryFiles, Program as Compiled, ProgramKind, WithHeaders,
 };
+use oclemu_preprocess::OPTION_WARNING;
+use oclemu_source::{Diagnostic, SourceMap, Span};
 use opencl_sys::*;
 
 use super::locate::source_of;
@@ -123,9 +125,11 @@ impl Program {
                 error!(CL_INVALID_OPERATION, "`input_programs[{index}]` is no object or library")
             })
         };
+        let programs = inputs;
         let inputs = inputs.iter().enumerate().map(linkable).collect::<Result<Vec<_>>>()?;
         let inputs: Vec<_> = inputs.iter().map(Arc::as_ref).collect();
         LINK.options(options)?;
+        warn_of_link_faults(&context, options, programs);
         let program = Self::new(context, Origin::Link);
         let linked =
             program.perform(LINK, options, |options| announce(Compiled::link(&inputs, options)));
@@ -180,4 +184,15 @@ fn warn_of_unused_options(form: &str) {
             "a program was loaded from {form}, so -I, -D and --build-options miss it"
         ));
     }
+}
+
+/// Drivers refuse these, but they do no harm here.
+fn warn_of_link_faults(context: &Arc<Context>, options: &str, inputs: &[Arc<Program>]) {
+    let mut faults = BuildOptions::parse(options).unwrap_or_default().faults_in_linking();
+    if inputs.iter().any(|input| !Arc::ptr_eq(&input.context, context)) {
+        faults.push("a program of another context is linked, which drivers refuse".into());
+    }
+    let warn = |fault| Diagnostic::warning(Span::NONE, fault).with_code(OPTION_WARNING);
+    let warnings: Vec<_> = faults.into_iter().map(warn).collect();
+    Platform::get().journal.build_ended(&warnings, &SourceMap::default());
 }

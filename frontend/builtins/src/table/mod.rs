@@ -18,6 +18,7 @@ mod integer;
 mod intel;
 mod math;
 mod memory;
+mod pipe;
 mod relational;
 mod sub_group;
 mod work_item;
@@ -43,6 +44,7 @@ pub static FAMILIES: &[&[Form]] = &[
     intel::FORMS,
     math::FORMS,
     memory::FORMS,
+    pipe::FORMS,
     relational::FORMS,
     sub_group::FORMS,
     work_item::FORMS,

@@ -49,6 +49,7 @@ impl Checker<'_> {
                     matches!(self.bare(last), Number(_)) && self.integer_at(last) == Some(0);
                 return deeper(|| self.idle_part(last)).filter(|_| !is_zero);
             }
+            Statements(_) if self.starts_in_macro(expr) => false,
             Statements(block) => {
                 let StmtKind::Block { body, .. } = &self.ast[block].kind else { return None };
                 let StmtKind::Expr(last) = self.ast[*body.last()?].kind else { return None };

@@ -85,7 +85,7 @@ impl Analysis<'_> {
                     writes.spreads_parameters |= (0..inst.operands.len()).any(is_parameter);
                 }
                 InstKind::Atomic { .. }
-                | InstKind::Image(ImageOp::Write { .. })
+                | InstKind::Image(ImageOp::Write { .. } | ImageOp::WriteBytes(_))
                 | InstKind::Printf
                 | InstKind::Barrier(_)
                 | InstKind::Collective { .. }

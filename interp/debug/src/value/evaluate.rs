@@ -215,7 +215,10 @@ impl<'a> Evaluator<'a> {
                 let (colour, outside) = layout.sample(Sampler(operands[1].bits as u32), at, load);
                 outside.map_or(Ok(colour), Err)
             }
-            ImageOp::Write { .. } => return Err("An expression cannot write to an image.".into()),
+            ImageOp::ReadBytes(_) => return Err("A block read needs a whole sub-group.".into()),
+            ImageOp::Write { .. } | ImageOp::WriteBytes(_) => {
+                return Err("An expression cannot write to an image.".into());
+            }
         };
         let colour =
             colour.map_err(|outside| format!("The pixel {:?} is outside the image.", outside.0))?;
