@@ -13,7 +13,7 @@ use oclemu_source::SourceFile;
 
 use crate::catalog;
 use crate::engine::{Handle, Input, Reply, Visit, Visitor};
-use crate::protocol::{Frame, Result, Variable};
+use crate::protocol::{Frame, HostCode, Result, Variable};
 use crate::session::Loaded;
 use crate::system;
 use crate::wire::{self, Order};
@@ -23,6 +23,8 @@ pub struct Link {
     engine: Arc<Handle>,
     /// A forked child has the link, but not the engine's thread.
     process: u32,
+    /// Set if a script's debugger runs in the host, and needs the interpreter while a thread waits.
+    script: Option<Arc<dyn HostAccess>>,
 }
 
 /// Gives the host's frames, innermost first, if the debugger asks for them.
@@ -37,6 +39,9 @@ pub trait HostAccess: Send + Sync {
 
     /// Whether a frame is one of a script, which [`Self::ask`] can look into.
     fn is_script(&self, frame: &Frame) -> bool;
+
+    /// Lets the other threads of a script run while this one waits.
+    fn yield_interpreter(&self, wait: &mut dyn FnMut());
 
     /// It is called on the frame's own thread. `twins` is how many frames with the same function
     /// and line lie inside it.
@@ -88,9 +93,10 @@ impl Link {
         let engine = Arc::new(engine.map_err(io::Error::other)?);
         // Set here, since the host's first call may come before the engine has started.
         engine.signals.catches_calls.store(settings.catches_calls(), Relaxed);
+        let script = (settings.host_code == HostCode::Script).then(|| access.clone());
         engine.order(configuration);
         engine.send(Input::Access(access));
-        let link = Self { engine: engine.clone(), process: std::process::id() };
+        let link = Self { engine: engine.clone(), process: std::process::id(), script };
         crate::own_thread().spawn(move || relay(reader, &engine, is_awaited))?;
         Ok(Some(link))
     }
@@ -102,12 +108,20 @@ impl Link {
         let (reply, answer) = crossbeam::channel::bounded(1);
         let (frames, thread) = (Box::new(frames), system::thread_id());
         self.engine.send(Input::Host(Visitor { visit, frames, thread, reply }));
-        loop {
-            match answer.recv().ok()? {
-                Reply::Task(task) => task(),
-                Reply::Outcome(outcome) => return Some(outcome),
+        let mut result = None;
+        let mut wait = || {
+            for reply in &answer {
+                match reply {
+                    Reply::Task(task) => task(),
+                    Reply::Outcome(outcome) => result = Some(outcome),
+                }
             }
+        };
+        match &self.script {
+            Some(script) => script.yield_interpreter(&mut wait),
+            None => wait(),
         }
+        result
     }
 
     pub fn built(&self, program: Arc<Program>) {

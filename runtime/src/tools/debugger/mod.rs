@@ -34,6 +34,10 @@ impl HostAccess for Host {
         frame.host_module.as_deref() == Some("python")
     }
 
+    fn yield_interpreter(&self, wait: &mut dyn FnMut()) {
+        python::without_lock(wait)
+    }
+
     fn ask(
         &self,
         frame: &Frame,

@@ -1,7 +1,7 @@
 //! Looks into the frames of a Python host, by running `frames.py` in its interpreter.
 
 use std::cell::Cell;
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 
 use oclemu_debug::Question;
 use oclemu_debug::protocol::{Frame, Result, Variable};
@@ -25,47 +25,82 @@ pub fn ask(frame: &Frame, twins: usize, question: &Question) -> Result<Vec<Varia
     let code =
         format!("(lambda names: (exec({module}, names), names['answer']({request}))[1])({{}})");
     IS_ASKING.set(true);
-    let answer = CString::new(code).ok().and_then(|code| evaluate(&code));
+    let answer = CString::new(code).ok().and_then(|code| interpreter::evaluate(&code));
     IS_ASKING.set(false);
     let answer = answer.and_then(|text| serde_json::from_slice(&text).ok());
     answer.ok_or("Python gave no answer.")?
 }
 
-/// The value of an expression that gives `bytes`, or nothing if it raises an exception.
 #[cfg(unix)]
-fn evaluate(code: &CStr) -> Option<Vec<u8>> {
-    use std::ffi::{c_char, c_int, c_void};
+mod interpreter {
+    use std::ffi::{CStr, c_char, c_int, c_void};
+
+    use libloading::os::unix::Library;
+
     type Object = *mut c_void;
-    const EVAL_INPUT: c_int = 258;
-    let process = libloading::os::unix::Library::this();
+
+    /// Calls a function of the process, or returns `None` from the caller if there is none.
     macro_rules! call {
         ($name:ident($($argument:expr => $type:ty),*) $(-> $result:ty)?) => {
-            process.get::<unsafe extern "C" fn($($type),*) $(-> $result)?>(stringify!($name)).ok()?($($argument),*)
+            Library::this()
+                .get::<unsafe extern "C" fn($($type),*) $(-> $result)?>(stringify!($name))
+                .ok()?($($argument),*)
         };
     }
-    // SAFETY: the types are those in `Python.h`. This thread has Python's frames, so the interpreter
-    // is running. Objects are touched only under its lock, and each is released once.
-    unsafe {
-        let lock = call!(PyGILState_Ensure() -> c_int);
-        let names = call!(PyDict_New() -> Object);
-        let value = call!(PyRun_String(
-            code.as_ptr() => *const c_char, EVAL_INPUT => c_int, names => Object, names => Object
-        ) -> Object);
-        let mut bytes = None;
-        if value.is_null() {
-            call!(PyErr_Clear());
-        } else {
-            let start = call!(PyBytes_AsString(value => Object) -> *const c_char);
-            bytes = Some(CStr::from_ptr(start).to_bytes().to_vec());
+
+    /// The value of an expression that gives `bytes`, or nothing if it raises an exception.
+    pub fn evaluate(code: &CStr) -> Option<Vec<u8>> {
+        const EVAL_INPUT: c_int = 258;
+        // SAFETY: the types are those in `Python.h`. This thread has Python's frames, so the
+        // interpreter runs. Objects are touched only under its lock, and each is released once.
+        unsafe {
+            let lock = call!(PyGILState_Ensure() -> c_int);
+            let names = call!(PyDict_New() -> Object);
+            let value = call!(PyRun_String(
+                code.as_ptr() => *const c_char, EVAL_INPUT => c_int, names => Object, names => Object
+            ) -> Object);
+            let mut bytes = None;
+            if value.is_null() {
+                call!(PyErr_Clear());
+            } else {
+                let start = call!(PyBytes_AsString(value => Object) -> *const c_char);
+                bytes = Some(CStr::from_ptr(start).to_bytes().to_vec());
+            }
+            call!(Py_DecRef(value => Object));
+            call!(Py_DecRef(names => Object));
+            call!(PyGILState_Release(lock => c_int));
+            bytes
         }
-        call!(Py_DecRef(value => Object));
-        call!(Py_DecRef(names => Object));
-        call!(PyGILState_Release(lock => c_int));
-        bytes
+    }
+
+    /// Does nothing, and gives `None`, unless this thread holds the interpreter's lock.
+    pub fn unlocked(wait: &mut dyn FnMut()) -> Option<()> {
+        // SAFETY: the types are those in `Python.h`. The lock is given up only if it is held, and
+        // is taken again before the thread returns to Python.
+        unsafe {
+            if call!(Py_IsInitialized() -> c_int) == 0 || call!(PyGILState_Check() -> c_int) == 0 {
+                return None;
+            }
+            let state = call!(PyEval_SaveThread() -> Object);
+            wait();
+            call!(PyEval_RestoreThread(state => Object));
+        }
+        Some(())
     }
 }
 
 #[cfg(not(unix))]
-fn evaluate(_: &CStr) -> Option<Vec<u8>> {
-    None
+mod interpreter {
+    pub fn evaluate(_: &std::ffi::CStr) -> Option<Vec<u8>> {
+        None
+    }
+
+    pub fn unlocked(_: &mut dyn FnMut()) -> Option<()> {
+        None
+    }
+}
+
+/// debugpy answers the editor from a thread of Python's, which needs the interpreter's lock.
+pub fn without_lock(wait: &mut dyn FnMut()) {
+    interpreter::unlocked(wait).unwrap_or_else(wait)
 }
