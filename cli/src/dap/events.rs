@@ -1,7 +1,7 @@
 //! Turns the engine's events into the protocol's.
 
 use anyhow::{Result, bail};
-use oclemu_debug::protocol::{Channel, Ending, Event, Exit, Output, Place, Reason, Stop};
+use oclemu_debug::protocol::{Channel, Ending, Event, Exit, Output, Reason, SourcePosition, Stop};
 use serde_json::{Value, json};
 
 use super::adapter::{Adapter, Phase};
@@ -165,13 +165,13 @@ impl Adapter {
 /// Cuts a report where it quotes another of its lines, so that each part can link to its own.
 fn parts_by_place<'a>(
     report: &str,
-    own: Option<&'a Place>,
-    related: &[&'a Place],
-) -> Vec<(Option<&'a Place>, String)> {
+    own: Option<&'a SourcePosition>,
+    related: &[&'a SourcePosition],
+) -> Vec<(Option<&'a SourcePosition>, String)> {
     let mut parts = vec![(own, String::new())];
     for line in report.split_inclusive('\n') {
         let number = line.split_once('|').and_then(|(number, _)| number.trim().parse().ok());
-        let is_meant = |place: &&Place| {
+        let is_meant = |place: &&SourcePosition| {
             Some(place.line) == number
                 || line.contains(&format!("{}:{}:", place.source.name, place.line))
         };

@@ -1,7 +1,7 @@
 //! Sources and places. A source that is in no file is served by reference.
 
 use anyhow::{Context, Result};
-use oclemu_debug::protocol::{self, Place, Source, SourceText};
+use oclemu_debug::protocol::{self, Source, SourcePosition, SourceText};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -67,7 +67,7 @@ impl Sources {
 
 impl Adapter {
     /// Adds a source, a line and a column to an object.
-    pub fn placed(&mut self, mut object: Value, place: Option<&Place>) -> Value {
+    pub fn placed(&mut self, mut object: Value, place: Option<&SourcePosition>) -> Value {
         if let Some(place) = place {
             object["source"] = self.sources.describe(&place.source);
             object["line"] =

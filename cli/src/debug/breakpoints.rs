@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 use oclemu_debug::protocol::{
     Access, AddBreakpoint, Binding, Breakpoint, Breakpoints, ChangeBreakpoint, DeleteBreakpoint,
-    Frame, Locate, Location, Log, Place, Spec, Trigger, Who,
+    Frame, Locate, Location, Log, SourcePosition, Spec, Trigger, Who,
 };
 
 use super::console::Shell;
@@ -116,8 +116,9 @@ pub fn announce(shell: &mut Shell, breakpoint: &Breakpoint) {
         }
         (Binding::Armed | Binding::InHost(None), _) => shell.say(format!("{title} ({subject})")),
         (Binding::InHost(Some(Frame { function, place, .. })), _) => {
-            let line =
-                |it: &Place| format!(": file {}, line {}", style::file(&it.source.name), it.line);
+            let line = |it: &SourcePosition| {
+                format!(": file {}, line {}", style::file(&it.source.name), it.line)
+            };
             let line = place.as_ref().map_or(String::new(), line);
             shell.say(format!("{title} at {} in the host{line}.", style::function(function)))
         }

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result};
 use oclemu_debug::protocol::{
-    Buffers, Crowd, CurrentLaunch, Format, Functions, Id, Items, Macro, Progress, Scope, Sources,
-    Variables,
+    Buffers, CurrentLaunch, Format, Functions, Id, Items, ItemsAtLine, Macro, Progress, Scope,
+    Sources, Variables,
 };
 use oclemu_report::counted;
 
@@ -61,9 +61,9 @@ pub fn launch(shell: &mut Shell, text: &str) -> Result<()> {
 
 pub fn items(shell: &mut Shell, text: &str) -> Result<()> {
     parse::nothing(text)?;
-    let crowds = shell.call(Items {})?;
-    let row = |crowd: &Crowd| {
-        let place = match &crowd.progress {
+    let lines = shell.call(Items {})?;
+    let row = |line: &ItemsAtLine| {
+        let place = match &line.progress {
             Progress::NotStarted => "not started".into(),
             Progress::Finished => "finished".into(),
             Progress::At(frame) => style::frame(frame),
@@ -71,13 +71,13 @@ pub fn items(shell: &mut Shell, text: &str) -> Result<()> {
         let run = |&(first, last): &(Id, Id)| {
             if first == last { first.to_string() } else { format!("{first}..{last}") }
         };
-        let runs: Vec<_> = crowd.runs.iter().map(run).collect();
-        let more = if crowd.has_more { ", ..." } else { "" };
-        let mark = if crowd.has_chosen { '*' } else { ' ' };
-        format!("{mark} {:>8}  {place}: {}{more}", crowd.count, runs.join(", "))
+        let runs: Vec<_> = line.runs.iter().map(run).collect();
+        let more = if line.has_more { ", ..." } else { "" };
+        let mark = if line.has_chosen { '*' } else { ' ' };
+        format!("{mark} {:>8}  {place}: {}{more}", line.count, runs.join(", "))
     };
     shell.say("     Count  Where");
-    crowds.iter().for_each(|crowd| shell.say(row(crowd)));
+    lines.iter().for_each(|line| shell.say(row(line)));
     Ok(())
 }
 

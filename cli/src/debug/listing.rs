@@ -1,7 +1,9 @@
 //! `list`, and locations that depend on where the user is.
 
 use anyhow::{Context, Result, ensure};
-use oclemu_debug::protocol::{Frames, Locate, Location, Place, Source, SourceText, Sources};
+use oclemu_debug::protocol::{
+    Frames, Locate, Location, Source, SourcePosition, SourceText, Sources,
+};
 
 use super::console::{Listing, Shell};
 use super::{parse, style};
@@ -26,12 +28,12 @@ pub fn location(shell: &Shell, text: &str) -> Result<Location> {
     })
 }
 
-fn present_place(shell: &Shell) -> Option<Place> {
+fn present_place(shell: &Shell) -> Option<SourcePosition> {
     shell.call(Frames { item: None }).ok()?.into_iter().nth(shell.console.frame)?.place
 }
 
 pub fn list(shell: &mut Shell, text: &str) -> Result<()> {
-    let around = |place: Place| page(place.source, place.line.saturating_sub(PAGE / 2));
+    let around = |place: SourcePosition| page(place.source, place.line.saturating_sub(PAGE / 2));
     let wanted = match (text, shell.console.listing.clone()) {
         (".", _) => around(present_place(shell).context("No stack.")?),
         ("" | "-", None) => around(shell.call(Locate { location: None })?),
@@ -71,7 +73,7 @@ fn range(shell: &Shell, first: &str, last: &str) -> Result<Listing> {
 }
 
 /// A bare line is in the file listed last, and a bare file name means its first line.
-fn locate(shell: &Shell, text: &str) -> Result<Place> {
+fn locate(shell: &Shell, text: &str) -> Result<SourcePosition> {
     let listed = shell.console.listing.as_ref().map(|listing| listing.source.key.clone());
     let location = match parse::location(text) {
         Ok(Location::Line { file: None, line }) => Location::Line { file: listed, line },

@@ -1,6 +1,6 @@
 //! Hands the findings of a session to the editors, as they come.
 
-use oclemu_debug::protocol::{Event, Finding, Output, Place, Reason};
+use oclemu_debug::protocol::{Event, Finding, Output, Reason, SourcePosition};
 use oclemu_interp::{Kind, Level};
 
 use crate::editor::last_run::{self, Problem, Run};
@@ -8,7 +8,7 @@ use crate::editor::last_run::{self, Problem, Run};
 #[derive(Default)]
 pub struct Problems(Run);
 
-fn problem(place: &Place, message: &str) -> Option<Problem> {
+fn problem(place: &SourcePosition, message: &str) -> Option<Problem> {
     let (file, message) = (place.source.path.clone()?, message.into());
     Some(Problem { file, line: place.line, column: place.column, message, ..Problem::default() })
 }
@@ -39,7 +39,13 @@ impl Problems {
         }
     }
 
-    fn add(&mut self, kind: Kind, place: Option<&Place>, message: &str, related: Vec<Problem>) {
+    fn add(
+        &mut self,
+        kind: Kind,
+        place: Option<&SourcePosition>,
+        message: &str,
+        related: Vec<Problem>,
+    ) {
         let Some(new) = place.and_then(|place| problem(place, message)) else { return };
         let new = Problem { kind: kind.name().into(), related, ..new };
         let Run { findings, warnings, .. } = &mut self.0;

@@ -1,7 +1,7 @@
 //! Places, frames and source lines, in gdb's layout and colours.
 
 use anstyle::{AnsiColor, Style};
-use oclemu_debug::protocol::{Frame, Place};
+use oclemu_debug::protocol::{Frame, SourcePosition};
 
 use crate::terminal::DIM;
 
@@ -22,7 +22,7 @@ pub fn variable(name: &str) -> String {
     paint(AnsiColor::Cyan, name)
 }
 
-pub fn place(place: &Place) -> String {
+pub fn place(place: &SourcePosition) -> String {
     format!("{}:{}", file(&place.source.name), place.line)
 }
 

@@ -10,7 +10,7 @@ use oclemu_frontend::{FunctionInfo, Program};
 use oclemu_ir::Module;
 use oclemu_source::{FileId, SourceFile, SourceMap, Span};
 
-use crate::protocol::{Location, Place, Source};
+use crate::protocol::{Location, Source, SourcePosition};
 
 pub(crate) struct Catalog {
     pub program: Arc<Program>,
@@ -60,11 +60,11 @@ fn short_name(name: &str) -> &str {
     name.rsplit(std::path::is_separator).next().unwrap_or(name)
 }
 
-pub(crate) fn place_in(file: &SourceFile, line: u32, column: u32) -> Place {
-    Place { source: source(file), line, column, text: file.line(line).map(String::from) }
+pub(crate) fn place_in(file: &SourceFile, line: u32, column: u32) -> SourcePosition {
+    SourcePosition { source: source(file), line, column, text: file.line(line).map(String::from) }
 }
 
-pub(crate) fn place(sources: &SourceMap, span: Span) -> Option<Place> {
+pub(crate) fn place(sources: &SourceMap, span: Span) -> Option<SourcePosition> {
     sources.location(span).map(|at| place_in(sources.file(at.file), at.line, at.column))
 }
 

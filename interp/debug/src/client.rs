@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::activity::Activity;
 use crate::protocol::{
-    Breakpoint, Channel, Error, Event, HostCode, Id, Output, Place, Result, Trigger,
+    Breakpoint, Channel, Error, Event, HostCode, Id, Output, Result, SourcePosition, Trigger,
 };
 use crate::wire::Report;
 
@@ -74,7 +74,7 @@ impl Client {
         (self.report)(Report::Event(event));
     }
 
-    pub fn output(&self, channel: Channel, text: String, place: Option<Place>) {
+    pub fn output(&self, channel: Channel, text: String, place: Option<SourcePosition>) {
         if !text.is_empty() {
             self.event(Event::Output(Output::new(channel, text, place)));
         }

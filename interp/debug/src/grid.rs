@@ -1,10 +1,10 @@
 //! Reads the cells of a [`Grid`].
 
+use oclemu_interp::NdRange;
 use oclemu_ir::{Scalar, bits_from_bytes};
 
 use crate::number;
 use crate::protocol::{Cell, Format, Grid, Id};
-use crate::space::coordinates;
 
 impl Grid {
     pub fn cells(&self) -> usize {
@@ -16,7 +16,7 @@ impl Grid {
     }
 
     pub fn id(&self, cell: usize) -> Id {
-        let at = coordinates(cell as u64, self.size);
+        let at = NdRange::coordinates(cell as u64, self.size);
         Id(std::array::from_fn(|axis| self.origin.0[axis] + at[axis]))
     }
 

@@ -17,10 +17,10 @@ mod grid;
 mod link;
 mod machine;
 pub mod number;
+mod numbering;
 pub mod protocol;
 mod run;
 mod session;
-mod space;
 #[cfg_attr(unix, path = "system/unix.rs")]
 #[cfg_attr(not(unix), path = "system/other.rs")]
 mod system;

@@ -12,7 +12,7 @@ use oclemu_ipc::Stream;
 use oclemu_source::SourceFile;
 
 use crate::catalog;
-use crate::engine::{Handle, Input, Reply, Visit, Visitor};
+use crate::engine::{CallKind, Handle, HostCall, Input, Reply};
 use crate::protocol::{Frame, HostCode, Result, Variable};
 use crate::session::Loaded;
 use crate::system;
@@ -101,13 +101,13 @@ impl Link {
         Ok(Some(link))
     }
 
-    fn visit(&self, visit: Visit, frames: impl Stack) -> Option<Result<Outcome>> {
+    fn visit(&self, visit: CallKind, frames: impl Stack) -> Option<Result<Outcome>> {
         if std::process::id() != self.process {
             return None;
         }
         let (reply, answer) = crossbeam::channel::bounded(1);
         let (frames, thread) = (Box::new(frames), system::thread_id());
-        self.engine.send(Input::Host(Visitor { visit, frames, thread, reply }));
+        self.engine.send(Input::Host(HostCall { visit, frames, thread, reply }));
         let mut result = None;
         let mut wait = || {
             for reply in &answer {
@@ -125,7 +125,7 @@ impl Link {
     }
 
     pub fn built(&self, program: Arc<Program>) {
-        self.visit(Visit::Built(program), Vec::new);
+        self.visit(CallKind::Built(program), Vec::new);
     }
 
     /// Whether [`Self::call`] is wanted.
@@ -134,12 +134,12 @@ impl Link {
     }
 
     pub fn call(&self, name: &'static str, frames: impl Stack) {
-        self.visit(Visit::Call(name), frames);
+        self.visit(CallKind::Call(name), frames);
     }
 
     /// After a finding or a warning at a call of the host's has been reported.
     pub fn fault(&self, kind: Kind, message: String, frames: impl Stack) {
-        self.visit(Visit::Fault(kind, message), frames);
+        self.visit(CallKind::Fault(kind, message), frames);
     }
 
     /// Runs a launch under the debugger, which shows its findings and output. Gives nothing, and
@@ -150,7 +150,7 @@ impl Link {
         number: u64,
         frames: impl Stack,
     ) -> Option<Result<Outcome>> {
-        self.visit(Visit::Launch(Box::new(loaded), number), frames)
+        self.visit(CallKind::Launch(Box::new(loaded), number), frames)
     }
 }
 

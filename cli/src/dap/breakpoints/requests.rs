@@ -67,7 +67,7 @@ pub struct Filters {
     filters: Vec<String>,
 }
 
-/// The filter that stands for every kind of warning. Those would crowd the editor's list.
+/// The filter that stands for every kind of warning. Those would line the editor's list.
 const WARNINGS: &str = "warning";
 
 fn kinds_of(level: Level) -> impl Iterator<Item = Kind> {

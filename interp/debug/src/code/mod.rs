@@ -1,6 +1,6 @@
 //! A kernel's code, rewritten so that it can be stepped.
 //!
-//! Every `Statement` of the rewritten module is a [`Spot`], and holds its number in place of a
+//! Every `Statement` of the rewritten module is a [`StopPoint`], and holds its number in place of a
 //! scope: there is one where a line is entered, and one on each side of a call. Hidden variables
 //! keep what each call returned, and count the iterations of each loop.
 
@@ -27,11 +27,11 @@ use edit::{Edit, access};
 
 use crate::protocol::Result;
 
-oclemu_ir::handles!(SpotId);
+oclemu_ir::handles!(StopPointId);
 
 /// A place in a function where a work-item can be seen.
 #[derive(Clone, Debug)]
-pub(crate) struct Spot {
+pub(crate) struct StopPoint {
     pub role: Role,
     pub function: FunctionId,
     pub span: Span,
@@ -62,18 +62,18 @@ pub(crate) struct Code {
     /// As the front end made it. Its functions and variables keep their ids in `module`.
     pub original: Arc<ValidModule>,
     pub module: Arc<ValidModule>,
-    pub spots: Vec<Spot>,
+    pub stop_points: Vec<StopPoint>,
     /// Whether it uses the result of an atomic on memory that other groups can reach.
     pub reads_shared_atomics: bool,
-    by_span: FxHashMap<(FunctionId, Span), SpotId>,
-    firsts: Vec<SpotId>,
+    by_span: FxHashMap<(FunctionId, Span), StopPointId>,
+    firsts: Vec<StopPointId>,
 }
 
-impl std::ops::Index<SpotId> for Code {
-    type Output = Spot;
+impl std::ops::Index<StopPointId> for Code {
+    type Output = StopPoint;
 
-    fn index(&self, id: SpotId) -> &Spot {
-        &self.spots[id.index()]
+    fn index(&self, id: StopPointId) -> &StopPoint {
+        &self.stop_points[id.index()]
     }
 }
 
@@ -88,7 +88,7 @@ impl Code {
             reads_shared_atomics: original.functions.iter().any(Function::uses_shared_atomics),
             module: original.clone(),
             original,
-            spots: Vec::new(),
+            stop_points: Vec::new(),
             by_span: FxHashMap::default(),
             firsts: Vec::new(),
         };
@@ -105,31 +105,31 @@ impl Code {
     }
 
     /// Where a function starts.
-    pub fn first(&self, function: FunctionId) -> SpotId {
+    pub fn first(&self, function: FunctionId) -> StopPointId {
         self.firsts[function.index()]
     }
 
-    /// The spot of the instructions with this span. That of a call is the one before it.
-    pub fn spot_at(&self, function: FunctionId, span: Span) -> Option<SpotId> {
+    /// The stop point of the instructions with this span. That of a call is the one before it.
+    pub fn stop_point_at(&self, function: FunctionId, span: Span) -> Option<StopPointId> {
         self.by_span.get(&(function, span)).copied()
     }
 
-    pub fn lines(&self) -> impl Iterator<Item = (SpotId, &Spot)> {
-        let spots = (0..).map(SpotId).zip(&self.spots);
-        spots.filter(|(_, spot)| matches!(spot.role, Role::Line { .. }))
+    pub fn lines(&self) -> impl Iterator<Item = (StopPointId, &StopPoint)> {
+        let stop_points = (0..).map(StopPointId).zip(&self.stop_points);
+        stop_points.filter(|(_, stop_point)| matches!(stop_point.role, Role::Line { .. }))
     }
 
-    pub fn function(&self, spot: SpotId) -> &Function {
-        &self.original.functions[self[spot].function.index()]
+    pub fn function(&self, stop_point: StopPointId) -> &Function {
+        &self.original.functions[self[stop_point].function.index()]
     }
 
-    pub fn stop(&self, spot: SpotId) -> Stop<'_> {
-        let Spot { function, scope, span, .. } = self[spot];
+    pub fn stop(&self, stop_point: StopPointId) -> Stop<'_> {
+        let StopPoint { function, scope, span, .. } = self[stop_point];
         Stop { module: &self.original, function, scope, at: span }
     }
 
-    pub fn compile(&self, spot: SpotId, text: &str) -> Result<Expression> {
-        Ok(self.program.compile_expression(self.stop(spot), text).map_err(in_gdbs_words)?)
+    pub fn compile(&self, stop_point: StopPointId, text: &str) -> Result<Expression> {
+        Ok(self.program.compile_expression(self.stop(stop_point), text).map_err(in_gdbs_words)?)
     }
 }
 
@@ -193,7 +193,7 @@ fn count_iterations(builder: &mut Builder, uint: TypeId) -> Vec<Vec<VariableId>>
     around
 }
 
-/// Lists the spots of one function, and puts a `Statement` on each side of its calls.
+/// Lists the stop points of one function, and puts a `Statement` on each side of its calls.
 struct Marker<'a> {
     code: &'a mut Code,
     id: FunctionId,
@@ -209,14 +209,14 @@ impl Marker<'_> {
             builder.rewrite(block, |builder, _, inst| match inst {
                 Some(Inst { kind: InstKind::Statement(scope), span, .. }) => {
                     if let Some(scope) = lines::inner_scope(scope) {
-                        let spot = self.statement(builder, Role::Inner, span, &counters);
-                        self.code.spots[spot.index()].scope = scope;
+                        let stop_point = self.statement(builder, Role::Inner, span, &counters);
+                        self.code.stop_points[stop_point.index()].scope = scope;
                         return;
                     }
                     let first = self.code.firsts.len() == self.id.index();
-                    let spot = self.statement(builder, Role::Line { first }, span, &counters);
-                    self.code.spots[spot.index()].scope = scope;
-                    self.code.firsts.extend(first.then_some(spot));
+                    let stop_point = self.statement(builder, Role::Line { first }, span, &counters);
+                    self.code.stop_points[stop_point.index()].scope = scope;
+                    self.code.firsts.extend(first.then_some(stop_point));
                 }
                 Some(call @ Inst { kind: InstKind::Call(callee), span, .. }) => {
                     let before = self.statement(builder, Role::BeforeCall, span, &counters);
@@ -234,16 +234,16 @@ impl Marker<'_> {
         }
     }
 
-    fn spot(
+    fn stop_point(
         &mut self,
         builder: &Builder,
         role: Role,
         span: Span,
         counters: &Arc<[VariableId]>,
-    ) -> Spot {
+    ) -> StopPoint {
         let anchor = (builder.block, builder.function.blocks[builder.block.index()].insts.len());
         let scope = self.scopes.get(&span).copied().unwrap_or_default();
-        Spot { role, function: self.id, span, scope, counters: counters.clone(), anchor }
+        StopPoint { role, function: self.id, span, scope, counters: counters.clone(), anchor }
     }
 
     fn statement(
@@ -252,10 +252,10 @@ impl Marker<'_> {
         role: Role,
         span: Span,
         counters: &Arc<[VariableId]>,
-    ) -> SpotId {
-        let id = SpotId::new(self.code.spots.len());
-        let spot = self.spot(builder, role, span, counters);
-        self.code.spots.push(spot);
+    ) -> StopPointId {
+        let id = StopPointId::new(self.code.stop_points.len());
+        let stop_point = self.stop_point(builder, role, span, counters);
+        self.code.stop_points.push(stop_point);
         builder.span = span;
         builder.emit(InstKind::Statement(ScopeId(id.0)), &[], &[]);
         builder.span = Span::NONE;
@@ -267,15 +267,15 @@ impl Marker<'_> {
         if span == Span::NONE {
             return;
         }
-        let spot = self.spot(builder, Role::Within, span, counters);
-        let Code { spots, by_span, .. } = self.code;
-        let id = *by_span.entry((self.id, span)).or_insert(SpotId::new(spots.len()));
-        match spots.get_mut(id.index()) {
-            Some(known) if known.role == Role::Within && known.anchor.0 == spot.anchor.0 => {
-                *known = spot
+        let stop_point = self.stop_point(builder, Role::Within, span, counters);
+        let Code { stop_points, by_span, .. } = self.code;
+        let id = *by_span.entry((self.id, span)).or_insert(StopPointId::new(stop_points.len()));
+        match stop_points.get_mut(id.index()) {
+            Some(known) if known.role == Role::Within && known.anchor.0 == stop_point.anchor.0 => {
+                *known = stop_point
             }
             Some(_) => {}
-            None => spots.push(spot),
+            None => stop_points.push(stop_point),
         }
     }
 

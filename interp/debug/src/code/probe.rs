@@ -17,20 +17,20 @@ use oclemu_source::Span;
 use rustc_hash::FxHashMap;
 
 use super::edit::{Edit, access};
-use super::{Code, SpotId};
+use super::{Code, StopPointId};
 use crate::protocol::{Access, Id, Result};
 use AddressSpace::{Generic, Global, Private};
 use Scalar::{Bool, U8, U32, U64};
 
-/// A moment that work-items have in common: for each frame, outermost first, its spot and the
+/// A point in the execution that work-items have in common: for each frame, outermost first, its stop point and the
 /// iteration of each loop around that.
-pub(crate) type Point = Vec<(SpotId, Vec<u32>)>;
+pub(crate) type ExecutionPoint = Vec<(StopPointId, Vec<u32>)>;
 
-/// Asks in which groups something happens. The answers are a byte for each group and tripwire.
+/// Asks in which groups something happens. The answers are a byte for each group and probe.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Tripwire {
-    /// A spot is reached, and the condition holds there.
-    Spot { spots: Vec<SpotId>, condition: Option<String> },
+pub(crate) enum Probe {
+    /// A stop point is reached, and the condition holds there.
+    StopPoint { stop_points: Vec<StopPointId>, condition: Option<String> },
     /// Global memory at these addresses is touched.
     Memory { addresses: Vec<Range<u64>>, access: Access },
 }
@@ -66,32 +66,32 @@ struct Added {
 }
 
 impl Code {
-    pub fn with_tripwires(&self, tripwires: &[Tripwire], range: &NdRange) -> Module {
+    pub fn with_probes(&self, probes: &[Probe], range: &NdRange) -> Module {
         let mut module = Module::clone(&self.module);
-        let mut at_spots: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        for (index, tripwire) in tripwires.iter().enumerate() {
-            let Tripwire::Spot { spots, condition } = tripwire else { continue };
-            for &spot in spots {
+        let mut at_stop_points: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for (index, probe) in probes.iter().enumerate() {
+            let Probe::StopPoint { stop_points, condition } = probe else { continue };
+            for &stop_point in stop_points {
                 // A condition that does not compile stops every time.
                 let test = condition
                     .as_ref()
-                    .and_then(|text| self.compile(spot, &condition_text(text)).ok());
+                    .and_then(|text| self.compile(stop_point, &condition_text(text)).ok());
                 let test = test.map(|test| self.add(&mut module, test));
-                at_spots
-                    .entry((self[spot].function, self[spot].anchor))
+                at_stop_points
+                    .entry((self[stop_point].function, self[stop_point].anchor))
                     .or_default()
                     .push((index, test));
             }
         }
         let flag = |builder: &mut Builder, extra: Extra, index: usize| {
             let group = linear(builder, Query::GroupId, Id::default(), range.groups()).0;
-            let answers = builder.offset(extra.answers, group, U64, tripwires.len() as i64);
+            let answers = builder.offset(extra.answers, group, U64, probes.len() as i64);
             let (address, one) =
                 (builder.offset_bytes(answers, index as i64), builder.constant(U8, 1));
             builder.store(access(U8, Global), address, &[one]);
         };
         self.insert(module, |builder, extra, place, inst| {
-            for (index, test) in at_spots.get(&place).into_iter().flatten() {
+            for (index, test) in at_stop_points.get(&place).into_iter().flatten() {
                 let Some(test) = test else {
                     flag(builder, extra, *index);
                     continue;
@@ -102,8 +102,8 @@ impl Code {
                 let holds = builder.op(Op::Ne, U32, &operands);
                 builder.when(holds, |builder| flag(builder, extra, *index));
             }
-            for (index, tripwire) in tripwires.iter().enumerate() {
-                let (Tripwire::Memory { addresses, access }, Some(inst)) = (tripwire, inst) else {
+            for (index, probe) in probes.iter().enumerate() {
+                let (Probe::Memory { addresses, access }, Some(inst)) = (probe, inst) else {
                     continue;
                 };
                 if let Some(touches) = touches(builder, inst, addresses, *access) {
@@ -117,7 +117,7 @@ impl Code {
     /// The kernel that stores an expression's value in each work-item of a box, at a point.
     pub fn sampled(
         &self,
-        point: &Point,
+        point: &ExecutionPoint,
         expression: Expression,
         samples: Samples,
     ) -> Result<Module> {
@@ -126,15 +126,17 @@ impl Code {
         let mut module = Module::clone(&self.module);
         let added = self.add(&mut module, expression);
         Ok(self.insert(module, |builder, extra, (function, (block, index)), _| {
-            let (depth, (spot, iterations)) =
-                point.iter().enumerate().find(|(_, (spot, _))| self[*spot].function == function)?;
-            let (spot, is_last) = (&self[*spot], depth + 1 == point.len());
-            // A call comes just after its spot.
-            if spot.anchor != (block, index.checked_sub(usize::from(!is_last))?) {
+            let (depth, (stop_point, iterations)) = point
+                .iter()
+                .enumerate()
+                .find(|(_, (stop_point, _))| self[*stop_point].function == function)?;
+            let (stop_point, is_last) = (&self[*stop_point], depth + 1 == point.len());
+            // A call comes just after its stop point.
+            if stop_point.anchor != (block, index.checked_sub(usize::from(!is_last))?) {
                 return None;
             }
             let mut here = extra.on_path;
-            for (&counter, &iteration) in spot.counters.iter().zip(iterations) {
+            for (&counter, &iteration) in stop_point.counters.iter().zip(iterations) {
                 let operands = [builder.get(counter), builder.constant(U32, iteration.into())];
                 let same = builder.op(Op::Eq, U32, &operands);
                 here = builder.op(Op::And, Bool, &[here, same]);

@@ -105,7 +105,7 @@ impl Engine {
 
     /// Deletes the watchpoints on the private and local memory of a launch that is over.
     pub(super) fn drop_local_watches(&mut self) {
-        let watched = self.run.iter().flat_map(|run| &run.traps.watched);
+        let watched = self.run.iter().flat_map(|run| &run.armed.watched);
         let local: Vec<_> =
             watched.filter(|(_, watched)| !watched.outlives_launch()).map(|(id, _)| *id).collect();
         for id in local {
@@ -152,7 +152,7 @@ impl Engine {
             Trigger::Launch(_) if is_narrowed => {
                 return Err("A launch is caught for no item or group.".into());
             }
-            Trigger::Watch { .. } if self.travel.is_some() => {
+            Trigger::Watch { .. } if self.movement.is_some() => {
                 return Err("The kernel is running. Interrupt it first.".into());
             }
             _ => {}
@@ -160,11 +160,11 @@ impl Engine {
         let (catalog, has_host) = (self.catalog(), self.loaded.is_none());
         let (Some(run), Ok(catalog)) = (&mut self.run, catalog) else { return Ok(None) };
         match spec.who {
-            Who::Item(item) if !has_host => drop(run.seat(item)?),
+            Who::Item(item) if !has_host => drop(run.work_item(item)?),
             Who::Group(group) if !has_host => drop(run.space().group(group)?),
             _ => {}
         }
-        run.vet(&catalog, spec)?;
+        run.check_expressions(&catalog, spec)?;
         run.watch(id, spec)?;
         Ok(matches!(spec.trigger, Trigger::Watch { .. }).then_some(Binding::Armed))
     }
@@ -206,7 +206,7 @@ impl Serve<ChangeBreakpoint> for Engine {
         let old = self.client.breakpoint(id)?.clone();
         let is_moved = old.spec.trigger != spec.trigger;
         if let Some(run) = self.run.as_mut().filter(|_| is_moved) {
-            run.traps.watched.retain(|watched| watched.0 != id);
+            run.armed.watched.retain(|watched| watched.0 != id);
         }
         let is_new = is_moved
             || (&old.spec.condition, &old.spec.log, old.spec.who)

@@ -23,8 +23,8 @@ const MAX_PROGRAMS: usize = 256;
 type Frames = Box<dyn FnOnce() -> Vec<Frame> + Send>;
 
 /// A thread of the host, which waits until it gets an outcome or the channel closes.
-pub(crate) struct Visitor {
-    pub visit: Visit,
+pub(crate) struct HostCall {
+    pub visit: CallKind,
     pub frames: Frames,
     /// The system's id for it.
     pub thread: u32,
@@ -37,7 +37,7 @@ pub(crate) enum Reply {
     Outcome(Result<Outcome>),
 }
 
-pub(crate) enum Visit {
+pub(crate) enum CallKind {
     Built(Arc<Program>),
     Launch(Box<Loaded>, u64),
     Call(&'static str),
@@ -155,24 +155,24 @@ impl Engine {
     }
 
     pub(super) fn receive(&mut self) -> Result<()> {
-        let Some(Visitor { visit, frames, thread, reply }) = self.visitors.pop_front() else {
+        let Some(HostCall { visit, frames, thread, reply }) = self.host_calls.pop_front() else {
             return Ok(());
         };
-        let is_launching = matches!(visit, Visit::Launch(..));
+        let is_launching = matches!(visit, CallKind::Launch(..));
         self.host.waiting =
             Some(Waiting { thread, frames: LazyCell::new(frames), reply, is_launching });
         let reason = match visit {
-            Visit::Built(program) => {
+            CallKind::Built(program) => {
                 self.add_program(program);
                 None
             }
-            Visit::Launch(loaded, number) => return self.launch(*loaded, number),
-            Visit::Call(name) => {
+            CallKind::Launch(loaded, number) => return self.launch(*loaded, number),
+            CallKind::Call(name) => {
                 let id =
                     self.catch(|spec| matches!(&spec.trigger, Trigger::Call(own) if own == name));
                 id.map(|id| Reason::Caught { id, what: format!("call to {name}") })
             }
-            Visit::Fault(kind, message) => Run::stops_for(&self.client, kind)
+            CallKind::Fault(kind, message) => Run::stops_for(&self.client, kind)
                 .then(|| Run::reason_for(&mut self.client, kind, message))
                 .flatten(),
         };
@@ -218,7 +218,7 @@ impl Engine {
     pub(super) fn begin_launch(&mut self) -> Result<()> {
         self.visited.clear();
         let watched = std::mem::take(&mut self.host.watched);
-        self.stopped()?.0.traps.watched.extend(watched);
+        self.stopped()?.0.armed.watched.extend(watched);
         self.rearm();
         let (run, client) = self.stopped()?;
         run.keep_choice(client);
@@ -233,7 +233,7 @@ impl Engine {
             client.enabled().map(|breakpoint| &breakpoint.spec).filter(is_meant).cloned().collect();
         match self.catch(|spec| meant.contains(spec)) {
             Some(id) => self.stop(Reason::Caught { id, what }),
-            None => self.set_out()?,
+            None => self.start_launch()?,
         }
         Ok(())
     }
@@ -253,7 +253,7 @@ impl Engine {
     pub(super) fn return_to_host(&mut self, outcome: Result<Outcome>) {
         self.client.settings.is_held = false;
         self.drop_local_watches();
-        for (id, watched) in self.run.take().into_iter().flat_map(|run| run.traps.watched) {
+        for (id, watched) in self.run.take().into_iter().flat_map(|run| run.armed.watched) {
             self.host.watched.retain(|known| known.0 != id);
             self.host.watched.extend(watched.carried().map(|watched| (id, watched)));
         }
@@ -282,8 +282,8 @@ mod tests {
     const CALL: &str = "clFinish";
 
     fn call(engine: &Handle, name: &'static str, reply: Sender<Reply>) {
-        let (visit, frames) = (Visit::Call(name), Box::new(Vec::new));
-        engine.send(Input::Host(Visitor { visit, frames, thread: 0, reply }));
+        let (visit, frames) = (CallKind::Call(name), Box::new(Vec::new));
+        engine.send(Input::Host(HostCall { visit, frames, thread: 0, reply }));
     }
 
     /// An engine at a caught call, and those of its reports that a host which exits as soon as it

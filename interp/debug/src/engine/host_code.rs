@@ -50,7 +50,7 @@ impl Engine {
         context: Context,
         question: Question,
     ) -> Option<Result<Vec<Variable>>> {
-        if self.client.settings.host_code == HostCode::Opaque || self.travel.is_some() {
+        if self.client.settings.host_code == HostCode::Opaque || self.movement.is_some() {
             return None;
         }
         self.host.ask(context.frame.checked_sub(self.kernel_depth(context.item))?, question)

@@ -18,7 +18,7 @@ macro_rules! serve {
 }
 
 serve! { |run, client|
-    Items {} => Ok(run.crowds());
+    Items {} => Ok(run.items_by_line());
     Buffers {} => run.buffers();
     TypeOf { context, text, expand } => run.type_of(context, &text, expand);
     ReadMemory { context, address, size } => run.read(context, address, size);
@@ -118,7 +118,7 @@ impl Serve<Threads> for Engine {
         Ok(self
             .run
             .as_ref()
-            .filter(|_| self.travel.is_none())
+            .filter(|_| self.movement.is_none())
             .map_or(Vec::new(), |run| run.threads(&self.visited)))
     }
 }

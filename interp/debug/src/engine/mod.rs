@@ -18,7 +18,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam::channel::{Receiver, Sender, unbounded};
 
-pub(crate) use host::{Reply, Visit, Visitor};
+pub(crate) use host::{CallKind, HostCall, Reply};
 
 use crate::activity::Activity;
 use crate::catalog::Catalog;
@@ -26,7 +26,7 @@ use crate::client::{Client, Settings, Signals};
 use crate::link::HostAccess;
 use crate::machine::Prepared;
 use crate::protocol::{Ending, Error, Id, Request, Result, Resume};
-use crate::run::{Run, Travel};
+use crate::run::{Movement, Run};
 use crate::session::Loaded;
 use crate::wire::{Order, Report};
 
@@ -41,7 +41,7 @@ pub(crate) enum Input {
     /// The launch that is debugged without a host.
     Load(Box<Loaded>),
     Access(Arc<dyn HostAccess>),
-    Host(Visitor),
+    Host(HostCall),
     HostEnded(Ending),
     Close,
 }
@@ -118,12 +118,12 @@ struct Engine {
     /// A launch that does nothing, once it has been needed.
     blank: Option<Loaded>,
     run: Option<Run>,
-    travel: Option<Travel>,
+    movement: Option<Movement>,
     /// The work-items that the user has chosen in this launch.
     visited: Vec<Id>,
     host: host::Host,
     /// Calls of the host's threads that wait their turn.
-    visitors: VecDeque<Visitor>,
+    host_calls: VecDeque<HostCall>,
 }
 
 impl Engine {
@@ -136,16 +136,17 @@ impl Engine {
             loaded: None,
             blank: None,
             run: None,
-            travel: None,
+            movement: None,
             visited: Vec::new(),
             host: host::Host::default(),
-            visitors: VecDeque::new(),
+            host_calls: VecDeque::new(),
         }
     }
 
     fn serve_all(mut self, inputs: &Receiver<Input>) {
         loop {
-            let is_busy = self.travel.is_some() || self.can_receive() && !self.visitors.is_empty();
+            let is_busy =
+                self.movement.is_some() || self.can_receive() && !self.host_calls.is_empty();
             let input = if is_busy {
                 inputs.try_recv().ok()
             } else {
@@ -157,10 +158,10 @@ impl Engine {
                 Some(Input::Close) => return self.let_host_go(),
                 Some(Input::Call(request)) => self.answer(request),
                 Some(input) => self.guarded(|engine| engine.take(input)),
-                None if self.travel.is_some() => self.guarded(Self::proceed),
+                None if self.movement.is_some() => self.guarded(Self::proceed),
                 None => self.guarded(Self::receive),
             }
-            if self.travel.is_none() {
+            if self.movement.is_none() {
                 self.publish();
                 self.host.release();
             }
@@ -177,7 +178,7 @@ impl Engine {
             }
             Input::Load(loaded) => self.load(*loaded),
             Input::Access(access) => self.host.access = Some(access),
-            Input::Host(visitor) => self.visitors.push_back(visitor),
+            Input::Host(host_call) => self.host_calls.push_back(host_call),
             Input::HostEnded(ending) => self.exit(ending),
             Input::Call(_) | Input::Close => {}
         }
@@ -210,7 +211,7 @@ impl Engine {
 
     /// The launch, which must not be moving.
     fn stopped(&mut self) -> Result<(&mut Run, &mut Client)> {
-        match (&mut self.run, &self.travel) {
+        match (&mut self.run, &self.movement) {
             (_, Some(_)) => Err("The kernel is running. Interrupt it first.".into()),
             (Some(run), None) => Ok((run, &mut self.client)),
             (None, None) if self.client.settings.is_running => Err("No kernel is running.".into()),

@@ -12,7 +12,7 @@ use crate::protocol::{
     self, Choose, ChooseAcross, Ending, Error, Event, Exit, Id, Kill, Motion, Reason, Result,
     Resume, Serve, StopAtEnd, Why,
 };
-use crate::run::{Phase, Progress, Run, Travel};
+use crate::run::{Movement, Phase, Progress, Run};
 use crate::session::Loaded;
 
 /// How many kernels stay prepared for stepping, from one launch to the next.
@@ -23,7 +23,7 @@ const MAX_VISITED: usize = 32;
 impl Engine {
     pub(super) fn load(&mut self, loaded: Loaded) {
         self.drop_local_watches();
-        (self.run, self.travel, self.kernels) = Default::default();
+        (self.run, self.movement, self.kernels) = Default::default();
         self.catalogs = vec![Rc::new(Catalog::new(loaded.program.clone()))];
         // If it cannot be opened, `Run` tries again and says why.
         self.run = self.open(loaded.clone(), [1, 1]).ok();
@@ -46,16 +46,19 @@ impl Engine {
     }
 
     /// Sets the launch going, to its end or to its first line.
-    pub(super) fn set_out(&mut self) -> Result<()> {
+    pub(super) fn start_launch(&mut self) -> Result<()> {
         let to_entry = std::mem::take(&mut self.client.settings.stop_at_entry);
         let (run, client) = self.stopped()?;
-        self.travel = Some(if to_entry { run.depart_for_entry(client)? } else { Travel::free() });
+        self.movement =
+            Some(if to_entry { run.movement_to_entry(client)? } else { Movement::free() });
         Ok(())
     }
 
     pub(super) fn proceed(&mut self) -> Result<()> {
-        let (Some(run), Some(travel)) = (&mut self.run, &mut self.travel) else { return Ok(()) };
-        match run.proceed(&mut self.client, travel)? {
+        let (Some(run), Some(movement)) = (&mut self.run, &mut self.movement) else {
+            return Ok(());
+        };
+        match run.proceed(&mut self.client, movement)? {
             Progress::Going => {}
             Progress::Stopped(reason) => self.stop(reason),
             Progress::Ended => {
@@ -71,7 +74,7 @@ impl Engine {
     }
 
     pub(super) fn stop(&mut self, reason: Reason) {
-        (self.travel, self.host.return_to) = (None, None);
+        (self.movement, self.host.return_to) = (None, None);
         // An interrupt that came too late has nothing left to stop.
         let _ = self.client.signals.check();
         let stop = match self.run.as_mut().filter(|run| run.phase == Phase::Inside) {
@@ -88,7 +91,7 @@ impl Engine {
     }
 
     fn end_launch(&mut self) {
-        self.travel = None;
+        self.movement = None;
         let Some(run) = &self.run else { return };
         let outcome = run.outcome();
         if self.loaded.is_none() {
@@ -110,7 +113,7 @@ impl Engine {
     }
 
     pub(super) fn fail(&mut self, error: Error) {
-        self.travel = None;
+        self.movement = None;
         if self.loaded.is_some() {
             self.run = None;
             self.exit(Ending::Failed(error.0));
@@ -140,7 +143,8 @@ impl Engine {
     }
 
     pub(super) fn wake(&mut self) {
-        if self.travel.is_none() && self.client.signals.check().is_err() && self.is_host_running() {
+        if self.movement.is_none() && self.client.signals.check().is_err() && self.is_host_running()
+        {
             self.client.settings.is_held = true;
             self.stop(Reason::Interrupted);
         }
@@ -165,7 +169,7 @@ impl Serve<protocol::Run> for Engine {
 
 impl Serve<Resume> for Engine {
     fn serve(&mut self, mut resume: Resume) -> Result<()> {
-        if self.is_host_running() || self.travel.is_some() {
+        if self.is_host_running() || self.movement.is_some() {
             return Err("The program is running. Interrupt it first.".into());
         }
         let has_ended = self.run.as_ref().is_some_and(|run| run.phase == Phase::Ended);
@@ -193,8 +197,8 @@ impl Serve<Resume> for Engine {
         } else {
             let catalog = self.catalog()?;
             let (run, client) = self.stopped()?;
-            let travel = run.depart(client, &catalog, motion, frame, count.max(1))?;
-            (self.client.settings.stop_at_entry, self.travel) = (false, Some(travel));
+            let movement = run.start_movement(client, &catalog, motion, frame, count.max(1))?;
+            (self.client.settings.stop_at_entry, self.movement) = (false, Some(movement));
         }
         Ok(())
     }
@@ -206,7 +210,7 @@ impl Serve<Kill> for Engine {
             return Err("The program is not being run.".into());
         }
         self.drop_local_watches();
-        (self.run, self.travel) = (None, None);
+        (self.run, self.movement) = (None, None);
         self.exit(Ending::Killed);
         Ok(())
     }
@@ -214,13 +218,13 @@ impl Serve<Kill> for Engine {
 
 impl Serve<Choose> for Engine {
     fn serve(&mut self, Choose { item }: Choose) -> Result<bool> {
-        let is_due = (self.loaded.is_some() || self.host.is_launching()) && self.travel.is_none();
+        let is_due = (self.loaded.is_some() || self.host.is_launching()) && self.movement.is_none();
         let mut goes = false;
         if let Some((run, id)) = self.run.as_mut().filter(|_| is_due).zip(item) {
-            let seat = run.seat(id)?;
+            let work_item = run.work_item(id)?;
             goes = run.phase != Phase::Before;
             if goes {
-                run.switch(&mut self.client, seat)?;
+                run.switch(&mut self.client, work_item)?;
             }
         }
         (self.client.settings.preferred, self.client.settings.chosen) = (item, item);
@@ -232,7 +236,7 @@ impl Serve<Choose> for Engine {
 impl Serve<ChooseAcross> for Engine {
     fn serve(&mut self, ChooseAcross { item, frame }: ChooseAcross) -> Result<()> {
         let (run, client) = self.stopped()?;
-        run.switch_across(client, run.seat(item)?, frame)?;
+        run.switch_across(client, run.work_item(item)?, frame)?;
         client.settings.preferred = Some(item);
         self.switched_to(item);
         Ok(())

@@ -10,8 +10,8 @@ use super::Engine;
 use crate::catalog::{self, Catalog, Missing, any_of};
 use crate::code::sentence;
 use crate::protocol::{
-    Error, FunctionInfo, Functions, Locate, Location, Macro, Names, Place, Result, Serve, Source,
-    SourceText, Sources,
+    Error, FunctionInfo, Functions, Locate, Location, Macro, Names, Result, Serve, Source,
+    SourcePosition, SourceText, Sources,
 };
 
 const OPTIONS: &str = "<build options>";
@@ -81,7 +81,7 @@ impl Serve<SourceText> for Engine {
 }
 
 impl Serve<Locate> for Engine {
-    fn serve(&mut self, Locate { location }: Locate) -> Result<Place> {
+    fn serve(&mut self, Locate { location }: Locate) -> Result<SourcePosition> {
         let name = match location {
             Some(Location::Line { file, line }) => {
                 return Ok(catalog::place_in(&self.file(file.as_deref())?, line, 1));
@@ -127,7 +127,10 @@ impl Serve<Functions> for Engine {
 }
 
 impl Serve<Macro> for Engine {
-    fn serve(&mut self, Macro { context, name }: Macro) -> Result<(String, Option<Place>)> {
+    fn serve(
+        &mut self,
+        Macro { context, name }: Macro,
+    ) -> Result<(String, Option<SourcePosition>)> {
         let at = self.stopped().and_then(|(run, _)| run.span(context)).ok();
         let searched = if at.is_some() { 1 } else { usize::MAX };
         let definition = |catalog: &Rc<Catalog>| {

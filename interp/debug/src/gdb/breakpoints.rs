@@ -10,8 +10,8 @@ use super::process::Gdb;
 use super::record::{Fields, quoted};
 use crate::protocol::{
     Access, AddBreakpoint, Binding, Breakpoint, Breakpoints, ChangeBreakpoint, Channel, Context,
-    CountHit, DeleteBreakpoint, Error, Event, Frame, Locate, Location, Log, Output, Place,
-    PlaceInHost, Reason, Result, Spec, Trigger, Who,
+    CountHit, DeleteBreakpoint, Error, Event, Frame, Locate, Location, Log, Output, PlaceInHost,
+    Reason, Result, SourcePosition, Spec, Trigger, Who,
 };
 
 #[derive(Default)]
@@ -282,7 +282,7 @@ impl HostDebugger {
         Ok(reason.or(at_main.map(|_| Reason::Entry)))
     }
 
-    fn log(&self, frame: GdbFrame, log: &Log, place: Option<Place>) {
+    fn log(&self, frame: GdbFrame, log: &Log, place: Option<SourcePosition>) {
         let show = |command: String| {
             let shown = self.gdb.console(&frame.to_string(), &command);
             shown.map_err(|error| format!("<error: {error}>"))
@@ -303,7 +303,7 @@ impl HostDebugger {
     }
 
     /// Looks among the kernels' sources, and then among the host's.
-    pub(super) fn locate(&self, locate: Locate) -> Result<Place> {
+    pub(super) fn locate(&self, locate: Locate) -> Result<SourcePosition> {
         let wanted = locate.location.clone().unwrap_or(Location::Function("main".into()));
         let in_host = || {
             let options = location_options(&wanted)?;
@@ -311,7 +311,9 @@ impl HostDebugger {
             self.delete_in_gdb(found["bkpt"].number("number")?);
             let place = locations(&found["bkpt"]).iter().find(|it| is_in_users_code(it))?;
             let line = if let Location::Line { line, .. } = wanted { Some(line) } else { None };
-            frame_of(place).place.map(|place| Place { line: line.unwrap_or(place.line), ..place })
+            frame_of(place)
+                .place
+                .map(|place| SourcePosition { line: line.unwrap_or(place.line), ..place })
         };
         self.engine(locate).or_else(|error: Error| in_host().ok_or(error))
     }

@@ -1,4 +1,4 @@
-//! One work-group on the debug plan, whose time is the number of steps that it has run.
+//! One work-group on the debug plan, whose time is counted in ticks: one for each step that it runs.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use oclemu_source::Span;
 use rustc_hash::FxHashSet;
 
 use super::Machine;
-use crate::code::SpotId;
+use crate::code::StopPointId;
 use crate::protocol::{Access, Memory};
 use crate::timeline::Pages;
 use crate::value::Store;
@@ -20,7 +20,7 @@ pub(crate) struct Group {
     /// The lanes whose breakpoints at the present tick have been dealt with.
     pub reported: Vec<usize>,
     /// Whether the active lanes are shown at their next step, and not at their last.
-    pub faces_next: bool,
+    pub shows_next_step: bool,
     /// How many bytes of its `printf` output have been taken.
     pub printed: usize,
     /// Whether it only stands in for a group, to give expressions a scope while none is in view.
@@ -50,7 +50,7 @@ pub(super) struct Last {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Mark {
-    Statement(SpotId),
+    Statement(StopPointId),
     Return,
     Other,
 }
@@ -58,7 +58,7 @@ pub(super) enum Mark {
 impl Mark {
     pub fn of(step: &Step) -> Self {
         match step.kind {
-            StepKind::Statement(spot) => Self::Statement(SpotId(spot.0)),
+            StepKind::Statement(stop_point) => Self::Statement(StopPointId(stop_point.0)),
             StepKind::Return => Self::Return,
             _ => Self::Other,
         }
@@ -67,9 +67,9 @@ impl Mark {
 
 /// What a group pauses after.
 #[derive(Default)]
-pub(crate) struct Sensors {
-    pub spots: FxHashSet<SpotId>,
-    /// Each spot that this lane reaches, and its return from the kernel.
+pub(crate) struct PauseConditions {
+    pub stop_points: FxHashSet<StopPointId>,
+    /// Each stop point that this lane reaches, and its return from the kernel.
     pub lane: Option<usize>,
     pub areas: Vec<Area>,
     /// An access to global memory by the instruction with this span, in this lane.
@@ -117,7 +117,7 @@ pub(crate) enum State {
     Finished,
 }
 
-/// What the last step did, of all that was sensed.
+/// What the last step did, of all that was met.
 #[derive(Default)]
 pub(crate) struct Pause {
     pub state: State,
@@ -128,11 +128,12 @@ pub(crate) struct Pause {
 
 impl Group {
     pub(super) fn new(index: u64, batch: Batch) -> Self {
-        let (reported, faces_next, printed, clock, is_paused, is_finished) = Default::default();
+        let (reported, shows_next_step, printed, clock, is_paused, is_finished) =
+            Default::default();
         Self {
             index,
             reported,
-            faces_next,
+            shows_next_step,
             printed,
             is_stand_in: false,
             batch,
@@ -155,7 +156,7 @@ impl Group {
     }
 
     pub(super) fn last(&self) -> Option<&Last> {
-        self.clock.last.as_ref().filter(|_| !self.faces_next)
+        self.clock.last.as_ref().filter(|_| !self.shows_next_step)
     }
 
     fn active_lanes(&self) -> Mask {
@@ -170,9 +171,9 @@ impl Group {
         self.active_lanes().has(lane)
     }
 
-    /// The spot, if the last step was a `Statement`.
-    pub fn statement(&self) -> Option<SpotId> {
-        if let Mark::Statement(spot) = self.last()?.mark { Some(spot) } else { None }
+    /// The stop point, if the last step was a `Statement`.
+    pub fn statement(&self) -> Option<StopPointId> {
+        if let Mark::Statement(stop_point) = self.last()?.mark { Some(stop_point) } else { None }
     }
 
     pub fn take_output(&mut self) -> &[u8] {
@@ -185,24 +186,31 @@ impl Group {
         &mut self,
         machine: &Machine,
         limit: u64,
-        sensors: &Sensors,
+        conditions: &PauseConditions,
         pages: &mut Pages,
     ) -> Pause {
         if self.is_finished {
             return Pause::default();
         }
         self.reported.clear();
-        self.faces_next = false;
+        self.shows_next_step = false;
         let (pause, faults) = Default::default();
-        let mut spy =
-            Spy { clock: &mut self.clock, limit, sensors, pages, pause, faults, is_due: false };
+        let mut observer = StepObserver {
+            clock: &mut self.clock,
+            limit,
+            conditions,
+            pages,
+            pause,
+            faults,
+            is_due: false,
+        };
         if let Some((step, _)) = self.batch.positions().next().filter(|_| self.is_paused) {
-            spy.before_step(&self.batch, step);
+            observer.before_step(&self.batch, step);
         }
         let _mode = DefaultFloatMode::enter();
-        let stop = std::iter::repeat_with(|| self.batch.run(Some(&mut spy)))
+        let stop = std::iter::repeat_with(|| self.batch.run(Some(&mut observer)))
             .find(|&stop| stop != Stop::Yielded);
-        let Spy { mut pause, faults, .. } = spy;
+        let StepObserver { mut pause, faults, .. } = observer;
         pause.state = match stop {
             Some(Stop::Finished) => State::Finished,
             Some(Stop::Waiting) => State::Waiting,
@@ -244,10 +252,10 @@ impl Group {
     }
 }
 
-struct Spy<'a> {
+struct StepObserver<'a> {
     clock: &'a mut Clock,
     limit: u64,
-    sensors: &'a Sensors,
+    conditions: &'a PauseConditions,
     pages: &'a mut Pages,
     pause: Pause,
     faults: Vec<(Kind, SiteId)>,
@@ -255,7 +263,7 @@ struct Spy<'a> {
     is_due: bool,
 }
 
-impl Spy<'_> {
+impl StepObserver<'_> {
     fn pause_after(&mut self, site: SiteId, mark: Mark, lanes: Mask) {
         self.clock.last.get_or_insert(Last { site, mark, lanes });
         self.is_due = true;
@@ -268,7 +276,7 @@ impl Spy<'_> {
                 || access.touch.reads() && area.access != Access::Write;
             is_kind && Pointer(area.addresses.start).tag() == access.tag
         };
-        for area in self.sensors.areas.iter().filter(is_wanted) {
+        for area in self.conditions.areas.iter().filter(is_wanted) {
             for (lane, offset) in access.runs.iter().flat_map(|run| run.lanes()) {
                 let (lane, pointer) = (lane as usize, Pointer::new(access.tag, offset as i64));
                 if area.meets(lane, pointer.0, size) {
@@ -290,20 +298,22 @@ impl Spy<'_> {
     }
 }
 
-impl Observer for Spy<'_> {
+impl Observer for StepObserver<'_> {
     fn before_step(&mut self, batch: &Batch, step: &Step) -> Flow {
         if self.is_due {
             return Flow::Pause;
         }
         self.clock.tick += 1;
         self.clock.last = None;
-        let is_followed = || self.sensors.lane.is_some_and(|lane| batch.active().has(lane));
-        let is_sensed = match Mark::of(step) {
-            Mark::Statement(spot) => self.sensors.spots.contains(&spot) || is_followed(),
+        let is_followed = || self.conditions.lane.is_some_and(|lane| batch.active().has(lane));
+        let is_met = match Mark::of(step) {
+            Mark::Statement(stop_point) => {
+                self.conditions.stop_points.contains(&stop_point) || is_followed()
+            }
             Mark::Return => is_followed(),
             Mark::Other => false,
         };
-        if is_sensed || self.clock.tick >= self.limit {
+        if is_met || self.clock.tick >= self.limit {
             self.pause_after(step.site, Mark::of(step), batch.active());
         }
         Flow::Continue
@@ -327,8 +337,8 @@ impl Observer for Spy<'_> {
                 }
             }
             let span = execution.plan().sites[access.site.index()].span;
-            let is_sensed = |&(own, lane): &(Span, usize)| own == span && batch.active().has(lane);
-            self.pause.spans.extend(self.sensors.spans.iter().any(is_sensed).then_some(span));
+            let is_met = |&(own, lane): &(Span, usize)| own == span && batch.active().has(lane);
+            self.pause.spans.extend(self.conditions.spans.iter().any(is_met).then_some(span));
         }
         self.note_touches(batch, access);
         if !self.pause.touches.is_empty() || !self.pause.spans.is_empty() {
@@ -341,7 +351,7 @@ impl Observer for Spy<'_> {
             return;
         }
         self.clock.faults.push((kind, site));
-        if self.sensors.findings {
+        if self.conditions.findings {
             self.faults.push((kind, site));
             self.pause_after(site, Mark::Other, *lanes);
         }

@@ -19,14 +19,14 @@ use oclemu_interp::{
 };
 use oclemu_ir::{GlobalId, Module};
 
-pub(crate) use group::{Area, Group, Pause, Sensors, State, Touch};
-pub(crate) use view::{Level, View};
+pub(crate) use group::{Area, Group, Pause, PauseConditions, State, Touch};
+pub(crate) use view::{StackFrame, View};
 
 use crate::activity::Activity;
 use crate::code::Code;
-use crate::code::probe::Tripwire;
+use crate::code::probe::Probe;
+use crate::numbering::Numbering;
 use crate::protocol::Result;
-use crate::space::Space;
 use crate::timeline::{Groups, Pages};
 
 /// What is kept of a kernel from one launch to the next.
@@ -38,7 +38,7 @@ pub(crate) struct Prepared {
 }
 
 struct Probed {
-    tripwires: Vec<Tripwire>,
+    probes: Vec<Probe>,
     groups: [u64; 3],
     kernel: Arc<Kernel>,
 }
@@ -57,7 +57,7 @@ pub(crate) struct Machine {
     /// Of the kernel as it was written.
     pub launch: Launch,
     pub options: Options,
-    pub space: Space,
+    pub space: Numbering,
     prepared: Rc<Prepared>,
     activity: Arc<Activity>,
     /// For addresses and the plan, which all executions of the launch share.
@@ -78,7 +78,7 @@ impl Machine {
         let stepped = Launch { kernel: prepared.kernel.clone(), ..launch.clone() };
         let execution = stepping_execution(&stepped, &options)?;
         let (code, space, running) =
-            (prepared.code.clone(), Space(launch.range), Some(execution.clone()).into());
+            (prepared.code.clone(), Numbering(launch.range), Some(execution.clone()).into());
         let mut machine = Self {
             code,
             launch,
@@ -105,20 +105,20 @@ impl Machine {
     /// Those that the launch runs.
     pub fn groups(&self) -> Groups {
         match self.options.groups.is_empty() {
-            true => Groups::only(0..self.space.group_count()),
+            true => Groups::only(0..self.space.0.group_count()),
             false => self
                 .options
                 .groups
                 .iter()
                 .cloned()
                 .collect::<Groups>()
-                .below(self.space.group_count()),
+                .below(self.space.0.group_count()),
         }
     }
 
     /// The options for a run of some groups at full speed. It keeps track of unset bytes.
     pub fn options_for(&self, groups: &Groups, checks: Checks) -> Options {
-        let is_all = groups.count() == self.space.group_count();
+        let is_all = groups.count() == self.space.0.group_count();
         Options {
             checks: if self.has_unset { checks.with(Kind::Uninitialized) } else { checks },
             max_findings: if checks == Checks::NONE {
@@ -158,12 +158,12 @@ impl Machine {
     }
 
     /// A group at its first line, which has touched only its own memory.
-    pub fn lobby(&self) -> Result<Group> {
+    pub fn stand_in(&self) -> Result<Group> {
         let mut group = self.start(self.groups().first().unwrap_or(0))?.clone();
         group.run(
             self,
             u64::MAX,
-            &Sensors { lane: Some(0), ..Sensors::default() },
+            &PauseConditions { lane: Some(0), ..PauseConditions::default() },
             &mut Pages::default(),
         );
         group.is_stand_in = true;
@@ -179,7 +179,7 @@ impl Machine {
     ) -> Result<Outcome> {
         const POLL: Duration = Duration::from_millis(20);
         let chosen: u64 = options.groups.iter().map(|range| range.end - range.start).sum();
-        let count = if chosen == 0 { self.space.group_count() } else { chosen };
+        let count = if chosen == 0 { self.space.0.group_count() } else { chosen };
         self.activity.count_groups(Some((options.control.clone(), count)));
         let (running, ended) = bounded::<()>(0);
         let outcome = std::thread::scope(|scope| {
@@ -233,13 +233,13 @@ impl Machine {
         self.execution.allocations().iter().filter_map(addresses).collect()
     }
 
-    pub fn with_tripwires(&self, tripwires: &[Tripwire], flags: &Arc<Storage>) -> Launch {
+    pub fn with_probes(&self, probes: &[Probe], flags: &Arc<Storage>) -> Launch {
         let (mut last, groups) =
             (self.prepared.last_probed.borrow_mut(), self.launch.range.groups());
-        last.take_if(|last| (&last.tripwires[..], last.groups) != (tripwires, groups));
+        last.take_if(|last| (&last.probes[..], last.groups) != (probes, groups));
         let probed = last.get_or_insert_with(|| {
-            let kernel = self.kernel(self.code.with_tripwires(tripwires, &self.launch.range));
-            Probed { tripwires: tripwires.into(), groups, kernel }
+            let kernel = self.kernel(self.code.with_probes(probes, &self.launch.range));
+            Probed { probes: probes.into(), groups, kernel }
         });
         self.with_answers(probed.kernel.clone(), flags)
     }

@@ -9,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 
 use super::group::Mark;
 use super::{Group, Machine};
-use crate::code::SpotId;
+use crate::code::StopPointId;
 use crate::protocol::{Id, Memory};
 
 #[derive(Clone, Copy)]
@@ -21,8 +21,8 @@ pub(crate) struct View<'a> {
 
 /// One frame of a call stack.
 #[derive(Clone, Copy)]
-pub(crate) struct Level {
-    pub spot: SpotId,
+pub(crate) struct StackFrame {
+    pub stop_point: StopPointId,
     /// A hash of the chain of calls that leads to it.
     pub frame: u64,
 }
@@ -47,12 +47,14 @@ impl<'a> View<'a> {
     }
 
     /// Innermost first; empty if the work-item has finished.
-    pub fn stack(&self) -> Vec<Level> {
+    pub fn stack(&self) -> Vec<StackFrame> {
         let Some((site, innermost)) = self.position() else { return Vec::new() };
         let sites = self.group.batch.stack(site, self.lane);
-        let callers = sites[1..].iter().map_while(|&call| self.spot_of(call));
-        let level =
-            |(depth, spot)| Level { spot, frame: FxBuildHasher.hash_one(&sites[depth + 1..]) };
+        let callers = sites[1..].iter().map_while(|&call| self.stop_point_of(call));
+        let level = |(depth, stop_point)| StackFrame {
+            stop_point,
+            frame: FxBuildHasher.hash_one(&sites[depth + 1..]),
+        };
         std::iter::once(innermost).chain(callers).enumerate().map(level).collect()
     }
 
@@ -61,23 +63,23 @@ impl<'a> View<'a> {
         self.group.last().is_none_or(|last| !last.lanes.has(self.lane))
     }
 
-    fn spot_of(&self, site: SiteId) -> Option<SpotId> {
+    fn stop_point_of(&self, site: SiteId) -> Option<StopPointId> {
         let plan = self.machine.execution.plan();
-        self.machine.code.spot_at(plan.function_at(site), plan.sites[site.index()].span)
+        self.machine.code.stop_point_at(plan.function_at(site), plan.sites[site.index()].span)
     }
 
     /// The step that it has just run, if it was active; else the next that the source spells out.
-    fn position(&self) -> Option<(SiteId, SpotId)> {
+    fn position(&self) -> Option<(SiteId, StopPointId)> {
         match self
             .group
             .last()
             .filter(|last| last.lanes.has(self.lane))
             .map(|last| (last.site, last.mark))
         {
-            Some((site, Mark::Statement(spot))) => return Some((site, spot)),
+            Some((site, Mark::Statement(stop_point))) => return Some((site, stop_point)),
             Some((_, Mark::Return)) => return None,
-            Some((site, Mark::Other)) if self.spot_of(site).is_some() => {
-                return Some(site).zip(self.spot_of(site));
+            Some((site, Mark::Other)) if self.stop_point_of(site).is_some() => {
+                return Some(site).zip(self.stop_point_of(site));
             }
             _ => {}
         }
@@ -90,13 +92,13 @@ impl<'a> View<'a> {
             _ => Some(index + 1),
         };
         let shown = |step: &Step| match step.kind {
-            StepKind::Statement(spot) => Some((step.site, SpotId(spot.0))),
+            StepKind::Statement(stop_point) => Some((step.site, StopPointId(stop_point.0))),
             StepKind::Jump { .. }
             | StepKind::Repeat { .. }
             | StepKind::Move { .. }
             | StepKind::Return => None,
             StepKind::Enter | StepKind::Leave | StepKind::Declare(_) => None,
-            _ => Some(step.site).zip(self.spot_of(step.site)),
+            _ => Some(step.site).zip(self.stop_point_of(step.site)),
         };
         let ahead = std::iter::successors(steps.element_offset(next), after).take(steps.len());
         // In a loop that has no statement, the jump is all there is to show.
@@ -104,7 +106,7 @@ impl<'a> View<'a> {
         let mut ahead = ahead.map(|index| &steps[index]);
         ahead.clone().find_map(shown).or_else(|| {
             let site = ahead.find(repeats)?.site;
-            Some(site).zip(self.spot_of(site))
+            Some(site).zip(self.stop_point_of(site))
         })
     }
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Frame, Id, Place};
+use super::{Frame, Id, SourcePosition};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Location {
@@ -133,7 +133,7 @@ pub enum Binding {
     /// It has not bound, for this reason. A program that is built later may still bind it.
     Pending(String),
     Bound {
-        place: Place,
+        place: SourcePosition,
         function: String,
         /// Why it is not on the line that was asked for.
         moved: Option<String>,
@@ -155,7 +155,7 @@ pub struct Breakpoint {
 }
 
 impl Binding {
-    pub fn place(&self) -> Option<&Place> {
+    pub fn place(&self) -> Option<&SourcePosition> {
         match self {
             Self::Bound { place, .. } => Some(place),
             Self::InHost(frame) => frame.as_ref()?.place.as_ref(),

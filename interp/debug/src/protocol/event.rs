@@ -3,7 +3,7 @@
 use oclemu_interp::Kind;
 use serde::{Deserialize, Serialize};
 
-use super::{Breakpoint, Frame, Id, Place, Value};
+use super::{Breakpoint, Frame, Id, SourcePosition, Value};
 
 /// Each accepted `Run` or `Resume` ends in one `Stopped` or `Exited`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -102,13 +102,13 @@ pub struct Output {
     pub channel: Channel,
     /// Exact text, with its newlines. A finding may hold colour codes.
     pub text: String,
-    pub place: Option<Place>,
+    pub place: Option<SourcePosition>,
     /// What the text reports, if it is a finding or a warning.
     pub finding: Option<Box<Finding>>,
 }
 
 impl Output {
-    pub(crate) fn new(channel: Channel, text: String, place: Option<Place>) -> Self {
+    pub(crate) fn new(channel: Channel, text: String, place: Option<SourcePosition>) -> Self {
         Self { channel, text, place, finding: None }
     }
 }
@@ -117,7 +117,7 @@ impl Output {
 pub struct Finding {
     pub kind: Kind,
     pub message: String,
-    pub related: Vec<(Place, String)>,
+    pub related: Vec<(SourcePosition, String)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

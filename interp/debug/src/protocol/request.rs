@@ -85,7 +85,7 @@ requests! {
     /// The chosen work-item, its neighbours, and others that were chosen and have not finished.
     Threads {} -> Vec<Id>;
     /// Every work-item of the launch, grouped by line.
-    Items {} -> Vec<Crowd>;
+    Items {} -> Vec<ItemsAtLine>;
     /// Innermost first: the kernel's frames, then the host's.
     Frames { item: Option<Id> } -> Vec<Frame>;
     Variables { context: Context, scope: Scope, format: Format } -> Vec<Variable>;
@@ -112,10 +112,10 @@ requests! {
     /// The whole text of a source, by its key or any name that a `Location` takes.
     SourceText { file: String } -> String;
     /// The place of a line or a function; by default, of the kernel.
-    Locate { location: Option<Location> } -> Place;
+    Locate { location: Option<Location> } -> SourcePosition;
     Functions {} -> Vec<FunctionInfo>;
     /// A macro's definition as it stands at the stop, and its place unless it is predefined.
-    Macro { context: Context, name: String } -> (String, Option<Place>);
+    Macro { context: Context, name: String } -> (String, Option<SourcePosition>);
     /// The variables, functions and built-ins that an expression can name.
     Names { context: Context } -> Vec<String>;
 

@@ -17,7 +17,7 @@ pub struct Source {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place {
+pub struct SourcePosition {
     pub source: Source,
     pub line: u32,
     pub column: u32,
@@ -28,7 +28,7 @@ pub struct Place {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Frame {
     pub function: String,
-    pub place: Option<Place>,
+    pub place: Option<SourcePosition>,
     /// For a frame of the host: its executable or library.
     pub host_module: Option<String>,
 }
@@ -159,7 +159,7 @@ pub enum Progress {
 
 /// Work-items that are at one place.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Crowd {
+pub struct ItemsAtLine {
     pub progress: Progress,
     pub count: u64,
     /// The first and last of each run of ids; only the first few runs.
@@ -173,7 +173,7 @@ pub struct Crowd {
 pub struct FunctionInfo {
     pub name: String,
     pub signature: String,
-    pub place: Place,
+    pub place: SourcePosition,
 }
 
 /// The work-items that `Across` looks at.

@@ -3,18 +3,17 @@
 use std::array::from_fn;
 
 use oclemu_frontend::Expression;
-use oclemu_interp::{Checks, Kind, Storage};
+use oclemu_interp::{Checks, Kind, NdRange, Storage, WorkItem};
 use oclemu_ir::{Scalar, Type, TypeId, Types};
 
 use super::Run;
 use super::switch::point;
 use crate::client::Client;
-use crate::code::probe::{Point, Samples};
+use crate::code::probe::{ExecutionPoint, Samples};
 use crate::machine::View;
 use crate::protocol::{Cell, Context, Error, Extent, Grid, Id, Result};
-use crate::space::{Seat, coordinates, linear};
 use crate::timeline::Groups;
-use crate::value::{Datum, evaluate};
+use crate::value::{TypedValue, evaluate};
 
 const MAX_BYTES: u64 = 2 << 30;
 
@@ -65,13 +64,13 @@ impl Run {
     ) -> Result<Grid> {
         let view = self
             .focus
-            .and_then(|seat| self.view_of(seat))
+            .and_then(|work_item| self.view_of(work_item))
             .ok_or("No work-item is stopped in the kernel.")?;
         let wanted = point(&view, frame);
-        let &(spot, _) = wanted.last().ok_or("No work-item's frame is selected.")?;
-        let expression = self.code().compile(spot, text)?;
+        let &(stop_point, _) = wanted.last().ok_or("No work-item's frame is selected.")?;
+        let expression = self.code().compile(stop_point, text)?;
         if expression.has_effects
-            && !evaluate(&view, self.code()[spot].function, &expression)?.stores.is_empty()
+            && !evaluate(&view, self.code()[stop_point].function, &expression)?.stores.is_empty()
         {
             return Err("This expression would change something.".into());
         }
@@ -85,13 +84,15 @@ impl Run {
         if !others.is_empty() {
             self.sample(client, &mut grid, &wanted, &expression, &others)?;
         }
-        for seat in (0..self.space().lanes(own)).map(|lane| Seat { group: own, lane }) {
-            let id = self.space().id(seat).0;
-            let cell = linear(from_fn(|axis| id[axis].wrapping_sub(origin.0[axis])), size);
-            let Some((cell, view)) = cell.zip(self.view_of(seat)) else { continue };
+        for work_item in
+            (0..self.space().lanes(own)).map(|lane| WorkItem { group: own, local: lane })
+        {
+            let id = self.space().id(work_item).0;
+            let cell = NdRange::linear(from_fn(|axis| id[axis].wrapping_sub(origin.0[axis])), size);
+            let Some((cell, view)) = cell.zip(self.view_of(work_item)) else { continue };
             let skip = view.stack().len().checked_sub(wanted.len());
             if skip.is_some_and(|skip| point(&view, skip) == wanted) {
-                let evaluated = evaluate(&view, self.code()[spot].function, &expression);
+                let evaluated = evaluate(&view, self.code()[stop_point].function, &expression);
                 let memory = evaluated.and_then(|evaluated| {
                     evaluated.datum.read(&view, u64::from(scalar.bytes()) * components as u64)
                 });
@@ -110,13 +111,13 @@ impl Run {
 
     fn bounds(&self, extent: Extent, own: u64) -> Result<(Id, [u64; 3])> {
         let space = self.space();
-        let of_group = |group| (space.id(Seat { group, lane: 0 }), space.group_size(group));
+        let of_group = |group| (space.id(WorkItem { group, local: 0 }), space.group_size(group));
         Ok(match extent {
             Extent::Group => of_group(own),
             Extent::OtherGroup(id) => of_group(space.group(id)?),
-            Extent::Launch => (space.first(), space.0.global),
+            Extent::Launch => (Id(space.0.offset), space.0.global),
             Extent::Range(a, b) => {
-                space.seat(a).and(space.seat(b))?;
+                space.work_item(a).and(space.work_item(b))?;
                 (
                     Id(from_fn(|axis| a.0[axis].min(b.0[axis]))),
                     from_fn(|axis| a.0[axis].abs_diff(b.0[axis]) + 1),
@@ -133,7 +134,7 @@ impl Run {
         let (first, last): ([u64; 3], [u64; 3]) =
             (group_at([0; 3]), group_at(size.map(|size| size - 1)));
         let rows = (first[2]..=last[2]).flat_map(|z| {
-            (first[1]..=last[1]).filter_map(move |y| linear([0, y, z], range.groups()))
+            (first[1]..=last[1]).filter_map(move |y| NdRange::linear([0, y, z], range.groups()))
         });
         let covered: Groups = rows.map(|row| row + first[0]..row + last[0] + 1).collect();
         covered.without(&covered.without(&self.machine.groups()))
@@ -145,7 +146,7 @@ impl Run {
         &mut self,
         client: &Client,
         grid: &mut Grid,
-        wanted: &Point,
+        wanted: &ExecutionPoint,
         expression: &Expression,
         groups: &Groups,
     ) -> Result<()> {
@@ -191,7 +192,7 @@ impl Run {
         let (mut reached, start) = (vec![0; cells as usize], samples.values as usize);
         answers.read(0, &mut reached);
         answers.read(start, &mut grid.data);
-        let own = self.focus.map(|seat| seat.group);
+        let own = self.focus.map(|work_item| work_item.group);
         let has_unset = answers.first_unset(0..answers.len()).is_some();
         for cell in (0..cells as usize).filter(|&cell| reached[cell] != 0) {
             grid.states[cell] = Cell::Set as u8;
@@ -200,7 +201,8 @@ impl Run {
                 grid.fill(cell, None);
             }
             if self.machine.is_ordered()
-                && self.space().seat(grid.id(cell)).ok().map(|seat| seat.group) == own
+                && self.space().work_item(grid.id(cell)).ok().map(|work_item| work_item.group)
+                    == own
             {
                 grid.fill(cell, None);
                 grid.states[cell] = Cell::NotReached as u8;
@@ -210,8 +212,8 @@ impl Run {
     }
 
     pub fn elements(&self, context: Context, text: &str) -> Result<Grid> {
-        let (view, spot) = self.scene(context)?;
-        let datum = self.datum(&view, spot, text)?;
+        let (view, stop_point) = self.scope_of(context)?;
+        let datum = self.datum(&view, stop_point, text)?;
         match datum.kind() {
             Type::Image(..) => pixels(&view, &datum),
             Type::Array { .. } => self.array(&view, &datum),
@@ -225,7 +227,7 @@ impl Run {
     }
 
     /// An array with one element for each work-item takes the shape of the launch.
-    fn array(&self, view: &View, datum: &Datum) -> Result<Grid> {
+    fn array(&self, view: &View, datum: &TypedValue) -> Result<Grid> {
         let (ty, lengths) = datum.dimensions();
         let cells = lengths.iter().copied().fold(1, u64::saturating_mul);
         let stride = datum.types.size(ty) as usize;
@@ -251,19 +253,21 @@ impl Run {
     }
 }
 
-fn pixels(view: &View, image: &Datum) -> Result<Grid> {
+fn pixels(view: &View, image: &TypedValue) -> Result<Grid> {
     let handle = image.integer(view)?.ok_or("That image is unset.")?;
     let (start, layout) = view.machine.image(handle as u64).ok_or("That is no image.")?;
     let size = layout.size.map(|size| size as u64);
     let mut grid = Grid::empty(Id::default(), size, layout.format.channel(), 4)?;
     for cell in 0..grid.cells() {
         let mut is_set = true;
-        let colour =
-            layout.read(coordinates(cell as u64, size).map(|at| at as i32), |offset, pixel| {
+        let colour = layout.read(
+            NdRange::coordinates(cell as u64, size).map(|at| at as i32),
+            |offset, pixel| {
                 let memory = view.read(start + offset as u64, pixel.len() as u64);
                 is_set = !memory.set.contains(&false);
                 pixel.iter_mut().zip(memory.bytes).for_each(|(byte, read)| *byte = read);
-            });
+            },
+        );
         let bytes = colour.unwrap_or_default().map(u32::to_le_bytes);
         grid.fill(cell, is_set.then_some(bytes.as_flattened()));
     }

@@ -1,24 +1,23 @@
 //! Moving backwards, and `why`: both search the past for the last time that something happened.
 
-use oclemu_interp::Checks;
+use oclemu_interp::{Checks, WorkItem};
 
-use super::watch::{Alarm, Watched};
+use super::watch::{WatchHit, Watched};
 use super::{Phase, Run};
 use crate::client::Client;
 use crate::code::Role;
-use crate::code::probe::Tripwire;
-use crate::machine::{Level, Pause, Sensors};
+use crate::code::probe::Probe;
+use crate::machine::{Pause, PauseConditions, StackFrame};
 use crate::protocol::{Access, Context, Format, Motion, Origin, Reason, Result, Writer};
-use crate::space::Seat;
 use crate::timeline::{Groups, Segment};
 
 /// What to look for in the past.
-struct Quarry<'a, T> {
+struct Search<'a, T> {
     /// The groups that are searched in any case.
     groups: Vec<u64>,
-    /// Other groups are searched if there are tripwires, and those run in bulk if they set one off.
-    tripwires: Vec<Tripwire>,
-    sensors: &'a dyn Fn(&Run, u64) -> Sensors,
+    /// Other groups are searched if there are probes, and those run in bulk if they set one off.
+    probes: Vec<Probe>,
+    conditions: &'a dyn Fn(&Run, u64) -> PauseConditions,
     /// Asked at each pause.
     test: &'a dyn Fn(&Run, &Pause) -> Option<T>,
 }
@@ -26,55 +25,55 @@ struct Quarry<'a, T> {
 enum Event {
     /// If it is the goal of a step too, it stops even if the breakpoints are ignored.
     Breakpoint {
-        seat: Seat,
+        work_item: WorkItem,
         ids: Vec<u32>,
         is_goal: bool,
     },
-    Watch(Alarm),
+    Watch(WatchHit),
     Finding,
-    Arrival(Seat),
+    Arrival(WorkItem),
 }
 
 impl Run {
-    /// Goes to the last tick up to `limit` at which the quarry's test holds; else to the start.
+    /// Goes to the last tick up to `limit` at which the search's test holds; else to the start.
     fn search_back<T>(
         &mut self,
         client: &Client,
-        quarry: &Quarry<T>,
+        search: &Search<T>,
         mut limit: u64,
     ) -> Result<Option<T>> {
-        let mut moment = self.timeline.now().clone();
-        while let Some(segment) = moment.pop() {
+        let mut history = self.timeline.now().clone();
+        while let Some(segment) = history.pop() {
             client.signals.check()?;
             match segment {
                 Segment::Stepped { group, from, to } => {
-                    if quarry.groups.contains(&group) || !quarry.tripwires.is_empty() {
+                    if search.groups.contains(&group) || !search.probes.is_empty() {
                         self.timeline.seek(
-                            &[&moment[..], &[Segment::Stepped { group, from, to }]].concat(),
+                            &[&history[..], &[Segment::Stepped { group, from, to }]].concat(),
                         )?;
-                        if let Some(found) = self.search_segment(client, quarry, group, limit)? {
+                        if let Some(found) = self.search_segment(client, search, group, limit)? {
                             return Ok(Some(found));
                         }
                     }
                 }
                 Segment::Bulk(groups) => {
                     let named =
-                        quarry.groups.iter().copied().filter(|&group| groups.contains(group));
+                        search.groups.iter().copied().filter(|&group| groups.contains(group));
                     let mut last = named.max();
-                    if !quarry.tripwires.is_empty() {
-                        self.timeline.seek(&moment)?;
+                    if !search.probes.is_empty() {
+                        self.timeline.seek(&history)?;
                         let present = self.timeline.save()?;
                         let signals = &client.signals;
-                        let scan = self.scan(&quarry.tripwires, &groups, Checks::NONE, &mut |_| {
+                        let scan = self.scan(&search.probes, &groups, Checks::NONE, &mut |_| {
                             signals.is_interrupted()
                         });
                         present.restore();
-                        let tripped = scan?.tripped;
-                        last = last.max(tripped.iter().filter_map(Groups::last).max());
+                        let hit_groups = scan?.hit_groups;
+                        last = last.max(hit_groups.iter().filter_map(Groups::last).max());
                     }
                     if let Some(group) = last {
-                        moment.extend(Segment::bulk_before(&groups, group));
-                        moment.push(Segment::Stepped { group, from: 0, to: u64::MAX });
+                        history.extend(Segment::bulk_before(&groups, group));
+                        history.push(Segment::Stepped { group, from: 0, to: u64::MAX });
                     }
                 }
             }
@@ -87,20 +86,20 @@ impl Run {
     fn search_segment<T>(
         &mut self,
         client: &Client,
-        quarry: &Quarry<T>,
+        search: &Search<T>,
         group: u64,
         limit: u64,
     ) -> Result<Option<T>> {
-        let sensors = (quarry.sensors)(self, group);
+        let conditions = (search.conditions)(self, group);
         let tick = |run: &Self| run.timeline.current().map_or(0, |group| group.tick());
         let mut end = limit.min(tick(self));
-        while let Some(start) = self.timeline.landmark_before(end) {
+        while let Some(start) = self.timeline.snapshot_before(end) {
             self.timeline.seek_tick(start);
             let mut last = None;
             while tick(self) < end {
                 client.signals.check()?;
-                let pause = self.timeline.advance(end, &sensors);
-                last = (quarry.test)(self, &pause).map(|found| (tick(self), found)).or(last);
+                let pause = self.timeline.advance(end, &conditions);
+                last = (search.test)(self, &pause).map(|found| (tick(self), found)).or(last);
             }
             if let Some((at, found)) = last {
                 self.timeline.seek_tick(at);
@@ -112,21 +111,22 @@ impl Run {
     }
 
     /// Does something that moves through the past, and comes back if it fails or asks to.
-    pub(super) fn excursion<T>(
+    pub(super) fn try_moving<T>(
         &mut self,
         go: impl FnOnce(&mut Self) -> Result<(T, bool)>,
     ) -> Result<T> {
-        let moment = self.timeline.now().clone();
-        let marks = self.timeline.current().map(|group| (group.reported.clone(), group.faces_next));
+        let history = self.timeline.now().clone();
+        let marks =
+            self.timeline.current().map(|group| (group.reported.clone(), group.shows_next_step));
         let result = go(self);
         if !matches!(result, Ok((_, true))) {
-            self.timeline.seek(&moment)?;
+            self.timeline.seek(&history)?;
             if let Some((group, marks)) = self.timeline.current_mut().zip(marks) {
-                (group.reported, group.faces_next) = marks;
+                (group.reported, group.shows_next_step) = marks;
             }
         } else {
-            (self.detour, self.findings.abandoned) = (None, false);
-            self.alarms.clear();
+            (self.resume_from, self.findings.abandoned) = (None, false);
+            self.watch_hits.clear();
         }
         result.map(|(value, _)| value)
     }
@@ -146,7 +146,7 @@ impl Run {
                 "The launch has not started, and an earlier one cannot be run backwards.".into()
             );
         }
-        self.excursion(|run| {
+        self.try_moving(|run| {
             let mut reason = run.reverse_once(client, motion, frame)?;
             for _ in 1..count {
                 if !matches!(
@@ -169,7 +169,7 @@ impl Run {
     ) -> Result<Reason> {
         let home = self.focus.or(self.chosen(client));
         let home = home
-            .or(self.machine.groups().first().map(|group| Seat { group, lane: 0 }))
+            .or(self.machine.groups().first().map(|group| WorkItem { group, local: 0 }))
             .ok_or("The launch is empty.")?;
         let followed = Some(home).filter(|_| *motion != Motion::Continue);
         let stack = self.stack();
@@ -177,9 +177,14 @@ impl Run {
         loop {
             self.timeline.current_mut().into_iter().for_each(|group| group.reported.clear());
             // Those that arrived together are met in the reverse order of their ids.
-            let is_earlier = |seat: Seat| self.focus.is_some_and(|focus| seat.lane < focus.lane);
-            let event = match self.last_hit(client, |seat| followed.is_none() && is_earlier(seat)) {
-                Some((seat, ids)) => Some(Event::Breakpoint { seat, ids, is_goal: false }),
+            let is_earlier =
+                |work_item: WorkItem| self.focus.is_some_and(|focus| work_item.local < focus.local);
+            let event = match self
+                .last_hit(client, |work_item| followed.is_none() && is_earlier(work_item))
+            {
+                Some((work_item, ids)) => {
+                    Some(Event::Breakpoint { work_item, ids, is_goal: false })
+                }
                 None => self.previous_event(client, followed, motion, stack)?,
             };
             let Some(event) = event else {
@@ -195,35 +200,36 @@ impl Run {
     /// Gives nothing if an ignore count lets the search go on, from the work-item of the event.
     fn stop_for(&mut self, client: &mut Client, event: Event) -> Option<Reason> {
         match event {
-            Event::Breakpoint { seat, ids, is_goal } => {
-                self.focus = Some(seat);
-                self.timeline.current_mut()?.reported.extend(0..seat.lane);
-                let reason = self.take_hits(client, seat, &ids);
-                reason.or_else(|| is_goal.then(|| self.settle(client, seat, Reason::Step)))
+            Event::Breakpoint { work_item, ids, is_goal } => {
+                self.focus = Some(work_item);
+                self.timeline.current_mut()?.reported.extend(0..work_item.local);
+                let reason = self.take_hits(client, work_item, &ids);
+                reason.or_else(|| is_goal.then(|| self.settle(client, work_item, Reason::Step)))
             }
-            Event::Watch(Alarm { seat, id, old, new }) => {
-                self.focus = Some(seat);
+            Event::Watch(WatchHit { work_item, id, old, new }) => {
+                self.focus = Some(work_item);
                 self.undo_step();
                 // As in gdb, the values are old and new in the direction of travel.
                 let (old, new) = old.map_or((None, new.clone()), |old| (Some(new), old));
-                self.sound(client, Alarm { seat, id, old, new })
+                self.stop_for_watch(client, WatchHit { work_item, id, old, new })
             }
             Event::Finding => {
                 let finding = self.stopped_here()?.clone();
-                self.focus = self.seat_of(&finding).or(self.focus);
+                self.focus = self.work_item_of(&finding).or(self.focus);
                 self.meet(client, &finding)
             }
-            Event::Arrival(seat) => Some(self.settle(client, seat, Reason::Step)),
+            Event::Arrival(work_item) => Some(self.settle(client, work_item, Reason::Step)),
         }
     }
 
     /// Stops at the present tick, whose breakpoints count as reported for this work-item.
-    fn settle(&mut self, client: &mut Client, seat: Seat, reason: Reason) -> Reason {
+    fn settle(&mut self, client: &mut Client, work_item: WorkItem, reason: Reason) -> Reason {
         let is_start = matches!(reason, Reason::HistoryStart);
         self.timeline.current_mut().into_iter().for_each(|group| {
-            group.reported = if is_start { vec![seat.lane] } else { (0..=seat.lane).collect() }
+            group.reported =
+                if is_start { vec![work_item.local] } else { (0..=work_item.local).collect() }
         });
-        self.look_at(client, seat);
+        self.look_at(client, work_item);
         reason
     }
 
@@ -231,34 +237,35 @@ impl Run {
     fn undo_step(&mut self) {
         let tick = self.timeline.current().map_or(0, |group| group.tick());
         self.timeline.seek_tick(tick.saturating_sub(1));
-        self.timeline.current_mut().into_iter().for_each(|group| group.faces_next = true);
+        self.timeline.current_mut().into_iter().for_each(|group| group.shows_next_step = true);
     }
 
     /// The last work-item at the present tick that is wanted and at a breakpoint, with their numbers.
     fn last_hit(
         &self,
         client: &Client,
-        is_wanted: impl Fn(Seat) -> bool,
-    ) -> Option<(Seat, Vec<u32>)> {
+        is_wanted: impl Fn(WorkItem) -> bool,
+    ) -> Option<(WorkItem, Vec<u32>)> {
         let hits: Vec<_> = self.hits(client, false).filter(|hit| is_wanted(hit.0)).collect();
-        let seat = hits.last()?.0;
-        Some((seat, hits.iter().filter(|hit| hit.0 == seat).map(|hit| hit.1).collect()))
+        let work_item = hits.last()?.0;
+        Some((work_item, hits.iter().filter(|hit| hit.0 == work_item).map(|hit| hit.1).collect()))
     }
 
     fn previous_event(
         &mut self,
         client: &Client,
-        followed: Option<Seat>,
+        followed: Option<WorkItem>,
         motion: &Motion,
-        stack: &[Level],
+        stack: &[StackFrame],
     ) -> Result<Option<Event>> {
-        let arrives = |run: &Self, seat: Seat| {
-            let group = run
-                .timeline
-                .current()
-                .filter(|group| group.index == seat.group && group.is_active(seat.lane))?;
-            let (role, frame) =
-                (run.code()[group.statement()?].role, run.view_of(seat)?.stack().first()?.frame);
+        let arrives = |run: &Self, work_item: WorkItem| {
+            let group = run.timeline.current().filter(|group| {
+                group.index == work_item.group && group.is_active(work_item.local)
+            })?;
+            let (role, frame) = (
+                run.code()[group.statement()?].role,
+                run.view_of(work_item)?.stack().first()?.frame,
+            );
             let is_outer = |skip: usize| stack.iter().skip(skip).any(|level| level.frame == frame);
             Some(match (motion, role) {
                 (Motion::Finish, _) => role == Role::BeforeCall && is_outer(1),
@@ -268,46 +275,51 @@ impl Run {
             })
         };
         let test = |run: &Self, pause: &Pause| {
-            let arrival =
-                || followed.filter(|&seat| arrives(run, seat) == Some(true)).map(Event::Arrival);
+            let arrival = || {
+                followed
+                    .filter(|&work_item| arrives(run, work_item) == Some(true))
+                    .map(Event::Arrival)
+            };
             let hit = || {
-                let (seat, ids) =
-                    run.last_hit(client, |seat| followed.is_none_or(|own| own == seat))?;
-                Some(Event::Breakpoint { seat, ids, is_goal: arrival().is_some() })
+                let (work_item, ids) =
+                    run.last_hit(client, |work_item| followed.is_none_or(|own| own == work_item))?;
+                Some(Event::Breakpoint { work_item, ids, is_goal: arrival().is_some() })
             };
             let finding =
                 || run.stopped_here().filter(|_| followed.is_none()).map(|_| Event::Finding);
-            run.alarms(client, &pause.touches)
+            run.watch_hits(client, &pause.touches)
                 .pop()
                 .map(Event::Watch)
                 .or_else(finding)
                 .or_else(hit)
                 .or_else(arrival)
         };
-        let sensors = |run: &Self, group: u64| {
-            let lane = followed.filter(|seat| seat.group == group).map(|seat| seat.lane);
-            Sensors {
+        let conditions = |run: &Self, group: u64| {
+            let lane = followed
+                .filter(|work_item| work_item.group == group)
+                .map(|work_item| work_item.local);
+            PauseConditions {
                 lane,
                 findings: false,
                 ticks: run.findings.stop_ticks(group),
-                ..run.sensors(client)
+                ..run.conditions(client)
             }
         };
-        let (groups, tripwires) = match followed {
+        let (groups, probes) = match followed {
             None => {
                 let named =
                     self.named_groups(client).into_iter().chain(self.watched_groups(client));
-                (named.chain(self.findings.stop_groups()).collect(), self.tripwires(client, false))
+                (named.chain(self.findings.stop_groups()).collect(), self.probes(client, false))
             }
-            Some(seat) => (vec![seat.group], Vec::new()),
+            Some(work_item) => (vec![work_item.group], Vec::new()),
         };
         // Just before a step, the present tick lies in the past too.
         let limit = self.timeline.current().filter(|_| self.focus.is_some());
-        let limit =
-            limit.map_or(u64::MAX, |group| group.tick().saturating_sub((!group.faces_next).into()));
+        let limit = limit
+            .map_or(u64::MAX, |group| group.tick().saturating_sub((!group.shows_next_step).into()));
         self.search_back(
             client,
-            &Quarry { groups, tripwires, sensors: &sensors, test: &test },
+            &Search { groups, probes, conditions: &conditions, test: &test },
             limit,
         )
     }
@@ -321,67 +333,70 @@ impl Run {
         go: bool,
     ) -> Result<(Origin, bool)> {
         let watched = self.locate(context, text)?;
-        let (view, spot) = self.scene(context)?;
-        let datum = self.datum(&view, spot, text)?;
+        let (view, stop_point) = self.scope_of(context)?;
+        let datum = self.datum(&view, stop_point, text)?;
         let (value, is_set) =
             (datum.text(&view, Format::Natural)?, datum.read(&view, 1 << 20)?.set.contains(&true));
         if !is_set {
             return Ok((Origin { value, writer: Writer::Nobody { is_set } }, false));
         }
-        self.excursion(|run| {
+        self.try_moving(|run| {
             let found = run.last_write(client, &watched)?;
             let goes = go && matches!(found, Some((_, Writer::Item { .. })));
-            if let (Some((seat, _)), true) = (&found, goes) {
+            if let (Some((work_item, _)), true) = (&found, goes) {
                 run.undo_step();
-                run.look_at(client, *seat);
+                run.look_at(client, *work_item);
             }
             let writer = found.map_or(Writer::Nobody { is_set }, |(_, writer)| writer);
             Ok(((Origin { value, writer }, goes), goes))
         })
     }
 
-    fn last_write(&mut self, client: &Client, watched: &Watched) -> Result<Option<(Seat, Writer)>> {
-        let sensors = |run: &Self, group| Sensors {
+    fn last_write(
+        &mut self,
+        client: &Client,
+        watched: &Watched,
+    ) -> Result<Option<(WorkItem, Writer)>> {
+        let conditions = |run: &Self, group| PauseConditions {
             areas: run.areas(0, watched, Access::Write, group),
-            ..Sensors::default()
+            ..PauseConditions::default()
         };
         let test = |run: &Self, pause: &Pause| {
             let group = run.timeline.current()?;
-            let mut edits = run
-                .timeline
-                .edits
-                .iter()
-                .filter(|edit| (edit.seat.group, edit.tick) == (group.index, group.tick()));
+            let mut edits =
+                run.timeline.edits.iter().filter(|edit| {
+                    (edit.work_item.group, edit.tick) == (group.index, group.tick())
+                });
             let edit = edits.find(|edit| {
                 let areas = run.areas(0, watched, Access::Write, group.index);
                 edit.stores.iter().any(|(at, stored)| {
-                    areas.iter().any(|area| area.meets(edit.seat.lane, *at, stored.len()))
+                    areas.iter().any(|area| area.meets(edit.work_item.local, *at, stored.len()))
                 })
             });
             if let Some(edit) = edit {
-                return Some((edit.seat, Writer::User));
+                return Some((edit.work_item, Writer::User));
             }
             let touch = pause.touches.iter().rfind(|touch| touch.is_write)?;
-            let seat = Seat { group: group.index, lane: touch.lane };
-            let view = run.view_of(seat)?;
+            let work_item = WorkItem { group: group.index, local: touch.lane };
+            let view = run.view_of(work_item)?;
             let (frame, (old, _)) = (
-                run.frame(view.stack().first()?.spot),
+                run.frame(view.stack().first()?.stop_point),
                 run.change(&view, watched, &pause.touches, touch),
             );
-            Some((seat, Writer::Item { item: view.id(), frame, old }))
+            Some((work_item, Writer::Item { item: view.id(), frame, old }))
         };
-        let tripwires = match watched.group() {
+        let probes = match watched.group() {
             None => {
-                vec![Tripwire::Memory { addresses: self.addresses(watched), access: Access::Write }]
+                vec![Probe::Memory { addresses: self.addresses(watched), access: Access::Write }]
             }
             Some(_) => Vec::new(),
         };
-        let quarry = Quarry {
+        let search = Search {
             groups: watched.group().into_iter().collect(),
-            tripwires,
-            sensors: &sensors,
+            probes,
+            conditions: &conditions,
             test: &test,
         };
-        self.search_back(client, &quarry, u64::MAX)
+        self.search_back(client, &search, u64::MAX)
     }
 }

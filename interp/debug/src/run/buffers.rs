@@ -5,14 +5,14 @@ use oclemu_ir::{AddressSpace, Permission, Type, VariableId};
 
 use super::Run;
 use super::look::variable;
-use crate::code::SpotId;
+use crate::code::StopPointId;
 use crate::machine::View;
 use crate::protocol::{BufferInfo, Context, Format, Memory, Result, Variable};
-use crate::value::{Datum, Home};
+use crate::value::{Residence, TypedValue};
 
 impl Run {
     /// What the kernel's pointer arguments point to, and its `local` variables.
-    fn allocations(&self, view: &View) -> Vec<(String, AddressSpace, Datum)> {
+    fn allocations(&self, view: &View) -> Vec<(String, AddressSpace, TypedValue)> {
         let (module, types) = (&self.code().original, &self.code().original.types);
         let arguments =
             module.kernel.parameters.iter().enumerate().filter_map(|(index, parameter)| {
@@ -21,8 +21,11 @@ impl Run {
                     bytes: self.machine.argument(index)?.to_le_bytes().into(),
                     set: vec![true; 8],
                 };
-                let pointer =
-                    Datum { types: types.clone(), ty: parameter.ty, home: Home::Held(pointer) };
+                let pointer = TypedValue {
+                    types: types.clone(),
+                    ty: parameter.ty,
+                    home: Residence::Held(pointer),
+                };
                 Some((parameter.name.clone(), space, pointer.pointees(view)?))
             });
         let variables =
@@ -43,11 +46,11 @@ impl Run {
     pub(super) fn arrays(
         &self,
         view: &View,
-        spot: SpotId,
+        stop_point: StopPointId,
         local: bool,
         format: Format,
     ) -> Vec<Variable> {
-        let array = |(name, space, datum): (String, AddressSpace, Datum)| {
+        let array = |(name, space, datum): (String, AddressSpace, TypedValue)| {
             let (ty, lengths) = datum.dimensions();
             let inner: String =
                 lengths.iter().skip(1).map(|length| format!("[{length}]")).collect();
@@ -60,7 +63,7 @@ impl Run {
             );
             let count = lengths.first().map_or(String::new(), |length| format!("@{length}"));
             let is_it = |text: &String| {
-                let found = self.datum(view, spot, text);
+                let found = self.datum(view, stop_point, text);
                 found.is_ok_and(|it| (it.address(), it.size()) == (datum.address(), datum.size()))
             };
             let named = [name.clone(), format!("{name}[0]{count}")].into_iter().find(is_it);
@@ -75,7 +78,7 @@ impl Run {
     }
 
     pub fn buffers(&self) -> Result<Vec<BufferInfo>> {
-        let (view, _) = self.scene(Context::default())?;
+        let (view, _) = self.scope_of(Context::default())?;
         let parameters = &self.code().original.kernel.parameters;
         let mut buffers: Vec<_> = self
             .allocations(&view)

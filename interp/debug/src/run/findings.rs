@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oclemu_interp::{Checks, Finding, Footprint, Kind, Level, Outcome};
+use oclemu_interp::{Checks, Finding, Footprint, Kind, Level, Outcome, WorkItem};
 use oclemu_source::{SourceMap, Span};
 
 use super::Run;
@@ -10,7 +10,6 @@ use crate::catalog;
 use crate::client::Client;
 use crate::protocol::{self, Channel, Event, Id, Output, Reason, Trigger};
 use crate::session::Reporter;
-use crate::space::Seat;
 
 pub(super) struct Findings {
     reporter: Reporter,
@@ -22,7 +21,7 @@ pub(super) struct Findings {
     /// Groups in which a survey that was cut short found something.
     pub suspects: Vec<u64>,
     /// The checks with which a survey has covered the whole launch.
-    pub audited: Option<Checks>,
+    pub checked_with: Option<Checks>,
     /// Whether the launch cannot run to its end.
     pub abandoned: bool,
     pub warnings: Vec<String>,
@@ -32,7 +31,7 @@ pub(super) struct Findings {
 
 impl Findings {
     pub fn new(reporter: Reporter, sources: Arc<SourceMap>) -> Self {
-        let (told, expected, suspects, audited, abandoned, warnings, footprints) =
+        let (told, expected, suspects, checked_with, abandoned, warnings, footprints) =
             Default::default();
         Self {
             reporter,
@@ -40,7 +39,7 @@ impl Findings {
             told,
             expected,
             suspects,
-            audited,
+            checked_with,
             abandoned,
             warnings,
             footprints,
@@ -87,7 +86,7 @@ impl Findings {
 
     /// After `set var`, what was to come may not.
     pub fn forget_expected(&mut self) {
-        (self.expected, self.audited, self.abandoned) = Default::default();
+        (self.expected, self.checked_with, self.abandoned) = Default::default();
     }
 
     pub fn untold(&self) -> impl Iterator<Item = &Finding> {
@@ -145,8 +144,8 @@ impl Run {
         }
     }
 
-    pub(super) fn seat_of(&self, finding: &Finding) -> Option<Seat> {
-        self.seat(Id(finding.work_item)).ok()
+    pub(super) fn work_item_of(&self, finding: &Finding) -> Option<WorkItem> {
+        self.work_item(Id(finding.work_item)).ok()
     }
 
     pub(super) fn is_wanted(&self, client: &Client, finding: &Finding) -> bool {
@@ -172,17 +171,18 @@ impl Run {
     /// Reports a finding of the present tick, unless it was reported at another.
     pub(super) fn meet(&mut self, client: &mut Client, finding: &Finding) -> Option<Reason> {
         let group = self.timeline.current().filter(|_| self.is_wanted(client, finding))?;
-        let seat = self.seat_of(finding).filter(|seat| seat.group == group.index);
+        let work_item =
+            self.work_item_of(finding).filter(|work_item| work_item.group == group.index);
         let here = Some((group.index, group.tick()))
-            .filter(|_| seat.is_some() && Self::stops_for(client, finding.kind));
+            .filter(|_| work_item.is_some() && Self::stops_for(client, finding.kind));
         match self.findings.told.iter().find(|(told, _)| self.findings.is_same(told, finding)) {
             Some((_, at)) if *at != here || here.is_none() => return None,
             _ => self.tell(client, finding, here)?,
         }
         self.findings.abandoned |= finding.kind == Kind::Hang;
-        let seat = seat.filter(|_| here.is_some())?;
+        let work_item = work_item.filter(|_| here.is_some())?;
         let reason = Self::reason_for(client, finding.kind, finding.message.clone())?;
-        self.look_at(client, seat);
+        self.look_at(client, work_item);
         Some(reason)
     }
 

@@ -1,21 +1,10 @@
 //! One launch under the debugger.
 //!
-//! Only the groups in which something is to be seen are stepped. To find them, the launch is
-//! surveyed: run at full speed, with every check on and a probe for each breakpoint.
-//!
-//! | word | meaning |
-//! |---|---|
-//! | spot | a place in the code where a work-item can be seen |
-//! | point | a call stack of spots, with the iteration of each loop |
-//! | seat | a work-item, by its group and its lane |
-//! | tick | a group's time: the number of steps that it has run |
-//! | moment | the history of the whole launch up to some tick |
-//! | trap | a breakpoint, as it lies in this kernel |
-//! | tripwire | a probe that tells in which groups a trap or a watchpoint will be hit |
-//! | sensors | what makes the group that is stepped pause |
-//! | travel | one command's worth of moving forwards |
+//! Only the groups in which something is to be seen are stepped. To find them, a survey runs
+//! the launch at full speed, with every check on and a probe for each breakpoint.
 
 mod across;
+mod armed;
 mod backward;
 mod buffers;
 mod findings;
@@ -26,31 +15,30 @@ mod look;
 mod schedule;
 mod survey;
 mod switch;
-mod traps;
 mod watch;
 
 use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use oclemu_interp::{Finding, Outcome};
+use oclemu_interp::{Finding, Outcome, WorkItem};
 
-pub(crate) use forward::{Progress, Travel};
-pub(crate) use traps::Traps;
+pub(crate) use armed::ArmedBreakpoints;
+pub(crate) use forward::{Movement, Progress};
 pub(crate) use watch::Watched;
 
 use crate::catalog;
 use crate::client::Client;
 use crate::code::printf::Formats;
-use crate::code::probe::Point;
-use crate::code::{Code, SpotId};
-use crate::machine::{Group, Level, Machine, View};
+use crate::code::probe::ExecutionPoint;
+use crate::code::{Code, StopPointId};
+use crate::machine::{Group, Machine, StackFrame, View};
+use crate::numbering::Numbering;
 use crate::protocol::{
     Channel, Context, Error, Frame, Id, Location, Reason, Result, Spec, Stop, Trigger,
 };
 use crate::session::Reporter;
-use crate::space::{Seat, Space};
-use crate::timeline::{Moment, Timeline};
+use crate::timeline::{History, Timeline};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -66,12 +54,12 @@ pub(crate) struct Run {
     pub number: u64,
     pub number_of_kernel: u64,
     pub phase: Phase,
-    pub traps: Traps,
+    pub armed: ArmedBreakpoints,
     timeline: Timeline,
     /// The work-item in view, which is one of the current group.
-    focus: Option<Seat>,
+    focus: Option<WorkItem>,
     /// A group at its first line, for looking at the arguments while no work-item is in view.
-    lobby: OnceCell<Result<Group>>,
+    stand_in: OnceCell<Result<Group>>,
     formats: OnceCell<Formats>,
     survey: Option<survey::Survey>,
     /// How long the next survey runs before it is cut short to see its findings.
@@ -82,13 +70,13 @@ pub(crate) struct Run {
     /// Races of the current group with others, which stop at its first such access.
     foreign_races: Vec<Finding>,
     /// Watchpoints that other work-items set off at the present tick.
-    alarms: VecDeque<watch::Alarm>,
+    watch_hits: VecDeque<watch::WatchHit>,
     /// Where to go on from, after a visit to a finding in the past.
-    detour: Option<Moment>,
+    resume_from: Option<History>,
     /// The work-item and the frame of the last stop.
-    last_stop: Option<(Seat, u64)>,
+    last_stop: Option<(WorkItem, u64)>,
     /// That of the last stop inside the kernel, to which another work-item is taken.
-    last_point: Point,
+    last_point: ExecutionPoint,
 }
 
 impl Run {
@@ -99,19 +87,19 @@ impl Run {
             number,
             number_of_kernel,
             phase: Phase::Before,
-            traps: Traps::default(),
+            armed: ArmedBreakpoints::default(),
             focus: None,
-            lobby: OnceCell::new(),
+            stand_in: OnceCell::new(),
             formats: OnceCell::new(),
             survey: None,
             next_glance: survey::FIRST_GLANCE,
             cannot_finish: false,
             foreign_races: Vec::new(),
-            alarms: VecDeque::new(),
+            watch_hits: VecDeque::new(),
             findings: findings::Findings::new(reporter, machine.code.original.sources.clone()),
-            detour: None,
+            resume_from: None,
             last_stop: None,
-            last_point: Point::new(),
+            last_point: ExecutionPoint::new(),
             machine,
         }
     }
@@ -120,7 +108,7 @@ impl Run {
         &self.machine.code
     }
 
-    pub fn space(&self) -> Space {
+    pub fn space(&self) -> Numbering {
         self.machine.space
     }
 
@@ -142,85 +130,89 @@ impl Run {
 
     /// The work-item that plain breakpoints are for: the one that the user named, or else the last
     /// to stop, if this launch runs it.
-    pub fn chosen(&self, client: &Client) -> Option<Seat> {
+    pub fn chosen(&self, client: &Client) -> Option<WorkItem> {
         client
             .settings
             .preferred
             .into_iter()
             .chain(client.settings.chosen)
-            .find_map(|id| self.seat(id).ok())
+            .find_map(|id| self.work_item(id).ok())
     }
 
-    pub fn seat(&self, id: Id) -> Result<Seat> {
-        let seat = self.space().seat(id)?;
-        match self.machine.groups().contains(seat.group) {
-            true => Ok(seat),
+    pub fn work_item(&self, id: Id) -> Result<WorkItem> {
+        let work_item = self.space().work_item(id)?;
+        match self.machine.groups().contains(work_item.group) {
+            true => Ok(work_item),
             false => Err(Error(format!("Work-item {id} is in a group that --groups leaves out."))),
         }
     }
 
     /// A work-item of a group that is current or parked.
-    fn view_of(&self, seat: Seat) -> Option<View<'_>> {
+    fn view_of(&self, work_item: WorkItem) -> Option<View<'_>> {
         Some(View {
             machine: &self.machine,
-            group: self.timeline.live(seat.group)?,
-            lane: seat.lane,
+            group: self.timeline.live(work_item.group)?,
+            lane: work_item.local,
         })
     }
 
     /// The frames of the work-item in view, innermost first; none if it has finished.
-    fn stack(&self) -> Vec<Level> {
-        self.focus.and_then(|seat| self.view_of(seat)).map_or(Vec::new(), |view| view.stack())
+    fn stack(&self) -> Vec<StackFrame> {
+        self.focus
+            .and_then(|work_item| self.view_of(work_item))
+            .map_or(Vec::new(), |view| view.stack())
     }
 
-    /// The work-item and the spot whose names an expression sees. Without a kernel's frame, those
+    /// The work-item and the stop point whose names an expression sees. Without a kernel's frame, those
     /// are the kernel's arguments.
-    fn scene(&self, context: Context) -> Result<(View<'_>, SpotId)> {
-        let seat = context.item.map(|id| self.seat(id)).transpose()?.or(self.focus);
-        let view = seat.and_then(|seat| self.view_of(seat));
+    fn scope_of(&self, context: Context) -> Result<(View<'_>, StopPointId)> {
+        let work_item = context.item.map(|id| self.work_item(id)).transpose()?.or(self.focus);
+        let view = work_item.and_then(|work_item| self.view_of(work_item));
         if let (Some(id), None) = (context.item, &view) {
             return Err(Error(format!("Work-item {id} is not running. Choose it to see it.")));
         }
-        match view
-            .and_then(|view| Some((view, self.levels(&view.stack()).nth(context.frame)?.spot)))
-        {
-            Some(scene) => Ok(scene),
-            None => Ok((self.lobby_view()?, self.code().first(self.code().original.entry))),
+        match view.and_then(|view| {
+            Some((view, self.levels(&view.stack()).nth(context.frame)?.stop_point))
+        }) {
+            Some(scope_of) => Ok(scope_of),
+            None => Ok((self.stand_in_view()?, self.code().first(self.code().original.entry))),
         }
     }
 
-    fn lobby_view(&self) -> Result<View<'_>> {
+    fn stand_in_view(&self) -> Result<View<'_>> {
         let group =
-            self.lobby.get_or_init(|| self.machine.lobby()).as_ref().map_err(Clone::clone)?;
+            self.stand_in.get_or_init(|| self.machine.stand_in()).as_ref().map_err(Clone::clone)?;
         Ok(View { machine: &self.machine, group, lane: 0 })
     }
 
-    fn frame(&self, spot: SpotId) -> Frame {
-        self.frames_at(spot).next().expect("a spot has a frame of its own")
+    fn frame(&self, stop_point: StopPointId) -> Frame {
+        self.frames_at(stop_point).next().expect("a spot has a frame of its own")
     }
 
-    /// The frame of a spot, after those of the calls that a compiler of SPIR-V has inlined there.
-    fn frames_at(&self, spot: SpotId) -> impl Iterator<Item = Frame> {
+    /// The frame of a stop point, after those of the calls that a compiler of SPIR-V has inlined there.
+    fn frames_at(&self, stop_point: StopPointId) -> impl Iterator<Item = Frame> {
         let (code, sources) = (self.code(), &self.code().original.sources);
-        sources.frames(&code.function(spot).name, code[spot].span).map(|(function, span)| Frame {
-            function: function.into(),
-            place: catalog::place(sources, span),
-            host_module: None,
-        })
+        sources.frames(&code.function(stop_point).name, code[stop_point].span).map(
+            |(function, span)| Frame {
+                function: function.into(),
+                place: catalog::place(sources, span),
+                host_module: None,
+            },
+        )
     }
 
     /// The level of each frame that is shown. An inlined call shares that of its caller.
-    fn levels(&self, stack: &[Level]) -> impl Iterator<Item = Level> {
+    fn levels(&self, stack: &[StackFrame]) -> impl Iterator<Item = StackFrame> {
         let (code, sources) = (self.code(), &self.code().original.sources);
-        stack
-            .iter()
-            .flat_map(move |&level| sources.frames("", code[level.spot].span).map(move |_| level))
+        stack.iter().flat_map(move |&level| {
+            sources.frames("", code[level.stop_point].span).map(move |_| level)
+        })
     }
 
     /// Makes a work-item the one in view, and the chosen one.
-    fn look_at(&mut self, client: &mut Client, seat: Seat) {
-        (self.focus, self.phase) = (Some(seat), Phase::Inside);
-        client.settings.chosen = Some(self.space().id(seat));
+    fn look_at(&mut self, client: &mut Client, work_item: WorkItem) {
+        (self.focus, self.phase) = (Some(work_item), Phase::Inside);
+        client.settings.chosen = Some(self.space().id(work_item));
     }
 
     /// Whether the user has seen a work-item of this launch.
@@ -233,13 +225,15 @@ impl Run {
         self.flush(client);
         let level = self.stack().first().copied();
         let is_own = level.is_some() && !matches!(reason, Reason::Switched);
-        if let Some(view) = self.focus.filter(|_| is_own).and_then(|seat| self.view_of(seat)) {
+        if let Some(view) =
+            self.focus.filter(|_| is_own).and_then(|work_item| self.view_of(work_item))
+        {
             self.last_point = self.line_point(&view);
         }
         let here = self.focus.zip(level.map(|level| level.frame));
         let same_frame = std::mem::replace(&mut self.last_stop, here) == here;
-        let item = self.focus.map(|seat| self.space().id(seat));
-        Stop { reason, item, frame: level.map(|level| self.frame(level.spot)), same_frame }
+        let item = self.focus.map(|work_item| self.space().id(work_item));
+        Stop { reason, item, frame: level.map(|level| self.frame(level.stop_point)), same_frame }
     }
 
     fn flush(&mut self, client: &Client) {

@@ -3,15 +3,14 @@
 //! A group that a breakpoint names goes first, as OpenCL promises no order. A kernel that uses the
 //! results of global atomics keeps the ascending one.
 
-use oclemu_interp::{Checks, Finding, Kind};
+use oclemu_interp::{Checks, Finding, Kind, WorkItem};
 
 use super::survey::Surveyed;
-use super::{Run, Travel};
+use super::{Movement, Run};
 use crate::client::Client;
-use crate::code::probe::Tripwire;
-use crate::machine::{Sensors, State};
+use crate::code::probe::Probe;
+use crate::machine::{PauseConditions, State};
 use crate::protocol::{Reason, Result};
-use crate::space::Seat;
 use crate::timeline::Segment;
 
 pub(super) enum Scheduled {
@@ -24,12 +23,14 @@ pub(super) enum Scheduled {
 impl Run {
     /// The unstarted group that is to be stepped whatever a survey says; the chosen one's first.
     pub(super) fn next_named(&self, client: &Client) -> Option<u64> {
-        let edited = self.timeline.edits.iter().map(|edit| edit.seat.group);
+        let edited = self.timeline.edits.iter().map(|edit| edit.work_item.group);
         let named = self.named_groups(client).into_iter().chain(self.watched_groups(client));
         let faulty = self.findings.stop_groups().chain(self.findings.suspects.iter().copied());
         let waiting = named.chain(edited).chain(faulty);
-        let chosen =
-            self.chosen(client).map(|seat| seat.group).filter(|_| !self.machine.is_ordered());
+        let chosen = self
+            .chosen(client)
+            .map(|work_item| work_item.group)
+            .filter(|_| !self.machine.is_ordered());
         waiting
             .filter(|&group| self.timeline.unstarted().contains(group))
             .min_by_key(|&group| (Some(group) != chosen, group))
@@ -39,7 +40,7 @@ impl Run {
     pub(super) fn schedule(
         &mut self,
         client: &mut Client,
-        travel: &mut Travel,
+        movement: &mut Movement,
     ) -> Result<Scheduled> {
         self.flush(client);
         if let Some(parked) = self.timeline.parked().first() {
@@ -47,16 +48,16 @@ impl Run {
         }
         let first = self.timeline.unstarted().first();
         let named = self.next_named(client);
-        let tripwires = self.tripwires(client, true);
-        let surely_trips =
-            |tripwire: &Tripwire| matches!(tripwire, Tripwire::Spot { condition: None, .. });
+        let probes = self.probes(client, true);
+        let is_surely_hit =
+            |probe: &Probe| matches!(probe, Probe::StopPoint { condition: None, .. });
         match (first, named) {
-            (Some(first), _) if travel.is_halting() => return self.enter(first),
+            (Some(first), _) if movement.is_halting() => return self.enter(first),
             (_, Some(named)) if !self.machine.is_ordered() || first == Some(named) => {
                 return self.enter(named);
             }
             (Some(first), None)
-                if self.timeline.now().is_empty() && tripwires.iter().any(surely_trips) =>
+                if self.timeline.now().is_empty() && probes.iter().any(is_surely_hit) =>
             {
                 return self.enter(first);
             }
@@ -66,31 +67,28 @@ impl Run {
         let horizon = named.unwrap_or(u64::MAX);
         let ahead = self.timeline.unstarted().below(horizon);
         let checks = self.checks(client);
-        let is_audited = checks == Checks::NONE || self.findings.audited == Some(checks);
-        let can_audit = first.is_some() || self.timeline.edits.is_empty();
-        let tripped = match self
-            .survey
-            .as_ref()
-            .and_then(|survey| survey.first_tripped(&tripwires, &ahead))
-        {
-            Some(tripped) if tripped.or(named).is_some() || is_audited => tripped,
-            _ if (tripwires.is_empty() || first.is_none()) && (is_audited || !can_audit) => None,
-            _ => {
-                if let Surveyed::Interrupted(running) = self.survey(client, &tripwires, horizon)? {
-                    return self.interrupted(client, travel, running);
+        let is_checked = checks == Checks::NONE || self.findings.checked_with == Some(checks);
+        let can_check = first.is_some() || self.timeline.edits.is_empty();
+        let hit_groups =
+            match self.survey.as_ref().and_then(|survey| survey.first_hit(&probes, &ahead)) {
+                Some(hit_groups) if hit_groups.or(named).is_some() || is_checked => hit_groups,
+                _ if (probes.is_empty() || first.is_none()) && (is_checked || !can_check) => None,
+                _ => {
+                    if let Surveyed::Interrupted(running) = self.survey(client, &probes, horizon)? {
+                        return self.interrupted(client, movement, running);
+                    }
+                    return Ok(Scheduled::Moved);
                 }
-                return Ok(Scheduled::Moved);
-            }
-        };
+            };
         let is_ahead = |finding: &&Finding| {
-            self.seat_of(finding).is_some_and(|seat| ahead.contains(seat.group))
+            self.work_item_of(finding).is_some_and(|work_item| ahead.contains(work_item.group))
         };
         let faulty = self
             .awaited(client)
             .filter(is_ahead)
-            .filter_map(|finding| self.seat_of(finding))
-            .map(|seat| seat.group);
-        let next = faulty.chain(tripped).chain(named).min();
+            .filter_map(|finding| self.work_item_of(finding))
+            .map(|work_item| work_item.group);
+        let next = faulty.chain(hit_groups).chain(named).min();
 
         let between = ahead.below(next.unwrap_or(u64::MAX));
         if !between.is_empty()
@@ -102,13 +100,13 @@ impl Run {
                 && !outcome.finished
             {
                 let running = self.running_group(&outcome);
-                return self.interrupted(client, travel, running);
+                return self.interrupted(client, movement, running);
             }
             self.findings.expect(&outcome.findings, Checks::NONE);
             self.findings.abandoned |= !outcome.finished;
         }
         match next {
-            Some(group) => self.enter_faulty(client, travel, group),
+            Some(group) => self.enter_faulty(client, movement, group),
             None => self.conclude(client),
         }
     }
@@ -121,13 +119,13 @@ impl Run {
     fn interrupted(
         &mut self,
         client: &Client,
-        travel: &mut Travel,
+        movement: &mut Movement,
         running: Option<u64>,
     ) -> Result<Scheduled> {
         if client.signals.check().is_ok() {
             return Ok(Scheduled::Moved);
         }
-        travel.halt_soon(None);
+        movement.halt_soon(None);
         let first = self.timeline.unstarted().first();
         match running.filter(|_| !self.machine.is_ordered()).or(first) {
             Some(group) => self.enter(group),
@@ -150,17 +148,18 @@ impl Run {
     fn enter_faulty(
         &mut self,
         client: &Client,
-        travel: &mut Travel,
+        movement: &mut Movement,
         group: u64,
     ) -> Result<Scheduled> {
         self.timeline.enter(group)?;
-        let is_here =
-            |finding: &&Finding| self.seat_of(finding).is_some_and(|seat| seat.group == group);
+        let is_here = |finding: &&Finding| {
+            self.work_item_of(finding).is_some_and(|work_item| work_item.group == group)
+        };
         let here: Vec<_> = self.awaited(client).filter(is_here).cloned().collect();
         if let Some(hang) = here.iter().find(|finding| finding.kind == Kind::Hang) {
-            travel.halt_soon(Some(hang.clone()));
+            movement.halt_soon(Some(hang.clone()));
         } else if here.iter().any(|finding| finding.kind == Kind::DataRace) {
-            let own = self.rehearse(client);
+            let own = self.run_ahead(client);
             let is_foreign = |finding: &Finding| {
                 finding.kind == Kind::DataRace
                     && !own.iter().any(|own| self.findings.is_same(own, finding))
@@ -171,13 +170,14 @@ impl Run {
     }
 
     /// Runs the current group to its end and back, for the findings that it gives by itself.
-    fn rehearse(&mut self, client: &Client) -> Vec<Finding> {
-        let (sensors, mut found) = (Sensors { findings: true, ..Sensors::default() }, Vec::new());
-        // One step and back, so that the rehearsal starts as the real run will.
+    fn run_ahead(&mut self, client: &Client) -> Vec<Finding> {
+        let (conditions, mut found) =
+            (PauseConditions { findings: true, ..PauseConditions::default() }, Vec::new());
+        // One step and back, so that the run ahead starts as the real run will.
         self.timeline.seek_tick(1);
         self.timeline.seek_tick(0);
         while !client.signals.is_interrupted() {
-            let pause = self.timeline.advance(u64::MAX, &sensors);
+            let pause = self.timeline.advance(u64::MAX, &conditions);
             for finding in pause.findings {
                 if !found.iter().any(|known| self.findings.is_same(known, &finding)) {
                     found.push(finding);
@@ -200,14 +200,16 @@ impl Run {
             else {
                 return Ok(Scheduled::Ended);
             };
-            let seat = self
-                .seat_of(&finding)
+            let work_item = self
+                .work_item_of(&finding)
                 .filter(|_| finding.kind != Kind::Hang && Self::stops_for(client, finding.kind));
             let present = self.timeline.now().clone();
-            if let Some(reason) =
-                seat.map(|seat| self.visit(client, &finding, seat)).transpose()?.flatten()
+            if let Some(reason) = work_item
+                .map(|work_item| self.visit(client, &finding, work_item))
+                .transpose()?
+                .flatten()
             {
-                self.detour = Some(present);
+                self.resume_from = Some(present);
                 return Ok(Scheduled::Stopped(reason));
             }
             self.timeline.seek(&present)?;
@@ -220,15 +222,15 @@ impl Run {
         &mut self,
         client: &mut Client,
         finding: &Finding,
-        seat: Seat,
+        work_item: WorkItem,
     ) -> Result<Option<Reason>> {
-        self.bring(client, seat.group, true)?;
+        self.bring(client, work_item.group, true)?;
         let is_foreign = finding.kind == Kind::DataRace
-            && !self.rehearse(client).iter().any(|own| self.findings.is_same(own, finding));
-        let spans = is_foreign.then_some((finding.span, seat.lane)).into_iter().collect();
-        let sensors = Sensors { findings: true, spans, ..Sensors::default() };
+            && !self.run_ahead(client).iter().any(|own| self.findings.is_same(own, finding));
+        let spans = is_foreign.then_some((finding.span, work_item.local)).into_iter().collect();
+        let conditions = PauseConditions { findings: true, spans, ..PauseConditions::default() };
         loop {
-            let pause = self.timeline.advance(u64::MAX, &sensors);
+            let pause = self.timeline.advance(u64::MAX, &conditions);
             if !pause.spans.is_empty()
                 || pause.findings.iter().any(|own| self.findings.is_same(own, finding))
             {
@@ -252,17 +254,17 @@ impl Run {
             Segment::Stepped { group: own, .. } => *own == group,
             Segment::Bulk(groups) => groups.contains(group),
         };
-        let mut moment = self.timeline.now().clone();
-        if let Some(index) = moment.iter().position(holds) {
-            if let Segment::Bulk(groups) = &moment.split_off(index)[0] {
-                moment.extend(Segment::bulk_before(groups, group));
+        let mut history = self.timeline.now().clone();
+        if let Some(index) = history.iter().position(holds) {
+            if let Segment::Bulk(groups) = &history.split_off(index)[0] {
+                history.extend(Segment::bulk_before(groups, group));
             }
         } else if self.machine.is_ordered() {
             self.run_those_before(client, group)?;
-            moment = self.timeline.now().clone();
+            history = self.timeline.now().clone();
         }
-        moment.push(Segment::Stepped { group, from: 0, to: 0 });
-        self.timeline.seek(&moment)
+        history.push(Segment::Stepped { group, from: 0, to: 0 });
+        self.timeline.seek(&history)
     }
 
     fn run_those_before(&mut self, client: &Client, group: u64) -> Result<()> {

@@ -10,9 +10,9 @@ use oclemu_source::Span;
 
 use super::Run;
 use crate::client::Client;
-use crate::code::probe::Tripwire;
+use crate::code::probe::Probe;
 use crate::protocol::Result;
-use crate::timeline::{Groups, Whole};
+use crate::timeline::{FullCopy, Groups};
 
 /// After this long, a survey that has an early answer is cut short.
 const PATIENCE: Duration = Duration::from_millis(300);
@@ -22,10 +22,10 @@ const PATIENCE: Duration = Duration::from_millis(300);
 pub(super) const FIRST_GLANCE: Duration = Duration::from_millis(700);
 
 pub(super) struct Survey {
-    tripwires: Vec<Tripwire>,
+    probes: Vec<Probe>,
     covered: Groups,
-    /// For each tripwire, the groups that set it off.
-    tripped: Vec<Groups>,
+    /// For each probe, the groups that set it off.
+    hit_groups: Vec<Groups>,
 }
 
 pub(super) enum Surveyed {
@@ -35,50 +35,49 @@ pub(super) enum Surveyed {
 }
 
 impl Survey {
-    /// If this survey can tell, the first of `groups` that sets off any of the tripwires, or none.
-    pub fn first_tripped(&self, tripwires: &[Tripwire], groups: &Groups) -> Option<Option<u64>> {
-        let own =
-            |tripwire| Some(&self.tripped[self.tripwires.iter().position(|own| own == tripwire)?]);
-        let sets = tripwires.iter().map(own).collect::<Option<Vec<_>>>()?;
+    /// If this survey can tell, the first of `groups` that sets off any of the probes, or none.
+    pub fn first_hit(&self, probes: &[Probe], groups: &Groups) -> Option<Option<u64>> {
+        let own = |probe| Some(&self.hit_groups[self.probes.iter().position(|own| own == probe)?]);
+        let sets = probes.iter().map(own).collect::<Option<Vec<_>>>()?;
         let first = sets.iter().filter_map(|set| set.first_also_in(groups)).min();
         let needed = groups.below(first.unwrap_or(u64::MAX));
         needed.without(&self.covered).is_empty().then_some(first)
     }
 }
 
-/// What one run with tripwires gave.
+/// What one run with probes gave.
 pub(super) struct Scan {
     pub outcome: Outcome,
-    pub tripped: Vec<Groups>,
+    pub hit_groups: Vec<Groups>,
 }
 
 impl Run {
-    /// Runs `groups` with tripwires, in the memory as it is. `cancel` is asked now and then, with
+    /// Runs `groups` with probes, in the memory as it is. `cancel` is asked now and then, with
     /// the flags so far.
     pub(super) fn scan(
         &self,
-        tripwires: &[Tripwire],
+        probes: &[Probe],
         groups: &Groups,
         checks: Checks,
         cancel: &mut (dyn FnMut(&Storage) -> bool + Send),
     ) -> Result<Scan> {
-        let flags = Storage::zeroed(self.space().group_count() as usize * tripwires.len())?;
-        let launch = match tripwires.is_empty() {
+        let flags = Storage::zeroed(self.space().0.group_count() as usize * probes.len())?;
+        let launch = match probes.is_empty() {
             true => self.machine.launch.clone(),
-            false => self.machine.with_tripwires(tripwires, &flags),
+            false => self.machine.with_probes(probes, &flags),
         };
         let outcome =
             self.machine.run_fast(&launch, &self.timeline.options(groups, checks), &mut || {
                 cancel(&flags)
             })?;
-        Ok(Scan { outcome, tripped: read_flags(&flags, tripwires.len()) })
+        Ok(Scan { outcome, hit_groups: read_flags(&flags, probes.len()) })
     }
 
     /// Surveys the groups below `horizon`.
     pub(super) fn survey(
         &mut self,
         client: &Client,
-        tripwires: &[Tripwire],
+        probes: &[Probe],
         horizon: u64,
     ) -> Result<Surveyed> {
         let (unstarted, is_fresh) =
@@ -88,7 +87,7 @@ impl Run {
         let everything = if from_start { self.machine.groups() } else { unstarted.clone() };
         let groups = everything.below(horizon);
         let checks =
-            Some(self.checks(client)).filter(|&checks| self.findings.audited != Some(checks));
+            Some(self.checks(client)).filter(|&checks| self.findings.checked_with != Some(checks));
         let present = (!is_fresh).then(|| self.timeline.save()).transpose()?;
         let origin = self.timeline.origin()?;
         if from_start && !is_fresh {
@@ -101,10 +100,10 @@ impl Run {
         let activity = &client.activity;
         let (glance, mut is_glanced_at) =
             (checks.filter(|&it| it != Checks::NONE).map(|_| self.next_glance), false);
-        let scan = self.scan(tripwires, &groups, checks.unwrap_or(Checks::NONE), &mut |flags| {
+        let scan = self.scan(probes, &groups, checks.unwrap_or(Checks::NONE), &mut |flags| {
             if start.elapsed() > PATIENCE && early.is_none() {
-                let tripped = read_flags(flags, tripwires.len());
-                early = tripped
+                let hit_groups = read_flags(flags, probes.len());
+                early = hit_groups
                     .iter()
                     .filter_map(|set| set.first_also_in(&unstarted))
                     .min()
@@ -119,13 +118,13 @@ impl Run {
                 present.restore();
                 Ok(())
             }
-            None => run.timeline.origin().map(Whole::restore),
+            None => run.timeline.origin().map(FullCopy::restore),
         };
-        let Scan { outcome, tripped } = scan.or_else(|error| restore(self).and(Err(error)))?;
+        let Scan { outcome, hit_groups } = scan.or_else(|error| restore(self).and(Err(error)))?;
         if !outcome.finished && (early.is_some() || signals.is_wanted()) {
             restore(self)?;
             return match early.filter(|_| !signals.is_wanted()) {
-                Some(first) => self.survey(client, tripwires, first + 1),
+                Some(first) => self.survey(client, probes, first + 1),
                 None => Ok(Surveyed::Interrupted(self.running_group(&outcome))),
             };
         }
@@ -140,12 +139,12 @@ impl Run {
         self.timeline.in_order |= self.findings.has_race();
         let is_whole = groups == everything;
         if is_whole && checks.is_some() {
-            self.findings.audited = checks;
+            self.findings.checked_with = checks;
             self.findings.warnings.clone_from(&outcome.warnings);
             self.findings.footprints.extend(outcome.footprints.iter().cloned());
         }
-        let survey = Survey { tripwires: tripwires.into(), covered: groups, tripped };
-        let is_uneventful = survey.first_tripped(tripwires, &unstarted) == Some(None)
+        let survey = Survey { probes: probes.into(), covered: groups, hit_groups };
+        let is_uneventful = survey.first_hit(probes, &unstarted) == Some(None)
             && self.findings.untold().next().is_none()
             && self.next_named(client).is_none();
         // What the user saw of the stepped groups must stand.
@@ -170,18 +169,19 @@ impl Run {
                 && Self::stops_for(client, finding.kind)
                 && self.findings.is_news(finding)
         };
-        let seats = partial.findings.iter().filter(stops).filter_map(|it| self.seat_of(it));
-        self.findings.suspects = seats.map(|seat| seat.group).collect();
+        let work_items =
+            partial.findings.iter().filter(stops).filter_map(|it| self.work_item_of(it));
+        self.findings.suspects = work_items.map(|work_item| work_item.group).collect();
     }
 
     /// The group of the lowest work-item that was running when a run was cancelled.
     pub(super) fn running_group(&self, outcome: &Outcome) -> Option<u64> {
-        let seats = outcome
+        let work_items = outcome
             .positions
             .iter()
-            .filter_map(|position| self.seat(crate::protocol::Id(position.work_item)).ok());
-        seats
-            .map(|seat| seat.group)
+            .filter_map(|position| self.work_item(crate::protocol::Id(position.work_item)).ok());
+        work_items
+            .map(|work_item| work_item.group)
             .filter(|&group| self.timeline.unstarted().contains(group))
             .min()
     }
@@ -190,9 +190,9 @@ impl Run {
 fn read_flags(flags: &Storage, count: usize) -> Vec<Groups> {
     let mut bytes = vec![0; flags.len()];
     flags.read(0, &mut bytes);
-    let tripped = |index: usize| {
+    let hit_groups = |index: usize| {
         let own = (0..).zip(bytes.iter().skip(index).step_by(count));
         own.filter(|(_, flag)| **flag != 0).map(|(group, _)| group..group + 1).collect()
     };
-    (0..count).map(tripped).collect()
+    (0..count).map(hit_groups).collect()
 }

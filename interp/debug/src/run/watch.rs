@@ -4,31 +4,30 @@ use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use oclemu_frontend::Expression;
-use oclemu_interp::Storage;
+use oclemu_interp::{Storage, WorkItem};
 use oclemu_ir::{AddressSpace, FunctionId, Type};
 
-use super::traps::{Audience, compile_condition, holds};
+use super::armed::{ItemFilter, compile_condition, holds};
 use super::{Phase, Run};
 use crate::client::Client;
-use crate::code::probe::Tripwire;
-use crate::code::{Role, SpotId};
-use crate::machine::{Area, Sensors, Touch, View};
+use crate::code::probe::Probe;
+use crate::code::{Role, StopPointId};
+use crate::machine::{Area, PauseConditions, Touch, View};
 use crate::protocol::{
     Access, Binding, Context, Error, Event, Format, Reason, Result, Spec, Trigger,
 };
-use crate::space::Seat;
-use crate::value::{Datum, Home};
+use crate::value::{Residence, TypedValue};
 
 /// Longer arrays are reported by the element that was touched.
 const MAX_WHOLE: u64 = 16;
 
 #[derive(Clone)]
 pub(crate) struct Watched {
-    datum: Datum,
+    datum: TypedValue,
     pub(super) owner: Owner,
     /// In the scope where the watchpoint was set.
-    condition: Option<(SpotId, Arc<Expression>)>,
-    scope: Option<SpotId>,
+    condition: Option<(StopPointId, Arc<Expression>)>,
+    scope: Option<StopPointId>,
 }
 
 #[derive(Clone)]
@@ -36,13 +35,13 @@ pub(super) enum Owner {
     /// Bytes of a buffer, which several arguments may reach.
     Launch(Weak<Storage>, Range<usize>),
     Group(u64),
-    Item(Seat, Option<FunctionId>),
+    Item(WorkItem, Option<FunctionId>),
 }
 
 /// A watchpoint that one work-item has set off.
 #[derive(Clone)]
-pub(super) struct Alarm {
-    pub seat: Seat,
+pub(super) struct WatchHit {
+    pub work_item: WorkItem,
     pub id: u32,
     pub old: Option<String>,
     pub new: String,
@@ -61,7 +60,7 @@ impl Watched {
     pub(super) fn group(&self) -> Option<u64> {
         match self.owner {
             Owner::Launch(..) => None,
-            Owner::Group(group) | Owner::Item(Seat { group, .. }, _) => Some(group),
+            Owner::Group(group) | Owner::Item(WorkItem { group, .. }, _) => Some(group),
         }
     }
 }
@@ -69,14 +68,14 @@ impl Watched {
 impl Run {
     /// The memory that an expression names.
     pub(super) fn locate(&self, context: Context, text: &str) -> Result<Watched> {
-        let (view, spot) = self.scene(context)?;
-        let datum = self.datum(&view, spot, text)?;
+        let (view, stop_point) = self.scope_of(context)?;
+        let datum = self.datum(&view, stop_point, text)?;
         let not_memory =
             || format!("{text} is not in memory. Give a variable, a member or an element.");
         let address = datum.address().filter(|_| datum.size() > 0).ok_or_else(not_memory)?;
         datum.text(&view, Format::Natural)?;
         let region = view.region(address).ok_or_else(not_memory)?;
-        let seat = Seat { group: view.group.index, lane: view.lane };
+        let work_item = WorkItem { group: view.group.index, local: view.lane };
         let owner = match (self.machine.backing(address), region.space) {
             (Some((storage, at)), _) => {
                 Owner::Launch(Arc::downgrade(&storage), at..at + datum.size() as usize)
@@ -86,16 +85,16 @@ impl Run {
                     "{text} belongs to a work-item or a group. Stop in the kernel first."
                 )));
             }
-            (None, AddressSpace::Local) => Owner::Group(seat.group),
-            (None, _) => Owner::Item(seat, region.function),
+            (None, AddressSpace::Local) => Owner::Group(work_item.group),
+            (None, _) => Owner::Item(work_item, region.function),
         };
-        Ok(Watched { datum, owner, condition: None, scope: Some(spot) })
+        Ok(Watched { datum, owner, condition: None, scope: Some(stop_point) })
     }
 
     /// Puts a watchpoint in force, or changes its condition.
     pub fn watch(&mut self, id: u32, spec: &Spec) -> Result<()> {
         let Trigger::Watch { expression, frame, .. } = &spec.trigger else { return Ok(()) };
-        let mut watched = match self.traps.watched.iter().find(|watched| watched.0 == id) {
+        let mut watched = match self.armed.watched.iter().find(|watched| watched.0 == id) {
             Some((_, known)) => known.clone(),
             None => self.locate(Context { item: None, frame: *frame }, expression)?,
         };
@@ -103,14 +102,14 @@ impl Run {
         let condition =
             spec.condition.as_ref().map(|text| compile_condition(self.code(), scope, text));
         watched.condition = condition.transpose()?.map(|condition| (scope, Arc::new(condition)));
-        self.traps.watched.retain(|watched| watched.0 != id);
-        self.traps.watched.push((id, watched));
+        self.armed.watched.retain(|watched| watched.0 != id);
+        self.armed.watched.push((id, watched));
         Ok(())
     }
 
     /// Before the kernel starts, binds the watchpoints that wait for it.
     pub(super) fn arm_watches(&mut self, client: &mut Client) {
-        self.traps.watched.retain(|(id, _)| client.breakpoint(*id).is_ok());
+        self.armed.watched.retain(|(id, _)| client.breakpoint(*id).is_ok());
         if self.phase != Phase::Before {
             return;
         }
@@ -122,7 +121,7 @@ impl Run {
             }
             let binding = match self.watch(breakpoint.id, &breakpoint.spec) {
                 Err(error)
-                    if !self.traps.watched.iter().any(|watched| watched.0 == breakpoint.id) =>
+                    if !self.armed.watched.iter().any(|watched| watched.0 == breakpoint.id) =>
                 {
                     Binding::Pending(format!(
                         "in kernel {}: {}",
@@ -156,7 +155,11 @@ impl Run {
         access: Access,
         index: u64,
     ) -> Vec<Area> {
-        let lane = if let Owner::Item(seat, _) = watched.owner { Some(seat.lane) } else { None };
+        let lane = if let Owner::Item(work_item, _) = watched.owner {
+            Some(work_item.local)
+        } else {
+            None
+        };
         let addresses = self
             .addresses(watched)
             .into_iter()
@@ -168,7 +171,7 @@ impl Run {
         &'a self,
         client: &'a Client,
     ) -> impl Iterator<Item = (u32, &'a Watched, Access, &'a Spec)> {
-        self.traps.watched.iter().filter_map(move |(id, watched)| {
+        self.armed.watched.iter().filter_map(move |(id, watched)| {
             let spec = &client.enabled().find(|breakpoint| breakpoint.id == *id)?.spec;
             let Trigger::Watch { access, .. } = spec.trigger else { return None };
             spec.launch
@@ -177,12 +180,12 @@ impl Run {
         })
     }
 
-    pub(super) fn watch_tripwires(&self, client: &Client) -> Vec<Tripwire> {
+    pub(super) fn watch_probes(&self, client: &Client) -> Vec<Probe> {
         let shared = self.watches(client).filter(|(_, watched, ..)| watched.group().is_none());
         let areas = shared.map(|(_, watched, access, _)| (self.addresses(watched), access));
         areas
             .filter(|area| !area.0.is_empty())
-            .map(|(addresses, access)| Tripwire::Memory { addresses, access })
+            .map(|(addresses, access)| Probe::Memory { addresses, access })
             .collect()
     }
 
@@ -190,18 +193,23 @@ impl Run {
         self.watches(client).filter_map(|(_, watched, ..)| watched.group()).collect()
     }
 
-    pub(super) fn sense_watches(&self, client: &Client, index: u64, sensors: &mut Sensors) {
+    pub(super) fn add_watch_conditions(
+        &self,
+        client: &Client,
+        index: u64,
+        conditions: &mut PauseConditions,
+    ) {
         for (id, watched, access, _) in self.watches(client) {
-            sensors.areas.extend(self.areas(id, watched, access, index));
+            conditions.areas.extend(self.areas(id, watched, access, index));
             // A variable of a called function ends with its call.
-            if let Owner::Item(seat, Some(function)) = watched.owner
-                && seat.group == index
+            if let Owner::Item(work_item, Some(function)) = watched.owner
+                && work_item.group == index
                 && function != self.code().original.entry
             {
-                let spots = (0..).map(SpotId).zip(&self.code().spots);
-                sensors.spots.extend(
-                    spots
-                        .filter(|(_, spot)| matches!(spot.role, Role::AfterCall(_)))
+                let stop_points = (0..).map(StopPointId).zip(&self.code().stop_points);
+                conditions.stop_points.extend(
+                    stop_points
+                        .filter(|(_, stop_point)| matches!(stop_point.role, Role::AfterCall(_)))
                         .map(|(id, _)| id),
                 );
             }
@@ -209,42 +217,43 @@ impl Run {
     }
 
     /// A watchpoint whose variable's function has just returned.
-    pub(super) fn expired_watch(&self, client: &Client) -> Option<(Seat, u32)> {
-        let group = self.timeline.current().filter(|_| !self.traps.watched.is_empty())?;
+    pub(super) fn expired_watch(&self, client: &Client) -> Option<(WorkItem, u32)> {
+        let group = self.timeline.current().filter(|_| !self.armed.watched.is_empty())?;
         self.watches(client).find_map(|(id, watched, ..)| {
-            let Owner::Item(seat, Some(function)) = watched.owner else { return None };
+            let Owner::Item(work_item, Some(function)) = watched.owner else { return None };
             group
                 .statement()
-                .filter(|_| seat.group == group.index && group.is_active(seat.lane))?;
+                .filter(|_| work_item.group == group.index && group.is_active(work_item.local))?;
             let is_live = self
-                .view_of(seat)?
+                .view_of(work_item)?
                 .stack()
                 .iter()
-                .any(|level| self.code()[level.spot].function == function);
-            (!is_live).then_some((seat, id))
+                .any(|level| self.code()[level.stop_point].function == function);
+            (!is_live).then_some((work_item, id))
         })
     }
 
     /// What the touches of the last step set off: each read, and the last write if it changed
     /// something.
-    pub(super) fn alarms(&self, client: &Client, touches: &[Touch]) -> Vec<Alarm> {
+    pub(super) fn watch_hits(&self, client: &Client, touches: &[Touch]) -> Vec<WatchHit> {
         let Some(group) = self.timeline.current().filter(|_| !touches.is_empty()) else {
             return Vec::new();
         };
-        let mut alarms = Vec::new();
+        let mut watch_hits = Vec::new();
         for (id, watched, access, spec) in self.watches(client) {
-            let audience = self.audience(client, spec);
+            let item_filter = self.item_filter(client, spec);
             let mut own: Vec<_> = touches.iter().filter(|touch| touch.id == id).collect();
-            let alarm = |touch: &&Touch| {
+            let watch_hit = |touch: &&Touch| {
                 let view = View { machine: &self.machine, group, lane: touch.lane };
-                let seat = Seat { group: group.index, lane: touch.lane };
-                let passes =
-                    |(spot, condition): &(SpotId, Arc<Expression>)| holds(&view, *spot, condition);
+                let work_item = WorkItem { group: group.index, local: touch.lane };
+                let passes = |(stop_point, condition): &(StopPointId, Arc<Expression>)| {
+                    holds(&view, *stop_point, condition)
+                };
                 let (old, new) = self.change(&view, watched, touches, touch);
                 let old = Some(old).filter(|old| touch.is_write && *old != new);
                 let matters = old.is_some() || access != Access::Write;
-                (matters && audience.includes(seat) && watched.condition.iter().all(passes))
-                    .then_some(Alarm { seat, id, old, new })
+                (matters && item_filter.includes(work_item) && watched.condition.iter().all(passes))
+                    .then_some(WatchHit { work_item, id, old, new })
             };
             // Of several lanes that write the same bytes, the last one's value stays.
             own.retain(|touch| {
@@ -254,13 +263,15 @@ impl Run {
                         && other.address == touch.address
                         && other.lane > touch.lane
                 };
-                !touch.is_write || audience != Audience::Everyone || !touches.iter().any(is_later)
+                !touch.is_write
+                    || item_filter != ItemFilter::Everyone
+                    || !touches.iter().any(is_later)
             });
-            alarms.extend(own.iter().filter_map(alarm));
+            watch_hits.extend(own.iter().filter_map(watch_hit));
         }
-        alarms.sort_by_key(|alarm| alarm.seat.lane);
-        alarms.dedup_by_key(|alarm| (alarm.seat, alarm.id));
-        alarms
+        watch_hits.sort_by_key(|watch_hit| watch_hit.work_item.local);
+        watch_hits.dedup_by_key(|watch_hit| (watch_hit.work_item, watch_hit.id));
+        watch_hits
     }
 
     /// The watched value before and after the step that made `touches`; of a long array, the element
@@ -276,8 +287,8 @@ impl Run {
         let start = ranges.iter().find(|range| {
             range.start < touch.address + touch.old.len().max(1) && touch.address < range.end
         });
-        let mut datum = Datum {
-            home: Home::At(start.map_or(touch.address, |range| range.start)),
+        let mut datum = TypedValue {
+            home: Residence::At(start.map_or(touch.address, |range| range.start)),
             ..watched.datum.clone()
         };
         let mut name = String::new();
@@ -298,20 +309,20 @@ impl Run {
                 &touch.old,
             );
         }
-        let text = |datum: &Datum| {
+        let text = |datum: &TypedValue| {
             name.clone()
                 + &datum.text(view, Format::Natural).unwrap_or_else(|error| format!("<{error}>"))
         };
-        (text(&Datum { home: Home::Held(old), ..datum.clone() }), text(&datum))
+        (text(&TypedValue { home: Residence::Held(old), ..datum.clone() }), text(&datum))
     }
 
-    pub(super) fn sound(
+    pub(super) fn stop_for_watch(
         &mut self,
         client: &mut Client,
-        Alarm { seat, id, old, new }: Alarm,
+        WatchHit { work_item, id, old, new }: WatchHit,
     ) -> Option<Reason> {
         let breakpoint = Box::new(client.hit(id)?);
-        self.look_at(client, seat);
+        self.look_at(client, work_item);
         Some(Reason::Watch { breakpoint, old, new })
     }
 }

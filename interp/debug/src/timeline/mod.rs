@@ -12,16 +12,15 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
-use oclemu_interp::{Checks, Options, Outcome, Storage};
+use oclemu_interp::{Checks, Options, Outcome, Storage, WorkItem};
 use rustc_hash::FxHashMap;
 
 pub(crate) use groups::Groups;
-pub(crate) use saved::{Pages, Whole};
+pub(crate) use saved::{FullCopy, Pages};
 use snapshots::Snapshots;
 
-use crate::machine::{Group, Machine, Pause, Sensors, State};
+use crate::machine::{Group, Machine, Pause, PauseConditions, State};
 use crate::protocol::Result;
-use crate::space::Seat;
 use crate::value::Store;
 
 /// The most steps between two looks at the clock.
@@ -45,11 +44,11 @@ impl Segment {
     }
 }
 
-pub(crate) type Moment = Vec<Segment>;
+pub(crate) type History = Vec<Segment>;
 
 /// What the user stored, which is stored again whenever that tick is reached.
 pub(crate) struct Edit {
-    pub seat: Seat,
+    pub work_item: WorkItem,
     pub tick: u64,
     pub stores: Vec<Store>,
 }
@@ -59,7 +58,7 @@ pub(crate) struct Timeline {
     /// Whether groups must run on one thread to give the same result twice.
     pub in_order: bool,
     pub edits: Vec<Edit>,
-    history: Moment,
+    history: History,
     /// The group of the last segment, unless that is a bulk.
     current: Option<Group>,
     /// Those that were left unfinished.
@@ -67,7 +66,7 @@ pub(crate) struct Timeline {
     unstarted: Groups,
     /// The storages that the kernel or the user writes.
     changing: Vec<Arc<Storage>>,
-    origin: Option<Whole>,
+    origin: Option<FullCopy>,
     snapshots: Snapshots,
     output: Output,
 }
@@ -85,7 +84,7 @@ impl Timeline {
         Self {
             in_order: machine.is_ordered(),
             edits: Vec::new(),
-            history: Moment::new(),
+            history: History::new(),
             current: None,
             parked: Vec::new(),
             unstarted: machine.groups(),
@@ -97,7 +96,7 @@ impl Timeline {
         }
     }
 
-    pub fn now(&self) -> &Moment {
+    pub fn now(&self) -> &History {
         &self.history
     }
 
@@ -123,24 +122,24 @@ impl Timeline {
     }
 
     /// The memory of the launch's start. It must first be asked for before anything has run.
-    pub fn origin(&mut self) -> Result<&Whole> {
+    pub fn origin(&mut self) -> Result<&FullCopy> {
         Ok(match &mut self.origin {
             Some(origin) => origin,
-            none => none.insert(Whole::of(&self.changing)?),
+            none => none.insert(FullCopy::of(&self.changing)?),
         })
     }
 
     /// A copy of the memory as it is now.
-    pub fn save(&self) -> Result<Whole> {
-        Whole::of(&self.changing)
+    pub fn save(&self) -> Result<FullCopy> {
+        FullCopy::of(&self.changing)
     }
 
     /// Stores into global memory before the launch starts.
-    pub fn edit_origin(&mut self, lobby: &mut Group, lane: usize, stores: &[Store]) {
+    pub fn edit_origin(&mut self, stand_in: &mut Group, lane: usize, stores: &[Store]) {
         self.origin = None;
         stores
             .iter()
-            .for_each(|store| lobby.write(&self.machine, lane, store, &mut Pages::default()));
+            .for_each(|store| stand_in.write(&self.machine, lane, store, &mut Pages::default()));
     }
 
     /// Starts a segment of a group that is parked or has not started.
@@ -165,14 +164,14 @@ impl Timeline {
     }
 
     /// Runs the current group for a while, at most to the tick `limit`.
-    pub fn advance(&mut self, limit: u64, sensors: &Sensors) -> Pause {
+    pub fn advance(&mut self, limit: u64, conditions: &PauseConditions) -> Pause {
         let Some(group) = &mut self.current else { return Pause::default() };
-        let later = |edit: &&Edit| edit.seat.group == group.index && edit.tick > group.tick();
+        let later = |edit: &&Edit| edit.work_item.group == group.index && edit.tick > group.tick();
         let edits = self.edits.iter().filter(later).map(|edit| edit.tick);
-        let wanted = sensors.ticks.iter().copied().filter(|&tick| tick > group.tick());
+        let wanted = conditions.ticks.iter().copied().filter(|&tick| tick > group.tick());
         let limit = edits.chain(wanted).fold(limit.min(group.tick() + SLICE), u64::min);
         let start = Instant::now();
-        let pause = group.run(&self.machine, limit, sensors, self.snapshots.pages());
+        let pause = group.run(&self.machine, limit, conditions, self.snapshots.pages());
         self.snapshots.worked(start.elapsed(), group);
         self.arrive();
         pause
@@ -187,9 +186,11 @@ impl Timeline {
         };
         *to = group.tick();
         let index = group.index;
-        for edit in self.edits.iter().filter(|edit| (edit.seat.group, edit.tick) == (index, *to)) {
+        for edit in
+            self.edits.iter().filter(|edit| (edit.work_item.group, edit.tick) == (index, *to))
+        {
             for store in &edit.stores {
-                group.write(&self.machine, edit.seat.lane, store, self.snapshots.pages());
+                group.write(&self.machine, edit.work_item.local, store, self.snapshots.pages());
             }
         }
     }
@@ -209,8 +210,8 @@ impl Timeline {
         }
         self.collect_output();
         let mut edits = std::mem::take(&mut self.edits);
-        edits.retain(|edit| self.has_passed(edit.seat.group, edit.tick));
-        edits.push(Edit { seat: Seat { group, lane }, tick, stores });
+        edits.retain(|edit| self.has_passed(edit.work_item.group, edit.tick));
+        edits.push(Edit { work_item: WorkItem { group, local: lane }, tick, stores });
         self.edits = edits;
         self.output.seen_whole = self.output.seen_whole.without(&self.unstarted);
         self.output.seen_bytes.retain(|&group, _| !self.unstarted.contains(group));
@@ -281,11 +282,11 @@ impl Timeline {
         Ok(())
     }
 
-    /// Goes to a moment, sensing nothing on the way.
-    pub fn seek(&mut self, moment: &[Segment]) -> Result<()> {
+    /// Goes to a moment, pausing for nothing on the way.
+    pub fn seek(&mut self, history: &[Segment]) -> Result<()> {
         let shared =
-            self.history.iter().zip(moment).take_while(|(own, other)| own == other).count();
-        let next = match (&self.history[shared..], moment.get(shared)) {
+            self.history.iter().zip(history).take_while(|(own, other)| own == other).count();
+        let next = match (&self.history[shared..], history.get(shared)) {
             ([], _) => shared,
             (
                 [Segment::Stepped { group, .. }],
@@ -296,7 +297,7 @@ impl Timeline {
             }
             _ => self.restart().map(|()| 0)?,
         };
-        for segment in &moment[next..] {
+        for segment in &history[next..] {
             match segment {
                 &Segment::Stepped { group, to, .. } => {
                     self.enter(group)?;
@@ -328,14 +329,16 @@ impl Timeline {
             self.arrive();
         }
         while self.current().is_some_and(|group| group.tick() < tick && !group.is_finished()) {
-            if self.advance(tick, &Sensors::default()).state != State::Running && tick == u64::MAX {
+            if self.advance(tick, &PauseConditions::default()).state != State::Running
+                && tick == u64::MAX
+            {
                 break;
             }
         }
     }
 
     /// A tick of the last segment, before `tick`, to which going back is quick.
-    pub fn landmark_before(&self, tick: u64) -> Option<u64> {
+    pub fn snapshot_before(&self, tick: u64) -> Option<u64> {
         self.snapshots.before(tick)
     }
 

@@ -11,9 +11,9 @@ use crate::protocol::Result;
 const PAGE: usize = 1024;
 
 /// A copy of some storages.
-pub(crate) struct Whole(Vec<(Arc<Storage>, Arc<Storage>)>);
+pub(crate) struct FullCopy(Vec<(Arc<Storage>, Arc<Storage>)>);
 
-impl Whole {
+impl FullCopy {
     pub fn of(storages: &[Arc<Storage>]) -> Result<Self> {
         let mut whole = Self(Vec::new());
         storages.iter().try_for_each(|storage| whole.include(storage))?;

@@ -10,7 +10,7 @@ use oclemu_ir::{
 };
 use smallvec::SmallVec;
 
-use super::{Datum, Home, inaccessible};
+use super::{Residence, TypedValue, inaccessible};
 use crate::machine::View;
 use crate::protocol::{Error, Memory, Result};
 
@@ -33,7 +33,7 @@ type Words = SmallVec<[Word; 4]>;
 pub(crate) type Store = (u64, Memory);
 
 pub(crate) struct Evaluated {
-    pub datum: Datum,
+    pub datum: TypedValue,
     pub stores: Vec<Store>,
 }
 
@@ -67,11 +67,15 @@ pub(crate) fn evaluate(
     let address = returned.first().filter(|_| expression.place.is_some());
     let size = expression.types.size(expression.ty);
     let home = match address.copied().unwrap_or(Word { bits: holder, unset: false }) {
-        word if word.unset || evaluator.tainted => Home::Held(Memory::unset(size.min(MAX_SCRATCH))),
-        Word { bits, .. } if evaluator.in_scratch(bits) => Home::Held(evaluator.read(bits, size)?),
-        Word { bits, .. } => Home::At(bits),
+        word if word.unset || evaluator.tainted => {
+            Residence::Held(Memory::unset(size.min(MAX_SCRATCH)))
+        }
+        Word { bits, .. } if evaluator.in_scratch(bits) => {
+            Residence::Held(evaluator.read(bits, size)?)
+        }
+        Word { bits, .. } => Residence::At(bits),
     };
-    let datum = Datum { types: expression.types.clone(), ty: expression.ty, home };
+    let datum = TypedValue { types: expression.types.clone(), ty: expression.ty, home };
     Ok(Evaluated { datum, stores: evaluator.stores })
 }
 

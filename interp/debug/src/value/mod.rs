@@ -19,14 +19,14 @@ use crate::protocol::{Error, Format, Memory, Result, Value};
 const MAX_LITERAL: u64 = 1024;
 
 #[derive(Clone)]
-pub(crate) struct Datum {
+pub(crate) struct TypedValue {
     pub types: Arc<Types>,
     pub ty: TypeId,
-    pub home: Home,
+    pub home: Residence,
 }
 
 #[derive(Clone)]
-pub(crate) enum Home {
+pub(crate) enum Residence {
     At(u64),
     Held(Memory),
 }
@@ -36,7 +36,7 @@ pub(crate) struct Part {
     pub name: String,
     /// What follows the whole's expression to give this part.
     pub suffix: String,
-    pub datum: Datum,
+    pub datum: TypedValue,
 }
 
 impl Memory {
@@ -85,7 +85,7 @@ pub(crate) fn inaccessible(view: &View, address: u64) -> Error {
     Error(format!("Cannot access memory at address {address:#x}{detail}"))
 }
 
-impl Datum {
+impl TypedValue {
     pub fn kind(&self) -> Type {
         self.types[self.ty]
     }
@@ -105,15 +105,15 @@ impl Datum {
     }
 
     pub fn address(&self) -> Option<u64> {
-        if let Home::At(address) = self.home { Some(address) } else { None }
+        if let Residence::At(address) = self.home { Some(address) } else { None }
     }
 
     /// The first bytes, up to `limit`.
     pub fn read(&self, view: &View, limit: u64) -> Result<Memory> {
         let size = self.size().min(limit);
         match &self.home {
-            Home::Held(memory) => Ok(memory.part(0, size)),
-            &Home::At(address) => match view.read(address, size) {
+            Residence::Held(memory) => Ok(memory.part(0, size)),
+            &Residence::At(address) => match view.read(address, size) {
                 memory if memory.len() == size => Ok(memory),
                 memory => Err(inaccessible(view, address.wrapping_add(memory.len()))),
             },
@@ -143,7 +143,7 @@ impl Datum {
     pub fn array(types: &Arc<Types>, element: TypeId, length: u64, address: u64) -> Self {
         let mut types = types.clone();
         let ty = Arc::make_mut(&mut types).intern(Type::Array { element, length: Some(length) });
-        Self { types, ty, home: Home::At(address) }
+        Self { types, ty, home: Residence::At(address) }
     }
 
     /// For a pointer, the array from its target to the end of that allocation.
@@ -161,8 +161,8 @@ impl Datum {
 
     fn at(&self, ty: TypeId, offset: u64) -> Self {
         let home = match &self.home {
-            Home::At(address) => Home::At(address.wrapping_add(offset)),
-            Home::Held(memory) => Home::Held(memory.part(offset, self.types.size(ty))),
+            Residence::At(address) => Residence::At(address.wrapping_add(offset)),
+            Residence::Held(memory) => Residence::Held(memory.part(offset, self.types.size(ty))),
         };
         Self { types: self.types.clone(), ty, home }
     }

@@ -5,7 +5,7 @@ use oclemu_ir::{FunctionId, Type};
 use oclemu_printf::Argument;
 
 use super::{evaluate, top_level};
-use crate::code::{Code, SpotId, sentence};
+use crate::code::{Code, StopPointId, sentence};
 use crate::machine::View;
 use crate::protocol::{Error, Format, Log, Result};
 
@@ -25,14 +25,14 @@ enum Layout {
 }
 
 impl Message {
-    pub fn compile(code: &Code, spot: SpotId, log: &Log) -> Result<Self> {
+    pub fn compile(code: &Code, stop_point: StopPointId, log: &Log) -> Result<Self> {
         let (layout, arguments) = match log {
             Log::Printf(text) => split_call(text)?,
             Log::Braces(text) => split_braces(text)?,
         };
         let arguments =
-            arguments.iter().map(|text| code.compile(spot, text)).collect::<Result<_>>()?;
-        Ok(Self { layout, function: code[spot].function, arguments })
+            arguments.iter().map(|text| code.compile(stop_point, text)).collect::<Result<_>>()?;
+        Ok(Self { layout, function: code[stop_point].function, arguments })
     }
 
     pub fn text(&self, view: &View) -> Result<String> {

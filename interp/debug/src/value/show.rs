@@ -2,7 +2,7 @@
 
 use oclemu_ir::{Scalar, Type, TypeId, Types, bits_from_bytes};
 
-use super::Datum;
+use super::TypedValue;
 use crate::machine::View;
 use crate::number::{self, UNSET};
 use crate::protocol::{Format, Memory, Result};
@@ -13,7 +13,7 @@ const MIN_REPEATS: u64 = 10;
 /// How much of an array is searched for repeats.
 const MAX_BYTES: u64 = 1 << 20;
 
-impl Datum {
+impl TypedValue {
     pub fn text(&self, view: &View, format: Format) -> Result<String> {
         let memory = self.read(view, MAX_BYTES)?;
         if let (Some(address), true) = (self.address(), memory.len() < self.size()) {
