@@ -31,15 +31,17 @@ thread_local! {
     /// Dropping it gives the host its mode back.
     static MODE: Cell<Option<ManuallyDrop<DefaultFloatMode>>> = const { Cell::new(None) };
     static CALL_SITE: Cell<Option<&'static crate::host_stack::Site>> = const { Cell::new(None) };
+    static CALL_NAME: Cell<&'static str> = const { Cell::new("") };
     static NUMBER: Cell<u64> = const { Cell::new(0) };
 }
 
 /// Runs a call of the host's, or a job of one of our threads.
 pub fn enter<T>(work: impl FnOnce() -> T) -> T {
     let outer_mode = MODE.replace(Some(ManuallyDrop::new(DefaultFloatMode::enter())));
-    let outer_site = CALL_SITE.take();
+    let (outer_site, outer_name) = (CALL_SITE.take(), CALL_NAME.take());
     let result = while_busy_is(true, work);
     CALL_SITE.set(outer_site);
+    CALL_NAME.set(outer_name);
     drop(MODE.replace(outer_mode).map(ManuallyDrop::into_inner));
     result
 }
@@ -84,6 +86,15 @@ fn set_busy(is_busy: bool) -> bool {
         }
     }
     was_busy
+}
+
+pub(crate) fn name_call(name: &'static str) {
+    CALL_NAME.set(name);
+}
+
+/// That of the call that this thread is in.
+pub(crate) fn call_name() -> &'static str {
+    CALL_NAME.get()
 }
 
 /// The host's stack at the call that this thread is in. It is taken once for each call.

@@ -1,6 +1,7 @@
 //! Contexts.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use opencl_sys::*;
 
@@ -15,6 +16,7 @@ pub struct Context {
     handle: Handle,
     properties: Properties,
     notify: Option<Notify>,
+    pub(crate) queues: AtomicUsize,
 }
 
 impl Object for Context {
@@ -34,7 +36,7 @@ impl Context {
         let sync = properties.get(CL_CONTEXT_INTEROP_USER_SYNC).unwrap_or(0);
         ensure!(sync <= 1, CL_INVALID_PROPERTY, "CL_CONTEXT_INTEROP_USER_SYNC is not a cl_bool");
         let (destructors, handle) = Default::default();
-        Ok(Arc::new(Self { destructors, handle, properties, notify }))
+        Ok(Arc::new(Self { destructors, handle, properties, notify, queues: 0.into() }))
     }
 
     pub fn info(&self, name: cl_context_info) -> Result<Info> {

@@ -100,7 +100,7 @@ impl Journal {
     }
 
     /// As [`Report::count_again`].
-    fn count_again(&self, fault: &Identity, kernel: &str, count: u64, launches: u64) -> bool {
+    pub fn count_again(&self, fault: &Identity, kernel: &str, count: u64, launches: u64) -> bool {
         let (report, _) = &mut *self.findings.lock();
         tell_tools(report, fault);
         report.count_again(fault, kernel, count, launches)
@@ -302,15 +302,14 @@ impl Journal {
     }
 
     /// Reports a fault if its check is on, and tells the tools of it unless it is silenced.
-    pub fn report(&self, fault: HostFault) {
+    pub fn report(&self, fault: HostFault) -> Option<Identity> {
         let platform = Platform::get();
-        if platform.checks(fault.kind) {
-            let record = Record::from(fault);
-            self.add(vec![record.clone()], |_, _| true);
-            if self.findings.lock().0.has(record.identity()) {
-                platform.tools.iter().for_each(|tool| tool.after_misuse(&record));
-            }
+        let record = platform.checks(fault.kind).then(|| Record::from(fault))?;
+        self.add(vec![record.clone()], |_, _| true);
+        if self.findings.lock().0.has(record.identity()) {
+            platform.tools.iter().for_each(|tool| tool.after_misuse(&record));
         }
+        Some(record.identity().clone())
     }
 
     /// An `api` finding at a call of the host's.

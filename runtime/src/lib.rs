@@ -3,9 +3,9 @@
 //! It lives inside a host program, behind the C entry points of `oclemu-icd`. The command line
 //! shares its [`Settings`], and reads what the host's processes leave in a [`Session`].
 
-#[allow(dead_code)]
 pub mod boundary;
 pub mod cache;
+mod checks;
 mod command;
 mod context;
 pub mod device;
@@ -13,7 +13,6 @@ mod error;
 mod event;
 mod exit;
 pub mod foreign;
-#[allow(dead_code)]
 mod host_stack;
 mod info;
 mod journal;
@@ -29,10 +28,11 @@ mod queue;
 mod sampler;
 mod session;
 mod settings;
-#[allow(dead_code, unused_imports)]
 mod system;
+mod timeline;
 mod tools;
 
+pub use command::Submission;
 pub use context::{Context, Notify};
 pub use error::{Error, Result, catch_panic};
 pub use event::Event;
@@ -40,16 +40,17 @@ use host_stack::{HostFrame, HostStack};
 pub use info::{Info, Properties};
 pub use kernel::{Expected, Kernel, Value, WorkSize};
 pub use memory::{
-    HostPointer, ImageDescription, Memory, Place, Rectangle, Request, supported_formats,
+    Endpoint, HostPointer, ImageDescription, Memory, Rectangle, Request, supported_formats,
 };
 pub use oclemu_image::Format;
 pub use output::Output;
 pub use platform::Platform;
 pub use program::Program;
-pub use queue::{Queue, Submission};
+pub use queue::Queue;
 pub use sampler::Sampler;
 pub use session::{Session, Summary};
 pub use settings::{BuildFlags, HostFlags, RunFlags, Settings, Trigger, seconds};
+pub use timeline::Timeline;
 pub use tools::ProfileRequest;
 
 /// Runs the compiler or the executor, which may need more stack than a host's thread has.

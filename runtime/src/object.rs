@@ -1,16 +1,19 @@
 //! Handles and reference counts.
 //!
 //! The host's references are counted here, apart from the `Arc`s by which objects and commands keep
-//! each other alive. So a release too many, or a use after the last release, is an error code.
+//! each other alive. So a release too many, or a use after the last release, is an error code
+//! and a finding, which says where the object was made and released.
 
 use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock, Weak};
 
+use oclemu_interp::Kind;
 use opencl_sys::*;
 use parking_lot::Mutex;
 
-use crate::{HostStack, Platform, Result, ensure, error};
+use crate::checks::{self, Fault, ordering};
+use crate::{Error, HostStack, Result, boundary, command, ensure, error, exit};
 
 /// An id is not used again until this many others have been freed, so stale handles stay stale.
 const QUARANTINE: usize = 1 << 16;
@@ -42,6 +45,9 @@ pub trait Object: Any + Send + Sync {
     const OUTLIVES_RELEASE: bool = false;
 
     fn handle(&self) -> &Handle;
+
+    /// At each release by the host.
+    fn on_release(&self) {}
 }
 
 /// An object's place in the registry, taken when the host first sees it and freed with it.
@@ -49,13 +55,13 @@ pub trait Object: Any + Send + Sync {
 pub struct Handle(OnceLock<Id>);
 
 struct Registry {
-    /// Boxed, so that an id in quarantine takes only a word.
-    slots: Vec<Option<Box<Slot>>>,
+    slots: Vec<Slot>,
     free: VecDeque<Id>,
 }
 
 struct Slot {
-    object: Weak<dyn Any + Send + Sync>,
+    /// Absent once the object is destroyed.
+    object: Option<Weak<dyn Any + Send + Sync>>,
     /// Present while `count` is not zero.
     retained: Option<Arc<dyn Any + Send + Sync>>,
     count: u32,
@@ -63,19 +69,21 @@ struct Slot {
     is_lent: bool,
     kind: &'static str,
     created_at: HostStack,
+    /// Where the count last fell to zero.
+    released_at: HostStack,
 }
 
 impl Registry {
     fn slot(&mut self, id: Id) -> Option<&mut Slot> {
-        self.slots.get_mut(id.0.checked_sub(Id::FIRST_OBJECT)?)?.as_deref_mut()
+        self.slots.get_mut(id.0.checked_sub(Id::FIRST_OBJECT)?)
     }
 
-    fn insert(&mut self, slot: Box<Slot>) -> Result<Id> {
+    fn insert(&mut self, slot: Slot) -> Result<Id> {
         let next = self.slots.len() + Id::FIRST_OBJECT;
         if (self.free.len() > QUARANTINE || next == Id::LIMIT)
             && let Some(id) = self.free.pop_front()
         {
-            self.slots[id.0 - Id::FIRST_OBJECT] = Some(slot);
+            self.slots[id.0 - Id::FIRST_OBJECT] = slot;
             return Ok(id);
         }
         let limit = Id::LIMIT;
@@ -84,12 +92,16 @@ impl Registry {
             CL_OUT_OF_HOST_MEMORY,
             "the limit of {limit} live objects is reached"
         );
-        self.slots.push(Some(slot));
+        self.slots.push(slot);
         Ok(Id(next))
     }
 }
 
 impl Handle {
+    pub(crate) fn id(&self) -> Id {
+        *self.0.get().expect("the object came from the host")
+    }
+
     pub(crate) fn reference_count(&self) -> cl_uint {
         self.0.get().and_then(|&id| Some(REGISTRY.lock().slot(id)?.count)).unwrap_or(0)
     }
@@ -99,7 +111,7 @@ impl Drop for Handle {
     fn drop(&mut self) {
         if let Some(&id) = self.0.get() {
             let mut registry = REGISTRY.lock();
-            registry.slots[id.0 - Id::FIRST_OBJECT] = None;
+            registry.slots[id.0 - Id::FIRST_OBJECT].object = None;
             registry.free.push_back(id);
         }
     }
@@ -107,22 +119,22 @@ impl Drop for Handle {
 
 /// Gives the host its first reference to a new object.
 pub fn publish<T: Object>(object: &Arc<T>) -> Result<Id> {
-    let wants_stack = Platform::get().settings.host.leaks;
     let slot = Slot {
-        object: Arc::<T>::downgrade(object),
+        object: Some(Arc::<T>::downgrade(object)),
         retained: Some(object.clone()),
         count: 1,
         is_lent: false,
         kind: T::NAME,
-        created_at: if wants_stack { HostStack::capture() } else { HostStack::default() },
+        created_at: boundary::call_site(),
+        released_at: HostStack::default(),
     };
-    let id = REGISTRY.lock().insert(Box::new(slot))?;
+    let id = REGISTRY.lock().insert(slot)?;
     Ok(*object.handle().0.get_or_init(|| id))
 }
 
 /// The id of a published object, which the host may use even if it has released it.
 pub fn lend<T: Object>(object: &Arc<T>) -> Id {
-    let id = *object.handle().0.get().expect("the object came from the host");
+    let id = object.handle().id();
     if let Some(slot) = REGISTRY.lock().slot(id) {
         slot.is_lent = true;
     }
@@ -133,7 +145,7 @@ pub fn lend<T: Object>(object: &Arc<T>) -> Id {
 pub fn find<T: Object>(id: Id, argument: &str) -> Result<Arc<T>> {
     let found = REGISTRY.lock().slot(id).map(|slot| {
         let is_usable = slot.count > 0 || slot.is_lent || T::OUTLIVES_RELEASE;
-        (slot.kind, is_usable.then(|| slot.object.upgrade()).flatten())
+        (slot.kind, slot.object.as_ref().filter(|_| is_usable).and_then(Weak::upgrade))
     });
     let expected = T::NAME;
     match found {
@@ -143,8 +155,45 @@ pub fn find<T: Object>(id: Id, argument: &str) -> Result<Arc<T>> {
         None if id.0 < Id::FIRST_OBJECT => {
             Err(error!(T::INVALID, "`{argument}` is a platform or a device, not a {expected}"))
         }
-        _ => Err(error!(T::INVALID, "`{argument}` has already been released")),
+        Some((kind, None)) if kind != expected => {
+            Err(error!(T::INVALID, "`{argument}` is a released {kind}, not a {expected}"))
+        }
+        Some(_) => Err(released::<T>(id, format!("`{argument}` has already been released"))),
+        None => Err(error!(T::INVALID, "`{argument}` is no {expected}")),
     }
+}
+
+/// Reports the use of an object that the host no longer holds, and gives the call's error.
+fn released<T: Object>(id: Id, reason: String) -> Error {
+    let call = boundary::call_name();
+    match call.starts_with("clRelease") {
+        true => report_released(
+            id,
+            "release",
+            &format!("this {} is released more often than retained", T::NAME),
+        ),
+        false => {
+            report_released(id, "use", &format!("a {} is used after its last release", T::NAME))
+        }
+    }
+    // A command that is refused is also counted among the failed calls.
+    let is_reported = checks::is_on(Kind::ReleasedObject) && !call.starts_with("clEnqueue");
+    error!(T::INVALID, "{reason}").probe_if(is_reported)
+}
+
+pub(crate) fn report_released(id: Id, class: &'static str, reason: &str) {
+    let places = REGISTRY.lock().slot(id).map(|it| (it.created_at.clone(), it.released_at.clone()));
+    let (created_at, released_at) = places.unwrap_or_default();
+    let message = format!("{}: {reason}", boundary::call_name());
+    Fault::new(Kind::ReleasedObject, class, boundary::call_site(), message)
+        .with_call(&created_at, "it is made here")
+        .with_call(&released_at, "its last reference is released here")
+        .help("a driver may crash, or take the handle for that of a newer object")
+        .report();
+}
+
+pub(crate) fn created_at(object: &impl Object) -> HostStack {
+    REGISTRY.lock().slot(object.handle().id()).map(|it| it.created_at.clone()).unwrap_or_default()
 }
 
 pub fn retain<T: Object>(object: &Arc<T>) {
@@ -157,14 +206,21 @@ pub fn retain<T: Object>(object: &Arc<T>) {
 
 /// The caller's own `Arc` keeps destructors from running under the registry's lock.
 pub fn release<T: Object>(object: &Arc<T>) -> Result<()> {
-    let mut registry = REGISTRY.lock();
-    let slot = object.handle().0.get().and_then(|&id| registry.slot(id));
-    let Some(slot) = slot.filter(|slot| slot.count > 0) else {
-        return Err(error!(T::INVALID, "this {} is released more often than retained", T::NAME));
-    };
-    slot.count -= 1;
-    if slot.count == 0 {
-        (slot.retained, slot.is_lent) = (None, false);
+    object.on_release();
+    let id = object.handle().id();
+    let count = REGISTRY.lock().slot(id).and_then(|slot| {
+        slot.count = slot.count.checked_sub(1)?;
+        if slot.count == 0 {
+            (slot.retained, slot.is_lent) = (None, false);
+        }
+        Some(slot.count)
+    });
+    let too_often = || format!("this {} is released more often than retained", T::NAME);
+    if count.ok_or_else(|| released::<T>(id, too_often()))? == 0 {
+        let site = boundary::call_site();
+        if let Some(slot) = REGISTRY.lock().slot(id) {
+            slot.released_at = site;
+        }
     }
     Ok(())
 }
@@ -172,7 +228,7 @@ pub fn release<T: Object>(object: &Arc<T>) -> Result<()> {
 /// The type and the birthplace of each object that the host still holds.
 pub(crate) fn still_held() -> Vec<(&'static str, HostStack)> {
     let registry = REGISTRY.lock();
-    let held = registry.slots.iter().flatten().filter(|slot| slot.count > 0);
+    let held = registry.slots.iter().filter(|slot| slot.count > 0);
     held.map(|slot| (slot.kind, slot.created_at.clone())).collect()
 }
 
@@ -188,8 +244,15 @@ impl Destructors {
 
 impl Drop for Destructors {
     fn drop(&mut self) {
-        if !crate::exit::is_under_way() {
-            self.0.get_mut().drain(..).rev().for_each(|callback| callback());
+        let callbacks = std::mem::take(self.0.get_mut());
+        if callbacks.is_empty() {
+            return;
         }
+        let call = move || {
+            // They tell the host that the commands which used the object have ended.
+            ordering::observe_all();
+            callbacks.into_iter().rev().for_each(|callback| callback());
+        };
+        if command::is_running_here() { exit::postpone(None, call) } else { call() }
     }
 }

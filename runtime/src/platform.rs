@@ -10,7 +10,7 @@ use opencl_sys::*;
 use crate::device::{self, Device};
 use crate::journal::Journal;
 use crate::tools::{self, Tool};
-use crate::{Error, Info, Output, Result, Session, Settings};
+use crate::{Error, Info, Output, Result, Session, Settings, Timeline};
 
 /// With settings that cannot be used there is no platform, as going on would run the program with
 /// checks or limits other than those asked for.
@@ -32,7 +32,16 @@ pub struct Platform {
     pub(crate) options: Options,
     pub(crate) journal: Journal,
     pub(crate) tools: Vec<Box<dyn Tool>>,
+    pub(crate) timeline: Option<Timeline>,
     started: Instant,
+}
+
+/// `oclemu exec` starts and ends the file for all of its program's processes.
+fn open_timeline(path: &std::path::Path) -> std::result::Result<Timeline, String> {
+    let created =
+        if Session::of_this_process().is_none() { Timeline::create(path) } else { Ok(()) };
+    let opened = created.and_then(|()| Timeline::open(path));
+    opened.map_err(|error| format!("cannot write the timeline {}: {error}", path.display()))
 }
 
 impl Platform {
@@ -55,6 +64,7 @@ impl Platform {
             options: settings.run.options(),
             journal: Journal::open(&settings)?,
             tools: tools::attach(&settings)?,
+            timeline: settings.host.timeline.as_deref().map(open_timeline).transpose()?,
             started: Instant::now(),
             settings,
         };
@@ -78,8 +88,22 @@ impl Platform {
 
     /// Every API call starts here.
     pub fn enter(&self, call: &'static str) -> Result<()> {
+        crate::boundary::name_call(call);
+        crate::checks::flushes::before_call();
         self.tools.iter().for_each(|tool| tool.before_call(call));
         device::enforce(self.device.check_call(call))
+    }
+
+    /// When the host has ended, and its queues have drained.
+    pub(crate) fn close(&self) {
+        self.tools.iter().for_each(|tool| tool.before_exit());
+        self.journal.close();
+        if let Some(path) =
+            self.settings.host.timeline.as_ref().filter(|_| Session::of_this_process().is_none())
+        {
+            // The format allows the end to be missing.
+            let _ = Timeline::finish(path);
+        }
     }
 
     /// Explains an API call's error to the user.

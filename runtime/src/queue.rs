@@ -6,67 +6,61 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crossbeam::channel::{self, Sender};
+use oclemu_order::Clock;
 use opencl_sys::*;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::command::{Command, Work};
-use crate::event::Due;
+use crate::checks::{flushes, ordering};
+use crate::command::Command;
 use crate::names::QUEUE_FLAGS;
 use crate::object::{Handle, Id, Object};
-use crate::{Context, Error, Event, Info, Platform, Properties, Result, ensure, error};
+use crate::{
+    Context, Error, Event, Info, Properties, Result, boundary, ensure, error, exit, timeline,
+};
 
 pub(crate) const SUPPORTED_FLAGS: cl_command_queue_properties =
     CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE | CL_QUEUE_PROFILING_ENABLE;
 
 /// As much as a process's first thread, whatever the host's default for new ones.
-const STACK_SIZE: usize = 8 << 20;
+pub(crate) const STACK_SIZE: usize = 8 << 20;
+
+static QUEUES: AtomicU64 = AtomicU64::new(0);
 
 pub struct Queue {
     handle: Handle,
+    /// Counts the process's queues from 1.
+    pub(crate) number: u64,
     pub(crate) context: Arc<Context>,
     flags: AtomicU64,
     properties: Properties,
-    order: Mutex<Order>,
+    order: Mutex<Sequence>,
     thread: Sender<Arc<Command>>,
     /// That of the process in which the thread runs.
     generation: u32,
 }
 
 #[derive(Default)]
-struct Order {
+struct Sequence {
     /// The events of the commands that have not ended, by their place in the queue.
     pending: BTreeMap<u64, Arc<Event>>,
     next: u64,
     /// The command that all later ones follow: a barrier, or the last of an in-order queue.
     fence: u64,
-    /// The last such command that also follows all earlier ones.
-    last_full_fence: u64,
+    /// The last command that follows all earlier ones.
+    last_join: u64,
+    /// The clocks of the fences that have ended, and of all commands that have.
+    ended_fences: Clock,
+    ended: Clock,
 }
 
-type Events = SmallVec<[Arc<Event>; 1]>;
+pub(crate) type Events = SmallVec<[Arc<Event>; 1]>;
 
-impl Order {
+impl Sequence {
     /// The events whose end means that every command so far has ended.
     fn frontier(&self) -> Events {
-        self.pending.range(self.last_full_fence..).map(|(_, event)| event.clone()).collect()
+        self.pending.range(self.last_join..).map(|(_, event)| event.clone()).collect()
     }
-}
-
-/// What every enqueueing call gives, besides its work.
-pub struct Submission {
-    pub(crate) queue: Arc<Queue>,
-    command_type: cl_command_type,
-    wait_list: Vec<Arc<Event>>,
-    pub(crate) is_blocking: bool,
-}
-
-/// Which thread runs a command that need not wait for any event.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Runner {
-    /// The calling thread: the work is shorter than waking another, or is waited for anyway.
-    Caller,
-    Queue,
 }
 
 impl Object for Queue {
@@ -75,6 +69,17 @@ impl Object for Queue {
 
     fn handle(&self) -> &Handle {
         &self.handle
+    }
+
+    fn on_release(&self) {
+        self.flush();
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        flushes::forget(self.number);
+        self.context.queues.fetch_sub(1, Relaxed);
     }
 }
 
@@ -98,13 +103,15 @@ impl Queue {
             .name("oclemu queue".into())
             .stack_size(STACK_SIZE)
             .spawn(move || {
-                commands.into_iter().for_each(|command| crate::boundary::enter(|| command.run()))
+                commands.into_iter().for_each(|command| boundary::enter(|| command.run()))
             })
             .map_err(|error| error!(CL_OUT_OF_HOST_MEMORY, "cannot start a thread: {error}"))?;
         let (handle, order) = Default::default();
-        let generation = crate::boundary::forks();
+        let generation = boundary::forks();
+        context.queues.fetch_add(1, Relaxed);
         Ok(Arc::new(Self {
             handle,
+            number: QUEUES.fetch_add(1, Relaxed) + 1,
             context,
             flags: flags.into(),
             properties,
@@ -159,102 +166,83 @@ impl Queue {
         self.flags() & CL_QUEUE_PROFILING_ENABLE != 0
     }
 
+    fn is_in_order(&self) -> bool {
+        self.flags() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0
+    }
+
+    /// Whether a command here could be unordered with another, given the queues that there are.
+    pub(crate) fn has_rivals(&self) -> bool {
+        !self.is_in_order() || self.context.queues.load(Relaxed) > 1
+    }
+
+    /// Commands are never held back, so this matters only to the checks.
+    pub fn flush(&self) {
+        flushes::flush(self.number);
+    }
+
     /// Waits for every command enqueued so far.
     pub fn finish(&self) {
-        let unfinished = self.order.lock().frontier();
+        exit::resume();
+        let started = timeline::now();
+        flushes::check_wait(flushes::flush(self.number));
+        let (unfinished, ended) = {
+            let order = self.order.lock();
+            (order.frontier(), order.ended.clone())
+        };
         // The last one first, as the others have most likely ended by then.
         for event in unfinished.iter().rev() {
             event.wait();
         }
+        ordering::observe(&ended);
+        timeline::wait_ended(started, unfinished.iter().filter_map(|event| event.origin.as_ref()));
     }
 
     /// Gives the command its place, and the events of the earlier commands that it must follow.
-    fn admit(&self, event: &Arc<Event>, role: Role) -> (u64, Events) {
-        let is_in_order = self.flags() & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
+    /// Those that have ended go into its clock instead.
+    pub(crate) fn admit(&self, event: &Arc<Event>, role: Role, clock: &mut Clock) -> (u64, Events) {
+        let is_in_order = self.is_in_order();
         let mut order = self.order.lock();
         let earlier = if role.follows_all {
             order.frontier()
         } else {
             order.pending.get(&order.fence).cloned().into_iter().collect()
         };
+        clock.join(if role.follows_all { &order.ended } else { &order.ended_fences });
         order.next += 1;
         let sequence = order.next;
         order.pending.insert(sequence, event.clone());
         if is_in_order || role.is_fence {
             order.fence = sequence;
         }
-        if is_in_order || (role.is_fence && role.follows_all) {
-            order.last_full_fence = sequence;
+        if is_in_order || role.follows_all {
+            order.last_join = sequence;
         }
         (sequence, earlier)
     }
 
     pub(crate) fn send(&self, command: Arc<Command>) {
-        if self.generation != crate::boundary::forks() {
+        if self.generation != boundary::forks() {
             return command.run();
         }
         // The thread lasts as long as the queue.
         let _ = self.thread.send(command);
     }
 
-    pub(crate) fn retire(&self, sequence: u64) {
-        let _dropped_after_unlocking = self.order.lock().pending.remove(&sequence);
+    pub(crate) fn retire(&self, sequence: u64, clock: &Clock) {
+        let mut order = self.order.lock();
+        order.ended.join(clock);
+        if sequence == order.fence {
+            order.ended_fences.join(clock);
+        }
+        let event = order.pending.remove(&sequence);
+        drop(order);
+        drop(event);
     }
 }
 
 /// How a command is ordered in an out-of-order queue.
 #[derive(Clone, Copy, Default)]
-struct Role {
-    follows_all: bool,
-    is_fence: bool,
-}
-
-impl Submission {
-    pub fn new(
-        queue: Arc<Queue>,
-        command_type: cl_command_type,
-        wait_list: Vec<Arc<Event>>,
-    ) -> Result<Self> {
-        for event in &wait_list {
-            queue.context.check_owns(&event.context, "an event of the wait list")?;
-        }
-        Ok(Self { queue, command_type, wait_list, is_blocking: false })
-    }
-
-    pub fn blocking(self, is_blocking: bool) -> Self {
-        Self { is_blocking, ..self }
-    }
-
-    /// A marker or a barrier: with an empty wait list, it follows every earlier command.
-    pub fn synchronize(self) -> Result<Arc<Event>> {
-        let is_fence = self.command_type == CL_COMMAND_BARRIER;
-        let role = Role { follows_all: self.wait_list.is_empty(), is_fence };
-        self.submit(role, Runner::Caller, Box::new(|| Ok(CL_COMPLETE)))
-    }
-
-    pub(crate) fn enqueue(
-        self,
-        runner: Runner,
-        work: impl FnOnce() -> Result<cl_int> + Send + 'static,
-    ) -> Result<Arc<Event>> {
-        self.submit(Role::default(), runner, Box::new(work))
-    }
-
-    fn submit(self, role: Role, runner: Runner, work: Work) -> Result<Arc<Event>> {
-        let queue = &self.queue;
-        let event = Event::queued(queue, self.command_type);
-        let (sequence, earlier) = queue.admit(&event, role);
-        let command = Command::new(queue, event.clone(), sequence, work);
-        earlier.iter().for_each(|earlier| command.wait_for(earlier, false));
-        self.wait_list.iter().for_each(|listed| command.wait_for(listed, true));
-        if command.arm() {
-            event.advance(CL_SUBMITTED).into_iter().for_each(Due::call);
-            let is_inline = runner == Runner::Caller || Platform::get().is_followed();
-            if is_inline { command.run() } else { command.dispatch() }
-        }
-        if self.is_blocking {
-            Event::wait_for_all(&[std::slice::from_ref(&event), &self.wait_list].concat())?;
-        }
-        Ok(event)
-    }
+pub(crate) struct Role {
+    pub follows_all: bool,
+    pub is_fence: bool,
 }

@@ -12,7 +12,7 @@ use std::process::{Command, ExitStatus};
 
 use anyhow::{Context, Error, Result, ensure};
 use oclemu_report::Report;
-use oclemu_runtime::{HostFlags, Output, Session, Settings, Summary, loader};
+use oclemu_runtime::{HostFlags, Output, Session, Settings, Summary, Timeline, loader};
 use tempfile::TempDir;
 
 use crate::Status;
@@ -54,6 +54,9 @@ impl Host {
         loader::redirect(&mut command, &library::vendors_folder(folder.path())?);
         if let Some(log) = &settings.host.log {
             fs::write(log, "").with_context(|| format!("cannot write {}", log.display()))?;
+        }
+        if let Some(path) = &settings.host.timeline {
+            Timeline::create(path).with_context(|| format!("cannot write {}", path.display()))?;
         }
         let output = Output::open(&settings.host).map_err(Error::msg)?;
         if let Some(device) = &settings.host.on {
@@ -100,6 +103,9 @@ impl Host {
             }
         }
         report.save(host.report.as_deref(), host.write_baseline.as_deref())?;
+        if let Some(path) = &host.timeline {
+            Timeline::finish(path).with_context(|| format!("cannot write {}", path.display()))?;
+        }
         Ok(summary)
     }
 

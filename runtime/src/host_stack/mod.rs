@@ -169,6 +169,10 @@ impl HostStack {
         self.0.map_or(0, |site| site.commands.fetch_add(1, Relaxed))
     }
 
+    pub(crate) fn commands(&self) -> u64 {
+        self.0.map_or(0, |site| site.commands.load(Relaxed))
+    }
+
     /// Empty unless a script makes the call.
     pub(crate) fn of_script() -> Vec<HostFrame> {
         Self::capture().0.map(script_frames).unwrap_or_default()

@@ -7,6 +7,7 @@ use oclemu_ir::{AddressSpace, Permission, Scalar, Type, bits_from_bytes};
 use opencl_sys::*;
 
 use super::Kernel;
+use crate::object::{self, Id, Object};
 use crate::{Memory, Platform, Result, Sampler, ensure, error};
 
 /// The memory object behind each argument, where it has one.
@@ -34,7 +35,7 @@ pub enum Value {
 pub(super) enum Binding {
     Plain(Argument),
     /// `clSetKernelArg` does not retain a memory object.
-    Memory(Weak<Memory>),
+    Memory(Weak<Memory>, Id),
 }
 
 impl Binding {
@@ -112,7 +113,7 @@ impl Kernel {
             Value::Memory(None) => Binding::Plain(Argument::Null),
             Value::Memory(Some(memory)) => {
                 self.check_fits(index, &memory)?;
-                Binding::Memory(Arc::downgrade(&memory))
+                Binding::Memory(Arc::downgrade(&memory), memory.handle().id())
             }
             Value::Sampler(sampler) => {
                 let owned = self.program.context.check_owns(&sampler.context, "the sampler");
@@ -120,6 +121,7 @@ impl Kernel {
                 Binding::Plain(Argument::Value(sampler.flags.to_ne_bytes().to_vec()))
             }
         };
+        self.sharing.set_argument(index);
         self.bindings.lock()[index] = Some(binding);
         Ok(())
     }
@@ -148,17 +150,21 @@ impl Kernel {
     /// Each argument, with the memory object behind it.
     pub(super) fn arguments(&self) -> Result<(Vec<Argument>, Memories)> {
         let code = CL_INVALID_KERNEL_ARGS;
-        let collect = |(index, binding): (usize, &Option<Binding>)| match binding {
+        let collect = |(index, binding): (usize, Option<Binding>)| match binding {
             None => Err(error!(code, "{} has not been set", self.describe(index))),
-            Some(Binding::Plain(argument)) => Ok((argument.clone(), None)),
-            Some(Binding::Memory(memory)) => {
+            Some(Binding::Plain(argument)) => Ok((argument, None)),
+            Some(Binding::Memory(memory, id)) => {
                 let memory = memory.upgrade().ok_or_else(|| {
-                    error!(code, "the memory object for {} has been released", self.describe(index))
+                    let message =
+                        format!("the memory object for {} has been released", self.describe(index));
+                    object::report_released(id, "use", &message);
+                    error!(code, "{message}")
                 })?;
                 Ok((self.memory_argument(index, &memory)?, Some(memory)))
             }
         };
-        self.bindings.lock().iter().enumerate().map(collect).collect()
+        let bindings = self.sharing.launch(self.name(), || self.bindings.lock().clone());
+        bindings.into_iter().enumerate().map(collect).collect()
     }
 
     fn memory_argument(&self, index: usize, memory: &Memory) -> Result<Argument> {

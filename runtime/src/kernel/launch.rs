@@ -2,15 +2,31 @@
 
 use std::sync::Arc;
 
-use oclemu_interp::{Checks, Kind, Launch, NdRange, Options};
+use oclemu_interp::{Checks, Kind, Launch, NdRange, Options, Outcome};
+use oclemu_ir::{AddressSpace, Permission, Type, ValidModule};
 use opencl_sys::*;
 
 use super::{Kernel, WorkSize, mapped};
-use crate::queue::Runner;
+use crate::checks::lent::Visit;
+use crate::checks::{self, aliases, contents, ordering};
+use crate::command::{Action, Origin, Performed, Usage};
+use crate::memory::Allocation;
 use crate::tools::{self, HostLaunch};
 use crate::{
-    Error, Event, HostStack, Memory, Platform, Result, Submission, ensure, exit, with_large_stack,
+    Error, Event, Memory, Platform, Result, Submission, boundary, ensure, with_large_stack,
 };
+
+/// A launch of up to so many work-items is recorded in case a second queue is made after it.
+const SMALL_LAUNCH: u64 = 1 << 14;
+
+/// A launch as a command.
+pub(crate) struct Dispatch {
+    host: HostLaunch,
+    /// The object behind each argument that has one.
+    memories: Vec<Option<Arc<Memory>>>,
+    /// Whether its queue was out of order, or one of several.
+    has_rivals: bool,
+}
 
 impl Submission {
     pub fn launch(self, kernel: &Kernel, size: &WorkSize) -> Result<Arc<Event>> {
@@ -18,7 +34,7 @@ impl Submission {
         self.queue.context.check_owns(&kernel.program.context, "`kernel`")?;
         let (arguments, memories) = kernel.arguments()?;
         let Some(range) = size.range(kernel.signature())? else {
-            return self.enqueue(Runner::Caller, || Ok(CL_COMPLETE));
+            return self.enqueue(Action::Nothing);
         };
         let (needed, limit) = (kernel.local_bytes(), platform.device.local_mem_size);
         ensure!(
@@ -30,41 +46,35 @@ impl Submission {
         );
         let launch = Launch { kernel: kernel.entry().kernel.clone(), range, arguments };
         crate::device::enforce(platform.device.check_launch(&launch))?;
-        let launch = HostLaunch {
+        let host = HostLaunch {
             launch,
             program: kernel.code.program.clone(),
             number: platform.journal.number_launch(),
             memories: memories.iter().map(|it| Some(it.as_ref()?.allocation.number)).collect(),
-            stack: HostStack::capture(),
+            stack: boundary::call_site(),
         };
-        self.enqueue(Runner::Queue, move || {
-            crate::boundary::idle(|| with_large_stack(|| run(&launch, &memories)))
-        })
+        let has_rivals = self.queue.has_rivals();
+        self.enqueue(Action::Launch(Box::new(Dispatch { host, memories, has_rivals })))
     }
 
     /// `function` gets the address of each buffer.
     pub fn native(
         self,
         buffers: Vec<Arc<Memory>>,
-        function: impl FnOnce(&[usize]) + Send + 'static,
+        function: impl Fn(&[usize]) + Send + 'static,
     ) -> Result<Arc<Event>> {
         for buffer in &buffers {
             self.queue.context.check_owns(&buffer.context, "a buffer of `mem_list`")?;
             buffer.span(0, 0)?;
         }
-        self.enqueue(Runner::Queue, move || {
-            if exit::allows_command(true) {
-                function(&buffers.iter().map(|buffer| buffer.expose()).collect::<Vec<_>>());
-            }
-            Ok(CL_COMPLETE)
-        })
+        self.enqueue(Action::Native(buffers, Box::new(function)))
     }
 }
 
 pub(crate) fn options_for(range: &NdRange) -> Options {
     let platform = Platform::get();
     let mut options = Options { control: Arc::default(), ..platform.options.clone() };
-    if crate::boundary::forks() > 0 {
+    if boundary::forks() > 0 {
         options.threads = 1;
     }
     if platform.settings.host.quick {
@@ -86,33 +96,113 @@ fn run_unchecked(launch: &Launch, options: Options) -> tools::LaunchResult {
     Ok(outcome)
 }
 
-fn run(host: &HostLaunch, memories: &[Option<Arc<Memory>>]) -> Result<cl_int> {
-    if !exit::allows_command(memories.iter().flatten().any(|it| it.allocation.is_host_memory)) {
-        return Ok(CL_COMPLETE);
-    }
+fn run(host: &HostLaunch, options: Options) -> Result<Outcome> {
     let platform = Platform::get();
-    let (module, range) = (host.launch.kernel.module(), &host.launch.range);
-    let (name, dimensions) = (&module.kernel.name, range.dimensions as usize);
+    let (name, range) = (&host.launch.kernel.module().kernel.name, &host.launch.range);
+    let dimensions = range.dimensions as usize;
     platform.output.explain(format_args!(
         "launch {}: `{name}`, global size {:?}, group size {:?}",
         host.number,
         &range.global[..dimensions],
         &range.local[..dimensions]
     ));
-    let options = options_for(range);
-    let misuses = mapped::findings(&host.launch, &options, memories);
-    let outcome = match platform.journal.launch_started(host) {
+    let is_chosen = platform.journal.launch_started(host);
+    let run = || match is_chosen {
         true => tools::run(&platform.tools, host, &options),
         false => run_unchecked(&host.launch, options),
     };
-    let mut outcome = outcome.map_err(|error| {
+    boundary::idle(|| with_large_stack(run)).map_err(|error| {
         let error = Error::from(error);
         platform.journal.launch_refused(host, &error);
         Error { message: format!("kernel `{name}`: {}", error.message), ..error }
-    })?;
-    outcome.findings.extend(misuses);
-    crate::device::enforce(platform.device.check_printf(outcome.printf.len()))?;
-    platform.journal.launch_ended(host, &outcome);
-    // As on a device whose watchdog has fired, the host must not take the results for good ones.
-    Ok(if outcome.finished { CL_COMPLETE } else { CL_OUT_OF_RESOURCES })
+    })
+}
+
+impl Dispatch {
+    pub fn name(&self) -> (u64, Arc<ValidModule>) {
+        (self.host.number, self.host.launch.kernel.module().clone())
+    }
+
+    pub fn memories(&self) -> impl Iterator<Item = &Arc<Memory>> {
+        self.memories.iter().flatten()
+    }
+
+    /// Recording its accesses slows a launch, so that is done only where a hazard is to be expected.
+    fn may_be_unordered(&self, origin: &Origin) -> bool {
+        let is_small = self.host.launch.range.global.iter().product::<u64>() <= SMALL_LAUNCH;
+        checks::is_on(Kind::UnorderedCommands)
+            && match self.has_rivals {
+                true => origin.is_early() || ordering::has_forked(),
+                false => origin.is_early() && is_small,
+            }
+    }
+
+    pub fn perform(&self, origin: &Arc<Origin>, visits: &[Visit]) -> Result<Performed> {
+        let Self { host, memories, .. } = self;
+        let module = host.launch.kernel.module();
+        let mapped = mapped::conflicts(memories);
+        let aliases = aliases::pairs(memories);
+        let suspicions = contents::inspect(origin, &host.launch, memories);
+
+        let mut allocations: Vec<&Arc<Allocation>> =
+            self.memories().map(|it| &it.allocation).collect();
+        allocations.sort_by_key(|allocation| allocation.number);
+        allocations.dedup_by_key(|allocation| allocation.number);
+        let records_all = self.may_be_unordered(origin);
+        let wanted: Vec<u64> = (mapped.iter().map(|it| &it.memory.allocation))
+            .chain(aliases.iter().map(|[(_, image), _]| &image.allocation))
+            .chain(suspicions.iter().map(|it| it.allocation))
+            .chain(visits.iter().filter(|it| it.wants_footprint).map(|it| it.allocation))
+            .map(|allocation| allocation.number)
+            .collect();
+        let recorded = allocations.iter().filter(|it| records_all || wanted.contains(&it.number));
+        let record = recorded.map(|allocation| allocation.storage.clone()).collect();
+
+        let mut outcome = run(host, Options { record, ..options_for(&host.launch.range) })?;
+        let mut footprints = std::mem::take(&mut outcome.footprints);
+        let usage = |allocation: &&Arc<Allocation>| {
+            let unseen = allocation.used_unseen();
+            match footprints
+                .extract_if(.., |it| Arc::ptr_eq(&it.storage, &allocation.storage))
+                .next()
+            {
+                Some(seen) => {
+                    Usage { reads: seen.reads.into(), writes: seen.writes.into(), ..unseen }
+                }
+                None => unseen,
+            }
+        };
+        let usages: Vec<_> = allocations.iter().map(usage).collect();
+        outcome.findings.extend(mapped.iter().filter_map(|it| it.settle(&host.launch, &usages)));
+        crate::device::enforce(Platform::get().device.check_printf(outcome.printf.len()))?;
+        Platform::get().journal.launch_ended(host, &outcome);
+        aliases::check(origin, module, &aliases, &usages);
+        suspicions.into_iter().for_each(|suspicion| suspicion.settle(&usages));
+        self.note_outputs();
+        // As on a device whose watchdog has fired, the host must not take the results for good ones.
+        Ok(Performed {
+            status: if outcome.finished { CL_COMPLETE } else { CL_OUT_OF_RESOURCES },
+            usages,
+        })
+    }
+
+    /// Tells the objects that the kernel could write what it takes their elements for.
+    fn note_outputs(&self) {
+        let module = self.host.launch.kernel.module();
+        for (parameter, memory) in module.kernel.parameters.iter().zip(&self.memories) {
+            let element = match module.types[parameter.ty] {
+                Type::Pointer { space: AddressSpace::Global, qualifiers, to }
+                    if !qualifiers.is_const =>
+                {
+                    to
+                }
+                Type::Image(_, Permission::WriteOnly | Permission::ReadWrite) => parameter.ty,
+                _ => continue,
+            };
+            if let Some(Memory { allocation, .. }) = memory.as_deref() {
+                *allocation.element.lock() = Some((module.types.clone(), element));
+                *allocation.uploaded_at.lock() = None;
+            }
+        }
+    }
 }

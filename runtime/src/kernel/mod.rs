@@ -16,7 +16,9 @@ use parking_lot::Mutex;
 
 use self::arguments::Binding;
 pub use self::arguments::{Expected, Value};
+pub(crate) use self::launch::Dispatch;
 pub use self::work_size::WorkSize;
+use crate::checks::sharing::Sharing;
 use crate::object::{Handle, Object};
 use crate::program::{Code, Entry};
 use crate::{Error, Info, Platform, Program, Result, ensure, error};
@@ -28,6 +30,7 @@ pub struct Kernel {
     /// Among the program's kernels.
     index: usize,
     bindings: Mutex<Vec<Option<Binding>>>,
+    sharing: Sharing,
 }
 
 impl Object for Kernel {
@@ -48,9 +51,10 @@ impl Drop for Kernel {
 impl Kernel {
     fn new(program: &Arc<Program>, code: &Arc<Code>, index: usize) -> Arc<Self> {
         program.kernels.fetch_add(1, Relaxed);
-        let bindings = vec![None; code.program.kernels()[index].parameters.len()].into();
+        let parameters = code.program.kernels()[index].parameters.len();
+        let (bindings, sharing) = (vec![None; parameters].into(), Sharing::new(parameters));
         let (program, code) = (program.clone(), code.clone());
-        Arc::new(Self { handle: Handle::default(), program, code, index, bindings })
+        Arc::new(Self { handle: Handle::default(), program, code, index, bindings, sharing })
     }
 
     pub fn named(program: &Arc<Program>, name: &str) -> Result<Arc<Self>> {

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use oclemu_image::{Format, Layout};
 use oclemu_ir::{ImageKind, Permission};
+use oclemu_order::Rows;
 use opencl_sys::*;
 
-use super::region::{Extent, Side};
-use super::{HostPointer, Memory, Place, Rectangle, Request, check_allocation_size, flags};
+use super::region::Extent;
+use super::{Endpoint, HostPointer, Memory, Rectangle, Request, check_allocation_size, flags};
 use crate::device::{MAX_IMAGE_3D, MAX_IMAGE_BUFFER, MAX_IMAGE_LAYERS, MAX_IMAGE_WIDTH};
 use crate::names::CONSTANTS;
 use crate::{Error, Info, Platform, Result, ensure, error};
@@ -97,7 +98,7 @@ impl ImageDescription {
     }
 
     /// Where the pixels lie in the host's memory.
-    fn in_host(&self, host: HostPointer, packed: &Layout) -> Result<Place> {
+    fn in_host(&self, host: HostPointer, packed: &Layout) -> Result<Endpoint> {
         let (code, pixel) = (CL_INVALID_IMAGE_DESCRIPTOR, packed.pitch[0]);
         let is_whole = self.row_pitch.is_multiple_of(pixel);
         ensure!(is_whole, code, "`image_row_pitch` is not a multiple of a pixel's {pixel} bytes");
@@ -129,15 +130,14 @@ impl Memory {
         ensure!(request.host.is_some() || !has_pitch, code, "a pitch is given, but no `host_ptr`");
         let source = request.host.map(|host| shape.in_host(host, &layout)).transpose()?;
         if let Some(source) = source.as_ref().filter(|_| request.backing().is_some()) {
-            layout.pitch[1..].copy_from_slice(&source.pitch);
+            layout.pitch[1..].copy_from_slice(&source.rows().pitch);
         }
         let bytes = layout.pitch[2].saturating_mul(size[2]);
         check_allocation_size(bytes, CL_INVALID_IMAGE_SIZE)?;
         let source = source.filter(|_| request.contents().is_some());
         let image = request.allocate(bytes, Some(layout))?;
         if let Some(source) = source {
-            let (target, extent) = image.region([0; 3], size)?;
-            source.copy_to(&target, extent);
+            source.copy_to(&image.region([0; 3], size)?);
         }
         Ok(image)
     }
@@ -161,11 +161,7 @@ impl Memory {
     }
 
     /// A block of an image's pixels.
-    pub fn region(
-        self: &Arc<Self>,
-        origin: [usize; 3],
-        region: [usize; 3],
-    ) -> Result<(Place, Extent)> {
+    pub fn region(self: &Arc<Self>, origin: [usize; 3], region: [usize; 3]) -> Result<Endpoint> {
         let layout = self.image_layout()?;
         let fits = |axis: usize| {
             region[axis] > 0 && origin[axis].saturating_add(region[axis]) <= layout.size[axis]
@@ -177,12 +173,11 @@ impl Memory {
             layout.size
         );
         let offset = (0..3).map(|axis| origin[axis] * layout.pitch[axis]).sum::<usize>();
-        let place = Place {
-            side: Side::Device(self.clone()),
-            offset: self.range.start + offset,
-            pitch: [layout.pitch[1], layout.pitch[2]],
-        };
-        Ok((place, extent_of(layout, region)))
+        let (pitch, extent) = ([layout.pitch[1], layout.pitch[2]], extent_of(layout, region));
+        Ok(Endpoint::Device(
+            self.clone(),
+            Rows { offset: self.range.start + offset, pitch, extent },
+        ))
     }
 
     /// How the host lays out a block of this image's pixels.

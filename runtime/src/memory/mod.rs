@@ -1,35 +1,37 @@
 //! Memory objects: buffers, sub-buffers and images.
 
+mod allocation;
 mod flags;
 mod host;
 mod image;
 mod map;
+mod mappings;
 mod region;
 mod transfer;
+mod window;
 
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use oclemu_image::Layout;
-use oclemu_interp::{Buffer, Storage};
+use oclemu_interp::Buffer;
 use opencl_sys::*;
-use parking_lot::Mutex;
 
-pub use self::host::HostPointer;
+use self::allocation::Backing;
+pub(crate) use self::allocation::{Allocation, check_at_exit};
+pub use self::host::{HostBlock, HostPointer};
 pub use self::image::{ImageDescription, supported_formats};
 pub(crate) use self::map::Conflict;
-pub use self::region::{Place, Rectangle};
+pub(crate) use self::mappings::MapKey;
+pub use self::region::{Endpoint, Rectangle};
+pub(crate) use self::transfer::{Fill, Transfer};
 use crate::object::{Destructors, Handle, Object};
-use crate::tools::MemoryEvent;
-use crate::{Context, Error, Info, Platform, Properties, Result, ensure, error};
+use crate::{Context, Error, Info, Platform, Properties, Result, boundary, ensure, error};
 
 /// The size of a `long16`, to which a sub-buffer's origin must be aligned.
 pub(crate) const BASE_ALIGNMENT: usize = 128;
-
-static BYTES_IN_USE: AtomicU64 = AtomicU64::new(0);
-static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
 
 pub struct Memory {
     pub destructors: Destructors,
@@ -39,19 +41,12 @@ pub struct Memory {
     properties: Properties,
     pub(crate) allocation: Arc<Allocation>,
     /// The part of the allocation that this object covers.
-    range: Range<usize>,
+    pub(crate) range: Range<usize>,
+    map_count: AtomicU32,
     /// The buffer that a sub-buffer or an image was made from.
     parent: Option<Arc<Memory>>,
     /// `None` for a buffer.
     pub(crate) layout: Option<Layout>,
-}
-
-/// The bytes that a buffer shares with the objects made from it.
-pub(crate) struct Allocation {
-    pub number: u64,
-    pub storage: Arc<Storage>,
-    pub is_host_memory: bool,
-    mappings: Mutex<Vec<map::Mapping>>,
 }
 
 /// What every call that creates a memory object gives.
@@ -68,50 +63,6 @@ impl Object for Memory {
 
     fn handle(&self) -> &Handle {
         &self.handle
-    }
-}
-
-impl Allocation {
-    fn new(size: usize, host: Option<HostPointer>, flags: cl_mem_flags) -> Result<Arc<Self>> {
-        let code = CL_MEM_OBJECT_ALLOCATION_FAILURE;
-        let storage = match host {
-            Some(host) => host.as_storage(size, flags & CL_MEM_READ_ONLY != 0),
-            None => Storage::for_memory_object(size)
-                .map_err(|error| Error::from(error).with_code(code))?,
-        };
-        let in_use = BYTES_IN_USE.fetch_add(size as u64, Relaxed);
-        let allocation = Self {
-            number: ALLOCATIONS.fetch_add(1, Relaxed) + 1,
-            storage,
-            is_host_memory: host.is_some(),
-            mappings: Mutex::default(),
-        };
-        allocation.announce(MemoryEvent::Created(size));
-        let limit = Platform::get().device.global_mem_size;
-        ensure!(
-            in_use + size as u64 <= limit,
-            code,
-            "{size} more bytes do not fit: {in_use} of the device's {limit} are in use \
-             (see --global-mem-size)"
-        );
-        if host.is_some() {
-            allocation.announce(MemoryEvent::Uploaded(0..size));
-        }
-        Ok(Arc::new(allocation))
-    }
-
-    fn announce(&self, event: MemoryEvent) {
-        Platform::get()
-            .tools
-            .iter()
-            .for_each(|tool| tool.after_memory_event(self.number, event.clone()));
-    }
-}
-
-impl Drop for Allocation {
-    fn drop(&mut self) {
-        BYTES_IN_USE.fetch_sub(self.storage.len() as u64, Relaxed);
-        self.announce(MemoryEvent::Released);
     }
 }
 
@@ -133,14 +84,19 @@ impl Request {
     }
 
     fn allocate(self, size: usize, layout: Option<Layout>) -> Result<Arc<Memory>> {
+        let is_read_only = self.flags & CL_MEM_READ_ONLY != 0;
+        let backing =
+            self.backing().map_or(Backing::Device, |host| Backing::Lent { host, is_read_only });
+        let noun = if layout.is_some() { "an image" } else { "a buffer" };
         Ok(Arc::new(Memory {
             destructors: Destructors::default(),
             handle: Handle::default(),
-            allocation: Allocation::new(size, self.backing(), self.flags)?,
+            allocation: Allocation::new(noun, size, backing)?,
             context: self.context,
             flags: if self.flags == 0 { CL_MEM_READ_WRITE } else { self.flags },
             properties: self.properties,
             range: 0..size,
+            map_count: 0.into(),
             parent: None,
             layout,
         }))
@@ -165,7 +121,8 @@ impl Memory {
         let contents = request.contents();
         let buffer = request.allocate(size, None)?;
         if let Some(host) = contents {
-            Place::host(host).copy_to(&buffer.span(0, size)?, [size, 1, 1]);
+            Endpoint::host(host, size).copy_to(&buffer.span(0, size)?);
+            *buffer.allocation.uploaded_at.lock() = Some(boundary::call_site());
         }
         Ok(buffer)
     }
@@ -206,6 +163,7 @@ impl Memory {
             properties: Properties::default(),
             allocation: self.allocation.clone(),
             range: self.range.start + range.start..self.range.start + range.end,
+            map_count: 0.into(),
             parent: Some(self.clone()),
             layout,
         })
@@ -247,9 +205,9 @@ impl Memory {
             CL_MEM_TYPE => self.layout.map_or(CL_MEM_OBJECT_BUFFER, image::object_type).into(),
             CL_MEM_FLAGS => self.flags.into(),
             CL_MEM_SIZE => self.range.len().into(),
-            CL_MEM_HOST_PTR if self.allocation.is_host_memory => self.address(0).into(),
+            CL_MEM_HOST_PTR if self.allocation.loan.is_some() => self.address(0).into(),
             CL_MEM_HOST_PTR => 0usize.into(),
-            CL_MEM_MAP_COUNT => self.map_count().into(),
+            CL_MEM_MAP_COUNT => self.map_count.load(Relaxed).into(),
             CL_MEM_REFERENCE_COUNT => self.handle.reference_count().into(),
             CL_MEM_CONTEXT => Info::object(Some(&self.context)),
             CL_MEM_ASSOCIATED_MEMOBJECT => Info::object(self.parent.as_ref()),

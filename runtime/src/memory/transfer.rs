@@ -7,14 +7,26 @@ use opencl_sys::*;
 
 use super::flags::{FORBID_HOST_READ, FORBID_HOST_WRITE};
 use super::region::Extent;
-use super::{Memory, Place, Rectangle};
+use super::{Endpoint, Memory, Rectangle};
+use crate::checks::in_flight::{self, Access, Role};
+use crate::checks::{self, unwritten};
+use crate::command::{Action, Origin, Performed, Usage};
 use crate::names::MEMORY_FLAGS;
-use crate::queue::Runner;
 use crate::tools::MemoryEvent;
-use crate::{Event, HostStack, Platform, Result, Submission, ensure, error, exit};
+use crate::{Event, Platform, Result, Submission, boundary, ensure, error};
 
-/// Moving this many bytes takes about as long as waking the queue's thread.
-const SHORT_TRANSFER: usize = 64 << 10;
+const SAME_PITCHES: &str = "within one buffer, the row pitches and the slice pitches must be equal";
+
+pub(crate) struct Transfer {
+    pub from: Endpoint,
+    pub to: Endpoint,
+    is_blocking: bool,
+}
+
+pub(crate) struct Fill {
+    pub at: Endpoint,
+    pattern: Vec<u8>,
+}
 
 impl Memory {
     /// Drivers differ in whether they refuse this, so it is a finding as well as an error.
@@ -25,22 +37,13 @@ impl Memory {
         let flag = MEMORY_FLAGS.of_bits(self.flags & flags);
         let message = format!("the host {verb} a memory object that was made with {flag}");
         let help = "remove the flag, or go through a copy that the host may access";
-        Platform::get().journal.misuse(&HostStack::capture(), &message, help);
+        Platform::get().journal.misuse(&boundary::call_site(), &message, help);
         Err(error!(CL_INVALID_OPERATION, "{message}"))
     }
 }
 
 impl Submission {
-    pub(super) fn check_owns(&self, memory: &Memory) -> Result<()> {
-        self.queue.context.check_owns(&memory.context, "the memory object")
-    }
-
-    fn runner_for(&self, extent: Extent) -> Runner {
-        let is_short = extent.iter().product::<usize>() <= SHORT_TRANSFER;
-        if self.is_blocking || is_short { Runner::Caller } else { Runner::Queue }
-    }
-
-    pub fn transfer(self, from: Place, to: Place, extent: Extent) -> Result<Arc<Event>> {
+    pub fn transfer(self, from: Endpoint, to: Endpoint) -> Result<Arc<Event>> {
         let (source, target) = (from.memory(), to.memory());
         source.into_iter().chain(target).try_for_each(|memory| self.check_owns(memory))?;
         match (source, target) {
@@ -48,18 +51,9 @@ impl Submission {
             (None, Some(target)) => target.check_host_access(false, true)?,
             _ => {}
         }
-        let overlaps = from.overlaps(extent, &to, extent);
-        ensure!(!overlaps, CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
-        let runner = self.runner_for(extent);
-        self.enqueue(runner, move || {
-            let is_for_nobody = to.memory().is_none() && exit::is_under_way();
-            if !is_for_nobody && exit::allows_command(from.is_in_host() || to.is_in_host()) {
-                from.report_if_mapped(extent, false);
-                to.report_if_mapped(extent, true);
-                from.copy_to(&to, extent);
-            }
-            Ok(CL_COMPLETE)
-        })
+        ensure!(!from.overlaps(&to), CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
+        let is_blocking = self.is_blocking;
+        self.enqueue(Action::Transfer(Transfer { from, to, is_blocking }))
     }
 
     pub fn copy_rectangle(
@@ -69,12 +63,15 @@ impl Submission {
         extent: Extent,
     ) -> Result<Arc<Event>> {
         let (from, to) = (from.in_buffer(source, extent)?, to.in_buffer(target, extent)?);
-        ensure!(
-            !Arc::ptr_eq(source, target) || (0..2).any(|axis| from.pitch[axis] == to.pitch[axis]),
-            CL_INVALID_VALUE,
-            "within one buffer, the two row pitches or the two slice pitches must be equal"
-        );
-        self.transfer(from, to, extent)
+        let differences = (0..2).filter(|&axis| from.rows().pitch[axis] != to.rows().pitch[axis]);
+        match differences.count() {
+            _ if !Arc::ptr_eq(source, target) => {}
+            0 => {}
+            // OpenCL 1.2 refuses it only if both differ.
+            1 => checks::tolerated("pitches", "CL_INVALID_VALUE", SAME_PITCHES).report(),
+            _ => return Err(error!(CL_INVALID_VALUE, "{SAME_PITCHES}")),
+        }
+        self.transfer(from, to)
     }
 
     pub fn copy_image(
@@ -85,8 +82,7 @@ impl Submission {
     ) -> Result<Arc<Event>> {
         let is_same = source.image_layout()?.format == target.image_layout()?.format;
         ensure!(is_same, CL_IMAGE_FORMAT_MISMATCH, "the two images have different formats");
-        let (from, extent) = source.region(from, region)?;
-        self.transfer(from, target.region(to, region)?.0, extent)
+        self.transfer(source.region(from, region)?, target.region(to, region)?)
     }
 
     pub fn fill_buffer(
@@ -102,7 +98,7 @@ impl Submission {
             CL_INVALID_VALUE,
             "`offset` ({offset}) and `size` ({size}) must be multiples of `pattern_size` ({unit})"
         );
-        self.fill(buffer, place, [size, 1, 1], pattern)
+        self.fill(buffer, place, pattern)
     }
 
     pub fn fill_image(
@@ -112,29 +108,15 @@ impl Submission {
         origin: [usize; 3],
         region: [usize; 3],
     ) -> Result<Arc<Event>> {
-        let (place, extent) = image.region(origin, region)?;
+        let place = image.region(origin, region)?;
         let (layout, mut pixel) = (image.image_layout()?, [0; 16]);
         layout.format.encode(color, &mut pixel);
-        self.fill(image, place, extent, &pixel[..layout.pitch[0]])
+        self.fill(image, place, &pixel[..layout.pitch[0]])
     }
 
-    fn fill(self, memory: &Memory, at: Place, extent: Extent, unit: &[u8]) -> Result<Arc<Event>> {
+    fn fill(self, memory: &Memory, at: Endpoint, pattern: &[u8]) -> Result<Arc<Event>> {
         self.check_owns(memory)?;
-        let (allocation, runner) = (memory.allocation.clone(), self.runner_for(extent));
-        let block = unit.repeat(extent[0].min(SHORT_TRANSFER).div_ceil(unit.len()).max(1));
-        self.enqueue(runner, move || {
-            if exit::allows_command(at.is_in_host()) {
-                at.report_if_mapped(extent, true);
-                for row in at.rows(extent) {
-                    for start in (0..extent[0]).step_by(block.len()) {
-                        let size = block.len().min(extent[0] - start);
-                        allocation.storage.write(row + start, &block[..size]);
-                    }
-                }
-                allocation.announce(MemoryEvent::WrittenByDevice(at.bounds(extent)));
-            }
-            Ok(CL_COMPLETE)
-        })
+        self.enqueue(Action::Fill(Fill { at, pattern: pattern.into() }))
     }
 
     /// The host and the device share their memory, so nothing moves.
@@ -143,12 +125,107 @@ impl Submission {
             flags & !(CL_MIGRATE_MEM_OBJECT_HOST | CL_MIGRATE_MEM_OBJECT_CONTENT_UNDEFINED);
         ensure!(unknown == 0, CL_INVALID_VALUE, "`flags` has the unknown bits {unknown:#x}");
         all.iter().try_for_each(|memory| self.check_owns(memory))?;
-        self.enqueue(Runner::Caller, || Ok(CL_COMPLETE))
+        self.enqueue(Action::Nothing)
     }
 }
 
-impl Place {
-    fn is_in_host(&self) -> bool {
-        self.memory().is_none_or(|memory| memory.allocation.is_host_memory)
+impl Endpoint {
+    /// Runs `work`, which reads or writes this block, and reports a mapping that it disturbs.
+    fn while_unmapped(&self, writes: bool, work: impl FnOnce()) {
+        let Self::Device(memory, rows) = self else { return work() };
+        let conflicts = memory.allocation.conflicts(*rows, writes);
+        work();
+        if let Some(conflict) = conflicts.iter().max_by_key(|conflict| conflict.is_for_writing) {
+            if writes {
+                memory.allocation.refresh_mappings(*rows);
+            }
+            let verb = if writes { "writes" } else { "reads" };
+            Platform::get().journal.misuse(
+                &conflict.mapped_at,
+                &format!("a command {verb} a region that is still mapped from here"),
+                "enqueue clEnqueueUnmapMemObject before that command",
+            );
+        }
+    }
+}
+
+impl Transfer {
+    /// Whether it is between lent memory and the object that it was lent to, which moves nothing.
+    fn is_in_place(&self) -> bool {
+        let addresses = |end: &Endpoint| {
+            end.rows().shifted(end.allocation().map_or(0, |it| it.storage.as_ptr().addr()))
+        };
+        addresses(&self.from).first_shared(&addresses(&self.to)).is_some()
+    }
+
+    /// For one that does not block.
+    pub fn watch(&self, origin: &Arc<Origin>) {
+        if self.is_in_place() {
+            return;
+        }
+        if let Endpoint::Host(block) = self.from {
+            in_flight::watch(origin, block, Role::Source);
+        } else if let Endpoint::Host(block) = self.to {
+            in_flight::watch(origin, block, Role::target());
+        }
+    }
+
+    pub fn perform(&self, origin: &Arc<Origin>) -> Performed {
+        let Self { from, to, .. } = self;
+        for (end, noun) in [(from, "source"), (to, "target")] {
+            if let Endpoint::Host(block) = end
+                && !(self.is_blocking || crate::exit::is_under_way() || block.is_mapped())
+            {
+                in_flight::freed(origin, noun).report();
+                return Performed::failure(CL_OUT_OF_RESOURCES);
+            }
+        }
+        from.while_unmapped(false, || to.while_unmapped(true, || self.copy(origin)));
+        match (from, to) {
+            (Endpoint::Device(memory, rows), Endpoint::Host(_)) => {
+                unwritten::check(origin, memory, *rows, false);
+            }
+            (Endpoint::Host(_), Endpoint::Device(memory, _)) => {
+                *memory.allocation.uploaded_at.lock() = Some(origin.site.clone());
+            }
+            _ => {}
+        }
+        let read = Usage::reading(from.allocation(), from.rows());
+        Performed::success(vec![read, Usage::writing(to.allocation(), to.rows())])
+    }
+
+    fn copy(&self, origin: &Arc<Origin>) {
+        if let (Endpoint::Device(memory, rows), Endpoint::Host(block)) = (&self.from, &self.to)
+            && !self.is_blocking
+            && in_flight::hold_result(origin, *block, || memory.allocation.read(rows))
+        {
+            return memory.allocation.announce(MemoryEvent::Downloaded(rows.bounds()));
+        }
+        let _accesses = [(&self.from, false), (&self.to, true)].map(|(end, writes)| match end {
+            Endpoint::Host(block) => Some(Access::begin(origin, *block, writes)),
+            Endpoint::Device(..) => None,
+        });
+        boundary::idle(|| self.from.copy_to(&self.to));
+    }
+}
+
+impl Fill {
+    pub fn perform(&self) -> Performed {
+        const LONGEST_BLOCK: usize = 64 << 10;
+        let (Self { at, pattern }, rows) = (self, self.at.rows().merged());
+        let block =
+            pattern.repeat(rows.extent[0].min(LONGEST_BLOCK).div_ceil(pattern.len()).max(1));
+        let Some(allocation) = at.allocation() else {
+            unreachable!("only memory objects are filled")
+        };
+        at.while_unmapped(true, || {
+            for row in rows.iter() {
+                for start in row.clone().step_by(block.len()) {
+                    allocation.storage.write(start, &block[..block.len().min(row.end - start)]);
+                }
+            }
+        });
+        allocation.announce(MemoryEvent::WrittenByDevice(rows.bounds()));
+        Performed::success(vec![Usage::writing(Some(allocation), rows)])
     }
 }

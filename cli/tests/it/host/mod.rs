@@ -8,8 +8,14 @@ mod api;
 #[cfg(target_os = "linux")]
 mod exec;
 #[cfg(target_os = "linux")]
+mod memory;
+#[cfg(target_os = "linux")]
 mod misuse;
 pub mod opencl;
+#[cfg(target_os = "linux")]
+mod ordering;
+#[cfg(target_os = "linux")]
+mod process;
 #[cfg(target_os = "linux")]
 mod queues;
 #[cfg(target_os = "linux")]
@@ -21,6 +27,7 @@ use self::opencl::Device;
 use crate::support::{self, Folder, Output};
 
 const IS_HOST: &str = "TEST_IS_HOST";
+const IS_FIXED: &str = "TEST_IS_FIXED";
 
 /// Makes `command` run the current test as a host program, which does what `program` does.
 pub fn with_host(mut command: Command, program: impl FnOnce(&Device)) -> Output {
@@ -47,4 +54,18 @@ pub fn exec(flags: &str, program: impl FnOnce(&Device)) -> Output {
 
 pub fn exec_in(folder: &Folder, flags: &str, program: impl FnOnce(&Device)) -> Output {
     with_host(command(folder, &format!("exec {flags}")), program)
+}
+
+/// Whether a program that [`twins`] runs is to leave out its mistake.
+pub fn is_fixed() -> bool {
+    std::env::var_os(IS_FIXED).is_some()
+}
+
+/// Runs a program without its mistake, which must give no finding or warning, and then with it.
+pub fn twins(flags: &str, program: impl Fn(&Device)) -> Output {
+    let folder = Folder::new();
+    let mut fixed = command(&folder, &format!("exec --strict {flags}"));
+    fixed.env(IS_FIXED, "1");
+    with_host(fixed, &program).exits(0);
+    exec_in(&folder, flags, program)
 }

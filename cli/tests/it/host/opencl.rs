@@ -108,6 +108,22 @@ impl Device {
         self.try_read(buffer).unwrap()
     }
 
+    pub fn start_read(&self, buffer: cl_mem, values: &mut [i32]) -> cl_event {
+        let (size, to, mut event) = (size_of_val(values), values.as_mut_ptr().cast(), null_mut());
+        ok!(clEnqueueReadBuffer(self.queue, buffer, 0, 0, size, to, 0, null(), &mut event));
+        event
+    }
+
+    pub fn start_write(&self, buffer: cl_mem, values: &[i32]) -> cl_event {
+        let (size, from, mut event) = (size_of_val(values), values.as_ptr().cast(), null_mut());
+        ok!(clEnqueueWriteBuffer(self.queue, buffer, 0, 0, size, from, 0, null(), &mut event));
+        event
+    }
+
+    pub fn user_event(&self) -> cl_event {
+        create!(clCreateUserEvent(self.context)).unwrap()
+    }
+
     pub fn map(&self, buffer: cl_mem, flags: cl_map_flags, count: usize) -> *mut i32 {
         let (queue, size) = (self.queue, 4 * count);
         let mapped =

@@ -1,6 +1,6 @@
 //! Buffers, and the calls that all memory objects share.
 
-use oclemu_runtime::{Place, Rectangle, Request};
+use oclemu_runtime::{Endpoint, Rectangle, Request};
 
 use super::prelude::*;
 
@@ -13,8 +13,13 @@ pub fn request(
     Ok(Request { context: context.get()?, properties, flags, host: host_ptr.optional() })
 }
 
-fn rectangle(origin: Named<In<usize>>, row_pitch: usize, slice_pitch: usize) -> Result<Rectangle> {
-    Ok(Rectangle { origin: origin.array()?, row_pitch, slice_pitch })
+fn rectangle(
+    origin: Named<In<usize>>,
+    pitches: [usize; 2],
+    extent: [usize; 3],
+) -> Result<Rectangle> {
+    let [row_pitch, slice_pitch] = pitches;
+    Ok(Rectangle { origin: origin.array()?, row_pitch, slice_pitch }.of_buffer(extent))
 }
 
 creators! {
@@ -52,7 +57,7 @@ creators! {
         let command =
             super::submission(command_queue, CL_COMMAND_MAP_BUFFER, num_events, event_wait_list)?;
         let place = buffer.get()?.span(offset, size)?;
-        let (mapped, address) = command.blocking(blocking_map).map(place, [size, 1, 1], map_flags)?;
+        let (mapped, address) = command.blocking(blocking_map).map(place, map_flags)?;
         event.publish(&mapped).map(|()| Opaque(address))
     }
 }
@@ -82,14 +87,14 @@ commands! {
         buffer: Handle<Memory>, blocking_read: Bool, offset: usize, size: usize, ptr: Data,
     ) as CL_COMMAND_READ_BUFFER |command| {
         let from = buffer.get()?.span(offset, size)?;
-        command.blocking(blocking_read).transfer(from, Place::host(ptr.required()?), [size, 1, 1])
+        command.blocking(blocking_read).transfer(from, Endpoint::host(ptr.required()?, size))
     }
 
     fn clEnqueueWriteBuffer(
         buffer: Handle<Memory>, blocking_write: Bool, offset: usize, size: usize, ptr: Data,
     ) as CL_COMMAND_WRITE_BUFFER |command| {
         let to = buffer.get()?.span(offset, size)?;
-        command.blocking(blocking_write).transfer(Place::host(ptr.required()?), to, [size, 1, 1])
+        command.blocking(blocking_write).transfer(Endpoint::host(ptr.required()?, size), to)
     }
 
     fn clEnqueueCopyBuffer(
@@ -98,7 +103,7 @@ commands! {
     ) as CL_COMMAND_COPY_BUFFER |command| {
         let (source, target) = (src_buffer.get()?, dst_buffer.get()?);
         let (from, to) = (source.span(src_offset, size)?, target.span(dst_offset, size)?);
-        command.transfer(from, to, [size, 1, 1])
+        command.transfer(from, to)
     }
 
     fn clEnqueueReadBufferRect(
@@ -107,10 +112,10 @@ commands! {
         buffer_slice_pitch: usize, host_row_pitch: usize, host_slice_pitch: usize, ptr: Data,
     ) as CL_COMMAND_READ_BUFFER_RECT |command| {
         let (buffer, extent) = (buffer.get()?, region.array()?);
-        let from = rectangle(buffer_origin, buffer_row_pitch, buffer_slice_pitch)?;
-        let to = rectangle(host_origin, host_row_pitch, host_slice_pitch)?;
+        let from = rectangle(buffer_origin, [buffer_row_pitch, buffer_slice_pitch], extent)?;
+        let to = rectangle(host_origin, [host_row_pitch, host_slice_pitch], extent)?;
         let (from, to) = (from.in_buffer(&buffer, extent)?, to.in_host(ptr.required()?, extent)?);
-        command.blocking(blocking_read).transfer(from, to, extent)
+        command.blocking(blocking_read).transfer(from, to)
     }
 
     fn clEnqueueWriteBufferRect(
@@ -119,10 +124,10 @@ commands! {
         buffer_slice_pitch: usize, host_row_pitch: usize, host_slice_pitch: usize, ptr: Data,
     ) as CL_COMMAND_WRITE_BUFFER_RECT |command| {
         let (buffer, extent) = (buffer.get()?, region.array()?);
-        let from = rectangle(host_origin, host_row_pitch, host_slice_pitch)?;
-        let to = rectangle(buffer_origin, buffer_row_pitch, buffer_slice_pitch)?;
+        let from = rectangle(host_origin, [host_row_pitch, host_slice_pitch], extent)?;
+        let to = rectangle(buffer_origin, [buffer_row_pitch, buffer_slice_pitch], extent)?;
         let (from, to) = (from.in_host(ptr.required()?, extent)?, to.in_buffer(&buffer, extent)?);
-        command.blocking(blocking_write).transfer(from, to, extent)
+        command.blocking(blocking_write).transfer(from, to)
     }
 
     fn clEnqueueCopyBufferRect(
@@ -131,8 +136,8 @@ commands! {
         dst_row_pitch: usize, dst_slice_pitch: usize,
     ) as CL_COMMAND_COPY_BUFFER_RECT |command| {
         let (source, target, extent) = (src_buffer.get()?, dst_buffer.get()?, region.array()?);
-        let from = rectangle(src_origin, src_row_pitch, src_slice_pitch)?;
-        let to = rectangle(dst_origin, dst_row_pitch, dst_slice_pitch)?;
+        let from = rectangle(src_origin, [src_row_pitch, src_slice_pitch], extent)?;
+        let to = rectangle(dst_origin, [dst_row_pitch, dst_slice_pitch], extent)?;
         command.copy_rectangle((&source, from), (&target, to), extent)
     }
 

@@ -93,14 +93,14 @@ creators! {
         let command =
             super::submission(command_queue, CL_COMMAND_MAP_IMAGE, num_events, event_wait_list)?;
         let image = image.get()?;
-        let (place, extent) = image.region(origin.array()?, region.array()?)?;
+        let place = image.region(origin.array()?, region.array()?)?;
         let (row_pitch, slice_pitch) = image.image_pitches()?;
         image_row_pitch.required()?.set(row_pitch);
         match slice_pitch {
             Some(pitch) => image_slice_pitch.required()?.set(pitch),
             None => image_slice_pitch.set(0),
         }
-        let (mapped, address) = command.blocking(blocking_map).map(place, extent, map_flags)?;
+        let (mapped, address) = command.blocking(blocking_map).map(place, map_flags)?;
         event.publish(&mapped).map(|()| Opaque(address))
     }
 
@@ -154,9 +154,10 @@ commands! {
         row_pitch: usize, slice_pitch: usize, ptr: Data,
     ) as CL_COMMAND_READ_IMAGE |command| {
         let image = image.get()?;
-        let (from, extent) = image.region(origin.array()?, region.array()?)?;
+        let from = image.region(origin.array()?, region.array()?)?;
+        let extent = from.extent();
         let to = image.host_rectangle(row_pitch, slice_pitch)?.in_host(ptr.required()?, extent)?;
-        command.blocking(blocking_read).transfer(from, to, extent)
+        command.blocking(blocking_read).transfer(from, to)
     }
 
     fn clEnqueueWriteImage(
@@ -164,9 +165,10 @@ commands! {
         row_pitch: usize, slice_pitch: usize, ptr: Data,
     ) as CL_COMMAND_WRITE_IMAGE |command| {
         let image = image.get()?;
-        let (to, extent) = image.region(origin.array()?, region.array()?)?;
+        let to = image.region(origin.array()?, region.array()?)?;
+        let extent = to.extent();
         let from = image.host_rectangle(row_pitch, slice_pitch)?.in_host(ptr.required()?, extent)?;
-        command.blocking(blocking_write).transfer(from, to, extent)
+        command.blocking(blocking_write).transfer(from, to)
     }
 
     fn clEnqueueCopyImage(
@@ -183,8 +185,9 @@ commands! {
         region: In<usize>, dst_offset: usize,
     ) as CL_COMMAND_COPY_IMAGE_TO_BUFFER |command| {
         let (image, buffer) = (src_image.get()?, dst_buffer.get()?);
-        let (from, extent) = image.region(src_origin.array()?, region.array()?)?;
-        command.transfer(from, buffer.packed(dst_offset, extent)?, extent)
+        let from = image.region(src_origin.array()?, region.array()?)?;
+        let to = buffer.packed(dst_offset, from.extent())?;
+        command.transfer(from, to)
     }
 
     fn clEnqueueCopyBufferToImage(
@@ -192,8 +195,8 @@ commands! {
         dst_origin: In<usize>, region: In<usize>,
     ) as CL_COMMAND_COPY_BUFFER_TO_IMAGE |command| {
         let (buffer, image) = (src_buffer.get()?, dst_image.get()?);
-        let (to, extent) = image.region(dst_origin.array()?, region.array()?)?;
-        command.transfer(buffer.packed(src_offset, extent)?, to, extent)
+        let to = image.region(dst_origin.array()?, region.array()?)?;
+        command.transfer(buffer.packed(src_offset, to.extent())?, to)
     }
 
     fn clEnqueueFillImage(

@@ -54,9 +54,8 @@ calls! {
         command_queue.get()?.set_flags(properties, enable).map(|old| old_properties.set(old))
     }
 
-    // Commands are never held back, so there is nothing to flush.
     fn clFlush(command_queue: Handle<Queue>) {
-        command_queue.get().map(drop)
+        command_queue.get().map(|queue| queue.flush())
     }
 
     fn clFinish(command_queue: Handle<Queue>) {

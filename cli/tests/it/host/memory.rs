@@ -1,0 +1,277 @@
+//! The host's use of memory that it shares with the device, each fault beside its correct twin.
+
+use std::ptr::{null, null_mut};
+
+use super::exec::DOUBLE;
+use super::opencl::*;
+use super::{exec, is_fixed, twins};
+
+fn lend(device: &Device, values: *mut i32, count: usize) -> cl_mem {
+    create!(clCreateBuffer(device.context, CL_MEM_USE_HOST_PTR, 4 * count, values.cast())).unwrap()
+}
+
+fn store(at: *mut i32, value: i32) {
+    // SAFETY: the tests pass memory that exists, though the host may have no right to it.
+    unsafe { at.write_volatile(value) }
+}
+
+fn load(at: *const i32) -> i32 {
+    // SAFETY: as in `store`.
+    unsafe { at.read_volatile() }
+}
+
+#[test]
+fn the_source_of_a_write_must_stay_until_the_wait() {
+    twins("", |device| {
+        let mut values = [1, 2];
+        device.start_write(device.unset_buffer(2), &values);
+        if is_fixed() {
+            device.finish();
+        }
+        store(&mut values[1], 3);
+        device.finish();
+    })
+    .exits(1)
+    .says("the source of a non-blocking clEnqueueWriteBuffer is changed or freed, from its byte 4");
+}
+
+#[test]
+fn the_result_of_a_read_comes_with_the_wait() {
+    exec("", |device| {
+        let (x, mut values) = (device.buffer(0, &[5, 6, 7, 8]), [0; 4]);
+        let event = device.start_read(x, &mut values);
+        assert_eq!(load(&values[1]), 0);
+        ok!(clWaitForEvents(1, &event));
+        assert_eq!(load(&values[1]), 6);
+    })
+    .exits(0);
+}
+
+#[test]
+fn a_read_must_be_waited_for() {
+    exec("", |device| _ = device.start_read(device.buffer(0, &[5]), Box::leak(Box::new([0]))))
+        .exits(0)
+        .says("the host never waits for a non-blocking clEnqueueReadBuffer");
+}
+
+#[test]
+fn transfers_may_pass_data_through_the_hosts_memory() {
+    exec("--strict", |device| {
+        let (x, y, mut relay) = (device.unset_buffer(2), device.unset_buffer(2), [1, 2]);
+        for _ in 0..2 {
+            device.start_write(x, &relay);
+            device.launch(DOUBLE, &[x], 2);
+            device.start_read(x, &mut relay);
+        }
+        device.start_write(y, &relay);
+        assert_eq!(device.read(y), [4, 8]);
+        assert_eq!(load(&relay[1]), 8);
+    })
+    .exits(0);
+}
+
+#[test]
+fn system_calls_work_on_memory_that_is_followed() {
+    exec("--strict", |device| {
+        let mut values = vec![9; 1 << 14];
+        let (lent, mapped) =
+            (lend(device, values.as_mut_ptr(), 1 << 14), device.unset_buffer(1 << 14));
+        device.start_write(device.unset_buffer(1 << 14), &values);
+        let (pointer, mut ends) = (device.map(mapped, CL_MAP_WRITE, 1 << 14), [0; 2]);
+        // SAFETY: both blocks are longer than this.
+        unsafe {
+            libc::pipe(ends.as_mut_ptr());
+            assert_eq!(libc::write(ends[1], values.as_ptr().cast(), 8192), 8192);
+            assert_eq!(libc::read(ends[0], pointer.cast(), 8192), 8192);
+        }
+        device.unmap(mapped, pointer);
+        assert_eq!([device.read(mapped), device.read(lent)], [[9], [9]]);
+    })
+    .exits(0);
+}
+
+#[test]
+fn lent_memory_is_written_through_a_map() {
+    twins("", |device| {
+        let mut values = [1, 2];
+        let x = lend(device, values.as_mut_ptr(), 2);
+        let mapped = is_fixed().then(|| device.map(x, CL_MAP_WRITE, 2));
+        store(&mut values[1], 3);
+        mapped.inspect(|&mapped| device.unmap(x, mapped));
+        device.launch(DOUBLE, &[x], 2);
+        assert_eq!(device.read(x), [2, 6]);
+    })
+    .exits(1)
+    .says("launch 1 of `k` reads byte 4 of a buffer of 8 bytes, which the host has changed");
+}
+
+#[test]
+fn a_launch_on_freed_memory_fails_instead_of_crashing() {
+    exec("", |device| {
+        let kernel = device.kernel(DOUBLE, &[]);
+        let mut values = vec![1; 16 << 20];
+        let x = lend(device, values.as_mut_ptr(), 16 << 20);
+        ok!(clSetKernelArg(kernel, 0, 8, (&raw const x).cast()));
+        drop(values);
+        let event = device.try_launch(kernel, 1, &[]).unwrap();
+        device.finish();
+        assert!(status(event) < 0);
+    })
+    .exits(1)
+    .says("whose memory the host has freed");
+}
+
+#[test]
+fn memory_may_not_be_lent_twice() {
+    twins("", |device| {
+        let mut values = [1, 2];
+        let start = values.as_mut_ptr();
+        let (from, to) =
+            (lend(device, start, 1), lend(device, start.wrapping_add(is_fixed().into()), 1));
+        device.launch("kernel void k(global int *x, global int *y) { *y = *x; }", &[from, to], 1);
+        assert_eq!(device.read(to), [1]);
+    })
+    .exits(1)
+    .says("is also lent to another object");
+}
+
+#[test]
+fn results_in_lent_memory_need_a_map() {
+    twins("", |device| {
+        let x = lend(device, Box::leak(Box::new(1)), 1);
+        device.launch(DOUBLE, &[x], 1);
+        if is_fixed() {
+            assert_eq!(load(device.map(x, CL_MAP_READ, 1)), 2);
+        }
+        device.finish();
+    })
+    .exits(0)
+    .says("the host never maps or reads it");
+}
+
+#[test]
+fn a_mapped_pointer_ends_with_its_unmap() {
+    twins("", |device| {
+        let x = device.buffer(0, &[1]);
+        let mapped = device.map(x, CL_MAP_READ, 1);
+        assert_eq!(load(mapped), 1);
+        device.unmap(x, mapped);
+        if !is_fixed() {
+            load(mapped);
+        }
+    })
+    .exits(1)
+    .says("the host uses a mapped pointer after this call has unmapped it");
+}
+
+#[test]
+fn a_mapped_pointer_ends_with_its_region() {
+    twins("", |device| {
+        let x = device.buffer(0, &[1, 2, 3]);
+        let mapped = device.map(x, CL_MAP_WRITE, 2);
+        store(mapped.wrapping_add(if is_fixed() { 1 } else { 2 }), 0);
+        device.unmap(x, mapped);
+    })
+    .exits(1)
+    .says("past the end of the 8 bytes that are mapped here");
+}
+
+#[test]
+fn a_map_that_does_not_block_needs_a_wait() {
+    twins("", |device| {
+        let (x, queue) = (device.buffer(0, &[4]), device.queue);
+        let mapped =
+            create!(clEnqueueMapBuffer(queue, x, 0, CL_MAP_READ, 0, 4, 0, null(), null_mut()));
+        let mapped = mapped.unwrap().cast::<i32>();
+        if !is_fixed() {
+            load(mapped);
+        }
+        device.finish();
+        assert_eq!(load(mapped), 4);
+    })
+    .exits(1)
+    .says("uses the pointer from a non-blocking clEnqueueMapBuffer");
+}
+
+#[test]
+fn maps_for_writing_that_overlap_work_with_a_warning() {
+    exec("", |device| {
+        let x = device.buffer(0, &[0, 0]);
+        let first = device.map(x, CL_MAP_WRITE, 1);
+        store(first, 1);
+        let second = device.map(x, CL_MAP_WRITE, 2);
+        store(second.wrapping_add(1), 2);
+        [first, second].into_iter().for_each(|mapped| device.unmap(x, mapped));
+        assert_eq!(device.read(x), [1, 2]);
+    })
+    .exits(0)
+    .says("may fail with CL_INVALID_OPERATION");
+}
+
+#[test]
+fn holes_that_nothing_wrote_are_a_warning() {
+    twins("", |device| {
+        let x = if is_fixed() { device.buffer(0, &[0; 8]) } else { device.unset_buffer(8) };
+        device.launch("kernel void k(global int *x) { x[3 * get_global_id(0)] = 1; }", &[x], 3);
+        device.read::<8>(x);
+    })
+    .exits(0)
+    .says("reads 16 bytes of a buffer of 32 bytes that nothing has written");
+}
+
+#[test]
+fn padding_and_spare_room_may_be_read_back() {
+    exec("--strict", |device| {
+        let [padded, rows] = [(); 2].map(|()| device.unset_buffer(64));
+        let source = "typedef struct { char c; int n; } S;
+                      kernel void k(global S *s, global int *rows) {
+                          int i = get_global_id(0);
+                          s[i].c = s[i].n = rows[i / 10 * 16 + i % 10] = 1;
+                      }";
+        device.launch(source, &[padded, rows], 30);
+        [padded, rows].map(|buffer| device.read::<64>(buffer));
+    })
+    .exits(0);
+}
+
+fn floats(values: impl IntoIterator<Item = f32>) -> Vec<i32> {
+    values.into_iter().map(|value| value.to_bits() as i32).collect()
+}
+
+const HALVE: &str = "kernel void k(global float *x) { x[get_global_id(0)] /= 2; }";
+
+#[test]
+fn integers_for_floats_are_a_warning() {
+    twins("", |device| {
+        let values = if is_fixed() { floats([1.0, -2.0, 0.0]) } else { vec![1, -2, 0] };
+        device.launch(HALVE, &[device.buffer(0, &values)], 3);
+    })
+    .exits(0)
+    .says("whose `float` seems to hold integers");
+}
+
+#[test]
+fn doubles_for_floats_are_a_warning() {
+    twins("", |device| {
+        let roots = || (2..34).map(|n| f64::from(n).sqrt());
+        let doubles = roots().flat_map(|it| [it.to_bits() as i32, (it.to_bits() >> 32) as i32]);
+        let values =
+            if is_fixed() { floats(roots().map(|it| it as f32)) } else { doubles.collect() };
+        device.launch(HALVE, &[device.buffer(0, &values)], 32);
+    })
+    .exits(0)
+    .says("seems to hold `double`s");
+}
+
+#[test]
+fn a_struct_with_an_array_for_a_vector_is_a_warning() {
+    twins("", |device| {
+        let source = "typedef struct { float mass; float4 at; } Body;
+                      kernel void k(global Body *b) { b->mass *= b->at.x; }";
+        let (at, blank) = (floats([1.0, 2.0, 3.0, 4.0]), vec![0; 3]);
+        let rest = if is_fixed() { [blank, at] } else { [at, blank] };
+        device.launch(source, &[device.buffer(0, &[floats([9.0]), rest.concat()].concat())], 1);
+    })
+    .exits(0)
+    .says("the host seems to put `at` at byte 4, and the kernel has it at byte 16");
+}

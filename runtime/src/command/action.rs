@@ -1,0 +1,114 @@
+//! What each kind of command does, and the one place that does it.
+
+use std::sync::Arc;
+
+use oclemu_order::Clock;
+use opencl_sys::*;
+use smallvec::SmallVec;
+
+use super::{Origin, Usage};
+use crate::checks::lent::Visit;
+use crate::checks::ordering;
+use crate::kernel::Dispatch;
+use crate::memory::{Fill, MapKey, Transfer};
+use crate::{Memory, Result};
+
+pub(crate) type HostFunction = Box<dyn Fn(&[usize]) + Send>;
+
+pub(crate) enum Action {
+    /// A marker, a barrier, a migration, or a launch of no work-items.
+    Nothing,
+    Transfer(Transfer),
+    Fill(Fill),
+    Map(Arc<Memory>, MapKey),
+    Unmap(Arc<Memory>, MapKey),
+    Launch(Box<Dispatch>),
+    /// The function gets the address of each buffer.
+    Native(Vec<Arc<Memory>>, HostFunction),
+}
+
+pub(crate) struct Performed {
+    /// The event's final one.
+    pub status: cl_int,
+    pub usages: Vec<Usage>,
+}
+
+impl Performed {
+    pub fn success(usages: Vec<Usage>) -> Self {
+        Self { status: CL_COMPLETE, usages }
+    }
+
+    pub fn failure(status: cl_int) -> Self {
+        Self { status, usages: Vec::new() }
+    }
+}
+
+impl Action {
+    /// The memory objects that it may touch.
+    fn memories(&self) -> SmallVec<[&Arc<Memory>; 4]> {
+        match self {
+            Self::Nothing => SmallVec::new(),
+            Self::Transfer(it) => it.from.memory().into_iter().chain(it.to.memory()).collect(),
+            Self::Fill(fill) => fill.at.memory().into_iter().collect(),
+            Self::Map(memory, _) | Self::Unmap(memory, _) => [memory].into_iter().collect(),
+            Self::Launch(dispatch) => dispatch.memories().collect(),
+            Self::Native(buffers, _) => buffers.iter().collect(),
+        }
+    }
+
+    /// Whether it touches the host's memory or runs its code. A read can hold its bytes back.
+    pub fn needs_host(&self) -> bool {
+        match self {
+            Self::Native(..) => true,
+            Self::Transfer(transfer) if transfer.from.memory().is_none() => true,
+            _ => self.memories().iter().any(|memory| memory.allocation.loan.is_some()),
+        }
+    }
+
+    /// Whether it is shorter than waking another thread, given that it need not wait.
+    pub fn is_short(&self, is_blocking: bool) -> bool {
+        /// Moving this many bytes takes about as long.
+        const SHORT: usize = 64 << 10;
+        match self {
+            Self::Nothing | Self::Map(..) | Self::Unmap(..) => true,
+            Self::Transfer(transfer) => is_blocking || transfer.from.rows().bytes() <= SHORT,
+            Self::Fill(fill) => fill.at.rows().bytes() <= SHORT,
+            Self::Launch(_) | Self::Native(..) => false,
+        }
+    }
+
+    /// In the enqueueing call, before the command can run.
+    pub fn prepare(&self, origin: &Arc<Origin>, is_blocking: bool) {
+        match self {
+            Self::Transfer(transfer) if !is_blocking => transfer.watch(origin),
+            Self::Map(memory, key) if !is_blocking => memory.allocation.watch_mapping(*key, origin),
+            _ => {}
+        }
+    }
+
+    /// `clock` has the commands that it follows. An error has not yet been reported.
+    pub fn perform(&self, origin: &Arc<Origin>, clock: &Clock) -> Result<Performed> {
+        let memories = self.memories();
+        memories.iter().for_each(|memory| memory.allocation.check_window());
+        let is_mapping = matches!(self, Self::Map(..) | Self::Unmap(..));
+        let Some(visits) = Visit::begin_all(&memories, origin, is_mapping) else {
+            return Ok(Performed::failure(CL_OUT_OF_RESOURCES));
+        };
+        let performed = match self {
+            Self::Nothing => Performed::success(Vec::new()),
+            Self::Transfer(transfer) => transfer.perform(origin),
+            Self::Fill(fill) => fill.perform(),
+            Self::Map(memory, key) => memory.allocation.map(memory, *key, origin),
+            Self::Unmap(memory, key) => memory.allocation.unmap(*key, origin),
+            Self::Launch(dispatch) => dispatch.perform(origin, &visits)?,
+            Self::Native(buffers, function) => {
+                ordering::observe(clock);
+                crate::checks::in_flight::stop_watching();
+                function(&buffers.iter().map(|buffer| buffer.expose()).collect::<Vec<_>>());
+                Performed::success(buffers.iter().map(|it| it.allocation.used_unseen()).collect())
+            }
+        };
+        visits.into_iter().for_each(|visit| visit.end(&performed.usages));
+        Ok(performed)
+    }
+}
