@@ -95,7 +95,9 @@ fn fits(types: &Types, ty: TypeId, argument: &Argument) -> bool {
         (Type::Pointer { .. }, Argument::Null) => true,
         (Type::Pointer { .. }, Argument::Value(address)) => address.len() == 8,
         (Type::Image(kind, _), Argument::Image(buffer, layout)) => {
-            layout.kind == kind && is_inside(buffer) && layout.format.is_supported()
+            layout.kind.without_depth() == kind.without_depth()
+                && is_inside(buffer)
+                && layout.format.is_supported()
         }
         (Type::Pointer { .. } | Type::Image(..), _) => false,
         (_, Argument::Value(bytes)) => bytes.len() as u64 == types.size(ty),

@@ -1,12 +1,13 @@
 //! Contexts.
 
-use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Weak};
 
 use opencl_sys::*;
+use parking_lot::Mutex;
 
-use crate::object::{Destructors, Handle, Id, Object};
-use crate::{Error, Info, Properties, Result, ensure};
+use crate::device::LogicalDevice;
+use crate::object::{Destructors, Handle, Object};
+use crate::{Error, Info, Properties, Queue, Result, ensure};
 
 /// Told of errors that happen after their call has returned.
 pub type Notify = Box<dyn Fn(&str) + Send + Sync>;
@@ -14,9 +15,10 @@ pub type Notify = Box<dyn Fn(&str) + Send + Sync>;
 pub struct Context {
     pub destructors: Destructors,
     handle: Handle,
+    pub(crate) devices: Vec<LogicalDevice>,
     properties: Properties,
     notify: Option<Notify>,
-    pub(crate) queues: AtomicUsize,
+    pub(crate) queues: Mutex<Vec<Weak<Queue>>>,
 }
 
 impl Object for Context {
@@ -30,23 +32,45 @@ impl Object for Context {
 }
 
 impl Context {
-    pub fn new(properties: Properties, notify: Option<Notify>) -> Result<Arc<Self>> {
+    pub fn new(
+        devices: &[LogicalDevice],
+        properties: Properties,
+        notify: Option<Notify>,
+    ) -> Result<Arc<Self>> {
         let known = [CL_CONTEXT_PLATFORM, CL_CONTEXT_INTEROP_USER_SYNC].map(|name| name as cl_uint);
         properties.allow(&known, CL_INVALID_PROPERTY)?;
         let sync = properties.get(CL_CONTEXT_INTEROP_USER_SYNC).unwrap_or(0);
         ensure!(sync <= 1, CL_INVALID_PROPERTY, "CL_CONTEXT_INTEROP_USER_SYNC is not a cl_bool");
+        let is_first = |&(index, device): &(usize, _)| !devices[..index].contains(device);
+        let devices = devices.iter().enumerate().filter(is_first).map(|(_, &it)| it).collect();
         let (destructors, handle) = Default::default();
-        Ok(Arc::new(Self { destructors, handle, properties, notify, queues: 0.into() }))
+        Ok(Arc::new(Self {
+            destructors,
+            handle,
+            devices,
+            properties,
+            notify,
+            queues: Mutex::default(),
+        }))
     }
 
     pub fn info(&self, name: cl_context_info) -> Result<Info> {
         Ok(match name {
             CL_CONTEXT_REFERENCE_COUNT => self.handle.reference_count().into(),
-            CL_CONTEXT_NUM_DEVICES => 1u32.into(),
-            CL_CONTEXT_DEVICES => Id::DEVICE.into(),
+            CL_CONTEXT_NUM_DEVICES => (self.devices.len() as cl_uint).into(),
+            CL_CONTEXT_DEVICES => {
+                Info::Objects(self.devices.iter().map(|it| Some(it.id())).collect())
+            }
             CL_CONTEXT_PROPERTIES => Info::list(&self.properties.0),
             _ => return Err(Error::unknown_query(name, "a context")),
         })
+    }
+
+    /// Fails unless the device, or one that it is part of, is among its own.
+    pub fn check_has(&self, device: LogicalDevice) -> Result<LogicalDevice> {
+        let is_own = device.lineage().any(|device| self.devices.contains(&device));
+        ensure!(is_own, CL_INVALID_DEVICE, "the device is not one of the context's");
+        Ok(device)
     }
 
     /// Fails unless `other`, the context of what `subject` names, is this one.
@@ -54,6 +78,14 @@ impl Context {
         let is_same = std::ptr::eq(self, other);
         ensure!(is_same, CL_INVALID_CONTEXT, "{subject} belongs to another context");
         Ok(())
+    }
+
+    /// Waits for the commands of all its queues.
+    pub(crate) fn finish(&self) {
+        let queues = self.queues.lock().clone();
+        let queues: Vec<_> = queues.iter().filter_map(Weak::upgrade).collect();
+        queues.iter().for_each(|queue| queue.flush());
+        queues.iter().for_each(|queue| queue.finish());
     }
 
     pub(crate) fn notify(&self, message: &str) {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oclemu_interp::Kind;
-use oclemu_order::{Clock, Stamp};
+use oclemu_order::Clock;
 use opencl_sys::*;
 use parking_lot::{Condvar, Mutex};
 use smallvec::SmallVec;
@@ -48,9 +48,8 @@ struct State {
     is_in_callbacks: bool,
     /// Whether the host has ever set one.
     has_callbacks: bool,
-    /// Once it has ended: the commands that it follows, with its own, which has the stamp.
+    /// Once it has ended: the commands that it follows, with its own.
     clock: Clock,
-    stamp: Option<Stamp>,
     dependents: SmallVec<[Dependent; 1]>,
 }
 
@@ -110,16 +109,11 @@ impl Event {
 
     /// Moves to a `status` that is not final, unless it is already there.
     pub(crate) fn advance<'a>(self: &'a Arc<Self>, status: cl_int) -> Option<Due<'a>> {
-        self.end(status, &Clock::default(), None)
+        self.end(status, &Clock::default())
     }
 
     /// Moves to `status`, unless it is already there. A final status wakes those who wait.
-    pub(crate) fn end<'a>(
-        self: &'a Arc<Self>,
-        status: cl_int,
-        clock: &Clock,
-        stamp: Option<Stamp>,
-    ) -> Option<Due<'a>> {
+    pub(crate) fn end<'a>(self: &'a Arc<Self>, status: cl_int, clock: &Clock) -> Option<Due<'a>> {
         let mut state = self.state.lock();
         if state.status <= status.max(CL_COMPLETE) {
             return None;
@@ -129,7 +123,7 @@ impl Event {
         state.status = status;
         let callbacks: Vec<_> = state.callbacks.extract_if(.., |(at, _)| *at >= status).collect();
         if status <= CL_COMPLETE {
-            (state.clock, state.stamp) = (clock.clone(), stamp);
+            state.clock = clock.clone();
             state.is_in_callbacks = !callbacks.is_empty();
             let dependents = std::mem::take(&mut state.dependents);
             drop(state);
@@ -180,8 +174,7 @@ impl Event {
 
     /// Whether the host has learnt that it has ended.
     fn is_known(&self) -> bool {
-        let stamp = self.state.lock().stamp;
-        stamp.is_some_and(|stamp| ordering::known().has(stamp))
+        self.origin.as_ref().is_some_and(|origin| origin.is_in(&ordering::known()))
     }
 
     /// Gives the final status.
@@ -236,7 +229,7 @@ impl Event {
         ensure!(self.queue.is_none(), CL_INVALID_EVENT, "`event` is not a user event");
         let is_final = status <= CL_COMPLETE;
         ensure!(is_final, CL_INVALID_VALUE, "`execution_status` must be CL_COMPLETE or negative");
-        let due = self.end(status, &ordering::known(), None);
+        let due = self.end(status, &ordering::known());
         waits::remove_gate(self);
         due.ok_or_else(|| error!(CL_INVALID_OPERATION, "the status has already been set"))?.call();
         Ok(())

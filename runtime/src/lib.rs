@@ -40,7 +40,7 @@ use host_stack::{HostFrame, HostStack};
 pub use info::{Info, Properties};
 pub use kernel::{Expected, Kernel, Value, WorkSize};
 pub use memory::{
-    Endpoint, HostPointer, ImageDescription, Memory, Rectangle, Request, supported_formats,
+    Endpoint, Grain, HostPointer, ImageDescription, Memory, Rectangle, Request, supported_formats,
 };
 pub use oclemu_image::Format;
 pub use output::Output;

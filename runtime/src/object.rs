@@ -30,10 +30,20 @@ pub struct Id(pub usize);
 
 impl Id {
     pub const PLATFORM: Self = Self(0);
-    pub const DEVICE: Self = Self(1);
     const FIRST_OBJECT: usize = 2;
     /// Every id is below this.
     pub const LIMIT: usize = 1 << 23;
+    /// The last ones are for devices.
+    pub(crate) const DEVICES: usize = 1 << 16;
+    const FIRST_DEVICE: usize = Self::LIMIT - Self::DEVICES;
+
+    pub(crate) fn of_device(index: usize) -> Self {
+        Self(Self::FIRST_DEVICE + index)
+    }
+
+    pub fn as_device(self) -> Option<usize> {
+        self.0.checked_sub(Self::FIRST_DEVICE)
+    }
 }
 
 pub trait Object: Any + Send + Sync {
@@ -80,13 +90,13 @@ impl Registry {
 
     fn insert(&mut self, slot: Slot) -> Result<Id> {
         let next = self.slots.len() + Id::FIRST_OBJECT;
-        if (self.free.len() > QUARANTINE || next == Id::LIMIT)
+        if (self.free.len() > QUARANTINE || next == Id::FIRST_DEVICE)
             && let Some(id) = self.free.pop_front()
         {
             self.slots[id.0 - Id::FIRST_OBJECT] = slot;
             return Ok(id);
         }
-        let limit = Id::LIMIT;
+        let limit = Id::FIRST_DEVICE;
         ensure!(
             next < limit,
             CL_OUT_OF_HOST_MEMORY,
@@ -152,7 +162,7 @@ pub fn find<T: Object>(id: Id, argument: &str) -> Result<Arc<T>> {
         Some((kind, Some(object))) => object
             .downcast()
             .map_err(|_| error!(T::INVALID, "`{argument}` is a {kind}, not a {expected}")),
-        None if id.0 < Id::FIRST_OBJECT => {
+        None if id == Id::PLATFORM || id.as_device().is_some() => {
             Err(error!(T::INVALID, "`{argument}` is a platform or a device, not a {expected}"))
         }
         Some((kind, None)) if kind != expected => {

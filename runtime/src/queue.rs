@@ -13,8 +13,9 @@ use smallvec::SmallVec;
 
 use crate::checks::{flushes, ordering};
 use crate::command::Command;
+use crate::device::LogicalDevice;
 use crate::names::QUEUE_FLAGS;
-use crate::object::{Handle, Id, Object};
+use crate::object::{Handle, Object};
 use crate::{
     Context, Error, Event, Info, Properties, Result, boundary, ensure, error, exit, timeline,
 };
@@ -32,6 +33,7 @@ pub struct Queue {
     /// Counts the process's queues from 1.
     pub(crate) number: u64,
     pub(crate) context: Arc<Context>,
+    pub(crate) device: LogicalDevice,
     flags: AtomicU64,
     properties: Properties,
     order: Mutex<Sequence>,
@@ -79,7 +81,7 @@ impl Object for Queue {
 impl Drop for Queue {
     fn drop(&mut self) {
         flushes::forget(self.number);
-        self.context.queues.fetch_sub(1, Relaxed);
+        self.context.queues.lock().retain(|queue| queue.strong_count() > 0);
     }
 }
 
@@ -93,9 +95,11 @@ fn check_flags(flags: cl_command_queue_properties) -> Result<()> {
 impl Queue {
     pub fn new(
         context: Arc<Context>,
+        device: LogicalDevice,
         flags: cl_command_queue_properties,
         properties: Properties,
     ) -> Result<Arc<Self>> {
+        context.check_has(device)?;
         check_flags(flags)?;
         crate::device::enforce(crate::Platform::get().device.check_queue(flags))?;
         let (thread, commands) = channel::unbounded::<Arc<Command>>();
@@ -108,20 +112,26 @@ impl Queue {
             .map_err(|error| error!(CL_OUT_OF_HOST_MEMORY, "cannot start a thread: {error}"))?;
         let (handle, order) = Default::default();
         let generation = boundary::forks();
-        context.queues.fetch_add(1, Relaxed);
-        Ok(Arc::new(Self {
+        let queue = Arc::new(Self {
             handle,
             number: QUEUES.fetch_add(1, Relaxed) + 1,
             context,
+            device,
             flags: flags.into(),
             properties,
             order,
             thread,
             generation,
-        }))
+        });
+        queue.context.queues.lock().push(Arc::downgrade(&queue));
+        Ok(queue)
     }
 
-    pub fn with_properties(context: Arc<Context>, properties: Properties) -> Result<Arc<Self>> {
+    pub fn with_properties(
+        context: Arc<Context>,
+        device: LogicalDevice,
+        properties: Properties,
+    ) -> Result<Arc<Self>> {
         let flags = properties.get(CL_QUEUE_PROPERTIES).unwrap_or(0);
         if flags & CL_QUEUE_ON_DEVICE != 0 {
             return Err(
@@ -129,13 +139,13 @@ impl Queue {
             );
         }
         properties.allow(&[CL_QUEUE_PROPERTIES], CL_INVALID_VALUE)?;
-        Self::new(context, flags, properties)
+        Self::new(context, device, flags, properties)
     }
 
     pub fn info(&self, name: cl_command_queue_info) -> Result<Info> {
         Ok(match name {
             CL_QUEUE_CONTEXT => Info::object(Some(&self.context)),
-            CL_QUEUE_DEVICE => Id::DEVICE.into(),
+            CL_QUEUE_DEVICE => self.device.id().into(),
             CL_QUEUE_REFERENCE_COUNT => self.handle.reference_count().into(),
             CL_QUEUE_PROPERTIES => self.flags().into(),
             CL_QUEUE_PROPERTIES_ARRAY => Info::list(&self.properties.0),
@@ -172,7 +182,7 @@ impl Queue {
 
     /// Whether a command here could be unordered with another, given the queues that there are.
     pub(crate) fn has_rivals(&self) -> bool {
-        !self.is_in_order() || self.context.queues.load(Relaxed) > 1
+        !self.is_in_order() || self.context.queues.lock().len() > 1
     }
 
     /// Commands are never held back, so this matters only to the checks.

@@ -80,8 +80,8 @@ pub fn made_up(program: &Program, kernel: usize, range: u8) -> Option<Launch> {
         Type::Image(kind, _) => {
             let size = match kind {
                 ImageKind::D1 | ImageKind::D1Buffer => [4, 1, 1],
-                ImageKind::D1Array | ImageKind::D2 => [4, 2, 1],
-                ImageKind::D2Array | ImageKind::D3 => [4, 2, 2],
+                ImageKind::D1Array | ImageKind::D2 | ImageKind::D2Depth => [4, 2, 1],
+                ImageKind::D2Array | ImageKind::D2ArrayDepth | ImageKind::D3 => [4, 2, 2],
             };
             let format = Format::supported().take(usize::from(range) + 1).last()?;
             let pixel = format.pixel_size()?;

@@ -22,6 +22,7 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_khr_3d_image_writes",
     "cl_khr_byte_addressable_store",
     "cl_khr_extended_bit_ops",
+    "cl_khr_depth_images",
     "cl_khr_fp16",
     "cl_khr_fp64",
     "cl_khr_global_int32_base_atomics",
@@ -31,6 +32,7 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_khr_integer_dot_product",
     "cl_khr_local_int32_base_atomics",
     "cl_khr_local_int32_extended_atomics",
+    "cl_khr_srgb_image_writes",
     "cl_khr_subgroup_ballot",
     "cl_khr_subgroup_clustered_reduce",
     "cl_khr_subgroup_extended_types",
@@ -157,7 +159,6 @@ pub fn missing_feature(name: &str) -> Option<&'static str> {
         | "capture_event_profiling_info"
         | "get_kernel_work_group_size"
         | "get_kernel_preferred_work_group_size_multiple" => "device-side enqueue",
-        "image2d_depth_t" | "image2d_array_depth_t" => "depth images",
         "image2d_msaa_t"
         | "image2d_array_msaa_t"
         | "image2d_msaa_depth_t"

@@ -124,8 +124,8 @@ impl Shape {
             (Self::Pointer(shape, ..), Type::Pointer { to, .. }) => shape.width_from(types, to),
             (Self::Image(..), Type::Image(kind, _)) => Some(match kind {
                 ImageKind::D1 | ImageKind::D1Buffer => 1,
-                ImageKind::D1Array | ImageKind::D2 => 2,
-                ImageKind::D2Array | ImageKind::D3 => 4,
+                ImageKind::D1Array | ImageKind::D2 | ImageKind::D2Depth => 2,
+                ImageKind::D2Array | ImageKind::D2ArrayDepth | ImageKind::D3 => 4,
             }),
             _ => None,
         }
@@ -150,6 +150,13 @@ impl Shape {
             (Self::Pointer(..) | Self::Event, _) if argument.is_null => Some(Rank::Conversion),
             (Self::FirstPointer(to), Type::Pointer { space, .. }) => {
                 (to.is_none() || space != AddressSpace::Constant).then_some(Rank::Exact)
+            }
+            // Depths are read and written only as `float`.
+            (Self::Image(..), Type::Image(kind, _))
+                if kind != kind.without_depth()
+                    && instance.spelling.scalar.is_some_and(|it| it != Scalar::F32) =>
+            {
+                None
             }
             (Self::Image(kinds, permissions), Type::Image(kind, permission)) => {
                 (kinds.contains(&kind) && permissions.contains(&permission)).then_some(Rank::Exact)

@@ -68,6 +68,8 @@ pub enum ImageKind {
     D2,
     D2Array,
     D3,
+    D2Depth,
+    D2ArrayDepth,
 }
 
 impl ImageKind {
@@ -79,6 +81,17 @@ impl ImageKind {
             Self::D2 => "image2d_t",
             Self::D2Array => "image2d_array_t",
             Self::D3 => "image3d_t",
+            Self::D2Depth => "image2d_depth_t",
+            Self::D2ArrayDepth => "image2d_array_depth_t",
+        }
+    }
+
+    /// The kind of the same shape that holds colours.
+    pub const fn without_depth(self) -> Self {
+        match self {
+            Self::D2Depth => Self::D2,
+            Self::D2ArrayDepth => Self::D2Array,
+            _ => self,
         }
     }
 }

@@ -5,9 +5,9 @@ use oclemu_ir::{ImageKind, Permission, Scalar, Type};
 
 use crate::typed::SCALARS;
 
-const IMAGES: [ImageKind; 6] = {
+const IMAGES: [ImageKind; 8] = {
     use ImageKind::*;
-    [D1, D1Array, D1Buffer, D2, D2Array, D3]
+    [D1, D1Array, D1Buffer, D2, D2Array, D3, D2Depth, D2ArrayDepth]
 };
 
 pub(crate) fn is_library_type(name: &str, version: Version) -> bool {

@@ -18,6 +18,8 @@ pub struct Format {
 enum Encoding {
     Snorm,
     Unorm,
+    /// A byte of red, green or blue, on the curve of sRGB.
+    Srgb,
     Signed,
     Unsigned,
     Float,
@@ -70,12 +72,12 @@ const ORDERS: &[Order] = &[
     unsupported(&[0, 3], Takes::Any),                 // CL_Rx
     unsupported(&[0, 1, 3], Takes::Any),              // CL_RGx
     unsupported(&[0, 1, 2, 3], Takes::Words),         // CL_RGBx
-    unsupported(&[0], Takes::Depths),                 // CL_DEPTH
+    order(&[0], Takes::Depths),                       // CL_DEPTH
     unsupported(&[0, 1], Takes::Depths),              // CL_DEPTH_STENCIL
     unsupported(&[0, 1, 2], Takes::UnormBytes),       // CL_sRGB
     unsupported(&[0, 1, 2, 3], Takes::UnormBytes),    // CL_sRGBx
-    unsupported(&[0, 1, 2, 3], Takes::UnormBytes),    // CL_sRGBA
-    unsupported(&[2, 1, 0, 3], Takes::UnormBytes),    // CL_sBGRA
+    order(&[0, 1, 2, 3], Takes::UnormBytes),          // CL_sRGBA
+    order(&[2, 1, 0, 3], Takes::UnormBytes),          // CL_sBGRA
     order(&[3, 2, 1, 0], Takes::Bytes),               // CL_ABGR
 ];
 
@@ -181,6 +183,8 @@ impl Format {
                 bits: widths[part],
             },
             _ => {
+                let is_srgb = order.takes == Takes::UnormBytes && part != ALPHA;
+                let encoding = if is_srgb { Srgb } else { encoding };
                 Field { part, encoding, start: (8 * bytes * index) as u32, bits: 8 * bytes as u32 }
             }
         })
@@ -238,6 +242,7 @@ fn decode_channel<const N: usize>(encoding: Encoding, bits: u32, words: [u32; N]
             each!(words, |word| (signed(word) as f32 / mask(bits - 1) as f32).max(-1.0).to_bits())
         }
         Unorm => each!(words, |word| (word as i32 as f32 / mask(bits) as f32).to_bits()),
+        Srgb => each!(words, |word| from_srgb(word).to_bits()),
         Signed => each!(words, |word| signed(word) as u32),
         Float if bits == 16 => {
             let (halves, mut reals): ([f16; N], _) =
@@ -261,6 +266,7 @@ fn encode_channel<const N: usize>(encoding: Encoding, bits: u32, values: [u32; N
         Unorm => each!(reals, |it| (whole((it * mask(bits) as f32).round_ties_even()).max(0)
             as u32)
             .min(mask(bits))),
+        Srgb => each!(reals, |real| to_srgb(real)),
         Signed => each!(values, |value| (value as i32).min(most).max(-most - 1) as u32),
         Unsigned => each!(values, |value| value.min(mask(bits))),
         Float if bits == 16 => {
@@ -270,4 +276,16 @@ fn encode_channel<const N: usize>(encoding: Encoding, bits: u32, values: [u32; N
         }
         Float | Packed(_) => values,
     }
+}
+
+fn from_srgb(byte: u32) -> f32 {
+    let value = f64::from(byte) / 255.0;
+    (if value <= 0.04045 { value / 12.92 } else { ((value + 0.055) / 1.055).powf(2.4) }) as f32
+}
+
+fn to_srgb(linear: f32) -> u32 {
+    let linear = f64::from(linear).clamp(0.0, 1.0);
+    let value =
+        if linear < 0.003_130_8 { 12.92 * linear } else { 1.055 * linear.powf(1.0 / 2.4) - 0.055 };
+    (value * 255.0 + 0.5) as u32
 }

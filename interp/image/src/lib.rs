@@ -9,9 +9,11 @@
 
 mod format;
 mod lanes;
+mod mismatch;
 mod sample;
 
 pub use format::Format;
+pub use mismatch::Mismatch;
 use oclemu_ir::{ImageKind, ImageQuery};
 pub use sample::{Coordinates, Sampler, Samples};
 
@@ -47,7 +49,7 @@ impl Layout {
     fn dimensions(&self) -> usize {
         match self.kind {
             ImageKind::D1 | ImageKind::D1Array | ImageKind::D1Buffer => 1,
-            ImageKind::D2 | ImageKind::D2Array => 2,
+            ImageKind::D2 | ImageKind::D2Depth | ImageKind::D2Array | ImageKind::D2ArrayDepth => 2,
             ImageKind::D3 => 3,
         }
     }

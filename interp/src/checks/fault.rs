@@ -28,6 +28,11 @@ pub(crate) enum Fault {
         touch: Touch,
     },
     NotAnImage,
+    ImagePairing {
+        image: Tag,
+        op: oclemu_ir::ImageOp,
+        mismatch: oclemu_image::Mismatch,
+    },
     Arithmetic {
         fault: oclemu_arith::Fault,
         op: Op,

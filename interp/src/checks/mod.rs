@@ -17,6 +17,7 @@ mod consequences;
 pub mod divergence;
 mod fault;
 pub mod hang;
+mod image;
 mod nan;
 pub mod race;
 pub mod tally;
@@ -128,6 +129,7 @@ macro_rules! checkers {
 
 checkers! {
     copies: async_copy::PendingCopies,
+    images: image::Pairings,
     nan: nan::NotFinite,
     races: race::Races,
 }

@@ -48,7 +48,7 @@ pub struct Image(#[serde(with = "SavedLayout")] pub Layout);
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Permission")]
-enum SavedPermission {
+pub(crate) enum SavedPermission {
     ReadOnly,
     WriteOnly,
     ReadWrite,
@@ -74,6 +74,8 @@ enum SavedKind {
     D2,
     D2Array,
     D3,
+    D2Depth,
+    D2ArrayDepth,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -89,11 +91,15 @@ impl Memory {
         Self { set: std::iter::once(0..bytes.len()).collect(), bytes: bytes.into() }
     }
 
-    fn save(storage: &Arc<Storage>) -> Self {
+    pub(crate) fn is_valid(&self) -> bool {
+        self.set.iter().all(|range| self.bytes.get(range.clone()).is_some())
+    }
+
+    pub(crate) fn save(storage: &Arc<Storage>) -> Self {
         Self { bytes: Buffer::whole(storage.clone()).to_vec().into(), set: storage.set_ranges() }
     }
 
-    fn restore(&self) -> Result<Arc<Storage>, LaunchError> {
+    pub(crate) fn restore(&self) -> Result<Arc<Storage>, LaunchError> {
         let storage = Storage::unset(self.bytes.len())?;
         self.set.iter().for_each(|range| storage.write(range.start, &self.bytes[range.clone()]));
         Ok(storage)
@@ -156,16 +162,13 @@ impl Arguments {
     }
 
     pub(crate) fn validate(&self) -> Result<(), &'static str> {
-        let holds = |memory: &Memory| {
-            memory.set.iter().all(|range| memory.bytes.get(range.clone()).is_some())
-        };
         let inside = |window: Window| {
             let rest =
                 self.memories.get(window.memory).and_then(|it| it.bytes.get(window.offset..));
             rest.is_some_and(|rest| window.size <= rest.len())
         };
         let windows = || self.list.iter().filter_map(SavedArgument::window);
-        if !self.memories.iter().all(holds) || !windows().all(inside) {
+        if !self.memories.iter().all(Memory::is_valid) || !windows().all(inside) {
             return Err("an argument lies outside its memory");
         }
         // Saving the restored arguments must give these memories again, as recordings go by them.
@@ -190,8 +193,8 @@ fn image_end(layout: &Layout) -> Option<usize> {
     let pixel = layout.format.pixel_size().filter(|_| layout.format.is_supported())?;
     let axes = match layout.kind {
         ImageKind::D1 | ImageKind::D1Buffer => 1,
-        ImageKind::D1Array | ImageKind::D2 => 2,
-        ImageKind::D2Array | ImageKind::D3 => 3,
+        ImageKind::D1Array | ImageKind::D2 | ImageKind::D2Depth => 2,
+        ImageKind::D2Array | ImageKind::D2ArrayDepth | ImageKind::D3 => 3,
     };
     if layout.pitch[0] != pixel || layout.size[axes..].iter().any(|&size| size != 1) {
         return None;

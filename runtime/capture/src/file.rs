@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::{Capture, CaptureError};
 
 pub const EXTENSION: &str = "oclcap";
-pub(crate) const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 2;
 const SIGNATURE: &[u8; 8] = b"oclemu\0C";
 const HEADER_SIZE: u64 = 24;
 
@@ -60,7 +60,7 @@ impl Capture {
         }
         let (version, length, checksum) =
             parse_header(&header).ok_or(CaptureError::Truncated(header.len() as u64))?;
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Err(CaptureError::Version(version));
         }
         let mut body = Vec::new();
@@ -71,18 +71,27 @@ impl Capture {
         if crc32fast::hash(&body) != checksum {
             return Err(CaptureError::Damaged("its checksum is wrong"));
         }
-        let capture: Self = postcard::from_bytes(&body)
-            .map_err(|_| CaptureError::Damaged("its contents cannot be decoded"))?;
+        let undecodable = |_| CaptureError::Damaged("its contents cannot be decoded");
+        let (mut capture, rest): (Self, _) =
+            postcard::take_from_bytes(&body).map_err(undecodable)?;
+        if version > 1 {
+            capture.shared = postcard::from_bytes(rest).map_err(undecodable)?;
+        }
         capture.validate().map_err(CaptureError::Damaged)?;
         Ok(capture)
     }
 
     pub fn write(&self, output: &mut impl Write) -> std::io::Result<()> {
-        let body = postcard::to_stdvec(self).map_err(std::io::Error::other)?;
+        // The oldest format that will do, so that earlier releases open what they can run.
+        let (version, body) = match &self.shared[..] {
+            [] => (1, postcard::to_stdvec(self)),
+            shared => (VERSION, postcard::to_stdvec(&(self, shared))),
+        };
+        let body = body.map_err(std::io::Error::other)?;
         let (length, checksum) = (body.len() as u64, crc32fast::hash(&body));
         let header = [
             &SIGNATURE[..],
-            &VERSION.to_le_bytes(),
+            &version.to_le_bytes(),
             &length.to_le_bytes(),
             &checksum.to_le_bytes(),
         ];

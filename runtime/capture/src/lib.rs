@@ -6,18 +6,20 @@
 mod arguments;
 mod file;
 mod inbox;
+mod shared;
 mod variables;
 
 use std::sync::Arc;
 
 use oclemu_frontend::{BinaryError, Program};
-use oclemu_interp::{Kernel, Launch, LaunchError, NdRange, ProgramMemory};
+use oclemu_interp::{Kernel, Launch, LaunchError, NdRange, ProgramMemory, SharedAllocation};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
 pub use arguments::{Arguments, Image, Memory, SavedArgument, Window};
 pub use file::{EXTENSION, deliver, is_capture};
 pub use inbox::Inbox;
+use shared::SavedAllocation;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Capture {
@@ -30,6 +32,9 @@ pub struct Capture {
     /// The program-scope variables that earlier launches changed, by their index in the program.
     variables: Vec<(u32, ByteBuf)>,
     pub recordings: Vec<Recording>,
+    /// Format 2 has it after the rest, and format 1 has none.
+    #[serde(skip)]
+    shared: Vec<SavedAllocation>,
 }
 
 /// What a real device made of a launch.
@@ -52,7 +57,7 @@ pub enum CaptureError {
     Io(#[from] std::io::Error),
     #[error("this is not a capture")]
     Foreign,
-    #[error("the capture has format {0}, but this oclemu reads format {v}", v = file::VERSION)]
+    #[error("the capture has format {0}, but this oclemu reads formats 1 to {v}", v = file::VERSION)]
     Version(u32),
     #[error("the capture is truncated: it ends after {0} bytes")]
     Truncated(u64),
@@ -75,7 +80,22 @@ impl Capture {
             arguments: Arguments::save(&launch.arguments),
             variables: variables::changed(&launch.kernel),
             recordings: Vec::new(),
+            shared: Vec::new(),
         }
+    }
+
+    pub fn with_shared_memory(self, shared: &[SharedAllocation]) -> Self {
+        Self { shared: shared.iter().map(SavedAllocation::save).collect(), ..self }
+    }
+
+    /// The shared virtual memory, over fresh copies of its bytes.
+    pub fn shared_memory(&self) -> Result<Vec<SharedAllocation>, LaunchError> {
+        self.shared.iter().map(SavedAllocation::restore).collect()
+    }
+
+    /// Whether the launch was told of any shared virtual memory.
+    pub fn uses_shared_memory(&self) -> bool {
+        self.shared.iter().any(SavedAllocation::is_listed)
     }
 
     /// Builds the program, and makes the launch with memory of its own.
@@ -119,6 +139,7 @@ impl Capture {
         if !self.recordings.iter().all(fits) {
             return Err("a device's results do not fit its buffers");
         }
+        shared::validate(&self.shared)?;
         self.arguments.validate()
     }
 }

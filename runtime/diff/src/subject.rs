@@ -49,6 +49,9 @@ impl<'a> Subject<'a> {
         findings: &[Finding],
         tolerance: Option<Tolerance>,
     ) -> Result<Self, Error> {
+        if capture.uses_shared_memory() {
+            return Err(Error::SharedMemory);
+        }
         if capture.has_changed_variables() {
             return Err(Error::ProgramVariables);
         }

@@ -70,9 +70,8 @@ macro_rules! table {
 
 table! {
     absent:
-        clCreateSubDevices clGetGLContextInfoKHR clSVMAlloc clSVMFree clEnqueueSVMFree
-        clEnqueueSVMMemcpy clEnqueueSVMMemFill clEnqueueSVMMap clEnqueueSVMUnmap
-        clEnqueueSVMMigrateMem clSetKernelArgSVMPointer clSetKernelExecInfo
+        clGetGLContextInfoKHR
+
         clSetProgramReleaseCallback
         clSetDefaultDeviceCommandQueue clGetPipeInfo clGetGLObjectInfo clGetGLTextureInfo
         clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects clEnqueueAcquireEGLObjectsKHR
@@ -105,7 +104,8 @@ table! {
     platform:
         clGetPlatformIDs clGetDeviceIDs clRetainDevice clReleaseDevice clGetHostTimer
         clGetDeviceAndHostTimer clUnloadCompiler clUnloadPlatformCompiler clGetPlatformInfo
-        clGetDeviceInfo clGetExtensionFunctionAddress clGetExtensionFunctionAddressForPlatform;
+        clGetDeviceInfo clGetExtensionFunctionAddress clGetExtensionFunctionAddressForPlatform
+        clCreateSubDevices;
     program:
         clCreateProgramWithIL clSetProgramSpecializationConstant
         clCreateProgramWithSource clCreateProgramWithBinary clBuildProgram clCompileProgram
@@ -115,8 +115,11 @@ table! {
         clGetCommandQueueInfo clEnqueueMarkerWithWaitList clEnqueueBarrierWithWaitList clFlush
         clFinish clEnqueueMarker clEnqueueBarrier clEnqueueWaitForEvents clRetainCommandQueue
         clReleaseCommandQueue;
+    shared:
+        clSVMAlloc clSVMFree clEnqueueSVMFree clEnqueueSVMMemcpy clEnqueueSVMMemFill clEnqueueSVMMap
+        clEnqueueSVMUnmap clEnqueueSVMMigrateMem clSetKernelArgSVMPointer clSetKernelExecInfo;
     =>
-    clCreateSubDevicesEXT = absent::clCreateSubDevices,
+    clCreateSubDevicesEXT = platform::clCreateSubDevices,
     clGetKernelSubGroupInfoKHR = kernel::clGetKernelSubGroupInfo,
     clReleaseDeviceEXT = platform::clReleaseDevice,
     clRetainDeviceEXT = platform::clRetainDevice

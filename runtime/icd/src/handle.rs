@@ -9,6 +9,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
+use oclemu_runtime::device::LogicalDevice;
 use oclemu_runtime::object::{self, Id, Object};
 use oclemu_runtime::{Result, ensure, error};
 use opencl_sys::*;
@@ -119,46 +120,93 @@ impl<T: Object> Named<'_, Out<Handle<T>>> {
     }
 }
 
-/// The types that have only one valid handle.
-macro_rules! singletons {
-    ($($name:ident: $id:expr, $noun:literal, $invalid:expr;)*) => {$(
-        #[derive(Clone, Copy)]
-        #[repr(transparent)]
-        pub struct $name(pub usize);
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct PlatformId(pub usize);
 
-        impl $name {
-            pub fn get() -> Self {
-                Self(address_of($id))
-            }
-        }
+impl PlatformId {
+    pub fn get() -> Self {
+        Self(address_of(Id::PLATFORM))
+    }
 
-        impl Pointer for $name {}
-
-        impl Show for $name {
-            fn show(&self) -> String {
-                let is_ours = id_at(self.0) == Some($id);
-                if is_ours { $noun.into() } else { crate::pointer::Opaque(self.0).show() }
-            }
-        }
-
-        impl Named<'_, $name> {
-            pub fn check(&self) -> Result<()> {
-                let (name, is_ours) = (self.name, id_at(self.raw.0) == Some($id));
-                ensure!(is_ours, $invalid, "`{name}` has {}, not {}", self.raw.show(), $noun);
-                Ok(())
-            }
-
-            /// Null stands for the only one there is.
-            pub fn check_unless_null(&self) -> Result<()> {
-                if self.raw.0 == 0 { Ok(()) } else { self.check() }
-            }
-        }
-    )*};
+    fn is_ours(self) -> bool {
+        id_at(self.0) == Some(Id::PLATFORM)
+    }
 }
 
-singletons! {
-    PlatformId: Id::PLATFORM, "the platform", CL_INVALID_PLATFORM;
-    DeviceId: Id::DEVICE, "the device", CL_INVALID_DEVICE;
+impl Pointer for PlatformId {}
+
+impl Show for PlatformId {
+    fn show(&self) -> String {
+        if self.is_ours() { "the platform".into() } else { crate::pointer::Opaque(self.0).show() }
+    }
+}
+
+impl Named<'_, PlatformId> {
+    pub fn check(&self) -> Result<()> {
+        let (name, raw) = (self.name, self.raw);
+        ensure!(
+            raw.is_ours(),
+            CL_INVALID_PLATFORM,
+            "`{name}` has {}, not the platform",
+            raw.show()
+        );
+        Ok(())
+    }
+
+    /// Null stands for the only one there is.
+    pub fn check_unless_null(&self) -> Result<()> {
+        if self.raw.0 == 0 { Ok(()) } else { self.check() }
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct DeviceId(usize);
+
+impl From<LogicalDevice> for DeviceId {
+    fn from(device: LogicalDevice) -> Self {
+        Self(address_of(device.id()))
+    }
+}
+
+impl Pointer for DeviceId {}
+
+impl Show for DeviceId {
+    fn show(&self) -> String {
+        let index = id_at(self.0).and_then(Id::as_device);
+        index.map_or_else(
+            || crate::pointer::Opaque(self.0).show(),
+            |index| format!("device {index}"),
+        )
+    }
+}
+
+impl Named<'_, DeviceId> {
+    pub fn get(&self) -> Result<LogicalDevice> {
+        let (name, raw) = (self.name, self.raw);
+        let unknown = || {
+            error!(
+                CL_INVALID_DEVICE,
+                "`{name}` has {}, which is no device or is released",
+                raw.show()
+            )
+        };
+        id_at(raw.0).and_then(LogicalDevice::with_id).ok_or_else(unknown)
+    }
+
+    pub fn optional(&self) -> Result<Option<LogicalDevice>> {
+        (self.raw.0 != 0).then(|| self.get()).transpose()
+    }
+
+    pub fn check(&self) -> Result<()> {
+        self.get().map(drop)
+    }
+
+    /// For a query whose answer is the same for every device.
+    pub fn check_unless_null(&self) -> Result<()> {
+        self.optional().map(drop)
+    }
 }
 
 impl Named<'_, In<DeviceId>> {
@@ -167,7 +215,7 @@ impl Named<'_, In<DeviceId>> {
         self.list(count)?.into_iter().try_for_each(|device| self.with(device).check())
     }
 
-    pub fn check_non_empty(&self, count: cl_uint) -> Result<()> {
-        self.non_empty_list(count).and_then(|_| self.check(count))
+    pub fn non_empty(&self, count: cl_uint) -> Result<Vec<LogicalDevice>> {
+        self.non_empty_list(count)?.into_iter().map(|device| self.with(device).get()).collect()
     }
 }

@@ -89,6 +89,7 @@ plain! {
     i32 => i32: |raw| raw, raw.to_string();
     u32 => u32: |raw| raw, raw.to_string();
     u64 => u64: |raw| raw, raw.to_string();
+    isize => isize: |raw| raw, raw.to_string();
     usize => usize: |raw| raw, raw.to_string();
     Bool => bool: |raw| raw.0 != CL_FALSE, (raw.0 != CL_FALSE).to_string();
     Constant => cl_uint: |raw| raw.0, names::CONSTANTS.of(raw.0);

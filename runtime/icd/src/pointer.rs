@@ -132,6 +132,21 @@ impl<'a, T: Copy + Show> Named<'a, In<T>> {
     }
 }
 
+impl Named<'_, In<isize>> {
+    /// A list that is not null, up to and including so many zeros.
+    pub fn up_to_zeros(&self, zeros: usize) -> Vec<isize> {
+        let (mut list, mut seen) = (Vec::new(), 0);
+        while !self.is_null() && seen < zeros {
+            // SAFETY: the list goes on until then.
+            let item = unsafe { self.raw.0.add(list.len()).read_unaligned() };
+            seen += usize::from(item == 0);
+            list.push(item);
+        }
+        self.shown_as(|| list.show());
+        list
+    }
+}
+
 impl<T: Copy> Out<T> {
     /// Does nothing if it is null.
     pub fn write(self, values: &[T]) {

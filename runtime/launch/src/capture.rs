@@ -49,6 +49,7 @@ impl Description {
             });
         let inputs = inputs.collect();
         let mut options = self.options.clone();
+        options.shared = capture.shared_memory()?;
         if !self.chooses_sub_group_size {
             options.sub_group_size = capture.sub_group_size;
         }

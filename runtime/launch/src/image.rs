@@ -147,8 +147,8 @@ fn rank(demand: &Demand) -> usize {
 pub fn image_rank(kind: ImageKind) -> usize {
     match kind {
         ImageKind::D1 | ImageKind::D1Buffer => 1,
-        ImageKind::D2 | ImageKind::D1Array => 2,
-        ImageKind::D3 | ImageKind::D2Array => 3,
+        ImageKind::D2 | ImageKind::D2Depth | ImageKind::D1Array => 2,
+        ImageKind::D3 | ImageKind::D2Array | ImageKind::D2ArrayDepth => 3,
     }
 }
 

@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 
 use oclemu_interp::Kind;
-use oclemu_order::{Clock, Stamp};
+use oclemu_order::Clock;
 use parking_lot::Mutex;
 
 use super::watch::Watch;
@@ -37,7 +37,6 @@ struct Transfer {
     role: Role,
     /// The block's first bytes when the command was enqueued.
     before: Vec<u8>,
-    stamp: Option<Stamp>,
 }
 
 pub(crate) enum Role {
@@ -208,7 +207,7 @@ pub(crate) fn watch(origin: &Arc<Origin>, block: HostBlock, mut role: Role) {
             *watch = Watch::new(origin, block.first_row());
         }
         let origin = origin.clone();
-        state.transfers.push_back(Transfer { origin, block, role, before, stamp: None });
+        state.transfers.push_back(Transfer { origin, block, role, before });
     });
 }
 
@@ -250,7 +249,7 @@ pub(crate) fn hold_result(
             faults.extend(state.end(|it| it.is_held() && it.block.overlaps(&block)));
         } else if state.find(origin).is_none() {
             let (origin, role, before) = (origin.clone(), Role::target(), Vec::new());
-            state.transfers.push_back(Transfer { origin, block, role, before, stamp: None });
+            state.transfers.push_back(Transfer { origin, block, role, before });
         }
         (is_exiting || is_on(Kind::StaleRead)) && state.find(origin).is_some()
     });
@@ -273,15 +272,9 @@ pub(crate) fn hold_mapping(origin: &Origin) -> bool {
     true
 }
 
-pub(super) fn command_ended(origin: &Origin, stamp: Stamp) {
-    if let Some(transfer) = IN_FLIGHT.lock().find(origin) {
-        transfer.stamp = Some(stamp);
-    }
-}
-
 /// `known` has every command that the host knows to have ended.
 pub(super) fn observe(known: &Clock) {
-    with_state(|state, faults| *faults = state.end(|it| it.stamp.is_some_and(|it| known.has(it))));
+    with_state(|state, faults| *faults = state.end(|it| it.origin.is_in(known)));
 }
 
 /// Before the host's own code runs as a command, and may use any of its memory.

@@ -145,9 +145,7 @@ impl<'a> Visit<'a> {
             if let Some(loan) = &allocation.loan
                 && !visits.iter().any(|visit| Arc::ptr_eq(visit.allocation, allocation))
             {
-                let own = memories.iter().filter(|it| Arc::ptr_eq(&it.allocation, allocation));
-                let ranges = own.map(|memory| memory.range.clone());
-                let bytes = ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))?;
+                let bytes = allocation.covered_by(memories)?;
                 visits.push(Self::begin(allocation, loan, bytes, origin, is_mapping)?);
             }
         }

@@ -10,7 +10,7 @@ use super::{Origin, Usage};
 use crate::checks::lent::Visit;
 use crate::checks::ordering;
 use crate::kernel::Dispatch;
-use crate::memory::{Fill, MapKey, Transfer};
+use crate::memory::{Fill, MapKey, Transfer, perform_free, shared};
 use crate::{Memory, Result};
 
 pub(crate) type HostFunction = Box<dyn Fn(&[usize]) + Send>;
@@ -25,6 +25,8 @@ pub(crate) enum Action {
     Launch(Box<Dispatch>),
     /// The function gets the address of each buffer.
     Native(Vec<Arc<Memory>>, HostFunction),
+    /// Of shared virtual memory.
+    Free(Vec<Arc<Memory>>),
 }
 
 pub(crate) struct Performed {
@@ -45,14 +47,14 @@ impl Performed {
 
 impl Action {
     /// The memory objects that it may touch.
-    fn memories(&self) -> SmallVec<[&Arc<Memory>; 4]> {
+    pub fn memories(&self) -> SmallVec<[&Arc<Memory>; 4]> {
         match self {
             Self::Nothing => SmallVec::new(),
             Self::Transfer(it) => it.from.memory().into_iter().chain(it.to.memory()).collect(),
             Self::Fill(fill) => fill.at.memory().into_iter().collect(),
             Self::Map(memory, _) | Self::Unmap(memory, _) => [memory].into_iter().collect(),
             Self::Launch(dispatch) => dispatch.memories().collect(),
-            Self::Native(buffers, _) => buffers.iter().collect(),
+            Self::Native(memories, _) | Self::Free(memories) => memories.iter().collect(),
         }
     }
 
@@ -61,6 +63,7 @@ impl Action {
         match self {
             Self::Native(..) => true,
             Self::Transfer(transfer) if transfer.from.memory().is_none() => true,
+            Self::Fill(fill) if fill.at.memory().is_none() => true,
             _ => self.memories().iter().any(|memory| memory.allocation.loan.is_some()),
         }
     }
@@ -70,7 +73,7 @@ impl Action {
         /// Moving this many bytes takes about as long.
         const SHORT: usize = 64 << 10;
         match self {
-            Self::Nothing | Self::Map(..) | Self::Unmap(..) => true,
+            Self::Nothing | Self::Map(..) | Self::Unmap(..) | Self::Free(_) => true,
             Self::Transfer(transfer) => is_blocking || transfer.from.rows().bytes() <= SHORT,
             Self::Fill(fill) => fill.at.rows().bytes() <= SHORT,
             Self::Launch(_) | Self::Native(..) => false,
@@ -79,6 +82,10 @@ impl Action {
 
     /// In the enqueueing call, before the command can run.
     pub fn prepare(&self, origin: &Arc<Origin>, is_blocking: bool) {
+        // Hosts commonly free shared memory straight after its unmap, which no device minds.
+        if !matches!(self, Self::Map(..) | Self::Unmap(..)) {
+            self.memories().into_iter().for_each(|memory| shared::note_user(memory, origin));
+        }
         match self {
             Self::Transfer(transfer) if !is_blocking => transfer.watch(origin),
             Self::Map(memory, key) if !is_blocking => memory.allocation.watch_mapping(*key, origin),
@@ -89,7 +96,10 @@ impl Action {
     /// `clock` has the commands that it follows. An error has not yet been reported.
     pub fn perform(&self, origin: &Arc<Origin>, clock: &Clock) -> Result<Performed> {
         let memories = self.memories();
-        memories.iter().for_each(|memory| memory.allocation.check_window());
+        for memory in &memories {
+            memory.allocation.check_window();
+            memory.allocation.note_hosts_writes();
+        }
         let is_mapping = matches!(self, Self::Map(..) | Self::Unmap(..));
         let Some(visits) = Visit::begin_all(&memories, origin, is_mapping) else {
             return Ok(Performed::failure(CL_OUT_OF_RESOURCES));
@@ -97,10 +107,11 @@ impl Action {
         let performed = match self {
             Self::Nothing => Performed::success(Vec::new()),
             Self::Transfer(transfer) => transfer.perform(origin),
-            Self::Fill(fill) => fill.perform(),
+            Self::Fill(fill) => fill.perform(origin),
             Self::Map(memory, key) => memory.allocation.map(memory, *key, origin),
             Self::Unmap(memory, key) => memory.allocation.unmap(*key, origin),
             Self::Launch(dispatch) => dispatch.perform(origin, &visits)?,
+            Self::Free(memories) => perform_free(memories, origin),
             Self::Native(buffers, function) => {
                 ordering::observe(clock);
                 crate::checks::in_flight::stop_watching();

@@ -100,10 +100,10 @@ impl Command {
         let Performed { status, usages } = self.perform(&action);
         timeline::command_ended(&self.origin, started, &self.listed);
         let mut clock = self.clock.lock().clone();
-        let stamp = ordering::command_ended(&self.origin, &mut clock, usages);
+        ordering::command_ended(&self.origin, &mut clock, usages, &action.memories());
         // The objects that it holds are destroyed before its event ends.
         drop(action);
-        let due = self.event.end(status, &clock, Some(stamp));
+        let due = self.event.end(status, &clock);
         self.queue.retire(self.sequence, &clock);
         // Before the callbacks, as one of them may call `exit`, which waits for this count.
         RUNNABLE.fetch_sub(1, SeqCst);

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use oclemu_ir::ValidModule;
-use oclemu_order::Ticket;
+use oclemu_order::{Clock, Stamp, Ticket};
 
 use crate::system::Watchpoint;
 use crate::{HostStack, boundary, timeline};
@@ -27,6 +27,10 @@ pub(crate) struct Origin {
     /// The system's name for that thread, for an early command.
     pub system_thread: Option<i32>,
     pub ticket: Ticket,
+    /// The root device of its queue.
+    pub device: usize,
+    /// Set when it ends.
+    pub stamp: OnceLock<Stamp>,
     /// A launch's number and kernel.
     pub launch: Option<(u64, Arc<ValidModule>)>,
     /// If there is a timeline, when it was enqueued, and when it started and ended.
@@ -36,7 +40,11 @@ pub(crate) struct Origin {
 
 impl Origin {
     /// For the call that this thread is in.
-    pub(super) fn new(ticket: Ticket, launch: Option<(u64, Arc<ValidModule>)>) -> Arc<Self> {
+    pub(super) fn new(
+        ticket: Ticket,
+        device: usize,
+        launch: Option<(u64, Arc<ValidModule>)>,
+    ) -> Arc<Self> {
         let site = boundary::call_site();
         let visits = site.count_command();
         Arc::new(Self {
@@ -47,6 +55,8 @@ impl Origin {
             thread: boundary::thread(),
             system_thread: (visits < EARLY_VISITS).then(Watchpoint::this_thread),
             ticket,
+            device,
+            stamp: OnceLock::new(),
             launch,
             enqueued: timeline::now(),
             ran: OnceLock::new(),
@@ -56,6 +66,11 @@ impl Origin {
     /// How many commands there have been.
     pub fn count() -> u64 {
         COMMANDS.load(Relaxed)
+    }
+
+    /// Whether it has ended, and is among these commands.
+    pub fn is_in(&self, clock: &Clock) -> bool {
+        self.stamp.get().is_some_and(|&stamp| clock.has(stamp))
     }
 
     /// Whether it is among the first from its place.

@@ -30,6 +30,10 @@ impl Submission {
         Ok(Self { queue, command_type, wait_list, is_blocking: false })
     }
 
+    pub fn queue(&self) -> &Arc<Queue> {
+        &self.queue
+    }
+
     pub fn blocking(self, is_blocking: bool) -> Self {
         Self { is_blocking, ..self }
     }
@@ -55,7 +59,8 @@ impl Submission {
         let listed = || wait_list.iter().filter_map(|event| event.origin.as_ref());
         let launch =
             if let Action::Launch(dispatch) = &action { Some(dispatch.name()) } else { None };
-        let origin = Origin::new(flushes::enqueue(queue.number, listed()), launch);
+        let origin =
+            Origin::new(flushes::enqueue(queue.number, listed()), queue.device.root(), launch);
         action.prepare(&origin, is_blocking);
         let is_inline = action.is_short(is_blocking) || Platform::get().is_followed();
 

@@ -1,7 +1,8 @@
-//! The one device.
+//! The device, of which the host may see several.
 
 mod enforce;
 mod imitation;
+mod partition;
 mod queries;
 mod sycl;
 
@@ -14,6 +15,7 @@ use opencl_sys::*;
 
 pub(crate) use self::enforce::{enforce, warn};
 pub use self::imitation::DeviceFlags;
+pub use self::partition::LogicalDevice;
 pub use self::queries::info;
 use crate::names::DEVICE_TYPES;
 use crate::{Platform, Result, ensure};
@@ -37,8 +39,8 @@ fn device_type() -> cl_device_type {
     }
 }
 
-/// Succeeds if a search for these types finds the device.
-pub fn find(types: cl_device_type) -> Result<()> {
+/// The devices that a search for these types finds.
+pub fn find(types: cl_device_type) -> Result<Vec<LogicalDevice>> {
     let names = || DEVICE_TYPES.of_bits(types);
     let is_valid = types == CL_DEVICE_TYPE_ALL || (1..CL_DEVICE_TYPE_CUSTOM << 1).contains(&types);
     ensure!(is_valid, CL_INVALID_DEVICE_TYPE, "`device_type` may not be {}", names());
@@ -53,5 +55,7 @@ pub fn find(types: cl_device_type) -> Result<()> {
         names(),
         DEVICE_TYPES.of_bits(device_type())
     );
-    Ok(())
+    Ok(LogicalDevice::roots()
+        .take(if types & device_type() == 0 { 1 } else { usize::MAX })
+        .collect())
 }

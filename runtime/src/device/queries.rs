@@ -4,7 +4,7 @@ use oclemu_frontend::{EXTENSIONS, FEATURES, SPIRV_VERSIONS};
 use opencl_sys::*;
 
 use super::{ICD_EXTENSION, MAX_IMAGE_3D, MAX_IMAGE_BUFFER, MAX_IMAGE_LAYERS, MAX_IMAGE_WIDTH};
-use crate::memory::BASE_ALIGNMENT;
+use crate::memory::{BASE_ALIGNMENT, IMAGE_ALIGNMENT};
 use crate::object::Id;
 use crate::{Error, Info, Platform, Result};
 
@@ -46,12 +46,8 @@ pub fn info(name: cl_device_info) -> Result<Info> {
 }
 
 fn extensions() -> impl Iterator<Item = &'static str> {
-    EXTENSIONS
-        .iter()
-        .copied()
-        .chain([ICD_EXTENSION])
-        .chain(SPIRV_EXTENSIONS)
-        .chain(super::sycl::extension())
+    let of_api = [ICD_EXTENSION, "cl_intel_unified_shared_memory", "cl_khr_image2d_from_buffer"];
+    EXTENSIONS.iter().copied().chain(of_api).chain(SPIRV_EXTENSIONS).chain(super::sycl::extension())
 }
 
 fn identity(name: cl_device_info) -> Option<Info> {
@@ -92,7 +88,6 @@ fn identity(name: cl_device_info) -> Option<Info> {
         CL_DEVICE_AVAILABLE | CL_DEVICE_COMPILER_AVAILABLE | CL_DEVICE_LINKER_AVAILABLE => {
             true.into()
         }
-        CL_DEVICE_REFERENCE_COUNT => 1u32.into(),
         _ => return None,
     })
 }
@@ -138,6 +133,16 @@ fn memory(name: cl_device_info) -> Option<Info> {
         CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE | CL_DEVICE_GLOBAL_VARIABLE_PREFERRED_TOTAL_SIZE => {
             (1usize << 20).into()
         }
+        CL_DEVICE_SVM_CAPABILITIES => (CL_DEVICE_SVM_COARSE_GRAIN_BUFFER
+            | CL_DEVICE_SVM_FINE_GRAIN_BUFFER
+            | CL_DEVICE_SVM_ATOMICS)
+            .into(),
+        CL_DEVICE_HOST_MEM_CAPABILITIES_INTEL
+            ..=CL_DEVICE_CROSS_DEVICE_SHARED_MEM_CAPABILITIES_INTEL => {
+            (CL_UNIFIED_SHARED_MEMORY_ACCESS_INTEL | CL_UNIFIED_SHARED_MEMORY_ATOMIC_ACCESS_INTEL)
+                .into()
+        }
+        CL_DEVICE_SHARED_SYSTEM_MEM_CAPABILITIES_INTEL => 0u64.into(),
         CL_DEVICE_ATOMIC_MEMORY_CAPABILITIES => ATOMICS.into(),
         CL_DEVICE_ATOMIC_FENCE_CAPABILITIES => (ATOMICS | CL_DEVICE_ATOMIC_SCOPE_WORK_ITEM).into(),
         CL_DEVICE_PREFERRED_PLATFORM_ATOMIC_ALIGNMENT
@@ -167,6 +172,9 @@ fn images(name: cl_device_info) -> Option<Info> {
         CL_DEVICE_IMAGE_SUPPORT => true.into(),
         CL_DEVICE_IMAGE2D_MAX_WIDTH | CL_DEVICE_IMAGE2D_MAX_HEIGHT => MAX_IMAGE_WIDTH.into(),
         CL_DEVICE_IMAGE3D_MAX_WIDTH..=CL_DEVICE_IMAGE3D_MAX_DEPTH => MAX_IMAGE_3D.into(),
+        CL_DEVICE_IMAGE_PITCH_ALIGNMENT | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => {
+            (IMAGE_ALIGNMENT as u32).into()
+        }
         CL_DEVICE_IMAGE_MAX_BUFFER_SIZE => MAX_IMAGE_BUFFER.into(),
         CL_DEVICE_IMAGE_MAX_ARRAY_SIZE => MAX_IMAGE_LAYERS.into(),
         _ => return None,
@@ -177,17 +185,11 @@ fn images(name: cl_device_info) -> Option<Info> {
 fn absent_features(name: cl_device_info) -> Option<Info> {
     Some(match name {
         CL_DEVICE_BUILT_IN_KERNELS => "".into(),
-        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION | CL_DEVICE_PARTITION_TYPE => Info::EMPTY,
-        CL_DEVICE_PARENT_DEVICE => Info::Objects(vec![None]),
-        CL_DEVICE_PARTITION_PROPERTIES => 0usize.into(),
+        CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => Info::EMPTY,
         CL_DEVICE_PARTITION_AFFINITY_DOMAIN
-        | CL_DEVICE_SVM_CAPABILITIES
         | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
         | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => 0u64.into(),
-        CL_DEVICE_PARTITION_MAX_SUB_DEVICES
-        | CL_DEVICE_IMAGE_PITCH_ALIGNMENT
-        | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT
-        | CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
+        CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
         | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
         | CL_DEVICE_MAX_ON_DEVICE_QUEUES
         | CL_DEVICE_MAX_ON_DEVICE_EVENTS

@@ -7,6 +7,7 @@ use oclemu_ir::{AddressSpace, Permission, Scalar, Type, bits_from_bytes};
 use opencl_sys::*;
 
 use super::Kernel;
+use crate::memory::shared;
 use crate::object::{self, Id, Object};
 use crate::{Memory, Platform, Result, Sampler, ensure, error};
 
@@ -36,6 +37,12 @@ pub(super) enum Binding {
     Plain(Argument),
     /// `clSetKernelArg` does not retain a memory object.
     Memory(Weak<Memory>, Id),
+    /// An address in shared virtual memory.
+    Pointer(usize),
+}
+
+fn pointer(address: usize) -> Argument {
+    Argument::Value((address as u64).to_le_bytes().into())
 }
 
 impl Binding {
@@ -121,9 +128,26 @@ impl Kernel {
                 Binding::Plain(Argument::Value(sampler.flags.to_ne_bytes().to_vec()))
             }
         };
+        self.bind(index, binding);
+        Ok(())
+    }
+
+    /// `clSetKernelArgSVMPointer`.
+    pub fn set_pointer(&self, index: usize, address: usize) -> Result<()> {
+        let (_, ty) = self.parameter(index)?;
+        let is_pointer = matches!(ty, Type::Pointer { space, .. } if space != AddressSpace::Local);
+        let it = || self.describe(index);
+        ensure!(is_pointer, CL_INVALID_ARG_VALUE, "{} is no `global` or `constant` pointer", it());
+        self.bind(
+            index,
+            if address == 0 { Binding::Plain(Argument::Null) } else { Binding::Pointer(address) },
+        );
+        Ok(())
+    }
+
+    fn bind(&self, index: usize, binding: Binding) {
         self.sharing.set_argument(index);
         self.bindings.lock()[index] = Some(binding);
-        Ok(())
     }
 
     fn check_fits(&self, index: usize, memory: &Memory) -> Result<()> {
@@ -132,7 +156,7 @@ impl Kernel {
         owned.map_err(|error| error.with_code(code))?;
         let (_, ty) = self.parameter(index)?;
         let given = memory.layout.map(|layout| layout.kind);
-        let wanted = if let Type::Image(kind, _) = ty { Some(kind) } else { None };
+        let wanted = if let Type::Image(kind, _) = ty { Some(kind.without_depth()) } else { None };
         let name = given.map_or("buffer", |kind| kind.name());
         ensure!(given == wanted, code, "{} is given a memory object of type {name}", it());
         if let Type::Image(_, access) = ty {
@@ -153,6 +177,7 @@ impl Kernel {
         let collect = |(index, binding): (usize, Option<Binding>)| match binding {
             None => Err(error!(code, "{} has not been set", self.describe(index))),
             Some(Binding::Plain(argument)) => Ok((argument, None)),
+            Some(Binding::Pointer(address)) => Ok((pointer(address), shared::memory_at(address))),
             Some(Binding::Memory(memory, id)) => {
                 let memory = memory.upgrade().ok_or_else(|| {
                     let message =
@@ -168,6 +193,9 @@ impl Kernel {
     }
 
     fn memory_argument(&self, index: usize, memory: &Memory) -> Result<Argument> {
+        if let (Some((_, address)), None) = (memory.allocation.shared, memory.layout) {
+            return Ok(pointer(address + memory.range.start));
+        }
         let window = memory.window();
         if let (_, Type::Pointer { space: AddressSpace::Constant, .. }) = self.parameter(index)? {
             let limit = Platform::get().device.constant_mem_size;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oclemu_interp::{Checks, Kind, Launch, NdRange, Options, Outcome};
+use oclemu_interp::{Checks, Footprint, Kind, Launch, NdRange, Options, Outcome};
 use oclemu_ir::{AddressSpace, Permission, Type, ValidModule};
 use opencl_sys::*;
 
@@ -10,10 +10,10 @@ use super::{Kernel, WorkSize, mapped};
 use crate::checks::lent::Visit;
 use crate::checks::{self, aliases, contents, ordering};
 use crate::command::{Action, Origin, Performed, Usage};
-use crate::memory::Allocation;
+use crate::memory::{Allocation, Grain};
 use crate::tools::{self, HostLaunch};
 use crate::{
-    Error, Event, Memory, Platform, Result, Submission, boundary, ensure, with_large_stack,
+    Context, Error, Event, Memory, Platform, Result, Submission, boundary, ensure, with_large_stack,
 };
 
 /// A launch of up to so many work-items is recorded in case a second queue is made after it.
@@ -24,6 +24,9 @@ pub(crate) struct Dispatch {
     host: HostLaunch,
     /// The object behind each argument that has one.
     memories: Vec<Option<Arc<Memory>>>,
+    /// The shared virtual memory that it may use besides: these, and all of these kinds.
+    indirect: (Vec<Arc<Memory>>, Vec<Grain>),
+    context: Arc<Context>,
     /// Whether its queue was out of order, or one of several.
     has_rivals: bool,
 }
@@ -53,8 +56,16 @@ impl Submission {
             memories: memories.iter().map(|it| Some(it.as_ref()?.allocation.number)).collect(),
             stack: boundary::call_site(),
         };
-        let has_rivals = self.queue.has_rivals();
-        self.enqueue(Action::Launch(Box::new(Dispatch { host, memories, has_rivals })))
+        let (context, has_rivals) = (self.queue.context.clone(), self.queue.has_rivals());
+        let indirect = kernel.indirect.lock().clone();
+        let indirect = (indirect.memories(), indirect.grains);
+        self.enqueue(Action::Launch(Box::new(Dispatch {
+            host,
+            memories,
+            indirect,
+            context,
+            has_rivals,
+        })))
     }
 
     /// `function` gets the address of each buffer.
@@ -124,7 +135,7 @@ impl Dispatch {
     }
 
     pub fn memories(&self) -> impl Iterator<Item = &Arc<Memory>> {
-        self.memories.iter().flatten()
+        self.memories.iter().flatten().chain(&self.indirect.0)
     }
 
     /// Recording its accesses slows a launch, so that is done only where a hazard is to be expected.
@@ -140,12 +151,15 @@ impl Dispatch {
     pub fn perform(&self, origin: &Arc<Origin>, visits: &[Visit]) -> Result<Performed> {
         let Self { host, memories, .. } = self;
         let module = host.launch.kernel.module();
-        let mapped = mapped::conflicts(memories);
+        let mapped = mapped::conflicts(memories, &self.indirect.0);
         let aliases = aliases::pairs(memories);
         let suspicions = contents::inspect(origin, &host.launch, memories);
 
-        let mut allocations: Vec<&Arc<Allocation>> =
-            self.memories().map(|it| &it.allocation).collect();
+        let named: Vec<_> = self.memories().collect();
+        let (shared, listed) = self.context.shared_for_launch(&named, &self.indirect.1);
+        listed.iter().for_each(|allocation| allocation.note_hosts_writes());
+        let mut allocations: Vec<_> =
+            named.iter().map(|it| &it.allocation).chain(&listed).collect();
         allocations.sort_by_key(|allocation| allocation.number);
         allocations.dedup_by_key(|allocation| allocation.number);
         let records_all = self.may_be_unordered(origin);
@@ -158,21 +172,27 @@ impl Dispatch {
         let recorded = allocations.iter().filter(|it| records_all || wanted.contains(&it.number));
         let record = recorded.map(|allocation| allocation.storage.clone()).collect();
 
-        let mut outcome = run(host, Options { record, ..options_for(&host.launch.range) })?;
+        let mut options = Options { record, shared, ..options_for(&host.launch.range) };
+        // A loop that polls such memory may be waiting for the host.
+        if listed.iter().any(|it| matches!(it.shared, Some((Grain::FineWithAtomics, _)))) {
+            options.checks = options.checks.without(Kind::Hang);
+        }
+        let mut outcome = run(host, options)?;
         let mut footprints = std::mem::take(&mut outcome.footprints);
-        let usage = |allocation: &&Arc<Allocation>| {
-            let unseen = allocation.used_unseen();
-            match footprints
-                .extract_if(.., |it| Arc::ptr_eq(&it.storage, &allocation.storage))
-                .next()
-            {
-                Some(seen) => {
-                    Usage { reads: seen.reads.into(), writes: seen.writes.into(), ..unseen }
-                }
-                None => unseen,
+        let mut usages = Vec::new();
+        for allocation in allocations {
+            let (unseen, count) = (allocation.used_unseen(), usages.len());
+            // A debugger gives several for one storage.
+            let own = footprints.extract_if(.., |it| Arc::ptr_eq(&it.storage, &allocation.storage));
+            usages.extend(own.map(|Footprint { reads, writes, .. }| Usage {
+                allocation: Some(allocation.clone()),
+                reads: reads.into(),
+                writes: writes.into(),
+            }));
+            if usages.len() == count {
+                usages.push(unseen);
             }
-        };
-        let usages: Vec<_> = allocations.iter().map(usage).collect();
+        }
         outcome.findings.extend(mapped.iter().filter_map(|it| it.settle(&host.launch, &usages)));
         crate::device::enforce(Platform::get().device.check_printf(outcome.printf.len()))?;
         Platform::get().journal.launch_ended(host, &outcome);

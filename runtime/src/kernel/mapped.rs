@@ -12,14 +12,19 @@ use crate::memory::Conflict;
 use crate::{HostFrame, Memory, checks};
 
 pub struct MappedArgument<'a> {
-    parameter: usize,
+    /// `None` for shared virtual memory that the kernel reaches indirectly.
+    parameter: Option<usize>,
     pub memory: &'a Memory,
     conflicts: Vec<Conflict>,
 }
 
 /// Before the launch.
-pub fn conflicts(memories: &[Option<Arc<Memory>>]) -> Vec<MappedArgument<'_>> {
-    let given = memories.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_deref()?)));
+pub fn conflicts<'a>(
+    memories: &'a [Option<Arc<Memory>>],
+    indirect: &'a [Arc<Memory>],
+) -> Vec<MappedArgument<'a>> {
+    let given = memories.iter().enumerate().filter_map(|(at, it)| Some((Some(at), it.as_deref()?)));
+    let given = given.chain(indirect.iter().map(|memory| (None, &**memory)));
     let arguments = given.map(|(parameter, memory)| {
         let conflicts = memory.allocation.conflicts(memory.range.clone().into(), true);
         MappedArgument { parameter, memory, conflicts }
@@ -32,7 +37,8 @@ impl MappedArgument<'_> {
     pub fn settle(&self, launch: &Launch, usages: &[Usage]) -> Option<Finding> {
         let allocation = &self.memory.allocation;
         let usage = usages.iter().find(|usage| usage.is_of(allocation))?;
-        let parameter = &launch.kernel.module().kernel.parameters[self.parameter];
+        let kernel = &launch.kernel.module().kernel;
+        let parameter = self.parameter.map(|index| &kernel.parameters[index]);
         let mut write = None;
         for conflict in &self.conflicts {
             if let Some((_, Some(span))) = usage.writes.first_in_rows(&conflict.rows) {
@@ -40,18 +46,28 @@ impl MappedArgument<'_> {
                 write = Some((conflict, span, "writes", "reading"));
             }
         }
-        let for_writing = self.conflicts.iter().find(|conflict| conflict.is_for_writing);
-        let given = for_writing.map(|conflict| (conflict, parameter.span, "is given", "writing"));
+        // A pointer does not say how much of its allocation the kernel is given.
+        let is_given = |conflict: &&Conflict| {
+            allocation.shared.is_none()
+                || usage
+                    .reads
+                    .first_in_rows(&conflict.rows)
+                    .or(usage.writes.first_in_rows(&conflict.rows))
+                    .is_some()
+        };
+        let for_writing = self.conflicts.iter().filter(is_given).find(|it| it.is_for_writing);
+        let declared = parameter.map_or(kernel.span, |parameter| parameter.span);
+        let given = for_writing.map(|conflict| (conflict, declared, "is given", "writing"));
         let (conflict, span, verb, purpose) =
             given.or(write).filter(|_| checks::is_on(Kind::Api))?;
 
         let frames = conflict.mapped_at.frames();
         let origin = HostFrame::call_site(&frames).map(|frame| format!("it was mapped by {frame}"));
-        let advice = "enqueue clEnqueueUnmapMemObject before the kernel; until then, a device with \
+        let advice = "unmap it before the kernel; until then, a device with \
                       its own memory and the host see different bytes";
-        let name = &parameter.name;
+        let name = parameter.map_or_else(|| allocation.to_string(), |it| format!("`{}`", it.name));
         let message =
-            format!("the kernel {verb} `{name}` while the host has it mapped for {purpose}");
+            format!("the kernel {verb} {name} while the host has it mapped for {purpose}");
         let help = origin.into_iter().chain([advice.into()]).collect();
         Some(Finding { help, ..Finding::new(Kind::Api, span, message, launch.range.offset) })
     }

@@ -1,6 +1,7 @@
 //! Kernel objects, and the queries about them.
 
 mod arguments;
+mod indirect;
 mod launch;
 mod mapped;
 mod work_size;
@@ -16,6 +17,7 @@ use parking_lot::Mutex;
 
 use self::arguments::Binding;
 pub use self::arguments::{Expected, Value};
+use self::indirect::Indirect;
 pub(crate) use self::launch::Dispatch;
 pub use self::work_size::WorkSize;
 use crate::checks::sharing::Sharing;
@@ -30,6 +32,7 @@ pub struct Kernel {
     /// Among the program's kernels.
     index: usize,
     bindings: Mutex<Vec<Option<Binding>>>,
+    indirect: Mutex<Indirect>,
     sharing: Sharing,
 }
 
@@ -54,7 +57,15 @@ impl Kernel {
         let parameters = code.program.kernels()[index].parameters.len();
         let (bindings, sharing) = (vec![None; parameters].into(), Sharing::new(parameters));
         let (program, code) = (program.clone(), code.clone());
-        Arc::new(Self { handle: Handle::default(), program, code, index, bindings, sharing })
+        Arc::new(Self {
+            handle: Handle::default(),
+            program,
+            code,
+            index,
+            bindings,
+            indirect: Mutex::default(),
+            sharing,
+        })
     }
 
     pub fn named(program: &Arc<Program>, name: &str) -> Result<Arc<Self>> {
@@ -81,6 +92,7 @@ impl Kernel {
     pub fn duplicate(&self) -> Arc<Self> {
         let copy = Self::new(&self.program, &self.code, self.index);
         copy.bindings.lock().clone_from(&self.bindings.lock());
+        copy.indirect.lock().clone_from(&self.indirect.lock());
         copy
     }
 

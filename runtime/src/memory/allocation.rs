@@ -2,23 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Weak};
 
-use oclemu_interp::Storage;
+use oclemu_interp::{Kind, Owner, Storage};
 use oclemu_ir::{TypeId, Types};
 use oclemu_order::{History, Rows};
 use opencl_sys::*;
 use parking_lot::Mutex;
 
-use super::HostPointer;
 use super::mappings::Mappings;
+use super::window::Window;
+use super::{Grain, HostPointer, Memory};
 use crate::checks::lent::Loan;
 use crate::checks::{Fault, ordering};
 use crate::command::{Bytes, Usage};
 use crate::tools::MemoryEvent;
-use crate::{Error, HostStack, Platform, Result, boundary, ensure};
+use crate::{Error, HostStack, Platform, Result, boundary, checks, ensure, error};
 
 static BYTES_IN_USE: AtomicU64 = AtomicU64::new(0);
 static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
@@ -33,6 +35,8 @@ pub(crate) struct Allocation {
     pub created_at: HostStack,
     /// Present if the bytes are the host's own.
     pub loan: Option<Loan>,
+    /// For shared virtual memory, its kind and its address.
+    pub shared: Option<(Grain, usize)>,
     pub(super) mappings: Mutex<Mappings>,
     pub history: Mutex<History<ordering::Use>>,
     /// Where the host last gave it data, unless a kernel may have written it since.
@@ -47,6 +51,7 @@ pub(crate) struct Allocation {
 pub(super) enum Backing {
     Device,
     Lent { host: HostPointer, is_read_only: bool },
+    Shared(Grain),
 }
 
 impl Allocation {
@@ -54,7 +59,16 @@ impl Allocation {
         let (code, number) =
             (CL_MEM_OBJECT_ALLOCATION_FAILURE, ALLOCATIONS.fetch_add(1, Relaxed) + 1);
         let own = || Storage::for_memory_object(size).map_err(|it| Error::from(it).with_code(code));
+        let (mut window, mut shared) = (None, None);
         let (storage, loan) = match backing {
+            Backing::Shared(grain) => {
+                // The host gets the bytes themselves unless a check keeps it from them.
+                let is_direct = grain.is_open_to_host() || !checks::is_on(Kind::MappedPointer);
+                let pages = Window::shared(size, is_direct, (noun, boundary::call_site()));
+                let pages = window.insert(pages.ok_or_else(|| error!(code, "not enough memory"))?);
+                shared = Some((grain, pages.start().address()));
+                (if is_direct { pages.start().as_storage(size, false) } else { own()? }, None)
+            }
             Backing::Device => (own()?, None),
             Backing::Lent { host, is_read_only } => {
                 let loan = Loan::new(host.block((0..size).into()), number);
@@ -66,12 +80,13 @@ impl Allocation {
         let allocation = Arc::new(Self {
             number,
             noun,
+            is_blank: (loan.is_none() && storage.owner() == Owner::Device).into(),
             storage,
-            mappings: Mutex::default(),
+            shared,
+            mappings: Mappings::with_window(window).into(),
             history: ordering::history_for(size).into(),
             uploaded_at: loan.is_some().then(|| created_at.clone()).into(),
             element: Mutex::default(),
-            is_blank: loan.is_none().into(),
             created_at,
             loan,
         });
@@ -85,8 +100,10 @@ impl Allocation {
         );
         if let Some(loan) = &allocation.loan {
             allocation.announce(MemoryEvent::Uploaded(0..size));
-            allocation.note_exposed();
             loan.register(&allocation);
+        }
+        if allocation.host_address().is_some() {
+            allocation.note_exposed();
         }
         Ok(allocation)
     }
@@ -103,12 +120,31 @@ impl Allocation {
         EXPOSED.lock().insert(self.number, Arc::downgrade(self));
     }
 
+    /// Before a command. The host may have written any of the bytes that it can reach directly.
+    pub fn note_hosts_writes(&self) {
+        if self.storage.owner() == Owner::Host {
+            self.storage.mark_set(0..self.storage.len());
+        }
+    }
+
+    /// Where the host has it for all of its life, if it does.
+    pub fn host_address(&self) -> Option<usize> {
+        let lent = || self.loan.as_ref().map(|_| self.storage.as_ptr().addr());
+        self.shared.map(|(_, address)| address).or_else(lent)
+    }
+
     /// The rows, packed.
     pub(super) fn read(&self, rows: &Rows) -> Vec<u8> {
         let (rows, mut bytes) = (rows.merged(), vec![0; rows.bytes()]);
         let places = bytes.chunks_mut(rows.extent[0].max(1));
         rows.iter().zip(places).for_each(|(row, place)| self.storage.read(row.start, place));
         bytes
+    }
+
+    /// From the first to the last of its bytes that any of these objects has.
+    pub fn covered_by(self: &Arc<Self>, memories: &[&Arc<Memory>]) -> Option<Range<usize>> {
+        let own = memories.iter().filter(|memory| Arc::ptr_eq(&memory.allocation, self));
+        own.map(|memory| memory.range.clone()).reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
     }
 
     /// Adds where it was made.

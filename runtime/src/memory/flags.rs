@@ -31,6 +31,12 @@ pub fn check(flags: cl_mem_flags) -> Result<()> {
     refuse(clash.unwrap_or(0), "which exclude each other")
 }
 
+/// For shared virtual memory, which has no other flags of a buffer's.
+pub fn check_kernel_access(flags: cl_mem_flags) -> Result<()> {
+    refuse(flags & !KERNEL_ACCESS, "which is not allowed here")?;
+    check(flags)
+}
+
 pub fn check_host_pointer(flags: cl_mem_flags, has_pointer: bool) -> Result<()> {
     let users = flags & (CL_MEM_USE_HOST_PTR | CL_MEM_COPY_HOST_PTR);
     let code = CL_INVALID_HOST_PTR;

@@ -25,6 +25,11 @@ impl HostPointer {
         self.0
     }
 
+    /// Whether any memory could have so many bytes from here.
+    pub(super) fn holds(self, size: usize) -> bool {
+        isize::try_from(self.0.saturating_add(size)).is_ok()
+    }
+
     /// The rows must come from the call's other arguments.
     pub(super) fn block(self, rows: Rows) -> HostBlock {
         HostBlock(rows.shifted(self.0))
@@ -70,10 +75,7 @@ impl HostBlock {
 
     /// False if a faulty host has given some of it back to the system.
     pub(crate) fn is_mapped(&self) -> bool {
-        let ends = [self.first_row(), self.bounds().end - self.extent[0]..self.bounds().end];
-        self.bytes() == 0
-            || system::is_mapped(self.bounds())
-            || ends.into_iter().all(system::is_mapped)
+        system::is_mapped(self.bounds())
     }
 
     /// The address of each row, with its place among the first `size` bytes of the packed rows.

@@ -8,7 +8,10 @@ use oclemu_order::Rows;
 use opencl_sys::*;
 
 use super::region::Extent;
-use super::{Endpoint, HostPointer, Memory, Rectangle, Request, check_allocation_size, flags};
+use super::{
+    Endpoint, HostPointer, IMAGE_ALIGNMENT, Memory, Rectangle, Request, check_allocation_size,
+    flags,
+};
 use crate::device::{MAX_IMAGE_3D, MAX_IMAGE_BUFFER, MAX_IMAGE_LAYERS, MAX_IMAGE_WIDTH};
 use crate::names::CONSTANTS;
 use crate::{Error, Info, Platform, Result, ensure, error};
@@ -21,6 +24,10 @@ const KINDS: &[(cl_mem_object_type, ImageKind)] = &[
     (CL_MEM_OBJECT_IMAGE2D_ARRAY, ImageKind::D2Array),
     (CL_MEM_OBJECT_IMAGE3D, ImageKind::D3),
 ];
+
+/// An image may be made from one whose channel order is the other of a pair.
+const TWIN_ORDERS: [[cl_channel_order; 2]; 3] =
+    [[CL_RGBA, CL_sRGBA], [CL_BGRA, CL_sBGRA], [CL_R, CL_DEPTH]];
 
 /// A `cl_image_desc`.
 pub struct ImageDescription {
@@ -44,13 +51,19 @@ pub(super) fn object_type(layout: Layout) -> cl_mem_object_type {
 
 pub fn supported_formats(flags: cl_mem_flags, of: cl_mem_object_type) -> Result<Vec<Format>> {
     flags::check(flags & !CL_MEM_KERNEL_READ_AND_WRITE)?;
-    kind_of(of, CL_INVALID_VALUE)?;
+    let kind = kind_of(of, CL_INVALID_VALUE)?;
     let access = match flags & CL_MEM_KERNEL_READ_AND_WRITE {
         0 if flags & CL_MEM_READ_ONLY != 0 => Permission::ReadOnly,
         0 => Permission::WriteOnly,
         _ => Permission::ReadWrite,
     };
-    Ok(Format::supported().filter(|&it| Platform::get().device.has_format(it, access)).collect())
+    let is_offered =
+        |&it: &Format| suits(it, kind) && Platform::get().device.has_format(it, access);
+    Ok(Format::supported().filter(is_offered).collect())
+}
+
+fn suits(format: Format, kind: ImageKind) -> bool {
+    format.order != CL_DEPTH || matches!(kind, ImageKind::D2 | ImageKind::D2Array)
 }
 
 fn pixel_size(format: Format) -> Result<usize> {
@@ -82,8 +95,10 @@ impl ImageDescription {
             ImageKind::D1 => ([width, 1, 1], [MAX_IMAGE_WIDTH, 1, 1]),
             ImageKind::D1Buffer => ([width, 1, 1], [MAX_IMAGE_BUFFER, 1, 1]),
             ImageKind::D1Array => ([width, layers, 1], [MAX_IMAGE_WIDTH, MAX_IMAGE_LAYERS, 1]),
-            ImageKind::D2 => ([width, height, 1], [MAX_IMAGE_WIDTH, MAX_IMAGE_WIDTH, 1]),
-            ImageKind::D2Array => {
+            ImageKind::D2 | ImageKind::D2Depth => {
+                ([width, height, 1], [MAX_IMAGE_WIDTH, MAX_IMAGE_WIDTH, 1])
+            }
+            ImageKind::D2Array | ImageKind::D2ArrayDepth => {
                 ([width, height, layers], [MAX_IMAGE_WIDTH, MAX_IMAGE_WIDTH, MAX_IMAGE_LAYERS])
             }
             ImageKind::D3 => ([width, height, depth], [MAX_IMAGE_3D; 3]),
@@ -118,13 +133,19 @@ impl Memory {
         request.check()?;
         let code = CL_INVALID_IMAGE_DESCRIPTOR;
         let (pixel, kind) = (pixel_size(format)?, kind_of(shape.object_type, code)?);
+        ensure!(
+            suits(format, kind),
+            CL_IMAGE_FORMAT_NOT_SUPPORTED,
+            "an {} cannot hold depths",
+            kind.name()
+        );
         let size = shape.size(kind)?;
         let pitch = [pixel, pixel * size[0], pixel * size[0] * size[1]];
         let mut layout = Layout { kind, format, size, pitch };
         let access = flags::permission(request.flags);
         crate::device::enforce(Platform::get().device.check_image(&layout, access))?;
         if kind == ImageKind::D1Buffer || shape.buffer.is_some() {
-            return Self::image_over_buffer(request, layout, shape.buffer.as_ref());
+            return Self::image_over(request, layout, shape);
         }
         let has_pitch = shape.row_pitch != 0 || (shape.slice_pitch != 0 && size[2] > 1);
         ensure!(request.host.is_some() || !has_pitch, code, "a pitch is given, but no `host_ptr`");
@@ -142,22 +163,66 @@ impl Memory {
         Ok(image)
     }
 
-    fn image_over_buffer(
+    /// An image that shares the bytes of a buffer, or of an image with another channel order.
+    fn image_over(
         request: Request,
-        layout: Layout,
-        buffer: Option<&Arc<Self>>,
+        mut layout: Layout,
+        shape: &ImageDescription,
     ) -> Result<Arc<Self>> {
-        if layout.kind != ImageKind::D1Buffer {
-            return Err(Error::unsupported("any image over a buffer but an image1d_buffer_t"));
+        let (code, [pixel, width, _]) = (CL_INVALID_IMAGE_DESCRIPTOR, layout.pitch);
+        let missing = || error!(code, "an image1d_buffer_t needs a `buffer`");
+        let parent = shape.buffer.as_ref().ok_or_else(missing)?;
+        request.context.check_owns(&parent.context, "`buffer`")?;
+        let flags = flags::inherit(request.flags, parent.flags)?;
+        match (object_type(layout), parent.layout) {
+            (CL_MEM_OBJECT_IMAGE1D_BUFFER, None) => {}
+            (CL_MEM_OBJECT_IMAGE2D, None) => {
+                let row = if shape.row_pitch == 0 { width } else { shape.row_pitch };
+                ensure!(row >= width, code, "`image_row_pitch` is less than a row's {width} bytes");
+                let (code, unit) = (CL_INVALID_IMAGE_FORMAT_DESCRIPTOR, IMAGE_ALIGNMENT * pixel);
+                let is_aligned = row.is_multiple_of(unit);
+                ensure!(
+                    is_aligned,
+                    code,
+                    "rows of {row} bytes are not a multiple of {unit} (CL_DEVICE_IMAGE_PITCH_ALIGNMENT)"
+                );
+                let start = parent.allocation.host_address().map(|it| it + parent.range.start);
+                let is_aligned = start.is_none_or(|start| start.is_multiple_of(unit));
+                ensure!(
+                    is_aligned,
+                    code,
+                    "the buffer's `host_ptr` is not a multiple of {unit} (CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT)"
+                );
+                layout.pitch = [pixel, row, row.saturating_mul(layout.size[1])];
+            }
+            (CL_MEM_OBJECT_IMAGE2D, Some(theirs)) => {
+                let is_alike =
+                    object_type(theirs) == CL_MEM_OBJECT_IMAGE2D && theirs.size == layout.size;
+                ensure!(is_alike, code, "`mem_object` is an image of another type or size");
+                let orders = [layout.format.order, theirs.format.order];
+                let is_twin =
+                    |twins: &[cl_channel_order; 2]| orders.iter().all(|it| twins.contains(it));
+                let is_compatible = layout.format.channel_type == theirs.format.channel_type
+                    && (orders[0] == orders[1] || TWIN_ORDERS.iter().any(is_twin));
+                let code = CL_INVALID_IMAGE_FORMAT_DESCRIPTOR;
+                ensure!(is_compatible, code, "the format does not suit that of `mem_object`");
+                layout.pitch = theirs.pitch;
+            }
+            _ => {
+                return Err(error!(
+                    code,
+                    "an {} cannot be made from this `mem_object`",
+                    layout.kind.name()
+                ));
+            }
         }
-        let code = CL_INVALID_IMAGE_DESCRIPTOR;
-        let buffer = buffer.ok_or_else(|| error!(code, "an image1d_buffer_t needs a `buffer`"))?;
-        buffer.check_is_buffer().map_err(|error| error.with_code(code))?;
-        request.context.check_owns(&buffer.context, "`buffer`")?;
-        let flags = flags::inherit(request.flags, buffer.flags)?;
-        let bytes = layout.pitch[1];
-        buffer.span(0, bytes).map_err(|error| error.with_code(CL_INVALID_IMAGE_SIZE))?;
-        Ok(buffer.view(flags, 0..bytes, Some(layout)))
+        let (bytes, size) = (layout.pitch[2], parent.range.len());
+        ensure!(
+            bytes <= size,
+            CL_INVALID_IMAGE_SIZE,
+            "the image takes {bytes} bytes, but the buffer has {size}"
+        );
+        Ok(parent.view(flags, 0..bytes, Some(layout)))
     }
 
     /// A block of an image's pixels.

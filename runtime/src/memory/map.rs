@@ -23,6 +23,17 @@ pub(crate) struct Conflict {
     pub rows: Rows,
 }
 
+pub(super) fn check_request(size: usize, flags: cl_map_flags) -> Result<()> {
+    ensure!(size > 0, CL_INVALID_VALUE, "`size` is 0");
+    ensure!(
+        flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0 || flags == CL_MAP_WRITE_INVALIDATE_REGION,
+        CL_INVALID_VALUE,
+        "`map_flags` may not be {}",
+        MAP_FLAGS.of_bits(flags)
+    );
+    Ok(())
+}
+
 impl Submission {
     /// Gives the mapped address too.
     pub fn map(self, at: Endpoint, flags: cl_map_flags) -> Result<(Arc<Event>, usize)> {
@@ -30,13 +41,7 @@ impl Submission {
             unreachable!("only memory objects are mapped")
         };
         self.check_owns(&memory)?;
-        ensure!(rows.bytes() > 0, CL_INVALID_VALUE, "`size` is 0");
-        ensure!(
-            flags & !(CL_MAP_READ | CL_MAP_WRITE) == 0 || flags == CL_MAP_WRITE_INVALIDATE_REGION,
-            CL_INVALID_VALUE,
-            "`map_flags` may not be {}",
-            MAP_FLAGS.of_bits(flags)
-        );
+        check_request(rows.bytes(), flags)?;
         memory.check_host_access(flags & CL_MAP_READ != 0, flags & WRITING != 0)?;
         let flags = if flags == 0 { CL_MAP_READ | CL_MAP_WRITE } else { flags };
         let (key, address) = memory.open_mapping(rows, flags);
@@ -51,7 +56,10 @@ impl Submission {
         self.check_owns(&memory)?;
         let mut mappings = memory.allocation.mappings.lock();
         let (key, mapping) = mappings.find(&memory, address).ok_or_else(|| {
-            error!(CL_INVALID_VALUE, "`mapped_ptr` is not a mapping of `memobj` that is still open")
+            error!(
+                CL_INVALID_VALUE,
+                "{address:#x} is not the start of a mapping that is still open"
+            )
         })?;
         mapping.is_unmap_enqueued = true;
         drop(mappings);
@@ -222,6 +230,11 @@ impl Allocation {
     pub(crate) fn check_window(&self) {
         let fault = self.mappings.lock().glance_at_window();
         fault.into_iter().for_each(Fault::report);
+    }
+
+    /// Whether some of these rows are mapped once the commands enqueued so far have run.
+    pub(super) fn will_be_mapped(&self, rows: Rows) -> bool {
+        self.mappings.lock().overlapping(rows).any(|mapping| !mapping.is_unmap_enqueued)
     }
 
     pub(crate) fn is_mapped_for_writing(&self, offset: usize) -> bool {

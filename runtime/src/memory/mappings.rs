@@ -11,9 +11,9 @@ use oclemu_interp::Storage;
 use oclemu_order::Rows;
 use opencl_sys::*;
 
-use super::window::Window;
+use super::window::{Shared, Window};
 use super::{HostBlock, HostPointer};
-use crate::checks::Fault;
+use crate::checks::{self, Fault};
 use crate::command::Origin;
 use crate::{HostStack, Memory};
 
@@ -70,6 +70,20 @@ impl Mapping {
 }
 
 impl Mappings {
+    pub fn with_window(window: Option<Window>) -> Self {
+        Self { window, ..Self::default() }
+    }
+
+    fn shared(&mut self) -> Option<&mut Shared> {
+        self.window.as_mut()?.shared.as_mut()
+    }
+
+    pub fn note_freed(&mut self, at: HostStack) {
+        if let Some(shared) = self.shared() {
+            shared.freed_at = Some(at);
+        }
+    }
+
     /// `wants_window` is asked if no mapping is open.
     pub fn open(
         &mut self,
@@ -80,7 +94,7 @@ impl Mappings {
     ) -> (MapKey, usize) {
         self.is_alone = self.open.is_empty();
         if self.is_alone {
-            self.uses_window = wants_window();
+            self.uses_window = self.shared().map_or_else(wants_window, |it| !it.is_direct);
             if self.uses_window && self.window.is_none() {
                 self.window = Window::new(storage.len());
             }
@@ -159,9 +173,17 @@ impl Mappings {
         self.window.as_mut()?.check_closed()
     }
 
-    /// As [`Self::check_window`], for the commands that come soon after an unmap.
+    /// As [`Self::check_window`], for the commands that come soon after an unmap, or that use shared
+    /// virtual memory.
     pub fn glance_at_window(&mut self) -> Option<Fault> {
-        self.looks_left = self.looks_left.checked_sub(1)?;
+        let window = self.window.as_ref()?;
+        if window
+            .shared
+            .as_ref()
+            .is_none_or(|it| it.is_direct || !checks::affords(None, window.len() / 64))
+        {
+            self.looks_left = self.looks_left.checked_sub(1)?;
+        }
         self.check_window()
     }
 

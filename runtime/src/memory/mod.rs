@@ -1,4 +1,4 @@
-//! Memory objects: buffers, sub-buffers and images.
+//! Memory objects: buffers, sub-buffers, images and shared virtual memory.
 
 mod allocation;
 mod flags;
@@ -7,6 +7,8 @@ mod image;
 mod map;
 mod mappings;
 mod region;
+pub(crate) mod shared;
+mod shared_commands;
 mod transfer;
 mod window;
 
@@ -26,12 +28,17 @@ pub use self::image::{ImageDescription, supported_formats};
 pub(crate) use self::map::Conflict;
 pub(crate) use self::mappings::MapKey;
 pub use self::region::{Endpoint, Rectangle};
+pub use self::shared::Grain;
+pub(crate) use self::shared_commands::perform_free;
 pub(crate) use self::transfer::{Fill, Transfer};
 use crate::object::{Destructors, Handle, Object};
 use crate::{Context, Error, Info, Platform, Properties, Result, boundary, ensure, error};
 
 /// The size of a `long16`, to which a sub-buffer's origin must be aligned.
 pub(crate) const BASE_ALIGNMENT: usize = 128;
+
+/// In pixels: of the rows of a 2D image over a buffer, and of the start of that buffer.
+pub(crate) const IMAGE_ALIGNMENT: usize = 32;
 
 pub struct Memory {
     pub destructors: Destructors,
@@ -88,18 +95,8 @@ impl Request {
         let backing =
             self.backing().map_or(Backing::Device, |host| Backing::Lent { host, is_read_only });
         let noun = if layout.is_some() { "an image" } else { "a buffer" };
-        Ok(Arc::new(Memory {
-            destructors: Destructors::default(),
-            handle: Handle::default(),
-            allocation: Allocation::new(noun, size, backing)?,
-            context: self.context,
-            flags: if self.flags == 0 { CL_MEM_READ_WRITE } else { self.flags },
-            properties: self.properties,
-            range: 0..size,
-            map_count: 0.into(),
-            parent: None,
-            layout,
-        }))
+        let allocation = Allocation::new(noun, size, backing)?;
+        Ok(Memory::over(allocation, self.context, self.flags, self.properties, layout))
     }
 }
 
@@ -114,14 +111,43 @@ fn check_allocation_size(size: usize, code: cl_int) -> Result<()> {
 }
 
 impl Memory {
+    /// An object that covers all of an allocation.
+    fn over(
+        allocation: Arc<Allocation>,
+        context: Arc<Context>,
+        flags: cl_mem_flags,
+        properties: Properties,
+        layout: Option<Layout>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            destructors: Destructors::default(),
+            handle: Handle::default(),
+            context,
+            flags: if flags == 0 { CL_MEM_READ_WRITE } else { flags },
+            properties,
+            range: 0..allocation.storage.len(),
+            allocation,
+            map_count: 0.into(),
+            parent: None,
+            layout,
+        })
+    }
+
     pub fn buffer(request: Request, size: usize) -> Result<Arc<Self>> {
         ensure!(size > 0, CL_INVALID_BUFFER_SIZE, "`size` is 0");
         request.check()?;
         check_allocation_size(size, CL_INVALID_BUFFER_SIZE)?;
+        if let Some(host) = request.backing()
+            && let Some((shared, rows)) = request.context.shared_span(host.address(), size)?
+        {
+            let mut buffer = shared.view(request.flags, rows.bounds(), None);
+            Arc::get_mut(&mut buffer).expect("it is new").parent = None;
+            return Ok(buffer);
+        }
         let contents = request.contents();
         let buffer = request.allocate(size, None)?;
         if let Some(host) = contents {
-            Endpoint::host(host, size).copy_to(&buffer.span(0, size)?);
+            buffer.context.resolve(Endpoint::host(host, size))?.copy_to(&buffer.span(0, size)?);
             *buffer.allocation.uploaded_at.lock() = Some(boundary::call_site());
         }
         Ok(buffer)
@@ -196,29 +222,30 @@ impl Memory {
     /// The address of the bytes, for host code that may write any of them.
     pub(crate) fn expose(&self) -> usize {
         self.allocation.storage.mark_set(self.range.clone());
-        self.address(0)
+        self.allocation.storage.as_ptr().addr() + self.range.start
     }
 
     pub fn info(&self, name: cl_mem_info) -> Result<Info> {
-        let is_sub_buffer = self.parent.is_some() && self.layout.is_none();
         Ok(match name {
             CL_MEM_TYPE => self.layout.map_or(CL_MEM_OBJECT_BUFFER, image::object_type).into(),
             CL_MEM_FLAGS => self.flags.into(),
             CL_MEM_SIZE => self.range.len().into(),
-            CL_MEM_HOST_PTR if self.allocation.loan.is_some() => self.address(0).into(),
-            CL_MEM_HOST_PTR => 0usize.into(),
+            CL_MEM_HOST_PTR => {
+                self.allocation.host_address().map_or(0, |it| it + self.range.start).into()
+            }
             CL_MEM_MAP_COUNT => self.map_count.load(Relaxed).into(),
             CL_MEM_REFERENCE_COUNT => self.handle.reference_count().into(),
             CL_MEM_CONTEXT => Info::object(Some(&self.context)),
             CL_MEM_ASSOCIATED_MEMOBJECT => Info::object(self.parent.as_ref()),
-            CL_MEM_OFFSET => if is_sub_buffer { self.range.start } else { 0 }.into(),
-            CL_MEM_USES_SVM_POINTER => false.into(),
+            CL_MEM_OFFSET => self
+                .parent
+                .as_ref()
+                .filter(|_| self.layout.is_none())
+                .map_or(0, |it| self.range.start - it.range.start)
+                .into(),
+            CL_MEM_USES_SVM_POINTER => self.allocation.shared.is_some().into(),
             CL_MEM_PROPERTIES => Info::list(&self.properties.0),
             _ => return Err(Error::unknown_query(name, "a memory object")),
         })
-    }
-
-    fn address(&self, offset: usize) -> usize {
-        self.allocation.storage.as_ptr() as usize + self.range.start + offset
     }
 }

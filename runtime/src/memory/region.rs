@@ -64,8 +64,7 @@ impl Rectangle {
     pub fn in_host(self, host: HostPointer, extent: Extent) -> Result<Endpoint> {
         let (rows, span) = self.locate(extent)?;
         ensure!(
-            isize::try_from(host.address().saturating_add(rows.offset).saturating_add(span))
-                .is_ok(),
+            host.holds(rows.offset.saturating_add(span)),
             CL_INVALID_VALUE,
             "the origin and the pitches in the host's memory reach further than any memory does"
         );

@@ -51,6 +51,11 @@ impl Submission {
             (None, Some(target)) => target.check_host_access(false, true)?,
             _ => {}
         }
+        let is_lent_to_itself = source.is_some() != target.is_some();
+        let (from, to) = (self.queue.context.resolve(from)?, self.queue.context.resolve(to)?);
+        if is_lent_to_itself && from.overlaps(&to) && from.rows() == to.rows() {
+            return self.enqueue(Action::Nothing);
+        }
         ensure!(!from.overlaps(&to), CL_MEM_COPY_OVERLAP, "the source and the destination overlap");
         let is_blocking = self.is_blocking;
         self.enqueue(Action::Transfer(Transfer { from, to, is_blocking }))
@@ -98,7 +103,7 @@ impl Submission {
             CL_INVALID_VALUE,
             "`offset` ({offset}) and `size` ({size}) must be multiples of `pattern_size` ({unit})"
         );
-        self.fill(buffer, place, pattern)
+        self.fill(place, pattern)
     }
 
     pub fn fill_image(
@@ -111,11 +116,11 @@ impl Submission {
         let place = image.region(origin, region)?;
         let (layout, mut pixel) = (image.image_layout()?, [0; 16]);
         layout.format.encode(color, &mut pixel);
-        self.fill(image, place, &pixel[..layout.pitch[0]])
+        self.fill(place, &pixel[..layout.pitch[0]])
     }
 
-    fn fill(self, memory: &Memory, at: Endpoint, pattern: &[u8]) -> Result<Arc<Event>> {
-        self.check_owns(memory)?;
+    pub(super) fn fill(self, at: Endpoint, pattern: &[u8]) -> Result<Arc<Event>> {
+        at.memory().into_iter().try_for_each(|memory| self.check_owns(memory))?;
         self.enqueue(Action::Fill(Fill { at, pattern: pattern.into() }))
     }
 
@@ -210,13 +215,20 @@ impl Transfer {
 }
 
 impl Fill {
-    pub fn perform(&self) -> Performed {
+    pub fn perform(&self, origin: &Arc<Origin>) -> Performed {
         const LONGEST_BLOCK: usize = 64 << 10;
         let (Self { at, pattern }, rows) = (self, self.at.rows().merged());
         let block =
             pattern.repeat(rows.extent[0].min(LONGEST_BLOCK).div_ceil(pattern.len()).max(1));
-        let Some(allocation) = at.allocation() else {
-            unreachable!("only memory objects are filled")
+        let allocation = match at {
+            Endpoint::Device(memory, _) => &memory.allocation,
+            Endpoint::Host(host) => {
+                let _access = Access::begin(origin, *host, true);
+                for start in (0..host.bytes()).step_by(block.len()) {
+                    host.part(start..host.bytes().min(start + block.len())).write(&block);
+                }
+                return Performed::success(vec![Usage::writing(None, rows)]);
+            }
         };
         at.while_unmapped(true, || {
             for row in rows.iter() {

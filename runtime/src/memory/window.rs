@@ -13,6 +13,7 @@ use oclemu_order::Rows;
 use parking_lot::Mutex;
 
 use super::{HostBlock, HostPointer};
+use crate::HostStack;
 use crate::checks::Fault;
 use crate::command::Origin;
 use crate::system::Pages;
@@ -22,7 +23,7 @@ const MARGIN: usize = 64 << 10;
 /// So many bytes on each side of a mapping hold a pattern, since they may share its pages.
 const FENCE: usize = 256;
 const FENCE_BYTE: u8 = 0xa5;
-const MOST_RETIRED: usize = 64;
+const MOST_RETIRED: usize = 256;
 
 /// Those of destroyed objects, so that a stale pointer still leads to one.
 static RETIRED: Mutex<VecDeque<Window>> = Mutex::new(VecDeque::new());
@@ -32,8 +33,27 @@ pub(super) struct Window {
     /// Whether no page had been touched when it was last looked at.
     is_clean: bool,
     is_open: bool,
+    is_retired: bool,
     /// The last mapping's map and unmap commands.
     last_use: Option<[Arc<Origin>; 2]>,
+    pub shared: Option<Shared>,
+}
+
+/// The window of shared virtual memory, whose address is that of the allocation.
+pub(super) struct Shared {
+    /// Whether it holds the allocation's only bytes, and so is open until that is freed.
+    pub is_direct: bool,
+    noun: &'static str,
+    created_at: HostStack,
+    pub freed_at: Option<HostStack>,
+}
+
+impl Drop for Window {
+    fn drop(&mut self) {
+        if self.shared.is_some() {
+            super::shared::forget(self.start().address());
+        }
+    }
 }
 
 impl Window {
@@ -43,15 +63,41 @@ impl Window {
             is_clean: pages.discard(0..pages.len()),
             pages,
             is_open: false,
+            is_retired: false,
             last_use: None,
+            shared: None,
         })
+    }
+
+    pub fn shared(
+        size: usize,
+        is_direct: bool,
+        (noun, created_at): (&'static str, HostStack),
+    ) -> Option<Self> {
+        let mut window = Self::new(size)?;
+        window.is_open = is_direct;
+        window.shared = Some(Shared { is_direct, noun, created_at, freed_at: None });
+        Some(window)
+    }
+
+    fn pointer_at(&self, offset: usize) -> HostPointer {
+        // SAFETY: the pages outlast every mapping, and the storage that lies in them.
+        unsafe { HostPointer::new(self.pages.start().wrapping_add(offset)) }.expect("not null")
+    }
+
+    /// Where the allocation's first byte appears.
+    pub fn start(&self) -> HostPointer {
+        self.pointer_at(MARGIN)
+    }
+
+    pub fn len(&self) -> usize {
+        self.pages.len()
     }
 
     /// Offsets count from the start of the margin.
     fn block_in_pages(&self, rows: Rows) -> HostBlock {
         assert!(rows.bounds().end <= self.pages.len(), "rows outside the window");
-        // SAFETY: the rows lie in the pages, which outlast every mapping.
-        unsafe { HostPointer::new(self.pages.start()) }.expect("pages are not at null").block(rows)
+        self.pointer_at(0).block(rows)
     }
 
     /// Where these rows of the allocation appear.
@@ -75,15 +121,33 @@ impl Window {
 
     /// For a window with no mapping open. A faulty host may go on using the pages, so they stay.
     pub fn check_closed(&mut self) -> Option<Fault> {
-        let [map, unmap] = self.last_use.as_ref().filter(|_| !self.is_open && self.is_touched())?;
+        let is_known = self.last_use.is_some() || self.shared.is_some();
+        if self.is_open || !is_known || !self.is_touched() {
+            return None;
+        }
         self.is_clean = false;
-        let message = "the host uses a mapped pointer after this call has unmapped it".into();
-        let help = "a device may take the memory back at once: use the pointer first, or map again";
-        Some(
-            Fault::of(Kind::MappedPointer, "after-unmap", unmap, message)
-                .with_command(map)
-                .help(help),
-        )
+        let Some(Shared { noun, created_at, freed_at, .. }) = &self.shared else {
+            let [map, unmap] = self.last_use.as_ref()?;
+            let message = "the host uses a mapped pointer after this call has unmapped it".into();
+            let help =
+                "a device may take the memory back at once: use the pointer first, or map again";
+            return Some(
+                Fault::of(Kind::MappedPointer, "after-unmap", unmap, message)
+                    .with_command(map)
+                    .help(help),
+            );
+        };
+        if let Some(freed_at) = freed_at.clone().filter(|_| self.is_retired) {
+            let message = format!("the host uses {noun} after this call has freed it");
+            let fault = Fault::new(Kind::ReleasedObject, "shared", freed_at, message);
+            return Some(fault.with_call(created_at, "it is made here"));
+        }
+        let message = format!("the host uses {noun} that is made here while it is not mapped");
+        let help = "a device keeps it in its own memory: use clEnqueueSVMMap for a coarse-grained \
+                    allocation, or copy the bytes with a command";
+        let fault =
+            Fault::new(Kind::MappedPointer, "not-mapped", created_at.clone(), message).help(help);
+        Some(self.last_use.iter().fold(fault, |fault, [_, unmap]| fault.with_command(unmap)))
     }
 
     fn fences(bytes: &Range<usize>) -> [Range<usize>; 2] {
@@ -117,6 +181,7 @@ impl Window {
         if self.is_open {
             self.close(None);
         }
+        self.is_retired = true;
         let mut retired = RETIRED.lock();
         retired.push_back(self);
         let oldest = (retired.len() > MOST_RETIRED).then(|| retired.pop_front()).flatten();

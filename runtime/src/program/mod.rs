@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::code::{Code, Entry};
 pub(crate) use self::locate::source_of;
-use crate::object::{Handle, Id, Object};
+use crate::object::{Handle, Object};
 use crate::{Context, Error, Info, Platform, Result, error, with_large_stack};
 
 pub struct Program {
@@ -121,18 +121,23 @@ impl Program {
     }
 
     /// All but `CL_PROGRAM_BINARIES`, which writes through the host's pointers.
+    /// How many there are. One build serves all of its context's.
+    pub fn devices(&self) -> usize {
+        self.context.devices.len()
+    }
+
     pub fn info(&self, name: cl_program_info) -> Result<Info> {
         Ok(match name {
             CL_PROGRAM_REFERENCE_COUNT => self.handle.reference_count().into(),
             CL_PROGRAM_CONTEXT => Info::object(Some(&self.context)),
-            CL_PROGRAM_NUM_DEVICES => 1u32.into(),
-            CL_PROGRAM_DEVICES => Id::DEVICE.into(),
+            CL_PROGRAM_NUM_DEVICES => self.context.info(CL_CONTEXT_NUM_DEVICES)?,
+            CL_PROGRAM_DEVICES => self.context.info(CL_CONTEXT_DEVICES)?,
             CL_PROGRAM_SOURCE => Info::Bytes([self.source().unwrap_or_default(), vec![0]].concat()),
             CL_PROGRAM_IL => match &self.origin {
                 Origin::Spirv { module, .. } => Info::Bytes(module.lock().bytes.to_vec()),
                 _ => Info::EMPTY,
             },
-            CL_PROGRAM_BINARY_SIZES => self.binary().len().into(),
+            CL_PROGRAM_BINARY_SIZES => Info::list(&vec![self.binary().len(); self.devices()]),
             CL_PROGRAM_NUM_KERNELS => self.executable()?.program.kernels().len().into(),
             CL_PROGRAM_KERNEL_NAMES => self.executable()?.kernel_names().join(";").as_str().into(),
             CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => {

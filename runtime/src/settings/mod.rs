@@ -85,6 +85,9 @@ settings! {
         /// Report OpenCL objects that are still alive at exit
         #[arg(long)]
         leaks: bool = switch, "OCLEMU_LEAKS";
+        /// Offer this many devices, to check a program that uses several [default: 1]
+        #[arg(long, value_name = "N")]
+        devices: Option<u32> = device_count, "OCLEMU_DEVICES";
         /// Run only the first and the last work-group of each launch
         #[arg(short, long)]
         quick: bool = switch, "OCLEMU_QUICK";
@@ -138,6 +141,10 @@ impl HostFlags {
     }
 }
 
+fn device_count(text: &str) -> Result<u32, String> {
+    table::number_in(1..=64, text)
+}
+
 fn is_listed((kernels, numbers): (&[String], &[Range<u64>]), kernel: &str, number: u64) -> bool {
     (kernels.is_empty() || kernels.iter().any(|name| name.trim() == kernel))
         && (numbers.is_empty() || numbers.iter().any(|range| range.contains(&number)))
@@ -163,7 +170,7 @@ impl Settings {
     /// depend on.
     pub fn words(&self, program: impl IntoIterator<Item = OsString>) -> Vec<String> {
         let program = program.into_iter().map(|word| word.to_string_lossy().into_owned());
-        let is_repeated = |row: &Row| ["--on", "--source-dir"].contains(&&*row.flag);
+        let is_repeated = |row: &Row| ["--on", "--source-dir", "--devices"].contains(&&*row.flag);
         let repeated = self.host.rows().into_iter().filter(is_repeated);
         let of_host = self.device.rows().into_iter().chain(repeated).flat_map(|it| it.words());
         let flags = self.build.words().into_iter().chain(self.run.words()).chain(of_host);

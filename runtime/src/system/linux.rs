@@ -95,12 +95,16 @@ pub fn page_size() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
-/// False if some of these addresses have been given back to the system.
+/// False if the first or the last of these addresses has been given back to the system.
 pub fn is_mapped(addresses: Range<usize>) -> bool {
-    let start = addresses.start - addresses.start % page_size();
-    // SAFETY: an asynchronous `msync` only checks its range.
-    let status = unsafe { libc::msync(start as _, addresses.end - start, libc::MS_ASYNC) };
-    status == 0 || std::io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM)
+    let [first, last] =
+        [addresses.start, addresses.end.saturating_sub(1)].map(|it| it - it % page_size());
+    let is_mapped = |page: usize| {
+        // SAFETY: it takes any address, and writes one byte.
+        let status = unsafe { libc::mincore(page as _, 1, &mut 0) };
+        status == 0 || std::io::Error::last_os_error().raw_os_error() != Some(libc::ENOMEM)
+    };
+    addresses.is_empty() || (is_mapped(first) && (last == first || is_mapped(last)))
 }
 
 /// Zeroed memory that takes room only where it is touched, and so can tell where that was.

@@ -29,7 +29,8 @@ impl Tool for Capturer {
         if Platform::get().settings.host.captures(kernel, host.number) {
             self.has_chosen.store(true, Relaxed);
             let platform = Platform::get();
-            let capture = Capture::new(&host.program, &host.launch, options.sub_group_size);
+            let capture = Capture::new(&host.program, &host.launch, options.sub_group_size)
+                .with_shared_memory(&options.shared);
             match deliver(&capture, host.number, &self.target) {
                 Ok(Some(path)) => platform.output.explain(format_args!("saved {}", path.display())),
                 Ok(None) => {}

@@ -42,7 +42,7 @@ fn a_buffer_that_cannot_be_followed_works_without_the_check() {
 }
 
 #[test]
-fn a_stale_or_mistaken_handle_is_an_error_code() {
+fn a_stale_handle_is_a_finding_and_a_mistaken_one_an_error_code() {
     exec("", |device| {
         let x = device.buffer(0, &[1]);
         let kernel = device.kernel(DOUBLE, &[x]);
@@ -56,10 +56,9 @@ fn a_stale_or_mistaken_handle_is_an_error_code() {
             CL_INVALID_MEM_OBJECT
         );
     })
-    .exits(0)
-    .says(
-        "clReleaseMemObject failed with CL_INVALID_MEM_OBJECT: `memobj` has already been released",
-    )
+    .exits(1)
+    .says("clReleaseMemObject: this cl_mem is released more often than retained")
+    .says("its last reference is released here")
     .says("`buffer` is a cl_kernel, not a cl_mem")
     .says("the memory object for argument 0 of `k` (`int* x`) has been released");
 }

@@ -10,16 +10,6 @@ fn lend(device: &Device, values: *mut i32, count: usize) -> cl_mem {
     create!(clCreateBuffer(device.context, CL_MEM_USE_HOST_PTR, 4 * count, values.cast())).unwrap()
 }
 
-fn store(at: *mut i32, value: i32) {
-    // SAFETY: the tests pass memory that exists, though the host may have no right to it.
-    unsafe { at.write_volatile(value) }
-}
-
-fn load(at: *const i32) -> i32 {
-    // SAFETY: as in `store`.
-    unsafe { at.read_volatile() }
-}
-
 #[test]
 fn the_source_of_a_write_must_stay_until_the_wait() {
     twins("", |device| {
@@ -229,7 +219,8 @@ fn padding_and_spare_room_may_be_read_back() {
                           s[i].c = s[i].n = rows[i / 10 * 16 + i % 10] = 1;
                       }";
         device.launch(source, &[padded, rows], 30);
-        [padded, rows].map(|buffer| device.read::<64>(buffer));
+        device.read::<64>(padded);
+        device.read::<64>(rows);
     })
     .exits(0);
 }

@@ -74,9 +74,26 @@ impl Device {
     }
 
     pub fn open() -> Self {
-        let id = Self::find(CL_DEVICE_TYPE_ALL).unwrap();
-        let context = create!(clCreateContext(null(), 1, &id, None, null_mut())).unwrap();
-        Self { id, context, queue: create!(clCreateCommandQueue(context, id, 0)).unwrap() }
+        let [device] = Self::share([Self::find(CL_DEVICE_TYPE_ALL).unwrap()]);
+        device
+    }
+
+    pub fn all<const N: usize>() -> [cl_device_id; N] {
+        let (mut ids, mut count, all) = ([null_mut(); N], 0, CL_DEVICE_TYPE_ALL);
+        ok!(clGetDeviceIDs(LOADED.platform as _, all, N as cl_uint, ids.as_mut_ptr(), &mut count));
+        assert_eq!(count as usize, N);
+        ids
+    }
+
+    /// Each with a queue, in one context.
+    pub fn share<const N: usize>(ids: [cl_device_id; N]) -> [Self; N] {
+        let context = create!(clCreateContext(null(), N as _, ids.as_ptr(), None, null_mut()));
+        ids.map(|id| Self { id, context: context.unwrap(), queue: null_mut() }.with_queue(0))
+    }
+
+    pub fn sub_buffer(&self, buffer: cl_mem, bytes: std::ops::Range<usize>) -> cl_mem {
+        let (kind, region) = (CL_BUFFER_CREATE_TYPE_REGION, [bytes.start, bytes.len()]);
+        create!(clCreateSubBuffer(buffer, 0, kind, region.as_ptr().cast())).unwrap()
     }
 
     pub fn with_queue(&self, flags: cl_command_queue_properties) -> Self {
@@ -200,4 +217,14 @@ impl Device {
 
 pub fn status(event: cl_event) -> cl_int {
     query!(cl_int, clGetEventInfo(event, CL_EVENT_COMMAND_EXECUTION_STATUS))
+}
+
+pub fn store(at: *mut i32, value: i32) {
+    // SAFETY: the tests pass memory that exists, though the host may have no right to it.
+    unsafe { at.write_volatile(value) }
+}
+
+pub fn load(at: *const i32) -> i32 {
+    // SAFETY: as in `store`.
+    unsafe { at.read_volatile() }
 }

@@ -41,7 +41,7 @@ fn the_hosts_floating_point_mode_reaches_only_its_own_code() {
 fn an_exit_handler_from_before_the_first_call_can_still_read() {
     static HANDLES: [AtomicUsize; 2] = [const { AtomicUsize::new(0) }; 2];
     extern "C" fn read_result() {
-        let [queue, buffer] = HANDLES.each_ref().map(|handle| handle.load(Relaxed) as *mut _);
+        let [queue, buffer] = HANDLES.each_ref().map(|handle| handle.load(Relaxed) as cl_mem);
         if !queue.is_null() {
             println!("read {:?}", Device { id: queue, context: queue, queue }.read::<1>(buffer));
         }

@@ -58,8 +58,10 @@ impl Lowerer<'_, '_> {
                 let sizes: &[&str] = match kind {
                     ImageKind::D1 | ImageKind::D1Buffer => &["width"],
                     ImageKind::D1Array => &["width", "array_size"],
-                    ImageKind::D2 => &["width", "height"],
-                    ImageKind::D2Array => &["width", "height", "array_size"],
+                    ImageKind::D2 | ImageKind::D2Depth => &["width", "height"],
+                    ImageKind::D2Array | ImageKind::D2ArrayDepth => {
+                        &["width", "height", "array_size"]
+                    }
                     ImageKind::D3 => &["width", "height", "depth"],
                 };
                 let size = |size: &&str| {
@@ -102,8 +104,8 @@ impl Lowerer<'_, '_> {
             (self.image_operand(inst)?, self.numbers(inst, 1)?);
         let count = match kind {
             ImageKind::D1 | ImageKind::D1Buffer => 1,
-            ImageKind::D1Array | ImageKind::D2 => 2,
-            ImageKind::D2Array | ImageKind::D3 => 4,
+            ImageKind::D1Array | ImageKind::D2 | ImageKind::D2Depth => 2,
+            ImageKind::D2Array | ImageKind::D2ArrayDepth | ImageKind::D3 => 4,
         };
         at.resize(count, self.constant(scalar, 0));
         arguments.push(self.typed_numbers(with_sign(scalar, true), &at));

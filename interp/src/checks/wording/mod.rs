@@ -1,5 +1,6 @@
 //! Puts faults into words, in the user's own names. Nothing else in the executor words a finding.
 
+mod image;
 mod memory;
 mod names;
 mod race;
@@ -66,6 +67,9 @@ pub(super) fn describe(scene: Scene, fault: &Fault) -> Description {
         )),
         Fault::OutsideImage { image, at, touch } => {
             memory::outside_image(execution, image, at, touch)
+        }
+        Fault::ImagePairing { image, op, mismatch } => {
+            image::pairing(execution, image, op, mismatch)
         }
         Fault::NotAnImage => Description::new("uses a value that is not an image as one"),
         Fault::Arithmetic { fault, op, ty, operands } => arithmetic(scene, fault, op, ty, operands),

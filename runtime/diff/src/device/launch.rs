@@ -296,8 +296,8 @@ fn describe(layout: &Layout) -> cl_image_desc {
         ImageKind::D1 => (CL_MEM_OBJECT_IMAGE1D, 0, 0, 0),
         ImageKind::D1Array => (CL_MEM_OBJECT_IMAGE1D_ARRAY, 0, 0, y),
         ImageKind::D1Buffer => (CL_MEM_OBJECT_IMAGE1D_BUFFER, 0, 0, 0),
-        ImageKind::D2 => (CL_MEM_OBJECT_IMAGE2D, y, 0, 0),
-        ImageKind::D2Array => (CL_MEM_OBJECT_IMAGE2D_ARRAY, y, 0, z),
+        ImageKind::D2 | ImageKind::D2Depth => (CL_MEM_OBJECT_IMAGE2D, y, 0, 0),
+        ImageKind::D2Array | ImageKind::D2ArrayDepth => (CL_MEM_OBJECT_IMAGE2D_ARRAY, y, 0, z),
         ImageKind::D3 => (CL_MEM_OBJECT_IMAGE3D, y, z, 0),
     };
     cl_image_desc {

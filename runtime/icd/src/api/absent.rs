@@ -1,11 +1,10 @@
 //! The calls of optional features that the device does not have, each with the answer that the
 //! specification sets for such a device.
 
-use oclemu_runtime::{Kernel, Program};
+use oclemu_runtime::Program;
 
 use super::prelude::*;
 
-const SVM: &str = "shared virtual memory";
 const OPENGL: &str = "sharing with OpenGL or EGL";
 
 /// Each row has a call's first parameter, and then the others, which are only traced.
@@ -27,14 +26,6 @@ macro_rules! absent {
 }
 
 absent!(calls {
-    SVM, CL_INVALID_OPERATION: clEnqueueSVMFree(queue: Queue, a: u32, b: Opaque, c: Opaque, d: Opaque, e: u32, f: Opaque, g: Opaque);
-    SVM, CL_INVALID_OPERATION: clEnqueueSVMMemcpy(queue: Queue, a: u32, b: Opaque, c: Opaque, d: Opaque, e: u32, f: Opaque, g: Opaque);
-    SVM, CL_INVALID_OPERATION: clEnqueueSVMMemFill(queue: Queue, a: Opaque, b: Opaque, c: Opaque, d: Opaque, e: u32, f: Opaque, g: Opaque);
-    SVM, CL_INVALID_OPERATION: clEnqueueSVMMap(queue: Queue, a: u32, b: u64, c: Opaque, d: Opaque, e: u32, f: Opaque, g: Opaque);
-    SVM, CL_INVALID_OPERATION: clEnqueueSVMUnmap(queue: Queue, d: Opaque, e: u32, f: Opaque, g: Opaque);
-    SVM, CL_INVALID_OPERATION: clEnqueueSVMMigrateMem(queue: Queue, a: u32, b: Opaque, c: Opaque, d: u64, e: u32, f: Opaque, g: Opaque);
-    SVM, CL_INVALID_OPERATION: clSetKernelArgSVMPointer(kernel: Kernel, a: u32, b: Opaque);
-    SVM, CL_INVALID_OPERATION: clSetKernelExecInfo(kernel: Kernel, a: u32, b: usize, c: Opaque);
     "destructors of program-scope variables", CL_INVALID_OPERATION:
         clSetProgramReleaseCallback(program: Program, pfn_notify: Opaque, user_data: Opaque);
     "queues on the device", CL_INVALID_OPERATION:
@@ -81,28 +72,8 @@ absent_handovers! {
     clEnqueueReleaseEGLObjectsKHR
 }
 
-calls! {
-    fn clCreateSubDevices(
-        in_device: DeviceId, properties: Opaque, num_devices: cl_uint, out_devices: Opaque,
-        num_devices_ret: Opaque,
-    ) {
-        in_device.check()?;
-        Err(Error::unsupported("sub-devices").with_code(CL_INVALID_VALUE))
-    }
-}
-
 queries! {
     fn clGetGLContextInfoKHR(properties: Opaque, param_name: Constant) {
         Err(Error::unsupported(OPENGL))
-    }
-}
-
-unchecked_calls! {
-    fn clSVMAlloc(context: Handle<Context>, flags: u64, size: usize, alignment: u32) -> Opaque {
-        Err(Error::unsupported(SVM))
-    }
-
-    fn clSVMFree(context: Handle<Context>, svm_pointer: Opaque) -> () {
-        Err(Error::unsupported(SVM))
     }
 }

@@ -22,6 +22,12 @@ fn rectangle(
     Ok(Rectangle { origin: origin.array()?, row_pitch, slice_pitch }.of_buffer(extent))
 }
 
+pub fn pattern(bytes: Named<In<u8>>, size: usize) -> Result<Vec<u8>> {
+    let is_valid = size.is_power_of_two() && size <= 128;
+    ensure!(is_valid, CL_INVALID_VALUE, "`pattern_size` must be a power of two, up to 128");
+    bytes.required(size)
+}
+
 creators! {
     fn clCreateBuffer(
         context: Handle<Context>, flags: MemoryFlags, size: usize, host_ptr: Data,
@@ -145,9 +151,7 @@ commands! {
         buffer: Handle<Memory>, pattern: In<u8>, pattern_size: usize, offset: usize, size: usize,
     ) as CL_COMMAND_FILL_BUFFER |command| {
         let buffer = buffer.get()?;
-        let is_valid = pattern_size.is_power_of_two() && pattern_size <= 128;
-        ensure!(is_valid, CL_INVALID_VALUE, "`pattern_size` must be a power of two, up to 128");
-        command.fill_buffer(&buffer, &pattern.required(pattern_size)?, offset, size)
+        command.fill_buffer(&buffer, &self::pattern(pattern, pattern_size)?, offset, size)
     }
 
     fn clEnqueueUnmapMemObject(

@@ -9,6 +9,7 @@ use super::prelude::*;
 type ErrorCallback = Callback<extern "C" fn(*const c_char, Opaque, usize, Opaque)>;
 
 fn create(
+    devices: impl FnOnce() -> Result<Vec<LogicalDevice>>,
     list: Named<PropertyList<cl_context_properties>>,
     callback: Named<ErrorCallback>,
     user_data: Named<Opaque>,
@@ -24,7 +25,7 @@ fn create(
             call_host(|| callback(message.as_ptr(), Opaque::default(), 0, data));
         })
     });
-    Context::new(properties, notify)
+    Context::new(&devices()?, properties, notify)
 }
 
 creators! {
@@ -32,17 +33,15 @@ creators! {
         properties: PropertyList<cl_context_properties>, num_devices: cl_uint,
         devices: In<DeviceId>, pfn_notify: ErrorCallback, user_data: Opaque,
     ) -> Handle<Context> {
-        devices.check_non_empty(num_devices)?;
-        Handle::publish(&create(properties, pfn_notify, user_data)?)
+        let devices = devices.non_empty(num_devices)?;
+        Handle::publish(&create(|| Ok(devices), properties, pfn_notify, user_data)?)
     }
 
     fn clCreateContextFromType(
         properties: PropertyList<cl_context_properties>, device_type: DeviceTypes,
         pfn_notify: ErrorCallback, user_data: Opaque,
     ) -> Handle<Context> {
-        let context = create(properties, pfn_notify, user_data)?;
-        device::find(device_type)?;
-        Handle::publish(&context)
+        Handle::publish(&create(|| device::find(device_type), properties, pfn_notify, user_data)?)
     }
 }
 

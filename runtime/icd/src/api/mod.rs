@@ -9,6 +9,7 @@ pub mod kernel;
 pub mod platform;
 pub mod program;
 pub mod queue;
+pub mod shared;
 
 use self::prelude::*;
 
@@ -16,6 +17,7 @@ mod prelude {
     pub use std::sync::Arc;
 
     pub use oclemu_runtime::boundary::call_host;
+    pub use oclemu_runtime::device::LogicalDevice;
     pub use oclemu_runtime::{
         Context, Error, Event, Info, Memory, Properties, Queue, Result, Submission, ensure,
     };

@@ -4,25 +4,28 @@ use oclemu_runtime::{Platform, device};
 
 use super::prelude::*;
 
-/// Hands over a list that has one item.
-fn only<T: Copy + Show>(
-    item: T,
+fn hand_over<T: Copy + Show>(
+    items: &[T],
     room: cl_uint,
     list: Named<Out<T>>,
     count: Named<Out<cl_uint>>,
 ) -> Result<()> {
     let is_wanted = !list.is_null() || !count.is_null();
     ensure!(is_wanted, CL_INVALID_VALUE, "both `{}` and `{}` are null", list.name, count.name);
-    list.set_some(&[item], room)?;
-    count.set(1);
+    list.set_some(items, room)?;
+    count.set(items.len() as cl_uint);
     Ok(())
+}
+
+fn handles(devices: Vec<LogicalDevice>) -> Vec<DeviceId> {
+    devices.into_iter().map(DeviceId::from).collect()
 }
 
 calls! {
     fn clGetPlatformIDs(
         num_entries: cl_uint, platforms: Out<PlatformId>, num_platforms: Out<cl_uint>,
     ) {
-        only(PlatformId::get(), num_entries, platforms, num_platforms)
+        hand_over(&[PlatformId::get()], num_entries, platforms, num_platforms)
     }
 
     fn clGetDeviceIDs(
@@ -30,16 +33,33 @@ calls! {
         devices: Out<DeviceId>, num_devices: Out<cl_uint>,
     ) {
         platform.check_unless_null()?;
-        device::find(device_type).inspect_err(|_| num_devices.set(0))?;
-        only(DeviceId::get(), num_entries, devices, num_devices)
+        let found = device::find(device_type).inspect_err(|_| num_devices.set(0))?;
+        hand_over(&handles(found), num_entries, devices, num_devices)
+    }
+
+    fn clCreateSubDevices(
+        in_device: DeviceId, properties: In<isize>, num_devices: cl_uint,
+        out_devices: Out<DeviceId>, num_devices_ret: Out<cl_uint>,
+    ) {
+        let device = in_device.get()?;
+        // A list of counts ends with a zero of its own.
+        let zeros = 1 + usize::from(properties.one()? == CL_DEVICE_PARTITION_BY_COUNTS);
+        let properties = properties.up_to_zeros(zeros);
+        let count = device.divide(&properties)?.len() as cl_uint;
+        if !out_devices.is_null() {
+            ensure!(num_devices >= count, CL_INVALID_VALUE, "`num_devices` is less than {count}");
+            out_devices.set_some(&handles(device.create_sub_devices(&properties)?), count)?;
+        }
+        num_devices_ret.set(count);
+        Ok(())
     }
 
     fn clRetainDevice(device: DeviceId) {
-        device.check()
+        device.get().map(LogicalDevice::retain)
     }
 
     fn clReleaseDevice(device: DeviceId) {
-        device.check()
+        device.get().map(LogicalDevice::release)
     }
 
     fn clGetHostTimer(device: DeviceId, host_timestamp: Out<u64>) {
@@ -74,8 +94,7 @@ queries! {
     }
 
     fn clGetDeviceInfo(device: DeviceId, param_name: Constant) {
-        device.check()?;
-        device::info(param_name)
+        device.get()?.info(param_name)
     }
 }
 
@@ -85,7 +104,7 @@ fn extension_function(name: &str) -> Opaque {
         "clGetPlatformInfo" => clGetPlatformInfo as _,
         "clCreateProgramWithILKHR" => super::program::clCreateProgramWithIL as _,
         "clGetKernelSubGroupInfoKHR" => super::kernel::clGetKernelSubGroupInfo as _,
-        _ => std::ptr::null(),
+        _ => return super::shared::extension_function(name),
     })
 }
 

@@ -45,7 +45,7 @@ creators! {
         lengths: In<usize>, binaries: In<Text>, binary_status: Out<cl_int>,
     ) -> Handle<Program> {
         let context = context.get()?;
-        device_list.check_non_empty(num_devices)?;
+        device_list.non_empty(num_devices)?;
         let (length, binary) = (lengths.one()?, binaries.one()?);
         let load = || {
             ensure!(length > 0, CL_INVALID_VALUE, "`lengths[0]` is 0");
@@ -100,12 +100,14 @@ calls! {
             let info = program.info(param_name)?;
             return super::answer(info, room, param_value, param_value_size_ret);
         }
+        let size = program.devices() * size_of::<Out<u8>>();
         if !param_value.is_null() {
-            let has_room = room >= size_of::<Out<u8>>();
-            ensure!(has_room, CL_INVALID_VALUE, "`param_value_size` is less than one pointer");
-            param_value.as_input::<Out<u8>>().one()?.write(&program.binary());
+            ensure!(room >= size, CL_INVALID_VALUE, "`param_value_size` is less than {size}");
+            let targets = param_value.as_input::<Out<u8>>().required(program.devices())?;
+            let binary = program.binary();
+            targets.into_iter().for_each(|target| target.write(&binary));
         }
-        param_value_size_ret.set(size_of::<Out<u8>>());
+        param_value_size_ret.set(size);
         Ok(())
     }
 }

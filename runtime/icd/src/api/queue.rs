@@ -6,17 +6,15 @@ creators! {
     fn clCreateCommandQueue(
         context: Handle<Context>, device: DeviceId, properties: QueueFlags,
     ) -> Handle<Queue> {
-        let context = context.get()?;
-        device.check()?;
-        Handle::publish(&Queue::new(context, properties, Properties::default())?)
+        let (context, device) = (context.get()?, device.get()?);
+        Handle::publish(&Queue::new(context, device, properties, Properties::default())?)
     }
 
     fn clCreateCommandQueueWithProperties(
         context: Handle<Context>, device: DeviceId, properties: PropertyList<u64>,
     ) -> Handle<Queue> {
-        let context = context.get()?;
-        device.check()?;
-        Handle::publish(&Queue::with_properties(context, properties.read())?)
+        let (context, device) = (context.get()?, device.get()?);
+        Handle::publish(&Queue::with_properties(context, device, properties.read())?)
     }
 }
 
