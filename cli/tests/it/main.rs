@@ -18,6 +18,7 @@ mod profile;
 mod reports;
 mod run;
 mod sim;
+mod spirv;
 mod support;
 mod transcripts;
 mod usage;

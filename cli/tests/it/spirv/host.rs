@@ -1,0 +1,102 @@
+//! Host programs that give SPIR-V.
+
+use std::ptr::{null, null_mut};
+
+use super::assemble::{assemble, kernel, library};
+use crate::host::opencl::*;
+use crate::host::{exec, exec_in};
+use crate::support::Folder;
+
+/// `out[0] = twice(n) + constant`, where the constant has the id 3 and is 100 unless it is set.
+fn caller() -> String {
+    let more = "OpDecorate %twice 41 \"twice\" 1\nOpDecorate %special 1 3
+        %special = OpSpecConstant %int 99\n%constant = OpSpecConstantOp %int 128 %special %1
+        %unary = OpTypeFunction %int %int\n%twice = OpFunction %int 0 %unary
+        %x = OpFunctionParameter %int\nOpFunctionEnd";
+    kernel(
+        "%t = OpFunctionCall %int %twice %n\n%r = OpIAdd %int %t %constant\nOpStore %out %r",
+        more,
+    )
+}
+
+fn callee() -> String {
+    library(
+        "OpDecorate %twice 41 \"twice\" 0\n%unary = OpTypeFunction %int %int
+        %twice = OpFunction %int 0 %unary\n%x = OpFunctionParameter %int\n%start = OpLabel
+        %r = OpIAdd %int %x %x\nOpReturnValue %r\nOpFunctionEnd",
+    )
+}
+
+fn with_il(device: &Device, bytes: &[u8]) -> Result<cl_program, cl_int> {
+    create!(clCreateProgramWithIL(device.context, bytes.as_ptr().cast(), bytes.len()))
+}
+
+fn specialize(program: cl_program, id: u32, value: &[u8]) -> cl_int {
+    cl!(clSetProgramSpecializationConstant(program, id, value.len(), value.as_ptr().cast()))
+}
+
+/// Both modules, with the constant at 1000.
+fn linked(device: &Device) -> cl_program {
+    let parts = [caller(), callee()].map(|text| with_il(device, &assemble(&text)).unwrap());
+    assert_eq!(specialize(parts[0], 3, &999i32.to_ne_bytes()), CL_SUCCESS);
+    for part in parts {
+        ok!(clCompileProgram(part, 0, null(), null(), 0, null(), null_mut(), None, null_mut()));
+    }
+    create!(clLinkProgram(device.context, 0, null(), null(), 2, parts.as_ptr(), None, null_mut()))
+        .unwrap()
+}
+
+fn result(device: &Device, program: cl_program, n: i32) -> i32 {
+    let (kernel, out) =
+        (create!(clCreateKernel(program, c"k".as_ptr())).unwrap(), device.buffer(0, &[0]));
+    ok!(clSetKernelArg(kernel, 0, size_of::<cl_mem>(), (&raw const out).cast()));
+    ok!(clSetKernelArg(kernel, 1, 4, (&raw const n).cast()));
+    device.try_launch(kernel, 1, &[]).unwrap();
+    device.read::<1>(out)[0]
+}
+
+#[test]
+fn modules_are_specialised_linked_and_captured() {
+    let folder = Folder::new();
+    exec_in(&folder, "--capture saved", |device| {
+        assert_eq!(result(device, linked(device), 21), 1042)
+    })
+    .exits(0);
+    let capture = std::fs::read_dir(folder.join("saved")).unwrap().next().unwrap().unwrap().path();
+    assert_eq!(folder.oclemu(&format!("run {capture:?} --json")).exits(0).buffer("out"), [1042.]);
+}
+
+#[test]
+fn a_binary_of_format_2_still_runs() {
+    exec("", |device| {
+        let bytes = std::fs::read(super::samples().join("format-2.bin")).unwrap();
+        let (size, mut start) = (bytes.len(), bytes.as_ptr());
+        let loaded = create!(clCreateProgramWithBinary(
+            device.context,
+            1,
+            &device.id,
+            &size,
+            &mut start,
+            null_mut()
+        ));
+        assert_eq!(device.build(loaded.unwrap(), ""), CL_SUCCESS);
+        assert_eq!(result(device, loaded.unwrap(), 21), 1042);
+    })
+    .exits(0);
+}
+
+#[test]
+fn misuse_gives_the_specified_errors() {
+    exec("", |device| {
+        assert_eq!(with_il(device, b"kernel void k() {}  "), Err(CL_INVALID_VALUE));
+        let program = with_il(device, &assemble(&caller())).unwrap();
+        assert_eq!(specialize(program, 4, &[0; 4]), CL_INVALID_SPEC_ID);
+        assert_eq!(specialize(program, 3, &[0; 8]), CL_INVALID_VALUE);
+        assert_eq!(
+            specialize(device.program("kernel void k() {}"), 3, &[0; 4]),
+            CL_INVALID_PROGRAM
+        );
+        assert_eq!(device.build(program, ""), CL_BUILD_PROGRAM_FAILURE);
+    })
+    .says("`twice` is used but never defined");
+}
