@@ -40,6 +40,7 @@ pub struct Code {
     pub spare_uniform: Reg,
     /// Which of the plan's inputs must be filled for each batch.
     pub batch_inputs: Vec<usize>,
+    pub has_loops: bool,
     /// The size of the register file.
     pub bytes: usize,
 }
@@ -164,6 +165,7 @@ impl Code {
             registers.fold(0, |bits, &register| bits | Shadows::summary_bit(register))
         };
         let mut code = Self {
+            has_loops: plan.steps.iter().any(|step| matches!(step.kind, StepKind::Repeat { .. })),
             summaries: plan.steps.iter().map(summary).collect(),
             may_race: race::safe_steps(&plan).into_iter().map(|is_safe| !is_safe).collect(),
             plan,

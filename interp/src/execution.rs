@@ -31,6 +31,7 @@ pub struct Execution {
     pub(crate) launch: Launch,
     pub(crate) options: Options,
     pub(crate) shape: Shape,
+    pub(crate) fidelity: Fidelity,
     pub(crate) code: Arc<Code>,
     pub(crate) allocations: Allocations,
     pub(crate) races: Option<Arc<oclemu_race::Detector>>,
@@ -57,8 +58,6 @@ impl Purpose {
     }
 }
 
-/// Launches with fewer work-items get a quicker plan.
-const SMALL_LAUNCH: u64 = 2048;
 /// The registers of a packed batch should fit this much cache.
 const REGISTER_BYTES: usize = 24 << 10;
 /// Packing stops where a batch has this much private memory.
@@ -102,6 +101,7 @@ impl Execution {
             options: options.clone(),
             warps: purpose.warps(&launch.range),
             shape,
+            fidelity: settings.fidelity,
             code,
             allocations,
             races,
@@ -265,14 +265,19 @@ fn choose_plan(
         (Purpose::Debug, _) => Fidelity::Debug,
         (Purpose::Count { .. }, _) => Fidelity::Counting,
         (Purpose::Run, Some(fidelity)) => fidelity,
-        (Purpose::Run, None) if range.work_item_count() < SMALL_LAUNCH => Fidelity::Quick,
-        (Purpose::Run, None) => Fidelity::Fast,
+        (Purpose::Run, None) => launch.kernel.heat.fidelity(range.work_item_count()),
     };
     let alone = Shape::new(*range, &options.groups);
     let has_local_memory = launch.kernel.has_local_variables
         || launch.arguments.iter().any(|argument| matches!(argument, Argument::Local(_)));
+    // Packing changes the order of atomics, which a large launch on several threads lacks anyway.
+    // Groups with local memory stay apart, as those are the ones that tend to wait for each other.
+    let has_no_order = Execution::threads(options) > 1
+        && range.work_item_count() >= 1 << 16
+        && !has_local_memory
+        && alone.stride < LARGE_GROUP;
     let may_pack = purpose != Purpose::Debug
-        && !launch.kernel.shows_order
+        && (!launch.kernel.shows_order || has_no_order)
         && !(has_local_memory && alone.stride >= LARGE_GROUP);
     let batches = 4 * Execution::threads(options) as u64;
     // A chunk has one copy of local memory, and a warp has one group.

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::code::{Code, Target};
 use crate::memory::{Pointer, Tag};
+use crate::tier::Heat;
 use crate::{LaunchError, Storage};
 
 /// The storage of a program's `constant` and program-scope variables, shared by its kernels.
@@ -54,6 +55,7 @@ pub struct Kernel {
     /// Whether the order of its work-groups can show, through the result of an atomic.
     pub(crate) shows_order: bool,
     pub(crate) has_local_variables: bool,
+    pub(crate) heat: Heat,
     plans: Mutex<FxHashMap<Settings, Arc<Plan>>>,
     codes: Mutex<FxHashMap<(Settings, Target), Arc<Code>>>,
 }
@@ -66,6 +68,7 @@ impl Kernel {
             has_local_variables: variables.any(|variable| variable.space == AddressSpace::Local),
             module,
             memory,
+            heat: Heat::default(),
             plans: Mutex::default(),
             codes: Mutex::default(),
         })

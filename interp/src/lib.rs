@@ -22,6 +22,7 @@ mod observer;
 mod range;
 mod scheduler;
 mod shape;
+mod tier;
 mod validate;
 pub mod words;
 

@@ -6,7 +6,7 @@
 use oclemu_arith::Operand;
 
 use crate::isa::{Pack, for_each_isa};
-use crate::register::{Lanes, Spare};
+use crate::register::{Lanes, Spare, lane_bits};
 use crate::{CHUNK, Chunk, Isa, MAX_CHUNKS, Pattern, Reg};
 
 /// Where each lane's bytes lie in a memory.
@@ -157,10 +157,23 @@ unsafe fn load<P: Pack, T: Operand>(
                 }
             }
             Copies::Lanes { shift, lanes } => {
-                for lane in chunks.iter().flat_map(|chunk| chunk.lanes()) {
-                    let position =
-                        interleaved(shift, lanes, lane, addressing.offset(lane) as usize);
-                    to.set(lane, memory.add(position).cast::<T>().read_unaligned());
+                for &chunk in chunks {
+                    let (to, positions) =
+                        (to.at(chunk), private_positions(&addressing, shift, lanes, chunk));
+                    let load = |lane: usize| {
+                        to.set(
+                            lane,
+                            memory
+                                .add(positions[lane % CHUNK] as usize)
+                                .cast::<T>()
+                                .read_unaligned(),
+                        )
+                    };
+                    if lanes == 1 || chunk.mask.count_ones() < SPARSE {
+                        Chunk { lane: 0, ..chunk }.lanes().for_each(load);
+                    } else {
+                        (0..CHUNK).for_each(load);
+                    }
                 }
             }
         }
@@ -198,33 +211,68 @@ unsafe fn store<P: Pack, T: Operand>(
                                 |lane| from.get(first + lane),
                             ));
                         }
+                    } else if addressing.pattern.is_null() {
+                        // The last lane's value is the one that stays.
+                        let last = chunk.mask.ilog2() as usize;
+                        address(last).write_unaligned(from.get(last));
                     } else {
                         lanes.for_each(|lane| address(lane).write_unaligned(from.get(lane)));
                     }
                 }
-                Copies::Lanes { shift, lanes: count } => {
-                    let address = |lane| {
-                        memory
-                            .add(interleaved(
-                                shift,
-                                count,
-                                base + lane,
-                                addressing.offset(base + lane) as usize,
-                            ))
-                            .cast::<T>()
-                    };
+                Copies::Lanes { shift, lanes: count }
                     if addressing.pattern.is_null()
                         && 1 << shift == size_of::<T>()
-                        && chunk.mask == u32::MAX
-                    {
-                        address(0)
-                            .cast::<[T; CHUNK]>()
-                            .write_unaligned(std::array::from_fn(|lane| from.get(lane)));
-                    } else {
-                        lanes.for_each(|lane| address(lane).write_unaligned(from.get(lane)));
+                        && count > 1 =>
+                {
+                    // Private memory is the batch's own, so inactive lanes can be written back.
+                    let row = memory
+                        .add(interleaved(shift, count, base, addressing.start as usize))
+                        .cast::<[T; CHUNK]>();
+                    let mut values = row.read_unaligned();
+                    for (lane, value) in values.iter_mut().enumerate() {
+                        let (old, taken) =
+                            (value.to_raw(), i64::from(lane_bits(chunk.mask, lane)) as u64);
+                        *value = T::from_raw(old ^ ((old ^ from.get(lane).to_raw()) & taken));
+                    }
+                    row.write_unaligned(values);
+                }
+                Copies::Lanes { shift, lanes: count } => {
+                    let positions = private_positions(&addressing, shift, count, chunk);
+                    for lane in lanes {
+                        memory
+                            .add(positions[lane % CHUNK] as usize)
+                            .cast::<T>()
+                            .write_unaligned(from.get(lane));
                     }
                 }
             }
         }
     }
+}
+
+/// Where each lane of a chunk finds its value in interleaved memory, which is smaller than 4 GiB.
+///
+/// # Safety
+/// The pattern, if there is one, must cover the chunk.
+#[inline(always)]
+unsafe fn private_positions(
+    addressing: &Addressing,
+    shift: u32,
+    lanes: u32,
+    chunk: Chunk,
+) -> [u32; CHUNK] {
+    let Addressing { start, pattern, scale, .. } = *addressing;
+    let mut positions = [start as u32; CHUNK];
+    if !pattern.is_null() {
+        for (lane, offset) in positions.iter_mut().enumerate() {
+            // SAFETY: by the caller's promise.
+            let distance = unsafe { Pattern::distance(pattern, chunk.lane as usize + lane) };
+            *offset = offset.wrapping_add((distance as u32).wrapping_mul(scale as u32));
+        }
+    }
+    for (lane, position) in (chunk.lane..).zip(&mut positions) {
+        let piece = (*position >> shift).wrapping_mul(lanes).wrapping_add(lane);
+        *position = (piece << shift) + (*position & ((1 << shift) - 1));
+    }
+    positions
 }

@@ -16,9 +16,7 @@ use self::worker::{Status, Worker};
 use crate::batch::{Counters, Output};
 use crate::checks::hang::{self, Halt};
 use crate::checks::tally::Tally;
-use crate::{
-    Batch, Execution, Launch, LaunchError, Meter, Observer, Options, Outcome, Purpose, Stop,
-};
+use crate::{Batch, Execution, Launch, LaunchError, Meter, Observer, Options, Outcome, Stop, tier};
 
 /// A launch that is over sooner than this does not repay waking other threads.
 const SOLO_TIME: Duration = Duration::from_micros(40);
@@ -31,7 +29,7 @@ const MAX_CLAIM: u64 = 16;
 
 /// Runs a launch to its end, or until it is cancelled or times out.
 pub fn run(launch: &Launch, options: &Options) -> Result<Outcome, LaunchError> {
-    Scheduler::run(&Execution::new(launch, options, Purpose::Run)?, &Hooks::default)
+    tier::with_execution(launch, options, |execution| Scheduler::run(execution, &Hooks::default))
 }
 
 /// Runs an execution with one observer for each thread.

@@ -41,3 +41,21 @@ fn unused_work_stays_only_if_it_can_give_a_finding() {
     let checked = plan(&trial, Checks::ALL);
     assert!(checked.contains("Load int") && checked.contains("Div int"), "{checked}");
 }
+
+#[test]
+fn a_small_launch_with_much_work_runs_once_whatever_its_trial_did() {
+    for (before, rounds) in [("", 3), ("", 3000), ("out[i] += 5;", 3000)] {
+        let source = format!(
+            "kernel void k(global int *out, global int *rounds) {{
+                int i = get_global_id(0), sums[2] = {{ out[i], 0 }};
+                {before}
+                for (int r = 0; r < *rounds; r++) for (int j = 0; j < 2; j++) sums[j] += j + 1;
+                out[i] += sums[0] + sums[1];
+            }}"
+        );
+        let trial = Trial::new(&source, &[256], &[32]).with([rounds]);
+        let (outcome, out) = trial.runs(Checks::ALL).next().unwrap();
+        assert!(outcome.findings.is_empty(), "{outcome:#?}");
+        assert_eq!(out, [3 * rounds + if before.is_empty() { 0 } else { 5 }; 256]);
+    }
+}
