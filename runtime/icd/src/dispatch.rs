@@ -73,9 +73,9 @@ table! {
         clGetGLContextInfoKHR
 
         clSetProgramReleaseCallback
-        clSetDefaultDeviceCommandQueue clGetPipeInfo clGetGLObjectInfo clGetGLTextureInfo
+        clSetDefaultDeviceCommandQueue clGetGLObjectInfo clGetGLTextureInfo
         clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects clEnqueueAcquireEGLObjectsKHR
-        clEnqueueReleaseEGLObjectsKHR clCreatePipe
+        clEnqueueReleaseEGLObjectsKHR
         clCreateProgramWithBuiltInKernels clCreateFromGLBuffer clCreateFromGLRenderbuffer
         clCreateFromGLTexture clCreateFromGLTexture2D clCreateFromGLTexture3D
         clCreateEventFromGLsyncKHR clCreateFromEGLImageKHR clCreateEventFromEGLSyncKHR;
@@ -84,7 +84,7 @@ table! {
         clGetMemObjectInfo clSetMemObjectDestructorCallback clEnqueueReadBuffer clEnqueueWriteBuffer
         clEnqueueCopyBuffer clEnqueueReadBufferRect clEnqueueWriteBufferRect clEnqueueCopyBufferRect
         clEnqueueFillBuffer clEnqueueUnmapMemObject clEnqueueMigrateMemObjects clRetainMemObject
-        clReleaseMemObject;
+        clReleaseMemObject clCreatePipe clGetPipeInfo;
     context:
         clCreateContext clCreateContextFromType clGetContextInfo clSetContextDestructorCallback
         clRetainContext clReleaseContext;

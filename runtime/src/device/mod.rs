@@ -1,6 +1,7 @@
 //! The device, of which the host may see several.
 
 mod enforce;
+mod extensions;
 mod imitation;
 mod partition;
 mod queries;
@@ -14,6 +15,7 @@ use oclemu_device::DeviceType;
 use opencl_sys::*;
 
 pub(crate) use self::enforce::{enforce, warn};
+pub(crate) use self::extensions::MAX_PACKET_SIZE;
 pub use self::imitation::DeviceFlags;
 pub use self::partition::LogicalDevice;
 pub use self::queries::info;

@@ -35,7 +35,8 @@ pub fn info(name: cl_device_info) -> Result<Info> {
     if let Some(answer) = super::sycl::identity(name) {
         return Ok(answer);
     }
-    let topics = [identity, execution, memory, arithmetic, images, absent_features];
+    let topics =
+        [identity, execution, memory, arithmetic, images, super::extensions::info, absent_features];
     let imitate = |own| Platform::get().device.answer(name, own).map(Info::Bytes);
     let answer = match topics.iter().find_map(|topic| topic(name)) {
         Some(Info::Bytes(own)) => imitate(Some(own)),
@@ -192,11 +193,8 @@ fn absent_features(name: cl_device_info) -> Option<Info> {
         CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
         | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
         | CL_DEVICE_MAX_ON_DEVICE_QUEUES
-        | CL_DEVICE_MAX_ON_DEVICE_EVENTS
-        | CL_DEVICE_MAX_PIPE_ARGS
-        | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS
-        | CL_DEVICE_PIPE_MAX_PACKET_SIZE => 0u32.into(),
-        CL_DEVICE_PIPE_SUPPORT | CL_DEVICE_ERROR_CORRECTION_SUPPORT => false.into(),
+        | CL_DEVICE_MAX_ON_DEVICE_EVENTS => 0u32.into(),
+        CL_DEVICE_ERROR_CORRECTION_SUPPORT => false.into(),
         _ => return None,
     })
 }

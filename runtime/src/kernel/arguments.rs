@@ -117,7 +117,10 @@ impl Kernel {
         let binding = match value {
             Value::Bytes(bytes) => Binding::Plain(Argument::Value(bytes)),
             Value::Local(bytes) => Binding::Plain(Argument::Local(bytes as u64)),
-            Value::Memory(None) => Binding::Plain(Argument::Null),
+            Value::Memory(None) => {
+                self.check_pipe(index, None)?;
+                Binding::Plain(Argument::Null)
+            }
             Value::Memory(Some(memory)) => {
                 self.check_fits(index, &memory)?;
                 Binding::Memory(Arc::downgrade(&memory), memory.handle().id())
@@ -154,6 +157,7 @@ impl Kernel {
         let (code, it) = (CL_INVALID_MEM_OBJECT, || self.describe(index));
         let owned = self.program.context.check_owns(&memory.context, "the memory object");
         owned.map_err(|error| error.with_code(code))?;
+        self.check_pipe(index, Some(memory))?;
         let (_, ty) = self.parameter(index)?;
         let given = memory.layout.map(|layout| layout.kind);
         let wanted = if let Type::Image(kind, _) = ty { Some(kind.without_depth()) } else { None };
@@ -169,6 +173,20 @@ impl Kernel {
             );
         }
         Ok(())
+    }
+
+    fn check_pipe(&self, index: usize, memory: Option<&Memory>) -> Result<()> {
+        let types = self.code.program.types();
+        let wanted = types.pipe(self.parameter(index)?.0.ty).map(|pipe| types.size(pipe.packet));
+        let problem = match (wanted, memory.and_then(|memory| memory.pipe)) {
+            (Some(_), None) => "needs a pipe".into(),
+            (None, Some(_)) => "is given a pipe".into(),
+            (Some(size), Some(pipe)) if size > pipe.packet_size.into() => {
+                format!("needs packets of {size} bytes, but the pipe's have {}", pipe.packet_size)
+            }
+            _ => return Ok(()),
+        };
+        Err(error!(CL_INVALID_MEM_OBJECT, "{} {problem}", self.describe(index)))
     }
 
     /// Each argument, with the memory object behind it.

@@ -25,6 +25,10 @@ use crate::object::{Handle, Object};
 use crate::program::{Code, Entry};
 use crate::{Error, Info, Platform, Program, Result, ensure, error};
 
+/// The queries of `cl_intel_required_subgroup_size`.
+const SPILL_MEM_SIZE_INTEL: cl_kernel_work_group_info = 0x4109;
+const COMPILE_SUB_GROUP_SIZE_INTEL: cl_kernel_sub_group_info = 0x410a;
+
 pub struct Kernel {
     handle: Handle,
     program: Arc<Program>,
@@ -147,10 +151,18 @@ impl Kernel {
             CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
             "the program was built without -cl-kernel-arg-info (see --build-options)"
         );
+        let pipe = self.code.program.types().pipe(parameter.ty);
         Ok(match name {
             CL_KERNEL_ARG_NAME => parameter.name.as_str().into(),
             CL_KERNEL_ARG_TYPE_NAME => parameter.type_name.as_str().into(),
             CL_KERNEL_ARG_ADDRESS_QUALIFIER => address_qualifier(ty).into(),
+            CL_KERNEL_ARG_ACCESS_QUALIFIER if let Some(pipe) = pipe => match pipe.permission {
+                Permission::ReadOnly => CL_KERNEL_ARG_ACCESS_READ_ONLY.into(),
+                _ => CL_KERNEL_ARG_ACCESS_WRITE_ONLY.into(),
+            },
+            CL_KERNEL_ARG_TYPE_QUALIFIER if pipe.is_some() => {
+                cl_bitfield::from(CL_KERNEL_ARG_TYPE_PIPE).into()
+            }
             CL_KERNEL_ARG_ACCESS_QUALIFIER => access_qualifier(ty).into(),
             CL_KERNEL_ARG_TYPE_QUALIFIER => type_qualifiers(parameter, ty).into(),
             _ => return Err(Error::unknown_query(name, "a kernel's parameter")),
@@ -167,6 +179,7 @@ impl Kernel {
                 Info::list(&self.signature().required_group_size.unwrap_or_default())
             }
             CL_KERNEL_LOCAL_MEM_SIZE => self.local_bytes().into(),
+            SPILL_MEM_SIZE_INTEL => 0u64.into(),
             CL_KERNEL_PRIVATE_MEM_SIZE => self.entry().private_bytes.into(),
             _ => return Err(Error::unknown_query(name, "this kernel's work-groups")),
         })
@@ -181,7 +194,8 @@ impl Kernel {
         room: usize,
     ) -> Result<Info> {
         let platform = Platform::get();
-        let size = platform.options.sub_group_size as usize;
+        let required = self.signature().required_sub_group_size;
+        let size = required.unwrap_or(platform.options.sub_group_size) as usize;
         let limit = platform.device.max_group_size as usize;
         let product = || {
             let is_valid = (1..=3).contains(&input.len());
@@ -198,6 +212,7 @@ impl Kernel {
             }
             CL_KERNEL_MAX_NUM_SUB_GROUPS => limit.div_ceil(size).into(),
             CL_KERNEL_COMPILE_NUM_SUB_GROUPS => 0usize.into(),
+            COMPILE_SUB_GROUP_SIZE_INTEL => (required.unwrap_or(0) as usize).into(),
             _ => return Err(Error::unknown_query(name, "a kernel's sub-groups")),
         })
     }

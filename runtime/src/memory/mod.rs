@@ -1,4 +1,4 @@
-//! Memory objects: buffers, sub-buffers, images and shared virtual memory.
+//! Memory objects: buffers, sub-buffers, images, pipes and shared virtual memory.
 
 mod allocation;
 mod flags;
@@ -6,6 +6,7 @@ mod host;
 mod image;
 mod map;
 mod mappings;
+mod pipe;
 mod region;
 pub(crate) mod shared;
 mod shared_commands;
@@ -54,6 +55,7 @@ pub struct Memory {
     parent: Option<Arc<Memory>>,
     /// `None` for a buffer.
     pub(crate) layout: Option<Layout>,
+    pub(crate) pipe: Option<pipe::Pipe>,
 }
 
 /// What every call that creates a memory object gives.
@@ -130,6 +132,7 @@ impl Memory {
             map_count: 0.into(),
             parent: None,
             layout,
+            pipe: None,
         })
     }
 
@@ -192,11 +195,13 @@ impl Memory {
             map_count: 0.into(),
             parent: Some(self.clone()),
             layout,
+            pipe: None,
         })
     }
 
     fn check_is_buffer(&self) -> Result<()> {
         ensure!(self.layout.is_none(), Self::INVALID, "an image is given in place of a buffer");
+        ensure!(self.pipe.is_none(), Self::INVALID, "a pipe is given in place of a buffer");
         Ok(())
     }
 
@@ -227,6 +232,7 @@ impl Memory {
 
     pub fn info(&self, name: cl_mem_info) -> Result<Info> {
         Ok(match name {
+            CL_MEM_TYPE if self.pipe.is_some() => CL_MEM_OBJECT_PIPE.into(),
             CL_MEM_TYPE => self.layout.map_or(CL_MEM_OBJECT_BUFFER, image::object_type).into(),
             CL_MEM_FLAGS => self.flags.into(),
             CL_MEM_SIZE => self.range.len().into(),

@@ -30,8 +30,6 @@ absent!(calls {
         clSetProgramReleaseCallback(program: Program, pfn_notify: Opaque, user_data: Opaque);
     "queues on the device", CL_INVALID_OPERATION:
         clSetDefaultDeviceCommandQueue(context: Context, device: DeviceId, queue: Opaque);
-    "pipes", CL_INVALID_MEM_OBJECT:
-        clGetPipeInfo(pipe: Memory, name: Constant, size: usize, value: Opaque, size_ret: Opaque);
     OPENGL, CL_INVALID_GL_OBJECT:
         clGetGLObjectInfo(memobj: Memory, object_type: Opaque, object_name: Opaque);
     OPENGL, CL_INVALID_GL_OBJECT:
@@ -39,8 +37,6 @@ absent!(calls {
 });
 
 absent!(creators -> Opaque {
-    "pipes", CL_INVALID_OPERATION:
-        clCreatePipe(context: Context, flags: u64, size: u32, packets: u32, properties: Opaque);
     "built-in kernels", CL_INVALID_VALUE:
         clCreateProgramWithBuiltInKernels(context: Context, count: u32, list: Opaque, names: Text);
     OPENGL, CL_INVALID_CONTEXT: clCreateFromGLBuffer(context: Context, flags: u64, buffer: u32);

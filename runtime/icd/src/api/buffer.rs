@@ -1,4 +1,4 @@
-//! Buffers, and the calls that all memory objects share.
+//! Buffers, pipes, and the calls that all memory objects share.
 
 use oclemu_runtime::{Endpoint, Rectangle, Request};
 
@@ -44,6 +44,15 @@ creators! {
         Handle::publish(&Memory::buffer(request, size)?)
     }
 
+    fn clCreatePipe(
+        context: Handle<Context>, flags: MemoryFlags, pipe_packet_size: cl_uint,
+        pipe_max_packets: cl_uint, properties: PropertyList<u64>,
+    ) -> Handle<Memory> {
+        let context = context.get()?;
+        ensure!(properties.read().0.len() <= 1, CL_INVALID_VALUE, "a pipe has no properties");
+        Handle::publish(&Memory::pipe(context, flags, pipe_packet_size, pipe_max_packets)?)
+    }
+
     fn clCreateSubBuffer(
         buffer: Handle<Memory>, flags: MemoryFlags, buffer_create_type: Constant,
         buffer_create_info: In<usize>,
@@ -73,6 +82,10 @@ reference_counts!(clRetainMemObject, clReleaseMemObject, memobj: Memory);
 queries! {
     fn clGetMemObjectInfo(memobj: Handle<Memory>, param_name: Constant) {
         memobj.get()?.info(param_name)
+    }
+
+    fn clGetPipeInfo(pipe: Handle<Memory>, param_name: Constant) {
+        pipe.get()?.pipe_info(param_name)
     }
 }
 
