@@ -25,7 +25,7 @@ pub struct WorkItem {
 
 impl NdRange {
     /// The most work-items that a group can have.
-    pub const MAX_GROUP_SIZE: u64 = 1024;
+    pub const MAX_GROUP_SIZE: u64 = oclemu_plan::MAX_GROUP_SIZE;
     pub const MAX_WORK_ITEMS: u64 = 1 << 40;
 
     /// A group size of up to `limit` work-items, in sizes that divide the global ones.

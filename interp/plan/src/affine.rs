@@ -7,7 +7,6 @@ use oclemu_ir::{Op, Scalar, Value};
 
 use crate::StepKind;
 use crate::address::AddressSplitter;
-use crate::graph::{Invariant, Kind};
 
 const MAX_DEPTH: u32 = 6;
 
@@ -30,7 +29,10 @@ impl AddressSplitter<'_, '_> {
         }
         if let Some((inner, from, _)) = self.expressions.integer_cast(value) {
             // Narrowing keeps a wrapping sum. Widening keeps only one that cannot wrap: an id.
-            let is_id = self.is_global_id(inner);
+            let is_id = self
+                .expressions
+                .get(inner)
+                .is_some_and(|(kind, [first, ..])| self.graph.is_global_id(kind, first));
             let (uniform, varying) = if is_id || from.bytes() > ty.bytes() {
                 self.separate_within(inner, from.unsigned(), depth)
             } else {
@@ -70,13 +72,6 @@ impl AddressSplitter<'_, '_> {
             }
             _ => None,
         }
-    }
-
-    fn is_global_id(&self, value: Value) -> bool {
-        self.expressions.get(value).is_some_and(|(kind, [origin, ..])| {
-            kind == Kind::address(Op::Add, Scalar::I32)
-                && matches!(self.graph.as_invariant(origin), Some(Invariant::Origin(_)))
-        })
     }
 
     /// Adds or subtracts, where `None` is zero.

@@ -27,7 +27,8 @@ impl Simplifier<'_, '_> {
                 {
                     node.operands.swap(0, 1);
                 }
-                self.fold_op(op, ty, padded(&node.operands))
+                let operands = padded(&node.operands);
+                self.fold_op(op, ty, operands).or_else(|| self.narrow(op, ty, operands))
             }
             _ => None,
         }
@@ -62,9 +63,8 @@ impl Simplifier<'_, '_> {
         let Kind::Step(StepKind::CheckSubscript { index, length }) = node.kind else {
             return false;
         };
-        self.graph
-            .as_constant(node.operands[0])
-            .is_some_and(|bits| (index.extend(bits) as u64) < length)
+        let range = self.range(node.operands[0], index);
+        range.low >= 0 && range.high < length.into()
     }
 
     fn displace(&mut self, pointer: Value, bytes: i64) -> Option<Value> {
@@ -116,6 +116,8 @@ impl Simplifier<'_, '_> {
             Op::Rem if is_power && !ty.is_signed() => {
                 self.with_constant(Op::And, ty, a, constant - 1)
             }
+            // These wait for the ranges, which may show that the dividend is not negative.
+            Op::Div | Op::Rem if self.ranges.is_none() => return None,
             Op::Div if is_power => {
                 // A negative dividend is rounded toward zero by adding `constant - 1` first.
                 let bits = u64::from(ty.bytes()) * 8;

@@ -421,6 +421,12 @@ impl<'m> Graph<'m> {
         &self.context.slots[self.objects[object.index()].slot.index()]
     }
 
+    /// Whether a node with this first operand adds up a global id, which is below 2^31.
+    pub fn is_global_id(&self, kind: Kind, first: Value) -> bool {
+        kind == Kind::address(Op::Add, Scalar::I32)
+            && matches!(self.as_invariant(first), Some(Invariant::Origin(_)))
+    }
+
     /// Whether a check is on that this operation can trip.
     pub fn is_checked(&self, op: Op, ty: Scalar) -> bool {
         (self.settings.check_arithmetic && !op.faults(ty).is_empty())

@@ -11,9 +11,10 @@ use crate::Settings;
 /// The instructions that inlining may add to any kernel, beside doubling it.
 const ALLOWANCE: usize = 150_000;
 
-/// Limits on the size of an inlined function, of which the first that fits is taken. The last one
-/// inlines only what is called from one place, which adds nothing.
-const THRESHOLDS: [usize; 7] = [usize::MAX, 25_000, 6_000, 1_500, 400, 100, 0];
+/// Limits on the size of an inlined function, of which the first that fits is taken. Beyond the
+/// second, a call costs little beside the function's own work. The last one inlines only what is
+/// called from one place, which adds nothing.
+const THRESHOLDS: [usize; 5] = [usize::MAX, 1_500, 400, 100, 0];
 
 /// For each function, whether its calls are inlined. `order` has callees before their callers.
 pub fn choose(module: &Module, order: &[FunctionId], settings: &Settings) -> Vec<bool> {

@@ -20,11 +20,13 @@ mod fold;
 mod graph;
 mod hoist;
 mod inlining;
+mod interval;
 mod lcssa;
 mod linker;
 mod loops;
 mod plan;
 mod print;
+mod ranges;
 mod registers;
 mod routines;
 mod schedule;
@@ -122,6 +124,9 @@ pub enum TooLarge {
     )]
     Work,
 }
+
+/// The most work-items in a group. Plans rely on it to rule out overflow.
+pub const MAX_GROUP_SIZE: u64 = 1024;
 
 /// The work that one plan may take, in units of a few nanoseconds.
 ///

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::divergence::{self, Divergence};
 use crate::graph::{Context, Graph};
-use crate::simplify::simplify;
+use crate::simplify::{simplify, simplify_by_ranges};
 use crate::translate::Translator;
 use crate::{
     Effects, Input, PlanParts, TooLarge, address, hoist, inlining, lcssa, loops, sroa, unroll,
@@ -55,6 +55,9 @@ pub fn optimize<'m>(
         simplify_to_fixpoint(&mut graph, parts)?;
         while context.settings.unrolls() && unroll::unroll(&mut graph)? {
             simplify_to_fixpoint(&mut graph, parts)?;
+        }
+        if context.settings.optimizes() {
+            simplify_by_ranges(&mut graph)?;
         }
         let constant =
             |value| graph.as_launch_constant(value).filter(|_| graph.settings.optimizes());

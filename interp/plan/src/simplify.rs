@@ -5,15 +5,25 @@ use oclemu_ir::{BlockId, Op, Scalar, Value};
 use rustc_hash::FxHashMap;
 
 use crate::graph::{Aliases, Expressions, Graph, Kind, Node, padded};
+use crate::ranges::Ranges;
 use crate::{Mark, SiteId, StepKind, TooLarge, cleanup};
 
 pub fn simplify(graph: &mut Graph) -> Result<(), TooLarge> {
+    run(graph, None)
+}
+
+/// Also uses the ranges of values, which are known best once variables have been promoted.
+pub fn simplify_by_ranges(graph: &mut Graph) -> Result<(), TooLarge> {
+    run(graph, Some(Ranges::new(graph)))
+}
+
+fn run(graph: &mut Graph, mut ranges: Option<Ranges>) -> Result<(), TooLarge> {
     let mut order = Order::of(graph);
     cleanup::remove_trivial_parameters(graph, &order, |_| true)?;
     loop {
         graph.spend(32 * graph.blocks.len() + graph.value_count())?;
         graph.spend_on_each(24)?;
-        if Simplifier::run(graph, &order) {
+        if Simplifier::run(graph, &order, ranges.take()) {
             order = Order::of(graph);
         }
         if !cleanup::remove_trivial_parameters(graph, &order, |_| true)? {
@@ -28,19 +38,23 @@ pub fn simplify(graph: &mut Graph) -> Result<(), TooLarge> {
 pub struct Simplifier<'a, 'm> {
     pub graph: &'a mut Graph<'m>,
     pub expressions: Expressions,
-    dominators: Dominators,
-    aliases: Aliases,
+    pub order: &'a Order,
+    pub dominators: Dominators,
+    pub aliases: Aliases,
+    pub ranges: Option<Ranges>,
     /// The latest value of each pure expression, and its block.
     computed: FxHashMap<(Kind, [Value; 3]), (Value, BlockId)>,
-    block: BlockId,
+    pub block: BlockId,
     site: SiteId,
 }
 
 impl<'a, 'm> Simplifier<'a, 'm> {
     /// Returns whether an edge was removed.
-    fn run(graph: &'a mut Graph<'m>, order: &Order) -> bool {
+    fn run(graph: &'a mut Graph<'m>, order: &'a Order, ranges: Option<Ranges>) -> bool {
         let mut this = Self {
             graph,
+            order,
+            ranges,
             expressions: Expressions::default(),
             dominators: Dominators::of(order),
             aliases: Aliases::default(),
@@ -64,6 +78,7 @@ impl<'a, 'm> Simplifier<'a, 'm> {
                 );
             }
             this.block = block;
+            this.bound_parameters(&incoming[block.index()]);
             for node in std::mem::take(&mut this.graph[block].nodes) {
                 this.visit(node);
             }
@@ -96,7 +111,10 @@ impl<'a, 'm> Simplifier<'a, 'm> {
             return;
         }
         if node.kind.is_pure() {
+            self.bound(&mut node);
+            let first_new = Value::new(self.graph.value_count());
             if let Some(value) = self.fold(&mut node).or_else(|| self.reuse(&node)) {
+                self.pass_on_range(node.results[0], value, first_new);
                 return self.aliases.set(node.results[0], value);
             }
             self.expressions.record(&node);

@@ -47,11 +47,29 @@ pub fn unroll(graph: &mut Graph) -> Result<bool, TooLarge> {
     Ok(!chosen.is_empty())
 }
 
-/// How often the header's test keeps the loop going, if constants decide that.
+/// How often the loop goes round, if constants decide that at its start or at its end.
 fn iterations(graph: &Graph, cfg: &Cfg, expressions: &Expressions, id: LoopId) -> Option<usize> {
     let Loop { header, latch, .. } = cfg.loops[id.index()];
+    let last = match *cfg.order.predecessors(latch) {
+        [(last, _)] if last != header => Some(last),
+        _ => None,
+    };
+    let can_leave = |&block: &BlockId| graph[block].edges.iter().any(|it| !cfg.contains(id, it.to));
+    let mut tests = std::iter::once(header).chain(last).filter(can_leave);
+    tests.find_map(|test| passes(graph, cfg, expressions, id, test))
+}
+
+/// How often the branch of `test`, which every iteration meets, keeps the loop going.
+fn passes(
+    graph: &Graph,
+    cfg: &Cfg,
+    expressions: &Expressions,
+    id: LoopId,
+    test: BlockId,
+) -> Option<usize> {
+    let Loop { header, latch, .. } = cfg.loops[id.index()];
     let condition =
-        graph[header].condition.filter(|_| graph[header].parameters.len() <= MAX_LOOP_NODES)?;
+        graph[test].condition.filter(|_| graph[header].parameters.len() <= MAX_LOOP_NODES)?;
     let mut state: Vec<_> = graph[cfg.preheader(id)].edges[0]
         .arguments
         .iter()
@@ -60,7 +78,7 @@ fn iterations(graph: &Graph, cfg: &Cfg, expressions: &Expressions, id: LoopId) -
     for count in 0..=MAX_ITERATIONS {
         let simulation =
             Simulation { graph, expressions, parameters: &graph[header].parameters, state: &state };
-        let taken = &graph[header].edges[usize::from(simulation.value(condition, 0)? == 0)];
+        let taken = &graph[test].edges[usize::from(simulation.value(condition, 0)? == 0)];
         if !cfg.contains(id, taken.to) {
             return Some(count);
         }

@@ -8,5 +8,6 @@ mod images;
 mod limits;
 mod memory;
 mod plans;
+mod ranges;
 mod support;
 mod waiting;

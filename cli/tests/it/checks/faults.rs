@@ -79,7 +79,10 @@ impl<'a> Case<'a> {
         let lines = self.source.lines().map(|line| line.split("//~").next().unwrap());
         let folder = Folder::new().with("case.cl", lines.collect::<Vec<_>>().join("\n"));
         let words = format!("run case.cl --json --timeout 60 -DFIXED={fixed} {}", self.flags);
-        let mut command = command(folder.path());
+        // The suites name an optimised binary, which is much faster.
+        let own = || command(folder.path());
+        let mut command = std::env::var_os("OCLEMU").map_or_else(own, std::process::Command::new);
+        command.current_dir(folder.path());
         command.args(shlex::split(&words).unwrap()).envs(variables.iter().copied());
         command.output().unwrap().into()
     }
