@@ -1,6 +1,8 @@
 //! What the debug adapter and the language server share: an editor's ways to name a place, and the
 //! findings of the last run.
 
+#![forbid(unsafe_code)]
+
 pub mod last_run;
 mod paths;
 
@@ -8,7 +10,7 @@ use std::path::PathBuf;
 
 pub use paths::{Spellings, from_uri, to_uri};
 
-/// The UTF-16 units, in which editors count, that come before a column. Ours count characters from 1.
+/// The UTF-16 units, in which editors count, before a column. Columns count characters from 1.
 pub fn utf16_offset(line: &str, column: u32) -> u32 {
     let mut widths = line.chars().map(|c| c.len_utf16() as u32);
     (1..column).map(|_| widths.next().unwrap_or(1)).sum()

@@ -1,5 +1,7 @@
 //! `oclemu lsp`: build errors, warnings and a run's findings, over the Language Server Protocol.
 
+#![forbid(unsafe_code)]
+
 mod compile;
 mod problem;
 mod workspace;

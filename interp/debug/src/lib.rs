@@ -7,6 +7,8 @@
 //! takes that launch to any of its moments, and `machine` drives the executor on the `code` that
 //! has been rewritten for stepping. With `--host`, `gdb` stands between the client and the engine.
 
+#![deny(unsafe_code)]
+
 mod activity;
 mod catalog;
 mod client;
@@ -21,6 +23,7 @@ mod numbering;
 pub mod protocol;
 mod run;
 mod session;
+#[allow(unsafe_code, reason = "starting and tracing processes")]
 #[cfg_attr(unix, path = "system/unix.rs")]
 #[cfg_attr(not(unix), path = "system/other.rs")]
 mod system;

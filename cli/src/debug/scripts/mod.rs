@@ -1,7 +1,7 @@
 //! Scripts: lines that wait in the console until its client asks for them.
 //!
 //! The client takes one at a time, and only while the program is stopped. `source`, a breakpoint's
-//! commands, `if`, `while` and the user's own commands all work by putting lines first in the queue.
+//! commands, `if`, `while` and the user's own commands all put their lines first in the queue.
 
 mod blocks;
 
@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result, bail, ensure};
+use oclemu_debug::protocol::Format;
 
 pub(super) use blocks::{collect, commands, define, document, leave_loop, open_if, open_while};
 
@@ -17,7 +18,6 @@ use super::console::Shell;
 use super::{parse, values};
 use crate::data;
 use blocks::Block;
-use oclemu_debug::protocol::Format;
 
 /// A file may source itself, and a command may call itself.
 const MAX_DEPTH: usize = 32;
@@ -159,7 +159,7 @@ impl Scripts {
     }
 }
 
-/// Replaces `$argc`, and `$arg0` and its kin. One that was not given stays, and fails if it is used.
+/// Replaces `$argc`, and `$arg0` and its kin. One that is missing stays, and fails if it is used.
 fn substitute(line: &str, arguments: &[&str]) -> String {
     let mut parts = line.split("$arg");
     let mut replaced = parts.next().unwrap_or_default().to_owned();

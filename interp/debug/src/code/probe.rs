@@ -22,8 +22,8 @@ use crate::protocol::{Access, Id, Result};
 use AddressSpace::{Generic, Global, Private};
 use Scalar::{Bool, U8, U32, U64};
 
-/// A point in the execution that work-items have in common: for each frame, outermost first, its stop point and the
-/// iteration of each loop around that.
+/// A point in the execution that work-items have in common: for each frame, outermost first, its
+/// stop point and the iteration of each loop around that.
 pub(crate) type ExecutionPoint = Vec<(StopPointId, Vec<u32>)>;
 
 /// Asks in which groups something happens. The answers are a byte for each group and probe.

@@ -17,7 +17,7 @@ use crate::protocol::{
 };
 use crate::session::Loaded;
 
-/// It gives a scope to expressions outside any launch, and a type to buffers that no kernel has had.
+/// It gives a scope to expressions outside any launch, and a type to buffers that have none yet.
 const BLANK_KERNEL: &str = "kernel void blank(global uchar *__bytes) {}";
 
 /// A storage's address, and the offset and the size of a memory object in it.

@@ -1,4 +1,4 @@
-//! One work-group on the debug plan, whose time is counted in ticks: one for each step that it runs.
+//! One work-group on the debug plan, whose time is in ticks: one for each step that it has run.
 
 use std::ops::Range;
 

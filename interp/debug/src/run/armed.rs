@@ -263,7 +263,7 @@ impl Run {
         conditions
     }
 
-    /// The stop point of the `Statement` that the current group has just run, and the work-items there.
+    /// The stop point that the current group has just reached, and the work-items there.
     fn arrivals(&self) -> Option<(StopPointId, Vec<WorkItem>)> {
         let group = self.timeline.current()?;
         let stop_point = group.statement()?;

@@ -163,8 +163,8 @@ impl Run {
             .map_or(Vec::new(), |view| view.stack())
     }
 
-    /// The work-item and the stop point whose names an expression sees. Without a kernel's frame, those
-    /// are the kernel's arguments.
+    /// The work-item and the stop point whose names an expression sees. Without a kernel's frame,
+    /// those are the kernel's arguments.
     fn scope_of(&self, context: Context) -> Result<(View<'_>, StopPointId)> {
         let work_item = context.item.map(|id| self.work_item(id)).transpose()?.or(self.focus);
         let view = work_item.and_then(|work_item| self.view_of(work_item));
@@ -174,7 +174,7 @@ impl Run {
         match view.and_then(|view| {
             Some((view, self.levels(&view.stack()).nth(context.frame)?.stop_point))
         }) {
-            Some(scope_of) => Ok(scope_of),
+            Some(found) => Ok(found),
             None => Ok((self.stand_in_view()?, self.code().first(self.code().original.entry))),
         }
     }
@@ -186,10 +186,10 @@ impl Run {
     }
 
     fn frame(&self, stop_point: StopPointId) -> Frame {
-        self.frames_at(stop_point).next().expect("a spot has a frame of its own")
+        self.frames_at(stop_point).next().expect("a stop point has a frame of its own")
     }
 
-    /// The frame of a stop point, after those of the calls that a compiler of SPIR-V has inlined there.
+    /// A stop point's frame, after those of the calls that a compiler of SPIR-V has inlined there.
     fn frames_at(&self, stop_point: StopPointId) -> impl Iterator<Item = Frame> {
         let (code, sources) = (self.code(), &self.code().original.sources);
         sources.frames(&code.function(stop_point).name, code[stop_point].span).map(
