@@ -3,6 +3,8 @@
 //! A build preprocesses, parses and types every function, which gives a [`Program`]. Only when a
 //! kernel's [`Program::module`] is asked for are the functions that it reaches lowered.
 
+#![forbid(unsafe_code)]
+
 mod binary;
 mod build;
 mod check;

@@ -4,6 +4,8 @@
 //! place that the user wrote: through macro expansions, `#line`, and the files that a host
 //! program's text was matched to.
 
+#![forbid(unsafe_code)]
+
 mod diagnostic;
 mod expansion;
 mod file;

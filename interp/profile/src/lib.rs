@@ -7,6 +7,8 @@
 //! Operations follow from the IR afterwards, so the counts are of the source as written, whatever
 //! the planner made of it.
 
+#![forbid(unsafe_code)]
+
 mod bitmap;
 mod counter;
 mod counts;

@@ -3,6 +3,8 @@
 //! The order of the fields and variants of the saved types is the file format. A change to them
 //! needs a new format version, and a way to read the old one.
 
+#![forbid(unsafe_code)]
+
 mod arguments;
 mod file;
 mod inbox;
