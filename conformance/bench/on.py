@@ -11,7 +11,8 @@ import sys
 from pathlib import Path
 
 WORKLOADS = ["openmm", "opencv", "clblast", "tinygrad", "clesperanto", "sasmodels", "pyopencl"]
-MODES = {"not chosen": ["--kernels", "none"], "watched": ["--trigger", "nan,failure"]}
+# OpenMM's first launch makes infinities on purpose.
+MODES = {"not chosen": ["--kernels", "none"], "watched": ["--trigger", "nan,failure", "--launches", "2-"]}
 
 
 def seconds(prefix: list[str], workload: str) -> float:

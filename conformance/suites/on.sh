@@ -39,6 +39,7 @@ expect 1 "first divergence at on.cl:10, in work-item (7,0,0)" diff "${on[@]}" --
 says "result 0 7"
 
 expect 0 "step = 150" debug "${on[@]}" --launches 150 --batch --ex "break on.cl:3" --ex run --ex "info args" -- ./on steps 200
+expect 0 "step = 7" debug "${on[@]}" --launches 7 --batch --ex run --ex "info args" -- ./on steps 9
 expect 0 '"device_launches":200' profile "${on[@]}" --json -- ./on steps 200
 
 expect 1 "launch 300 of \`advance\` is the first whose output gains a NaN or an infinity: \`x[5]\` is inf" \

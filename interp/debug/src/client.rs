@@ -44,6 +44,8 @@ pub(crate) struct Signals {
     pub waiting_requests: AtomicUsize,
     /// Whether there is a catchpoint on an OpenCL call, so that the host must announce each.
     pub catches_calls: AtomicBool,
+    /// Whether each launch stops at its first line while there is no breakpoint.
+    pub stops_at_launches: AtomicBool,
 }
 
 impl Signals {

@@ -124,6 +124,11 @@ impl Link {
         result
     }
 
+    /// For a host that shows the debugger only the launches that the user has named.
+    pub fn stop_at_launches(&self) {
+        self.engine.signals.stops_at_launches.store(true, Relaxed);
+    }
+
     pub fn built(&self, program: Arc<Program>) {
         self.visit(CallKind::Built(program), Vec::new);
     }

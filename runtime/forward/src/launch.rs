@@ -81,7 +81,8 @@ pub fn enqueue(call: &Call, wants_event: bool) -> Result<Option<Owned>, cl_int> 
         timing::add(name, event.another_event());
     }
     let event = event.filter(|_| wants_event);
-    if checks::are_on() {
+    // With none of these, a launch orders nothing that its queue does not.
+    if checks::are_on() && (event.is_some() || !call.waits.is_empty() || !touches.is_empty()) {
         let command = Command {
             what: match name {
                 Some(name) if !touches.is_empty() => format!("kernel `{name}`").into(),

@@ -33,6 +33,7 @@ pub struct Objects {
     /// The size of each allocation of shared virtual memory, by its address.
     pub shared: BTreeMap<usize, usize>,
     pub schedule: Schedule,
+    pub mappings_made: u64,
     /// Whether the program can tell when an object is destroyed, so that none may be kept alive.
     pub sees_destruction: bool,
 }
@@ -53,6 +54,8 @@ pub struct Kernel {
     pub bound: Bound,
     pub program: Handle,
     pub usage: ArgumentUse<HostStack>,
+    /// The epoch of the memory objects in which its present arguments were last checked.
+    pub checked_in: Option<u64>,
 }
 
 /// A kernel's code and its present arguments.
@@ -82,6 +85,12 @@ pub enum Value {
     Pointer(usize),
 }
 
+/// An argument in the call that sets it.
+pub enum Given<'a> {
+    Bytes(&'a [u8]),
+    Other(Value),
+}
+
 pub struct Entry<T> {
     /// Tells apart the objects that have had one address.
     pub serial: u64,
@@ -100,11 +109,13 @@ pub struct Table<T> {
     entries: FxHashMap<Handle, Entry<T>>,
     quarantine: VecDeque<Handle>,
     made: u64,
+    /// How many have lost their last reference.
+    pub releases: u64,
 }
 
 impl<T> Default for Table<T> {
     fn default() -> Self {
-        Self { entries: FxHashMap::default(), quarantine: VecDeque::new(), made: 0 }
+        Self { entries: FxHashMap::default(), quarantine: VecDeque::new(), made: 0, releases: 0 }
     }
 }
 
@@ -145,6 +156,7 @@ impl<T> Table<T> {
     pub fn release(&mut self, handle: Handle, at: HostStack, may_keep: bool) -> Option<Handle> {
         let Some(entry) = self.entries.get_mut(&handle) else { return Some(handle) };
         (entry.references, entry.released_at) = (entry.references.saturating_sub(1), at);
+        self.releases += u64::from(entry.references == 0);
         let ended = match entry.references {
             1.. => return Some(handle),
             0 if may_keep && checks::keeps_released_objects() => {

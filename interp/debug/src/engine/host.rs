@@ -207,6 +207,9 @@ impl Engine {
             .or_default();
         *count += 1;
         let numbers = [number, *count];
+        let settings = &mut self.client.settings;
+        settings.stop_at_entry |= settings.breakpoints.is_empty()
+            && self.client.signals.stops_at_launches.load(std::sync::atomic::Ordering::Relaxed);
         let last = Rc::new(LastLaunch::new(loaded.clone(), numbers)?);
         self.host.last_uses.note(&loaded.launch.arguments, &last);
         self.host.last_launch = Some(last);

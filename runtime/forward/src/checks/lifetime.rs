@@ -9,7 +9,7 @@ use oclemu_runtime::foreign::{self, HostStack};
 
 use super::{Fault, Faults};
 use crate::driver::Handle;
-use crate::objects::{self, Objects, Table, Value};
+use crate::objects::{self, Given, Objects, Table, Value};
 
 /// The fault of a call that is given an object which the program no longer holds.
 pub fn released<T>(table: &Table<T>, object: Handle, noun: &str, call: &str) -> Option<Fault> {
@@ -27,17 +27,37 @@ pub fn released<T>(table: &Table<T>, object: Handle, noun: &str, call: &str) -> 
 }
 
 impl Objects {
-    /// Keeps an argument that the driver has taken.
-    pub fn set_argument(&mut self, kernel: Handle, index: usize, mut value: Value) {
-        if let Value::Bytes(bytes) = &value
-            && let Ok(handle) = bytes[..].try_into().map(|it| Handle(usize::from_ne_bytes(it)))
-            && let Some(memory) = self.memories.entry(handle)
-        {
-            value = Value::Memory(handle, memory.serial);
-        }
+    /// It changes whenever a memory object is released or mapped.
+    fn memory_epoch(&self) -> u64 {
+        self.memories.releases + self.mappings_made
+    }
+
+    /// Keeps an argument that the driver has taken. Many programs set them all for each launch, so
+    /// one that stays as it was costs little.
+    pub fn set_argument(&mut self, kernel: Handle, index: usize, given: Given) {
+        let epoch = self.memory_epoch();
         let Some(kernel) = self.kernels.get(kernel) else { return };
         let Some(argument) = kernel.bound.arguments.get_mut(index) else { return };
-        *argument = value;
+        let handle =
+            |bytes: &[u8]| bytes.try_into().ok().map(|it| Handle(usize::from_ne_bytes(it)));
+        match (given, argument) {
+            (Given::Bytes(new), Value::Memory(old, _))
+                if handle(new) == Some(*old) && kernel.checked_in == Some(epoch) => {}
+            (Given::Bytes(new), Value::Bytes(old))
+                if handle(new).is_none() && new.len() == old.len() =>
+            {
+                old.copy_from_slice(new)
+            }
+            (Given::Bytes(new), argument) => {
+                let memory = handle(new).and_then(|it| Some((it, self.memories.entry(it)?.serial)));
+                kernel.checked_in.take_if(|_| memory.is_some());
+                *argument = memory.map_or_else(
+                    || Value::Bytes(new.into()),
+                    |(it, serial)| Value::Memory(it, serial),
+                );
+            }
+            (Given::Other(value), argument) => *argument = value,
+        }
         let thread = foreign::thread();
         kernel.usage.mend(index, thread);
         if let Some(wronged) = kernel.usage.set(index, thread) {
@@ -55,6 +75,7 @@ impl Objects {
         released(&self.kernels, handle, "cl_kernel", call)
             .into_iter()
             .for_each(|it| faults.add(it));
+        let epoch = self.memory_epoch();
         let Some(kernel) = self.kernels.get(handle) else { return true };
         let name = &kernel.bound.name;
         if let Some(Intrusion { argument, site }) = kernel.usage.end_launch(foreign::thread()) {
@@ -68,6 +89,9 @@ impl Objects {
                 help: "give each thread a kernel object of its own, or hold a lock from the first \
                        clSetKernelArg to the launch",
             });
+        }
+        if kernel.checked_in == Some(epoch) {
+            return true;
         }
         let mut all_live = true;
         for (index, argument) in kernel.bound.arguments.iter().enumerate() {
@@ -90,6 +114,7 @@ impl Objects {
                 }
             }
         }
+        kernel.checked_in = all_live.then_some(epoch);
         all_live
     }
 }

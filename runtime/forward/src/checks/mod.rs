@@ -5,6 +5,7 @@
 mod lifetime;
 mod memory;
 mod schedule;
+mod sites;
 
 use std::sync::LazyLock;
 
@@ -18,6 +19,7 @@ use crate::objects::{self, Objects};
 pub use lifetime::{released, report_leaks};
 pub use memory::{Memory, Region, Touch};
 pub use schedule::{Command, Event, HostUse, Queue, Role, Schedule};
+pub use sites::site;
 
 pub struct Fault {
     pub kind: Kind,
@@ -31,7 +33,7 @@ pub struct Fault {
 
 /// What one call of the program's has done wrong.
 pub struct Faults {
-    /// Where the program makes that call.
+    /// Where the program makes that call, if that was taken.
     pub site: HostStack,
     list: Vec<(HostStack, Fault)>,
 }
@@ -71,11 +73,6 @@ pub fn keeps_released_objects() -> bool {
     *KEEPS
 }
 
-/// Where the program makes the present call, if any check could ask.
-pub fn site() -> HostStack {
-    if are_on() { HostStack::capture() } else { HostStack::default() }
-}
-
 /// Runs `check` on the objects, for the call at `site`, and then reports what it has found.
 pub fn run<T>(site: &HostStack, check: impl FnOnce(&mut Objects, &mut Faults) -> T) -> T {
     let mut faults = Faults { site: site.clone(), list: Vec::new() };
@@ -85,9 +82,12 @@ pub fn run<T>(site: &HostStack, check: impl FnOnce(&mut Objects, &mut Faults) ->
 }
 
 /// Naming frames takes milliseconds, so a fault that comes again from the same places is dropped.
-fn report(site: HostStack, Fault { kind, cause, message, related, help }: Fault) {
+fn report(site: HostStack, Fault { kind, cause, message, mut related, help }: Fault) {
     type Known = FxHashSet<(&'static str, Vec<HostStack>)>;
     static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+    let is_known = |site: &HostStack| *site != HostStack::default();
+    let site = if is_known(&site) { site } else { HostStack::capture() };
+    related.retain(|(place, _)| is_known(place));
     let places = related.iter().map(|(place, _)| place).chain([&site]).cloned().collect();
     if KNOWN.lock().insert((cause, places)) {
         let _ = crate::code::guarded(|| {

@@ -144,7 +144,7 @@ impl Schedule {
                 let fault = Fault {
                     kind: Kind::InFlight,
                     cause: "source changed",
-                    message: "the source of this non-blocking write was changed or freed before the program waited for it".into(),
+                    message: "the source of a non-blocking write was changed or freed before the program waited for it".into(),
                     related: Vec::new(),
                     help: "wait for the write's event first, or make the write blocking",
                 };
@@ -195,6 +195,7 @@ impl Objects {
     }
 
     pub fn enqueue(&mut self, command: Command, faults: &mut Faults) {
+        self.mappings_made += u64::from(matches!(command.role, Role::Map(_)));
         let Self { schedule, queues, events, memories, open_events, .. } = self;
         // A queue that an extension made may be out of order.
         let Some(queue) = queues.get(command.queue) else {

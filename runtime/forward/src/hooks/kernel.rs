@@ -14,7 +14,7 @@ use crate::checks;
 use crate::code::Code;
 use crate::driver::{self, Handle};
 use crate::launch::{self, Call, Sizes};
-use crate::objects::{self, Bound, Kernel, Objects, Value};
+use crate::objects::{self, Bound, Given, Kernel, Objects, Value};
 
 fn adopt(handle: cl_kernel, program: cl_program) {
     let name = driver::text(&ask!(bytes clGetKernelInfo(handle, CL_KERNEL_FUNCTION_NAME)));
@@ -45,11 +45,20 @@ fn insert(
     program: Handle,
 ) {
     let usage = ArgumentUse::new(bound.arguments.len(), foreign::thread());
-    objects.kernels.insert(Handle::of(handle), site, Kernel { bound, program, usage });
+    objects.kernels.insert(
+        Handle::of(handle),
+        site,
+        Kernel { bound, program, usage, checked_in: None },
+    );
 }
 
 /// Keeps an argument if the driver has taken it.
-fn bind(code: cl_int, kernel: cl_kernel, index: cl_uint, value: impl FnOnce() -> Value) -> cl_int {
+fn bind<'a>(
+    code: cl_int,
+    kernel: cl_kernel,
+    index: cl_uint,
+    value: impl FnOnce() -> Given<'a>,
+) -> cl_int {
     if code == CL_SUCCESS {
         objects::lock().set_argument(Handle::of(kernel), index as usize, value());
     }
@@ -63,7 +72,7 @@ pub(super) unsafe fn hook_pointer_setter(own: *mut c_void) -> *mut c_void {
     static OWN: OnceLock<Setter> = OnceLock::new();
     unsafe extern "C" fn hook(kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
         let code = OWN.wait()(kernel, index, pointer);
-        bind(code, kernel, index, || Value::Pointer(pointer.expose_provenance()))
+        bind(code, kernel, index, || Given::Other(Value::Pointer(pointer.expose_provenance())))
     }
     OWN.get_or_init(|| std::mem::transmute::<*mut c_void, Setter>(own));
     hook as _
@@ -146,14 +155,14 @@ hooks! {
 
     fn clSetKernelArg(kernel: cl_kernel, index: cl_uint, size: usize, value: *const c_void) -> cl_int {
         bind(forward!(clSetKernelArg(kernel, index, size, value)), kernel, index, || match value.is_null() {
-            true => Value::Size(size),
-            false => Value::Bytes(list(value.cast::<u8>(), size).into()),
+            true => Given::Other(Value::Size(size)),
+            false => Given::Bytes(list(value.cast::<u8>(), size)),
         })
     }
 
     fn clSetKernelArgSVMPointer(kernel: cl_kernel, index: cl_uint, pointer: *const c_void) -> cl_int {
         let code = forward!(clSetKernelArgSVMPointer(kernel, index, pointer));
-        bind(code, kernel, index, || Value::Pointer(pointer.expose_provenance()))
+        bind(code, kernel, index, || Given::Other(Value::Pointer(pointer.expose_provenance())))
     }
 
     fn clSetKernelExecInfo(kernel: cl_kernel, name: cl_kernel_exec_info, size: usize, value: *const c_void) -> cl_int {

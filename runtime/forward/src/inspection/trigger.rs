@@ -55,7 +55,12 @@ impl Inspection {
                 Some(Capture::new(&self.program, &launch, self.description.sub_group_size));
             let path = self.deliver(recording);
             self.inputs.disarm();
-            let help = path.iter().map(|path| crate::saved_as(path)).collect();
+            let later = format!(
+                "if that is meant to be, watch only later launches: --launches {}-",
+                number + 1
+            );
+            let later = (trigger == Trigger::Nan).then_some(later);
+            let help = path.iter().map(|path| crate::saved_as(path)).chain(later).collect();
             let fault = foreign::fault_at(&self.stack, trigger.kind(), "trigger", message);
             foreign::report(oclemu_report::HostFault { help, launch: Some(number), ..fault });
             self.check(launch)

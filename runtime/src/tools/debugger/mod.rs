@@ -12,9 +12,13 @@ use oclemu_interp::{Argument, LaunchError, Options, Outcome};
 use super::{HostLaunch, LaunchResult, Rest, Tool};
 use crate::{HostFrame, HostStack, Memory, Platform, Settings, object};
 
-pub fn attach(_: &Settings) -> Result<Option<Box<dyn Tool>>, String> {
+pub fn attach(settings: &Settings) -> Result<Option<Box<dyn Tool>>, String> {
     let link = Link::connect(Arc::new(Host))
         .map_err(|error| format!("cannot reach the debugger: {error}"))?;
+    let host = &settings.host;
+    let names_some =
+        !(host.launches.is_empty() && host.kernels.is_empty() && host.trigger.is_empty());
+    link.iter().filter(|_| host.on.is_some() && names_some).for_each(Link::stop_at_launches);
     Ok(link.map(|link| Box::new(link) as _))
 }
 
