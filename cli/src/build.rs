@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result, anyhow};
 use oclemu_frontend::{Build, Disk, Program};
+use oclemu_interp::plan::{self, Settings};
 use oclemu_launch::{compile_with, signature};
 
 use crate::flags::BuildFlags;
@@ -21,13 +22,28 @@ pub struct Args {
     /// Print the tree of included files, and the folder that answered each #include
     #[arg(long)]
     includes: bool,
+    /// Print what the kernels are compiled to. The text may change between releases
+    #[arg(long, value_name = "LIST", value_delimiter = ',', conflicts_with_all = ["preprocess", "includes"])]
+    emit: Vec<Stage>,
+    /// With --emit, print only this kernel
+    #[arg(short, long, value_name = "NAME", requires = "emit")]
+    kernel: Option<String>,
     #[command(flatten)]
     build: BuildFlags,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Stage {
+    /// The intermediate representation, before optimisation
+    Ir,
+    /// The steps that a large launch runs, with every check on
+    Plan,
 }
 
 const EXAMPLES: &str = "\
 Examples:
   oclemu build saxpy.cl
+  oclemu build saxpy.cl --emit ir,plan
   oclemu build blur.cl -I include -D RADIUS=3 --build-options -cl-std=CL3.0";
 
 pub fn main(args: &Args) -> Result<Status> {
@@ -35,8 +51,8 @@ pub fn main(args: &Args) -> Result<Status> {
     let mut tree = String::new();
     let built = compile_with(&args.file, &args.build.text(), tell, |input, options| {
         let build = match args.preprocess {
-            true => input.preprocess(options, &mut Disk),
-            false => map(input.build(options, &mut Disk), list_kernels),
+            true => map(input.preprocess(options, &mut Disk), Ok),
+            false => map(input.build(options, &mut Disk), |it| describe(&it, args)),
         };
         tree.clone_from(&build.include_tree);
         build
@@ -44,7 +60,7 @@ pub fn main(args: &Args) -> Result<Status> {
     if args.includes {
         terminal::print(tree)?;
     }
-    match built? {
+    match built?? {
         text if args.preprocess => terminal::stream(|output| output.write_all(text.as_bytes()))?,
         _ if args.includes => {}
         list if list.is_empty() => {
@@ -55,9 +71,40 @@ pub fn main(args: &Args) -> Result<Status> {
     Ok(Status::Clean)
 }
 
-fn map(build: Build, describe: impl FnOnce(&Program) -> String) -> Build<String> {
+fn map<T, U>(build: Build<T>, change: impl FnOnce(T) -> U) -> Build<U> {
     let Build { output, diagnostics, sources, include_tree } = build;
-    Build { output: output.as_ref().map(describe), diagnostics, sources, include_tree }
+    Build { output: output.map(change), diagnostics, sources, include_tree }
+}
+
+fn describe(program: &Program, args: &Args) -> Result<String> {
+    if args.emit.is_empty() {
+        return Ok(list_kernels(program));
+    }
+    let kernels = match &args.kernel {
+        Some(name) => vec![program.find_kernel(name).with_context(|| {
+            format!(
+                "{} has no kernel `{name}`; it has:\n{}",
+                args.file.display(),
+                list_kernels(program).trim_end()
+            )
+        })?],
+        None => (0..program.kernels().len()).collect(),
+    };
+    let mut sections = Vec::new();
+    for module in kernels.into_iter().map(|kernel| program.module(kernel)) {
+        let name = &module.kernel.name;
+        for stage in &args.emit {
+            sections.push(match stage {
+                Stage::Ir => format!("// The IR of {name}\n{}", **module),
+                Stage::Plan => {
+                    let plan = plan::plan(&module, Settings::typical(&module), plan::MAX_WORK)
+                        .map_err(|error| anyhow!("kernel `{name}` {error}"))?;
+                    format!("// The plan of {name}\n{}", plan.listing(&module))
+                }
+            });
+        }
+    }
+    Ok(sections.join("\n"))
 }
 
 fn list_kernels(program: &Program) -> String {

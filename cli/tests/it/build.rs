@@ -54,3 +54,16 @@ fn long_generated_code_runs() {
         Folder::new().with("k.cl", source).oclemu("run k.cl --global 1 -a x=0:2 -a n=499 --json");
     assert_eq!(output.exits(0).buffer("x"), [499. * 5000., 500.]);
 }
+
+#[test]
+fn the_ir_and_the_plan_of_a_kernel_are_printed() {
+    let source =
+        "kernel void a(global int *x) { *x = 7; }\nkernel void b(global float *x) { *x /= 3; }";
+    let folder = Folder::new().with("k.cl", source);
+    let both = folder.oclemu("build k.cl --emit ir,plan").exits(0);
+    both.prints("The IR of a").prints("const 7").prints("The plan of b").prints("Div float");
+    let one =
+        folder.oclemu("build k.cl --emit plan --kernel b").exits(0).prints("// k.cl:2").stdout;
+    assert!(!one.contains("of a") && !one.contains("The IR"), "{one}");
+    folder.oclemu("build k.cl --emit ir --kernel c").refuses("no kernel `c`");
+}
