@@ -22,6 +22,7 @@ WORK = HERE / "work"
 SCRATCH = WORK / "scratch"
 # Each with the length of its longest input.
 TARGETS = {"preprocessor": 600, "typing": 600, "run": 800, "sim": 300, "binary": 1500, "capture": 3000, "debugger": 200}
+TARGETS["spirv"] = 8000
 # What the cases in conformance/faults take for granted.
 FAULT_OPTIONS = (
     "-cl-std=CL3.0 -DFIXED=0 -DFIX(...)=__VA_ARGS__ -DEITHER(a,b)=a -Dgid=(int)get_global_id(0) "
@@ -90,6 +91,7 @@ def seed(binary: Path) -> None:
     add("sim", (re.sub(r"#.*", "", it) for it in texts("kernels/*.sim", "conformance/cases/*/*-*.sim")))
     add("debugger", (f"{launch}{session}" for session in sessions() for launch in range(3)))
     add("binary", (path.read_bytes()[16:] for path in ROOT.glob("frontend/tests/it/samples/*.bin")))
+    add("spirv", (path.read_bytes() for path in ROOT.glob("cli/tests/it/spirv/samples/*.spv")))
     add("capture", (path.read_bytes()[24:] for path in ROOT.glob("conformance/diff/recorded/*")))
     fuzz(binary, "samples", "-runs=0", WORK / "corpus/run")
 

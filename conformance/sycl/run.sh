@@ -2,12 +2,14 @@
 # SYCL programs print the same under oclemu as on Intel's CPU runtime, and have no finding.
 #
 #     micromamba create -p PREFIX -c conda-forge dpcpp_linux-64 intel-opencl-rt
-#     conformance/sycl/run.sh PREFIX FOLDER
+#     conformance/sycl/run.sh PREFIX FOLDER [LEVEL...]
 #
 # FOLDER keeps the compiled programs and Intel's results, so a second run is quick.
 # shellcheck source=conformance/suites/common.sh
 source "$(dirname "$0")/../suites/common.sh"
 prefix=$(realpath "$1")
+levels=("${@:3}")
+((${#levels[@]})) || levels=(-O2 -O0)
 mkdir -p "$2" && cd "$2"
 
 compile() {
@@ -19,7 +21,7 @@ compile() {
 
 total=0 failed=0
 fail() { failed=$((failed + 1)) && echo "FAILED: $1" && head -n 30 "$SCRATCH/log"; }
-for level in -O2 -O0; do
+for level in "${levels[@]}"; do
     for source in "$ROOT"/conformance/sycl/*.cpp; do
         binary=$(basename "$source" .cpp)$level
         compile "$source" $level "$binary"

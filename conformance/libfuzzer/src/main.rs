@@ -14,7 +14,7 @@ use std::time::Duration;
 use libfuzzer_sys::Corpus;
 use oclemu::in_process;
 use oclemu_capture::Capture;
-use oclemu_frontend::{BuildOptions, MemoryFiles, Program, Source};
+use oclemu_frontend::{BuildOptions, MemoryFiles, Program, Source, SpirvModule};
 
 static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("OCLEMU_FUZZ_TARGET").unwrap());
 
@@ -26,6 +26,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| -> Corpus {
         "run" => return kernel(input).map_or(Corpus::Reject, |_| Corpus::Keep),
         "sim" => sim(input),
         "binary" => binary(input),
+        "spirv" => spirv(input),
         "capture" => capture(input),
         "debugger" => debugger(input),
         "samples" => samples(input),
@@ -81,6 +82,17 @@ fn binary(body: &[u8]) {
     Program::from_binary(&binary).iter().for_each(|program| launch::compare_plans(program, 0));
 }
 
+/// The input is a SPIR-V module. It may leave values undefined, so its plans need not agree.
+fn spirv(bytes: &[u8]) {
+    let module = SpirvModule::new("k.spv", bytes);
+    let build = Program::build_spirv(module, &BuildOptions::default(), &mut MemoryFiles::default());
+    build.log(false);
+    if let Some(program) = build.output.filter(|program| !program.kernels().is_empty()) {
+        program.for_debugging(program.module(0));
+        run_file("spv", bytes, &["--global=4", "--kernel", &program.kernels()[0].name]);
+    }
+}
+
 /// The input is the body of a capture, whose first field is a binary with a checksum of its own.
 fn capture(body: &[u8]) {
     let mut body = body.to_vec();
@@ -92,21 +104,21 @@ fn capture(body: &[u8]) {
     }
     let (length, checksum) = (body.len() as u64, crc32fast::hash(&body));
     let head = [&b"oclemu\0C\x01\0\0\0"[..], &length.to_le_bytes(), &checksum.to_le_bytes()];
-    run_file("oclcap", &[head.concat(), body].concat());
+    run_file("oclcap", &[head.concat(), body].concat(), &[]);
 }
 
 /// Without a slash, a `.sim` file can name no program outside the scratch folder.
 fn sim(input: &[u8]) {
     if !input.contains(&b'/') {
-        run_file("sim", input);
+        run_file("sim", input, &[]);
     }
 }
 
-fn run_file(extension: &str, bytes: &[u8]) {
+fn run_file(extension: &str, bytes: &[u8], flags: &[&str]) {
     let name = format!("{}.{extension}", std::process::id());
     std::fs::write(&name, bytes).unwrap();
     let words = [&name, "--threads=1", "--timeout=0.02", "--json"];
-    let _ = in_process::run(&words[..3 + bytes.len() % 2]);
+    let _ = in_process::run(&[&words[..3 + bytes.len() % 2], flags].concat());
     std::fs::remove_file(name).unwrap();
 }
 

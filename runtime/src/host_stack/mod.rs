@@ -24,8 +24,8 @@ const SYSTEM_MODULES: [&str; 4] = ["libOpenCL", "libur_", "libsycl", "libc.so"];
 const BINDING_MODULES: [&str; 3] = ["_cl.", "libffi", "_cffi_backend"];
 
 /// Where libraries lie whose frames come between the program's own and the call.
-const LIBRARY_FOLDERS: [&str; 4] =
-    ["/usr/include/", "/include/sycl/", "/include/c++/", "/lib/python3"];
+const LIBRARY_FOLDERS: [&str; 3] = ["/usr/include/", "/include/c++/", "/lib/python3"];
+const SYCL_HEADERS: &str = "/include/sycl/";
 
 /// Past this many different stacks, new ones keep only their inner frames.
 const MAX_WHOLE_SITES: usize = 1 << 15;
@@ -183,6 +183,9 @@ impl HostStack {
         let Some(site) = self.0 else { return Vec::new() };
         let mut frames = script_frames(site);
         frames.extend(site.in_host().flat_map(|(address, module)| resolve(address, module)));
+        // A SYCL program reaches its runtime through several templates with very long names.
+        let is_of_sycl = |(file, _): &(PathBuf, u32)| file.to_string_lossy().contains(SYCL_HEADERS);
+        frames.retain(|frame| !frame.place.as_ref().is_some_and(is_of_sycl));
         if let Some(main) = frames.iter().position(|frame| frame.function == "main") {
             frames.truncate(main + 1);
         }

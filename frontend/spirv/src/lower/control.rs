@@ -1,12 +1,12 @@
 //! Blocks, phis and terminators.
 //!
-//! Block 0 of the result is a prologue, and the reachable blocks of the SPIR-V function follow in
-//! their own order. A phi is a hidden variable, which each predecessor stores before it jumps.
+//! Constants go to a prologue, and the reachable blocks of the SPIR-V function follow in their own
+//! order. A phi is a hidden variable, which each predecessor stores before it jumps.
 
 use std::ops::Range;
 
 use oclemu_ir::cfg::{Dominators, FlowGraph, Order};
-use oclemu_ir::{self as ir, BlockId, Scalar, Terminator, Value};
+use oclemu_ir::{self as ir, BlockId, Function, Scalar, Terminator, Value};
 use rspirv::spirv::Op;
 use rustc_hash::FxHashMap;
 
@@ -143,6 +143,7 @@ impl<'a> Lowerer<'a, '_> {
             self.block = block;
             self.translate_block(&graph.blocks[block.index()], &flow)?;
         }
+        join_prologue(&mut self.builder.function);
         Ok(())
     }
 
@@ -251,5 +252,37 @@ fn branch(condition: Value, then: BlockId, otherwise: BlockId) -> Terminator {
         Terminator::Jump(then)
     } else {
         Terminator::Branch { condition, then, otherwise }
+    }
+}
+
+/// Joins the prologue and the blocks that only it leads to. A debugger's first stop in a function is
+/// in block 0, and must come after the parameters have been stored.
+fn join_prologue(function: &mut Function) {
+    let mut entries = vec![0u32; function.blocks.len()];
+    for next in function.blocks.iter().flat_map(|block| block.terminator.successors()) {
+        entries[next.index()] += 1;
+    }
+    let mut blocks: Vec<_> = std::mem::take(&mut function.blocks).into_iter().map(Some).collect();
+    let Some(mut first) = blocks[0].take() else { return };
+    while let Terminator::Jump(to) = first.terminator
+        && let Some(next) = blocks[to.index()].take_if(|_| entries[to.index()] == 1)
+    {
+        first.insts.extend(next.insts);
+        (first.terminator, first.span) = (next.terminator, next.span);
+    }
+    blocks[0] = Some(first);
+    let mut numbers = Vec::new();
+    for block in blocks {
+        numbers.push(BlockId::new(function.blocks.len()));
+        function.blocks.extend(block);
+    }
+    for block in &mut function.blocks {
+        match &mut block.terminator {
+            Terminator::Jump(to) => *to = numbers[to.index()],
+            Terminator::Branch { then, otherwise, .. } => {
+                (*then, *otherwise) = (numbers[then.index()], numbers[otherwise.index()]);
+            }
+            Terminator::Return(_) => {}
+        }
     }
 }

@@ -1,0 +1,10 @@
+#!/usr/bin/env bash
+# Kernels give the same results from SPIR-V as from source. With `all`, every case runs, which takes an hour.
+# shellcheck source=conformance/suites/common.sh
+source "$(dirname "$0")/../suites/common.sh"
+need clang-15 llvm-spirv-15 piglit python3
+
+cd "$SCRATCH"
+share=(--every 11 --kernels 2)
+[[ ${1-} != all ]] || share=()
+python3 "$ROOT/conformance/spirv/compare.py" "$OCLEMU" "${share[@]}"
