@@ -51,6 +51,14 @@ fn extensions() -> impl Iterator<Item = &'static str> {
     EXTENSIONS.iter().copied().chain(of_api).chain(SPIRV_EXTENSIONS).chain(super::sycl::extension())
 }
 
+/// Programs key their caches of binaries by it, and a binary keeps the options that built it.
+fn driver_version() -> String {
+    match Platform::get().settings.build.text().as_str() {
+        "" => RELEASE.into(),
+        options => format!("{RELEASE}+{:08x}", crc32fast::hash(options.as_bytes())),
+    }
+}
+
 fn identity(name: cl_device_info) -> Option<Info> {
     let device = &Platform::get().device;
     Some(match name {
@@ -60,7 +68,7 @@ fn identity(name: cl_device_info) -> Option<Info> {
         CL_DEVICE_VENDOR_ID => 0u32.into(),
         CL_DEVICE_PLATFORM => Id::PLATFORM.into(),
         CL_DEVICE_PROFILE => "FULL_PROFILE".into(),
-        CL_DRIVER_VERSION => RELEASE.into(),
+        CL_DRIVER_VERSION => driver_version().as_str().into(),
         CL_DEVICE_VERSION => format!("OpenCL 3.0 oclemu {RELEASE}").as_str().into(),
         CL_DEVICE_NUMERIC_VERSION => make_version(3, 0, 0).into(),
         CL_DEVICE_OPENCL_C_VERSION => "OpenCL C 1.2 oclemu".into(),
