@@ -18,8 +18,10 @@ QUALIFIER = re.compile(r"const|volatile|unsigned|(__)?(global|local|constant|pri
 # What belongs to features that oclemu does not claim.
 UNCLAIMED = re.compile(
     r"depth_t|msaa|mip_levels|_image\w+\(([^,]*,){3}|clk_event_t|ndrange_t|queue_t"
-    r"|avc_|atomic_half"
+    r"|avc_|_ime_|atomic_half"
 )
+# A slip in the header: the extension allows no write to such an image.
+MISDECLARED = re.compile(r"block_write\w*\(\s*(__)?read_only")
 
 
 def declarations(version: str) -> list[str]:
@@ -50,7 +52,7 @@ def main() -> None:
     version = sys.argv[1]
     for number, declaration in enumerate(declarations(version)):
         prototype = PROTOTYPE.fullmatch(declaration)
-        if prototype and not UNCLAIMED.search(declaration):
+        if prototype and not UNCLAIMED.search(declaration) and not MISDECLARED.search(declaration):
             print(caller(number, *prototype.groups()))
 
 
