@@ -157,3 +157,17 @@ kernel void k(global const int *fresh, global const int *in, global int *out) {
     wait_group_events(1, &copy);
     out[gid] = tile[lid] + 1; //~ uninitialized
 }
+
+// case: a wait for no copy
+kernel void k(global int *in) {
+    local int tile[16];
+    event_t copy = EITHER(0, async_work_group_copy(tile, in, 16, 0));
+    wait_group_events(1, &copy); //~ async-copy: no copy has returned
+}
+
+// case: one work-item waits for fewer events
+kernel void k(global int *in) {
+    local int tile[16];
+    event_t copy = async_work_group_copy(tile, in, 16, 0);
+    wait_group_events(EITHER(lid != 3, 1), &copy); //~ async-copy: other events than
+}

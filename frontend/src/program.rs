@@ -109,7 +109,7 @@ impl Program {
             let mut numbering = Numbering::default();
             let entry = numbering.id(*function);
             let functions = self.translated_functions(kernel, &mut numbering);
-            let module = Module {
+            let mut module = Module {
                 kernel: self.kernels[kernel].clone(),
                 entry,
                 functions: functions
@@ -118,6 +118,10 @@ impl Program {
                 types: self.tables.types.clone(),
                 sources: self.sources.clone(),
             };
+            if module.kernel.finite_math {
+                module.functions =
+                    module.functions.into_iter().map(crate::lower::finite::check_finite).collect();
+            }
             Lowered { module: module.expect_valid(), numbering }
         })
     }

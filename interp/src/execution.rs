@@ -223,7 +223,11 @@ impl Execution {
         static CORES: std::sync::LazyLock<usize> = std::sync::LazyLock::new(|| {
             std::thread::available_parallelism().map_or(1, usize::from)
         });
-        if options.threads == 0 { *CORES } else { options.threads }
+        match options.threads {
+            _ if options.schedule != crate::Schedule::USUAL => 1,
+            0 => *CORES,
+            threads => threads,
+        }
     }
 }
 
@@ -278,6 +282,7 @@ fn choose_plan(
         && alone.stride < LARGE_GROUP;
     let may_pack = purpose != Purpose::Debug
         && (!launch.kernel.shows_order || has_no_order)
+        && options.schedule == crate::Schedule::USUAL
         && !(has_local_memory && alone.stride >= LARGE_GROUP);
     let batches = 4 * Execution::threads(options) as u64;
     // A chunk has one copy of local memory, and a warp has one group.
@@ -291,9 +296,15 @@ fn choose_plan(
         inlines: inlines()?,
         statements: purpose == Purpose::Debug,
         check_memory: checks != Checks::NONE,
-        check_arithmetic: [Kind::DivisionByZero, Kind::SignedOverflow, Kind::FloatToInt]
-            .iter()
-            .any(|&kind| checks.has(kind)),
+        check_arithmetic: [
+            Kind::DivisionByZero,
+            Kind::SignedOverflow,
+            Kind::FloatToInt,
+            Kind::Domain,
+            Kind::FiniteMath,
+        ]
+        .iter()
+        .any(|&kind| checks.has(kind)),
         check_nan: checks.has(Kind::Nan),
         wide_axes: range.local.map(|size| size > 1),
         packed,

@@ -8,6 +8,8 @@ use crate::{Kind, Touch};
 #[derive(Clone, Debug)]
 pub struct Finding {
     pub kind: Kind,
+    /// A part of its kind that can be silenced alone.
+    pub class: Option<&'static str>,
     pub span: Span,
     pub message: String,
     /// The global id of the lowest work-item that hit it.
@@ -20,15 +22,33 @@ pub struct Finding {
     pub related: Vec<Note>,
     /// Advice and caveats, a sentence each.
     pub help: Vec<String>,
+    /// The flags without which the launch does not give it again.
+    pub flags: Vec<String>,
     pub overruns: Vec<Overrun>,
     pub memory: Option<MemoryFault>,
 }
 
 impl Finding {
+    /// The class of races that only lack a fence flag. Their second note is at the barrier.
+    pub const FENCE_FLAG: &str = "fence-flag";
+
     /// One that a single work-item hit, with no further details.
     pub fn new(kind: Kind, span: Span, message: String, work_item: [u64; 3]) -> Self {
-        let (stack, related, help, overruns, memory) = Default::default();
-        Self { kind, span, message, work_item, count: 1, stack, related, help, overruns, memory }
+        let (class, stack, related, help, flags, overruns, memory) = Default::default();
+        Self {
+            kind,
+            class,
+            span,
+            message,
+            work_item,
+            count: 1,
+            stack,
+            related,
+            help,
+            flags,
+            overruns,
+            memory,
+        }
     }
 }
 

@@ -56,6 +56,8 @@ pub struct Kernel {
     pub(crate) shows_order: bool,
     pub(crate) has_local_variables: bool,
     pub(crate) heat: Heat,
+    /// The loads that give a compare-and-swap its expected value.
+    pub(crate) guesses: rustc_hash::FxHashSet<oclemu_source::Span>,
     plans: Mutex<FxHashMap<Settings, Arc<Plan>>>,
     codes: Mutex<FxHashMap<(Settings, Target), Arc<Code>>>,
 }
@@ -66,6 +68,7 @@ impl Kernel {
         Arc::new(Self {
             shows_order: module.functions.iter().any(Function::uses_shared_atomics),
             has_local_variables: variables.any(|variable| variable.space == AddressSpace::Local),
+            guesses: module.functions.iter().flat_map(crate::checks::race::guesses).collect(),
             module,
             memory,
             heat: Heat::default(),

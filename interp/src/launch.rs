@@ -77,6 +77,8 @@ pub struct Options {
     pub groups: Vec<Range<u64>>,
     /// A power of two, up to 64.
     pub sub_group_size: u32,
+    /// Any but the usual one runs on one thread.
+    pub schedule: crate::Schedule,
     pub control: Arc<Control>,
     /// The storages whose [`Footprint`] is wanted. Accesses to them take longer.
     pub record: Vec<Arc<Storage>>,
@@ -93,6 +95,7 @@ impl Default for Options {
             max_findings: 100,
             groups: Vec::new(),
             sub_group_size: 32,
+            schedule: crate::Schedule::USUAL,
             control: Arc::default(),
             record: Vec::new(),
             shared: Vec::new(),

@@ -7,7 +7,7 @@ use std::ops::Range;
 use oclemu_ir::Team;
 use oclemu_lanes::{CHUNK, MAX_LANES, Mask};
 
-use crate::NdRange;
+use crate::{NdRange, Schedule};
 
 /// The cut of a launch into batches.
 #[derive(Clone, Debug)]
@@ -81,6 +81,18 @@ impl Shape {
             Some(ranges) => ranges.iter().map(|range| range.end - range.start).sum(),
             None => self.batches_in_row() * self.groups[1] * self.groups[2],
         }
+    }
+
+    /// The index of the batch that has this place in a schedule. Only the usual one packs groups.
+    pub fn scheduled(&self, rank: u64, schedule: Schedule) -> u64 {
+        if schedule == Schedule::USUAL {
+            return rank;
+        }
+        let below = |id: u64| match &self.selection {
+            Some(ranges) => ranges.iter().map(|it| it.end.min(id).saturating_sub(it.start)).sum(),
+            None => id,
+        };
+        schedule.groups(self.group_count()).index(rank, self.batch_count(), below)
     }
 
     /// The linear ids of a batch's groups.

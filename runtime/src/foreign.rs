@@ -48,8 +48,14 @@ pub fn emulate(
         (&launch.kernel.module().kernel.name, crate::kernel::options_for(&launch.range));
     platform.output.explain(format_args!("launch {number}: `{name}` is emulated"));
     let options = Options { sub_group_size, record: followed, ..usual };
-    let host =
-        HostLaunch { memories: vec![None; launch.arguments.len()], launch, program, number, stack };
+    let host = HostLaunch {
+        memories: vec![None; launch.arguments.len()],
+        launch,
+        program,
+        number,
+        stack,
+        is_group_size_open: false,
+    };
     platform.journal.launch_started(&host);
     let outcome = tools::run(&platform.tools, &host, &options).map_err(|error| {
         count(|counts| _ = counts.started.fetch_sub(1, Relaxed));

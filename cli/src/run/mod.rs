@@ -9,7 +9,8 @@ pub mod watch;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use oclemu_interp::{Kind, Outcome};
+use oclemu_interp::{Exploration, Kind, Outcome};
+use oclemu_launch::Description;
 use oclemu_report::{Report, counted};
 
 use crate::launch::{LaunchArgs, Prepared};
@@ -21,6 +22,9 @@ use summary::Before;
 pub struct Args {
     #[command(flatten)]
     launch: LaunchArgs,
+    /// Run again with other sub-group sizes, group sizes and orders, and report what changes
+    #[arg(long)]
+    explore: bool,
     /// Print the findings, the buffers and the kernel's printf output as one JSON object
     #[arg(long, help_heading = "Results")]
     json: bool,
@@ -53,12 +57,17 @@ pub fn main(args: &Args) -> Result<Status> {
     save::refuse_to_overwrite(args, &description)?;
     let ran = description.run(|prepared| {
         let before = (!args.json).then(|| Before::of(prepared));
+        let explored = args.explore.then(|| explore(args, &description, prepared)).transpose()?;
         let (outcome, time) = watch::run(prepared)?;
-        Ok((outcome, (before, time)))
+        Ok((outcome, (before, time, explored)))
     });
-    let (prepared, outcome, (before, time)) =
+    let (prepared, mut outcome, (before, time, explored)) =
         ran.inspect_err(|error| save::failure(args, error))?;
     save::refuse_to_overwrite_sources(args, &prepared)?;
+    if let Some(Exploration { findings, summary }) = explored {
+        terminal::note(format_args!("--explore: {summary}"));
+        outcome.findings.extend(findings);
+    }
     let mut report = prepared.report(&outcome.findings);
     if outcome.finished {
         report.add_unused_rules(&prepared.suppressions, prepared.options.checks);
@@ -92,6 +101,18 @@ pub fn main(args: &Args) -> Result<Status> {
         Status::Clean => Status::of_report(&report, args.strict),
         status => status,
     })
+}
+
+fn explore(args: &Args, description: &Description, prepared: &Prepared) -> Result<Exploration> {
+    let (launch, flags) = (&prepared.launch, &args.launch);
+    let local = |[x, y, z]: [u64; 3], _| {
+        ["--local".into(), format!("{x},{y},{z}").trim_end_matches(",1").into()]
+    };
+    let is_source = !flags.is_sim() && !oclemu_capture::is_capture(&description.file);
+    let flag = (is_source && flags.local.is_none()).then_some(local as fn(_, _) -> _);
+    let freedom =
+        description.device.freedom(&launch.range, flags.run.sub_group_size.is_none(), flag);
+    Ok(oclemu_interp::explore(launch, &prepared.options, &freedom)?)
 }
 
 /// Also gives the warnings, and says why the launch ended if it did so early.

@@ -10,6 +10,7 @@
 #[macro_use]
 mod table;
 
+mod check;
 mod convert;
 mod elementary;
 mod float;
@@ -20,7 +21,7 @@ mod op;
 mod rare;
 mod scalar;
 
-pub use op::{Conversion, Fault, Op, Rounding};
+pub use op::{Conversion, Fault, Op, Rounding, Rule};
 pub use scalar::{Operand, Scalar, bits_from_bytes};
 
 /// Applies `op` at type `ty`. Unused operands are ignored.
@@ -37,6 +38,7 @@ pub fn evaluate(op: Op, ty: Scalar, operands: [u64; 3]) -> (u64, Option<Fault>) 
 
 fn fault(op: Op, operands: [u64; 3]) -> Fault {
     match op {
+        Op::Check(_) => Fault::BrokenRule,
         Op::Convert(_) => Fault::FloatToInt,
         Op::Div | Op::Rem if operands[1] == 0 => Fault::DivisionByZero,
         _ => Fault::SignedOverflow,

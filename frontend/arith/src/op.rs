@@ -116,6 +116,24 @@ pub enum Op {
     LgammaSign,
     /// The `int` that `remquo` stores.
     RemquoQuotient,
+
+    /// Gives its first operand, which nothing uses, and a fault if the operands break the rule.
+    Check(Rule),
+}
+
+/// What the operands of an [`Op::Check`] must keep to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rule {
+    /// Their product is that of their low 24 bits.
+    Product24,
+    /// The first is not above the second.
+    Bounds,
+    /// The first is below the second.
+    Edges,
+    /// The first, if it is finite, has no greater magnitude than the second.
+    Magnitude,
+    NotNegative,
+    Finite,
 }
 
 /// A conversion from the operation's type. To `bool`, it compares with zero.
@@ -140,6 +158,8 @@ pub enum Fault {
     DivisionByZero,
     SignedOverflow,
     FloatToInt,
+    /// Of an [`Op::Check`].
+    BrokenRule,
 }
 
 impl Op {
@@ -175,6 +195,7 @@ impl Op {
         let overflows = matches!(ty, Scalar::I32 | Scalar::I64);
         match self {
             Self::Add | Self::Sub | Self::Mul | Self::Neg if overflows => &[Fault::SignedOverflow],
+            Self::Check(_) => &[Fault::BrokenRule],
             Self::Div | Self::Rem if overflows => &[Fault::DivisionByZero, Fault::SignedOverflow],
             Self::Div | Self::Rem if !ty.is_float() => &[Fault::DivisionByZero],
             Self::Convert(Conversion { to, saturate: false, .. })

@@ -63,6 +63,7 @@ pub(crate) fn look_up<V: Visitor, const ALL: bool>(
         (Op::Convert(conversion), _) => {
             convert::look_up::<V, ALL>(conversion, ty, checked, visitor)
         }
+        (Op::Check(rule), _) => crate::check::look_up(rule, ty, visitor),
         (_, Scalar::Bool) => boolean(op, visitor),
         (Op::Select, _) => with_type!(ty, T in lanes => select::<V, T>(visitor)),
         (_, Scalar::F16) => half::look_up(op, visitor),

@@ -51,6 +51,7 @@ impl Call {
     pub fn lower(&self, builder: &mut Builder, types: &Types, arguments: &[&[Value]]) -> Values {
         let crate::shape::Instance { ty, width, spelling, .. } = self.instance;
         let mut emitter = Emitter { builder, types, call: self, ty, width, spelling };
+        emitter.check_domain(arguments);
         let results = match self.form.body {
             Body::Op(op) => emitter.each(arguments, |emitter, operands| emitter.op(op, operands)),
             Body::Each(body) => emitter.each(arguments, body),

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod domain;
 mod emit;
 mod form;
 mod header;

@@ -218,6 +218,10 @@ pub mod sync {
     pub const GLOBAL_FENCE: u32 = 2;
     pub const IMAGE_FENCE: u32 = 4;
 
+    /// Set in the operand of a `WaitEvent` that is no event, but the number of those that follow.
+    /// The whole group must agree on that too.
+    pub const EVENT_COUNT: u64 = 1 << 63;
+
     pub const RELAXED: u32 = 0;
     pub const ACQUIRE: u32 = 2;
     pub const RELEASE: u32 = 3;

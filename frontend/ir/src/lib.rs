@@ -21,7 +21,7 @@ mod validate;
 pub use builder::Builder;
 pub use inst::*;
 pub use module::*;
-pub use oclemu_arith::{Conversion, Op, Rounding, Scalar, bits_from_bytes};
+pub use oclemu_arith::{Conversion, Op, Rounding, Rule, Scalar, bits_from_bytes};
 pub use rewrite::Rewrite;
 pub use types::*;
 pub use validate::{Invalid, ValidModule};

@@ -3,6 +3,7 @@
 mod aggregate;
 mod constant;
 mod control;
+pub(crate) mod finite;
 mod place;
 mod value;
 

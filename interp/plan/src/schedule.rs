@@ -198,8 +198,11 @@ impl Writer<'_> {
             Kind::Step(StepKind::Pattern { .. }) if !self.divergence.varies(node.results[0]) => {
                 return;
             }
-            Kind::Step(kind @ StepKind::Memory(Memory { action: Action::Atomic { .. }, .. }))
-                if !effects::polls_atomic(node, &self.use_counts) =>
+            // The race check learns from its result whether a compare-and-swap has written.
+            Kind::Step(
+                kind @ StepKind::Memory(Memory { action: Action::Atomic { op, .. }, .. }),
+            ) if op != oclemu_ir::AtomicOp::CompareExchange
+                && !effects::polls_atomic(node, &self.use_counts) =>
             {
                 return self.push(kind, &node.operands, &[], node.site);
             }

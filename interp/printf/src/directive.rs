@@ -26,6 +26,8 @@ pub struct Directive<'a> {
     pub precision: Option<usize>,
     /// The number of elements.
     pub count: usize,
+    /// Such as `hl`; empty if there is none.
+    pub length: &'static str,
     /// The size of an element, if a length says it.
     pub bytes: Option<u32>,
     pub class: Class,
@@ -39,7 +41,8 @@ impl<'a> Directive<'a> {
         let width = take_number(&mut rest);
         let precision = take(&mut rest, ".").then(|| take_number(&mut rest));
         let vector = take(&mut rest, "v").then(|| take_number(&mut rest));
-        let bytes = LENGTHS.iter().find(|(length, _)| take(&mut rest, length)).map(|row| row.1);
+        let row = LENGTHS.iter().find(|(length, _)| take(&mut rest, length));
+        let (length, bytes) = row.map_or(("", None), |&(length, bytes)| (length, Some(bytes)));
         let text = &format[..format.len() - rest.len().saturating_sub(1)];
         let class = match rest.first() {
             Some(b'd' | b'i') => Class::Signed,
@@ -56,7 +59,7 @@ impl<'a> Directive<'a> {
         if width.max(precision.unwrap_or(0)) > MAX_FIELD {
             return Err(error(text, &format!("has a width or precision over {MAX_FIELD}")));
         }
-        Ok(Self { text, flags, width, precision, count: vector.unwrap_or(1), bytes, class })
+        Ok(Self { text, flags, width, precision, count: vector.unwrap_or(1), length, bytes, class })
     }
 
     /// The directive for one element, without a length.

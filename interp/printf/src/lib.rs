@@ -3,12 +3,16 @@
 //! Where OpenCL C leaves a mismatch undefined but devices agree, as for `%d` with a `size_t`, the
 //! value is converted. Any other mismatch is an error that names it.
 
+#![forbid(unsafe_code)]
+
 mod directive;
+mod undefined;
 
 use fish_printf::Arg;
 use oclemu_arith::{Op, Scalar, evaluate};
 
 use crate::directive::{Class, Directive};
+pub use crate::undefined::undefined_directive;
 
 /// A scalar, a vector or a pointer, as the raw bits of each element.
 #[derive(Clone, Copy, Debug)]

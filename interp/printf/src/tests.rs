@@ -71,3 +71,12 @@ fn errors_name_the_directive_and_print_nothing() {
     assert_eq!(print("%v5d", I32, &[0]), "`%v5d` needs a vector size of 2, 3, 4, 8 or 16");
     assert!(print("%99999999999999999999999d", I32, &[0]).ends_with("over 4096"));
 }
+
+#[test]
+fn directives_that_opencl_leaves_open_are_named() {
+    for text in ["%zu", "%lld", "%v4d", "%hld", "%hf", "%ls", "%05s", "%#d", "%.2c"] {
+        let fault = undefined_directive(format!("100%% of %d {text}").as_bytes());
+        assert!(fault.is_some_and(|fault| fault.starts_with(&format!("`{text}`"))), "{text}");
+    }
+    assert_eq!(undefined_directive(b"%lu %v4hlf %#x %hhd %-8.3s %v2hf %lf %%zu"), None);
+}

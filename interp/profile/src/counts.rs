@@ -84,6 +84,7 @@ impl Counts {
     pub(crate) fn of_instruction(kind: InstKind, lanes: u64, warps: u64) -> Self {
         let none = Self::default();
         match kind {
+            InstKind::Op(Op::Check(_), _) => none,
             InstKind::Op(op, ty) => {
                 Self { operations: lanes, warp_operations: warps, ..Self::of_op(op, ty, lanes) }
             }

@@ -34,7 +34,9 @@ impl Batch {
         inst: &MemoryInst,
         observer: MaybeObserver,
     ) {
-        let checked = if self.needs_care() && self.needs_each_lane(inst) {
+        let checked = if self.needs_care() && self.needs_each_lane(inst)
+            || matches!(inst.memory.action, Action::Atomic { .. }) && self.follows_atomics()
+        {
             None
         } else {
             self.memory.check(execution, inst, &mut self.machine.running)

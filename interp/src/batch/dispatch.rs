@@ -22,6 +22,7 @@ impl Batch {
         self.machine.running.shadows.any()
             || self.spin.is_probing()
             || self.faults.bad_subscripts.is_some()
+            || self.is_reordered
     }
 
     /// Runs steps until there is a reason to exit. Compacted lanes also exit at the step `end`.
@@ -68,6 +69,9 @@ impl Batch {
         observer: MaybeObserver,
     ) -> Result<(), Exit> {
         let step = || &execution.plan().steps[pc as usize];
+        if self.is_reordered && !self.is_paused && self.must_give_way(execution, step()) {
+            return Err(Exit::GivesWay);
+        }
         if let Some(observer) = observer {
             if !std::mem::take(&mut self.is_paused)
                 && observer.before_step(self, step()) == Flow::Pause

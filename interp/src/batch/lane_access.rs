@@ -69,6 +69,9 @@ impl Batch {
                 step.results.iter().for_each(|&result| cx.machine.set(result, lane, 0));
             }
         }
+        if self.is_reordered && matches!(inst.memory.action, Action::Atomic { .. }) {
+            execution.options.schedule.order_lanes(self.next_turn(), &mut sound);
+        }
         sound.sort_by_key(|&(tag, _)| tag);
         for accesses in sound.chunk_by(|a, b| a.0 == b.0) {
             let runs: Vec<_> = accesses.iter().map(|&(_, run)| run).collect();
@@ -151,6 +154,7 @@ impl Batch {
             } else if op != AtomicOp::Load {
                 self.write_value(execution, lane, pointer, inst.size, (new(old), new_shadow));
             }
+            self.note_atomic(execution, (lane, pointer), op, new(old) != old);
             if let Some(&result) = part.step.results.first() {
                 self.machine.set_with_shadow(result, lane, (old, old_shadow));
             }

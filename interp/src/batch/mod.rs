@@ -15,6 +15,7 @@ mod dispatch;
 mod image;
 mod image_chunks;
 mod lane_access;
+mod order;
 mod printf;
 mod rare;
 mod spin;
@@ -59,6 +60,8 @@ enum Exit {
     Yielded,
     /// At a barrier, for lanes of another set.
     Blocked,
+    /// The schedule lets the lanes of other branches go first.
+    GivesWay,
     /// The next step may need another mode of the loop.
     ChangeMode,
     /// Compacted lanes are in the middle of an operation. This many chunks are done.
@@ -82,6 +85,8 @@ pub struct Batch {
     pub(crate) counters: NotCloned<Option<Box<Counters>>>,
     /// Whether the observer has already seen the next step.
     is_paused: bool,
+    /// Whether the schedule changes the order of its lanes.
+    is_reordered: bool,
 }
 
 /// Borrows what a check may see of a batch, and leaves its other fields free.
@@ -110,6 +115,7 @@ impl Batch {
             recording: Recording::default(),
             counters: NotCloned::default(),
             is_paused: false,
+            is_reordered: execution.options.schedule.reorders_lanes(),
             execution,
         }
     }
@@ -146,6 +152,10 @@ impl Batch {
             };
             let stop = match exit {
                 Exit::ChangeMode => None,
+                Exit::GivesWay => {
+                    self.give_way();
+                    None
+                }
                 Exit::Paused => Some(Stop::Paused),
                 Exit::Yielded => Some(Stop::Yielded),
                 Exit::Done => self.after_lane_set(),

@@ -30,6 +30,7 @@ impl Output {
 
 impl Batch {
     pub(super) fn printf(&mut self, execution: &Execution, step: &Step, arguments: u32) {
+        self.check_format(execution, step);
         let mut printed = std::mem::take(&mut self.output.printed);
         printed.resize(self.machine.geometry.group_count(), Vec::new());
         for lane in self.machine.active().lanes() {
@@ -70,6 +71,14 @@ impl Batch {
         }
         self.output.printed = printed;
         self.spin.note_shared_change(true);
+    }
+
+    fn check_format(&mut self, execution: &Execution, step: &Step) {
+        let lane = self.machine.running.active.first();
+        let format = self.read_string(lane, self.machine.get(step.operands[0], lane));
+        if let Some(fault) = format.and_then(|format| oclemu_printf::undefined_directive(&format)) {
+            self.context(execution).report_format(fault);
+        }
     }
 
     /// The bytes before the zero, if that comes within the allocation.

@@ -11,12 +11,15 @@ use rustc_hash::FxHashMap;
 
 use super::{Batch, Stop};
 use crate::Pointer;
+use crate::checks::progress::Poll;
 use crate::machine::{FUEL, LaneSet};
 use crate::memory::Allocation;
 
 /// After this many ticks of polling an atomic, lanes give way within the batch, and then beyond it.
 const PATIENCE: u64 = 4;
 const LONG_PATIENCE: u64 = 256;
+/// Enough for each lane to poll a few places.
+const MAX_POLLS: usize = 4096;
 
 #[derive(Clone, Default)]
 pub struct SpinDetector {
@@ -31,6 +34,10 @@ pub struct SpinDetector {
     reads_shared: bool,
     /// Whether anything has happened since the batch last returned to its caller.
     has_progressed: bool,
+    /// What each lane polled when it was last found stuck.
+    pub polls: Vec<Poll>,
+    /// How many choices the schedule has made.
+    pub turns: u64,
 }
 
 #[derive(Clone)]
@@ -42,6 +49,7 @@ struct Probe {
     changed_shared: bool,
     reads_shared: bool,
     reads_local: bool,
+    polls: Vec<Poll>,
 }
 
 impl SpinDetector {
@@ -60,6 +68,12 @@ impl SpinDetector {
         {
             probe.reads_shared |= allocation.storage().is_some();
             probe.reads_local |= allocation.space == oclemu_ir::AddressSpace::Local;
+        }
+    }
+
+    pub fn note_poll(&mut self, poll: Poll) {
+        if let Some(probe) = self.probe.as_mut().filter(|probe| probe.polls.len() < MAX_POLLS) {
+            probe.polls.push(poll);
         }
     }
 
@@ -128,6 +142,7 @@ impl Batch {
             changed_shared: false,
             reads_shared: false,
             reads_local: false,
+            polls: Vec::new(),
         }));
         self.machine.fuel = 0;
     }
@@ -164,6 +179,9 @@ impl Batch {
             self.note_progress();
         }
         self.machine.running.is_stuck = true;
+        let lanes = self.machine.active();
+        self.spin.polls.retain(|poll| !lanes.has(poll.lane));
+        self.spin.polls.extend(&probe.polls);
         self.spin.idle_sets += 1;
         self.spin.reads_shared |= probe.reads_shared;
         self.give_way();
@@ -190,7 +208,7 @@ impl Batch {
     }
 
     /// Lets other lanes of the batch run, if there are any that can.
-    fn give_way(&mut self) {
+    pub(super) fn give_way(&mut self) {
         if self.machine.running.has_waiting() {
             let spinning = self.machine.running.split_off();
             self.machine.parked.push_back(spinning);

@@ -1,11 +1,12 @@
 //! Operations that have no defined result.
 
+use oclemu_arith::{Op, Rule};
 use oclemu_lanes::Mask;
 use oclemu_plan::{Step, StepKind};
 
 use super::{Context, Fault};
-use crate::Kind;
 use crate::machine::Shadow;
+use crate::{Kind, Level};
 
 /// Comes after the step, in lanes that had these operands.
 pub fn report(
@@ -19,6 +20,8 @@ pub fn report(
         oclemu_arith::Fault::DivisionByZero => Kind::DivisionByZero,
         oclemu_arith::Fault::SignedOverflow => Kind::SignedOverflow,
         oclemu_arith::Fault::FloatToInt => Kind::FloatToInt,
+        oclemu_arith::Fault::BrokenRule if is_about_finite_math(step) => Kind::FiniteMath,
+        oclemu_arith::Fault::BrokenRule => Kind::Domain,
     };
     let (StepKind::Op(op, ty), Some(lane), true) =
         (step.kind, lanes.first(), cx.execution.checks(kind))
@@ -26,8 +29,21 @@ pub fn report(
         return;
     };
     // The result already has the shadow of the operands. Unset ones are not at fault yet.
-    if cx.machine.shadow(step.results[0], lane) == Shadow::SET {
-        cx.report(kind, lanes, |_, _| Fault::Arithmetic { fault, op, ty, operands });
-        cx.taint_results(lanes);
+    if cx.machine.shadow(step.results[0], lane) != Shadow::SET {
+        return;
     }
+    let mut lanes = *lanes;
+    if kind == Kind::FiniteMath {
+        // The work-item's later infinities and NaNs most likely come from its first.
+        let known = cx.faults.not_finite.get_or_insert_default();
+        (lanes, **known) = (lanes - **known, lanes | **known);
+    }
+    cx.report(kind, &lanes, |_, _| Fault::Arithmetic { fault, op, ty, operands });
+    if kind.level() == Level::Finding {
+        cx.taint_results(&lanes);
+    }
+}
+
+fn is_about_finite_math(step: &Step) -> bool {
+    matches!(step.kind, StepKind::Op(Op::Check(Rule::Finite), _))
 }

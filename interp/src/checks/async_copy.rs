@@ -2,6 +2,7 @@
 //!
 //! A copy is pending from its call to the wait for its event, although it is done at once.
 
+use oclemu_ir::sync;
 use oclemu_lanes::Mask;
 use oclemu_plan::{Plan, SiteId, Step, StepKind};
 use oclemu_race::Memory;
@@ -80,11 +81,11 @@ const MAX_PENDING: usize = 4096;
 impl Checker for PendingCopies {
     fn inspects(checks: Checks, plan: &Plan, step: &Step) -> bool {
         checks.has(Kind::AsyncCopy)
-            && plan.effects.copies
-            && matches!(
-                step.kind,
-                StepKind::AsyncCopy { .. } | StepKind::WaitEvent | StepKind::Return
-            )
+            && match step.kind {
+                StepKind::AsyncCopy { .. } | StepKind::WaitEvent => true,
+                StepKind::Return => plan.effects.copies,
+                _ => false,
+            }
     }
 
     fn before_step(&mut self, cx: &mut Context, step: &Step) {
@@ -116,6 +117,10 @@ impl Checker for PendingCopies {
         for (group, lane) in cx.machine.group_leaders() {
             if step.kind == StepKind::WaitEvent {
                 let event = cx.machine.get(step.operands[0], lane);
+                if event < sync::EVENT_COUNT && !(1..=cx.machine.last_event).contains(&event) {
+                    let lanes = Mask::range(cx.machine.geometry.group(group)) & cx.machine.active();
+                    cx.report(Kind::AsyncCopy, &lanes, |_, _| Fault::UnknownEvent);
+                }
                 self.copies.retain(|copy| (copy.group, copy.event) != (group, event));
             } else if self.copies.len() < MAX_PENDING {
                 let own = self.starting.iter().find(|copy| copy.group == group);

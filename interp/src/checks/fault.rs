@@ -80,6 +80,11 @@ pub(crate) enum Fault {
     CopyNotAwaited {
         target: Tag,
     },
+    /// A wait for an event that no copy has given.
+    UnknownEvent,
+    NeedsProgress(super::progress::Awaited),
+    /// What is undefined in the format of a `printf`.
+    Format(String),
     EndlessLoop {
         has_unstarted_groups: bool,
     },

@@ -19,6 +19,7 @@ mod fault;
 pub mod hang;
 mod image;
 mod nan;
+pub mod progress;
 pub mod race;
 pub mod tally;
 pub mod unset;
@@ -29,6 +30,7 @@ use oclemu_plan::{Plan, Step};
 
 use self::fault::Fault;
 pub(crate) use self::tally::Faults;
+pub(crate) use self::wording::{Named, number};
 use crate::code::MemoryInst;
 use crate::machine::{Machine, Shadow};
 use crate::memory::{MemoryView, StoredValues};
@@ -47,6 +49,11 @@ impl Context<'_> {
     /// The shadow of a value that comes from a fault.
     pub fn taint(&self) -> Shadow {
         if self.execution.options.checks == Checks::NONE { Shadow::SET } else { Shadow::TAINTED }
+    }
+
+    /// The current step is a `printf` with a directive that OpenCL C leaves undefined.
+    pub fn report_format(&mut self, fault: String) {
+        self.report(crate::Kind::Printf, &self.machine.active(), |_, _| Fault::Format(fault));
     }
 
     /// Marks what the current step gives these lanes as coming from a fault.

@@ -6,11 +6,11 @@ use oclemu_lanes::Mask;
 use oclemu_plan::SiteId;
 use oclemu_source::{FileId, Span};
 
-use super::race::Separation;
+use super::race::{Pair, Repair, Separation, goes_both_ways};
 use super::wording::{self, Description, Scene};
 use super::{Context, Fault, consequences};
 use crate::machine::Machine;
-use crate::{Execution, Finding, Kind, Note, Overrun, Tag};
+use crate::{Execution, Finding, Kind, Level, Note, Overrun, Tag};
 
 /// The fuel that a report takes, in steps.
 const REPORT_COST: u64 = 16;
@@ -19,10 +19,15 @@ const REPORT_COST: u64 = 16;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cause {
     Line(Line),
-    /// The two lines of a race, in order.
-    Lines(Line, Line),
+    Race(Pair),
     /// What an unset value came from.
     Origin(Tag),
+}
+
+impl Cause {
+    pub(super) fn pair(self) -> Option<Pair> {
+        if let Self::Race(pair) = self { Some(pair) } else { None }
+    }
 }
 
 pub(super) type Key = (Kind, Cause);
@@ -80,6 +85,8 @@ pub struct Faults {
     muted: Option<Box<Mask>>,
     /// Lanes whose next access follows a bad subscript, which has been reported.
     pub bad_subscripts: Option<Mask>,
+    /// Lanes that have had an infinity or a NaN under finite math.
+    pub not_finite: Option<Box<Mask>>,
     /// What the observer has not been told yet; `None` if there is no observer.
     recent: Option<Vec<(Kind, SiteId, Mask)>>,
 }
@@ -93,6 +100,7 @@ impl Faults {
         self.entries.clear();
         self.muted = None;
         self.bad_subscripts = None;
+        self.not_finite = None;
     }
 
     /// These lanes report nothing more.
@@ -120,7 +128,10 @@ impl Faults {
 
     pub fn note_spoiled(&mut self, key: Key, tag: Tag, separation: Separation) {
         if let Some((_, entry)) = self.entries.get_mut(&key) {
-            entry.spoiled.insert(tag);
+            // A missing flag leaves the values right.
+            let is_harmless =
+                matches!(key.1, Cause::Race(pair) if pair.repair == Repair::FenceFlag);
+            entry.spoiled.extend((!is_harmless).then_some(tag));
             entry.separation = entry.separation.max(separation);
         }
     }
@@ -212,9 +223,14 @@ impl Tally {
     /// Other places of the same fault that a finding shows.
     const MAX_OTHER_PLACES: usize = 4;
 
-    /// How many findings it makes.
+    /// How many findings it makes, without the warnings.
     pub fn len(&self) -> usize {
-        consequences::findings(self.0.iter()).len()
+        let all = consequences::findings(self.0.iter());
+        all.iter().filter(|keys| keys[0].0.level() == Level::Finding).count()
+    }
+
+    pub fn forget(&mut self, kind: Kind) {
+        self.0.retain(|key, _| key.0 != kind);
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -225,36 +241,43 @@ impl Tally {
         }
     }
 
-    /// In the order of the source.
+    /// In the order of the source, except that graver races come before the others.
     pub fn finish(self, execution: &Execution) -> Vec<Finding> {
         let caveat = self.order_caveat(execution);
-        let unite = |keys: Vec<&Key>| {
+        let unite = |keys: Vec<Key>| {
             let mut all = Entry::default();
-            for entry in keys.iter().map(|&key| self.0[key].clone()) {
+            for entry in keys.iter().map(|key| self.0[key].clone()) {
                 // The same work-items mostly hit them all.
                 all.count = all.count.max(entry.count);
                 all.absorb(entry);
             }
-            let mut finding = finding(execution, *keys[0], all)?;
-            finding.help.extend(caveat.clone());
-            Some(finding)
+            let mut finding = finding(execution, keys[0], all)?;
+            let pairs: Vec<_> = keys.iter().filter_map(|key| key.1.pair()).collect();
+            if goes_both_ways(&pairs, &pairs) {
+                finding.help.insert(1, wording::SECOND_BARRIER.into());
+            }
+            finding.help.extend(caveat.clone().filter(|_| finding.kind.level() == Level::Finding));
+            Some((pairs.first().map(|pair| pair.repair), finding))
         };
         let mut findings: Vec<_> =
             consequences::findings(self.0.iter()).into_iter().filter_map(unite).collect();
-        findings.sort_by_cached_key(|finding| {
+        findings.sort_by_cached_key(|(_, finding)| {
             let line = execution.module().sources.line(finding.span);
             (line, finding.span, finding.kind, slowest_first(finding.work_item))
         });
         // One use may meet unset values of several origins.
-        findings.dedup_by(|later, kept| {
-            let is_same = (later.span, later.kind) == (kept.span, kept.kind);
+        findings.dedup_by(|(repair, later), (_, kept)| {
+            let is_same = (later.span, later.kind) == (kept.span, kept.kind) && repair.is_none();
             if is_same {
                 kept.count += later.count;
                 kept.related.append(&mut later.related);
             }
             is_same
         });
-        findings
+        let mut races: Vec<_> = findings.iter().filter(|it| it.0.is_some()).cloned().collect();
+        races.sort_by_key(|race| race.0);
+        let mut races = races.into_iter();
+        findings.into_iter().map(|it| it.0.and_then(|_| races.next()).unwrap_or(it).1).collect()
     }
 
     /// For a launch whose groups communicate.
@@ -305,7 +328,7 @@ fn finding(execution: &Execution, (kind, cause): Key, entry: Entry) -> Option<Fi
             }
             Cause::Line(_) => Some(wording::describe(scene(other), &other.fault).message)
                 .filter(|it| *it != finding.message),
-            Cause::Lines(..) => Some("this access races too".into()),
+            Cause::Race(_) => Some("this access races too".into()),
             Cause::Origin(_) => Some("it is used here too".into()),
         };
         Some(Note { span, message: message? })
@@ -313,6 +336,8 @@ fn finding(execution: &Execution, (kind, cause): Key, entry: Entry) -> Option<Fi
     let others: Vec<_> =
         others.iter().filter_map(other_place).take(Tally::MAX_OTHER_PLACES).collect();
     finding.related.extend(others);
+    finding.class =
+        cause.pair().filter(|it| it.repair == Repair::FenceFlag).map(|_| Finding::FENCE_FLAG);
     finding.help.extend(wording::lockstep_help(entry.separation));
     let overruns =
         entry.overruns.into_iter().map(|(parameter, bytes)| Overrun { parameter, bytes });

@@ -86,6 +86,8 @@ struct Scheduler<'a> {
     next_batch: AtomicU64,
     waiting_batches: AtomicUsize,
     halted: AtomicBool,
+    /// Whether the running groups have been found to wait for groups that had not started.
+    needs_later_groups: AtomicBool,
     /// Rises whenever memory that a waiting batch reads may have changed.
     progress: AtomicU64,
     /// Rises with each batch that finishes while some wait.
@@ -117,6 +119,7 @@ impl<'a> Scheduler<'a> {
             next_batch: 0.into(),
             waiting_batches: 0.into(),
             halted: false.into(),
+            needs_later_groups: false.into(),
             progress: 0.into(),
             finished_batches: 0.into(),
             workers: Mutex::default(),
@@ -214,8 +217,14 @@ impl<'a> Scheduler<'a> {
                 Output::MAX_PRINTED >> 20
             )));
         }
-        let mut findings = results.tally.finish(execution);
-        findings.truncate(execution.options.max_findings);
+        if results.halt == Some(Halt::Hung) {
+            results.tally.forget(crate::Kind::Progress);
+        }
+        let (mut findings, mut count) = (results.tally.finish(execution), 0);
+        findings.retain(|finding| {
+            count += usize::from(finding.kind.level() == crate::Level::Finding);
+            count <= execution.options.max_findings
+        });
         findings.extend(results.halt.and_then(|halt| hang::finding(halt, &unfinished, unstarted)));
         if execution.races.as_ref().is_some_and(|races| races.gave_up()) {
             let warning = "there was too much synchronisation to follow, so the race check may \

@@ -174,13 +174,8 @@ impl<'a> Worker<'a> {
             |status| status.waiting_since = Some(self.waiting.since),
             |it| it.waiting_since == now,
         );
-        if all_wait || self.rounds >= MAX_ROUNDS {
-            if self.start_more() {
-                return;
-            }
-            if self.stuck.turns >= self.batches.len() {
-                self.declare_stuck();
-            }
+        if (all_wait || self.rounds >= MAX_ROUNDS) && self.unblock() {
+            return;
         }
         if self.rounds < BUSY_ROUNDS || self.batches.len() > 1 {
             std::thread::yield_now();
@@ -205,20 +200,45 @@ impl<'a> Worker<'a> {
         if started > 0 {
             self.batches.rotate_right(started);
             (self.stuck.turns, self.rounds) = (0, 0);
-            self.publish(|status| status.waiting_since = None, |_| false);
+            self.publish(|status| *status = Status::default(), |_| false);
         }
         started > 0
     }
 
-    fn declare_stuck(&mut self) {
+    /// Starts more batches, or ends a launch that hangs. Returns whether any has started.
+    ///
+    /// The first time, stuck batches wait until all others are sure to be stuck too. That proves
+    /// that the kernel needs groups which have not started.
+    fn unblock(&mut self) -> bool {
+        let scheduler = self.scheduler;
+        let wants_proof = !scheduler.needs_later_groups.load(Relaxed)
+            && self.rounds < MAX_ROUNDS
+            && self.batches.iter().all(|(batch, _)| batch.has_stuck_lanes());
+        if !wants_proof && self.start_more() {
+            return true;
+        }
+        if self.stuck.turns < self.batches.len() || !self.declare_stuck() {
+            return false;
+        }
+        if !wants_proof || !self.start_more() {
+            scheduler.halt(Halt::Hung);
+            return false;
+        }
+        scheduler.needs_later_groups.store(true, Relaxed);
+        for (batch, _) in &mut self.batches {
+            batch.report_wait_for_unstarted(scheduler.execution);
+        }
+        true
+    }
+
+    /// Returns whether every worker is stuck.
+    fn declare_stuck(&mut self) -> bool {
         let now = || Some(self.scheduler.progress.load(SeqCst));
-        if self.publish(
+        self.stuck.turns = 0;
+        self.publish(
             |status| status.stuck_since = Some(self.stuck.since),
             |it| it.stuck_since == now(),
-        ) {
-            self.scheduler.halt(Halt::Hung);
-        }
-        self.stuck.turns = 0;
+        )
     }
 
     fn start_batch(&mut self) -> bool {
@@ -229,7 +249,8 @@ impl<'a> Worker<'a> {
         let Some(index) = self.claimed.next() else { return false };
         let fresh = || Box::new(Batch::new(self.scheduler.execution.clone()));
         let mut batch = self.finished.take().unwrap_or_else(fresh);
-        batch.start(index);
+        let execution = self.scheduler.execution;
+        batch.start(execution.shape.scheduled(index, execution.options.schedule));
         self.work_items += batch.machine.everyone.count() as u64;
         self.batches.push_back((batch, false));
         true

@@ -33,7 +33,7 @@ fn flush(builder: &mut Builder, block: BlockId) {
     builder.rewrite(block, |builder, _, inst| {
         let Some(inst) = inst else { return };
         let (op, ty) = match inst.kind {
-            InstKind::Op(Op::Select | Op::Neg | Op::Abs | Op::Copysign, _) => {
+            InstKind::Op(Op::Select | Op::Neg | Op::Abs | Op::Copysign | Op::Check(_), _) => {
                 return builder.push(inst);
             }
             InstKind::Op(op, ty) if ty == Scalar::F32 && op != Op::cast(ty) => (op, ty),

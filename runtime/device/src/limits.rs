@@ -2,7 +2,7 @@
 
 use oclemu_frontend::Program;
 use oclemu_image::Layout;
-use oclemu_interp::{Argument, Launch};
+use oclemu_interp::{Argument, Freedom, GroupSize, Launch, NdRange};
 use oclemu_ir::{AddressSpace, Global, ImageKind, KernelInfo, Permission, Type, Types};
 use opencl_sys::*;
 
@@ -209,10 +209,29 @@ impl Device {
         let mut room = limit.min(self.max_group_size);
         std::array::from_fn(|axis| {
             let size = [global[axis], 1, 1];
-            let [local, ..] = oclemu_interp::NdRange::choose_local(size, room.min(limits[axis]));
+            let [local, ..] = NdRange::choose_local(size, room.min(limits[axis]));
             room /= local;
             local
         })
+    }
+
+    /// What `--explore` may vary. `flag` is for a launch that leaves its group size open, and gives
+    /// the words that choose a size or its limit.
+    pub fn freedom(
+        &self,
+        range: &NdRange,
+        is_sub_group_size_open: bool,
+        flag: Option<fn([u64; 3], u64) -> [String; 2]>,
+    ) -> Freedom {
+        let sizes = self.sub_group_sizes().unwrap_or(&Freedom::SUB_GROUP_SIZES);
+        let group_size = |limit| {
+            let local = self.choose_local(range.global, limit);
+            Some(GroupSize { local, flags: flag?(local, limit) })
+        };
+        Freedom {
+            sub_group_sizes: sizes.iter().copied().filter(|_| is_sub_group_size_open).collect(),
+            group_sizes: Freedom::GROUP_LIMITS.into_iter().filter_map(group_size).collect(),
+        }
     }
 
     fn check_format(&self, layout: &Layout, access: Permission) -> Option<Breach> {

@@ -39,7 +39,10 @@ impl<'a> Context<'a> {
 impl Identity {
     /// Costs far less than the record, which a known fault does not need again.
     pub fn of_finding(finding: &Finding, sources: &SourceMap) -> Self {
-        Self::of_spans(finding.kind.name(), &guilty_spans(finding), sources)
+        match missing_flag(finding) {
+            Some(barrier) => Self::of_spans(Finding::FENCE_FLAG, &[barrier], sources),
+            None => Self::of_spans(finding.kind.name(), &guilty_spans(finding), sources),
+        }
     }
 
     /// Text that is in no file gets a new name in each program, so its line's text stands for the
@@ -67,8 +70,14 @@ impl Record {
         }
         diagnostic.help.clone_from(&finding.help);
         let guilty = guilty_spans(finding);
-        let mut record =
-            Self::in_source(finding.kind, None, &diagnostic, &guilty, &finding.stack, context);
+        let mut record = Self::in_source(
+            finding.kind,
+            finding.class,
+            &diagnostic,
+            &guilty,
+            &finding.stack,
+            context,
+        );
         record.internal.identity = Identity::of_finding(finding, context.sources);
         record.work_item = Some(finding.work_item);
         record.count = finding.count;
@@ -78,7 +87,8 @@ impl Record {
         record.launch = context.launch.map(|(_, number)| number);
         record.facts = context.launch.map(|(launch, _)| LaunchFacts::of(launch));
         let chosen = record.launch.iter().flat_map(|it| ["--launches".into(), it.to_string()]);
-        let words: Vec<_> = chosen.chain(context.words.iter().cloned()).collect();
+        let words: Vec<_> =
+            chosen.chain(finding.flags.iter().chain(context.words).cloned()).collect();
         let place = Place::of(finding.span, context.sources);
         record.debug =
             debug_command(&place, finding.work_item, &words).filter(|_| !context.words.is_empty());
@@ -175,7 +185,12 @@ impl Record {
 fn guilty_spans(finding: &Finding) -> Vec<Span> {
     let is_race = matches!(finding.kind, Kind::DataRace | Kind::SameValueRace);
     let other = finding.related.first().filter(|_| is_race).map(|note| note.span);
-    [finding.span].into_iter().chain(other).collect()
+    [finding.span].into_iter().chain(other).chain(missing_flag(finding)).collect()
+}
+
+/// The barrier, if the finding is a race that only lacks a flag on it.
+fn missing_flag(finding: &Finding) -> Option<Span> {
+    finding.related.get(1).filter(|_| finding.class == Some(Finding::FENCE_FLAG)).map(|it| it.span)
 }
 
 /// The command that opens the debugger at a place. `words` are as in [`Context`].

@@ -26,6 +26,8 @@ fn race(name: &str, text: &str) -> Record {
         stack: vec![("k".into(), span("a[0]"))],
         related: vec![Note { span: span("a[1]"), message: "the other".into() }],
         help: Vec::new(),
+        class: None,
+        flags: Vec::new(),
         overruns: Vec::new(),
         memory: None,
     };

@@ -51,6 +51,7 @@ impl Submission {
         crate::device::enforce(platform.device.check_launch(&launch))?;
         let host = HostLaunch {
             launch,
+            is_group_size_open: size.local.is_none(),
             program: kernel.code.program.clone(),
             number: platform.journal.number_launch(),
             memories: memories.iter().map(|it| Some(it.as_ref()?.allocation.number)).collect(),

@@ -40,9 +40,11 @@ impl WorkSize {
             return Ok(None);
         }
         let device = &Platform::get().device;
+        let most =
+            Platform::get().settings.host.open_group_size.map_or(CHOSEN_GROUP_SIZE, u64::from);
         let local =
             self.local.as_ref().map(|local| padded(local, 1)).or(kernel.required_group_size);
-        let local = local.unwrap_or_else(|| device.choose_local(global, CHOSEN_GROUP_SIZE));
+        let local = local.unwrap_or_else(|| device.choose_local(global, most));
         let range = NdRange { dimensions: self.global.len() as u32, global, local, offset };
         check_groups(&range, kernel, device.max_group_size)?;
         Ok(Some(range))

@@ -69,12 +69,15 @@ settings! {
         /// Work-items in a sub-group: a power of two, up to 64 [default: 32]
         #[arg(long, value_name = "N")]
         sub_group_size: Option<u32> = sub_group_size, "OCLEMU_SUB_GROUP_SIZE";
+        /// Run groups and atomics in another order: 1 to 4 reverse them, and more is a random seed
+        #[arg(long, value_name = "N")]
+        schedule: Option<u64> = parsed::<u64>, "OCLEMU_SCHEDULE";
     }
 }
 
 impl RunFlags {
     /// The flags that a finding can depend on, which its debug command repeats.
-    const REPEATED: &[&str] = &["--check", "--sub-group-size"];
+    const REPEATED: &[&str] = &["--check", "--sub-group-size", "--schedule"];
 
     pub fn options(&self) -> Options {
         let default = Options::default();
@@ -85,6 +88,7 @@ impl RunFlags {
             max_findings: self.max_findings.map_or(default.max_findings, |count| count as usize),
             groups: self.groups.clone(),
             sub_group_size: self.sub_group_size.unwrap_or(default.sub_group_size),
+            schedule: self.schedule.map_or(default.schedule, oclemu_interp::Schedule),
             ..default
         }
     }

@@ -55,6 +55,12 @@ settings! {
         /// Check only these launches, counted from 1, such as 3,10-12; the others still run
         #[arg(long, value_name = "LIST")]
         launches: Vec<Range<u64>> = number_range, "OCLEMU_LAUNCHES", ',';
+        /// Run each checked launch again with other sub-group sizes, group sizes and orders
+        #[arg(long)]
+        explore: bool = switch, "OCLEMU_EXPLORE";
+        /// The most work-items in a group whose size the program leaves open [default: 256]
+        #[arg(long, value_name = "N")]
+        open_group_size: Option<u32> = |text: &str| table::number_in(1..=1024, text), "OCLEMU_OPEN_GROUP_SIZE";
         /// Save each launch in this folder, to run, debug or compare later
         #[arg(long, value_name = "DIR")]
         capture: Option<PathBuf> = path, "OCLEMU_CAPTURE";
@@ -170,7 +176,7 @@ impl Settings {
     /// depend on.
     pub fn words(&self, program: impl IntoIterator<Item = OsString>) -> Vec<String> {
         let program = program.into_iter().map(|word| word.to_string_lossy().into_owned());
-        let is_repeated = |row: &Row| ["--on", "--source-dir", "--devices"].contains(&&*row.flag);
+        let is_repeated = |row: &Row| ["--on", "--source-dir", "--devices", "--open-group-size"].contains(&&*row.flag);
         let repeated = self.host.rows().into_iter().filter(is_repeated);
         let of_host = self.device.rows().into_iter().chain(repeated).flat_map(|it| it.words());
         let flags = self.build.words().into_iter().chain(self.run.words()).chain(of_host);

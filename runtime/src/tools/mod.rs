@@ -2,6 +2,7 @@
 
 mod capture;
 mod debugger;
+mod explore;
 mod feed;
 mod profile;
 
@@ -18,6 +19,7 @@ use crate::{HostStack, Settings};
 pub(crate) fn attach(settings: &Settings) -> Result<Vec<Box<dyn Tool>>, String> {
     let tools: [Option<Box<dyn Tool>>; _] = [
         capture::attach(settings)?,
+        explore::attach(settings),
         debugger::attach(settings)?,
         profile::attach()?,
         feed::attach()?,
@@ -68,6 +70,8 @@ pub(crate) type Rest<'a> = &'a dyn Fn(&Options) -> LaunchResult;
 pub(crate) struct HostLaunch {
     pub launch: Launch,
     pub program: Arc<Program>,
+    /// Whether the host has left the group size to the device.
+    pub is_group_size_open: bool,
     /// Counts the launches of all the program's processes from 1, in the order of their enqueueing.
     pub number: u64,
     /// For each argument, the number of its memory object.

@@ -118,7 +118,7 @@ impl<'a> Case<'a> {
             self.markers().map(|(line, kind, _)| (kind.into(), line)).collect();
         if !expected.is_empty() {
             let faulty = self.run(0);
-            let mut found = (faulty.status == Some(1)).then(|| kinds_and_lines(&faulty.json()));
+            let mut found = (faulty.status != Some(2)).then(|| found_in(&faulty));
             found.iter_mut().chain([&mut expected]).for_each(|list| list.sort());
             if found.as_ref() != Some(&expected) {
                 return complain(format!("expected {expected:?}, found {found:?}"), faulty);
@@ -128,8 +128,21 @@ impl<'a> Case<'a> {
             }
         }
         let clean = self.run(1);
-        if clean.status == Some(0) { None } else { complain("it should be clean".into(), clean) }
+        if clean.status == Some(0) && found_in(&clean).is_empty() {
+            return None;
+        }
+        complain("it should be clean".into(), clean)
     }
+}
+
+/// The kind and the line of each finding, and of each warning but the compiler's.
+fn found_in(output: &Output) -> Vec<(String, u64)> {
+    let json = output.json();
+    let mut found = kinds_and_lines(&json);
+    assert_eq!(output.status, Some(i32::from(!found.is_empty())), "{}", output.stderr);
+    found.extend(kinds_and_lines(&serde_json::json!({ "findings": json["warnings"] })));
+    found.retain(|(kind, _)| kind != "compiler");
+    found
 }
 
 fn check(family: &str, failure: impl Fn(&Case) -> Option<String>) {
@@ -159,4 +172,4 @@ macro_rules! families {
     };
 }
 
-families!(arithmetic async_copies barriers bounds hangs races synchronisation unset);
+families!(arithmetic async_copies barriers bounds exploration hangs portability races repairs synchronisation unset);

@@ -3,6 +3,7 @@
 mod cases;
 mod faults;
 mod mutations;
+mod other_devices;
 mod unset_model;
 
 use serde_json::Value;

@@ -132,6 +132,18 @@ fn a_file_sets_the_limits_and_a_flag_overrides_it() {
 }
 
 #[test]
+fn exploring_finds_what_another_group_size_breaks() {
+    let program = |device: &Device| {
+        let source = "kernel void k() { local int tile[256]; tile[get_local_id(0)] = 1; }";
+        device.try_launch(device.kernel(source, &[]), 1024, &[]).unwrap();
+        device.finish();
+    };
+    exec("", program).exits(0);
+    exec("--explore", program).exits(1).says("out-of-bounds").says("--open-group-size 1024");
+    exec("--open-group-size 1024", program).exits(1);
+}
+
+#[test]
 fn only_the_chosen_launches_are_captured() {
     let folder = Folder::new();
     let thrice = |device: &Device| (0..3).for_each(|_| overrun(device));

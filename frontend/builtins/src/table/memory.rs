@@ -112,6 +112,9 @@ fn wait(e: &mut Emitter, a: &[&[Value]]) {
     if e.small_constant(count) == Some(1) {
         return wait_at(e, list);
     }
+    let wide = e.cast(count, I32, U64);
+    let marked = e.op_with(Op::Or, U64, wide, sync::EVENT_COUNT);
+    e.builder.emit(InstKind::WaitEvent, &[marked], &[]);
     e.repeat(e.call.parameters[0], count, |e, index| {
         let pointer = e.builder.offset(list, index, I32, U64.bytes().into());
         wait_at(e, pointer);

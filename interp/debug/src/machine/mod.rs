@@ -102,6 +102,11 @@ impl Machine {
         self.code.reads_shared_atomics
     }
 
+    /// The order of the groups, which `--schedule` can change.
+    pub fn order(&self) -> oclemu_interp::GroupOrder {
+        self.options.schedule.groups(self.space.0.group_count())
+    }
+
     /// Those that the launch runs.
     pub fn groups(&self) -> Groups {
         match self.options.groups.is_empty() {

@@ -72,7 +72,7 @@ impl Run {
                         last = last.max(hit_groups.iter().filter_map(Groups::last).max());
                     }
                     if let Some(group) = last {
-                        history.extend(Segment::bulk_before(&groups, group));
+                        history.extend(Segment::bulk_before(&groups, group, self.machine.order()));
                         history.push(Segment::Stepped { group, from: 0, to: u64::MAX });
                     }
                 }

@@ -112,6 +112,8 @@ impl Run {
             stack,
             related: Vec::new(),
             help: Vec::new(),
+            class: None,
+            flags: Vec::new(),
             overruns: Vec::new(),
             memory: None,
         })

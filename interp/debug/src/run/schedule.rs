@@ -1,7 +1,7 @@
 //! Decides which group runs next, and runs those between at full speed.
 //!
 //! A group that a breakpoint names goes first, as OpenCL promises no order. A kernel that uses the
-//! results of global atomics keeps the ascending one.
+//! results of global atomics keeps that of the launch, as does any `--schedule`.
 
 use oclemu_interp::{Checks, Finding, Kind, WorkItem};
 
@@ -33,7 +33,7 @@ impl Run {
             .filter(|_| !self.machine.is_ordered());
         waiting
             .filter(|&group| self.timeline.unstarted().contains(group))
-            .min_by_key(|&group| (Some(group) != chosen, group))
+            .min_by_key(|&group| (Some(group) != chosen, self.machine.order().rank(group)))
     }
 
     /// Moves on from a group that has finished, or from the start.
@@ -49,6 +49,18 @@ impl Run {
         let first = self.timeline.unstarted().first();
         let named = self.next_named(client);
         let probes = self.probes(client, true);
+        let order = self.machine.order();
+        if let Some(next) = self.timeline.unstarted().earliest(order).filter(|_| !order.ascends()) {
+            // Surveys go by ascending ids, so each group that might stop is stepped.
+            let next =
+                named.filter(|_| probes.is_empty() && !movement.is_halting()).unwrap_or(next);
+            let (between, signals) =
+                (self.timeline.unstarted().before(next, order), &client.signals);
+            if !between.is_empty() {
+                self.timeline.bulk(&between, &mut || signals.is_interrupted())?;
+            }
+            return self.enter(next);
+        }
         let is_surely_hit =
             |probe: &Probe| matches!(probe, Probe::StopPoint { condition: None, .. });
         match (first, named) {
@@ -257,7 +269,7 @@ impl Run {
         let mut history = self.timeline.now().clone();
         if let Some(index) = history.iter().position(holds) {
             if let Segment::Bulk(groups) = &history.split_off(index)[0] {
-                history.extend(Segment::bulk_before(groups, group));
+                history.extend(Segment::bulk_before(groups, group, self.machine.order()));
             }
         } else if self.machine.is_ordered() {
             self.run_those_before(client, group)?;
@@ -269,7 +281,8 @@ impl Run {
 
     fn run_those_before(&mut self, client: &Client, group: u64) -> Result<()> {
         self.timeline.seek_tick(u64::MAX);
-        let (before, signals) = (self.timeline.unstarted().below(group), &client.signals);
+        let before = self.timeline.unstarted().before(group, self.machine.order());
+        let signals = &client.signals;
         if !before.is_empty() {
             self.timeline.bulk(&before, &mut || signals.is_interrupted())?;
         }

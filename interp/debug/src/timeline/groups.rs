@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use oclemu_interp::GroupOrder;
+
 /// Linear ids, as sorted ranges that do not touch.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Groups(Vec<Range<u64>>);
@@ -79,6 +81,16 @@ impl Groups {
         let mut rest = self.clone();
         others.0.iter().for_each(|range| rest.remove(range));
         rest
+    }
+
+    /// Those that come before `group`.
+    pub fn before(&self, group: u64, order: GroupOrder) -> Self {
+        let earlier: Self = order.leading(order.rank(group)).into_iter().collect();
+        self.without(&self.without(&earlier))
+    }
+
+    pub fn earliest(&self, order: GroupOrder) -> Option<u64> {
+        self.0.iter().map(|range| order.earliest(range)).min_by_key(|&group| order.rank(group))
     }
 
     pub fn below(&self, limit: u64) -> Self {

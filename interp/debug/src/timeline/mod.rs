@@ -39,8 +39,12 @@ pub(crate) enum Segment {
 
 impl Segment {
     /// What a bulk of `groups` ran before `group`, if anything.
-    pub fn bulk_before(groups: &Groups, group: u64) -> Option<Self> {
-        Some(groups.below(group)).filter(|before| !before.is_empty()).map(Self::Bulk)
+    pub fn bulk_before(
+        groups: &Groups,
+        group: u64,
+        order: oclemu_interp::GroupOrder,
+    ) -> Option<Self> {
+        Some(groups.before(group, order)).filter(|before| !before.is_empty()).map(Self::Bulk)
     }
 }
 

@@ -1,17 +1,21 @@
 //! Feeds a batch's accesses and synchronisation to the race detector.
 
+mod guesses;
 mod regions;
+mod repair;
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use oclemu_ir::{AddressSpace, Team, sync};
+use oclemu_ir::{AddressSpace, AtomicOp, Team, sync};
 use oclemu_lanes::Mask;
 use oclemu_plan::{Action, Plan, SiteId, Step, StepKind};
 use oclemu_race::{Atomic, Conflict, Detector, Event, Fence, Memory, Run, Scope, Space, Spaces};
 use smallvec::SmallVec;
 
+pub(crate) use self::guesses::guesses;
 pub(crate) use self::regions::safe_steps;
+pub(super) use self::repair::{Pair, Repair, cluster, goes_both_ways};
 use super::tally::Cause;
 use super::{Checker, Context, Fault};
 use crate::code::MemoryInst;
@@ -60,10 +64,12 @@ pub(crate) fn prepare(
             None => None,
         };
     }
+    let is_sub_group_barrier = |step: &Step| step.kind == StepKind::Barrier(Team::SubGroup);
+    let has_sub_group_barriers = plan.steps.iter().any(is_sub_group_barrier);
     let shape = oclemu_race::Shape {
         groups: shape.group_count(),
         stride: shape.stride as u32,
-        sub_group_size: options.sub_group_size,
+        sub_group_size: if has_sub_group_barriers { options.sub_group_size } else { 1 },
         sites: plan.sites.len() as u32,
         same_value,
     };
@@ -110,6 +116,8 @@ pub struct Races {
     shifted: Vec<Run>,
     /// What `before_atomic` has seen. The result may take an operand's register meanwhile.
     atomic: Option<Atomic>,
+    /// Likewise, what each lane of a compare-and-swap expects. Empty for other atomics.
+    expected: Vec<u64>,
 }
 
 impl Checker for Races {
@@ -186,6 +194,8 @@ impl Races {
         let (detector, event) = self.event(cx, access)?;
         let conflicts = if is_copying(cx) {
             detector.copy(event, None::<&mut PendingStore>)
+        } else if is_guess(cx) {
+            detector.guess(event)
         } else {
             detector.load(event)
         };
@@ -222,7 +232,15 @@ impl Races {
         let legacy = matches!(inst.memory.action, Action::Atomic { legacy: true, .. });
         let Fence { scope, acquire, release, .. } =
             fence(0, order, if legacy { sync::SCOPE_DEVICE.into() } else { scope });
-        let (reads, writes) = (access.touch.reads(), access.touch.writes());
+        let writes = access.touch.writes();
+        let reads = access.touch.reads() && (!writes || !cx.machine.step().results.is_empty());
+        self.expected.clear();
+        if matches!(inst.memory.action, Action::Atomic { op: AtomicOp::CompareExchange, .. }) {
+            for (lane, _) in access.runs.iter().flat_map(|run| run.lanes()) {
+                self.expected.resize(self.expected.len().max(lane as usize + 1), 0);
+                self.expected[lane as usize] = lanes.registers.get(inst.values[1], lane as usize);
+            }
+        }
         let atomic = *self.atomic.insert(Atomic { reads, writes, scope, acquire, release, legacy });
         if let Some((detector, event)) = self.event(cx, access) {
             detector.before_atomic(event, atomic);
@@ -230,12 +248,23 @@ impl Races {
     }
 
     pub(super) fn after_atomic(&mut self, cx: &mut Context, access: &Access) {
+        let expected = std::mem::take(&mut self.expected);
         if let (Some(atomic), Some((detector, event))) =
             (self.atomic.take(), self.event(cx, access))
-            && let Some(lanes) = report(cx, access.tag, detector.after_atomic(event, atomic))
         {
-            cx.taint_results(&lanes);
+            let conflicts = match cx.machine.step().results.first() {
+                Some(&old) if !expected.is_empty() => {
+                    let has_failed =
+                        |lane| cx.machine.get(old, lane as usize) != expected[lane as usize];
+                    detector.after_compare_exchange(event, atomic, has_failed)
+                }
+                _ => detector.after_atomic(event, atomic),
+            };
+            if let Some(lanes) = report(cx, access.tag, conflicts) {
+                cx.taint_results(&lanes);
+            }
         }
+        self.expected = expected;
         self.check_room(cx.execution);
     }
 
@@ -255,6 +284,12 @@ impl Races {
     }
 }
 
+#[inline(always)]
+fn is_guess(cx: &Context) -> bool {
+    let guesses = &cx.execution.launch.kernel.guesses;
+    !guesses.is_empty() && guesses.contains(&cx.execution.span(cx.machine.site()))
+}
+
 fn is_copying(cx: &Context) -> bool {
     matches!(cx.machine.step().kind, StepKind::AsyncCopy { .. })
 }
@@ -267,14 +302,15 @@ fn report(cx: &mut Context, tag: Tag, conflicts: &[Conflict]) -> Option<Mask> {
 
 #[cold]
 fn report_conflicts(cx: &mut Context, tag: Tag, mut conflicts: Vec<Conflict>) -> Option<Mask> {
-    let pair = |conflict: &Conflict| (conflict.earlier.site, conflict.same_value);
+    let pair = |&Conflict { earlier, later, barrier, same_value, .. }: &Conflict| {
+        (earlier.site, earlier.item.group == later.item.group, barrier, same_value)
+    };
     conflicts.sort_by_key(pair);
     let (mut racing, is_copy) = (None, is_copying(cx));
     for alike in conflicts.chunk_by(|a, b| pair(a) == pair(b)) {
-        let Conflict { earlier, later, same_value, .. } = alike[0];
-        let kind = if same_value { Kind::SameValueRace } else { Kind::DataRace };
-        let [a, b] = [earlier, later].map(|access| cx.execution.line(SiteId(access.site)));
-        let key = (kind, Cause::Lines(a.min(b), a.max(b)));
+        let kind = if alike[0].same_value { Kind::SameValueRace } else { Kind::DataRace };
+        let pair = Pair::of(cx.execution, &alike[0], is_copy);
+        let key = (kind, Cause::Race(pair));
         let lanes = alike.iter().map(|conflict| conflict.lane as usize).collect();
         cx.report_at(cx.machine.site(), key, &lanes, |_, lane| {
             let own = alike.iter().find(|conflict| conflict.lane as usize == lane);
@@ -282,7 +318,7 @@ fn report_conflicts(cx: &mut Context, tag: Tag, mut conflicts: Vec<Conflict>) ->
         });
         let separation = alike.iter().map(|conflict| Separation::of(cx.execution, conflict)).max();
         cx.faults.note_spoiled(key, tag, separation.unwrap_or_default());
-        if cx.execution.checks(kind) {
+        if cx.execution.checks(kind) && pair.repair != Repair::FenceFlag {
             *racing.get_or_insert(Mask::EMPTY) |= lanes;
         }
     }

@@ -3,14 +3,15 @@
 mod image;
 mod memory;
 mod names;
+mod portability;
 mod race;
 
 use oclemu_arith::{Op, Scalar};
 use oclemu_ir::{AddressSpace, Team};
 use oclemu_plan::SiteId;
 
-use self::names::{Named, number};
-pub(super) use self::race::lockstep_help;
+pub(crate) use self::names::{Named, number};
+pub(super) use self::race::{SECOND_BARRIER, lockstep_help};
 use super::fault::{Fault, TeamStep, Usage, Whereabouts};
 use crate::words::{counted, work_item};
 use crate::{Execution, MemoryFault, Note, Object, Tag};
@@ -100,6 +101,11 @@ pub(super) fn describe(scene: Scene, fault: &Fault) -> Description {
             Description::new(format!("the kernel ends without waiting for this copy to {target}"))
                 .help("Pass its event to `wait_group_events`, or the copy may never complete.")
         }
+        Fault::UnknownEvent => Description::new("waits for an event that no copy has returned")
+            .help("Wait only where a copy has been started. Zero is no event."),
+        Fault::NeedsProgress(awaited) => portability::needs_progress(scene, awaited),
+        Fault::Format(ref fault) => Description::new(format!("in this format, {fault}"))
+            .help("Devices print different things for it, or nothing."),
         Fault::EndlessLoop { has_unstarted_groups } => {
             endless_loop(execution, has_unstarted_groups)
         }
@@ -119,6 +125,10 @@ fn arithmetic(
 ) -> Description {
     let (source, sum, to) = (scene.source(), spell(op, ty, operands), op.result(ty).name());
     match fault {
+        oclemu_arith::Fault::BrokenRule => {
+            let Op::Check(rule) = op else { unreachable!("only a check has a rule") };
+            portability::broken_rule(scene, rule, ty, operands)
+        }
         oclemu_arith::Fault::DivisionByZero => {
             Description::new(format!("`{source}` divides by zero: {sum}"))
                 .help("Devices differ in what an integer division by zero gives.")

@@ -138,6 +138,16 @@ impl Named {
         format!("`{path}`")
     }
 
+    /// The type of its values, or bytes if they have several, and the size of an element.
+    pub fn scalars(&self, execution: &Execution) -> (Scalar, usize) {
+        let types = &execution.module().types;
+        let Some((mut ty, size)) = self.element else { return (Scalar::U8, 1) };
+        while let Type::Array { element, .. } = types[ty] {
+            ty = element;
+        }
+        (types.values(ty).map_or(Scalar::U8, |(scalar, _)| scalar), size as usize)
+    }
+
     /// Such as "1,000 elements".
     pub fn extent(&self) -> String {
         match self.element {

@@ -8,9 +8,12 @@ use oclemu_race::{Access, Conflict, Kind};
 
 use super::Description;
 use super::names::Named;
-use crate::checks::race::{Separation, is_one_place};
+use crate::checks::race::{Repair, Separation};
 use crate::words::work_item;
 use crate::{Allocation, Execution, FaultyAccess, Note, Tag, Touch, WorkItem};
+
+pub const SECOND_BARRIER: &str = "They also race the other way round, from one iteration to the \
+    next. That takes a second barrier, at the end of the loop.";
 
 /// What to add to a finding whose races reach no further than this.
 pub fn lockstep_help(separation: Separation) -> Option<String> {
@@ -94,43 +97,59 @@ fn diagnose(
 ) -> (&'static str, Vec<String>) {
     let (Conflict { earlier, later, .. }, flag) = (conflict, fence_flag(allocation));
     let across = earlier.item.group != later.item.group;
-    let (reason, remedy) = match (earlier.kind.is_atomic(), later.kind.is_atomic()) {
-        (true, true) => {
+    let is_mixed = earlier.kind.is_atomic() != later.kind.is_atomic();
+    let (reason, remedy) = match Repair::of(execution, conflict, is_copy) {
+        Repair::Scope => {
             let remedy = "An atomic that several work-groups share needs `memory_scope_device`.";
             return (", from a work-group outside the atomic's scope", vec![remedy.into()]);
         }
-        _ if conflict.barrier.is_some() => (
-            ", and the barrier between them does not cover that memory",
-            format!("Add `{flag}` to the barrier's flags."),
+        Repair::FenceFlag => {
+            let reason = ", and the barrier between them does not cover that memory";
+            return (reason, vec![format!("Add `{flag}` to the barrier's flags.")]);
+        }
+        // To make the store atomic would silence the race, and still lose the updates before it.
+        Repair::AcrossGroups if is_mixed && [earlier.kind, later.kind].contains(&Kind::Write) => (
+            ", and one of the two is not atomic",
+            "No barrier orders different work-groups. Set the value before the launch, or in a \
+             launch of its own."
+                .into(),
         ),
-        (false, false) if across => (
+        Repair::AcrossGroups if is_mixed => (
+            ", and one of the two is not atomic",
+            "Make both atomic; `atomic_or(p, 0)` is an atomic read. No barrier orders different \
+             work-groups, so for the final value, read it in a later launch."
+                .into(),
+        ),
+        Repair::AcrossGroups => (
             " from another work-group",
             "No barrier orders different work-groups. Give each its own elements, use atomics, or \
              split the work into two launches."
                 .into(),
         ),
-        _ if across => (
-            ", and one of the two is not atomic",
-            "Make both atomic; `atomic_or(p, 0)` is an atomic read. No barrier orders different \
-             work-groups."
-                .into(),
-        ),
-        (false, false) if is_one_place(execution, conflict) && !is_copy => (
+        Repair::OwnElement => (
             " at the same time",
             "Give each work-item its own element, let only one of them write, or update it with an \
              atomic such as `atomic_add`."
                 .into(),
         ),
-        (false, false) => (
-            ", with no barrier between them",
-            format!("A `barrier({flag})` between the two, which the whole group reaches, would order them."),
-        ),
-        _ => (
+        Repair::Barrier if is_mixed => (
             ", and one of the two is not atomic",
             format!("Put a `barrier({flag})` between the two, or make both atomic."),
         ),
+        Repair::Barrier => (
+            ", with no barrier between them",
+            format!("A `barrier({flag})` between the two, which the whole group reaches, would order them."),
+        ),
     };
     let mut help = vec![remedy];
+    let frames = [earlier, later].map(|access| execution.plan().sites[access.site as usize].frame);
+    let lines = [earlier, later].map(|access| execution.line(SiteId(access.site)));
+    if !across && lines[0] > lines[1] && frames[0] == frames[1] {
+        help.push(
+            "The other access comes first, in an earlier iteration, so the barrier belongs after it."
+                .into(),
+        );
+    }
     if is_copy && !across {
         help.push("An asynchronous copy does not wait for the group's earlier accesses.".into());
     }

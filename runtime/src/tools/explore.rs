@@ -1,0 +1,29 @@
+//! `--explore`: runs each checked launch as other devices might, before it runs as usual.
+
+use oclemu_interp::{Options, explore};
+
+use super::{HostLaunch, LaunchResult, Rest, Tool};
+use crate::{Platform, Settings};
+
+struct Explorer;
+
+pub(super) fn attach(settings: &Settings) -> Option<Box<dyn Tool>> {
+    settings.host.explore.then(|| Box::new(Explorer) as _)
+}
+
+impl Tool for Explorer {
+    fn run(&self, host: &HostLaunch, options: &Options, rest: Rest) -> LaunchResult {
+        let Platform { device, settings, output, .. } = Platform::get();
+        let limit = |_, limit: u64| ["--open-group-size".into(), limit.to_string()];
+        let is_open = host.is_group_size_open && settings.host.open_group_size.is_none();
+        // Without the flag, the setting is the imitated device's.
+        let is_sub_group_size_open = settings.run.sub_group_size == device.sub_group_size;
+        let flag = is_open.then_some(limit as fn(_, _) -> _);
+        let freedom = device.freedom(&host.launch.range, is_sub_group_size_open, flag);
+        let explored = explore(&host.launch, options, &freedom)?;
+        output.explain(format_args!("launch {}: --explore: {}", host.number, explored.summary));
+        let mut outcome = rest(options)?;
+        outcome.findings.extend(explored.findings);
+        Ok(outcome)
+    }
+}
