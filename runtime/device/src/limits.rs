@@ -33,7 +33,7 @@ impl Device {
         Breach::new(is_stated && self.origin == Origin::File, code, message)
     }
 
-    /// `what` says how much is needed.
+    /// `what` says how much is needed. A limit of zero only says that a feature is not listed.
     fn exceeds(
         &self,
         needed: u64,
@@ -41,7 +41,7 @@ impl Device {
         code: cl_int,
         what: impl FnOnce() -> String,
     ) -> Option<Breach> {
-        let limit = self.number(query).filter(|&limit| needed > limit)?;
+        let limit = self.number(query).filter(|&limit| needed > limit && limit != 0)?;
         let message = format!("{}, but {} is {limit}", what(), Query::find(query)?.name);
         Some(self.breach(self.numbers(query).is_some(), code, message))
     }
@@ -69,7 +69,6 @@ impl Device {
             let query = CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE;
             let what = || format!("`{}` takes {} bytes", global.name, size(global));
             let large = self.exceeds(size(global), query, code, what);
-            let large = large.filter(|_| self.number(query) != Some(0));
             breaches.extend(large.map(|breach| breach.at(global.span, program.sources())));
         }
         let limit = self.constant_mem_size;

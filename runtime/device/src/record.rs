@@ -157,7 +157,8 @@ fn image_formats(driver: &impl Driver) -> ImageFormats {
     let [read, write, both] = [CL_MEM_READ_ONLY, CL_MEM_WRITE_ONLY, CL_MEM_KERNEL_READ_AND_WRITE]
         .map(|flags| Formats(driver.image_formats(flags)));
     ImageFormats {
-        read_write: (both != write).then_some(both),
+        // A driver that has such images without listing them names no formats for them.
+        read_write: (both != write && !both.0.is_empty()).then_some(both),
         write: (write != read).then_some(write),
         read,
     }

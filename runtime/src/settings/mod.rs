@@ -176,7 +176,9 @@ impl Settings {
     /// depend on.
     pub fn words(&self, program: impl IntoIterator<Item = OsString>) -> Vec<String> {
         let program = program.into_iter().map(|word| word.to_string_lossy().into_owned());
-        let is_repeated = |row: &Row| ["--on", "--source-dir", "--devices", "--open-group-size"].contains(&&*row.flag);
+        let is_repeated = |row: &Row| {
+            ["--on", "--source-dir", "--devices", "--open-group-size"].contains(&&*row.flag)
+        };
         let repeated = self.host.rows().into_iter().filter(is_repeated);
         let of_host = self.device.rows().into_iter().chain(repeated).flat_map(|it| it.words());
         let flags = self.build.words().into_iter().chain(self.run.words()).chain(of_host);
