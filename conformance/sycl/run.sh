@@ -19,6 +19,11 @@ compile() {
         -isystem "$prefix/include" -L"$prefix/lib" -Wl,-rpath,"$prefix/lib" "$source" -o "$binary"
 }
 
+agrees() {
+    timeout 300 "$OCLEMU" exec -- "./$1" "$2" >"$SCRATCH/out" 2>"$SCRATCH/log" &&
+        cmp "$2.txt" "$SCRATCH/out" >"$SCRATCH/log" 2>&1
+}
+
 total=0 failed=0
 fail() { failed=$((failed + 1)) && echo "FAILED: $1" && head -n 30 "$SCRATCH/log"; }
 for level in "${levels[@]}"; do
@@ -27,10 +32,11 @@ for level in "${levels[@]}"; do
         compile "$source" $level "$binary"
         for name in $("./$binary"); do
             total=$((total + 1))
-            [[ $name.txt -nt $source ]] ||
-                OCL_ICD_VENDORS=$prefix/etc/OpenCL/vendors timeout 300 "./$binary" "$name" >"$name.txt"
-            timeout 300 "$OCLEMU" exec -- "./$binary" "$name" >"$SCRATCH/out" 2>"$SCRATCH/log" &&
-                cmp "$name.txt" "$SCRATCH/out" >"$SCRATCH/log" 2>&1 || fail "$binary $name"
+            if [[ ! $name.txt -nt $source ]]; then
+                OCL_ICD_VENDORS=$prefix/etc/OpenCL/vendors timeout 300 "./$binary" "$name" >"$SCRATCH/out"
+                mv "$SCRATCH/out" "$name.txt"
+            fi
+            agrees "$binary" "$name" || fail "$binary $name"
         done
     done
 

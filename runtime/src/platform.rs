@@ -12,6 +12,9 @@ use crate::journal::Journal;
 use crate::tools::{self, Tool};
 use crate::{Error, Info, Output, Result, Session, Settings, Timeline};
 
+/// SYCL's runtime lets a kernel follow pointers only if the platform, too, lists shared memory.
+const EXTENSIONS: [&str; 2] = [device::ICD_EXTENSION, "cl_intel_unified_shared_memory"];
+
 /// With settings that cannot be used there is no platform, as going on would run the program with
 /// checks or limits other than those asked for.
 static PLATFORM: LazyLock<Option<Platform>> = LazyLock::new(|| {
@@ -122,9 +125,9 @@ impl Platform {
             CL_PLATFORM_NUMERIC_VERSION => device::info(CL_DEVICE_NUMERIC_VERSION)?,
             CL_PLATFORM_NAME => self.device.platform_name.as_str().into(),
             CL_PLATFORM_VENDOR => self.device.vendor.as_str().into(),
-            CL_PLATFORM_EXTENSIONS => device::ICD_EXTENSION.into(),
+            CL_PLATFORM_EXTENSIONS => EXTENSIONS.join(" ").as_str().into(),
             CL_PLATFORM_EXTENSIONS_WITH_VERSION => {
-                Info::versioned([(device::ICD_EXTENSION, make_version(1, 0, 0))])
+                Info::versioned(EXTENSIONS.map(|extension| (extension, make_version(1, 0, 0))))
             }
             CL_PLATFORM_HOST_TIMER_RESOLUTION => 1u64.into(),
             CL_PLATFORM_ICD_SUFFIX_KHR => "OCLEMU".into(),
