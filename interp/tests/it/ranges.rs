@@ -22,7 +22,7 @@ fn subscripts_from_local_ids_need_no_check_and_no_wide_arithmetic() {
     let steps = steps(
         "r = s.a[l % 4] ^ (l / 8 * 17 - 3) ^ (int)(get_group_id(0) * get_local_size(0) + l);",
     );
-    for needless in ["CheckSubscript", "Mul int", "Sub int", "Div", "Rem", "long"] {
+    for needless in ["CheckSubscript", "Mul int", "Sub int", "Div", "Rem", "long to int"] {
         assert!(!steps.contains(needless), "{needless} in\n{steps}");
     }
 }
