@@ -118,9 +118,9 @@ kernel void blocks(void) {
     int id = get_global_id(0), stored = 0, *target = &stored;
     struct pair { int a, b; } pair = {1, 2};
     int (^add)(int) = ^(int x) { return x + id + pair.b; };
-    void (^store)(void) = ^{ *target = add(add(1)); };
+    void (^store)(int) = ^(int value) { *target = value; };
     id = pair.b = 1000;
-    store();
+    store(add(add(1)));
     CHECK(stored == 5 + 2 * get_global_id(0));
     DONE;
 }

@@ -157,11 +157,11 @@ impl Checker<'_> {
                     self.scopes.find(symbol, Namespace::Ordinary).map(|it| it.entity)
             {
                 if matches!(self.kind(ty.ty), Type::Array { .. }) {
-                    return self.fail_with_help(
-                        span,
-                        "a block cannot capture an array",
-                        "capture a pointer to it",
-                    );
+                    let message = "capturing an array in a block is not supported; use a pointer";
+                    return self.unsupported(span, message);
+                }
+                if self.tables.blocks.contains_key(&ty.ty) {
+                    self.warn_of_refusal(span, "this block captures another block");
                 }
                 captures.push(Capture {
                     name: Name { symbol, span },

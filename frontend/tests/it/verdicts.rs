@@ -82,6 +82,7 @@ fn features_that_we_lack_say_so() {
         "void f() { __asm__(\"nop\"); } kernel void k() { f(); }",
         "template <class T> T f(T a) { return a; }",
         "kernel void k() { long double d; }",
+        "kernel void k() { int a[2] = {0}; int (^b)(void) = ^{ return a[0]; }; }",
         "kernel void k() { sizeof L\"wide\"; }",
     ] {
         let log = build_with(source, "-cl-std=CL2.0").into_result().unwrap_err();
