@@ -181,7 +181,7 @@ story("the finished output is drawn, and leads to its writers", async () => {
   await heat.draws("out[0]@2048", /^0 to 0$/);
   await editor.fold(/^Buffers/m);
   await editor.unfold(/^Locals/m);
-  await editor.command("Debug: Continue");
+  await editor.press("F5");
   await heat.draws("out[0]@2048", /^0 to 2047$/);
   await editor.screenshot("finished");
   await heat.click(0, 33);

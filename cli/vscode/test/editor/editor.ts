@@ -226,7 +226,8 @@ export class Editor {
   async reset(): Promise<void> {
     await this.press("Escape");
     if (await this.isDebugging()) {
-      await this.command("Debug: Stop");
+      await this.page.click(".part.statusbar", { offset: { x: 800, y: 10 } });
+      await this.press("Shift+F5");
       await this.ends();
     }
     await this.command("Remove All Breakpoints");
