@@ -121,12 +121,14 @@ impl Adapter {
         let changed = arguments.filter(|new| !new.args.is_empty() && *new != self.launch);
         let opened = changed.map_or(Ok(()), |changed| self.open(changed));
         if let Err(error) = opened.and_then(|()| self.start_if_ready()) {
-            // The editor has forgotten the old stop, and would wait for a new one for ever.
+            // After a refused restart, VS Code keeps the focus on this session until it is reloaded.
             self.client.say(&format!("{error:#}\n"));
+            let notice = format!("The restart has failed, so debugging ends: {error}\n");
+            self.client.event("output", json!({"category": "important", "output": notice}));
             self.session = None;
             self.enter(Phase::Ended);
             self.after_response("terminated", Value::Null);
-            return Err(error);
+            return Ok(Value::Null);
         }
         self.went_on();
         Ok(Value::Null)

@@ -262,5 +262,6 @@ test("ends when a restart cannot build", async (t) => {
   await client.breakAt(join(file, "../other.cl"), { line: 3 });
   assert.equal(await client.begin(), "entry");
   writeFileSync(file, KERNEL.replace(";", ""));
-  await Promise.all([client.waitForEvent("terminated"), assert.rejects(client.send("restart"), /cannot build/)]);
+  assert.equal(await client.move("restart"), "terminated");
+  assert.match(client.output("important"), /cannot build/);
 });

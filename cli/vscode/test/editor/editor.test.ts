@@ -80,12 +80,8 @@ after(() => editor.close());
 
 function story(name: string, steps: () => Promise<void>): void {
   test(name, async () => {
-    try {
-      await steps();
-    } finally {
-      await editor.screenshot(name);
-      await editor.reset();
-    }
+    await editor.reset();
+    await steps().finally(() => editor.screenshot(name));
   });
 }
 
@@ -125,6 +121,8 @@ story("a restart that cannot build ends, and the next one works", async () => {
   await editor.press("Escape");
   await editor.debug("reduce");
   await editor.stopsAt(/reduce.cl 8/);
+  await editor.press("F10");
+  await editor.stopsAt(/reduce.cl 9/);
 });
 
 story("a chosen work-item is selected, and moves on", async () => {
@@ -181,6 +179,7 @@ story("the finished output is drawn, and leads to its writers", async () => {
   await heat.draws("out[0]@2048", /^0 to 0$/);
   await editor.fold(/^Buffers/m);
   await editor.unfold(/^Locals/m);
+  await editor.leaveWebview();
   await editor.press("F5");
   await heat.draws("out[0]@2048", /^0 to 2047$/);
   await editor.screenshot("finished");

@@ -129,8 +129,13 @@ export class Editor {
     await this.press("Enter");
   }
 
+  /** Keys go astray while the heat map has the focus. */
+  leaveWebview(): Promise<void> {
+    return this.page.click(".part.statusbar", { offset: { x: 800, y: 10 } });
+  }
+
   async command(title: string): Promise<void> {
-    await this.page.click(".part.statusbar", { offset: { x: 800, y: 10 } });
+    await this.leaveWebview();
     await this.press("F1");
     await this.pick(`>${title}`, new RegExp(`^${title}`));
   }
@@ -226,12 +231,14 @@ export class Editor {
   async reset(): Promise<void> {
     await this.press("Escape");
     if (await this.isDebugging()) {
-      await this.page.click(".part.statusbar", { offset: { x: 800, y: 10 } });
+      await this.leaveWebview();
       await this.press("Shift+F5");
       await this.ends();
     }
-    await this.command("Remove All Breakpoints");
-    await this.command("View: Close All Editor Groups");
+    if (await this.page.$(".tab")) {
+      await this.command("Remove All Breakpoints");
+      await this.command("View: Close All Editor Groups");
+    }
   }
 
   async isDebugging(): Promise<boolean> {
