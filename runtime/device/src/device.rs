@@ -225,6 +225,9 @@ fn implied_by(query: cl_device_info) -> Option<&'static [&'static str]> {
         CL_DEVICE_MAX_NUM_SUB_GROUPS => &["cl_khr_subgroups", "__opencl_c_subgroups"],
         CL_DEVICE_IMAGE_SUPPORT => &["__opencl_c_images"],
         CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS => &["__opencl_c_read_write_images"],
+        CL_DEVICE_IMAGE_PITCH_ALIGNMENT | CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT => {
+            &["cl_khr_image2d_from_buffer"]
+        }
         CL_DEVICE_PIPE_SUPPORT => &["__opencl_c_pipes"],
         CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => &["__opencl_c_device_enqueue"],
         CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => &["__opencl_c_generic_address_space"],

@@ -275,7 +275,7 @@ impl Device {
 
     /// For a 2D image over a buffer.
     pub fn check_row_pitch(&self, layout: &Layout) -> Option<Breach> {
-        let pixels = self.number(CL_DEVICE_IMAGE_PITCH_ALIGNMENT)?;
+        let pixels = self.number(CL_DEVICE_IMAGE_PITCH_ALIGNMENT).unwrap_or(0);
         let [pixel, row, _] = layout.pitch.map(|bytes| bytes as u64);
         let message = match pixels {
             _ if !self.lists("cl_khr_image2d_from_buffer") => {

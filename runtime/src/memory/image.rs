@@ -194,6 +194,7 @@ impl Memory {
                     "the buffer's `host_ptr` is not a multiple of {unit} (CL_DEVICE_IMAGE_BASE_ADDRESS_ALIGNMENT)"
                 );
                 layout.pitch = [pixel, row, row.saturating_mul(layout.size[1])];
+                crate::device::enforce(Platform::get().device.check_row_pitch(&layout))?;
             }
             (CL_MEM_OBJECT_IMAGE2D, Some(theirs)) => {
                 let is_alike =
