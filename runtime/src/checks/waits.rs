@@ -47,21 +47,29 @@ pub fn remove_gate(event: &Arc<Event>) {
 pub struct Wait {
     /// For how long nothing has run.
     idle_ticks: u32,
+    /// For how long only callbacks have.
+    callback_ticks: u32,
     calls: u64,
 }
 
 impl Wait {
     pub fn begin() -> Self {
         WAITING_THREADS.fetch_add(1, SeqCst);
-        Self { idle_ticks: 0, calls: flushes::calls() }
+        Self { idle_ticks: 0, callback_ticks: 0, calls: flushes::calls() }
     }
 
     pub fn tick(&mut self, event: &Arc<Event>) {
-        if command::is_running_here() {
-            self.idle_ticks += 1;
-            return (self.idle_ticks == TICKS_OF_A_LONG_WAIT).then(report_callback).unwrap_or(());
+        let is_in_callback = command::is_running_here();
+        let is_any_in_callback = is_in_callback || CALLBACKS.load(SeqCst) > 0;
+        self.callback_ticks = if is_any_in_callback && !command::is_any_performing() {
+            self.callback_ticks + 1
+        } else {
+            0
+        };
+        if self.callback_ticks == TICKS_OF_A_LONG_WAIT {
+            report_callback(is_in_callback);
         }
-        let is_idle = command::runnable() == 0 && CALLBACKS.load(SeqCst) == 0;
+        let is_idle = command::runnable() == 0 && !is_any_in_callback;
         self.idle_ticks = if is_idle { self.idle_ticks + 1 } else { 0 };
         let is_quiet = std::mem::replace(&mut self.calls, flushes::calls()) == self.calls;
         let is_worth_a_look = self.idle_ticks > 1
@@ -124,9 +132,14 @@ fn describe(kind: Kind, awaited: &Event, gate: &Event, verb: &str, reason: &str)
     awaited.origin.iter().fold(fault, Fault::with_command)
 }
 
-fn report_callback() {
-    let message = format!("{} blocks in a callback or a native kernel", boundary::call_name());
-    Fault::new(Kind::LongWait, "in-callback", boundary::call_site(), message)
-        .help("later commands may be waiting for it to return; the specification forbids blocking calls there")
+fn report_callback(is_own: bool) {
+    let reason = if is_own {
+        "blocks in a callback"
+    } else {
+        "waits behind a callback that has not returned"
+    };
+    let message = format!("{} {reason}", boundary::call_name());
+    Fault::new(Kind::LongWait, "callback", boundary::call_site(), message)
+        .help("a queue's later commands wait for its callbacks, so these must neither block nor need a lock that the waiting thread holds")
         .report();
 }

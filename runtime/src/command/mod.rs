@@ -28,6 +28,8 @@ use crate::{Event, Platform, Queue, catch_panic, exit, timeline};
 /// Commands of every queue that are running, or need only their turn.
 static RUNNABLE: AtomicUsize = AtomicUsize::new(0);
 
+static PERFORMING: AtomicUsize = AtomicUsize::new(0);
+
 thread_local! {
     static IS_RUNNING: Cell<bool> = const { Cell::new(false) };
 }
@@ -41,7 +43,12 @@ pub(crate) fn runnable() -> usize {
     RUNNABLE.load(SeqCst)
 }
 
+pub(crate) fn is_any_performing() -> bool {
+    PERFORMING.load(SeqCst) > 0
+}
+
 pub(crate) fn forget_runnable() {
+    PERFORMING.store(0, SeqCst);
     RUNNABLE.store(0, SeqCst);
 }
 
@@ -126,7 +133,10 @@ impl Command {
         }
         self.event.advance(CL_RUNNING).into_iter().for_each(Due::call);
         let clock = self.clock.lock().clone();
-        catch_panic(|| action.perform(&self.origin, &clock)).unwrap_or_else(|error| {
+        PERFORMING.fetch_add(1, SeqCst);
+        let performed = catch_panic(|| action.perform(&self.origin, &clock));
+        PERFORMING.fetch_sub(1, SeqCst);
+        performed.unwrap_or_else(|error| {
             Platform::get().journal.command_failed(&error);
             self.queue.context.notify(&error.message);
             Performed::failure(error.code)

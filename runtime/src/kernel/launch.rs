@@ -10,7 +10,7 @@ use super::{Kernel, WorkSize, mapped};
 use crate::checks::lent::Visit;
 use crate::checks::{self, aliases, contents, ordering};
 use crate::command::{Action, Origin, Performed, Usage};
-use crate::memory::{Allocation, Grain};
+use crate::memory::Grain;
 use crate::tools::{self, HostLaunch};
 use crate::{
     Context, Error, Event, Memory, Platform, Result, Submission, boundary, ensure, with_large_stack,
