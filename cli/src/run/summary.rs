@@ -174,6 +174,11 @@ fn contents(prepared: &Prepared, index: usize) -> String {
                 .map(|it| launch::sampler_words(it as u32))
                 .collect();
         }
+        Argument::Value(bytes)
+            if matches!(parameter_type(prepared, index), Type::Pointer { .. }) =>
+        {
+            return format!("{:#x}, in shared virtual memory", oclemu_ir::bits_from_bytes(bytes));
+        }
         Argument::Value(bytes) => return show(&element, bytes),
         Argument::Null => return "null".into(),
         Argument::Local(_) => return String::new(),

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use oclemu_interp::Kind;
@@ -21,6 +21,8 @@ const TICKS_OF_A_LONG_WAIT: u32 = 10;
 
 static WAITING_THREADS: AtomicUsize = AtomicUsize::new(0);
 static CALLBACKS: AtomicUsize = AtomicUsize::new(0);
+/// A thread that a callback has started bears the name of ours, and so is not counted as the host's.
+static HAS_CALLED_BACK: AtomicBool = AtomicBool::new(false);
 /// The user events that are not set and that something waits for, by their addresses.
 static GATES: Mutex<BTreeMap<usize, Arc<Event>>> = Mutex::new(BTreeMap::new());
 
@@ -30,6 +32,7 @@ pub fn is_any_thread_waiting() -> bool {
 
 /// A callback that is running may yet set a user event.
 pub fn in_callback(callback: impl FnOnce()) {
+    HAS_CALLED_BACK.store(true, SeqCst);
     CALLBACKS.fetch_add(1, SeqCst);
     callback();
     CALLBACKS.fetch_sub(1, SeqCst);
@@ -75,7 +78,8 @@ impl Wait {
         let is_worth_a_look = self.idle_ticks > 1
             && (self.idle_ticks <= TICKS_OF_A_LONG_WAIT || self.idle_ticks.is_power_of_two());
         let Some(gate) = is_worth_a_look.then(|| gate_before(event)).flatten() else { return };
-        let is_all = |threads| threads <= WAITING_THREADS.load(SeqCst);
+        let is_all =
+            |threads| threads <= WAITING_THREADS.load(SeqCst) && !HAS_CALLED_BACK.load(SeqCst);
         let reason = if gate.handle().reference_count() == 0 {
             "the host has released it"
         } else if is_quiet && system::host_threads().is_some_and(is_all) {

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::{Origin, Usage};
 use crate::checks::lent::Visit;
-use crate::checks::ordering;
+use crate::checks::{in_flight, ordering, waits};
 use crate::kernel::Dispatch;
 use crate::memory::{Fill, MapKey, Transfer, perform_free, shared};
 use crate::{Memory, Result};
@@ -114,8 +114,9 @@ impl Action {
             Self::Free(memories) => perform_free(memories, origin),
             Self::Native(buffers, function) => {
                 ordering::observe(clock);
-                crate::checks::in_flight::stop_watching();
-                function(&buffers.iter().map(|buffer| buffer.expose()).collect::<Vec<_>>());
+                in_flight::stop_watching();
+                let addresses: Vec<_> = buffers.iter().map(|buffer| buffer.expose()).collect();
+                waits::in_callback(|| function(&addresses));
                 Performed::success(buffers.iter().map(|it| it.allocation.used_unseen()).collect())
             }
         };

@@ -197,12 +197,14 @@ impl Kernel {
             Some(Binding::Plain(argument)) => Ok((argument, None)),
             Some(Binding::Pointer(address)) => Ok((pointer(address), shared::memory_at(address))),
             Some(Binding::Memory(memory, id)) => {
-                let memory = memory.upgrade().ok_or_else(|| {
-                    let message =
-                        format!("the memory object for {} has been released", self.describe(index));
-                    object::report_released(id, "use", &message);
-                    error!(code, "{message}")
-                })?;
+                let released =
+                    || format!("the memory object for {} has been released", self.describe(index));
+                // An earlier command may still hold it, which is luck.
+                let memory = memory.upgrade();
+                if memory.as_ref().is_none_or(|memory| memory.handle().reference_count() == 0) {
+                    object::report_released(id, "use", &released());
+                }
+                let memory = memory.ok_or_else(|| error!(code, "{}", released()))?;
                 Ok((self.memory_argument(index, &memory)?, Some(memory)))
             }
         };

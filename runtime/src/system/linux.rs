@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_int, c_void};
 use std::ops::Range;
+use std::path::Path;
 use std::sync::OnceLock;
 
 pub fn around_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
@@ -60,14 +61,13 @@ pub fn on_crash(handler: fn(Option<usize>)) {
     }
 }
 
-/// How many of the process's threads are not ours, whose names start with `oclemu`.
+/// How many of the process's threads are not ours. `None` if their names do not tell.
 pub fn host_threads() -> Option<usize> {
-    let first = std::process::id().to_string();
-    let is_of_host = |task: &std::fs::DirEntry| {
-        let name = std::fs::read(task.path().join("comm")).unwrap_or_default();
-        task.file_name() == *first || !name.starts_with(b"oclemu")
-    };
-    Some(std::fs::read_dir("/proc/self/task").ok()?.flatten().filter(is_of_host).count())
+    let is_ours =
+        |task: &Path| std::fs::read(task.join("comm")).is_ok_and(|it| it.starts_with(b"oclemu"));
+    let tasks =
+        std::fs::read_dir("/proc/self/task").ok().filter(|_| !is_ours("/proc/self".as_ref()))?;
+    Some(tasks.flatten().filter(|task| !is_ours(&task.path())).count())
 }
 
 /// The file name of the executable or library that holds this code.

@@ -111,3 +111,16 @@ fn a_copy_of_unset_memory_is_unset() {
     .exits(1)
     .says("uninitialized");
 }
+
+#[test]
+fn a_released_argument_is_found_though_an_earlier_launch_still_holds_it() {
+    exec("", |device| {
+        let (x, gate) = (device.buffer(0, &[1]), device.user_event());
+        let kernel = device.kernel(COPY, &[x, x]);
+        device.try_launch(kernel, 1, &[gate]).unwrap();
+        ok!(clReleaseMemObject(x));
+        device.try_launch(kernel, 1, &[]).unwrap();
+    })
+    .exits(1)
+    .says("the memory object for argument 0 of `k` (`int* from`) has been released");
+}

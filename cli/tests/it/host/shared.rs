@@ -149,3 +149,9 @@ fn a_capture_keeps_the_addresses_that_pointers_hold() {
     .exits(1);
     folder.oclemu("run saved/0001-k.oclcap").exits(1).says("unlisted-memory");
 }
+
+#[test]
+fn a_capture_of_format_2_opens_with_its_linked_list() {
+    let folder = Folder::new().with("list.oclcap", include_bytes!("samples/format-2.oclcap"));
+    folder.oclemu("run list.oclcap --json").exits(0).prints(r#""sum":[42]"#);
+}
