@@ -205,6 +205,10 @@ pub(crate) fn watch(origin: &Arc<Origin>, block: HostBlock, mut role: Role) {
         let before = block.read(copied);
         if let Role::Target { watch, .. } = &mut role {
             *watch = Watch::new(origin, block.first_row());
+            // The other's copy has yet to be compared with the memory.
+            if state.transfers.iter().any(|other| other.block.overlaps(&block)) {
+                watch.ignore_c_library();
+            }
         }
         let origin = origin.clone();
         state.transfers.push_back(Transfer { origin, block, role, before });

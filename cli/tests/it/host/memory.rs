@@ -266,3 +266,14 @@ fn a_struct_with_an_array_for_a_vector_is_a_warning() {
     .exits(0)
     .says("the host seems to put `at` at byte 4, and the kernel has it at byte 16");
 }
+
+#[test]
+fn a_long_array_may_be_written_and_read_back_with_one_wait() {
+    exec("--strict", |device| {
+        let (x, mut values) = (device.unset_buffer(256), [1; 256]);
+        device.start_write(x, &values);
+        device.start_read(x, &mut values);
+        device.finish();
+    })
+    .exits(0);
+}
