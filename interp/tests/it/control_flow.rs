@@ -125,3 +125,15 @@ fn the_few_lanes_of_a_long_loop_keep_their_values_and_their_names() {
         assert_eq!(out, (0..256).map(sum).collect::<Vec<_>>());
     }
 }
+
+#[test]
+fn groups_that_share_a_batch_print_one_after_another() {
+    let source = r#"kernel void k(global int *out) {
+        printf("a%d ", (int)get_global_id(0));
+        printf("b%d ", (int)get_global_id(0));
+    }"#;
+    let group = |at| format!("a{0} a{1} b{0} b{1} ", 2 * at, 2 * at + 1);
+    for (outcome, _) in Trial::new(source, &[64], &[2]).runs(Checks::ALL) {
+        assert_eq!(String::from_utf8_lossy(&outcome.printf), String::from_iter((0..32).map(group)));
+    }
+}

@@ -1,5 +1,6 @@
 //! Kernels that stress the planner and the executor, with results worked out in Rust.
 
+mod atomics;
 mod calls;
 mod control_flow;
 mod footprints;

@@ -75,3 +75,19 @@ fn a_long_loop_that_changes_only_memory_is_no_hang() {
     assert!(outcome.findings.is_empty());
     assert_eq!(out, [40000]);
 }
+
+#[test]
+fn a_chain_of_groups_that_each_wait_for_the_one_before_ends() {
+    let source = "kernel void k(global int *out, global int *sums) {
+        int group = get_group_id(0), sum = 1;
+        if (get_local_id(0) == 0) {
+            if (group) while (!(sum = atomic_or(sums + group - 1, 0))) {}
+            atomic_xchg(sums + group, sum + 1);
+        }
+        out[get_global_id(0)] = work_group_broadcast(sum, 0);
+    }";
+    for (outcome, out) in Trial::new(source, &[400], &[4]).with([0; 100]).runs(Checks::NONE) {
+        assert!(outcome.finished, "{outcome:#?}");
+        assert_eq!(out, Vec::from_iter((0..400).map(|i| i / 4 + 1)));
+    }
+}
