@@ -29,7 +29,7 @@ fail() { failed=$((failed + 1)) && echo "FAILED: $1" && head -n 30 "$SCRATCH/log
 for level in "${levels[@]}"; do
     for source in "$ROOT"/conformance/sycl/*.cpp; do
         binary=$(basename "$source" .cpp)$level
-        compile "$source" $level "$binary"
+        compile "$source" "$level" "$binary"
         for name in $("./$binary"); do
             total=$((total + 1))
             if [[ ! $name.txt -nt $source ]]; then
@@ -41,7 +41,7 @@ for level in "${levels[@]}"; do
     done
 
     # A missing barrier is reported on the user's line.
-    compile "$ROOT/kernels/reverse.cpp" $level "reverse$level"
+    compile "$ROOT/kernels/reverse.cpp" "$level" "reverse$level"
     total=$((total + 1))
     "$OCLEMU" exec -- "./reverse$level" >"$SCRATCH/log" 2>&1 || true
     grep -A1 data-race "$SCRATCH/log" | grep -q 'reverse.cpp:1[78]:' || fail "reverse$level"

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use oclemu_preprocess::{BuildOptions, Files, Source};
+use oclemu_preprocess::{BuildOptions, Files, OPTION_WARNING, Source};
 use oclemu_source::{Diagnostic, Span};
 
 use crate::{Build, Program, SpirvModule};
@@ -40,7 +40,7 @@ impl Input {
                     let message = "-D and -I change nothing in SPIR-V, which is already compiled";
                     build
                         .diagnostics
-                        .push(Diagnostic::warning(Span::NONE, message).with_code("unused-option"));
+                        .push(Diagnostic::warning(Span::NONE, message).with_code(OPTION_WARNING));
                 }
                 build
             }

@@ -1,6 +1,6 @@
 //! A translated program, and the part of it that each kernel reaches.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use oclemu_ir::{
@@ -152,7 +152,7 @@ impl Executable {
 fn pass_locals_down(
     functions: &mut [Function],
     callees_first: &[FunctionId],
-    mut uses: Vec<(bool, std::collections::BTreeMap<Symbol, Value>)>,
+    mut uses: Vec<(bool, BTreeMap<Symbol, Value>)>,
     output: &Output,
 ) -> Result<()> {
     let mut needs = vec![BTreeSet::<Symbol>::new(); functions.len()];

@@ -12,6 +12,8 @@ use crate::link::{Callee, Output, Program, Symbol, Unit};
 use crate::lower;
 use crate::types::{Kind, numbers, with_sign};
 
+const MAX_PARAMETERS: usize = 4096;
+
 pub fn describe(
     program: &Program,
     output: &mut Output,
@@ -50,10 +52,8 @@ pub fn describe(
     };
     read_modes(program, output, Symbol { unit: index, id: entry.operands[1] }, &mut kernel)?;
     let symbol = Symbol { unit: index, id };
-    Ok((kernel, output.function_id(Callee { symbol, is_kernel: true })))
+    Ok((kernel, output.function_id(Callee { symbol, entry_point: Some(entry.index) })))
 }
-
-const MAX_PARAMETERS: usize = 4096;
 
 /// LLVM's translator makes each entry point a wrapper that only passes its parameters on.
 fn wrapped_function(unit: &Unit, id: Id) -> Option<Id> {

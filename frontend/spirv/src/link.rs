@@ -50,7 +50,8 @@ pub struct Program<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Callee {
     pub symbol: Symbol,
-    pub is_kernel: bool,
+    /// The index of its `OpEntryPoint`, as several may name one function.
+    pub entry_point: Option<usize>,
 }
 
 /// What has been translated so far.

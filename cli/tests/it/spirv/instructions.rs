@@ -80,6 +80,15 @@ fn functions_share_a_variable_in_local_memory() {
 }
 
 #[test]
+fn two_kernels_may_be_one_function() {
+    let folder = folder("OpStore %out %7", "OpEntryPoint 6 %k \"twin\"");
+    for name in ["k", "twin"] {
+        let output = folder.oclemu(&format!("run k.spv --global 1 --json --kernel {name}"));
+        assert_eq!(output.exits(0).buffer("out"), [7.]);
+    }
+}
+
+#[test]
 fn either_byte_order_is_read() {
     let mut bytes = assemble(&kernel("OpStore %out %7", ""));
     bytes.chunks_mut(4).for_each(<[u8]>::reverse);

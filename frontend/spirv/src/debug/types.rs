@@ -13,6 +13,8 @@ use crate::binary::Id;
 use crate::link::{Output, Symbol, Unit};
 use crate::types::{add_record, numbers, space_of};
 
+const UNNAMED: &str = "(unnamed)";
+/// Flags of members and pointers.
 const STATIC_MEMBER: u32 = 0x200;
 const REFERENCE: u32 = 0x800 | 0x1000;
 
@@ -255,5 +257,3 @@ impl Converter<'_> {
         })
     }
 }
-
-const UNNAMED: &str = "(unnamed)";

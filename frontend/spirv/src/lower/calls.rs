@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use oclemu_ir::{AddressSpace, BlockId, InstKind, Scalar, Terminator, Value, Values};
+use oclemu_ir::{AddressSpace, InstKind, Scalar, Terminator, Value, Values};
 use rspirv::spirv::{FunctionParameterAttribute, Op};
 
 use super::memory::{Address, Pointee};
@@ -29,7 +29,6 @@ impl<'a> Lowerer<'a, '_> {
             self.receive(&inst).map_err(|error| error.at(unit.line(&inst)))?;
             self.name_result(&inst);
         }
-        debug_assert_eq!(self.block, BlockId(0));
         Ok(())
     }
 
@@ -120,7 +119,7 @@ impl<'a> Lowerer<'a, '_> {
                 operands.extend(argument.values);
             }
         }
-        let callee = self.output.function_id(Callee { symbol, is_kernel: false });
+        let callee = self.output.function_id(Callee { symbol, entry_point: None });
         let results: Vec<_> = returns.scalars().filter(|_| result.is_none()).collect();
         let values = self.builder.emit(InstKind::Call(callee), &operands, &results);
         Ok(result.map_or(values, |result| self.load_hidden(result, returns)))

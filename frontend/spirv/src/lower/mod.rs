@@ -88,14 +88,15 @@ struct Lowerer<'a, 'o> {
 pub fn function(program: &Program, output: &mut Output, callee: Callee) -> Result<Translated> {
     let Symbol { unit, id } = callee.symbol;
     let place = program.units[unit].places.function(id);
-    let span = if callee.is_kernel { place.span } else { output.sources.distinct(place.span) };
+    let is_kernel = callee.entry_point.is_some();
+    let span = if is_kernel { place.span } else { output.sources.distinct(place.span) };
     let scopes = [None, Some(ScopeId(0))].map(|parent| Scope { parent, span }).into();
     let shell = Function { name: place.name, span, scopes, ..Function::default() };
     let mut lowerer = Lowerer::new(program, unit, output, shell);
     lowerer.body(id, place.has_lines)?;
     let Lowerer { builder, locals, variables, output, .. } = lowerer;
     output.results.push(variables.results);
-    Ok(Translated { function: builder.function, is_kernel: callee.is_kernel, locals })
+    Ok(Translated { function: builder.function, is_kernel, locals })
 }
 
 impl<'a, 'o> Lowerer<'a, 'o> {

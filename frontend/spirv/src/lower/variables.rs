@@ -13,6 +13,9 @@ use crate::error::{Result, ensure};
 use crate::executable::NamedValue;
 use crate::types::{Kind, Type};
 
+/// A larger variable that lives in no memory is not shown.
+const MAX_DESCRIBED_BYTES: u64 = 1024;
+
 #[derive(Default)]
 pub(super) struct Variables {
     /// Whether the function has no lines, so that a debugger steps its listing.
@@ -199,6 +202,3 @@ impl<'a> Lowerer<'a, '_> {
         Some(())
     }
 }
-
-/// A larger variable that lives in no memory is not shown.
-const MAX_DESCRIBED_BYTES: u64 = 1024;
