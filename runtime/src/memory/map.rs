@@ -105,13 +105,16 @@ impl Allocation {
     pub(crate) fn watch_mapping(self: &Arc<Self>, key: MapKey, origin: &Arc<Origin>) {
         let mut mappings = self.mappings.lock();
         let is_in_window = mappings.window_of_one().is_some();
-        let block = mappings.get(key).filter(|_| is_in_window).map(|mapping| mapping.block);
+        let Some(block) = mappings.get(key).map(|mapping| mapping.block) else { return };
         drop(mappings);
-        let role = Role::Mapping { allocation: Arc::downgrade(self), key, is_due: false };
-        block
-            .into_iter()
-            .zip([role])
-            .for_each(|(block, role)| in_flight::watch(origin, block, role));
+        if is_in_window {
+            let role = Role::Mapping { allocation: Arc::downgrade(self), key, is_due: false };
+            return in_flight::watch(origin, block, role);
+        }
+        let access = Access::begin(origin, block, true);
+        if let Some(mapping) = self.mappings.lock().get(key) {
+            mapping.until_mapped = Some(access);
+        }
     }
 
     /// When the host has waited for such a map. What it has written too early is kept.
@@ -137,6 +140,7 @@ impl Allocation {
         let Some(mapping) = mappings.get(key) else { return Performed::success(Vec::new()) };
         let (rows, block, flags) = (mapping.rows, mapping.block, mapping.flags);
         mapping.origin = Some(origin.clone());
+        let _access = mapping.until_mapped.take();
         mapping.is_staging = self.storage.first_unset(rows.offset..rows.offset + 1).is_some();
         drop(mappings);
         if flags == CL_MAP_READ {
@@ -182,8 +186,8 @@ impl Allocation {
     }
 
     pub(crate) fn unmap(self: &Arc<Self>, key: MapKey, origin: &Arc<Origin>) -> Performed {
-        let block = self.mappings.lock().get(key).map(|mapping| mapping.block);
-        let Some(block) = block else { return Performed::success(Vec::new()) };
+        let found = self.mappings.lock().get(key).map(|it| (it.block, it.until_mapped.take()));
+        let Some((block, _)) = found else { return Performed::success(Vec::new()) };
         let _access = Access::begin(origin, block, true);
         let mut mappings = self.mappings.lock();
         let Some(mapping) = mappings.get(key) else { return Performed::success(Vec::new()) };

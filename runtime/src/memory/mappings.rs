@@ -13,6 +13,7 @@ use opencl_sys::*;
 
 use super::window::{Shared, Window};
 use super::{HostBlock, HostPointer};
+use crate::checks::in_flight::Access;
 use crate::checks::{self, Fault};
 use crate::command::Origin;
 use crate::{HostStack, Memory};
@@ -49,6 +50,9 @@ pub(super) struct Mapping {
     pub mapped_at: HostStack,
     /// The map command, once it has run.
     pub origin: Option<Arc<Origin>>,
+    /// Earlier commands may change what the pointer leads to, so no transfer through it is watched.
+    /// Drop it only with the mappings unlocked.
+    pub until_mapped: Option<Access>,
     /// Whether the host has been given the bytes.
     pub is_filled: bool,
     /// It is for reading, but of fresh bytes. Programs do that to get pinned memory for transfers.
@@ -117,6 +121,7 @@ impl Mappings {
             flags,
             mapped_at,
             origin: None,
+            until_mapped: None,
             is_filled: false,
             is_staging: false,
             is_unmap_enqueued: false,

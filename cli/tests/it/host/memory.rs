@@ -277,3 +277,22 @@ fn a_long_array_may_be_written_and_read_back_with_one_wait() {
     })
     .exits(0);
 }
+
+#[test]
+fn a_write_may_come_from_a_map_that_has_not_run_yet() {
+    // With and without pages of the mapping's own.
+    for flags in ["--strict", "--strict --check all,-mapped-pointer"] {
+        exec(flags, |device| {
+            let (x, y, gate) =
+                (device.buffer(0, &[4]), device.unset_buffer(1), device.user_event());
+            let (queue, none) = (device.queue, null_mut());
+            device.try_launch(device.kernel(DOUBLE, &[x]), 1, &[gate]).unwrap();
+            let mapped =
+                create!(clEnqueueMapBuffer(queue, x, 0, CL_MAP_READ, 0, 4, 0, null(), none));
+            ok!(clEnqueueWriteBuffer(queue, y, 0, 0, 4, mapped.unwrap(), 0, null(), none));
+            ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+            assert_eq!(device.read(y), [8]);
+        })
+        .exits(0);
+    }
+}
