@@ -24,6 +24,7 @@ pub fn complete(settings: &mut Settings) -> Result<()> {
     }
     let mut emulators = Settings { device: settings.device.clone(), ..Settings::default() };
     emulators.host.timeline = flags.timeline.clone();
+    emulators.host.devices = flags.devices;
     emulators.host.trace = flags.trace;
     if let Some(flag) = emulators.given().first() {
         anyhow::bail!("{flag} is for the emulated device, so it cannot take effect with --on");
