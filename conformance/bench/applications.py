@@ -31,11 +31,11 @@ LIMITS = ["timeout", "600", "prlimit", f"--data={8 << 30}"]
 
 # Each half has applications that filter images, that do linear algebra or transforms, and that simulate.
 HALVES = {
-    "tuning": ["boost_compute", "clblast", "clesperanto", "ffmpeg", "hashcat", "luxcore", "pyfai", "reikna", "sasmodels"],
-    "held-out": ["clfft", "darktable", "mandelbulber", "opencv", "openmm", "silx", "tinygrad", "viennacl", "x264"],
+    "tuning": "boost_compute clblast clesperanto ffmpeg hashcat luxcore pyfai reikna sasmodels".split(),
+    "held-out": "clfft darktable mandelbulber opencv openmm silx tinygrad viennacl x264".split(),
 }
 KERNELS_OF_EACH = 6
-# A launch that takes the first implementation less than this times the cost of launching, not of the kernel.
+# A launch that takes PoCL less than this measures the cost of launching, and not that of the kernel.
 SHORTEST_SECONDS = 100e-6
 
 
@@ -95,14 +95,16 @@ def row(label: str, cells: Iterable[str]) -> None:
 
 
 def summarize(half: str, times: dict[str, dict[str, float | None]], peers: list[str]) -> None:
+    times = {launch: it for launch, it in times.items() if (it["PoCL"] or 0) >= SHORTEST_SECONDS}
     for own in ["unchecked", "checked"]:
         for peer in peers:
-            pairs = {launch: (it[own], it[peer]) for launch, it in times.items() if (it["PoCL"] or 0) >= SHORTEST_SECONDS}
+            pairs = {launch: (it[own], it[peer]) for launch, it in times.items()}
             if ratios := {launch: ours / theirs for launch, (ours, theirs) in pairs.items() if ours and theirs}:
                 worst = max(ratios, key=lambda launch: ratios[launch])
+                mean, median = statistics.geometric_mean(ratios.values()), statistics.median(ratios.values())
                 print(
-                    f"{half}: {own} ÷ {peer} over {len(ratios)} launches: geometric mean "
-                    f"{statistics.geometric_mean(ratios.values()):.2f}, median {statistics.median(ratios.values()):.2f}, "
+                    f"{half}: {own} ÷ {peer} over {len(ratios)} launches: "
+                    f"geometric mean {mean:.2f}, median {median:.2f}, "
                     f"worst {ratios[worst]:.1f} ({worst})"
                 )
 

@@ -169,13 +169,7 @@ impl Emitter<'_> {
     }
 
     pub fn query(&mut self, query: Query, dimension: u8) -> Value {
-        use Query::*;
-        let ty = match query {
-            GlobalId | LocalId | GroupId | GlobalOffset => Scalar::U64,
-            GlobalSize | LocalSize | EnqueuedLocalSize | NumGroups => Scalar::U64,
-            _ => Scalar::U32,
-        };
-        self.emit(InstKind::Query(query, dimension), &[], ty)
+        self.emit(InstKind::Query(query, dimension), &[], query.result())
     }
 
     /// The value of an argument that is plainly a small constant. It only shortens the IR.

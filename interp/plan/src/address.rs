@@ -6,7 +6,8 @@
 use oclemu_ir::{Op, Scalar, Value};
 
 use crate::divergence::{self, Divergence};
-use crate::graph::{Expressions, Graph, Kind, Node};
+use crate::expressions::Expressions;
+use crate::graph::{Graph, Kind, Node};
 use crate::loops::shape_loops;
 use crate::{Effects, Memory, SiteId, StepKind, TooLarge};
 

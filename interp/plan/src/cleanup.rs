@@ -4,7 +4,8 @@ use oclemu_ir::cfg::Order;
 use oclemu_ir::{BlockId, Value};
 
 use crate::TooLarge;
-use crate::graph::{Aliases, Edge, Graph};
+use crate::aliases::Aliases;
+use crate::graph::{Edge, Graph};
 
 pub fn retain_parameters(graph: &mut Graph, keep: impl Fn(Value) -> bool) {
     let mut blocks = std::mem::take(&mut graph.blocks);

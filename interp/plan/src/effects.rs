@@ -4,7 +4,8 @@ use oclemu_ir::cfg::{Cfg, Order};
 use oclemu_ir::{AddressSpace, FunctionId, ImageOp, Op, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::graph::{Expressions, Graph, Invariant, Kind, Node};
+use crate::expressions::Expressions;
+use crate::graph::{Graph, Invariant, Kind, Node};
 use crate::{Action, Effects, Memory, StepKind};
 
 /// The effects of a kernel with these routines, callers first, and the routines that poll.

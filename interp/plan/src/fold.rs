@@ -2,7 +2,8 @@
 
 use oclemu_ir::{AddressSpace, Op, Scalar, Value, Values, bits_from_bytes};
 
-use crate::graph::{Invariant, Kind, Node, Width, padded};
+use crate::expressions::padded;
+use crate::graph::{Invariant, Kind, Node, Width};
 use crate::simplify::Simplifier;
 use crate::{Action, StepKind};
 

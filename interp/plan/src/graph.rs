@@ -1,68 +1,20 @@
 //! A routine in static single assignment form, with block parameters.
 
-use std::cell::Cell;
 use std::ops::{Index, IndexMut};
 
 use oclemu_ir::cfg::{FlowGraph, Order};
-use oclemu_ir::{
-    BlockId, FunctionId, GlobalId, Module, Op, Query, Scalar, Type, TypeId, Types, Value, Values,
-    VariableId,
-};
+use oclemu_ir::{BlockId, FunctionId, GlobalId, Module, Op, Query, Scalar, Value, Values};
 use rustc_hash::FxHashMap;
 
+use crate::context::Context;
 use crate::{
-    Action, FrameId, Input, Mark, Memory, PlanParts, Settings, SiteId, Slot, SlotId, StepKind,
-    TooLarge,
+    Action, FrameId, Input, Mark, Memory, Settings, SiteId, Slot, SlotId, StepKind, TooLarge,
 };
 
 oclemu_ir::handles!(
     /// A variable in one frame.
     ObjectId
 );
-
-/// What all routines of a kernel share.
-pub struct Context<'m> {
-    pub module: &'m Module,
-    pub settings: Settings,
-    slots: Vec<Slot>,
-    first_slots: Vec<SlotId>,
-    work_left: Cell<usize>,
-}
-
-impl<'m> Context<'m> {
-    pub fn new(module: &'m Module, settings: Settings, work: usize) -> Self {
-        let (mut slots, mut first_slots) = (Vec::new(), Vec::new());
-        for (id, function) in (0..).map(FunctionId).zip(&module.functions) {
-            first_slots.push(SlotId::new(slots.len()));
-            slots.extend(function.variables.iter().enumerate().map(|(index, variable)| Slot {
-                function: id,
-                variable: VariableId::new(index),
-                space: variable.space,
-                size: module.types.size(variable.ty),
-                granule: largest_scalar(&module.types, variable.ty),
-                in_memory: !settings.optimizes() && variable.global.is_none(),
-            }));
-        }
-        Self { module, settings, slots, first_slots, work_left: work.into() }
-    }
-
-    pub fn empty_plan(&self) -> PlanParts {
-        PlanParts {
-            slots: self.slots.clone(),
-            first_slots: self.first_slots.clone(),
-            links: vec![None; self.module.functions.len()],
-            ..PlanParts::default()
-        }
-    }
-}
-
-fn largest_scalar(types: &Types, ty: TypeId) -> u32 {
-    match types[ty] {
-        Type::Array { element, .. } => largest_scalar(types, element),
-        Type::Record(_) => types.align(ty).min(8) as u32,
-        _ => types.values(ty).map_or(1, |(scalar, _)| scalar.bytes()),
-    }
-}
 
 pub struct Graph<'m> {
     context: &'m Context<'m>,
@@ -444,93 +396,4 @@ impl<'m> Graph<'m> {
             _ => !kind.is_pure(),
         }
     }
-}
-
-/// Values that stand for others, until the graph is rewritten.
-#[derive(Default)]
-pub struct Aliases(Vec<Option<Value>>);
-
-impl Aliases {
-    pub fn set(&mut self, value: Value, target: Value) {
-        if self.0.len() <= value.index() {
-            self.0.resize(value.index() + 1, None);
-        }
-        self.0[value.index()] = Some(target);
-    }
-
-    pub fn has(&self, value: Value) -> bool {
-        self.get(value).is_some()
-    }
-
-    fn get(&self, value: Value) -> Option<Value> {
-        self.0.get(value.index()).copied().flatten()
-    }
-
-    pub fn resolve(&mut self, value: Value) -> Value {
-        let mut root = value;
-        while let Some(next) = self.get(root) {
-            root = next;
-        }
-        let mut link = value;
-        while let Some(next) = self.get(link) {
-            self.0[link.index()] = Some(root);
-            link = next;
-        }
-        root
-    }
-
-    /// Rewrites every use, and removes the parameters that have an alias.
-    pub fn apply(mut self, graph: &mut Graph) {
-        crate::cleanup::retain_parameters(graph, |parameter| !self.has(parameter));
-        for value in graph.blocks.iter_mut().flat_map(Block::uses_mut) {
-            *value = self.resolve(*value);
-        }
-    }
-}
-
-/// The pure node that defines each value, for looking through it.
-#[derive(Default)]
-pub struct Expressions(Vec<Option<(Kind, [Value; 3])>>);
-
-impl Expressions {
-    pub fn of(graph: &Graph) -> Self {
-        let mut expressions = Self::default();
-        graph.nodes().for_each(|node| expressions.record(node));
-        expressions
-    }
-
-    pub fn record(&mut self, node: &Node) {
-        if node.kind.is_pure() {
-            let index = node.results[0].index();
-            if self.0.len() <= index {
-                self.0.resize(index + 1, None);
-            }
-            self.0[index] = Some((node.kind, padded(&node.operands)));
-        }
-    }
-
-    pub fn get(&self, value: Value) -> Option<(Kind, [Value; 3])> {
-        self.0.get(value.index()).copied().flatten()
-    }
-
-    pub fn op(&self, value: Value) -> Option<(Op, Scalar, [Value; 3])> {
-        match self.get(value)? {
-            (Kind::Step(StepKind::Op(op, ty) | StepKind::Address(op, ty)), operands) => {
-                Some((op, ty, operands))
-            }
-            _ => None,
-        }
-    }
-
-    /// The operand, its type and the result's type, if `value` is an integer cast of an integer.
-    pub fn integer_cast(&self, value: Value) -> Option<(Value, Scalar, Scalar)> {
-        let (Op::Convert(conversion), from, [operand, ..]) = self.op(value)? else { return None };
-        let is_plain = !conversion.saturate && !from.is_float() && !conversion.to.is_float();
-        (is_plain && conversion.to != Scalar::Bool).then_some((operand, from, conversion.to))
-    }
-}
-
-/// The operands of a pure node, with the first repeated for those that it lacks.
-pub fn padded(operands: &[Value]) -> [Value; 3] {
-    std::array::from_fn(|index| *operands.get(index).unwrap_or(&operands[0]))
 }

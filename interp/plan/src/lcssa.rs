@@ -1,4 +1,4 @@
-//! Loop-closed SSA form: a value that outlives its loop leaves through a parameter of an exit block.
+//! Loop-closed SSA form: a value that outlives its loop leaves by a parameter of an exit block.
 //!
 //! Work-items leave a loop at different times. Each takes its values along in a masked move, and
 //! the rest can go on overwriting the loop's registers.

@@ -12,10 +12,13 @@
 
 mod address;
 mod affine;
+mod aliases;
 mod cleanup;
+mod context;
 mod declarations;
 mod divergence;
 mod effects;
+mod expressions;
 mod fold;
 mod graph;
 mod hoist;
@@ -138,7 +141,7 @@ pub fn plan(module: &ValidModule, settings: Settings, work: usize) -> Result<Pla
     if module.functions.iter().any(|function| function.is_too_large) {
         return Err(TooLarge::Instructions);
     }
-    let context = graph::Context::new(module, settings, work);
+    let context = context::Context::new(module, settings, work);
     let mut parts = context.empty_plan();
     let graphs = routines::optimize(&context, &mut parts)?;
     let (effects, polls) = effects::summarize(&graphs);

@@ -7,7 +7,8 @@
 use oclemu_ir::{BlockId, Op, Query, Scalar, Value};
 use rustc_hash::FxHashMap;
 
-use crate::graph::{Expressions, Graph, Invariant, Kind, Node, padded};
+use crate::expressions::{Expressions, padded};
+use crate::graph::{Graph, Invariant, Kind, Node};
 use crate::interval::Interval;
 use crate::simplify::Simplifier;
 use crate::{MAX_GROUP_SIZE, StepKind};

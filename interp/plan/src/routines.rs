@@ -4,8 +4,9 @@ use oclemu_ir::cfg::Cfg;
 use oclemu_ir::{FunctionId, Value};
 use rustc_hash::FxHashMap;
 
+use crate::context::Context;
 use crate::divergence::{self, Divergence};
-use crate::graph::{Context, Graph};
+use crate::graph::Graph;
 use crate::simplify::{simplify, simplify_by_ranges};
 use crate::translate::Translator;
 use crate::{

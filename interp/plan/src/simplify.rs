@@ -4,7 +4,9 @@ use oclemu_ir::cfg::{Dominators, Order};
 use oclemu_ir::{BlockId, Op, Scalar, Value};
 use rustc_hash::FxHashMap;
 
-use crate::graph::{Aliases, Expressions, Graph, Kind, Node, padded};
+use crate::aliases::Aliases;
+use crate::expressions::{Expressions, padded};
+use crate::graph::{Graph, Kind, Node};
 use crate::ranges::Ranges;
 use crate::{Mark, SiteId, StepKind, TooLarge, cleanup};
 

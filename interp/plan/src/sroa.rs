@@ -1,4 +1,4 @@
-//! Scalar replacement of aggregates: promotes private variables to SSA values, one scalar at a time.
+//! Scalar replacement of aggregates: promotes private variables to SSA values, scalar by scalar.
 //!
 //! A variable qualifies if its address serves only to load and store at constant offsets, and none
 //! of those accesses could give a finding. What nothing has stored reads as `Invariant::Unset`.
@@ -9,7 +9,8 @@ use oclemu_ir::cfg::{Dominators, Order};
 use oclemu_ir::{AddressSpace, BlockId, Value};
 use rustc_hash::FxHashMap;
 
-use crate::graph::{Aliases, Graph, Invariant, Kind, Node, ObjectId, Width};
+use crate::aliases::Aliases;
+use crate::graph::{Graph, Invariant, Kind, Node, ObjectId, Width};
 use crate::ssa::{Definitions, Reaching};
 use crate::{Action, FrameId, Memory, PlanParts, TooLarge};
 

@@ -8,7 +8,9 @@ use oclemu_ir::{
 use oclemu_source::Span;
 use rustc_hash::FxHashMap;
 
-use crate::graph::{Aliases, Context, Edge, Graph, Invariant, Kind, Node, Object, ObjectId, Width};
+use crate::aliases::Aliases;
+use crate::context::Context;
+use crate::graph::{Edge, Graph, Invariant, Kind, Node, Object, ObjectId, Width};
 use crate::{
     Action, Frame, FrameId, Input, Mark, Memory, PlanParts, Site, SiteId, SlotId, StepKind,
     declarations,

@@ -5,7 +5,8 @@ use oclemu_ir::{BlockId, Value};
 use rustc_hash::FxHashMap;
 
 use crate::TooLarge;
-use crate::graph::{Expressions, Graph};
+use crate::expressions::Expressions;
+use crate::graph::Graph;
 use crate::lcssa::close_loops;
 use crate::loops::shape_loops;
 

@@ -54,15 +54,20 @@ impl<'a> Case<'a> {
         })
     }
 
-    /// The case with its kernel called from another, so that all of it runs within a call.
+    /// The case with its kernel called from another, so that all of it runs within a call. It gets
+    /// one thread, where the order of the groups is fixed.
     fn called(&self) -> Self {
         let kernel = &self.source[self.source.find("\nkernel void k(").unwrap()..];
         let parameters = kernel.split(['(', ')']).nth(1).unwrap();
         let names = parameters.split(',').map(|it| it.rsplit([' ', '*']).next().unwrap());
         let arguments = Vec::from_iter(names).join(",");
+        let (before, after) = self.flags.split_once("--threads ").unwrap();
         Self {
             name: self.name,
-            flags: format!("{} --kernel outer", self.flags),
+            flags: format!(
+                "{before}--threads 1{} --kernel outer",
+                after.trim_start_matches(char::is_numeric)
+            ),
             source: format!(
                 "{}\nkernel void outer({parameters}) {{ k({arguments}); }}",
                 self.source
@@ -94,8 +99,7 @@ impl<'a> Case<'a> {
             assert!(matches!(output.status, Some(0 | 1)), "{}: {output:#?}", self.name);
             // What follows the findings is the summary, with a time in it.
             let report = output.stderr.rsplit_once("\n\n").unwrap_or_default().0;
-            let is_defined = fixed == 1 && !self.flags.contains("--threads 4");
-            format!("{report}\n{:?}", is_defined.then(|| output.json()["buffers"].to_string()))
+            format!("{report}\n{:?}", (fixed == 1).then(|| output.json()["buffers"].to_string()))
         };
         [0, 1].into_iter().find_map(|fixed| {
             let expected = observe(fixed, &[]);
