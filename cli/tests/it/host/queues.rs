@@ -151,6 +151,8 @@ fn a_callback_may_exit_while_its_queue_has_more_to_do() {
         let kernel = device.kernel("kernel void k() {}", &[]);
         let first = device.try_launch(kernel, 1, &[gate]).unwrap();
         device.try_launch(kernel, 1, &[]).unwrap();
+        // Otherwise the callback is held back, and comes on another thread.
+        ok!(clFlush(device.queue));
         ok!(clSetEventCallback(first, CL_COMPLETE, Some(leave), null_mut()));
         ok!(clSetUserEventStatus(gate, CL_COMPLETE));
         device.finish();
