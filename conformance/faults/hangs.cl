@@ -1,16 +1,16 @@
-// case: a flag that nobody sets
+// case: a flag that nobody sets | --check all,-progress
 kernel void k(volatile global int *flag) {
     FIX(if (gid == 63) atomic_xchg(flag, 1));
     while (atomic_or(flag, 0) == 0) {} //~ hang
 }
 
-// case: a lock that is never released
+// case: a lock that is never released | --check all,-progress
 kernel void k(volatile global int *flag) {
     while (atomic_cmpxchg(flag, 0, 1) != 0) {} //~ hang
     FIX(atomic_xchg(flag, 0));
 }
 
-// case: the first group waits for the last | --global 8192 --local 64
+// case: the first group waits for the last | --global 8192 --local 64 --check all,-progress
 kernel void k(volatile global int *flag) {
     if (gid == 0)
         while (atomic_or(flag, 0) == 0) {}

@@ -71,7 +71,7 @@ kernel void k(global int *out, volatile global int *flag) {
     }
 }
 
-// case: a lock that every work-item spins on
+// case: a lock that every work-item spins on | --check all,-progress
 kernel void k(global int *out, volatile global int *flag) {
     while (atomic_xchg(flag, 1) != 0) {}
     mem_fence(GLOBAL);
@@ -108,7 +108,7 @@ kernel void k(global int *out, volatile global int *flag) {
     }
 }
 
-// case: a barrier across groups
+// case: a barrier across groups | --check all,-progress
 kernel void k(global int *out, volatile global int *flag) {
     out[gid] = gid; //~ data-race
     barrier(GLOBAL);

@@ -6,7 +6,7 @@ use oclemu_lanes::Mask;
 use oclemu_plan::SiteId;
 use oclemu_source::{FileId, Span};
 
-use super::race::{Pair, Repair, Separation, goes_both_ways};
+use super::race::{Pair, Repair, Separation, forms_steps, goes_both_ways};
 use super::wording::{self, Description, Scene};
 use super::{Context, Fault, consequences};
 use crate::machine::Machine;
@@ -233,12 +233,15 @@ impl Tally {
         self.0.retain(|key, _| key.0 != kind);
     }
 
-    pub fn merge(&mut self, other: Self) {
+    /// Returns whether any fault is new.
+    pub fn merge(&mut self, other: Self) -> bool {
+        let known = self.0.len();
         for (key, other) in other.0 {
             let entry = self.0.entry(key).or_default();
             entry.count += other.count;
             entry.absorb(other);
         }
+        self.0.len() > known
     }
 
     /// In the order of the source, except that graver races come before the others.
@@ -255,6 +258,8 @@ impl Tally {
             let pairs: Vec<_> = keys.iter().filter_map(|key| key.1.pair()).collect();
             if goes_both_ways(&pairs, &pairs) {
                 finding.help.insert(1, wording::SECOND_BARRIER.into());
+            } else if forms_steps(&pairs, &pairs) {
+                finding.help.insert(1, wording::BARRIER_FOR_EACH_STEP.into());
             }
             finding.help.extend(caveat.clone().filter(|_| finding.kind.level() == Level::Finding));
             Some((pairs.first().map(|pair| pair.repair), finding))

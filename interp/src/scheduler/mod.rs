@@ -184,7 +184,7 @@ impl<'a> Scheduler<'a> {
         }
         let Output { printed, printed_bytes, warnings } = std::mem::take(&mut batch.output);
         let mut results = self.results.lock();
-        results.tally.merge(batch.faults.tally());
+        let has_news = results.tally.merge(batch.faults.tally());
         results.printed_bytes += printed_bytes;
         results.printed.extend(batch.machine.geometry.groups.clone().zip(printed));
         for warning in warnings {
@@ -192,7 +192,8 @@ impl<'a> Scheduler<'a> {
                 results.warnings.push(warning);
             }
         }
-        let (findings, printed) = (results.tally.len(), results.printed_bytes);
+        let (findings, printed) =
+            (if has_news { results.tally.len() } else { 0 }, results.printed_bytes);
         drop(results);
         if printed > Output::MAX_PRINTED {
             self.halt(Halt::PrintedTooMuch);

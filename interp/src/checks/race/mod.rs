@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 
 pub(crate) use self::guesses::guesses;
 pub(crate) use self::regions::safe_steps;
-pub(super) use self::repair::{Pair, Repair, cluster, goes_both_ways};
+pub(super) use self::repair::{Pair, Repair, cluster, forms_steps, goes_both_ways};
 use super::tally::Cause;
 use super::{Checker, Context, Fault};
 use crate::code::MemoryInst;
@@ -309,7 +309,7 @@ fn report_conflicts(cx: &mut Context, tag: Tag, mut conflicts: Vec<Conflict>) ->
     let (mut racing, is_copy) = (None, is_copying(cx));
     for alike in conflicts.chunk_by(|a, b| pair(a) == pair(b)) {
         let kind = if alike[0].same_value { Kind::SameValueRace } else { Kind::DataRace };
-        let pair = Pair::of(cx.execution, &alike[0], is_copy);
+        let pair = Pair::of(cx.execution, tag, &alike[0], is_copy);
         let key = (kind, Cause::Race(pair));
         let lanes = alike.iter().map(|conflict| conflict.lane as usize).collect();
         cx.report_at(cx.machine.site(), key, &lanes, |_, lane| {

@@ -6,8 +6,8 @@ use oclemu_plan::SiteId;
 use oclemu_race::Conflict;
 
 use super::is_one_place;
-use crate::Execution;
 use crate::checks::tally::Line;
+use crate::{Execution, Tag};
 
 /// The gravest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,9 +27,13 @@ pub enum Repair {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pair {
     pub repair: Repair,
-    /// For a missing barrier, that of the earlier access and then that of the later. For a missing
-    /// flag, the barrier's, twice. Otherwise in the order of the source, as either may come first.
+    /// That of the barrier that lacks a flag.
+    barrier: Line,
+    /// For a missing barrier, that of the earlier access and then that of the later. Otherwise in
+    /// the order of the source, as either may come first.
     lines: [Line; 2],
+    /// The object, if a barrier is missing between a write to it and a read.
+    passed: Option<Tag>,
 }
 
 impl Repair {
@@ -50,36 +54,36 @@ impl Repair {
 }
 
 impl Pair {
-    pub fn of(execution: &Execution, conflict: &Conflict, is_copy: bool) -> Self {
-        let repair = Repair::of(execution, conflict, is_copy);
-        let sites =
-            conflict.barrier.map_or([conflict.earlier.site, conflict.later.site], |it| [it; 2]);
-        let mut lines = sites.map(|site| execution.line(SiteId(site)));
+    pub fn of(execution: &Execution, tag: Tag, conflict: &Conflict, is_copy: bool) -> Self {
+        let (repair, line) =
+            (Repair::of(execution, conflict, is_copy), |site| execution.line(SiteId(site)));
+        let mut lines = [conflict.earlier.site, conflict.later.site].map(line);
         if repair != Repair::Barrier {
             lines.sort();
         }
-        Self { repair, lines }
+        let passed = (repair == Repair::Barrier && !conflict.later.kind.writes()).then_some(tag);
+        Self { repair, barrier: conflict.barrier.and_then(line), lines, passed }
     }
 
-    fn is_reverse_of(self, other: Self) -> bool {
-        let [a, b] = self.lines;
-        a != b && other == Self { lines: [b, a], ..self }
-    }
-
-    /// Whether the repair of a graver race must rewrite what this one is about. A barrier would
-    /// then be no use.
+    /// Whether the repair of a graver race must rewrite what this one is about. A barrier or a flag
+    /// would then be no use.
     fn is_covered_by(self, graver: Self) -> bool {
-        let is_among = |line: &Line| self.lines.contains(line);
-        graver.repair < self.repair
-            && self.repair != Repair::FenceFlag
-            && graver.lines.iter().all(is_among)
+        match self.repair {
+            Repair::FenceFlag => graver.lines == self.lines,
+            _ => graver.lines.iter().all(|line| self.lines.contains(line)),
+        }
     }
 }
 
 /// The pairs that make up each finding, the gravest first. Those that another covers are left out.
+/// `pairs` must be sorted.
 pub fn cluster(pairs: &[Pair]) -> Vec<Vec<Pair>> {
     let mut clusters: Vec<Vec<Pair>> = Vec::new();
-    for &pair in pairs.iter().filter(|pair| !pairs.iter().any(|&it| pair.is_covered_by(it))) {
+    let is_covered = |pair: &Pair| {
+        let mut graver = pairs.iter().take_while(|other| other.repair < pair.repair);
+        graver.any(|&other| pair.is_covered_by(other))
+    };
+    for &pair in pairs.iter().filter(|pair| !is_covered(pair)) {
         let mut own = vec![pair];
         while let Some(index) = clusters.iter().position(|other| belong_together(&own, other)) {
             own.extend(clusters.remove(index));
@@ -93,7 +97,25 @@ pub fn cluster(pairs: &[Pair]) -> Vec<Vec<Pair>> {
 
 /// Whether some two of the pairs race in both orders, as in a loop that has no barrier at all.
 pub fn goes_both_ways(a: &[Pair], b: &[Pair]) -> bool {
-    a.iter().any(|pair| b.iter().any(|&other| pair.is_reverse_of(other)))
+    let is_reverse = |x: &Pair, y: &Pair| {
+        x.repair == Repair::Barrier
+            && x.lines[0] != x.lines[1]
+            && [x.lines[1], x.lines[0]] == y.lines
+    };
+    a.iter().any(|x| b.iter().any(|y| is_reverse(x, y)))
+}
+
+/// Whether lines in a row each read what the one before has written to one object, as the steps of
+/// an unrolled reduction do. That is one mistake, however many barriers it takes.
+pub fn forms_steps(a: &[Pair], b: &[Pair]) -> bool {
+    let leads_to = |x: &Pair, y: &Pair| {
+        x.passed.is_some()
+            && x.passed == y.passed
+            && x.lines[1] == y.lines[0]
+            && x.lines[0] < x.lines[1]
+            && y.lines[0] < y.lines[1]
+    };
+    a.iter().any(|x| b.iter().any(|y| leads_to(x, y) || leads_to(y, x)))
 }
 
 fn belong_together(a: &[Pair], b: &[Pair]) -> bool {
@@ -104,6 +126,9 @@ fn belong_together(a: &[Pair], b: &[Pair]) -> bool {
     if a[0].repair != b[0].repair {
         return false;
     }
+    if a[0].repair == Repair::FenceFlag {
+        return a[0].barrier == b[0].barrier;
+    }
     if a[0].repair != Repair::Barrier {
         return meet(0, 0) || meet(1, 1) || meet(0, 1) || meet(1, 0);
     }
@@ -113,5 +138,5 @@ fn belong_together(a: &[Pair], b: &[Pair]) -> bool {
     let ((first_earlier, last_earlier), (first_later, last_later)) = (ends(&earlier), ends(&later));
     let one_fits = !later.iter().any(|&it| first_earlier < Some(it) && Some(it) <= last_earlier)
         || !earlier.iter().any(|&it| first_later <= Some(it) && Some(it) < last_later);
-    (meet(0, 0) || meet(1, 1)) && one_fits || goes_both_ways(a, b)
+    (meet(0, 0) || meet(1, 1)) && one_fits || goes_both_ways(a, b) || forms_steps(a, b)
 }

@@ -11,7 +11,7 @@ use oclemu_ir::{AddressSpace, Team};
 use oclemu_plan::SiteId;
 
 pub(crate) use self::names::{Named, number};
-pub(super) use self::race::{SECOND_BARRIER, lockstep_help};
+pub(super) use self::race::{BARRIER_FOR_EACH_STEP, SECOND_BARRIER, lockstep_help};
 use super::fault::{Fault, TeamStep, Usage, Whereabouts};
 use crate::words::{counted, work_item};
 use crate::{Execution, MemoryFault, Note, Object, Tag};

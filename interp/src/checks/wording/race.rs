@@ -15,6 +15,9 @@ use crate::{Allocation, Execution, FaultyAccess, Note, Tag, Touch, WorkItem};
 pub const SECOND_BARRIER: &str = "They also race the other way round, from one iteration to the \
     next. That takes a second barrier, at the end of the loop.";
 
+pub const BARRIER_FOR_EACH_STEP: &str =
+    "The steps after it race in the same way, and each needs a barrier before it too.";
+
 /// What to add to a finding whose races reach no further than this.
 pub fn lockstep_help(separation: Separation) -> Option<String> {
     let Separation::Lockstep(width) = separation else { return None };
