@@ -9,7 +9,7 @@ pub mod watch;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use oclemu_interp::{Exploration, Kind, Outcome};
+use oclemu_interp::{Exploration, Kind, Level, Outcome};
 use oclemu_launch::Description;
 use oclemu_report::{Report, counted};
 
@@ -121,8 +121,9 @@ pub fn tell_findings(prepared: &Prepared, outcome: &Outcome, report: &Report) {
     let records = report.records().filter(|record| record.kind != Kind::Compiler);
     records.for_each(|record| terminal::eprint(record.text(true)));
     outcome.warnings.iter().for_each(terminal::warn);
-    if outcome.findings.len() >= prepared.options.max_findings {
-        let findings = counted(outcome.findings.len() as u64, "finding");
+    let count = outcome.findings.iter().filter(|it| it.kind.level() == Level::Finding).count();
+    if count >= prepared.options.max_findings {
+        let findings = counted(count as u64, "finding");
         terminal::warn(format_args!(
             "stopped looking after {findings}; --max-findings sets this limit"
         ));

@@ -13,7 +13,7 @@ pub(super) fn attach(settings: &Settings) -> Option<Box<dyn Tool>> {
 
 impl Tool for Explorer {
     fn run(&self, host: &HostLaunch, options: &Options, rest: Rest) -> LaunchResult {
-        let Platform { device, settings, output, .. } = Platform::get();
+        let Platform { device, settings, output, journal, .. } = Platform::get();
         let limit = |_, limit: u64| ["--open-group-size".into(), limit.to_string()];
         let is_open = host.is_group_size_open && settings.host.open_group_size.is_none();
         // Without the flag, the setting is the imitated device's.
@@ -21,7 +21,11 @@ impl Tool for Explorer {
         let flag = is_open.then_some(limit as fn(_, _) -> _);
         let freedom = device.freedom(&host.launch.range, is_sub_group_size_open, flag);
         let explored = explore(&host.launch, options, &freedom)?;
-        output.explain(format_args!("launch {}: --explore: {}", host.number, explored.summary));
+        let kernel = &host.launch.kernel.module().kernel.name;
+        let note = format!("--explore: kernel `{kernel}`: {}", explored.summary);
+        if journal.is_news(&note) {
+            output.note(note);
+        }
         let mut outcome = rest(options)?;
         outcome.findings.extend(explored.findings);
         Ok(outcome)
