@@ -43,6 +43,8 @@ fn take_word(rest: &mut &str, is_macro: bool) -> Result<String, OptionsError> {
             }
             // Before a letter or a digit, a backslash belongs to a Windows path.
             '\\' if let Some(next) = after.chars().next().filter(|it| !it.is_alphanumeric()) => {
+                // A shell writes a single quote within quotes as `'\''`.
+                follows_quote = next == '\'';
                 word.extend((next != '\n').then_some(next));
                 &after[next.len_utf8()..]
             }
