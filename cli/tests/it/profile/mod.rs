@@ -239,8 +239,9 @@ fn a_model_that_no_device_has_is_refused() {
 
 #[test]
 fn a_launch_that_ends_early_counts_the_work_items_that_started() {
-    let source = "kernel void k(global int *x) { printf(\"-\"); while (get_group_id(0) == 2) {} }";
-    let line = "profile k.cl --json --global 640 --local 64 --threads 1";
+    // Using the result of an atomic makes the groups start one at a time.
+    let source = "kernel void k(global int *x) { if (atomic_inc(x) >= 128) while (true) {} }";
+    let line = "profile k.cl --json --global 640 --local 64 --threads 1 -a x=zeros:1";
     let profile = Folder::new().with("k.cl", source).oclemu(line).exits(1).json();
     assert_eq!(profile["kernels"][0]["work_items"], 3 * 64);
     assert_eq!(find(&profile["functions"], "name", "k")["executions"], 3 * 64);
