@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use oclemu_frontend::{BuildOptions, Disk, Program, Source};
 use oclemu_interp::{
-    Argument, Buffer, Checks, Execution, Kernel, Launch, NdRange, Observer, Options, Outcome,
+    Argument, Buffer, Checks, Execution, Kernel, Kind, Launch, NdRange, Observer, Options, Outcome,
     ProgramMemory, Purpose, Storage, run_observed,
 };
 
@@ -84,10 +84,19 @@ impl Trial {
     /// Asserts that there is no finding, and that `out[i]` is `expected(i)`.
     #[track_caller]
     pub fn gives(&self, expected: impl Fn(i32) -> i32) {
+        self.gives_with(&[], expected);
+    }
+
+    /// As `gives`, with exactly these warnings when the checks are on.
+    #[track_caller]
+    pub fn gives_with(&self, warnings: &[Kind], expected: impl Fn(i32) -> i32) {
         let expected: Vec<_> = (0..self.outputs as i32).map(expected).collect();
-        for (outcome, out) in self.runs(Checks::ALL).chain(self.runs(Checks::NONE)) {
-            assert!(outcome.finished && outcome.findings.is_empty(), "{outcome:#?}");
-            assert_eq!(out, expected);
+        for (checks, warnings) in [(Checks::ALL, warnings), (Checks::NONE, &[])] {
+            for (outcome, out) in self.runs(checks) {
+                let kinds: Vec<_> = outcome.findings.iter().map(|finding| finding.kind).collect();
+                assert!(outcome.finished && kinds == warnings, "{outcome:#?}");
+                assert_eq!(out, expected);
+            }
         }
     }
 }

@@ -17,7 +17,7 @@ fn lanes_take_turns_at_a_lock_and_meet_again_at_a_barrier() {
         barrier(CLK_LOCAL_MEM_FENCE);
         out[get_global_id(0)] = 1000 * total + work_group_reduce_add(turn);
     }";
-    Trial::new(source, &[96], &[6]).gives(|_| 6021);
+    Trial::new(source, &[96], &[6]).gives_with(&[Kind::Progress], |_| 6021);
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn groups_may_wait_for_groups_that_have_not_started() {
         barrier(CLK_GLOBAL_MEM_FENCE);
         out[get_global_id(0)] = atomic_add(arrived, 0);
     }";
-    Trial::new(source, &[48], &[4]).with([0]).gives(|_| 12);
+    Trial::new(source, &[48], &[4]).with([0]).gives_with(&[Kind::Progress], |_| 12);
 }
 
 #[test]
