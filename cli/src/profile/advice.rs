@@ -4,7 +4,7 @@
 
 use std::cmp::Reverse;
 
-use oclemu_profile::{Access, AccessKind, Buffer, Counts, Place, Profile};
+use oclemu_profile::{Access, AccessKind, Buffer, Counts, Profile, SourcePosition};
 use oclemu_report::{counted, grouped};
 use serde::Serialize;
 
@@ -18,7 +18,7 @@ const MANY_READS: u64 = 8;
 #[derive(Debug, Serialize)]
 pub struct Advice {
     #[serde(flatten)]
-    pub place: Option<Place>,
+    pub place: Option<SourcePosition>,
     pub message: String,
     pub remedy: &'static str,
     #[serde(skip)]
@@ -107,7 +107,7 @@ fn doubles(profile: &Profile, totals: &Counts) -> Option<Advice> {
     let line = mixed.max_by_key(|line| line.counts.double_flops)?;
     let flops = line.counts.double_flops;
     (flops > 0 && totals.double_flops < totals.flops).then(|| Advice {
-        place: Some(Place { file: line.file.clone(), line: line.line, column: 1 }),
+        place: Some(SourcePosition { file: line.file.clone(), line: line.line, column: 1 }),
         message: format!("{} are in double precision, among floats.", counted(flops, "flop")),
         remedy: "Most GPUs do these many times slower. A literal such as `0.5` is a double; write \
                  `0.5f`.",

@@ -1,6 +1,6 @@
 //! The figures of a profile as tables of text, for the terminal and the page alike.
 
-use oclemu_profile::{Access, AccessKind, Counts, File, Line, Model, Place, Profile};
+use oclemu_profile::{Access, AccessKind, Counts, File, Line, Model, Profile, SourcePosition};
 use oclemu_report::{counted, grouped};
 
 /// Exact up to five digits, and then three digits with a suffix.
@@ -22,7 +22,7 @@ pub fn percent(share: f64) -> String {
     format!("{}%", if share > 0.0 && share < 1.0 { rounded.clamp(1.0, 99.0) } else { rounded })
 }
 
-pub fn at(place: &Place) -> String {
+pub fn at(place: &SourcePosition) -> String {
     format!("{}:{}", place.file, place.line)
 }
 

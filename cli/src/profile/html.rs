@@ -1,7 +1,7 @@
 //! A profile as one page, with no script and nothing to fetch.
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use oclemu_profile::{File, Place, Profile};
+use oclemu_profile::{File, Profile, SourcePosition};
 use oclemu_report::{Report, listed};
 
 use super::advice::Advice;
@@ -94,7 +94,7 @@ fn anchor(file: usize, line: u32) -> String {
     format!("file-{file}-line-{line}")
 }
 
-fn link(profile: &Profile, place: &Place) -> Markup {
+fn link(profile: &Profile, place: &SourcePosition) -> Markup {
     let file = profile.files.iter().position(|file| file.name == place.file).unwrap_or_default();
     html! { a href={ "#" (anchor(file, place.line)) } { (figures::at(place)) } }
 }

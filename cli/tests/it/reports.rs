@@ -78,3 +78,10 @@ fn no_output_overwrites_an_input() {
     folder.oclemu("profile k.cl --global 1 --html k.cl").refuses("would overwrite");
     assert_eq!(std::fs::read_to_string(folder.join("k.cl")).unwrap(), source);
 }
+
+#[test]
+fn a_faulty_access_is_given_in_bytes() {
+    let json = Folder::new().with("k.cl", SHIFT).oclemu(&format!("{RUN} --json")).exits(1).json();
+    let expected = serde_json::json!({"object": "a", "object_size": 16, "offset": 16, "size": 4});
+    assert_eq!(json["findings"][0]["memory"], expected);
+}

@@ -6,7 +6,7 @@
 use oclemu_ir::{AddressSpace, Op, Scalar, Terminator, Type, TypeId, Value};
 use rustc_hash::FxHashMap;
 
-use super::{Lowerer, Place};
+use super::{Lowerer, Lvalue};
 use crate::typed::{ExprId, ExprKind, Initializer, deeper, scalar_type};
 
 /// The most scalars that one load or store takes.
@@ -19,19 +19,19 @@ const MEMBER_BUDGET: u32 = 4096;
 /// A copy, or with no source a fill with zeros.
 #[derive(Clone)]
 struct Transfer {
-    to: Place,
-    from: Option<Place>,
+    to: Lvalue,
+    from: Option<Lvalue>,
 }
 
 impl Transfer {
-    fn map(&self, mut narrow: impl FnMut(&Place) -> Place) -> Self {
+    fn map(&self, mut narrow: impl FnMut(&Lvalue) -> Lvalue) -> Self {
         Self { to: narrow(&self.to), from: self.from.as_ref().map(narrow) }
     }
 }
 
 impl Lowerer<'_> {
     /// Evaluates an expression of any type into a place.
-    pub(super) fn evaluate_into(&mut self, place: &Place, value: ExprId) {
+    pub(super) fn evaluate_into(&mut self, place: &Lvalue, value: ExprId) {
         if self.types.values(self.body[value].ty).is_some() {
             let values = self.value(value);
             self.store(place, &values);
@@ -41,7 +41,7 @@ impl Lowerer<'_> {
         }
     }
 
-    pub(super) fn initialize(&mut self, place: &Place, initializer: &Initializer) {
+    pub(super) fn initialize(&mut self, place: &Lvalue, initializer: &Initializer) {
         if initializer.zero_first {
             let fill = Transfer { to: place.as_part_of_aggregate(), from: None };
             self.transfer(&fill, &mut { MEMBER_BUDGET });
@@ -70,7 +70,7 @@ impl Lowerer<'_> {
     }
 
     /// Visits `count` consecutive elements, in a loop if they are many.
-    fn for_each_element(&mut self, first: &Place, count: u64, visit: impl Fn(&mut Self, &Place)) {
+    fn for_each_element(&mut self, first: &Lvalue, count: u64, visit: impl Fn(&mut Self, &Lvalue)) {
         let size = self.types.size(first.ty);
         if count > 1 && size * count > UNROLLED_BYTES {
             return self.repeat(count, |this, index| {
@@ -85,7 +85,7 @@ impl Lowerer<'_> {
     }
 
     /// Evaluates a struct or union that no lvalue names.
-    pub(super) fn record(&mut self, id: ExprId) -> Place {
+    pub(super) fn record(&mut self, id: ExprId) -> Lvalue {
         let expr = &self.body[id];
         match expr.kind {
             ExprKind::Assign { place, value } => {
@@ -132,15 +132,15 @@ impl Lowerer<'_> {
         copy.pointer
     }
 
-    fn private_copy(&mut self, id: ExprId) -> Place {
+    fn private_copy(&mut self, id: ExprId) -> Lvalue {
         let copy = self.temporary(self.body[id].ty);
         self.evaluate_into(&copy, id);
         copy
     }
 
-    pub(super) fn copy(&mut self, to: &Place, from: &Place) {
+    pub(super) fn copy(&mut self, to: &Lvalue, from: &Lvalue) {
         let copy = Transfer { to: to.clone(), from: Some(from.clone()) };
-        self.transfer(&copy.map(Place::as_part_of_aggregate), &mut { MEMBER_BUDGET });
+        self.transfer(&copy.map(Lvalue::as_part_of_aggregate), &mut { MEMBER_BUDGET });
     }
 
     fn transfer(&mut self, transfer: &Transfer, budget: &mut u32) {

@@ -16,7 +16,7 @@ use oclemu_source::Span;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::constant::{Constant, evaluate};
-use self::place::Place;
+use self::place::Lvalue;
 use crate::check::Fragment;
 use crate::typed::{Body, FunctionRef, Label, Stmt, Tables, VOID};
 
@@ -101,7 +101,7 @@ pub(crate) fn lower_expression(
     } else if ty == VOID {
         lowerer.effect(expr);
     } else {
-        let place = Place::new(result, AddressSpace::Generic, 1, ty, body[expr].span);
+        let place = Lvalue::new(result, AddressSpace::Generic, 1, ty, body[expr].span);
         lowerer.evaluate_into(&place.as_part_of_aggregate(), expr);
     }
     let variables = lowerer.borrowed.iter().map(|&(variable, _)| variable).collect();
@@ -120,10 +120,10 @@ struct Lowerer<'a> {
     order: Vec<BlockId>,
     labels: FxHashMap<Label, BlockId>,
     /// Where `return` puts its value, and the block of the closing brace.
-    result: Option<Place>,
+    result: Option<Lvalue>,
     exit: Option<BlockId>,
     /// The place and old value that an update in progress has loaded.
-    updated: Option<(Place, Values)>,
+    updated: Option<(Lvalue, Values)>,
     /// Set when only an expression is lowered: how many variables of the body are not its own.
     outer: Option<usize>,
     borrowed: Vec<(VariableId, Value)>,
@@ -196,9 +196,9 @@ impl<'a> Lowerer<'a> {
         value
     }
 
-    fn receive_record(&mut self, ty: TypeId) -> Place {
+    fn receive_record(&mut self, ty: TypeId) -> Lvalue {
         let pointer = self.parameter(Scalar::U64);
-        Place::new(pointer, AddressSpace::Generic, self.types.align(ty), ty, self.builder.span)
+        Lvalue::new(pointer, AddressSpace::Generic, self.types.align(ty), ty, self.builder.span)
     }
 
     /// Every way out passes the closing brace.

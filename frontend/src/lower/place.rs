@@ -10,7 +10,7 @@ use crate::typed::{ABSENT_LANE, ExprId, ExprKind, Lanes, deeper};
 
 /// An object in memory, or some lanes of one.
 #[derive(Clone, Debug)]
-pub(super) struct Place {
+pub(super) struct Lvalue {
     pub pointer: Value,
     pub space: AddressSpace,
     /// What the language promises of the pointer.
@@ -31,7 +31,7 @@ struct Subscript {
     array: Span,
 }
 
-impl Place {
+impl Lvalue {
     pub fn new(pointer: Value, space: AddressSpace, align: u64, ty: TypeId, span: Span) -> Self {
         let subscripts = Vec::new();
         Self { pointer, space, align, ty, span, in_aggregate: false, lanes: None, subscripts }
@@ -53,11 +53,11 @@ fn align_after(align: u64, step: u64) -> u64 {
 
 impl Lowerer<'_> {
     /// Evaluates an expression that is a place, or of a struct or union type.
-    pub(super) fn place(&mut self, id: ExprId) -> Place {
+    pub(super) fn place(&mut self, id: ExprId) -> Lvalue {
         deeper(|| self.place_unguarded(id)).at(self.body[id].span)
     }
 
-    fn place_unguarded(&mut self, id: ExprId) -> Place {
+    fn place_unguarded(&mut self, id: ExprId) -> Lvalue {
         let expr = &self.body[id];
         let (ty, span) = (expr.ty, expr.span);
         self.builder.span = span;
@@ -66,7 +66,7 @@ impl Lowerer<'_> {
             ExprKind::Global(id) => {
                 let global = &self.tables.globals[id.index()];
                 let pointer = self.builder.emit(InstKind::GlobalAddress(id), &[], &[Scalar::U64]);
-                Place::new(
+                Lvalue::new(
                     pointer[0],
                     global.space,
                     global.align.min(self.types.align(ty)),
@@ -80,7 +80,7 @@ impl Lowerer<'_> {
                     unreachable!("only pointers are dereferenced")
                 };
                 let align = qualifiers.lowered_align.map_or(self.types.align(ty), u64::from);
-                Place::new(self.scalar(pointer), space, align, ty, span)
+                Lvalue::new(self.scalar(pointer), space, align, ty, span)
             }
             ExprKind::Field { base, offset } => {
                 let base = self.place(base).at(span);
@@ -98,7 +98,7 @@ impl Lowerer<'_> {
                 element
             }
             ExprKind::LanesOfPlace(base, lanes) => {
-                Place { lanes: Some(lanes), ty, ..self.place(base) }
+                Lvalue { lanes: Some(lanes), ty, ..self.place(base) }
             }
             ExprKind::Temporary(variable, ref initializer) => {
                 let place = self.variable(variable, span);
@@ -109,14 +109,14 @@ impl Lowerer<'_> {
         }
     }
 
-    pub(super) fn variable(&mut self, id: VariableId, span: Span) -> Place {
+    pub(super) fn variable(&mut self, id: VariableId, span: Span) -> Lvalue {
         self.builder.span = span;
         let Variable { ty, space, align, .. } = self.body.variables[id.index()];
         let pointer = match self.own(id) {
             Some(own) => self.builder.emit(InstKind::VariableAddress(own), &[], &[Scalar::U64])[0],
             None => self.borrow(id),
         };
-        Place::new(pointer, space, align.min(self.types.align(ty)), ty, span)
+        Lvalue::new(pointer, space, align.min(self.types.align(ty)), ty, span)
     }
 
     pub(super) fn declare(&mut self, id: VariableId) {
@@ -140,44 +140,44 @@ impl Lowerer<'_> {
     }
 
     /// A new variable, which is unset from here on.
-    pub(super) fn temporary(&mut self, ty: TypeId) -> Place {
+    pub(super) fn temporary(&mut self, ty: TypeId) -> Lvalue {
         let pointer = self.builder.temporary(ty, self.types);
-        Place::new(pointer, AddressSpace::Private, self.types.align(ty), ty, self.builder.span)
+        Lvalue::new(pointer, AddressSpace::Private, self.types.align(ty), ty, self.builder.span)
     }
 
     /// The object of type `ty` that starts `offset` bytes into another.
-    pub(super) fn part(&mut self, whole: &Place, offset: u64, ty: TypeId) -> Place {
+    pub(super) fn part(&mut self, whole: &Lvalue, offset: u64, ty: TypeId) -> Lvalue {
         self.builder.span = whole.span;
         let pointer = self.builder.offset_bytes(whole.pointer, offset as i64);
         let align = align_after(whole.align, offset).min(self.types.align(ty));
-        Place { pointer, align, ty, ..whole.clone() }
+        Lvalue { pointer, align, ty, ..whole.clone() }
     }
 
-    pub(super) fn element(&mut self, array: &Place, index: (Value, Scalar), ty: TypeId) -> Place {
+    pub(super) fn element(&mut self, array: &Lvalue, index: (Value, Scalar), ty: TypeId) -> Lvalue {
         self.strided(array, index, self.types.size(ty), ty)
     }
 
     pub(super) fn strided(
         &mut self,
-        array: &Place,
+        array: &Lvalue,
         (index, index_type): (Value, Scalar),
         stride: u64,
         ty: TypeId,
-    ) -> Place {
+    ) -> Lvalue {
         self.builder.span = array.span;
         let pointer = self.builder.offset(array.pointer, index, index_type, stride as i64);
         let align = align_after(array.align, stride).min(self.types.align(ty));
-        Place { pointer, align, ty, ..array.clone() }
+        Lvalue { pointer, align, ty, ..array.clone() }
     }
 
     /// The address of a place, or of the first lane that it picks.
-    pub(super) fn first_address(&mut self, place: &Place) -> Value {
+    pub(super) fn first_address(&mut self, place: &Lvalue) -> Value {
         let lane = place.lanes.map_or(0, |lanes| lanes[0]);
         let size = self.types.values(place.ty).map_or(0, |(scalar, _)| scalar.bytes());
         self.builder.offset_bytes(place.pointer, i64::from(lane) * i64::from(size))
     }
 
-    pub(super) fn check_subscripts(&mut self, place: &Place) {
+    pub(super) fn check_subscripts(&mut self, place: &Lvalue) {
         for &Subscript { index, ty, length, array } in &place.subscripts {
             self.builder.span = array;
             self.builder.emit(InstKind::CheckSubscript { index: ty, length }, &[index], &[]);
@@ -186,7 +186,7 @@ impl Lowerer<'_> {
     }
 
     /// Readies an access to scalars of type `ty` from the one numbered `first`.
-    pub(super) fn access(&mut self, place: &Place, ty: Scalar, first: u64) -> (Access, Value) {
+    pub(super) fn access(&mut self, place: &Lvalue, ty: Scalar, first: u64) -> (Access, Value) {
         self.builder.span = place.span;
         let offset = first * u64::from(ty.bytes());
         let pointer = self.builder.offset_bytes(place.pointer, offset as i64);
@@ -196,7 +196,7 @@ impl Lowerer<'_> {
         (Access { ty, space: place.space, align, aggregate }, pointer)
     }
 
-    pub(super) fn load(&mut self, place: &Place) -> Values {
+    pub(super) fn load(&mut self, place: &Lvalue) -> Values {
         let (ty, count) = self.shape(place.ty);
         let Some(lanes) = place.lanes else {
             let (access, pointer) = self.access(place, ty, 0);
@@ -214,7 +214,7 @@ impl Lowerer<'_> {
         values
     }
 
-    pub(super) fn store(&mut self, place: &Place, values: &[Value]) {
+    pub(super) fn store(&mut self, place: &Lvalue, values: &[Value]) {
         let (ty, _) = self.shape(place.ty);
         let lanes = place.lanes.unwrap_or(std::array::from_fn(|lane| lane as u8));
         let mut rest = values;

@@ -4,7 +4,7 @@ use oclemu_ir::{InstKind, Op, Scalar, Value, Values};
 use oclemu_source::Span;
 use smallvec::{SmallVec, smallvec};
 
-use super::{Lowerer, Place};
+use super::{Lowerer, Lvalue};
 use crate::typed::{ABSENT_LANE, BuiltinCall, ExprId, ExprKind, FunctionRef, VOID, deeper};
 
 impl Lowerer<'_> {
@@ -160,7 +160,12 @@ impl Lowerer<'_> {
     }
 
     /// Evaluates one of two expressions, into `result` unless they are `void`.
-    pub(super) fn choose(&mut self, result: Option<&Place>, condition: ExprId, sides: [ExprId; 2]) {
+    pub(super) fn choose(
+        &mut self,
+        result: Option<&Lvalue>,
+        condition: ExprId,
+        sides: [ExprId; 2],
+    ) {
         let [then, otherwise, done] = [(); 3].map(|()| self.builder.new_block());
         self.branch(condition, then, otherwise);
         for (block, side) in [then, otherwise].into_iter().zip(sides) {

@@ -44,7 +44,7 @@ pub struct File {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Place {
+pub struct SourcePosition {
     pub file: String,
     pub line: u32,
     pub column: u32,
@@ -64,7 +64,7 @@ pub struct Line {
 pub struct Function {
     pub name: String,
     #[serde(flatten)]
-    pub place: Place,
+    pub place: SourcePosition,
     pub executions: u64,
     /// Without those of the functions that it calls.
     #[serde(flatten)]
@@ -74,7 +74,7 @@ pub struct Function {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Branch {
     #[serde(flatten)]
-    pub place: Place,
+    pub place: SourcePosition,
     /// Tells apart the branches of one place, such as a `switch` or a macro.
     pub index: u32,
     pub text: String,
@@ -103,7 +103,7 @@ pub enum AccessKind {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Access {
     #[serde(flatten)]
-    pub place: Place,
+    pub place: SourcePosition,
     pub text: String,
     /// `global` or `local`.
     pub space: String,

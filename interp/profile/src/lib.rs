@@ -28,7 +28,8 @@ mod warps;
 
 pub use counts::Counts;
 pub use data::{
-    Access, AccessKind, Branch, Buffer, File, Function, Heat, KernelRuns, Line, Place, Profile,
+    Access, AccessKind, Branch, Buffer, File, Function, Heat, KernelRuns, Line, Profile,
+    SourcePosition,
 };
 pub use model::Model;
 pub use profiler::{Profiler, Transfer};

@@ -8,7 +8,7 @@ use oclemu_source::{FileId, SourceMap, Span};
 use rustc_hash::FxHashMap;
 
 use crate::model::Cost;
-use crate::{Access, AccessKind, Branch, Counts, File, Function, Line, Place, Profile};
+use crate::{Access, AccessKind, Branch, Counts, File, Function, Line, Profile, SourcePosition};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct BlockCounts {
@@ -102,9 +102,9 @@ impl Resolver<'_> {
         self.names.entry(id).or_insert_with(add).clone()
     }
 
-    fn place(&mut self, span: Span) -> Option<Place> {
+    fn place(&mut self, span: Span) -> Option<SourcePosition> {
         let at = self.sources.location(span)?;
-        Some(Place { file: self.file_name(at.file), line: at.line, column: at.column })
+        Some(SourcePosition { file: self.file_name(at.file), line: at.line, column: at.column })
     }
 
     /// The source on one short line.

@@ -9,7 +9,7 @@ use oclemu_interp::{Argument, Buffer, Checks, Kernel, Launch, NdRange, Options, 
 use oclemu_ir::{InstKind, ValidModule};
 
 use crate::Error;
-use crate::freedom::{Cause, Latitude, instructions};
+use crate::freedom::{Cause, Circumstances, instructions};
 
 /// Rounding can keep a loop from ending. A run that takes this many times the plain one is dropped.
 const SLOWDOWN_LIMIT: u32 = 200;
@@ -19,7 +19,7 @@ const LEAST_TIME_LIMIT: Duration = Duration::from_secs(5);
 pub(crate) struct Emulation<'a> {
     pub module: Arc<ValidModule>,
     pub arguments: &'a Arguments,
-    pub latitude: Latitude,
+    pub circumstances: Circumstances,
     pub options: Options,
     /// Whether a group's results can depend on other groups.
     communicates: bool,
@@ -50,7 +50,7 @@ impl<'a> Emulation<'a> {
     pub fn new(
         module: Arc<ValidModule>,
         arguments: &'a Arguments,
-        latitude: Latitude,
+        circumstances: Circumstances,
         options: &Options,
         has_findings: bool,
     ) -> Self {
@@ -59,11 +59,11 @@ impl<'a> Emulation<'a> {
         // One thread gives the reference schedule, and so the same verdict every time.
         let threads = if communicates { 1 } else { options.threads };
         let options = Options { checks: Checks::NONE, threads, ..options.clone() };
-        Self { module, arguments, latitude, options, communicates }
+        Self { module, arguments, circumstances, options, communicates }
     }
 
     pub fn range(&self) -> NdRange {
-        self.latitude.range
+        self.circumstances.range
     }
 
     /// From now on, runs only these groups, if that leaves their results as they are.
@@ -97,7 +97,7 @@ impl<'a> Emulation<'a> {
     }
 
     pub fn run_with(&self, causes: &[Cause], run: u64) -> Result<Option<Finished>, Error> {
-        self.run(self.latitude.rewrite(&self.module, causes, run))
+        self.run(self.circumstances.rewrite(&self.module, causes, run))
     }
 
     fn run(&self, module: Arc<ValidModule>) -> Result<Option<Finished>, Error> {

@@ -12,7 +12,7 @@ use oclemu_source::Span;
 use crate::device::{DeviceInfo, Job, Results, Unit, Worker, units_of};
 use crate::elements::Shape;
 use crate::emulation::Emulation;
-use crate::freedom::{Latitude, instructions};
+use crate::freedom::{Circumstances, instructions};
 use crate::judge::Judge;
 use crate::{Error, Tolerance};
 
@@ -56,9 +56,14 @@ impl<'a> Subject<'a> {
             return Err(Error::ProgramVariables);
         }
         let (module, has_findings) = (launch.kernel.module(), !findings.is_empty());
-        let latitude = latitude(capture, program, module, findings);
-        let mut emulation =
-            Emulation::new(module.clone(), &capture.arguments, latitude, options, has_findings);
+        let circumstances = circumstances(capture, program, module, findings);
+        let mut emulation = Emulation::new(
+            module.clone(),
+            &capture.arguments,
+            circumstances,
+            options,
+            has_findings,
+        );
         let finished = emulation.run_plain()?;
         let output = |(argument, shape)| {
             Some(Output { argument, shape, bytes: finished.buffer(argument)?.to_vec() })
@@ -120,26 +125,26 @@ impl<'a> Subject<'a> {
     /// The emulation, with the freedoms of the device that made `recording`.
     pub(crate) fn emulation_for(&self, recording: &Recording) -> Emulation<'a> {
         let mut emulation = self.emulation.clone();
-        emulation.latitude.flushes_denormals |= !recording.denormals;
+        emulation.circumstances.flushes_denormals |= !recording.denormals;
         emulation
     }
 
-    pub(crate) fn judge(&self, Emulation { latitude, module, .. }: &Emulation) -> Judge {
+    pub(crate) fn judge(&self, Emulation { circumstances, module, .. }: &Emulation) -> Judge {
         Judge {
-            causes: latitude.causes(module),
+            causes: circumstances.causes(module),
             tolerance: self.tolerance,
-            zero_sign_is_free: latitude.zero_sign_is_free(module),
-            finite_only: latitude.finite_only,
+            zero_sign_is_free: circumstances.zero_sign_is_free(module),
+            finite_only: circumstances.finite_only,
         }
     }
 }
 
-fn latitude(
+fn circumstances(
     capture: &Capture,
     program: &Program,
     module: &Module,
     findings: &[Finding],
-) -> Latitude {
+) -> Circumstances {
     let images = capture.arguments.list.iter().filter_map(|argument| match argument {
         SavedArgument::Image(_, Image(layout)) => Some(*layout),
         _ => None,
@@ -149,10 +154,10 @@ fn latitude(
         instructions(module).any(|it| matches!(it.kind, InstKind::Op(oclemu_ir::Op::MulAdd, _)));
     let forbids = module.sources.files().any(|(_, file)| file.text.contains("FP_CONTRACT OFF"));
     let mut races = findings.iter().filter(|finding| finding.kind == Kind::DataRace);
-    Latitude {
+    Circumstances {
         fuses_freely: contracts || !forbids,
         reorders: races.all(|race| feeds_compare_exchange(module, race)),
-        ..Latitude::new(capture.range, images.collect(), &options)
+        ..Circumstances::new(capture.range, images.collect(), &options)
     }
 }
 

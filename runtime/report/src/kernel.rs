@@ -8,6 +8,7 @@ use oclemu_source::{Diagnostic, SourceMap, Span};
 
 use crate::baseline::Fingerprint;
 use crate::place::save_source;
+use crate::record::MemoryFacts;
 use crate::{Frame, Identity, LaunchFacts, Place, Record, Related};
 use crate::{command_line, counted, silence, work_item};
 
@@ -83,6 +84,12 @@ impl Record {
         record.count = finding.count;
         record.kernel = Some(context.kernel.into());
         record.launches = 1;
+        record.memory = finding.memory.as_ref().map(|fault| MemoryFacts {
+            object: fault.object.clone(),
+            object_size: fault.object_size,
+            offset: fault.offset,
+            size: fault.size,
+        });
         record.made_up = context.made_up.to_vec();
         record.launch = context.launch.map(|(_, number)| number);
         record.facts = context.launch.map(|(launch, _)| LaunchFacts::of(launch));

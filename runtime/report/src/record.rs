@@ -40,7 +40,18 @@ pub struct Record {
     pub host: Vec<Frame>,
     #[serde(flatten)]
     pub facts: Option<LaunchFacts>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub memory: Option<MemoryFacts>,
     pub(crate) internal: Internal,
+}
+
+/// The object and the bytes of a faulty access.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MemoryFacts {
+    pub object: String,
+    pub object_size: u64,
+    pub offset: i64,
+    pub size: Option<u32>,
 }
 
 /// Equal for the records of one fault, in whichever launch, program or process.
@@ -116,6 +127,7 @@ impl Record {
             launch: None,
             host: Vec::new(),
             facts: None,
+            memory: None,
             internal: Internal::default(),
         }
     }

@@ -12,7 +12,7 @@ const LENGTH: usize = 4;
 
 /// Something that holds a `uint`.
 #[derive(Clone, Copy)]
-enum Place {
+enum Holder {
     Scalar(usize),
     Lane(usize),
     Element(usize),
@@ -22,7 +22,7 @@ enum Place {
     Shared(usize),
 }
 
-impl Place {
+impl Holder {
     fn random(rng: &mut Rng, reach: usize) -> Self {
         let index = rng.usize(..LENGTH);
         let places = [Self::Scalar, Self::Lane, Self::Element, Self::OwnElement];
@@ -56,16 +56,16 @@ impl Place {
 struct Model([[bool; 3 * LENGTH + 1]; ITEMS]);
 
 impl Model {
-    fn is_set(&self, place: Place, item: usize) -> bool {
+    fn is_set(&self, place: Holder, item: usize) -> bool {
         let (owner, slot) = place.cell(item);
         self.0[owner][slot]
     }
 
     /// Makes up an assignment that some work-items run, applies it, and gives its text.
     fn assign(&mut self, rng: &mut Rng) -> String {
-        let target = Place::random(rng, 1);
+        let target = Holder::random(rng, 1);
         let sources: Vec<_> =
-            (0..rng.usize(..5) / 2 * rng.usize(..2)).map(|_| Place::random(rng, GROUP)).collect();
+            (0..rng.usize(..5) / 2 * rng.usize(..2)).map(|_| Holder::random(rng, GROUP)).collect();
         let (period, least) = (rng.usize(2..6), rng.usize(..2));
         let before = self.clone();
         for item in (0..ITEMS).filter(|item| item % period >= least) {
@@ -90,7 +90,7 @@ fn the_same_work_items_store_an_unset_value_as_in_the_model() {
         let rng = &mut Rng::with_seed(seed);
         let mut model = Model([[false; _]; _]);
         let statements: String = (0..24).map(|_| model.assign(rng)).collect();
-        let result = Place::random(rng, GROUP);
+        let result = Holder::random(rng, GROUP);
         let source = format!(
             "kernel void k(global uint *out) {{
                  uint gid = get_global_id(0), lid = get_local_id(0), s0, s1, s2, s3, array[4];

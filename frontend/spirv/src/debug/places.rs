@@ -21,7 +21,7 @@ use crate::names;
 pub struct Places {
     /// The position of the listing's first byte.
     base: u32,
-    places: Vec<Place>,
+    places: Vec<DebugLocation>,
     functions: FxHashMap<Id, FunctionPlace>,
     files: FxHashMap<Id, File>,
     /// By the id of their `OpVariable`.
@@ -29,7 +29,7 @@ pub struct Places {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Place {
+pub struct DebugLocation {
     pub span: Span,
     pub scope: DebugScope,
     /// Where a debugger stops for it. For library code that was inlined, that is the user's call.
@@ -95,7 +95,7 @@ impl Places {
         Ok(finder.found)
     }
 
-    pub fn place(&self, index: usize) -> Place {
+    pub fn place(&self, index: usize) -> DebugLocation {
         self.places[index]
     }
 
@@ -176,7 +176,7 @@ struct Finder<'a, 'r> {
     names: FxHashMap<Id, Arc<str>>,
     spans: FxHashMap<(Position, DebugScope, bool), Span>,
     /// The place of each inlined call.
-    calls: FxHashMap<Id, Option<Place>>,
+    calls: FxHashMap<Id, Option<DebugLocation>>,
     found: Places,
 }
 
@@ -234,7 +234,11 @@ impl Finder<'_, '_> {
         let binary = self.debug.binary;
         let own_line = |index| {
             let span = self.found.in_listing(self.listing, index);
-            Place { span, stop: Some((span, DebugScope::default())), ..Place::default() }
+            DebugLocation {
+                span,
+                stop: Some((span, DebugScope::default())),
+                ..DebugLocation::default()
+            }
         };
         self.found.places = (0..binary.len()).map(own_line).collect();
         for inst in binary.instructions().filter(|inst| inst.op == Op::Function) {
@@ -303,7 +307,7 @@ impl Finder<'_, '_> {
             };
             last = located.map_or(last, |it| it.span);
             let stop = located.filter(|_| position.line > 0).and_then(|it| it.stop);
-            self.found.places[inst.index] = Place { span: last, scope, stop };
+            self.found.places[inst.index] = DebugLocation { span: last, scope, stop };
         }
     }
 
@@ -320,7 +324,7 @@ impl Finder<'_, '_> {
         scope: DebugScope,
         inst: &Instruction,
         depth: usize,
-    ) -> Option<Place> {
+    ) -> Option<DebugLocation> {
         let call = self.call(scope.inlined_at, inst, depth);
         if position.line == 0 {
             return call;
@@ -345,10 +349,10 @@ impl Finder<'_, '_> {
             Some(call) if self.sources.is_library(span) => call.stop,
             _ => Some((span, scope)),
         };
-        Some(Place { span, scope, stop })
+        Some(DebugLocation { span, scope, stop })
     }
 
-    fn call(&mut self, inlined_at: Id, inst: &Instruction, depth: usize) -> Option<Place> {
+    fn call(&mut self, inlined_at: Id, inst: &Instruction, depth: usize) -> Option<DebugLocation> {
         if let Some(&known) = self.calls.get(&inlined_at) {
             return known;
         }

@@ -32,7 +32,7 @@ impl Rewriter<'_> {
     }
 
     fn channels(&self) -> impl Iterator<Item = Channel> {
-        self.latitude.images.iter().map(|layout| Channel::of(layout.format))
+        self.circumstances.images.iter().map(|layout| Channel::of(layout.format))
     }
 
     /// Zero if no image holds normalised integers.
@@ -87,12 +87,13 @@ impl Rewriter<'_> {
         let mut contrast = [self.float(F32, 0.0); 4];
         let unfiltered = self.with(Op::And, U32, inst.operands[1], (!Sampler::LINEAR).into());
         let nearest = self.with(Op::Or, U32, unfiltered, Sampler::NEAREST.into());
-        let is_deep = self.latitude.images.iter().any(|layout| layout.kind == ImageKind::D3);
+        let is_deep = self.circumstances.images.iter().any(|layout| layout.kind == ImageKind::D3);
         for corner in 0..if is_deep { 8 } else { 4 } {
             let mut operands = inst.operands.clone();
             operands[1] = nearest;
             for (axis, at) in operands[2..].iter_mut().enumerate() {
-                let extent = self.latitude.images.iter().map(|it| it.size[axis]).min().unwrap_or(1);
+                let extent =
+                    self.circumstances.images.iter().map(|it| it.size[axis]).min().unwrap_or(1);
                 let half = if corner >> axis & 1 == 0 { -0.5 } else { 0.5 };
                 let choices =
                     [normalized, self.float(F32, half / extent as f64), self.float(F32, half)];

@@ -54,7 +54,7 @@ impl fmt::Display for Cause {
 
 /// What decides the freedoms, beside the kernel's code.
 #[derive(Clone, Debug)]
-pub(crate) struct Latitude {
+pub(crate) struct Circumstances {
     pub range: NdRange,
     pub images: Vec<Layout>,
     pub flushes_denormals: bool,
@@ -69,7 +69,7 @@ pub(crate) struct Latitude {
     pub reorders: bool,
 }
 
-impl Latitude {
+impl Circumstances {
     pub fn new(range: NdRange, images: Vec<Layout>, options: &[&BuildOptions]) -> Self {
         let any = |flag: fn(&BuildOptions) -> bool| options.iter().any(|options| flag(options));
         Self {

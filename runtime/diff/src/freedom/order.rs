@@ -7,7 +7,7 @@ use oclemu_ir::Scalar::U64;
 use oclemu_ir::{Inst, InstKind, Module, Op, Query, Value, Values};
 
 use super::rewriter::Rewriter;
-use super::{Latitude, instructions};
+use super::{Circumstances, instructions};
 
 /// `(id * stride + start) % size` for the ids below `size`.
 #[derive(Clone, Copy)]
@@ -44,8 +44,8 @@ impl Permutation {
 }
 
 impl Order {
-    pub fn new(latitude: &Latitude, module: &Module, run: u64) -> Self {
-        let (global, local) = (latitude.range.global, latitude.range.local);
+    pub fn new(circumstances: &Circumstances, module: &Module, run: u64) -> Self {
+        let (global, local) = (circumstances.range.global, circumstances.range.local);
         // Collectives and sub-groups go by the true position in the group.
         let positional = instructions(module).any(|inst| {
             use Query::{SubGroupId, SubGroupLocalId};
@@ -74,7 +74,7 @@ impl Order {
             Query::GroupId => groups.apply(rewriter, query, axis),
             Query::LocalId => items.apply(rewriter, query, axis),
             Query::GlobalId => {
-                let range = rewriter.latitude.range;
+                let range = rewriter.circumstances.range;
                 let group = groups.apply(rewriter, Query::GroupId, axis);
                 let item = items.apply(rewriter, Query::LocalId, axis);
                 let first = rewriter.with(Op::Mul, U64, group, range.local[index]);

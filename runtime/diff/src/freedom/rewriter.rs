@@ -2,11 +2,11 @@
 
 use oclemu_ir::{BlockId, Builder, Function, Inst, InstKind, Op, Rewrite, Scalar, Value, Values};
 
-use super::{Cause, EXTREME_RUNS, Latitude};
+use super::{Cause, Circumstances, EXTREME_RUNS};
 
 pub(super) struct Rewriter<'a> {
     pub code: Builder,
-    pub latitude: &'a Latitude,
+    pub circumstances: &'a Circumstances,
     pub run: u64,
     pub rng: &'a mut fastrand::Rng,
     /// The instruction that made each of the original values.
@@ -24,7 +24,7 @@ impl Rewrite for Rewriter<'_> {
 impl<'a> Rewriter<'a> {
     pub fn new(
         function: Function,
-        latitude: &'a Latitude,
+        circumstances: &'a Circumstances,
         run: u64,
         rng: &'a mut fastrand::Rng,
     ) -> Self {
@@ -39,7 +39,7 @@ impl<'a> Rewriter<'a> {
                 inst.operands.iter().for_each(|it| travels[it.index()] |= passes_on(inst));
             }
         }
-        Self { code: Builder::resume(function), latitude, run, rng, definitions, travels }
+        Self { code: Builder::resume(function), circumstances, run, rng, definitions, travels }
     }
 
     /// Puts in place of each instruction the code that `replace` emits, which gives its results.

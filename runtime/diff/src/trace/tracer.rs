@@ -88,12 +88,12 @@ impl Tracer<'_> {
         arguments: &'a Arguments,
         window: &Window,
     ) -> Result<(Emulation<'a>, Vec<u8>), Error> {
-        let Emulation { latitude, options, .. } = self.subject.emulation_for(self.recording);
+        let Emulation { circumstances, options, .. } = self.subject.emulation_for(self.recording);
         let module = self
             .program
             .module(self.program.find_kernel(&self.subject.capture.kernel).unwrap_or(0));
         let mut emulation =
-            Emulation::new(module, arguments, latitude, &options, self.subject.has_findings);
+            Emulation::new(module, arguments, circumstances, &options, self.subject.has_findings);
         let size = group_size(emulation.range());
         emulation.restrict(
             std::iter::once(window.items.start / size..window.items.end.div_ceil(size)).collect(),
