@@ -74,6 +74,7 @@ kinds! {
     MissingFlush "missing-flush" Warning,
     EarlyProfiling "early-profiling" Warning,
     LongWait "long-wait" Warning,
+    Interrupted "interrupted" Warning,
     SharedKernel "shared-kernel" Warning,
     UnwrittenRead "unwritten-read" Warning,
     DataLayout "data-layout" Warning,

@@ -81,21 +81,26 @@ impl Journal {
     fn add(&self, records: Vec<Record>, show: impl Fn(&Record, &Report) -> bool) -> bool {
         let (report, saved_at) = &mut *self.findings.lock();
         let (silenced, mut is_news) = (report.silenced(), false);
+        let (mut text, mut identities) = (String::new(), Vec::new());
         for record in records {
             let is_shown = show(&record, report);
-            let identity = record.identity().clone();
+            identities.push(record.identity().clone());
             if let Some(record) = report.add(record, &self.suppressions) {
                 is_news = true;
                 if is_shown {
-                    Platform::get().output.write(&record.text(true));
+                    text += &record.text(true);
                 }
             }
-            tell_tools(report, &identity);
         }
         if is_news || silenced != report.silenced() || saved_at.elapsed() > SAVE_INTERVAL {
             self.save(report);
             *saved_at = Instant::now();
         }
+        // After saving, as a closed pipe ends the process.
+        if !text.is_empty() {
+            Platform::get().output.write(&text);
+        }
+        identities.iter().for_each(|identity| tell_tools(report, identity));
         is_news
     }
 
@@ -202,6 +207,11 @@ impl Journal {
 
 /// Launches.
 impl Journal {
+    /// How often `oclemu exec` has been interrupted.
+    pub fn interrupts(&self) -> u64 {
+        self.counts().interrupts.load(Relaxed)
+    }
+
     /// The next launch's number, which no other process of the session gets.
     pub fn number_launch(&self) -> u64 {
         self.counts().enqueued.fetch_add(1, Relaxed) + 1

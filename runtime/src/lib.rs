@@ -15,6 +15,7 @@ mod exit;
 pub mod foreign;
 mod host_stack;
 mod info;
+mod interrupt;
 mod journal;
 mod kernel;
 pub mod loader;

@@ -5,9 +5,11 @@ use std::path::Path;
 use std::process::Command;
 
 /// Each of the loader's variables, and the one that keeps its first value; empty stands for unset.
-const VARIABLES: [(&str, &str); 2] = [
+const VARIABLES: [(&str, &str); 3] = [
     ("OCL_ICD_VENDORS", "OCLEMU_OUTER_ICD_VENDORS"),
     ("OCL_ICD_FILENAMES", "OCLEMU_OUTER_ICD_FILENAMES"),
+    // It is an index among the real platforms, and some loaders do not check it.
+    ("OCL_ICD_DEFAULT_PLATFORM", "OCLEMU_OUTER_ICD_DEFAULT_PLATFORM"),
 ];
 
 fn original(name: &str, keeper: &str) -> OsString {

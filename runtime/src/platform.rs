@@ -72,6 +72,7 @@ impl Platform {
             settings,
         };
         crate::exit::install_handlers();
+        crate::interrupt::install_handlers(&platform);
         crate::boundary::install_fork_handlers();
         Ok(platform)
     }
@@ -97,9 +98,34 @@ impl Platform {
         device::enforce(self.device.check_call(call))
     }
 
+    /// Some bindings bring a loader that finds their own driver, whatever its variables say.
+    fn warn_of_other_drivers(&self) {
+        const DRIVERS: [&str; 7] = [
+            "libpocl",
+            "libnvidia-opencl",
+            "libamdocl",
+            "libigdrcl",
+            "libintelocl",
+            "libMesaOpenCL",
+            "libRusticlOpenCL",
+        ];
+        let should_be_alone =
+            self.settings.host.on.is_none() && Session::of_this_process().is_some();
+        let loaded =
+            DRIVERS.into_iter().find(|name| should_be_alone && crate::system::has_library(name));
+        if let Some(name) = loaded {
+            self.output.warn(format_args!(
+                "the program also loaded the driver {name}, and nothing that it ran there was \
+                 checked; have it choose the platform `{}`",
+                self.device.platform_name
+            ));
+        }
+    }
+
     /// When the host has ended, and its queues have drained.
     pub(crate) fn close(&self) {
         self.tools.iter().for_each(|tool| tool.before_exit());
+        self.warn_of_other_drivers();
         self.journal.close();
         if let Some(path) =
             self.settings.host.timeline.as_ref().filter(|_| Session::of_this_process().is_none())

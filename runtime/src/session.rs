@@ -36,6 +36,8 @@ pub(crate) struct Counts {
     pub failed_builds: AtomicU64,
     /// What oclemu accepted and then could not carry out.
     pub failures: AtomicU64,
+    /// The signals that have asked `oclemu exec` to end.
+    pub interrupts: AtomicU64,
 }
 
 impl Counts {
@@ -91,6 +93,10 @@ impl Session {
     pub(crate) fn counts(&self) -> &Counts {
         // SAFETY: the mapping is aligned to a page and long enough, and is only used atomically.
         unsafe { &*self.counts.as_ptr().cast() }
+    }
+
+    pub fn note_interrupt(&self) {
+        self.counts().interrupts.fetch_add(1, Relaxed);
     }
 
     pub(crate) fn words(&self) -> io::Result<Vec<String>> {

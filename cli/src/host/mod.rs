@@ -76,7 +76,7 @@ impl Host {
     /// Runs the program to its end, passing signals on to it.
     pub fn run(&mut self) -> Result<ExitStatus> {
         let name = self.command.get_program().to_owned();
-        system::run(&mut self.command).with_context(|| {
+        system::run(&mut self.command, || self.session.note_interrupt()).with_context(|| {
             let is_here = !name.as_encoded_bytes().contains(&b'/') && Path::new(&name).is_file();
             let hint =
                 if is_here { format!(" (did you mean ./{}?)", name.display()) } else { "".into() };
@@ -102,6 +102,7 @@ impl Host {
                 self.output.write(&record.text(true));
             }
         }
+        report.name_files_from(&std::env::current_dir().unwrap_or_default());
         report.save(host.report.as_deref(), host.write_baseline.as_deref())?;
         if let Some(path) = &host.timeline {
             Timeline::finish(path).with_context(|| format!("cannot write {}", path.display()))?;

@@ -30,6 +30,16 @@ impl Place {
             }
         })
     }
+
+    /// Makes `file` lead to the file from this folder, unless it does.
+    pub(crate) fn name_from(&mut self, folder: &Path) {
+        let is_astray = |path: &&PathBuf| {
+            path.exists() && folder.join(&self.file).canonicalize().ok().as_ref() != Some(*path)
+        };
+        if let Some(path) = self.path.as_ref().filter(is_astray) {
+            self.file = path.strip_prefix(folder).unwrap_or(path).display().to_string();
+        }
+    }
 }
 
 /// The file, and the line if it is known.

@@ -115,6 +115,15 @@ impl Report {
         &self.warnings[known..]
     }
 
+    /// Renames the files that a program which had changed its folder named from there.
+    pub fn name_files_from(&mut self, folder: &Path) {
+        for record in self.findings.iter_mut().chain(&mut self.warnings) {
+            let related = record.related.iter_mut().map(|related| &mut related.place);
+            let frames = record.stack.iter_mut().chain(&mut record.host).map(|it| &mut it.place);
+            related.chain(frames).chain([&mut record.place]).for_each(|it| it.name_from(folder));
+        }
+    }
+
     pub fn findings(&self) -> &[Record] {
         &self.findings
     }

@@ -59,11 +59,14 @@ impl Fault {
     }
 
     /// Adds nothing unless it is a place in a launch.
-    pub(crate) fn with_access(mut self, origin: &Origin, span: Option<Span>, verb: &str) -> Self {
-        if let (Some((_, module)), Some(span)) = (&origin.launch, span) {
-            let place = Whereabouts::Kernel(Place::of(span, &module.sources));
-            self.related.push((place, format!("`{}` {verb} it here", module.kernel.name)));
-        }
+    pub(crate) fn with_access(self, origin: &Origin, span: Option<Span>, verb: &str) -> Self {
+        let (Some((_, module)), Some(span)) = (&origin.launch, span) else { return self };
+        self.in_kernel(origin, span, format!("`{}` {verb} it here", module.kernel.name))
+    }
+
+    pub(crate) fn in_kernel(mut self, origin: &Origin, span: Span, message: String) -> Self {
+        let place = origin.launch.as_ref().map(|(_, module)| Place::of(span, &module.sources));
+        self.related.extend(place.map(|place| (Whereabouts::Kernel(place), message)));
         self
     }
 

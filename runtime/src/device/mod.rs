@@ -41,13 +41,20 @@ fn device_type() -> cl_device_type {
     }
 }
 
-/// The devices that a search for these types finds.
-pub fn find(types: cl_device_type) -> Result<Vec<LogicalDevice>> {
+/// The devices that a search for these types finds. One that only counts them, as the loader's own
+/// do, leaves their type alone.
+pub fn find(types: cl_device_type, only_counts: bool) -> Result<Vec<LogicalDevice>> {
     let names = || DEVICE_TYPES.of_bits(types);
     let is_valid = types == CL_DEVICE_TYPE_ALL || (1..CL_DEVICE_TYPE_CUSTOM << 1).contains(&types);
     ensure!(is_valid, CL_INVALID_DEVICE_TYPE, "`device_type` may not be {}", names());
     let sought = types & (CL_DEVICE_TYPE_CPU | CL_DEVICE_TYPE_GPU);
-    if sought.is_power_of_two() {
+    let adapts = sought.is_power_of_two()
+        && Platform::get().device.device_type.is_none()
+        && !sycl::wants_cpu();
+    if adapts && only_counts {
+        return Ok(LogicalDevice::roots().collect());
+    }
+    if adapts {
         WAS_SOUGHT_AS_CPU.store(sought == CL_DEVICE_TYPE_CPU, Relaxed);
     }
     ensure!(

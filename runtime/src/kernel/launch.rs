@@ -10,6 +10,7 @@ use super::{Kernel, WorkSize, mapped};
 use crate::checks::lent::Visit;
 use crate::checks::{self, aliases, contents, ordering};
 use crate::command::{Action, Origin, Performed, Usage};
+use crate::interrupt::Interruptible;
 use crate::memory::Grain;
 use crate::tools::{self, HostLaunch};
 use crate::{
@@ -178,6 +179,7 @@ impl Dispatch {
         if listed.iter().any(|it| matches!(it.shared, Some((Grain::FineWithAtomics, _)))) {
             options.checks = options.checks.without(Kind::Hang);
         }
+        let interruptible = Interruptible::new(&options.control);
         let mut outcome = run(host, options)?;
         let mut footprints = std::mem::take(&mut outcome.footprints);
         let mut usages = Vec::new();
@@ -197,6 +199,8 @@ impl Dispatch {
         outcome.findings.extend(mapped.iter().filter_map(|it| it.settle(&host.launch, &usages)));
         crate::device::enforce(Platform::get().device.check_printf(outcome.printf.len()))?;
         Platform::get().journal.launch_ended(host, &outcome);
+        interruptible.report(origin, &outcome);
+        drop(interruptible);
         aliases::check(origin, module, &aliases, &usages);
         suspicions.into_iter().for_each(|suspicion| suspicion.settle(&usages));
         self.note_outputs();

@@ -39,25 +39,62 @@ pub fn on_crash(handler: fn(Option<usize>)) {
         // SAFETY: the kernel gives these faults an address.
         let address = has_address.then(|| unsafe { info.si_addr() }.addr());
         HANDLER.get().inspect(|handler| handler(address));
-        // SAFETY: both calls are allowed in a handler. The signal ends the process on return.
-        unsafe {
-            libc::signal(signal, libc::SIG_DFL);
-            libc::raise(signal);
-        }
+        die_of(signal);
     }
 
     HANDLER.get_or_init(|| handler);
     for signal in [libc::SIGABRT, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGSEGV] {
-        // SAFETY: zeroes are a valid `sigaction`, and the handler has the form of `SA_SIGINFO`.
-        unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(signal, std::ptr::null(), &mut action);
-            if action.sa_sigaction == libc::SIG_DFL {
-                action.sa_sigaction = on_signal as *const () as usize;
-                action.sa_flags = libc::SA_SIGINFO;
-                libc::sigaction(signal, &action, std::ptr::null_mut());
-            }
+        catch_unless_handled(signal, on_signal);
+    }
+}
+
+/// `handler` runs when a signal from outside is about to end the process, and returns whether to
+/// let it. Signals that the host handles or ignores are left alone.
+pub fn on_termination(handler: fn() -> bool) {
+    static HANDLER: OnceLock<fn() -> bool> = OnceLock::new();
+
+    extern "C" fn on_signal(signal: c_int, _: &libc::siginfo_t, _: *mut c_void) {
+        // A handler that the host has set since may call the one that it replaced.
+        let is_ours = action_of(signal).sa_sigaction == on_signal as *const () as usize;
+        if is_ours && HANDLER.get().is_none_or(|handler| handler()) {
+            die_of(signal);
         }
+    }
+
+    HANDLER.get_or_init(|| handler);
+    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGTERM] {
+        catch_unless_handled(signal, on_signal);
+    }
+}
+
+fn action_of(signal: c_int) -> libc::sigaction {
+    // SAFETY: zeroes are a valid `sigaction`, which the call only fills in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action);
+        action
+    }
+}
+
+fn catch_unless_handled(
+    signal: c_int,
+    handler: extern "C" fn(c_int, &libc::siginfo_t, *mut c_void),
+) {
+    let mut action = action_of(signal);
+    if action.sa_sigaction == libc::SIG_DFL {
+        (action.sa_sigaction, action.sa_flags) =
+            (handler as usize, libc::SA_SIGINFO | libc::SA_RESTART);
+        // SAFETY: the handler has the form of `SA_SIGINFO`.
+        unsafe { libc::sigaction(signal, &action, std::ptr::null_mut()) };
+    }
+}
+
+/// For a handler. The signal ends the process when that returns.
+fn die_of(signal: c_int) {
+    // SAFETY: both calls are allowed in a handler.
+    unsafe {
+        libc::signal(signal, libc::SIG_DFL);
+        libc::raise(signal);
     }
 }
 

@@ -20,6 +20,8 @@ pub fn around_exit(first: extern "C" fn(), last: extern "C" fn()) {
 
 pub fn on_crash(_handler: fn(Option<usize>)) {}
 
+pub fn on_termination(_handler: fn() -> bool) {}
+
 pub fn host_threads() -> Option<usize> {
     None
 }

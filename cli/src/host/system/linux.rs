@@ -29,7 +29,7 @@ pub fn fatal_signal(status: ExitStatus) -> Option<(i32, &'static str)> {
 }
 
 /// Waits for the program, and passes on the signals that would end this process before its report.
-pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
+pub fn run(command: &mut Command, on_interrupt: impl Fn()) -> io::Result<ExitStatus> {
     let passed_on = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
     let caught = passed_on.into_iter().filter(|&signal| !is_ignored(signal)).chain([SIGCHLD]);
     let mut signals = SignalsInfo::<WithRawSiginfo>::new(caught)?;
@@ -40,8 +40,12 @@ pub fn run(command: &mut Command) -> io::Result<ExitStatus> {
             return Ok(status);
         }
         // The terminal's signals, which have a positive code, have reached the program already.
-        let sent_to_us =
-            signals.wait().filter(|info| info.si_code <= 0 && info.si_signo != SIGCHLD);
+        let received = signals.wait().inspect(|info| {
+            if [SIGINT, SIGTERM].contains(&info.si_signo) {
+                on_interrupt();
+            }
+        });
+        let sent_to_us = received.filter(|info| info.si_code <= 0 && info.si_signo != SIGCHLD);
         for signal in sent_to_us.filter_map(|info| Signal::from_named_raw(info.si_signo)) {
             kill_process(Pid::from_child(&child), signal)?;
         }

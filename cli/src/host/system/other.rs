@@ -22,6 +22,6 @@ pub fn fatal_signal(_: ExitStatus) -> Option<(i32, &'static str)> {
     None
 }
 
-pub fn run(_: &mut Command) -> io::Result<ExitStatus> {
+pub fn run(_: &mut Command, _on_interrupt: impl Fn()) -> io::Result<ExitStatus> {
     unsupported()
 }

@@ -47,3 +47,15 @@ fn sub_devices_divide_the_compute_units_and_run_kernels() {
     })
     .exits(0);
 }
+
+#[test]
+fn counting_the_devices_of_a_type_does_not_change_theirs() {
+    exec("", |device| {
+        let (platform, mut count) =
+            (query!(usize, clGetDeviceInfo(device.id, CL_DEVICE_PLATFORM)), 0);
+        ok!(clGetDeviceIDs(platform as _, CL_DEVICE_TYPE_CPU, 0, null_mut(), &mut count));
+        let device_type = query!(u64, clGetDeviceInfo(device.id, CL_DEVICE_TYPE));
+        assert_eq!((count, device_type), (1, CL_DEVICE_TYPE_GPU));
+    })
+    .exits(0);
+}

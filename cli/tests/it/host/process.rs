@@ -1,11 +1,12 @@
-//! The host's floating-point mode, its exit handlers and its forks.
+//! The host's floating-point mode, its exit handlers, its signals, its folder and its forks.
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::exec;
 use super::exec::DOUBLE;
 use super::opencl::*;
+use super::{command, exec, exec_in, with_host};
+use crate::support::Folder;
 
 #[test]
 #[cfg(target_arch = "x86_64")]
@@ -84,4 +85,93 @@ fn a_fork_beside_a_busy_thread_gives_a_child_that_works() {
         }
     })
     .exits(0);
+}
+
+/// Returns once a kernel has made a fault and has entered a loop that never ends.
+fn start_endless_launch(device: &Device) -> cl_event {
+    let source = "kernel void k(volatile global int *x) {
+                      x[1] = 0;
+                      for (*x = 1; *x;) {}
+                  }";
+    let flag =
+        cl!(clSVMAlloc(device.context, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, 4, 0));
+    let kernel = device.kernel(source, &[]);
+    ok!(clSetKernelArgSVMPointer(kernel, 0, flag));
+    let event = device.try_launch(kernel, 1, &[]).unwrap();
+    while load(flag.cast()) == 0 {
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    event
+}
+
+fn interrupt_exec() {
+    // SAFETY: the parent is the `oclemu exec` that this test started.
+    unsafe { libc::kill(libc::getppid(), libc::SIGTERM) };
+}
+
+#[test]
+fn a_signal_in_the_middle_of_a_kernel_keeps_its_findings_and_its_place() {
+    let folder = Folder::new();
+    exec_in(&folder, "--report out.json", |device| {
+        start_endless_launch(device);
+        interrupt_exec();
+        device.finish();
+    })
+    .exits(143);
+    let report = folder.json("out.json");
+    assert_eq!(report["findings"][0]["kind"], "out-of-bounds");
+    assert_eq!(report["warnings"][0]["kind"], "interrupted");
+    assert_eq!(report["warnings"][0]["related"][0]["line"], 3);
+}
+
+#[test]
+fn a_host_that_handles_the_signal_gets_its_endless_launch_stopped() {
+    exec("", |device| {
+        // SAFETY: it sets no function.
+        unsafe { libc::signal(libc::SIGTERM, libc::SIG_IGN) };
+        let event = start_endless_launch(device);
+        interrupt_exec();
+        device.finish();
+        assert_eq!(status(event), CL_OUT_OF_RESOURCES);
+    })
+    .exits(1)
+    .says("launch 1 of `k` was stopped, as the program was interrupted");
+}
+
+#[test]
+fn a_finding_is_saved_before_a_closed_pipe_ends_the_host() {
+    let folder = Folder::new();
+    exec_in(&folder, "--report out.json", |device| {
+        let mut ends = [0; 2];
+        // SAFETY: the descriptors are new, or are standard error.
+        unsafe {
+            libc::pipe(ends.as_mut_ptr());
+            libc::close(ends[0]);
+            libc::dup2(ends[1], 2);
+            libc::signal(libc::SIGPIPE, libc::SIG_DFL);
+        }
+        device.launch(DOUBLE, &[device.buffer(0, &[1])], 2);
+        device.finish();
+    })
+    .exits(141);
+    assert_eq!(folder.json("out.json")["findings"][0]["kind"], "out-of-bounds");
+}
+
+#[test]
+fn the_report_names_files_from_where_exec_started() {
+    let folder = Folder::new().with("inner/twice.cl", DOUBLE);
+    exec_in(&folder, "--report out.json", |device| {
+        std::env::set_current_dir("inner").unwrap();
+        device.launch(DOUBLE, &[device.buffer(0, &[1])], 2);
+    })
+    .exits(1);
+    assert_eq!(folder.json("out.json")["findings"][0]["file"], "inner/twice.cl");
+}
+
+#[test]
+fn the_loader_gets_no_index_of_a_platform_that_is_hidden() {
+    let folder = Folder::new();
+    let mut command = command(&folder, "exec");
+    command.env("OCL_ICD_DEFAULT_PLATFORM", "1");
+    with_host(command, |_| assert_eq!(std::env::var_os("OCL_ICD_DEFAULT_PLATFORM"), None)).exits(0);
 }

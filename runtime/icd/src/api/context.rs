@@ -41,7 +41,8 @@ creators! {
         properties: PropertyList<cl_context_properties>, device_type: DeviceTypes,
         pfn_notify: ErrorCallback, user_data: Opaque,
     ) -> Handle<Context> {
-        Handle::publish(&create(|| device::find(device_type), properties, pfn_notify, user_data)?)
+        let devices = || device::find(device_type, false);
+        Handle::publish(&create(devices, properties, pfn_notify, user_data)?)
     }
 }
 

@@ -33,7 +33,8 @@ calls! {
         devices: Out<DeviceId>, num_devices: Out<cl_uint>,
     ) {
         platform.check_unless_null()?;
-        let found = device::find(device_type).inspect_err(|_| num_devices.set(0))?;
+        let found = device::find(device_type, devices.is_null());
+        let found = found.inspect_err(|_| num_devices.set(0))?;
         hand_over(&handles(found), num_entries, devices, num_devices)
     }
 
