@@ -57,3 +57,9 @@ fn options_of_the_other_step_are_faults() {
             .is_empty()
     );
 }
+
+#[test]
+fn a_word_that_a_shell_quoted_keeps_its_character_constants() {
+    let options = r#"-D 'A='\''a'\'' + '\''\n'\''' -D 'B='\'' '\''' -D 'C='"'"'c'"'"''"#;
+    assert_eq!(run_files(options, &[("k.cl", "A B C")]).tokens(), r"'a' + '\n' ' ' 'c'");
+}
