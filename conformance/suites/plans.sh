@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Every plan, with inlining and without, gives each fault case the same report. The tests of the
+# Every plan, with inlining and without, gives each fault case the same findings. The tests of the
 # debugger, the profiler, diff and the executor pass when every call is a real one.
 # shellcheck source=conformance/suites/common.sh
 source "$(dirname "$0")/common.sh"

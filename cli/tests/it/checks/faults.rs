@@ -92,14 +92,22 @@ impl<'a> Case<'a> {
         command.output().unwrap().into()
     }
 
-    /// The first plan whose report, or whose clean twin's buffers, differ from the default plan's.
+    /// The first plan whose findings, or whose clean twin's buffers, differ from the default plan's.
     fn difference_between_plans(&self) -> Option<String> {
         let observe = |fixed, variables: &[_]| {
             let output = self.run_with(fixed, variables);
             assert!(matches!(output.status, Some(0 | 1)), "{}: {output:#?}", self.name);
-            // What follows the findings is the summary, with a time in it.
-            let report = output.stderr.rsplit_once("\n\n").unwrap_or_default().0;
-            format!("{report}\n{:?}", (fixed == 1).then(|| output.json()["buffers"].to_string()))
+            let json = output.json();
+            let findings = json["findings"].as_array().unwrap().iter().map(|it| {
+                let related = it["related"].as_array().unwrap().iter().map(|note| &note["line"]);
+                // A hang counts the work-items that had started, which depends on their speed.
+                let count = (it["kind"] != "hang").then(|| &it["count"]);
+                let place = ["kind", "line", "column", "message", "work_item"].map(|key| &it[key]);
+                format!("{place:?} {count:?} {:?}\n", Vec::from_iter(related))
+            });
+            let calls = output.stderr.lines().filter(|line| line.contains("called from"));
+            let buffers = (fixed == 1).then(|| json["buffers"].to_string());
+            format!("{}{:?}\n{buffers:?}", String::from_iter(findings), Vec::from_iter(calls))
         };
         [0, 1].into_iter().find_map(|fixed| {
             let expected = observe(fixed, &[]);
