@@ -121,38 +121,59 @@ impl CheckedAccess<'_> {
         rule: impl Fn([u64; 3]) -> u64,
     ) {
         assert!(SIZE == 0 || SIZE == self.inst.size);
-        let size = if SIZE == 0 { self.inst.size } else { SIZE };
+        // Not a variable: the closures below would read that from memory for each lane.
+        macro_rules! size {
+            () => {
+                if SIZE == 0 { self.inst.size } else { SIZE }
+            };
+        }
         let is_shared = self.allocation.storage().is_some();
-        let (operand, expected) = (self.inst.values[0], self.inst.values[1]);
         let mut olds = [0; CHUNK];
         for &chunk in lanes.active.chunks() {
-            let (operands, expected) =
-                (lanes.registers.chunk(operand, chunk), lanes.registers.chunk(expected, chunk));
-            let new = |old, index: usize| {
-                rule([old, operands[index], expected[index]]) & u64::MAX >> (64 - 8 * size)
+            let values = |index: usize| {
+                lanes.registers.run(self.inst.values[index], chunk.lane as usize, CHUNK)
             };
-            // SAFETY: every active lane is in bounds.
+            let ((operands, operand_step), (expected, expected_step)) = (values(0), values(1));
+            // SAFETY: every active lane is in bounds, and both registers have this chunk, with the
+            // width of a value.
             unsafe {
+                macro_rules! new {
+                    ($old:expr, $index:expr) => {{
+                        let operand = read_bits(operands.add($index * operand_step), size!());
+                        let expected = read_bits(expected.add($index * expected_step), size!());
+                        rule([$old, operand, expected]) & u64::MAX >> (64 - 8 * size!())
+                    }};
+                }
                 if !is_shared {
-                    self.for_each(chunk, |index, address| {
-                        olds[index] = read_bits(address, size);
-                        write_bits(address, size, new(olds[index], index));
-                    });
+                    self.for_each(
+                        chunk,
+                        #[inline(always)]
+                        |index, address| {
+                            let old = read_bits(address, size!());
+                            write_bits(address, size!(), new!(old, index));
+                            olds[index % CHUNK] = old;
+                        },
+                    );
                 } else if self.uniform_offset().is_some() {
                     // Lanes that have one address take all their turns in one update.
                     let mut turns = |first| {
                         chunk.lanes().fold(first, |old, lane| {
                             olds[lane % CHUNK] = old;
-                            new(old, lane % CHUNK)
+                            new!(old, lane % CHUNK)
                         })
                     };
                     self.for_each(chunk.first_only(), |_, it| {
-                        _ = update_shared(it, size, &mut turns)
+                        _ = update_shared(it, size!(), &mut turns)
                     });
                 } else {
-                    self.for_each(chunk, |index, address| {
-                        olds[index] = update_shared(address, size, |old| new(old, index));
-                    });
+                    self.for_each(
+                        chunk,
+                        #[inline(always)]
+                        |index, address| {
+                            olds[index % CHUNK] =
+                                update_shared(address, size!(), |old| new!(old, index));
+                        },
+                    );
                 }
             }
             if let Some(result) = result {
