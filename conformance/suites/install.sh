@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Installs the committed tree in both ways that the README gives, and uses each binary away from the checkout.
-# The builds share the checkout's target folder, so the dependencies are not compiled again.
+# Installs the checkout in both ways that the README gives, and uses each binary away from the checkout.
+# Both take the profile and the target folder of the other suites' binary, so little is compiled again.
 # shellcheck source=conformance/suites/common.sh
 source "$(dirname "$0")/common.sh"
-need git make g++ python3-venv ocl-icd-opencl-dev opencl-clhpp-headers
+need make g++ python3-venv ocl-icd-opencl-dev opencl-clhpp-headers
 
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$ROOT/target}
 cp -r "$ROOT/kernels" "$ROOT/conformance/scenarios/preamble" "$SCRATCH"
@@ -23,11 +23,11 @@ try() (
     grep '"launches": 1' report.json
 )
 
-cargo install --quiet --locked --root "$SCRATCH/cargo" --git "file://$ROOT" --rev "$(git -C "$ROOT" rev-parse HEAD)" oclemu
+cargo install --quiet --locked --root "$SCRATCH/cargo" --profile checked --path "$ROOT/cli"
 try "$SCRATCH/cargo/bin/oclemu"
 
 python3 -m venv "$SCRATCH/venv"
-"$SCRATCH/venv/bin/pip" wheel --quiet --wheel-dir "$SCRATCH/wheels" "$ROOT"
+MATURIN_PEP517_ARGS="--profile checked" "$SCRATCH/venv/bin/pip" wheel --quiet --wheel-dir "$SCRATCH/wheels" "$ROOT"
 "$SCRATCH/venv/bin/pip" install --quiet "$SCRATCH"/wheels/oclemu-*.whl
 try "$SCRATCH/venv/bin/oclemu"
 "$SCRATCH/venv/bin/pip" install --quiet pytest
