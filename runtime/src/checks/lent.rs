@@ -105,7 +105,9 @@ impl Loan {
     pub fn close(&self, allocation: &Allocation) {
         LOANS.lock().remove(&(self.block.bounds().start, self.number));
         let mut state = self.state.lock();
-        let unfetched = state.unfetched.take().filter(|_| !state.was_ever_fetched);
+        // SYCL's runtime fetches what its program can see, and has scratch buffers of its own.
+        let unfetched =
+            state.unfetched.take().filter(|_| !state.was_ever_fetched && !crate::device::is_sycl());
         drop(state);
         if let Some((origin, _)) = unfetched {
             let message = format!(

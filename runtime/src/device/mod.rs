@@ -19,6 +19,7 @@ pub(crate) use self::extensions::MAX_PACKET_SIZE;
 pub use self::imitation::DeviceFlags;
 pub use self::partition::LogicalDevice;
 pub use self::queries::info;
+pub(crate) use self::sycl::is_sycl;
 use crate::names::DEVICE_TYPES;
 use crate::{Platform, Result, ensure};
 

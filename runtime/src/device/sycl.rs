@@ -35,6 +35,10 @@ static WANTS_GPU: LazyLock<bool> = LazyLock::new(|| {
     }
 });
 
+pub(crate) fn is_sycl() -> bool {
+    *IS_SYCL
+}
+
 pub(super) fn wants_cpu() -> bool {
     *IS_SYCL && !*WANTS_GPU
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Kernels give the same results from SPIR-V as from source. With `all`, every case runs, which takes an hour.
+# Kernels give the same results from SPIR-V as from source. With `all`, every case runs.
 # shellcheck source=conformance/suites/common.sh
-source "$(dirname "$0")/../suites/common.sh"
+source "$(dirname "$0")/common.sh"
 need clang-15 llvm-spirv-15 piglit python3
 
 cd "$SCRATCH"
