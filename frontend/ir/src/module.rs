@@ -38,7 +38,7 @@ pub struct KernelInfo {
     pub span: Span,
     pub parameters: Vec<Parameter>,
     pub required_group_size: Option<[u64; 3]>,
-    /// As `intel_reqd_sub_group_size` gives it.
+    /// As `intel_reqd_sub_group_size` gives it, or as a kernel for Intel's GPUs implies it.
     pub required_sub_group_size: Option<u32>,
     /// Whether the build options promise that there are no infinities or NaNs.
     pub finite_math: bool,

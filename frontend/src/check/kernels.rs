@@ -67,6 +67,20 @@ impl Checker<'_> {
         Ok(())
     }
 
+    /// Kernels for Intel's GPUs, such as OpenCV's `gemm`, take each row of 8 work-items for a
+    /// sub-group without asking for that size. Hosts choose them because we list the extension.
+    pub(super) fn imply_sub_group_sizes(&mut self) {
+        if !self.uses_intel_sub_groups {
+            return;
+        }
+        let own = self.tables.functions.iter_mut().filter(|function| function.unit == self.unit);
+        for kernel in own.filter_map(|function| function.kernel.as_mut()) {
+            if let Some([8, ..]) = kernel.required_group_size {
+                kernel.required_sub_group_size.get_or_insert(8);
+            }
+        }
+    }
+
     fn describe_parameter(&self, parameter: &Parameter) -> oclemu_ir::Parameter {
         let packet = self.types().pipe(parameter.ty.ty).map(|pipe| pipe.packet);
         let (mut base, mut pointers) = (packet.unwrap_or(parameter.ty.ty), 0);

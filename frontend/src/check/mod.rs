@@ -118,6 +118,7 @@ pub(crate) struct Checker<'a> {
     is_static: bool,
     /// Checking what a debugger's user typed.
     is_fragment: bool,
+    uses_intel_sub_groups: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -145,6 +146,7 @@ impl<'a> Checker<'a> {
             is_unevaluated: false,
             is_static: false,
             is_fragment: false,
+            uses_intel_sub_groups: false,
         }
     }
 
@@ -161,6 +163,7 @@ impl<'a> Checker<'a> {
             }
             self.body = Body::default();
         }
+        self.imply_sub_group_sizes();
         (self.scopes.visible().collect(), self.diagnostics)
     }
 

@@ -105,3 +105,17 @@ fn bytes_that_are_not_text_get_one_message() {
     assert!(matches!(&latin_1[..], [only] if only.contains("not UTF-8")), "{latin_1:?}");
     assert!(messages("constant char s[] = \"café\";\0// \x01\n\0".as_bytes()).is_empty());
 }
+
+#[test]
+fn rows_of_eight_are_sub_groups_in_kernels_for_intel() {
+    let size = |attributes: &str, function: &str| {
+        let body = format!("kernel void k(global int *o) {{ *o = {function}(*o, 1); }}");
+        let program = crate::program(&format!("__attribute__(({attributes})) {body}"));
+        program.kernels()[0].required_sub_group_size
+    };
+    let (rows, shuffle) = ("reqd_work_group_size(8, 4, 1)", "intel_sub_group_shuffle");
+    assert_eq!(size(rows, shuffle), Some(8));
+    assert_eq!(size(&format!("{rows}, intel_reqd_sub_group_size(16)"), shuffle), Some(16));
+    assert_eq!(size("reqd_work_group_size(32, 1, 1)", shuffle), None);
+    assert_eq!(size(rows, "sub_group_shuffle"), None);
+}

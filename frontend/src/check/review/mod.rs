@@ -131,6 +131,7 @@ impl Checker<'_> {
             ExprKind::Builtin(_) | ExprKind::Const(_) => {}
             _ => return,
         }
+        self.uses_intel_sub_groups |= name.starts_with("intel_sub_group_");
         self.review_finite_math(Some(name), call);
         self.review_long_long_call(name, arguments, span);
         if self.is_static && !self.is_unevaluated && !name.starts_with("__builtin_") {
