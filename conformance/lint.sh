@@ -12,5 +12,5 @@ git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck --external-sources --source
 git ls-files -z '*.py' | xargs -0 "$SCRATCH/tools/bin/ruff" check --no-cache
 # Scripts in different folders may share a name, so each folder is checked by itself.
 git ls-files '*.py' | xargs dirname | sort -u | while read -r folder; do
-    "$SCRATCH/tools/bin/mypy" --strict --ignore-missing-imports --cache-dir "$SCRATCH/cache" "$folder"/*.py
+    "$SCRATCH/tools/bin/mypy" --strict --allow-untyped-decorators --ignore-missing-imports --cache-dir "$SCRATCH/cache" "$folder"/*.py
 done

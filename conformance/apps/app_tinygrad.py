@@ -17,6 +17,7 @@ weights = Tensor(w)
 expect("gradient", gradient.numpy(), x.T @ (x @ w > 0), 1e-5)
 
 images, filters = noise(2, 3, 20, 20, seed=2), noise(4, 3, 3, 3, seed=3)
-windows = np.lib.stride_tricks.sliding_window_view(images, (3, 3), axis=(2, 3))
+slide = np.lib.stride_tricks.sliding_window_view
+windows = slide(slide(images, 3, axis=2), 3, axis=3)
 expect("convolution", Tensor(images).conv2d(Tensor(filters)).numpy(), np.einsum("ncyxij,fcij->nfyx", windows, filters), 1e-5)
 expect("running sum", Tensor(x).cumsum(1).numpy(), x.cumsum(1), 1e-5)

@@ -102,7 +102,10 @@ def translate(source: Path, level: str, options: list[str]) -> Path | None:
     bitcode, module = source.with_suffix(".bc"), source.with_suffix(f"{level.replace('-', '.')}.spv")
     clang = ["clang-15", "-target", "spir64", "-cl-std=CL1.2", "-w", "-c", "-emit-llvm", "-g", level]
     # At -O0 a function that is only `inline` would have no definition.
-    commands = [[*clang, "-Dinline=", *options, source, "-o", bitcode], ["llvm-spirv-15", bitcode, "-o", module]]
+    commands: list[list[str | Path]] = [
+        [*clang, "-Dinline=", *options, source, "-o", bitcode],
+        ["llvm-spirv-15", bitcode, "-o", module],
+    ]
     return module if all(subprocess.run(it, capture_output=True).returncode == 0 for it in commands) else None
 
 

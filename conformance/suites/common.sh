@@ -3,7 +3,7 @@
 set -euo pipefail
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
-OCLEMU=$(realpath "${OCLEMU:-$ROOT/target/release/oclemu}")
+OCLEMU=$(realpath -m "${OCLEMU:-$ROOT/target/release/oclemu}")
 SCRATCH=$(mktemp -d)
 export ROOT OCLEMU SCRATCH
 trap 'rm -rf "$SCRATCH"' EXIT
