@@ -1,13 +1,15 @@
 //! Return addresses. Unwinding costs about a microsecond for each frame, so a stack that has been
 //! seen before is recognised by the words that hold them.
 
+use std::cell::Cell;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::{MAX_DEPTH, Site};
-use crate::boundary;
+use crate::{boundary, system};
 
 const MAX_KNOWN: usize = 4096;
 const MAX_KNOWN_AT_ONE_DEPTH: usize = 64;
@@ -23,9 +25,9 @@ struct Layout {
     site: &'static Site,
 }
 
-/// Each slot that matches shows that the frame with the next one is still there.
+/// The slots must lie in this thread's own stack, outside the caller's frame.
 fn is_on_the_stack(slots: &[(usize, usize)]) -> bool {
-    // SAFETY: the slot lies in a live frame of this thread, for the reason above.
+    // SAFETY: that part of the stack is in use, and so is mapped.
     slots
         .iter()
         .all(|&(slot, address)| unsafe { (slot as *const usize).read_volatile() } == address)
@@ -51,11 +53,26 @@ pub fn site() -> &'static Site {
     // Only here does a call leave its return address just below the caller's stack pointer.
     if cfg!(all(target_arch = "x86_64", target_os = "linux")) {
         slots.retain(|&(slot, _)| slot > depth);
-        if !slots.is_empty() && slots.is_sorted() && is_on_the_stack(&slots) {
+        // A stack that was switched to, a coroutine's or one of ours, may be gone by the next call.
+        let stack = own_stack();
+        let is_own = stack.contains(&depth) && slots.iter().all(|(slot, _)| stack.contains(slot));
+        if is_own && !slots.is_empty() && is_on_the_stack(&slots) {
             remember(key, Layout { slots, site });
         }
     }
     site
+}
+
+fn own_stack() -> Range<usize> {
+    thread_local! {
+        static BOUNDS: Cell<Option<(usize, usize)>> = const { Cell::new(None) };
+    }
+    let (start, end) = BOUNDS.get().unwrap_or_else(|| {
+        let stack = system::thread_stack().unwrap_or_default();
+        (stack.start, stack.end)
+    });
+    BOUNDS.set(Some((start, end)));
+    start..end
 }
 
 fn remember(key: (u64, usize), layout: Layout) {

@@ -127,6 +127,20 @@ pub fn has_library(name: &str) -> bool {
     String::from_utf8_lossy(&maps).contains(&format!("/{name}"))
 }
 
+/// The addresses of the stack that this thread was started with.
+pub fn thread_stack() -> Option<Range<usize>> {
+    // SAFETY: the attributes are filled in before they are read, and are destroyed once.
+    unsafe {
+        let (mut attributes, mut start, mut size) = (std::mem::zeroed(), std::ptr::null_mut(), 0);
+        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) != 0 {
+            return None;
+        }
+        libc::pthread_attr_getstack(&attributes, &mut start, &mut size);
+        libc::pthread_attr_destroy(&mut attributes);
+        Some(start as usize..start as usize + size)
+    }
+}
+
 pub fn page_size() -> usize {
     // SAFETY: it only returns a number.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }

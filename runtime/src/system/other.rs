@@ -38,6 +38,10 @@ pub fn has_library(_name: &str) -> bool {
     false
 }
 
+pub fn thread_stack() -> Option<Range<usize>> {
+    None
+}
+
 pub fn page_size() -> usize {
     4096
 }
