@@ -16,7 +16,8 @@ use crate::command::Origin;
 use crate::exit;
 use crate::memory::{Allocation, HostBlock, MapKey};
 
-const MOST_TRANSFERS: usize = 256;
+/// Each command that touches the host's memory goes over them all.
+const MOST_TRANSFERS: usize = 32;
 const MOST_BYTES: usize = 256 << 20;
 /// Only so much of the start of each is copied.
 const SOURCE_COPIED: usize = 16 << 20;
@@ -159,8 +160,10 @@ impl InFlight {
     #[must_use]
     fn clear(&mut self, block: &HostBlock, writes: bool) -> Vec<Fault> {
         let faults = self.end(|it| (writes || it.bars_reading()) && it.block.overlaps(block));
-        for transfer in self.transfers.iter_mut().filter(|it| it.block.overlaps(block)) {
-            if let Role::Target { watch, .. } = &mut transfer.role {
+        for transfer in &mut self.transfers {
+            if let Role::Target { watch, .. } = &mut transfer.role
+                && transfer.block.overlaps(block)
+            {
                 watch.ignore_c_library();
             }
         }
