@@ -364,6 +364,7 @@ impl Journal {
         });
     }
 
+    #[expect(clippy::mutable_key_type, reason = "a stack is ordered by what never changes in it")]
     fn report_leaks(&self) {
         let mut leaks = BTreeMap::new();
         for leak in object::still_held() {

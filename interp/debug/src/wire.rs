@@ -14,6 +14,7 @@ use crate::protocol::{Event, Request, Response, Result};
 pub const SOCKET_VARIABLE: &str = "OCLEMU_DEBUG_SOCKET";
 
 #[derive(Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "one is sent for each command of a person's")]
 pub(crate) enum Order {
     Call(Request),
     /// Overtakes the requests that are waiting.

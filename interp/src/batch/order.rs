@@ -61,7 +61,7 @@ impl Batch {
         for (pc, lanes) in waits {
             let poll = self.spin.polls.iter().find(|poll| lanes.has(poll.lane));
             let site = poll.map_or(execution.plan().steps[pc as usize].site, |poll| poll.site);
-            progress::report(&mut self.context(execution), site, &lanes, Awaited::UnstartedGroup);
+            progress::report(&mut self.context(execution), site, &lanes, Awaited::Unstarted);
         }
     }
 }

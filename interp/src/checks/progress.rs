@@ -13,7 +13,7 @@ pub(crate) enum Awaited {
     /// The work-item and the site of the atomic that ends the wait.
     InSubGroup([u64; 3], SiteId),
     InGroup([u64; 3], SiteId),
-    UnstartedGroup,
+    Unstarted,
 }
 
 /// An atomic that a stuck lane repeats.

@@ -10,6 +10,9 @@ use crate::file::Version;
 use crate::query::Query;
 use crate::{Breach, Device, Origin, formats};
 
+/// The words that choose a group size, given that size and the limit that it came from.
+type GroupSizeFlag = fn([u64; 3], u64) -> [String; 2];
+
 /// The calls that came after OpenCL 1.2, by how their names start.
 const NEWER_CALLS: &[(u32, &[&str])] = &[
     (200, &["clCreateCommandQueueWithP", "clCreateSamplerWithP", "clSetKernelExecInfo"]),
@@ -220,7 +223,7 @@ impl Device {
         &self,
         range: &NdRange,
         is_sub_group_size_open: bool,
-        flag: Option<fn([u64; 3], u64) -> [String; 2]>,
+        flag: Option<GroupSizeFlag>,
     ) -> Freedom {
         let sizes = self.sub_group_sizes().unwrap_or(&Freedom::SUB_GROUP_SIZES);
         let group_size = |limit| {

@@ -54,7 +54,8 @@ fn first_gained(shape: &Shape, before: &[u8], after: &[u8]) -> Option<(usize, f6
     scalars.extend(floats.iter().map(|it| it.scalar));
     scalars.sort();
     scalars.dedup();
-    let is_aligned = floats.iter().all(|it| (it.offset | stride) % it.scalar.bytes() as usize == 0);
+    let is_aligned =
+        floats.iter().all(|it| (it.offset | stride).is_multiple_of(it.scalar.bytes() as usize));
     stretches.find_map(|(bytes, index)| {
         let start = index * stride * STRETCH;
         let is_suspect = scalars.iter().any(|&it| !is_aligned || has_full_exponent(bytes, it));

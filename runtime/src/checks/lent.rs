@@ -235,7 +235,8 @@ impl<'a> Visit<'a> {
                 if writes.is_some() { own_bit | WRITTEN } else { reads.map_or(0, |_| *own_bit) };
             bits != 0 && uses.fetch_or(bits, Relaxed) | bits == BOTH_USED_AND_WRITTEN
         });
-        conflicts.last().map(|overlap| overlap.other.clone())
+        // Every overlap must be marked, not only the one that is named.
+        conflicts.reduce(|_, last| last).map(|overlap| overlap.other.clone())
     }
 
     /// Brings the copy up to date with the command, or wholly after a fault.

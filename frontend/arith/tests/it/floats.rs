@@ -189,8 +189,9 @@ fn half_arithmetic_is_rounded_once() {
         for (op, exact) in [(Add, a + b), (Mul, a * b), (Div, a / b), (Fma, a.mul_add(b, c))] {
             let bits = apply(op, F16, operands).0;
             let error = |bits| (float_value(F16, bits) - exact).abs();
-            let is_best =
-                |other| error(bits) < error(other) || error(bits) == error(other) && bits % 2 == 0;
+            let is_best = |other| {
+                error(bits) < error(other) || error(bits) == error(other) && bits.is_multiple_of(2)
+            };
             if (1..0x7bff).contains(&(bits & 0x7fff)) {
                 assert!(is_best(bits - 1) && is_best(bits + 1), "{op:?} of {a}, {b}, {c}");
             }

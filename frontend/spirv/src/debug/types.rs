@@ -223,7 +223,7 @@ impl Converter<'_> {
             let fields: Vec<_> = members.iter().filter_map(|&it| self.field(it, size)).collect();
             self.depth -= 1;
             let aligns = fields.iter().map(|field| self.types.align(field.ty));
-            let align = aligns.filter(|&align| size % align == 0).max().unwrap_or(1);
+            let align = aligns.filter(|&align| size.is_multiple_of(align)).max().unwrap_or(1);
             let record = &mut self.types.records[record];
             (record.fields, record.align, record.is_complete) = (fields, align, true);
         }

@@ -33,6 +33,7 @@ use crate::wire::{Order, Report};
 /// The front end recurses over expressions.
 const STACK_BYTES: usize = 64 << 20;
 
+#[expect(clippy::large_enum_variant, reason = "one is sent for each command of a person's")]
 pub(crate) enum Input {
     Call(Request),
     /// The interrupt flag has been set.

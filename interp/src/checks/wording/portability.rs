@@ -58,7 +58,7 @@ pub fn needs_progress(scene: Scene, awaited: Awaited) -> Description {
             "A CPU runs the work-items of a group one after another between barriers, and would \
              hang here. Wait at a `barrier`.",
         ),
-        Awaited::UnstartedGroup => {
+        Awaited::Unstarted => {
             return Description::new("waits for a work-group that need not have started").help(
                 "A device runs only so many groups at a time, and starts no more until some end. \
                  Split the work into two launches, or draw a ticket with an atomic and wait only \

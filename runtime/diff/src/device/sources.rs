@@ -101,7 +101,7 @@ impl Unit {
             // The relative name of a link has no spaces. It is new each time, since a driver's cache
             // may go by the options and not by the headers.
             let link = format!("{}-{index}", scratch.file_name().unwrap_or_default().display());
-            super::system::symlink(folder, &scratch.join(&link))?;
+            super::system::symlink(folder, scratch.join(&link))?;
             words.push(format!("-I {link}"));
         }
         let previous = std::env::current_dir()?;

@@ -120,6 +120,7 @@ impl Objects {
 }
 
 /// For `--leaks`, at the end of the process.
+#[expect(clippy::mutable_key_type, reason = "a stack is ordered by what never changes in it")]
 pub extern "C" fn report_leaks() {
     fn add<T>(leaks: &mut BTreeMap<(&str, HostStack), u64>, noun: &'static str, table: &Table<T>) {
         table.held().for_each(|(_, it)| *leaks.entry((noun, it.made_at.clone())).or_default() += 1);

@@ -46,7 +46,7 @@ impl Effect {
     }
 
     /// `usize::MAX` stands for a size that is not known.
-    fn to_host(self, start: *const c_void, size: usize) -> Self {
+    fn fills_host(self, start: *const c_void, size: usize) -> Self {
         Self { host: HostUse::Target(start.addr()..start.addr().saturating_add(size)), ..self }
     }
 
@@ -147,7 +147,7 @@ type FreeFunction =
 
 commands! {
     fn clEnqueueReadBuffer(buffer: cl_mem, blocks: cl_bool, offset: usize, size: usize, to: *mut c_void) [buffer] {
-        Effect::plain().reads(buffer, span(offset, size)).to_host(to, size).blocking_if(blocks)
+        Effect::plain().reads(buffer, span(offset, size)).fills_host(to, size).blocking_if(blocks)
     }
 
     fn clEnqueueWriteBuffer(buffer: cl_mem, blocks: cl_bool, offset: usize, size: usize, from: *const c_void) [buffer] {
@@ -169,7 +169,7 @@ commands! {
         row: usize, slice: usize, host_row: usize, host_slice: usize, to: *mut c_void,
     ) [buffer] {
         let effect = Effect::plain().reads(buffer, rectangle(origin, extent, row, slice));
-        effect.to_host(to, usize::MAX).blocking_if(blocks)
+        effect.fills_host(to, usize::MAX).blocking_if(blocks)
     }
 
     fn clEnqueueWriteBufferRect(
@@ -191,7 +191,7 @@ commands! {
         image: cl_mem, blocks: cl_bool, origin: Sizes, extent: Sizes, row: usize, slice: usize,
         to: *mut c_void,
     ) [image] {
-        Effect::plain().reads(image, pixels(origin, extent)).to_host(to, usize::MAX).blocking_if(blocks)
+        Effect::plain().reads(image, pixels(origin, extent)).fills_host(to, usize::MAX).blocking_if(blocks)
     }
 
     fn clEnqueueWriteImage(
@@ -218,7 +218,7 @@ commands! {
     }
 
     fn clEnqueueUnmapMemObject(memory: cl_mem, pointer: *mut c_void) [memory] {
-        Effect::of(Role::Unmap(Handle::of(memory), pointer.addr())).to_host(pointer, usize::MAX)
+        Effect::of(Role::Unmap(Handle::of(memory), pointer.addr())).fills_host(pointer, usize::MAX)
     }
 
     fn clEnqueueMarkerWithWaitList() [] { Effect::of(Role::Marker) }
@@ -232,18 +232,18 @@ commands! {
         function: Option<unsafe extern "C" fn(*mut c_void)>, arguments: *mut c_void, size: usize,
         length: cl_uint, memories: *const cl_mem, places: *mut *const c_void,
     ) [] {
-        Effect::plain().to_host(null_mut(), usize::MAX)
+        Effect::plain().fills_host(null_mut(), usize::MAX)
     }
 
     fn clEnqueueAcquireGLObjects(length: cl_uint, memories: *const cl_mem) [] { Effect::plain() }
     fn clEnqueueReleaseGLObjects(length: cl_uint, memories: *const cl_mem) [] { Effect::plain() }
 
     fn clEnqueueSVMMemcpy(blocks: cl_bool, to: *mut c_void, from: *const c_void, size: usize) [] {
-        Effect::plain().to_host(to, size).blocking_if(blocks)
+        Effect::plain().fills_host(to, size).blocking_if(blocks)
     }
 
     fn clEnqueueSVMMemFill(to: *mut c_void, pattern: *const c_void, length: usize, size: usize) [] {
-        Effect::plain().to_host(to, size)
+        Effect::plain().fills_host(to, size)
     }
 
     fn clEnqueueSVMMap(blocks: cl_bool, flags: cl_map_flags, start: *mut c_void, size: usize) [] {
