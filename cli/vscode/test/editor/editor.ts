@@ -173,6 +173,8 @@ export class Editor {
     for (const pane of ["Watch", "Breakpoints"]) {
       await (await this.page.$(`.pane-header.expanded[aria-label^='${pane}']`))?.click({ offset: { x: 60, y: 10 } });
     }
+    const session = await this.page.$(".debug-call-stack .monaco-list-row[data-index='0'] .monaco-tl-twistie.collapsed");
+    await session?.click();
     const thread = await this.find(".debug-call-stack .monaco-list-row", /work-item \(0,0,0\)/);
     await (await thread.$(".monaco-tl-twistie.collapsed"))?.click();
     await (await this.find(".debug-call-stack .stack-frame", frame)).click({ offset: { x: 10, y: 10 } });
@@ -221,7 +223,7 @@ export class Editor {
 
   async menu(row: RegExp, entry: string): Promise<void> {
     await (await this.variable(row)).click({ button: "right", offset: { x: 60, y: 10 } });
-    const item = await this.page.waitForSelector(`>>> .monaco-menu [aria-label^='${entry}']`);
+    const item = await this.page.waitForSelector(`body >>> .monaco-menu [aria-label^='${entry}']`);
     // A menu ignores the mouse for its first moment.
     await setTimeout(300);
     await item!.click();
@@ -274,13 +276,6 @@ export class Heat {
       return typed === expression ? scale.replaceAll("\n", " to ") : `a map of ${typed}`;
     };
     await until(read, range);
-  }
-
-  async type(expression: string): Promise<void> {
-    await this.editor.command("oclemu: Show Heat Map");
-    await (await this.frame()).click("#expression", { count: 3 });
-    await this.editor.page.keyboard.sendCharacter(expression);
-    await this.editor.press("Enter");
   }
 
   async click(row: number, column: number): Promise<void> {
