@@ -6,7 +6,7 @@ use std::io;
 pub use std::os::unix::fs::symlink;
 
 #[cfg(not(unix))]
-pub fn symlink(_: &std::path::Path, _: &std::path::Path) -> io::Result<()> {
+pub fn symlink(_: &std::path::Path, _: std::path::PathBuf) -> io::Result<()> {
     let message = "real devices are supported only on Unix systems";
     Err(io::Error::new(io::ErrorKind::Unsupported, message))
 }
