@@ -87,11 +87,12 @@ fn a_fork_beside_a_busy_thread_gives_a_child_that_works() {
     .exits(0);
 }
 
-/// Returns once a kernel has made a fault and has entered a loop that never ends.
+/// Returns once a kernel has made a fault and is in an endless loop. The loop counts, or it would
+/// be reported as a hang.
 fn start_endless_launch(device: &Device) -> cl_event {
     let source = "kernel void k(volatile global int *x) {
                       x[1] = 0;
-                      for (*x = 1; *x;) {}
+                      for (volatile ulong turns = *x = 1; turns; turns++) {}
                   }";
     let flag =
         cl!(clSVMAlloc(device.context, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, 4, 0));
