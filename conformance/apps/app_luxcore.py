@@ -1,5 +1,6 @@
 """LuxCore path-traces a coloured square under an even sky, against its CPU engine."""
 
+import os
 import time
 from typing import Any
 
@@ -26,8 +27,9 @@ def render(engine: str) -> Any:
         "scene.objects.floor.shape": "square", "scene.objects.floor.material": "paint",
         "scene.lights.sky.type": "constantinfinite",
     }))  # fmt: skip
+    # Each task walks a bucket of 16 pixels, so fewer samples would leave some pixels black.
     settings = properties({
-        "renderengine.type": engine, "sampler.type": "SOBOL", "batch.haltspp": 32,
+        "renderengine.type": engine, "sampler.type": "SOBOL", "batch.haltspp": 300,
         "film.width": SIZE, "film.height": SIZE, "film.imagepipeline.0.type": "NOP", "film.hw.enable": 0,
         "opencl.cpu.use": 1, "opencl.gpu.use": 1, "opencl.native.threads.count": 0, "opencl.task.count": 8192,
     })  # fmt: skip
@@ -46,3 +48,5 @@ def render(engine: str) -> Any:
 
 pyluxcore.Init(lambda _message: None)
 expect("picture", render("PATHOCL"), render("PATHCPU"), 0.06)
+# pyluxcore crashes in an exit handler, where it frees a Python object after Python has ended.
+os._exit(0)

@@ -83,7 +83,9 @@ export class Editor {
     return new Editor(page, workspace, env, async () => {
       await browser.close();
       process.off("exit", endServer);
-      await Promise.all([once(server, "exit"), endServer()]);
+      const ended = once(server, "exit");
+      endServer();
+      await ended;
       rmSync(home, { recursive: true, force: true, maxRetries: 5 });
     });
   }
