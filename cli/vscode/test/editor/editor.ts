@@ -109,7 +109,7 @@ export class Editor {
   }
 
   async find(selector: string, wanted: RegExp): Promise<ElementHandle> {
-    await this.shows(selector, wanted);
+    await this.shows(selector, new RegExp(wanted, "m"));
     const matching = (selector: string, source: string) =>
       [...document.querySelectorAll(selector)].find((it) => new RegExp(source).test(it.textContent.replace(/\s+/g, " ")));
     return (await this.page.waitForFunction(matching, {}, selector, wanted.source)) as ElementHandle;
@@ -225,10 +225,10 @@ export class Editor {
 
   async menu(row: RegExp, entry: string): Promise<void> {
     await (await this.variable(row)).click({ button: "right", offset: { x: 60, y: 10 } });
-    const item = await this.page.waitForSelector(`body >>> .monaco-menu [aria-label^='${entry}']`);
+    const item = await this.find(".monaco-menu .action-label", new RegExp(`^${entry}`));
     // A menu ignores the mouse for its first moment.
     await setTimeout(300);
-    await item!.click();
+    await item.click();
   }
 
   /** Ends the session, and forgets its breakpoints and editors. */
