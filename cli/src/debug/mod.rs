@@ -126,13 +126,15 @@ impl Args {
 
     fn launch(&self) -> Target {
         let arguments = self.target.launch.clone();
-        Target::Launch(Box::new(move || {
-            let prepared = arguments.describe().and_then(|launch| launch.prepare_quickly());
+        Target::Launch(Arc::new(move |trial| {
+            let try_out = |it: &launch::Prepared| Ok(trial(&it.launch, &it.options)?);
+            let prepared = arguments.describe().and_then(|launch| launch.prepare_with(try_out));
             let prepared = prepared.map_err(for_engine)?;
-            let (module, made_up) = (prepared.launch.kernel.module().clone(), prepared.made_up());
-            let launch::Prepared { program, launch, options, suppressions, .. } = prepared;
-            let reporter = Arc::new(oclemu_report::debugger_text(module, made_up, suppressions));
-            Ok(Loaded { program, launch, options, reporter })
+            let (module, names) = (prepared.launch.kernel.module().clone(), prepared.made_up());
+            let launch::Prepared { program, launch, options, suppressions, inputs, .. } = prepared;
+            let reporter = Arc::new(oclemu_report::debugger_text(module, names, suppressions));
+            let made_up = (0..inputs.len()).filter(|&index| inputs[index].made_up).collect();
+            Ok((Loaded { program, launch, options, reporter }, made_up))
         }))
     }
 }

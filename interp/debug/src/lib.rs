@@ -17,6 +17,7 @@ mod engine;
 mod gdb;
 mod grid;
 mod link;
+mod loading;
 mod machine;
 pub mod number;
 mod numbering;
@@ -34,7 +35,8 @@ mod wire;
 
 pub use activity::ProgressSink;
 pub use link::{HostAccess, Link, Question, Stack};
-pub use session::{Host, Loaded, Reporter, Session, Stdin, Target};
+pub use loading::Loaded;
+pub use session::{Host, Session, Stdin, Target};
 pub use text::unquoted;
 pub use wire::{SOCKET_VARIABLE, wait_for_debugger};
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use crossbeam::channel::{Sender, bounded, unbounded};
 use oclemu_frontend::Program;
 use oclemu_interp::{Argument, Kind, Outcome};
 use oclemu_ipc::Stream;
@@ -13,14 +14,17 @@ use oclemu_source::SourceFile;
 
 use crate::catalog;
 use crate::engine::{CallKind, Handle, HostCall, Input, Reply};
+use crate::loading::Loaded;
 use crate::protocol::{Frame, HostCode, Result, Variable};
-use crate::session::Loaded;
 use crate::system;
 use crate::wire::{self, Order};
 
 /// The connection to a debugger. Each method returns when the debugger lets the host go on.
 pub struct Link {
     engine: Arc<Handle>,
+    /// A thread of ours passes these on. gdb may hold a thread of the host while that has a channel's
+    /// lock, and the engine must still be able to take requests.
+    calls: Sender<HostCall>,
     /// A forked child has the link, but not the engine's thread.
     process: u32,
     /// Set if a script's debugger runs in the host, and needs the interpreter while a thread waits.
@@ -96,7 +100,10 @@ impl Link {
         let script = (settings.host_code == HostCode::Script).then(|| access.clone());
         engine.order(configuration);
         engine.send(Input::Access(access));
-        let link = Self { engine: engine.clone(), process: std::process::id(), script };
+        let ((calls, waiting), inbox) = (unbounded(), engine.clone());
+        crate::own_thread()
+            .spawn(move || waiting.into_iter().for_each(|call| inbox.send(Input::Host(call))))?;
+        let link = Self { engine: engine.clone(), calls, process: std::process::id(), script };
         crate::own_thread().spawn(move || relay(reader, &engine, is_awaited))?;
         Ok(Some(link))
     }
@@ -105,9 +112,9 @@ impl Link {
         if std::process::id() != self.process {
             return None;
         }
-        let (reply, answer) = crossbeam::channel::bounded(1);
+        let (reply, answer) = bounded(1);
         let (frames, thread) = (Box::new(frames), system::thread_id());
-        self.engine.send(Input::Host(HostCall { visit, frames, thread, reply }));
+        self.calls.send(HostCall { visit, frames, thread, reply }).ok()?;
         let mut result = None;
         let mut wait = || {
             for reply in &answer {

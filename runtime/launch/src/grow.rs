@@ -21,44 +21,44 @@ const MAX_ROUNDS: usize = 8;
 const FIRST_DOUBLING_ROUND: usize = 2;
 /// How long a kernel may delay `diff` or `profile` with each trial.
 const TRIAL_TIME: Duration = Duration::from_secs(5);
-/// The same for the debugger, whose user waits for a prompt.
-const QUICK_TRIAL_TIME: Duration = Duration::from_millis(250);
 
 impl Description {
-    /// Like [`Self::prepare`], but a long kernel is tried only briefly, and then in its last group.
-    pub fn prepare_quickly(&self) -> Result<Prepared> {
+    /// Like [`Self::prepare`], but `execute` makes the trial runs, and decides how long they take.
+    pub fn prepare_with(
+        &self,
+        execute: impl FnMut(&Prepared) -> Result<Outcome>,
+    ) -> Result<Prepared> {
         if let Some(prepared) = capture::open(self)? {
             return Ok(prepared);
         }
         let mut draft = Draft::new(self)?;
-        draft.settle_with(|Prepared { launch, options, .. }| {
-            let brief = Options { timeout: Some(QUICK_TRIAL_TIME), ..options.clone() };
-            let mut outcome = oclemu_interp::run(launch, &brief)?;
-            let count: u64 = launch.range.groups().iter().product();
-            if !outcome.finished && options.groups.is_empty() && count > 1 {
-                let groups = std::iter::once(count - 1..count).collect();
-                let last = Options { groups, control: Default::default(), ..brief };
-                outcome.findings.extend(oclemu_interp::run(launch, &last)?.findings);
-            }
-            Ok(outcome)
-        })?;
+        draft.settle(execute)?;
         draft.instantiate()
+    }
+
+    /// Builds the program and makes the arguments, with the sizes of made-up buffers settled.
+    /// The kernel has not touched the buffers.
+    pub fn prepare(&self) -> Result<Prepared> {
+        let start = Instant::now();
+        self.prepare_with(|Prepared { launch, options, .. }| {
+            let timeout = options.timeout.or(Some(TRIAL_TIME));
+            // A cancelled trial is the last.
+            let is_late = timeout.is_some_and(|limit| start.elapsed() > limit);
+            let outcome = oclemu_interp::run(launch, &Options { timeout, ..options.clone() })?;
+            options.control.cancel.fetch_or(is_late, Ordering::Relaxed);
+            Ok(outcome)
+        })
     }
 }
 
 impl Draft {
     /// Settles the sizes with trial runs.
-    pub fn settle(&mut self) -> Result<()> {
-        self.settle_with(|trial| Ok(oclemu_interp::run(&trial.launch, &trial.options)?))
-    }
-
-    fn settle_with(&mut self, execute: impl Fn(&Prepared) -> Result<Outcome>) -> Result<()> {
+    fn settle(&mut self, mut execute: impl FnMut(&Prepared) -> Result<Outcome>) -> Result<()> {
         if !self.can_grow() {
             return Ok(());
         }
         let wanted = self.options.clone();
         self.options.checks = Checks::NONE.with(Kind::Hang);
-        self.options.timeout = wanted.timeout.or(Some(TRIAL_TIME));
         self.run_until_fit(&mut |trial| Ok((execute(trial)?, ())))?;
         self.options = wanted;
         Ok(())

@@ -42,17 +42,6 @@ pub use image::{image_rank, sampler_words};
 pub use triple::Triple;
 
 impl Description {
-    /// Builds the program and makes the arguments, with the sizes of made-up buffers settled.
-    /// The kernel has not touched the buffers.
-    pub fn prepare(&self) -> Result<Prepared> {
-        if let Some(prepared) = capture::open(self)? {
-            return Ok(prepared);
-        }
-        let mut draft = Draft::new(self)?;
-        draft.settle()?;
-        draft.instantiate()
-    }
-
     /// Prepares the launch and has `execute` run it, again from the start whenever a made-up buffer
     /// must grow. Gives what the last call returned.
     pub fn run<T>(

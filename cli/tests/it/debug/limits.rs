@@ -51,3 +51,17 @@ fn a_made_up_buffer_fits_the_last_group_of_a_long_kernel() {
     }";
     debug(kernel, "--global 65536 --arg n=1", "info buffers").exits(0).prints("131,072 elements");
 }
+
+#[test]
+fn a_made_up_buffer_grows_for_an_access_that_no_brief_trial_reaches() {
+    let kernel = "kernel void k(global uint *out, uint n) {
+        uint x = 1;
+        for (uint turn = 0; turn < n; turn++) x = x * x + turn;
+        out[99] = x;
+    }";
+    let turns = if cfg!(debug_assertions) { 3_000_000 } else { 300_000_000 };
+    debug(kernel, &format!("--global 1 --arg n={turns}"), "run; info buffers")
+        .exits(0)
+        .prints("exited normally")
+        .prints("100 elements");
+}

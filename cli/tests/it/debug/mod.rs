@@ -3,6 +3,7 @@
 #[cfg(unix)]
 mod host;
 mod limits;
+mod long_loops;
 mod random;
 mod scripts;
 mod sessions;

@@ -9,6 +9,7 @@ mod effects;
 mod lines;
 pub(crate) mod printf;
 pub(crate) mod probe;
+pub(crate) mod resume;
 
 use std::sync::Arc;
 
@@ -36,10 +37,20 @@ pub(crate) struct StopPoint {
     pub function: FunctionId,
     pub span: Span,
     pub scope: ScopeId,
-    /// The counters of the loops around it.
-    pub counters: Arc<[VariableId]>,
+    /// The loops around it, outermost first.
+    pub loops: Arc<[Loop]>,
     /// Where a probe goes: before this instruction of this block.
     anchor: (BlockId, usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Loop {
+    pub function: FunctionId,
+    header: BlockId,
+    /// The number of the present iteration, from 0.
+    pub counter: VariableId,
+    /// A variable that is written first thing in each iteration, so that a group can pause there.
+    pub marker: VariableId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,9 +107,9 @@ impl Code {
             let scopes = scopes_by_span(slot);
             let mut builder =
                 Builder::resume(lines::keep_entries(std::mem::take(slot), &module.sources, uint));
-            let counters = count_iterations(&mut builder, uint);
-            let mut marker = Marker { code: &mut code, id: FunctionId::new(id), scopes, ulong };
-            marker.mark(&mut builder, &counters, &module.types);
+            let id = FunctionId::new(id);
+            let loops = count_iterations(&mut builder, id, uint);
+            Marker { code: &mut code, id, scopes, ulong }.mark(&mut builder, &loops, &module.types);
             *slot = builder.function;
         }
         Self { module: module.expect_valid(), ..code }
@@ -172,13 +183,20 @@ fn scopes_by_span(function: &Function) -> FxHashMap<Span, ScopeId> {
     scopes
 }
 
-/// Adds a counter to each loop, and gives those around each block.
-fn count_iterations(builder: &mut Builder, uint: TypeId) -> Vec<Vec<VariableId>> {
+/// Adds a counter and a marker to each loop, and gives the loops around each block.
+fn count_iterations(builder: &mut Builder, function: FunctionId, uint: TypeId) -> Vec<Vec<Loop>> {
     let order = Order::of(&builder.function);
     let mut around = vec![Vec::new(); builder.function.blocks.len()];
     for &header in order.blocks.iter().filter(|&&block| order.is_header(block)) {
-        let counter = builder.hidden_variable(uint, 4);
-        order.cycle_through(header).iter().for_each(|block| around[block.index()].push(counter));
+        let [counter, marker] = [(); 2].map(|()| builder.hidden_variable(uint, 4));
+        let found = Loop { function, header, counter, marker };
+        order.cycle_through(header).iter().for_each(|block| around[block.index()].push(found));
+        builder.rewrite(header, |builder, index, inst| {
+            if index == 0 {
+                builder.set_constant(marker, 0);
+            }
+            inst.into_iter().for_each(|inst| builder.push(inst));
+        });
         for source in order.sources(header) {
             builder.block = source;
             if order.is_back_edge(source, header) {
@@ -202,34 +220,34 @@ struct Marker<'a> {
 }
 
 impl Marker<'_> {
-    fn mark(&mut self, builder: &mut Builder, counters: &[Vec<VariableId>], types: &Types) {
+    fn mark(&mut self, builder: &mut Builder, loops: &[Vec<Loop>], types: &Types) {
         for block in Order::of(&builder.function).blocks {
-            let counters: Arc<[_]> = counters[block.index()].as_slice().into();
+            let loops: Arc<[_]> = loops[block.index()].as_slice().into();
             let end_span = builder.function.blocks[block.index()].span;
             builder.rewrite(block, |builder, _, inst| match inst {
                 Some(Inst { kind: InstKind::Statement(scope), span, .. }) => {
                     if let Some(scope) = lines::inner_scope(scope) {
-                        let stop_point = self.statement(builder, Role::Inner, span, &counters);
+                        let stop_point = self.statement(builder, Role::Inner, span, &loops);
                         self.code.stop_points[stop_point.index()].scope = scope;
                         return;
                     }
                     let first = self.code.firsts.len() == self.id.index();
-                    let stop_point = self.statement(builder, Role::Line { first }, span, &counters);
+                    let stop_point = self.statement(builder, Role::Line { first }, span, &loops);
                     self.code.stop_points[stop_point.index()].scope = scope;
                     self.code.firsts.extend(first.then_some(stop_point));
                 }
                 Some(call @ Inst { kind: InstKind::Call(callee), span, .. }) => {
-                    let before = self.statement(builder, Role::BeforeCall, span, &counters);
+                    let before = self.statement(builder, Role::BeforeCall, span, &loops);
                     self.code.by_span.insert((self.id, span), before);
                     let returned = self.keep_result(builder, call, callee, types);
-                    self.statement(builder, Role::AfterCall(returned), span, &counters);
+                    self.statement(builder, Role::AfterCall(returned), span, &loops);
                 }
                 Some(inst) => {
                     let span = inst.span;
                     builder.push(inst);
-                    self.within(builder, span, &counters);
+                    self.within(builder, span, &loops);
                 }
-                None => self.within(builder, end_span, &counters),
+                None => self.within(builder, end_span, &loops),
             });
         }
     }
@@ -239,11 +257,11 @@ impl Marker<'_> {
         builder: &Builder,
         role: Role,
         span: Span,
-        counters: &Arc<[VariableId]>,
+        loops: &Arc<[Loop]>,
     ) -> StopPoint {
         let anchor = (builder.block, builder.function.blocks[builder.block.index()].insts.len());
         let scope = self.scopes.get(&span).copied().unwrap_or_default();
-        StopPoint { role, function: self.id, span, scope, counters: counters.clone(), anchor }
+        StopPoint { role, function: self.id, span, scope, loops: loops.clone(), anchor }
     }
 
     fn statement(
@@ -251,10 +269,10 @@ impl Marker<'_> {
         builder: &mut Builder,
         role: Role,
         span: Span,
-        counters: &Arc<[VariableId]>,
+        loops: &Arc<[Loop]>,
     ) -> StopPointId {
         let id = StopPointId::new(self.code.stop_points.len());
-        let stop_point = self.stop_point(builder, role, span, counters);
+        let stop_point = self.stop_point(builder, role, span, loops);
         self.code.stop_points.push(stop_point);
         builder.span = span;
         builder.emit(InstKind::Statement(ScopeId(id.0)), &[], &[]);
@@ -263,11 +281,11 @@ impl Marker<'_> {
     }
 
     /// Notes the place after the last instruction with this span.
-    fn within(&mut self, builder: &Builder, span: Span, counters: &Arc<[VariableId]>) {
+    fn within(&mut self, builder: &Builder, span: Span, loops: &Arc<[Loop]>) {
         if span == Span::NONE {
             return;
         }
-        let stop_point = self.stop_point(builder, Role::Within, span, counters);
+        let stop_point = self.stop_point(builder, Role::Within, span, loops);
         let Code { stop_points, by_span, .. } = self.code;
         let id = *by_span.entry((self.id, span)).or_insert(StopPointId::new(stop_points.len()));
         match stop_points.get_mut(id.index()) {

@@ -136,8 +136,9 @@ impl Code {
                 return None;
             }
             let mut here = extra.on_path;
-            for (&counter, &iteration) in stop_point.counters.iter().zip(iterations) {
-                let operands = [builder.get(counter), builder.constant(U32, iteration.into())];
+            for (around, &iteration) in stop_point.loops.iter().zip(iterations) {
+                let operands =
+                    [builder.get(around.counter), builder.constant(U32, iteration.into())];
                 let same = builder.op(Op::Eq, U32, &operands);
                 here = builder.op(Op::And, Bool, &[here, same]);
             }
@@ -280,7 +281,12 @@ fn call(builder: &mut Builder, added: &Added) -> Value {
 }
 
 /// The linear position of an id within a box, and whether it is inside.
-fn linear(builder: &mut Builder, query: Query, origin: Id, size: [u64; 3]) -> (Value, Value) {
+pub(super) fn linear(
+    builder: &mut Builder,
+    query: Query,
+    origin: Id,
+    size: [u64; 3],
+) -> (Value, Value) {
     let (mut position, mut inside) = (builder.constant(U64, 0), builder.constant(Bool, 1));
     for axis in (0..3).rev() {
         let id = builder.emit(InstKind::Query(query, axis as u8), &[], &[U64])[0];

@@ -13,9 +13,9 @@ use super::Engine;
 use super::memory_objects::LastUses;
 use crate::catalog::Catalog;
 use crate::link::{HostAccess, Question};
+use crate::loading::Loaded;
 use crate::protocol::{Frame, Reason, Result, Spec, Trigger, Variable};
 use crate::run::{Run, Watched};
-use crate::session::Loaded;
 
 /// A program that builds for ever would otherwise keep them all.
 const MAX_PROGRAMS: usize = 256;

@@ -12,10 +12,10 @@ use rustc_hash::FxHashMap;
 
 use super::Engine;
 use super::host::LastLaunch;
+use crate::loading::Loaded;
 use crate::protocol::{
     Error, InMemoryObject, MemoryObject, MemoryObjectInfo, Response, Result, Serve,
 };
-use crate::session::Loaded;
 
 /// It gives a scope to expressions outside any launch, and a type to buffers that have none yet.
 const BLANK_KERNEL: &str = "kernel void blank(global uchar *__bytes) {}";

@@ -24,10 +24,10 @@ use crate::activity::Activity;
 use crate::catalog::Catalog;
 use crate::client::{Client, Settings, Signals};
 use crate::link::HostAccess;
+use crate::loading::{Loaded, Unsettled};
 use crate::machine::Prepared;
 use crate::protocol::{Ending, Error, Id, Request, Result, Resume};
 use crate::run::{Movement, Run};
-use crate::session::Loaded;
 use crate::wire::{Order, Report};
 
 /// The front end recurses over expressions.
@@ -40,7 +40,7 @@ pub(crate) enum Input {
     Wake,
     Configure(Settings),
     /// The launch that is debugged without a host.
-    Load(Box<Loaded>),
+    Load(Box<Loaded>, Option<Unsettled>),
     Access(Arc<dyn HostAccess>),
     Host(HostCall),
     HostEnded(Ending),
@@ -116,6 +116,7 @@ struct Engine {
     kernels: Vec<Rc<Prepared>>,
     /// Set if there is no host.
     loaded: Option<Loaded>,
+    unsettled: Option<Unsettled>,
     /// A launch that does nothing, once it has been needed.
     blank: Option<Loaded>,
     run: Option<Run>,
@@ -135,6 +136,7 @@ impl Engine {
             catalogs: Vec::new(),
             kernels: Vec::new(),
             loaded: None,
+            unsettled: None,
             blank: None,
             run: None,
             movement: None,
@@ -177,7 +179,7 @@ impl Engine {
                 self.client.settings = settings;
                 self.rearm();
             }
-            Input::Load(loaded) => self.load(*loaded),
+            Input::Load(loaded, unsettled) => self.load(*loaded, unsettled),
             Input::Access(access) => self.host.access = Some(access),
             Input::Host(host_call) => self.host_calls.push_back(host_call),
             Input::HostEnded(ending) => self.exit(ending),
@@ -231,7 +233,7 @@ fn work_of(input: Option<&Input>) -> &'static str {
         Some(Input::Call(Request::Choose(_) | Request::ChooseAcross(_))) => {
             "Going to the work-item"
         }
-        Some(Input::Load(_)) => "Preparing the kernel",
+        Some(Input::Load(..)) => "Preparing the kernel",
         Some(_) => "Working",
     }
 }

@@ -7,13 +7,14 @@ use oclemu_interp::Level;
 
 use super::Engine;
 use crate::catalog::Catalog;
-use crate::machine::{Machine, Prepared};
+use crate::client::Client;
+use crate::loading::{Loaded, Unsettled};
+use crate::machine::{Machine, Prepared, run_fast};
 use crate::protocol::{
     self, Choose, ChooseAcross, Ending, Error, Event, Exit, Id, Kill, Motion, Reason, Result,
     Resume, Serve, StopAtEnd, Why,
 };
 use crate::run::{Movement, Phase, Progress, Run};
-use crate::session::Loaded;
 
 /// How many kernels stay prepared for stepping, from one launch to the next.
 const MAX_KERNELS: usize = 32;
@@ -21,9 +22,10 @@ const MAX_KERNELS: usize = 32;
 const MAX_VISITED: usize = 32;
 
 impl Engine {
-    pub(super) fn load(&mut self, loaded: Loaded) {
+    pub(super) fn load(&mut self, loaded: Loaded, unsettled: Option<Unsettled>) {
         self.drop_local_watches();
         (self.run, self.movement, self.kernels) = Default::default();
+        self.unsettled = unsettled;
         self.catalogs = vec![Rc::new(Catalog::new(loaded.program.clone()))];
         // If it cannot be opened, `Run` tries again and says why.
         self.run = self.open(loaded.clone(), [1, 1]).ok();
@@ -42,7 +44,7 @@ impl Engine {
         self.kernels.insert(0, prepared.clone());
         self.kernels.truncate(MAX_KERNELS);
         let machine = Machine::new(prepared, launch, options, self.client.activity.clone())?;
-        Ok(Run::new(machine, numbers, reporter))
+        Ok(Run::new(machine, numbers, reporter, self.unsettled.clone()))
     }
 
     /// Sets the launch going, to its end or to its first line.
@@ -58,7 +60,11 @@ impl Engine {
         let (Some(run), Some(movement)) = (&mut self.run, &mut self.movement) else {
             return Ok(());
         };
-        match run.proceed(&mut self.client, movement)? {
+        let progress = run.proceed(&mut self.client, movement)?;
+        if let Some(unsettled) = self.unsettled.take_if(|_| run.has_outgrown_buffers()) {
+            return self.settle_and_restart(&unsettled);
+        }
+        match progress {
             Progress::Going => {}
             Progress::Stopped(reason) => self.stop(reason),
             Progress::Ended => {
@@ -71,6 +77,18 @@ impl Engine {
             }
         }
         Ok(())
+    }
+
+    /// After an interrupt, the buffers stay as far as they have grown, and the launch stops at once.
+    fn settle_and_restart(&mut self, unsettled: &Unsettled) -> Result<()> {
+        let Client { signals, activity, .. } = &self.client;
+        activity.set(Some("Sizing the made-up buffers"));
+        let (loaded, _) = (unsettled.loader)(&mut |launch, options| {
+            run_fast(activity, launch, options, &mut || signals.is_interrupted())
+        })?;
+        self.client.notice("[The kernel has overrun a made-up buffer, so the launch starts again]");
+        self.load(loaded, None);
+        self.serve(protocol::Run { stop_at_entry: false })
     }
 
     pub(super) fn stop(&mut self, reason: Reason) {

@@ -2,6 +2,8 @@
 //!
 //! gdb tests their conditions. The engine counts their hits, and so decides which of them act.
 
+use std::path::Path;
+
 use serde_json::Value;
 
 use super::HostDebugger;
@@ -13,6 +15,8 @@ use crate::protocol::{
     CountHit, DeleteBreakpoint, Error, Event, Frame, Locate, Location, Log, Output, PlaceInHost,
     Reason, Result, SourcePosition, Spec, Trigger, Who,
 };
+
+const HOST_EXTENSIONS: [&str; 5] = [".c", ".cc", ".cpp", ".cxx", ".rs"];
 
 #[derive(Default)]
 pub(super) struct Copies {
@@ -302,14 +306,57 @@ impl HostDebugger {
         self.emit(Event::Output(Output::new(Channel::Log, text, place)));
     }
 
+    /// The engine knows only why a breakpoint is in no kernel. This adds why it is not in the host.
+    pub(super) fn explain(&self, breakpoint: &mut Breakpoint) {
+        let is_copied = self.copies.all.iter().any(|copy| copy.id == breakpoint.id);
+        let (Binding::Pending(reason), Trigger::Code(location), true) =
+            (&mut breakpoint.binding, &breakpoint.spec.trigger, is_copied)
+        else {
+            return;
+        };
+        let so_far = if breakpoint.missed.is_some() { "" } else { " so far" };
+        *reason = match location {
+            Location::Line { file: Some(file), line } => match self.host_source(file) {
+                Some(own) if !Path::new(&own).ends_with(file.trim_start_matches("./")) => {
+                    format!("the host was built from another file of that name, {own}")
+                }
+                Some(_) => {
+                    format!("the host has no code at line {line}, and no kernel has{so_far}")
+                }
+                None if HOST_EXTENSIONS.iter().any(|it| file.ends_with(it)) => format!(
+                    "no host code that is loaded{so_far} was built from it with -g, and no kernel \
+                     comes from it"
+                ),
+                None => format!("it is not in the host, and {reason}"),
+            },
+            _ => format!("the host has no such function{so_far}, and {reason}"),
+        };
+        breakpoint.missed = breakpoint.missed.is_some().then(|| reason.clone());
+    }
+
+    /// The path of the host's source that has the same name as `file`, or is that file.
+    fn host_source(&self, file: &str) -> Option<String> {
+        let path = |name: &str| {
+            let found = self.find(&Location::Line { file: Some(name.into()), line: 1 })?;
+            Some(locations(&found).first()?.text("fullname").to_owned())
+        };
+        path(file).or_else(|| path(Path::new(file).file_name()?.to_str()?))
+    }
+
+    /// What gdb makes of a location.
+    fn find(&self, location: &Location) -> Option<Value> {
+        let options = location_options(location)?;
+        let mut found = self.gdb.command(&format!("-break-insert -d {options}")).ok()?;
+        self.delete_in_gdb(found["bkpt"].number("number")?);
+        Some(found["bkpt"].take())
+    }
+
     /// Looks among the kernels' sources, and then among the host's.
     pub(super) fn locate(&self, locate: Locate) -> Result<SourcePosition> {
         let wanted = locate.location.clone().unwrap_or(Location::Function("main".into()));
         let in_host = || {
-            let options = location_options(&wanted)?;
-            let found = self.gdb.command(&format!("-break-insert -d {options}")).ok()?;
-            self.delete_in_gdb(found["bkpt"].number("number")?);
-            let place = locations(&found["bkpt"]).iter().find(|it| is_in_users_code(it))?;
+            let found = self.find(&wanted)?;
+            let place = locations(&found).iter().find(|it| is_in_users_code(it))?;
             let line = if let Location::Line { line, .. } = wanted { Some(line) } else { None };
             frame_of(place)
                 .place

@@ -137,7 +137,7 @@ impl HostDebugger {
                 recv(orders) -> order => {
                     let Ok((request, reply)) = order else { break };
                     let activity = self.engines.activity.clone();
-                    let answer = self.answer(request);
+                    let answer = self.answer(request).map(|answer| self.explained(answer));
                     activity.set(None);
                     // As in any session, the events that came before an answer are then queued.
                     self.take_engine_events();
@@ -192,6 +192,15 @@ impl HostDebugger {
             Request::SelectThread(select) => Response::SelectThread(self.select_thread(select.id)?),
             request => self.look(request)?,
         })
+    }
+
+    fn explained(&self, mut response: Response) -> Response {
+        match &mut response {
+            Response::AddBreakpoint(one) | Response::ChangeBreakpoint(one) => self.explain(one),
+            Response::Breakpoints(all) => all.iter_mut().for_each(|one| self.explain(one)),
+            _ => {}
+        }
+        response
     }
 
     fn engine<C: Call>(&self, call: C) -> Result<C::Answer> {

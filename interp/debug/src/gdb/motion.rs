@@ -142,13 +142,17 @@ impl HostDebugger {
         self.gdb.console(&frame.to_string(), &format!("{command} &")).map(drop)
     }
 
-    pub(super) fn take_event(&mut self, event: Event) -> Result<()> {
+    pub(super) fn take_event(&mut self, mut event: Event) -> Result<()> {
         match event {
             Event::Stopped(stop) => return self.engine_stopped(stop),
             Event::LeftKernel(frame) => return self.return_to(frame),
-            Event::Exited(_) => self.forget_process(),
+            Event::Exited(ref mut exit) => {
+                exit.missed.iter_mut().for_each(|breakpoint| self.explain(breakpoint));
+                self.forget_process();
+            }
+            Event::BreakpointChanged(ref mut breakpoint) => self.explain(breakpoint),
             Event::BreakpointDeleted(id) => self.remove_copy(id),
-            Event::BreakpointChanged(_) | Event::Output(_) => {}
+            Event::Output(_) => {}
         }
         self.emit(event);
         Ok(())

@@ -44,7 +44,8 @@ impl Gdb {
         let missing = |cause: &dyn std::fmt::Display| {
             Error(format!(
                 "--host needs gdb 10 or later, and `{}` cannot be used: {cause}. Install gdb, or \
-                 give its path in {VARIABLE}. Kernels can be debugged without it, if --host is left out",
+                 give its path in {VARIABLE}; lldb cannot stand in for it. Without --host, the \
+                 program's kernels are debugged, and no gdb is needed",
                 program.display()
             ))
         };
@@ -133,18 +134,20 @@ fn read_output(output: ChildStdout, answers: &Sender<(Record, String)>, events: 
     }
 }
 
-/// A breakpoint in `malloc` would stop the engine too, while the debugger waits for its answer.
+/// Lets our own threads go on, since the debugger waits for their answers. One stops at a breakpoint
+/// in `malloc`, or is held as one of the host's because it had not yet given itself its name.
 fn pass_on(all: &Receiver<Record>, gdb: &Weak<Gdb>, events: &Sender<Record>) {
     for record in all {
         let thread = record.fields.text("thread-id");
-        let is_asked_for = record.fields.text("signal-name") == "0";
-        let is_stop = record.class == "stopped" && !thread.is_empty() && !is_asked_for;
+        let is_stop = record.class == "stopped" && !thread.is_empty();
         if let Some(gdb) = gdb.upgrade().filter(|_| is_stop)
             && let Ok(info) = gdb.command(&format!("-thread-info {thread}"))
             && info.list("threads").iter().any(is_ours)
         {
             gdb.release(thread);
-            let _ = events.send(Record { class: "passed".into(), fields: record.fields });
+            if record.fields.text("signal-name") != "0" {
+                let _ = events.send(Record { class: "passed".into(), fields: record.fields });
+            }
         } else if events.send(record).is_err() {
             break;
         }

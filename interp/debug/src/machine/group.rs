@@ -4,11 +4,13 @@ use std::ops::Range;
 
 use oclemu_interp::plan::{SiteId, Step, StepKind};
 use oclemu_interp::{Batch, DefaultFloatMode, Finding, Flow, Kind, Mask, Observer, Pointer, Stop};
+use oclemu_ir::bits_from_bytes;
 use oclemu_source::Span;
 use rustc_hash::FxHashSet;
 
 use super::Machine;
-use crate::code::StopPointId;
+use super::skip::Arrival;
+use crate::code::{Loop, StopPointId};
 use crate::protocol::{Access, Memory};
 use crate::timeline::Pages;
 use crate::value::Store;
@@ -76,6 +78,16 @@ pub(crate) struct PauseConditions {
     pub spans: Vec<(Span, usize)>,
     pub ticks: Vec<u64>,
     pub findings: bool,
+    /// The start of each iteration of these.
+    pub loop_heads: Vec<Loop>,
+}
+
+/// The end of a skip. A group that steps there gets the tick that the skip gave it.
+#[derive(Clone, Copy)]
+pub(crate) struct Landing {
+    pub of: Loop,
+    pub iteration: u32,
+    pub tick: u64,
 }
 
 /// Memory that a watchpoint covers.
@@ -124,6 +136,7 @@ pub(crate) struct Pause {
     pub touches: Vec<Touch>,
     pub spans: Vec<Span>,
     pub findings: Vec<Finding>,
+    pub loop_head: Option<Loop>,
 }
 
 impl Group {
@@ -187,6 +200,7 @@ impl Group {
         machine: &Machine,
         limit: u64,
         conditions: &PauseConditions,
+        landing: Option<Landing>,
         pages: &mut Pages,
     ) -> Pause {
         if self.is_finished {
@@ -199,6 +213,7 @@ impl Group {
             clock: &mut self.clock,
             limit,
             conditions,
+            landing,
             pages,
             pause,
             faults,
@@ -233,6 +248,18 @@ impl Group {
         pause
     }
 
+    /// Takes over the variables and the local memory that a skip has left.
+    pub fn land(&mut self, machine: &Machine, arrival: Arrival, tick: u64) {
+        for (lane, store) in &arrival.stores {
+            self.write(machine, *lane, store, &mut Pages::default());
+        }
+        if arrival.synchronises {
+            // The race check has missed barriers, so it is left to a survey.
+            self.batch = self.batch.clone();
+        }
+        self.clock.tick = tick;
+    }
+
     /// Stores the bytes that are set, unseen by the checks.
     pub fn write(
         &mut self,
@@ -256,6 +283,7 @@ struct StepObserver<'a> {
     clock: &'a mut Clock,
     limit: u64,
     conditions: &'a PauseConditions,
+    landing: Option<Landing>,
     pages: &'a mut Pages,
     pause: Pause,
     faults: Vec<(Kind, SiteId)>,
@@ -267,6 +295,27 @@ impl StepObserver<'_> {
     fn pause_after(&mut self, site: SiteId, mark: Mark, lanes: Mask) {
         self.clock.last.get_or_insert(Last { site, mark, lanes });
         self.is_due = true;
+    }
+
+    fn note_loop_head(&mut self, batch: &Batch, access: &oclemu_interp::Access) {
+        let execution = batch.execution();
+        let address = |of: Loop, variable| {
+            execution.variable_address(execution.plan().slot_of(of.function, variable))
+        };
+        let is_here = |of: &Loop| address(*of, of.marker).tag() == access.tag;
+        let iteration = |of: Loop| {
+            let bytes = batch.read(batch.active().first()?, address(of, of.counter), 4)?;
+            Some(bits_from_bytes(&Vec::from_iter(bytes.iter().map(|byte| byte.0))) as u32)
+        };
+        self.pause.loop_head = self.conditions.loop_heads.iter().copied().find(is_here);
+        let landing =
+            self.landing.take_if(|it| is_here(&it.of) && iteration(it.of) == Some(it.iteration));
+        if let Some(landing) = landing {
+            self.clock.tick = landing.tick;
+        }
+        if landing.is_some() || self.pause.loop_head.is_some() {
+            self.pause_after(access.site, Mark::Other, batch.active());
+        }
     }
 
     fn note_touches(&mut self, batch: &Batch, access: &oclemu_interp::Access) {
@@ -341,6 +390,7 @@ impl Observer for StepObserver<'_> {
             self.pause.spans.extend(self.conditions.spans.iter().any(is_met).then_some(span));
         }
         self.note_touches(batch, access);
+        self.note_loop_head(batch, access);
         if !self.pause.touches.is_empty() || !self.pause.spans.is_empty() {
             self.pause_after(access.site, Mark::Other, batch.active());
         }

@@ -1,6 +1,7 @@
 //! The executor, as the debugger uses it: groups to step, their memory, and runs at full speed.
 
 mod group;
+mod skip;
 mod view;
 
 use std::cell::RefCell;
@@ -19,7 +20,8 @@ use oclemu_interp::{
 };
 use oclemu_ir::{GlobalId, Module};
 
-pub(crate) use group::{Area, Group, Pause, PauseConditions, State, Touch};
+pub(crate) use group::{Area, Group, Landing, Pause, PauseConditions, State, Touch};
+pub(crate) use skip::{Obstacle, Skip};
 pub(crate) use view::{StackFrame, View};
 
 use crate::activity::Activity;
@@ -66,6 +68,7 @@ pub(crate) struct Machine {
     running: RefCell<Option<Arc<Execution>>>,
     /// Whether a buffer that the kernel writes started with unset bytes.
     has_unset: bool,
+    resumer: RefCell<Option<skip::Resumer>>,
 }
 
 impl Machine {
@@ -89,6 +92,7 @@ impl Machine {
             execution,
             running,
             has_unset: false,
+            resumer: RefCell::default(),
         };
         machine.has_unset = machine
             .writable()
@@ -100,6 +104,10 @@ impl Machine {
     /// Whether the order of the groups can show in the results.
     pub fn is_ordered(&self) -> bool {
         self.code.reads_shared_atomics
+    }
+
+    pub fn step_count(&self) -> u64 {
+        self.execution.plan().steps.len() as u64
     }
 
     /// The order of the groups, which `--schedule` can change.
@@ -169,35 +177,20 @@ impl Machine {
             self,
             u64::MAX,
             &PauseConditions { lane: Some(0), ..PauseConditions::default() },
+            None,
             &mut Pages::default(),
         );
         group.is_stand_in = true;
         Ok(group)
     }
 
-    /// Runs a launch at full speed, and asks `cancel` now and then whether to give up.
     pub fn run_fast(
         &self,
         launch: &Launch,
         options: &Options,
         cancel: &mut (dyn FnMut() -> bool + Send),
     ) -> Result<Outcome> {
-        const POLL: Duration = Duration::from_millis(20);
-        let chosen: u64 = options.groups.iter().map(|range| range.end - range.start).sum();
-        let count = if chosen == 0 { self.space.0.group_count() } else { chosen };
-        self.activity.count_groups(Some((options.control.clone(), count)));
-        let (running, ended) = bounded::<()>(0);
-        let outcome = std::thread::scope(|scope| {
-            scope.spawn(move || {
-                while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
-                    options.control.cancel.fetch_or(cancel(), Relaxed);
-                }
-            });
-            let _running = running;
-            oclemu_interp::run(launch, options)
-        });
-        self.activity.count_groups(None);
-        Ok(outcome?)
+        run_fast(&self.activity, launch, options, cancel)
     }
 
     pub fn global(&self, id: GlobalId) -> u64 {
@@ -262,6 +255,31 @@ impl Machine {
         launch.arguments.push(Argument::Buffer(Buffer::whole(answers.clone())));
         launch
     }
+}
+
+/// Runs a launch at full speed, and asks `cancel` now and then whether to give up.
+pub(crate) fn run_fast(
+    activity: &Activity,
+    launch: &Launch,
+    options: &Options,
+    cancel: &mut (dyn FnMut() -> bool + Send),
+) -> Result<Outcome> {
+    const POLL: Duration = Duration::from_millis(20);
+    let chosen: u64 = options.groups.iter().map(|range| range.end - range.start).sum();
+    let count = if chosen == 0 { launch.range.group_count() } else { chosen };
+    activity.count_groups(Some((options.control.clone(), count)));
+    let (running, ended) = bounded::<()>(0);
+    let outcome = std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+                options.control.cancel.fetch_or(cancel(), Relaxed);
+            }
+        });
+        let _running = running;
+        oclemu_interp::run(launch, options)
+    });
+    activity.count_groups(None);
+    Ok(outcome?)
 }
 
 fn stepping_execution(launch: &Launch, options: &Options) -> Result<Arc<Execution>> {

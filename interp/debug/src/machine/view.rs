@@ -4,12 +4,12 @@ use std::hash::BuildHasher;
 
 use oclemu_interp::plan::{SiteId, Step, StepKind};
 use oclemu_interp::{Object, Pointer};
-use oclemu_ir::{AddressSpace, FunctionId, Query, VariableId};
+use oclemu_ir::{AddressSpace, FunctionId, Query, VariableId, bits_from_bytes};
 use rustc_hash::FxBuildHasher;
 
 use super::group::Mark;
 use super::{Group, Machine};
-use crate::code::StopPointId;
+use crate::code::{Loop, StopPointId};
 use crate::protocol::{Id, Memory};
 
 #[derive(Clone, Copy)]
@@ -116,6 +116,10 @@ impl<'a> View<'a> {
             Some(global) => self.machine.global(global),
             None => execution.variable_address(execution.plan().slot_of(function, id)).0,
         }
+    }
+
+    pub fn iteration(&self, of: Loop) -> u32 {
+        bits_from_bytes(&self.read(self.variable(of.function, of.counter), 4).bytes) as u32
     }
 
     /// The allocation that an address belongs to, even if it lies outside it.

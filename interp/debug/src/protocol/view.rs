@@ -133,7 +133,7 @@ pub struct BufferInfo {
     pub remarks: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Memory {
     /// Shorter than asked for where the allocation ends.
     pub bytes: Vec<u8>,

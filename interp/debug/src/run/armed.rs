@@ -37,6 +37,12 @@ impl ArmedBreakpoint {
     fn is_plain(&self) -> bool {
         self.spec.who == Who::Default && self.spec.condition.is_none()
     }
+
+    fn probe(&self) -> Probe {
+        let mut stop_points: Vec<_> = self.stop_points.keys().copied().collect();
+        stop_points.sort();
+        Probe::StopPoint { stop_points, condition: self.spec.condition.clone() }
+    }
 }
 
 struct Compiled {
@@ -232,32 +238,31 @@ impl Run {
                 ItemFilter::Everyone => forwards || breakpoint.spec.log.is_none(),
                 _ => forwards && self.wants_witness(client, breakpoint),
             };
-        let probe = |breakpoint: &ArmedBreakpoint| {
-            let mut stop_points: Vec<_> = breakpoint.stop_points.keys().copied().collect();
-            stop_points.sort();
-            Probe::StopPoint { stop_points, condition: breakpoint.spec.condition.clone() }
+        let needed = self.armed.code.iter().filter(is_needed);
+        needed.map(ArmedBreakpoint::probe).chain(self.watch_probes(client)).collect()
+    }
+
+    /// Those that a group pauses for.
+    fn breakpoints_of(&self, client: &Client, group: u64) -> Vec<&ArmedBreakpoint> {
+        let pauses = |breakpoint: &&ArmedBreakpoint| {
+            let item_filter = self.item_filter(client, &breakpoint.spec);
+            item_filter == ItemFilter::Everyone
+                || item_filter.group() == Some(group)
+                || self.wants_witness(client, breakpoint)
         };
-        self.armed
-            .code
-            .iter()
-            .filter(is_needed)
-            .map(probe)
-            .chain(self.watch_probes(client))
-            .collect()
+        self.armed.code.iter().filter(pauses).collect()
+    }
+
+    pub(super) fn breakpoint_probes(&self, client: &Client, group: u64) -> Vec<Probe> {
+        self.breakpoints_of(client, group).into_iter().map(ArmedBreakpoint::probe).collect()
     }
 
     /// What must pause the current group.
     pub(super) fn conditions(&self, client: &Client) -> PauseConditions {
         let mut conditions = PauseConditions { findings: true, ..PauseConditions::default() };
         let Some(group) = self.timeline.current() else { return conditions };
-        for breakpoint in &self.armed.code {
-            let item_filter = self.item_filter(client, &breakpoint.spec);
-            if item_filter == ItemFilter::Everyone
-                || item_filter.group() == Some(group.index)
-                || self.wants_witness(client, breakpoint)
-            {
-                conditions.stop_points.extend(breakpoint.stop_points.keys());
-            }
+        for breakpoint in self.breakpoints_of(client, group.index) {
+            conditions.stop_points.extend(breakpoint.stop_points.keys());
         }
         self.add_watch_conditions(client, group.index, &mut conditions);
         conditions

@@ -1,5 +1,7 @@
 //! Moving backwards, and `why`: both search the past for the last time that something happened.
 
+use std::ops::Range;
+
 use oclemu_interp::{Checks, WorkItem};
 
 use super::watch::{WatchHit, Watched};
@@ -48,9 +50,7 @@ impl Run {
             match segment {
                 Segment::Stepped { group, from, to } => {
                     if search.groups.contains(&group) || !search.probes.is_empty() {
-                        self.timeline.seek(
-                            &[&history[..], &[Segment::Stepped { group, from, to }]].concat(),
-                        )?;
+                        self.step_through(client, &history, group, from..to)?;
                         if let Some(found) = self.search_segment(client, search, group, limit)? {
                             return Ok(Some(found));
                         }
@@ -80,6 +80,28 @@ impl Run {
             limit = u64::MAX;
         }
         Ok(None)
+    }
+
+    /// Goes to the end of a segment that follows `history`. Stepping through a skip takes long.
+    fn step_through(
+        &mut self,
+        client: &Client,
+        history: &[Segment],
+        group: u64,
+        Range { start: from, end }: Range<u64>,
+    ) -> Result<()> {
+        let until = |to| [history, &[Segment::Stepped { group, from, to }]].concat();
+        let is_there = *self.timeline.now() == until(end);
+        if let Some(start) =
+            self.timeline.start_of_skip(group, end).filter(|&it| it >= from && !is_there)
+        {
+            self.timeline.seek(&until(start))?;
+            while self.timeline.current().is_some_and(|it| it.tick() < end && !it.is_finished()) {
+                client.signals.check()?;
+                self.timeline.advance(end, &PauseConditions::default());
+            }
+        }
+        self.timeline.seek(&until(end))
     }
 
     /// Replays the last segment in stretches, from its end to its start.

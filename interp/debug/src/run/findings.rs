@@ -8,12 +8,15 @@ use oclemu_source::{SourceMap, Span};
 use super::Run;
 use crate::catalog;
 use crate::client::Client;
+use crate::loading::{Reporter, Unsettled};
 use crate::protocol::{self, Channel, Event, Id, Output, Reason, Trigger};
-use crate::session::Reporter;
 
 pub(super) struct Findings {
     reporter: Reporter,
     sources: Arc<SourceMap>,
+    unsettled: Option<Unsettled>,
+    /// Whether a step has overrun one of those buffers. That is not told.
+    has_overrun: bool,
     /// Those that the user has been told of, each with its group and tick if it was a stop.
     told: Vec<(Finding, Option<(u64, u64)>)>,
     /// Those that a survey found.
@@ -30,12 +33,14 @@ pub(super) struct Findings {
 }
 
 impl Findings {
-    pub fn new(reporter: Reporter, sources: Arc<SourceMap>) -> Self {
+    pub fn new(reporter: Reporter, sources: Arc<SourceMap>, unsettled: Option<Unsettled>) -> Self {
         let (told, expected, suspects, checked_with, abandoned, warnings, footprints) =
             Default::default();
         Self {
             reporter,
             sources,
+            unsettled,
+            has_overrun: false,
             told,
             expected,
             suspects,
@@ -64,10 +69,6 @@ impl Findings {
 
     /// Takes in what a survey found, without what its own probes did.
     pub fn expect(&mut self, found: &[Finding], checks: Checks) {
-        let is_probe = |finding: &Finding| {
-            let other = finding.related.first().filter(|_| finding.kind == Kind::DataRace);
-            finding.span == Span::NONE || other.is_some_and(|note| note.span == Span::NONE)
-        };
         for finding in found.iter().filter(|finding| {
             finding.kind == Kind::Hang || checks.has(finding.kind) && !is_probe(finding)
         }) {
@@ -82,6 +83,16 @@ impl Findings {
     pub fn is_news(&self, finding: &Finding) -> bool {
         let mut known = self.told.iter().map(|(told, _)| told).chain(&self.expected);
         !known.any(|known| self.is_same(known, finding)) && (self.reporter)(finding).is_some()
+    }
+
+    /// Whether the user would hear of it if a step came upon it.
+    pub fn would_be_told(&self, finding: &Finding) -> bool {
+        let is_told = self.told.iter().any(|(told, _)| self.is_same(told, finding));
+        !is_probe(finding) && !is_told && (self.reporter)(finding).is_some()
+    }
+
+    fn outgrows(&self, finding: &Finding) -> bool {
+        self.unsettled.as_ref().is_some_and(|unsettled| unsettled.is_outgrown_by(finding))
     }
 
     /// After `set var`, what was to come may not.
@@ -144,6 +155,12 @@ impl Run {
         }
     }
 
+    /// Whether the kernel overruns a made-up buffer that a longer trial might have grown.
+    pub fn has_outgrown_buffers(&self) -> bool {
+        let findings = &self.findings;
+        findings.has_overrun || findings.expected.iter().any(|it| findings.outgrows(it))
+    }
+
     pub(super) fn work_item_of(&self, finding: &Finding) -> Option<WorkItem> {
         self.work_item(Id(finding.work_item)).ok()
     }
@@ -203,6 +220,10 @@ impl Run {
         finding: &Finding,
         at: Option<(u64, u64)>,
     ) -> Option<()> {
+        if self.findings.outgrows(finding) {
+            self.findings.has_overrun = true;
+            return None;
+        }
         let text = (self.findings.reporter)(finding)?;
         self.flush(client);
         let place = |span| catalog::place(&self.code().original.sources, span);
@@ -223,6 +244,12 @@ impl Run {
         }
         Some(())
     }
+}
+
+/// Whether code that the debugger has added is at fault.
+fn is_probe(finding: &Finding) -> bool {
+    let other = finding.related.first().filter(|_| finding.kind == Kind::DataRace);
+    finding.span == Span::NONE || other.is_some_and(|note| note.span == Span::NONE)
 }
 
 /// The catchpoint that stops for this kind.

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use oclemu_interp::{Finding, WorkItem};
 
 use super::schedule::Scheduled;
+use super::skip::LoopWatch;
 use super::{Phase, Run, armed};
 use crate::catalog::Catalog;
 use crate::client::Client;
@@ -30,6 +31,7 @@ pub(crate) struct Movement {
     pub(super) next_hang_check: Duration,
     /// Breakpoints that other work-items passed, and how often.
     passed: Vec<(u32, u64)>,
+    pub(super) loops: LoopWatch,
 }
 
 pub(super) enum Goal {
@@ -66,6 +68,7 @@ impl Movement {
             next_hang_check: super::halt::FIRST_HANG_CHECK,
             idle_turns: 0,
             passed: Vec::new(),
+            loops: LoopWatch::default(),
         }
     }
 }
@@ -139,7 +142,7 @@ impl Run {
         self.code().original.sources.is_library(self.code()[stop_point].span)
     }
 
-    fn line(&self, stop_point: StopPointId) -> u32 {
+    pub(super) fn line(&self, stop_point: StopPointId) -> u32 {
         self.code().original.sources.line(self.code()[stop_point].span).map_or(0, |(_, line)| line)
     }
 
@@ -190,7 +193,7 @@ impl Run {
             {
                 return Ok(Progress::Stopped(self.halt(client, movement, hang)));
             }
-            if start.elapsed() > TURN {
+            if start.elapsed() > TURN || self.has_outgrown_buffers() {
                 return Ok(Progress::Going);
             }
             let pause = self.timeline.advance(u64::MAX, &conditions);
@@ -201,6 +204,9 @@ impl Run {
                 self.yield_turn(movement, pause.state)?;
                 conditions = self.movement_conditions(client, movement);
             }
+            // The group may have given way to another.
+            let at_head = pause.loop_head.filter(|_| pause.state == State::Running);
+            self.skip_if_long(client, movement, &mut conditions, at_head)?;
         }
     }
 

@@ -13,6 +13,7 @@ mod halt;
 mod items;
 mod look;
 mod schedule;
+mod skip;
 mod survey;
 mod switch;
 mod watch;
@@ -32,12 +33,12 @@ use crate::client::Client;
 use crate::code::printf::Formats;
 use crate::code::probe::ExecutionPoint;
 use crate::code::{Code, StopPointId};
+use crate::loading::{Reporter, Unsettled};
 use crate::machine::{Group, Machine, StackFrame, View};
 use crate::numbering::Numbering;
 use crate::protocol::{
     Channel, Context, Error, Frame, Id, Location, Reason, Result, Spec, Stop, Trigger,
 };
-use crate::session::Reporter;
 use crate::timeline::{History, Timeline};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,7 +81,12 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    pub fn new(machine: Machine, [number, number_of_kernel]: [u64; 2], reporter: Reporter) -> Self {
+    pub fn new(
+        machine: Machine,
+        [number, number_of_kernel]: [u64; 2],
+        reporter: Reporter,
+        unsettled: Option<Unsettled>,
+    ) -> Self {
         let machine = Rc::new(machine);
         Self {
             timeline: Timeline::new(machine.clone()),
@@ -96,7 +102,11 @@ impl Run {
             cannot_finish: false,
             foreign_races: Vec::new(),
             watch_hits: VecDeque::new(),
-            findings: findings::Findings::new(reporter, machine.code.original.sources.clone()),
+            findings: findings::Findings::new(
+                reporter,
+                machine.code.original.sources.clone(),
+                unsettled,
+            ),
             resume_from: None,
             last_stop: None,
             last_point: ExecutionPoint::new(),

@@ -1,7 +1,6 @@
 //! Going to another work-item.
 
 use oclemu_interp::WorkItem;
-use oclemu_ir::bits_from_bytes;
 
 use super::Run;
 use crate::client::Client;
@@ -12,11 +11,8 @@ use crate::protocol::Result;
 /// The call stack and the iterations of a work-item, without its innermost `skip` frames.
 pub(super) fn point(view: &View, skip: usize) -> ExecutionPoint {
     let level = |level: &crate::machine::StackFrame| {
-        let stop_point = &view.machine.code[level.stop_point];
-        let count = |&counter| {
-            bits_from_bytes(&view.read(view.variable(stop_point.function, counter), 4).bytes) as u32
-        };
-        (level.stop_point, stop_point.counters.iter().map(count).collect())
+        let loops = view.machine.code[level.stop_point].loops.iter();
+        (level.stop_point, loops.map(|&around| view.iteration(around)).collect())
     };
     view.stack().iter().skip(skip).rev().map(level).collect()
 }
@@ -117,7 +113,7 @@ impl Run {
                 (
                     stop_point.function,
                     code.original.sources.line(stop_point.span),
-                    stop_point.counters.clone(),
+                    stop_point.loops.clone(),
                 )
             };
             *stop_point = code

@@ -18,25 +18,14 @@ use parking_lot::Mutex;
 use crate::activity::{Activity, ProgressSink};
 use crate::engine::Input;
 use crate::gdb;
+use crate::loading::{Loader, load_briefly};
 use crate::protocol::{Call, Event, HostCode, Request, Response, Result};
 use monitor::Monitor;
 use route::Route;
 
-/// A launch that is ready to run, and the program that it was made from.
-#[derive(Clone)]
-pub struct Loaded {
-    pub program: Arc<oclemu_frontend::Program>,
-    pub launch: oclemu_interp::Launch,
-    pub options: oclemu_interp::Options,
-    pub reporter: Reporter,
-}
-
-/// Gives the report on a finding, or nothing if the user has silenced it.
-pub type Reporter = Arc<dyn Fn(&oclemu_interp::Finding) -> Option<String> + Send + Sync>;
-
 pub enum Target {
     /// Makes the launch, at the start and again for each later run.
-    Launch(Box<dyn FnMut() -> Result<Loaded> + Send>),
+    Launch(Loader),
     Host(Host),
     /// A program that was started by the `oclemu exec --wait` with this process id.
     Attach(u32),
@@ -84,15 +73,15 @@ struct Runs {
 
 impl Session {
     /// Prepares the target; a `Run` request starts it.
-    pub fn new(mut target: Target, progress: ProgressSink) -> Result<Self> {
+    pub fn new(target: Target, progress: ProgressSink) -> Result<Self> {
         let (host_code, program) = match &target {
             Target::Host(host) => (host.code, host.program.clone()),
             _ => Default::default(),
         };
         let (route, mut events) = Route::new(host_code, progress.clone())?;
         let activity = Activity::new(progress).map_err(|error| error.to_string())?;
-        if let Target::Launch(load) = &mut target {
-            route.own.send(Input::Load(Box::new(activity.during(LOADING, load)?)));
+        if let Target::Launch(loader) = &target {
+            route.own.send(load(loader, &activity)?);
         }
         let runs = Mutex::new(Runs { target, started: false, monitor: None });
         let (engines, mut gdb) = (Arc::new(Engines { runs, route, activity }), None);
@@ -137,7 +126,11 @@ impl Session {
     }
 }
 
-const LOADING: &str = "Building the kernel and making its arguments";
+fn load(loader: &Loader, activity: &Activity) -> Result<Input> {
+    let work = "Building the kernel and making its arguments";
+    let (loaded, unsettled) = activity.during(work, || load_briefly(loader))?;
+    Ok(Input::Load(Box::new(loaded), unsettled))
+}
 
 impl Engines {
     pub fn call(&self, request: Request) -> Result<Response> {
@@ -157,8 +150,8 @@ impl Engines {
         runs.monitor = None;
         let turn = self.route.lock();
         match &mut runs.target {
-            Target::Launch(load) if runs.started => {
-                self.route.own.send(Input::Load(Box::new(self.activity.during(LOADING, load)?)));
+            Target::Launch(loader) if runs.started => {
+                self.route.own.send(load(loader, &self.activity)?);
             }
             Target::Launch(_) => {}
             Target::Host(host) => runs.monitor = Some(Monitor::start(host, &self.route)?),

@@ -6,6 +6,7 @@
 
 mod groups;
 mod saved;
+mod skips;
 mod snapshots;
 
 use std::rc::Rc;
@@ -62,6 +63,7 @@ pub(crate) struct Timeline {
     /// Whether groups must run on one thread to give the same result twice.
     pub in_order: bool,
     pub edits: Vec<Edit>,
+    skips: Vec<skips::Skipped>,
     history: History,
     /// The group of the last segment, unless that is a bulk.
     current: Option<Group>,
@@ -88,6 +90,7 @@ impl Timeline {
         Self {
             in_order: machine.is_ordered(),
             edits: Vec::new(),
+            skips: Vec::new(),
             history: History::new(),
             current: None,
             parked: Vec::new(),
@@ -146,14 +149,14 @@ impl Timeline {
             .for_each(|store| stand_in.write(&self.machine, lane, store, &mut Pages::default()));
     }
 
-    /// Starts a segment of a group that is parked or has not started.
+    /// Starts a segment of a group that has not finished.
     pub fn enter(&mut self, index: u64) -> Result<()> {
         self.origin()?;
+        self.leave();
         let group = match self.parked.iter().position(|group| group.index == index) {
             Some(position) => self.parked.remove(position),
             None => self.machine.start(index)?,
         };
-        self.leave();
         self.unstarted.remove(&(index..index + 1));
         self.history.push(Segment::Stepped { group: index, from: group.tick(), to: group.tick() });
         self.snapshots = Snapshots::starting_with(&group);
@@ -173,9 +176,11 @@ impl Timeline {
         let later = |edit: &&Edit| edit.work_item.group == group.index && edit.tick > group.tick();
         let edits = self.edits.iter().filter(later).map(|edit| edit.tick);
         let wanted = conditions.ticks.iter().copied().filter(|&tick| tick > group.tick());
-        let limit = edits.chain(wanted).fold(limit.min(group.tick() + SLICE), u64::min);
+        let (next_skip, landing) = skips::ahead(&self.skips, group);
+        let limits = edits.chain(wanted).chain(next_skip);
+        let limit = limits.fold(limit.min(group.tick() + SLICE), u64::min);
         let start = Instant::now();
-        let pause = group.run(&self.machine, limit, conditions, self.snapshots.pages());
+        let pause = group.run(&self.machine, limit, conditions, landing, self.snapshots.pages());
         self.snapshots.worked(start.elapsed(), group);
         self.arrive();
         pause
@@ -217,6 +222,7 @@ impl Timeline {
         edits.retain(|edit| self.has_passed(edit.work_item.group, edit.tick));
         edits.push(Edit { work_item: WorkItem { group, local: lane }, tick, stores });
         self.edits = edits;
+        self.forget_later_skips();
         self.output.seen_whole = self.output.seen_whole.without(&self.unstarted);
         self.output.seen_bytes.retain(|&group, _| !self.unstarted.contains(group));
         for group in self.current.iter().chain(&self.parked) {
@@ -296,16 +302,16 @@ impl Timeline {
                 [Segment::Stepped { group, .. }],
                 Some(&Segment::Stepped { group: wanted, to, .. }),
             ) if *group == wanted => {
-                self.seek_tick(to);
+                self.replay_steps(to, shared + 1 == history.len())?;
                 shared + 1
             }
             _ => self.restart().map(|()| 0)?,
         };
-        for segment in &history[next..] {
+        for (index, segment) in history.iter().enumerate().skip(next) {
             match segment {
                 &Segment::Stepped { group, to, .. } => {
                     self.enter(group)?;
-                    self.seek_tick(to);
+                    self.replay_steps(to, index + 1 == history.len())?;
                 }
                 Segment::Bulk(groups) => self.replay_bulk(groups)?,
             }

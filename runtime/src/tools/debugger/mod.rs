@@ -58,6 +58,7 @@ fn frames(stack: HostStack) -> impl Stack {
         let frames = stack.frames();
         let call_site = HostFrame::call_site(&frames).cloned();
         let own = frames.into_iter().skip_while(|frame| Some(frame) != call_site.as_ref());
+        let own = own.take_while(|frame| !is_of_debugpy(frame));
         let convert = |HostFrame { function, module, place }| {
             Frame::of_host(
                 function,
@@ -67,6 +68,12 @@ fn frames(stack: HostStack) -> impl Stack {
         };
         own.map(convert).collect()
     }
+}
+
+/// debugpy starts the script, so its frames are the outermost.
+fn is_of_debugpy(frame: &HostFrame) -> bool {
+    let mut folders = frame.place.iter().flat_map(|(path, _)| path.parent()).flatten();
+    folders.any(|folder| folder == "_pydevd_bundle")
 }
 
 impl Tool for Link {
