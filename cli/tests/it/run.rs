@@ -141,3 +141,43 @@ fn the_extremes_leave_out_padding_and_unset_values() {
         Folder::new().with("k.cl", source).oclemu("run k.cl --global 1 -a v=zeros:1 -a x=uninit:3");
     output.exits(0).prints("min 5, max 7").prints("min 9, max 9");
 }
+
+#[test]
+fn max_findings_gives_the_same_ones_on_any_threads() {
+    // Each line faults in one group. The early groups are slow, and their lines come last.
+    let faults = (0..16).rev().map(|group| format!("if (g == {}) x[9] = 0;\n", group * 16));
+    let folder = with(&format!(
+        "kernel void k(global int *x, int n) {{\nuint g = get_group_id(0), h = g;\n\
+         for (int i = 0; g < 8 && i < n; i++) h = h * 3 + 1;\nif (h == 999) printf(\"?\");\n{}}}",
+        String::from_iter(faults)
+    ));
+    for threads in [1, 2, 8] {
+        let launch = "k.cl --global 16384 --local 64 --arg x=0 --arg n=2000";
+        let output =
+            folder.oclemu(&format!("run {launch} --max-findings 3 --threads {threads} --json"));
+        let json = output.exits(1).json();
+        let findings = json["findings"].as_array().unwrap().iter();
+        let found: Vec<_> = findings.map(|it| json!([it["line"], it["count"]])).collect();
+        assert_eq!(json!(found), json!([[18, 64], [19, 64], [20, 64]]), "{threads} threads");
+    }
+}
+
+#[test]
+fn a_skipped_declaration_is_unset_in_each_iteration() {
+    let jumps = [
+        "if (i == 1) goto use; int v = 5; use: if (v == 5) x[0]++;",
+        "if (i == 1) goto use; { int v[2] = {5, 5}; use: if (v[x[1]] == 5) x[0]++; }",
+        "switch (i) { case 0:; int v = 5; case 1: if (v == 5) x[0]++; }",
+    ];
+    let run = |body: &str| {
+        let kernel =
+            format!("kernel void k(global int *x) {{ for (int i = 0; i < 2; i++) {{ {body} }} }}");
+        with(&kernel).oclemu("run k.cl --global 1 --arg x=0,0")
+    };
+    for body in jumps {
+        run(body).exits(1).says("error[uninitialized]");
+    }
+    // The variable lives as long as its block runs, so here it keeps its value.
+    run("int n = 0; again: if (n++) goto use; int v = 5; use: if (v == 5 && n < 2) goto again;")
+        .exits(0);
+}

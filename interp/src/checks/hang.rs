@@ -53,6 +53,9 @@ pub fn finding(halt: Halt, batches: &[Batch], unstarted_batches: u64) -> Option<
 }
 
 pub fn positions(batches: &[Batch]) -> Vec<Position> {
+    if batches.is_empty() {
+        return Vec::new();
+    }
     let by_line = by_line(batches, |set| set.positions().collect()).into_iter();
     by_line
         .map(|ItemsAtLine { site, order, count, .. }| Position {

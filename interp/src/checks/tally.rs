@@ -30,7 +30,7 @@ impl Cause {
     }
 }
 
-pub(super) type Key = (Kind, Cause);
+pub type Key = (Kind, Cause);
 
 pub type Line = Option<(FileId, u32)>;
 
@@ -136,6 +136,11 @@ impl Faults {
         }
     }
 
+    /// Each fault, with the lowest lane that hit it.
+    pub fn first_lanes(&self) -> impl Iterator<Item = (Key, usize)> {
+        self.entries.iter().filter_map(|(&key, (lanes, _))| Some((key, lanes.first()?)))
+    }
+
     pub fn tally(&self) -> Tally {
         Tally(
             self.entries
@@ -229,23 +234,28 @@ impl Tally {
         all.iter().filter(|keys| keys[0].0.level() == Level::Finding).count()
     }
 
-    pub fn forget(&mut self, kind: Kind) {
-        self.0.retain(|key, _| key.0 != kind);
+    pub fn only(&self, key: Key) -> Self {
+        Self(self.0.get(&key).map(|entry| (key, entry.clone())).into_iter().collect())
     }
 
-    /// Returns whether any fault is new.
-    pub fn merge(&mut self, other: Self) -> bool {
-        let known = self.0.len();
+    pub fn filtered(mut self, keep: impl Fn(&Key) -> bool) -> Self {
+        self.0.retain(|key, _| keep(key));
+        self
+    }
+
+    pub fn merge(&mut self, other: Self) {
         for (key, other) in other.0 {
             let entry = self.0.entry(key).or_default();
             entry.count += other.count;
             entry.absorb(other);
         }
-        self.0.len() > known
     }
 
     /// In the order of the source, except that graver races come before the others.
     pub fn finish(self, execution: &Execution) -> Vec<Finding> {
+        if self.0.is_empty() {
+            return Vec::new();
+        }
         let caveat = self.order_caveat(execution);
         let unite = |keys: Vec<Key>| {
             let mut all = Entry::default();

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod findings;
 mod worker;
 
 use std::ops::Range;
@@ -12,10 +13,10 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use self::findings::Findings;
 use self::worker::{Status, Worker};
 use crate::batch::{Counters, Output};
 use crate::checks::hang::{self, Halt};
-use crate::checks::tally::Tally;
 use crate::{Batch, Execution, Launch, LaunchError, Meter, Observer, Options, Outcome, Stop, tier};
 
 /// A launch that is over sooner than this does not repay waking other threads.
@@ -84,6 +85,8 @@ struct Scheduler<'a> {
     execution: &'a Arc<Execution>,
     started: Instant,
     next_batch: AtomicU64,
+    /// Later batches need not run, as the launch has enough findings without them.
+    last_batch: AtomicU64,
     waiting_batches: AtomicUsize,
     halted: AtomicBool,
     /// Whether the running groups have been found to wait for groups that had not started.
@@ -98,8 +101,9 @@ struct Scheduler<'a> {
 
 #[derive(Default)]
 struct Results {
-    tally: Tally,
-    printed: Vec<(u64, Vec<u8>)>,
+    findings: Findings,
+    /// Each group, its batch and its output.
+    printed: Vec<(u64, u64, Vec<u8>)>,
     printed_bytes: usize,
     warnings: Vec<String>,
     halt: Option<Halt>,
@@ -117,6 +121,7 @@ impl<'a> Scheduler<'a> {
             execution,
             started: Instant::now(),
             next_batch: 0.into(),
+            last_batch: u64::MAX.into(),
             waiting_batches: 0.into(),
             halted: false.into(),
             needs_later_groups: false.into(),
@@ -177,40 +182,53 @@ impl<'a> Scheduler<'a> {
         self.halted.load(Relaxed)
     }
 
-    fn collect(&self, batch: &mut Batch) {
+    fn is_needed(&self, batch: u64) -> bool {
+        batch <= self.last_batch.load(Relaxed)
+    }
+
+    fn has_enough_findings(&self) -> bool {
+        !self.is_needed(u64::MAX)
+    }
+
+    /// Takes what a batch has found and printed. Batches are numbered in the order of their claims.
+    fn collect(&self, number: u64, batch: &mut Batch) {
         let output = &batch.output;
         if batch.faults.is_empty() && output.printed.is_empty() && output.warnings.is_empty() {
             return;
         }
         let Output { printed, printed_bytes, warnings } = std::mem::take(&mut batch.output);
         let mut results = self.results.lock();
-        let has_news = results.tally.merge(batch.faults.tally());
+        results.findings.add(number, batch, self.execution.options.max_findings);
+        if let Some(last) = results.findings.last_batch() {
+            results.halt.get_or_insert(Halt::EnoughFindings);
+            self.last_batch.store(last, Relaxed);
+        }
         results.printed_bytes += printed_bytes;
-        results.printed.extend(batch.machine.geometry.groups.clone().zip(printed));
+        let groups = batch.machine.geometry.groups.clone();
+        results.printed.extend(groups.zip(printed).map(|(group, bytes)| (group, number, bytes)));
         for warning in warnings {
             if !results.warnings.contains(&warning) {
                 results.warnings.push(warning);
             }
         }
-        let (findings, printed) =
-            (if has_news { results.tally.len() } else { 0 }, results.printed_bytes);
+        let printed = results.printed_bytes;
         drop(results);
         if printed > Output::MAX_PRINTED {
             self.halt(Halt::PrintedTooMuch);
-        } else if findings >= self.execution.options.max_findings {
-            self.halt(Halt::EnoughFindings);
         }
     }
 
     fn outcome(&self) -> Result<Outcome, LaunchError> {
         let execution = self.execution;
         execution.check_shortage()?;
-        let mut unfinished = std::mem::take(&mut self.results.lock().unfinished);
-        unfinished.iter_mut().for_each(|batch| self.collect(batch));
         let mut results = std::mem::take(&mut *self.results.lock());
+        let mut unfinished = results.unfinished;
         let unstarted = execution.batch_count().saturating_sub(self.next_batch.load(Relaxed))
             + results.abandoned;
-        let finished = unfinished.is_empty() && unstarted == 0;
+        // Whether the batches that were not needed have run is a matter of timing.
+        let is_all_needed = self.is_needed(execution.batch_count().saturating_sub(1));
+        let finished = unfinished.is_empty() && unstarted == 0 && is_all_needed;
+        unfinished.retain(|_| !self.has_enough_findings() || self.halted.load(Relaxed));
         if results.halt == Some(Halt::PrintedTooMuch) {
             return Err(LaunchError::Limit(format!(
                 "kernel `{}` has printed more than {} MB in one launch, which is the limit",
@@ -218,10 +236,11 @@ impl<'a> Scheduler<'a> {
                 Output::MAX_PRINTED >> 20
             )));
         }
+        let mut tally = results.findings.into_tally(execution.batch_count());
         if results.halt == Some(Halt::Hung) {
-            results.tally.forget(crate::Kind::Progress);
+            tally = tally.filtered(|&(kind, _)| kind != crate::Kind::Progress);
         }
-        let (mut findings, mut count) = (results.tally.finish(execution), 0);
+        let (mut findings, mut count) = (tally.finish(execution), 0);
         findings.retain(|finding| {
             count += usize::from(finding.kind.level() == crate::Level::Finding);
             count <= execution.options.max_findings
@@ -242,8 +261,9 @@ impl<'a> Scheduler<'a> {
                 });
             }
         }
-        results.printed.sort_by_key(|&(group, _)| group);
-        let printf = results.printed.into_iter().flat_map(|(_, bytes)| bytes).collect();
+        results.printed.retain(|&(_, batch, _)| self.is_needed(batch));
+        results.printed.sort_by_key(|&(group, ..)| group);
+        let printf = results.printed.into_iter().flat_map(|(.., bytes)| bytes).collect();
         Ok(Outcome {
             findings,
             printf,

@@ -41,13 +41,20 @@ struct Streak {
     since: u64,
 }
 
+/// A batch that has started.
+struct Running {
+    batch: Box<Batch>,
+    number: u64,
+    has_waited: bool,
+}
+
 pub(super) struct Worker<'a> {
     scheduler: &'a Scheduler<'a>,
     /// That of its `Status`. The calling thread has index zero.
     index: usize,
     hooks: Hooks<'a>,
-    /// The first is the one that runs. Each comes with whether it has ever waited.
-    batches: VecDeque<(Box<Batch>, bool)>,
+    /// The first is the one that runs.
+    batches: VecDeque<Running>,
     /// Kept for the next batch to reuse.
     finished: Option<Box<Batch>>,
     /// The batches that it will start next.
@@ -92,6 +99,7 @@ impl<'a> Worker<'a> {
         // Starting comes first, so that a launch halted between batches has a place to report.
         while (!self.batches.is_empty() || !self.is_in_the_way() && self.start_batch())
             && !self.scheduler.must_stop()
+            && self.batches.iter().any(|it| self.scheduler.is_needed(it.number))
         {
             if until.is_some_and(|until| self.scheduler.started.elapsed() > until) {
                 return false;
@@ -118,7 +126,7 @@ impl<'a> Worker<'a> {
         if self.waiting.turns == 0 {
             self.waiting.since = scheduler.finished_batches.load(SeqCst);
         }
-        let batch = &mut self.batches[0].0;
+        let batch = &mut self.batches[0].batch;
         let stop = self.hooks.run(scheduler.execution, batch);
         if batch.output.printed_bytes > Output::MAX_PRINTED {
             scheduler.halt(Halt::PrintedTooMuch);
@@ -133,6 +141,10 @@ impl<'a> Worker<'a> {
             Stop::Yielded | Stop::Paused => {}
             Stop::Hung => scheduler.halt(Halt::Hung),
             Stop::Finished => self.retire(),
+            // It may wait for a batch that will now never start.
+            Stop::Waiting | Stop::Stuck if scheduler.has_enough_findings() => {
+                scheduler.halt(Halt::EnoughFindings)
+            }
             Stop::Waiting | Stop::Stuck => {
                 self.stuck.turns += usize::from(stop == Stop::Stuck);
                 self.wait();
@@ -141,7 +153,9 @@ impl<'a> Worker<'a> {
     }
 
     fn retire(&mut self) {
-        let Some((mut batch, has_waited)) = self.batches.pop_front() else { return };
+        let Some(Running { mut batch, number, has_waited }) = self.batches.pop_front() else {
+            return;
+        };
         let scheduler = self.scheduler;
         self.groups_done += batch.machine.geometry.group_count() as u64;
         if scheduler.waiting_batches.load(SeqCst) > 0 {
@@ -152,14 +166,14 @@ impl<'a> Worker<'a> {
             self.waits = (self.waits.0 + 1, self.waits.1 + began.elapsed());
         }
         (self.waiting.turns, self.rounds) = (0, 0);
-        scheduler.collect(&mut batch);
+        scheduler.collect(number, &mut batch);
         self.finished = Some(batch);
     }
 
     /// Lets the running batch wait behind the others.
     fn wait(&mut self) {
         let scheduler = self.scheduler;
-        if !std::mem::replace(&mut self.batches[0].1, true) {
+        if !std::mem::replace(&mut self.batches[0].has_waited, true) {
             scheduler.waiting_batches.fetch_add(1, SeqCst);
         }
         self.wait_began.get_or_insert_with(Instant::now);
@@ -195,7 +209,8 @@ impl<'a> Worker<'a> {
     /// Returns whether any has started.
     fn start_more(&mut self) -> bool {
         let (own, waiting) = (self.batches.len(), self.scheduler.waiting_batches.load(SeqCst));
-        let room = (MAX_WAITING_BYTES / self.batches[0].0.footprint() + 1).saturating_sub(waiting);
+        let room =
+            (MAX_WAITING_BYTES / self.batches[0].batch.footprint() + 1).saturating_sub(waiting);
         let started = (0..own.min(room)).take_while(|_| self.start_batch()).count();
         if started > 0 {
             self.batches.rotate_right(started);
@@ -213,7 +228,7 @@ impl<'a> Worker<'a> {
         let scheduler = self.scheduler;
         let wants_proof = !scheduler.needs_later_groups.load(Relaxed)
             && self.rounds < MAX_ROUNDS
-            && self.batches.iter().all(|(batch, _)| batch.has_stuck_lanes());
+            && self.batches.iter().all(|it| it.batch.has_stuck_lanes());
         if !wants_proof && self.start_more() {
             return true;
         }
@@ -225,7 +240,7 @@ impl<'a> Worker<'a> {
             return false;
         }
         scheduler.needs_later_groups.store(true, Relaxed);
-        for (batch, _) in &mut self.batches {
+        for Running { batch, .. } in &mut self.batches {
             batch.report_wait_for_unstarted(scheduler.execution);
         }
         true
@@ -246,13 +261,13 @@ impl<'a> Worker<'a> {
             self.show_progress();
             self.claimed = self.scheduler.claim();
         }
-        let Some(index) = self.claimed.next() else { return false };
+        let Some(number) = self.claimed.next() else { return false };
         let fresh = || Box::new(Batch::new(self.scheduler.execution.clone()));
         let mut batch = self.finished.take().unwrap_or_else(fresh);
         let execution = self.scheduler.execution;
-        batch.start(execution.shape.scheduled(index, execution.options.schedule));
+        batch.start(execution.shape.scheduled(number, execution.options.schedule));
         self.work_items += batch.machine.everyone.count() as u64;
-        self.batches.push_back((batch, false));
+        self.batches.push_back(Running { batch, number, has_waited: false });
         true
     }
 
@@ -268,9 +283,10 @@ impl<'a> Worker<'a> {
         self.scheduler.execution.work_items_started.fetch_add(self.work_items, Relaxed);
         self.scheduler.progress.fetch_add(1, SeqCst);
         self.scheduler.workers.lock()[self.index].has_left = true;
+        self.batches.iter_mut().for_each(|it| self.scheduler.collect(it.number, &mut it.batch));
         let mut results = self.scheduler.results.lock();
         results.abandoned += self.claimed.end - self.claimed.start;
-        results.unfinished.extend(self.batches.into_iter().map(|(batch, _)| *batch));
+        results.unfinished.extend(self.batches.into_iter().map(|it| *it.batch));
         drop(results);
         if let Some(counters) = self.hooks.counters {
             counters.finish();
