@@ -1,10 +1,13 @@
 //! Statements, which become a flat list of labels and jumps.
 
+mod skipped;
+
 use oclemu_ir::{Scalar, ScopeId, Type, VariableId};
 use oclemu_source::{Diagnostic, Span, Symbol};
 use oclemu_syntax::ast::{self, Name, StmtId, StmtKind};
 use rustc_hash::FxHashMap;
 
+use self::skipped::Skipped;
 use super::conversions::Context;
 use super::nodes::integer_of;
 use super::review::Pending;
@@ -36,6 +39,7 @@ pub(super) struct Flow {
     gotos: Vec<(Name, LabelKey, Vec<StmtId>)>,
     /// The statement expressions that are open, outermost first.
     nest: Vec<StmtId>,
+    skipped: Skipped,
 }
 
 impl Flow {
@@ -74,6 +78,7 @@ struct NamedLabel {
 
 struct Switch {
     ty: Scalar,
+    first_variable: usize,
     cases: Vec<Case>,
     default: Option<(Label, Span)>,
 }
@@ -94,7 +99,9 @@ impl Checker<'_> {
 
     /// The statements of a block.
     pub(super) fn statements(&mut self, stmts: &[StmtId]) {
+        let first_variable = self.body.variables.len();
         stmts.iter().for_each(|&stmt| self.statement(stmt));
+        self.flow.skipped.end_block(first_variable);
         for &stmt in stmts {
             if let StmtKind::LocalLabels(names) = &self.ast[stmt].kind {
                 for name in names {
@@ -198,6 +205,7 @@ impl Checker<'_> {
     fn declaration_statement(&mut self, declaration: &ast::Declaration) {
         let start = self.body.stmts.len();
         self.declaration(declaration);
+        self.flow.skipped.note_declarations(&self.body.stmts[start..]);
         if self.body.stmts[start..].iter().any(|stmt| matches!(stmt, Stmt::Initialize(..))) {
             self.body.stmts.insert(start, Stmt::Stop(self.flow.scope, declaration.span));
         }
@@ -246,7 +254,10 @@ impl Checker<'_> {
             test(self);
         }
         let outer = (self.flow.break_to.replace(after), self.flow.continue_to.replace(next));
+        let (position, first_variable) = (self.body.stmts.len(), self.body.variables.len());
         self.statement(body);
+        let skipped = self.flow.skipped.end_loop(first_variable).into_iter();
+        self.body.stmts.splice(position..position, skipped.map(|it| Stmt::Declare(it, span)));
         (self.flow.break_to, self.flow.continue_to) = outer;
         self.emit(Stmt::Label(next));
         if let Some(step) = step {
@@ -272,7 +283,9 @@ impl Checker<'_> {
         // Holds the place of the jump, whose targets are not yet known.
         self.emit(Stmt::Goto(after, span));
 
-        let outer = self.flow.switch.replace(Switch { ty, cases: Vec::new(), default: None });
+        let first_variable = self.body.variables.len();
+        let switch = Switch { ty, first_variable, cases: Vec::new(), default: None };
+        let outer = self.flow.switch.replace(switch);
         let outer_break = self.flow.break_to.replace(after);
         self.statement(body);
         self.flow.break_to = outer_break;
@@ -309,6 +322,7 @@ impl Checker<'_> {
         let Some(switch) = &mut self.flow.switch else {
             return self.fail(span, "`case` is not in a switch");
         };
+        self.flow.skipped.note_label(switch.first_variable);
         let (is_too_wide, span) =
             (first.unsigned_abs() > switch.ty.mask().into(), self.ast[value].span);
         let [first, last] =
@@ -334,6 +348,7 @@ impl Checker<'_> {
         let Some(switch) = &mut self.flow.switch else {
             return self.fail(span, "`default` is not in a switch");
         };
+        self.flow.skipped.note_label(switch.first_variable);
         if let Some((_, previous)) = switch.default.replace((label, span)) {
             return self.clash(span, "multiple default labels in one switch".into(), previous);
         }
@@ -342,6 +357,7 @@ impl Checker<'_> {
     }
 
     fn named_label(&mut self, name: Name) -> Checked<()> {
+        self.flow.skipped.note_label(0);
         let around = self.flow.nest.last().copied();
         let named = self.flow.named(name.symbol);
         let label = named.label;
