@@ -7,7 +7,7 @@ use oclemu_source::SourceFile;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::sample::{self, Sample};
-use crate::squeeze::{Squeezed, kept};
+use crate::squeeze::Squeezed;
 use crate::walk;
 
 /// How many squeezed bytes must be equal for a file to be considered.
@@ -164,11 +164,9 @@ impl Catalogue {
     }
 
     fn index(&mut self, text: &Squeezed, candidate: u32) {
-        let raw = text.file.text.as_bytes();
-        let mut dropped_from = 0;
-        for (index, (offset, _)) in kept(&text.file.text).enumerate() {
-            let dropped = &raw[std::mem::replace(&mut dropped_from, offset + 1)..offset];
-            let is_start = index == 0 || dropped.iter().any(|byte| b"\n\"'".contains(byte));
+        text.for_each_byte(|index, dropped| {
+            let is_start =
+                index == 0 || dropped.iter().any(|it| matches!(it, b'\n' | b'"' | b'\''));
             if let Some(key) = is_start.then(|| key(&text.bytes[index..])).flatten() {
                 let places = self.places.entry(key).or_default();
                 let earlier = places.iter().rev().take_while(|place| place.candidate == candidate);
@@ -176,6 +174,6 @@ impl Catalogue {
                     places.push(Occurrence { candidate, index: index as u32 });
                 }
             }
-        }
+        });
     }
 }

@@ -150,12 +150,13 @@ fn find_runs(text: &Squeezed, catalogue: &Catalogue) -> BTreeMap<usize, Vec<Run>
     let mut found: BTreeMap<usize, Vec<Run>> = BTreeMap::new();
     // Many files that are all much like a repetitive text must not make this slow.
     let mut budget = 16 * text.bytes.len() + (4 << 20);
-    let may_start_line = |&at: &usize| {
-        at == 0
-            || matches!(text.bytes[at - 1], b';' | b'}' | b'/')
-            || !text.dropped_before(at).is_empty()
-    };
-    for at in (0..text.bytes.len()).filter(may_start_line) {
+    let mut line_starts = Vec::new();
+    text.for_each_byte(|at, dropped| {
+        if at == 0 || matches!(text.bytes[at - 1], b';' | b'}' | b'/') || !dropped.is_empty() {
+            line_starts.push(at);
+        }
+    });
+    for at in line_starts {
         for place in catalogue.places(&text.bytes[at..]) {
             let runs = found.entry(place.candidate as usize).or_default();
             let file = &catalogue.candidates[place.candidate as usize].text.bytes;

@@ -25,7 +25,11 @@ impl Mask {
         let below = |end: usize, word: usize| {
             ((1u64 << end.saturating_sub(word * CHUNK).min(CHUNK)) - 1) as u32
         };
-        Self(std::array::from_fn(|word| below(lanes.end, word) & !below(lanes.start, word)))
+        let mut mask = Self::EMPTY;
+        for word in lanes.start / CHUNK..lanes.end.div_ceil(CHUNK).min(MAX_CHUNKS) {
+            mask.0[word] = below(lanes.end, word) & !below(lanes.start, word);
+        }
+        mask
     }
 
     #[inline]

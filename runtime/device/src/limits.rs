@@ -119,10 +119,11 @@ impl Device {
                 CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS,
             ),
         ];
-        let too_many = counts.into_iter().filter_map(|(count, things, query)| {
-            let what = || format!("`{name}` takes {count} {things}");
-            self.exceeds(count as u64, query, CL_OUT_OF_RESOURCES, what)
-        });
+        let too_many =
+            counts.into_iter().filter(|it| it.0 > 0).filter_map(|(count, things, query)| {
+                let what = || format!("`{name}` takes {count} {things}");
+                self.exceeds(count as u64, query, CL_OUT_OF_RESOURCES, what)
+            });
         let of_kernel = too_many.chain(self.check_range(launch));
         let mut breaches: Vec<_> =
             of_kernel.map(|it| it.at(kernel.span, &module.sources)).collect();

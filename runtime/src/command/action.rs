@@ -76,7 +76,8 @@ impl Action {
             Self::Nothing | Self::Map(..) | Self::Unmap(..) | Self::Free(_) => true,
             Self::Transfer(transfer) => is_blocking || transfer.from.rows().bytes() <= SHORT,
             Self::Fill(fill) => fill.at.rows().bytes() <= SHORT,
-            Self::Launch(_) | Self::Native(..) => false,
+            Self::Launch(dispatch) => dispatch.is_short && !self.needs_host(),
+            Self::Native(..) => false,
         }
     }
 

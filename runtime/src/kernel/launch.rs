@@ -20,6 +20,9 @@ use crate::{
 /// A launch of up to so many work-items is recorded in case a second queue is made after it.
 const SMALL_LAUNCH: u64 = 1 << 14;
 
+/// So many instructions, over all work-items, take about as long as waking another thread.
+const SHORT_LAUNCH: u64 = 1 << 16;
+
 /// A launch as a command.
 pub(crate) struct Dispatch {
     host: HostLaunch,
@@ -30,6 +33,8 @@ pub(crate) struct Dispatch {
     context: Arc<Context>,
     /// Whether its queue was out of order, or one of several.
     has_rivals: bool,
+    /// Whether it is sure to end within microseconds.
+    pub is_short: bool,
 }
 
 impl Submission {
@@ -50,6 +55,9 @@ impl Submission {
         );
         let launch = Launch { kernel: kernel.entry().kernel.clone(), range, arguments };
         crate::device::enforce(platform.device.check_launch(&launch))?;
+        let is_short = kernel.entry().most_instructions.is_some_and(|each| {
+            each.max(1).saturating_mul(range.work_item_count()) <= SHORT_LAUNCH
+        });
         let host = HostLaunch {
             launch,
             is_group_size_open: size.local.is_none(),
@@ -67,6 +75,7 @@ impl Submission {
             indirect,
             context,
             has_rivals,
+            is_short,
         })))
     }
 

@@ -4,7 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use oclemu_frontend::Program;
 use oclemu_interp::{Kernel, ProgramMemory};
-use oclemu_ir::{AddressSpace, Module};
+use oclemu_ir::cfg::Order;
+use oclemu_ir::{AddressSpace, FunctionId, InstKind, Module};
 
 use crate::{Platform, with_large_stack};
 
@@ -19,6 +20,8 @@ pub(crate) struct Entry {
     pub kernel: Arc<Kernel>,
     pub local_bytes: u64,
     pub private_bytes: u64,
+    /// The most instructions that a work-item can run, if the kernel has no loop.
+    pub most_instructions: Option<u64>,
 }
 
 impl Code {
@@ -41,6 +44,7 @@ impl Code {
             Entry {
                 local_bytes: variable_bytes(&module, AddressSpace::Local),
                 private_bytes: variable_bytes(&module, AddressSpace::Private),
+                most_instructions: most_instructions(&module),
                 kernel: Kernel::new(module, self.memory.clone()),
             }
         };
@@ -57,4 +61,27 @@ fn variable_bytes(module: &Module, space: AddressSpace) -> u64 {
     let variables = module.functions.iter().flat_map(|function| &function.variables);
     let sizes = variables.filter(|it| it.space == space).map(|it| module.types.size(it.ty));
     sizes.fold(0, u64::saturating_add)
+}
+
+/// Gives up on a long kernel.
+fn most_instructions(module: &Module) -> Option<u64> {
+    const LONG: u64 = 2000;
+    let (mut count, mut called): (u64, Vec<FunctionId>) = (0, vec![module.entry]);
+    while let Some(id) = called.pop() {
+        let function = &module.functions[id.index()];
+        for inst in function.insts() {
+            count += 1;
+            match inst.kind {
+                _ if count > LONG => return None,
+                InstKind::AsyncCopy { .. } => return None,
+                InstKind::Call(callee) => called.push(callee),
+                _ => {}
+            }
+        }
+        let order = Order::of(function);
+        if order.blocks.iter().any(|&block| order.is_header(block)) {
+            return None;
+        }
+    }
+    Some(count)
 }

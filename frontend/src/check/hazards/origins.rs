@@ -66,6 +66,7 @@ struct Tracer<'a> {
     origins: Vec<Option<Origin>>,
     /// Of each pointer variable that has been assigned; nothing, if it has several.
     pointers: FxHashMap<VariableId, Option<Origin>>,
+    has_assigned: bool,
 }
 
 impl<'a> Tracer<'a> {
@@ -76,12 +77,13 @@ impl<'a> Tracer<'a> {
             let variable = VariableId::new(index);
             Some((variable, Some(Origin::of(Base::Parameter(variable), to, tables))))
         });
-        Self { body, tables, origins: vec![None; body.exprs.len()], pointers: pointers.collect() }
+        let (origins, pointers) = (vec![None; body.exprs.len()], pointers.collect());
+        Self { body, tables, origins, pointers, has_assigned: false }
     }
 
     fn trace(mut self) -> Vec<Option<Origin>> {
         let initializer = |stmt: &Stmt| match stmt {
-            Stmt::Initialize(variable, initializer) => {
+            Stmt::Initialize(variable, initializer) if self.is_pointer(*variable) => {
                 Some((initializer.values.first()?.1, *variable))
             }
             _ => None,
@@ -101,6 +103,9 @@ impl<'a> Tracer<'a> {
                 }
                 self.assign(initialized.get(&id).copied(), Some(id));
             }
+            if !self.has_assigned {
+                break;
+            }
         }
         self.origins
     }
@@ -109,11 +114,14 @@ impl<'a> Tracer<'a> {
         if let ExprKind::Variable(variable) = self.body[place].kind { Some(variable) } else { None }
     }
 
+    fn is_pointer(&self, variable: VariableId) -> bool {
+        matches!(self.tables.types[self.body.variables[variable.index()].ty], Type::Pointer { .. })
+    }
+
+    #[inline]
     fn assign(&mut self, variable: Option<VariableId>, value: Option<ExprId>) {
-        let is_pointer = |it: &VariableId| {
-            matches!(self.tables.types[self.body.variables[it.index()].ty], Type::Pointer { .. })
-        };
-        let Some(variable) = variable.filter(is_pointer) else { return };
+        let Some(variable) = variable.filter(|&it| self.is_pointer(it)) else { return };
+        self.has_assigned = true;
         let new = value
             .and_then(|value| self.origins[value.index()])
             .map(|it| Origin { is_direct: false, ..it });
