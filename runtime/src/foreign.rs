@@ -7,9 +7,10 @@ use std::sync::{Arc, LazyLock};
 
 use oclemu_frontend::{Build, BuildOptions, Disk, MemoryFiles, Program, WithHeaders};
 use oclemu_interp::{Footprint, Kind, Launch, Options, Outcome, Storage};
-use oclemu_report::{HostFault, Related};
+use oclemu_report::HostFault;
 use opencl_sys::cl_int;
 
+pub use crate::checks::Fault;
 pub use crate::host_stack::HostStack;
 use crate::session::Counts;
 use crate::tools::{self, HostLaunch};
@@ -112,8 +113,9 @@ pub fn fault_at(at: &HostStack, kind: Kind, cause: &str, message: String) -> Hos
     Platform::get().journal.fault_at(at, kind, cause, message)
 }
 
-pub fn related(at: &HostStack, message: String) -> Related {
-    Related { place: crate::journal::frames_of(at).0.place, message }
+/// Takes the type of each object that was never released, and where it was made.
+pub fn report_leaks(objects: Vec<(&'static str, HostStack)>) {
+    Platform::get().journal.report_leaks(objects);
 }
 
 pub fn report(fault: HostFault) {

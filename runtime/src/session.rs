@@ -1,7 +1,8 @@
 //! The private folder in which a host program's processes leave their results.
 //!
 //! Everything is there as soon as it is known, so a crash loses nothing: the counts are in a file
-//! that every process maps, and each process replaces its own file of findings as they come.
+//! that every process maps, and each process has a file of findings. Each line of that file is a
+//! report: the first has all that was known when it was written, and the others what came since.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -36,6 +37,8 @@ pub(crate) struct Counts {
     pub failed_builds: AtomicU64,
     /// What oclemu accepted and then could not carry out.
     pub failures: AtomicU64,
+    /// How often findings could not be written to the folder.
+    pub failed_saves: AtomicU64,
     /// The signals that have asked `oclemu exec` to end.
     pub interrupts: AtomicU64,
 }
@@ -52,8 +55,11 @@ impl Counts {
         report.refused_launches = self.refused_launches.load(Relaxed);
         report.failed_builds = self.failed_builds.load(Relaxed);
         let running = report.launches.saturating_sub(self.ended.load(Relaxed));
-        report.cut_short =
-            (running > 0).then(|| format!("{} did not end", counted(running, "launch")));
+        report.cut_short = if self.failed_saves.load(Relaxed) > 0 {
+            Some("findings could not be saved, so some may be missing".into())
+        } else {
+            (running > 0).then(|| format!("{} did not end", counted(running, "launch")))
+        };
     }
 }
 
@@ -105,11 +111,20 @@ impl Session {
 
     /// `process` is what [`Counts::processes`] was when this process joined.
     pub(crate) fn save(&self, process: u64, report: &Report) -> io::Result<()> {
-        let name = format!("{process:08}-{}", std::process::id());
         let mut file = tempfile::NamedTempFile::new_in(&self.folder)?;
-        file.write_all(&serde_json::to_vec(report)?)?;
-        file.persist(self.folder.join(FINDINGS_FOLDER).join(name))?;
+        file.write_all(&line_of(report)?)?;
+        file.persist(self.file_of(process))?;
         Ok(())
+    }
+
+    /// Adds new faults to what [`Self::save`] wrote.
+    pub(crate) fn append(&self, process: u64, news: &Report) -> io::Result<()> {
+        let mut file = File::options().append(true).create(true).open(self.file_of(process))?;
+        file.write_all(&line_of(news)?)
+    }
+
+    fn file_of(&self, process: u64) -> PathBuf {
+        self.folder.join(FINDINGS_FOLDER).join(format!("{process:08}-{}", std::process::id()))
     }
 
     pub fn summary(&self) -> io::Result<Summary> {
@@ -118,10 +133,22 @@ impl Session {
         paths.sort();
         let mut report = Report::default();
         for path in paths {
-            report.merge(serde_json::from_slice(&fs::read(path)?)?);
+            for line in fs::read(path)?.split_inclusive(|&byte| byte == b'\n') {
+                // A line is cut if the disk was full, or the process was killed as it wrote.
+                match serde_json::from_slice(line) {
+                    Ok(part) => report.merge(part),
+                    Err(_) => _ = self.counts().failed_saves.fetch_add(1, Relaxed),
+                }
+            }
         }
         self.counts().copy_to(&mut report);
         let Counts { processes, failures, .. } = self.counts();
         Ok(Summary { report, processes: processes.load(Relaxed), failures: failures.load(Relaxed) })
     }
+}
+
+fn line_of(report: &Report) -> io::Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(report)?;
+    line.push(b'\n');
+    Ok(line)
 }

@@ -30,6 +30,9 @@ pub struct Report {
     /// With the kernels in which each was silenced, as a rule may name one kernel and not another.
     silenced: BTreeMap<Identity, BTreeSet<String>>,
     in_baseline: BTreeMap<Identity, Fingerprint>,
+    /// How many of those have each fingerprint.
+    #[serde(skip)]
+    baseline_matches: BTreeMap<Fingerprint, u64>,
     /// The lines of the suppressions that have matched.
     used_rules: BTreeSet<u32>,
 }
@@ -52,8 +55,9 @@ impl Report {
             return None;
         }
         let fingerprint = &record.internal.fingerprint;
-        let known = suppressions.baseline.count(fingerprint) as usize;
-        if known > 0 && self.in_baseline.values().filter(|&it| it == fingerprint).count() < known {
+        let matches = self.baseline_matches.get(fingerprint).copied().unwrap_or(0);
+        if matches < suppressions.baseline.count(fingerprint) {
+            self.baseline_matches.insert(fingerprint.clone(), matches + 1);
             self.in_baseline.insert(identity, record.internal.fingerprint);
             return None;
         }
@@ -90,6 +94,20 @@ impl Report {
 
     pub fn has(&self, fault: &Identity) -> bool {
         self.by_identity.contains_key(fault)
+    }
+
+    /// A report of these faults alone, for [`Self::merge`].
+    pub fn part(&self, faults: &[Identity]) -> Self {
+        let mut part = Self { used_rules: self.used_rules.clone(), ..Self::default() };
+        for fault in faults {
+            if let Some(record) = self.get(fault) {
+                part.add(record.clone(), &Suppressions::default());
+            }
+            part.silenced.extend(self.silenced.get(fault).map(|it| (fault.clone(), it.clone())));
+            let fingerprint = self.in_baseline.get(fault);
+            part.in_baseline.extend(fingerprint.map(|it| (fault.clone(), it.clone())));
+        }
+        part
     }
 
     /// Takes in the report of another process.
@@ -222,6 +240,14 @@ impl Report {
     pub(crate) fn baseline_contents(&self) -> String {
         let reported = self.records().map(|record| &record.internal.fingerprint);
         Baseline::text(reported.chain(self.in_baseline.values()))
+    }
+
+    /// Replaces the report of an earlier run, which would pass for this one's if oclemu were killed.
+    /// A pipe or a terminal gets only the final report.
+    pub fn save_unfinished(path: Option<&Path>) -> io::Result<()> {
+        let cut_short = Some("oclemu was ended before its work was done".into());
+        let file = path.filter(|path| path.is_file() || !path.exists());
+        Self { cut_short, ..Self::default() }.save(file, None)
     }
 
     /// Writes the files of `--report` and `--write-baseline`.

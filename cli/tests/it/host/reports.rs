@@ -82,3 +82,30 @@ fn a_baseline_knows_generated_text_after_an_edit() {
     exec_in(&folder, "--write-baseline known.json", program).exits(1);
     exec_in(&folder, "--baseline known.json", program).exits(0).says("1 silenced");
 }
+
+#[test]
+fn every_finding_outlives_a_process_that_is_killed() {
+    let folder = Folder::new();
+    let output = exec_in(&folder, "--report r.json", |device| {
+        let x = device.buffer(0, &[0]);
+        for index in 1..=20 {
+            device.launch(&format!("kernel void k(global int *x) {{ x[{index}] = 1; }}"), &[x], 1);
+        }
+        device.finish();
+        // SAFETY: it takes any signal.
+        unsafe { libc::raise(libc::SIGKILL) };
+    });
+    output.exits(137).says("20 launches, 20 findings; cut short");
+}
+
+#[test]
+fn silenced_warnings_are_not_announced() {
+    let folder = Folder::new().with("rules", "compiler/unused-value *\n");
+    let output = exec_in(&folder, "--suppressions rules", |device| {
+        let source = "#warning a\n#warning b\n#warning c\nkernel void k(global int *x) { x + 1; }";
+        device.launch(source, &[device.buffer(0, &[0])], 1);
+        device.finish();
+    });
+    let output = output.exits(0).says("(1 silenced), 3 warnings");
+    assert!(!output.stderr.contains("further"), "{}", output.stderr);
+}

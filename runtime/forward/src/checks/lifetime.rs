@@ -1,10 +1,7 @@
 //! Objects that are used after their release, shared between threads, or never released.
 
-use std::collections::BTreeMap;
-
 use oclemu_interp::Kind;
 use oclemu_order::Intrusion;
-use oclemu_report::counted;
 use oclemu_runtime::foreign::{self, HostStack};
 
 use super::{Fault, Faults};
@@ -16,7 +13,7 @@ pub fn released<T>(table: &Table<T>, object: Handle, noun: &str, call: &str) -> 
     let entry = table.entry(object).filter(|entry| entry.references == 0)?;
     Some(Fault {
         kind: Kind::ReleasedObject,
-        cause: "released",
+        class: "use",
         message: format!("{call} is given a {noun} that has been released"),
         related: vec![
             (entry.made_at.clone(), "it was made here".into()),
@@ -81,7 +78,7 @@ impl Objects {
         if let Some(Intrusion { argument, site }) = kernel.usage.end_launch(foreign::thread()) {
             faults.add(Fault {
                 kind: Kind::SharedKernel,
-                cause: "shared",
+                class: "arguments",
                 message: format!(
                     "another thread has replaced argument {argument} of `{name}` before this launch"
                 ),
@@ -106,7 +103,7 @@ impl Objects {
                     all_live = false;
                     faults.add(Fault {
                         kind: Kind::ReleasedObject,
-                        cause: "released",
+                        class: "use",
                         message: format!("{} is a cl_mem that has been released", user()),
                         related: Vec::new(),
                         help: "clSetKernelArg does not retain an object, so release it after the launch",
@@ -120,30 +117,23 @@ impl Objects {
 }
 
 /// For `--leaks`, at the end of the process.
-#[expect(clippy::mutable_key_type, reason = "a stack is ordered by what never changes in it")]
 pub extern "C" fn report_leaks() {
-    fn add<T>(leaks: &mut BTreeMap<(&str, HostStack), u64>, noun: &'static str, table: &Table<T>) {
-        table.held().for_each(|(_, it)| *leaks.entry((noun, it.made_at.clone())).or_default() += 1);
+    fn held<T>(noun: &'static str, table: &Table<T>) -> Vec<(&'static str, HostStack)> {
+        table.held().map(|(_, it)| (noun, it.made_at.clone())).collect()
     }
-    let mut leaks = BTreeMap::new();
-    {
-        let objects = objects::lock();
-        add(&mut leaks, "cl_context", &objects.contexts);
-        add(&mut leaks, "cl_command_queue", &objects.queues);
-        add(&mut leaks, "cl_mem", &objects.memories);
-        add(&mut leaks, "cl_sampler", &objects.samplers);
-        add(&mut leaks, "cl_program", &objects.programs);
-        add(&mut leaks, "cl_kernel", &objects.kernels);
-        add(&mut leaks, "cl_event", &objects.events);
-    }
-    for ((noun, made_at), count) in leaks {
-        let (objects, verb) =
-            (counted(count, &format!("{noun} object")), if count == 1 { "was" } else { "were" });
-        let message = format!("{objects} made here {verb} never released");
-        let help = "match each create and retain with a release";
-        super::report(
-            made_at,
-            Fault { kind: Kind::Api, cause: noun, message, related: Vec::new(), help },
-        );
-    }
+    let objects = objects::lock();
+    let leaks = [
+        held("cl_context", &objects.contexts),
+        held("cl_command_queue", &objects.queues),
+        held("cl_mem", &objects.memories),
+        held("cl_sampler", &objects.samplers),
+        held("cl_program", &objects.programs),
+        held("cl_kernel", &objects.kernels),
+        held("cl_event", &objects.events),
+    ];
+    drop(objects);
+    let _ = crate::code::guarded(|| {
+        foreign::report_leaks(leaks.concat());
+        Ok(())
+    });
 }

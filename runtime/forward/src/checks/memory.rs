@@ -155,7 +155,7 @@ impl Memory {
             let purpose = if mapping.writes { "writing" } else { "reading" };
             faults.add(Fault {
                 kind: Kind::Api,
-                cause: "mapped",
+                class: "mapped",
                 message: format!("{} uses memory that is mapped for {purpose}", user()),
                 related: vec![(mapping.site.clone(), "it was mapped here".into())],
                 help: "unmap it first",
@@ -179,7 +179,11 @@ impl Memory {
             let [does, did] = [writes, other.writes].map(|it| if it { "writes" } else { "reads" });
             faults.add(Fault {
                 kind: Kind::UnorderedCommands,
-                cause: "unordered",
+                class: match (writes, other.writes) {
+                    (false, _) => "read-after-write",
+                    (true, true) => "write-after-write",
+                    (true, false) => "write-after-read",
+                },
                 message: format!(
                     "{what} {does} byte {} of a memory object, which {} {did}, and nothing orders the two",
                     byte.saturating_sub(self.bytes.start),

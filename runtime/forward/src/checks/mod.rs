@@ -12,8 +12,6 @@ use std::sync::LazyLock;
 use oclemu_interp::Kind;
 use oclemu_runtime::Platform;
 use oclemu_runtime::foreign::{self, HostStack};
-use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
 
 use crate::objects::{self, Objects};
 pub use lifetime::{released, report_leaks};
@@ -21,10 +19,11 @@ pub use memory::{Memory, Region, Touch};
 pub use schedule::{Command, Event, HostUse, Queue, Role, Schedule};
 pub use sites::site;
 
+/// The makings of a [`foreign::Fault`]. Its place can be taken only once the objects are unlocked.
 pub struct Fault {
     pub kind: Kind,
-    /// Unlike the message, it holds nothing that changes from call to call.
-    pub cause: &'static str,
+    /// The emulator's name for the same fault, so that one rule silences both.
+    pub class: &'static str,
     pub message: String,
     /// Other calls, and what each did.
     pub related: Vec<(HostStack, String)>,
@@ -81,22 +80,13 @@ pub fn run<T>(site: &HostStack, check: impl FnOnce(&mut Objects, &mut Faults) ->
     result
 }
 
-/// Naming frames takes milliseconds, so a fault that comes again from the same places is dropped.
-fn report(site: HostStack, Fault { kind, cause, message, mut related, help }: Fault) {
-    type Known = FxHashSet<(&'static str, Vec<HostStack>)>;
-    static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+fn report(site: HostStack, Fault { kind, class, message, related, help }: Fault) {
     let is_known = |site: &HostStack| *site != HostStack::default();
     let site = if is_known(&site) { site } else { HostStack::capture() };
-    related.retain(|(place, _)| is_known(place));
-    let places = related.iter().map(|(place, _)| place).chain([&site]).cloned().collect();
-    if KNOWN.lock().insert((cause, places)) {
-        let _ = crate::code::guarded(|| {
-            let mut fault = foreign::fault_at(&site, kind, cause, message);
-            fault.related =
-                related.into_iter().map(|(at, what)| foreign::related(&at, what)).collect();
-            fault.help.push(help.into());
-            foreign::report(fault);
-            Ok(())
-        });
-    }
+    let fault = foreign::Fault::new(kind, class, site, message).help(help);
+    let related = related.into_iter().filter(|(at, _)| is_known(at));
+    let _ = crate::code::guarded(|| {
+        related.fold(fault, |fault, (at, what)| fault.with_call(&at, what)).report();
+        Ok(())
+    });
 }

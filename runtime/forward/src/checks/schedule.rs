@@ -110,10 +110,10 @@ fn push_bounded<T>(list: &mut VecDeque<T>, item: T) {
     list.push_back(item);
 }
 
-fn missing_flush(message: &str, site: &HostStack) -> Fault {
+fn missing_flush(class: &'static str, message: &str, site: &HostStack) -> Fault {
     Fault {
         kind: Kind::MissingFlush,
-        cause: "unflushed",
+        class,
         message: message.into(),
         related: vec![(site.clone(), "that command is enqueued here".into())],
         help: "call clFlush on its queue first; until then a driver need not start it",
@@ -143,7 +143,7 @@ impl Schedule {
             if host.has(*stamp) && fingerprint(source) != Some(*first) {
                 let fault = Fault {
                     kind: Kind::InFlight,
-                    cause: "source changed",
+                    class: "source",
                     message: "the source of a non-blocking write was changed or freed before the program waited for it".into(),
                     related: Vec::new(),
                     help: "wait for the write's event first, or make the write blocking",
@@ -159,6 +159,7 @@ impl Schedule {
             self.flushes.missing_for(awaited).filter(|_| !self.has_unseen_commands)
         {
             faults.add(missing_flush(
+                "other-queue",
                 "this waits for a command of another queue that has not been flushed",
                 site,
             ));
@@ -301,7 +302,7 @@ impl Objects {
         if let Some((_, site)) = schedule.callbacks.front().filter(|_| awaits_user) {
             let message =
                 "this waits for a user event, while a command with a callback has not been flushed";
-            faults.add(missing_flush(message, site));
+            faults.add(missing_flush("callback", message, site));
         }
         all
     }
@@ -326,7 +327,11 @@ impl Objects {
             self.schedule.observe(&clock, faults);
         } else if event.polls > 2 && !self.schedule.flushes.is_flushed(ticket) {
             let site = self.events.entry(handle).map(|it| it.made_at.clone()).unwrap_or_default();
-            faults.add(missing_flush("this polls a command that has not been flushed", &site));
+            faults.add(missing_flush(
+                "polling",
+                "this polls a command that has not been flushed",
+                &site,
+            ));
         }
     }
 
@@ -337,7 +342,7 @@ impl Objects {
         if !self.schedule.order.host().has(*stamp) && !self.schedule.has_unseen_commands {
             faults.add(Fault {
                 kind: Kind::EarlyProfiling,
-                cause: "early",
+                class: "times",
                 message: "this asks for a command's times before the program has waited for it"
                     .into(),
                 related: vec![(event.made_at.clone(), "that command is enqueued here".into())],
