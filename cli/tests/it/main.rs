@@ -15,6 +15,7 @@ mod host;
 mod images;
 mod lsp;
 mod profile;
+mod released;
 mod reports;
 mod run;
 mod sim;
