@@ -1,7 +1,7 @@
 //! The words that describe a launch.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexSet;
@@ -12,6 +12,7 @@ use oclemu_runtime::device::DeviceFlags;
 use oclemu_runtime::{HostFlags, Settings};
 
 use crate::flags::{BuildFlags, RunFlags, Triple};
+use crate::output_files::{self, Output};
 use crate::terminal;
 
 /// One launch, as `run`, `debug`, `diff` and `profile` take it.
@@ -73,6 +74,13 @@ impl Target {
     pub fn settings(&self) -> Settings {
         let LaunchArgs { build, run, device, .. } = self.launch.clone();
         Settings { build, run, host: self.host.clone(), device }
+    }
+
+    /// Fails if one of a command's own `outputs`, or of the host's, would destroy another file.
+    pub fn check_outputs(&self, outputs: &[Output]) -> Result<()> {
+        let outputs = [outputs, &output_files::of_host(&self.host)].concat();
+        output_files::check(&outputs, self.program.iter().map(Path::new))?;
+        self.launch.check_outputs(&outputs)
     }
 
     /// The host program's words, or `None` for a launch.
@@ -149,6 +157,13 @@ impl LaunchArgs {
 
     pub fn prepare(&self) -> Result<Prepared> {
         self.describe()?.prepare()
+    }
+
+    /// Fails if one of the `outputs` would destroy a file that the launch reads.
+    pub fn check_outputs(&self, outputs: &[Output]) -> Result<()> {
+        let data_files = self.args.iter().filter_map(|arg| arg.split_once("=@"));
+        let inputs = data_files.map(|(_, path)| Path::new(path)).chain(self.file.as_deref());
+        output_files::check_with_flags(outputs, inputs, &self.run, &self.device)
     }
 
     pub fn is_sim(&self) -> bool {

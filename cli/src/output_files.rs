@@ -2,27 +2,67 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
+use oclemu_runtime::HostFlags;
+use oclemu_runtime::device::DeviceFlags;
+
+use crate::flags::RunFlags;
 
 /// An existing file with one of these endings is never a report of ours.
-const SOURCE_EXTENSIONS: &[&str] =
-    &["cl", "clh", "clcpp", "spv", "sim", "oclcap", "h", "hpp", "c", "cc", "cpp", "py", "rs"];
+const SOURCE_EXTENSIONS: &[&str] = &[
+    "cl", "clh", "clcpp", "spv", "sim", "oclcap", "h", "hh", "hpp", "inc", "inl", "c", "cc", "cpp",
+    "cxx", "py", "rs",
+];
 
-/// Fails if the file that a flag names exists, and is one of `inputs` or holds source code.
-pub fn check<'a>(
-    outputs: &[(&str, &Option<PathBuf>)],
-    inputs: impl Iterator<Item = &'a Path>,
-) -> Result<()> {
-    let inputs: Vec<_> = inputs.filter_map(|input| input.canonicalize().ok()).collect();
-    for (flag, path) in outputs {
-        let Some(path) = path.as_deref().filter(|path| path.is_file()) else { continue };
-        let file = path.canonicalize()?;
-        let is_source = SOURCE_EXTENSIONS.iter().any(|it| oclemu_launch::has_extension(&file, it));
+/// A flag, and the file that it names.
+pub type Output<'a> = (&'a str, &'a Option<PathBuf>);
+
+pub fn of_host(flags: &HostFlags) -> [Output<'_>; 4] {
+    [
+        ("--report", &flags.report),
+        ("--write-baseline", &flags.write_baseline),
+        ("--log", &flags.log),
+        ("--timeline", &flags.timeline),
+    ]
+}
+
+/// Fails if two flags name one file, or if one names a file that is among the `inputs` or holds
+/// source code. Any number may name a terminal or a pipe.
+pub fn check<'a>(outputs: &[Output], inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+    let inputs: Vec<_> = inputs.into_iter().filter(|input| input.is_file()).collect();
+    let given = outputs.iter().filter_map(|&(flag, path)| Some((flag, path.as_deref()?)));
+    let files: Vec<_> = given.filter(|(_, path)| path.is_file() || !path.exists()).collect();
+    for (index, &(flag, path)) in files.iter().enumerate() {
+        if let Some((other, _)) = files[..index].iter().find(|(_, other)| is_same(path, other)) {
+            bail!("{other} and {flag} both name {}; name another file", path.display());
+        }
+        let is_source = path.canonicalize().is_ok_and(|file| {
+            SOURCE_EXTENSIONS.iter().any(|it| oclemu_launch::has_extension(&file, it))
+        });
         ensure!(
-            !is_source && !inputs.contains(&file),
+            !is_source && !inputs.iter().any(|input| is_same(path, input)),
             "{flag} would overwrite {}, which is an input; name another file",
             path.display()
         );
     }
     Ok(())
+}
+
+/// As [`check`], with the files that these flags read among the inputs.
+pub fn check_with_flags<'a>(
+    outputs: &[Output],
+    inputs: impl IntoIterator<Item = &'a Path>,
+    run: &'a RunFlags,
+    device: &'a DeviceFlags,
+) -> Result<()> {
+    let read = [run.suppressions.as_deref(), device.imitate.as_deref().map(Path::new)];
+    check(outputs, inputs.into_iter().chain(read.into_iter().flatten()))?;
+    let others = outputs.iter().filter(|(flag, _)| *flag != "--write-baseline");
+    check(&Vec::from_iter(others.copied()), run.baseline.as_deref())
+}
+
+/// Links count, and so do two spellings of a file that is yet to be made.
+fn is_same(one: &Path, other: &Path) -> bool {
+    let spelled = |path| std::path::absolute(path).ok();
+    same_file::is_same_file(one, other).unwrap_or_else(|_| spelled(one) == spelled(other))
 }

@@ -39,6 +39,7 @@ pub struct Args {
 }
 
 pub fn main(args: &Args) -> Result<Status> {
+    crate::output_files::check(&[("--toml", &args.toml)], [])?;
     let mut worker = Worker::new(worker_command, Duration::MAX);
     let all = list(&mut worker)?;
     let shown = match &args.device {

@@ -2,10 +2,13 @@
 
 use std::ffi::OsString;
 use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
 use oclemu_capture::{Capture, Inbox};
 use oclemu_diff::Verdict;
+use oclemu_interp::Control;
 use oclemu_report::counted;
 
 use super::devices::Devices;
@@ -65,7 +68,7 @@ pub(super) fn main(args: &Args, program: &[OsString]) -> Result<Status> {
         host.command.stdout(std::io::stderr());
     }
 
-    let mut tally = Tally::default();
+    let (mut tally, control) = (Tally::default(), host.control.clone());
     let ended = std::thread::scope(|scope| {
         let waiter = scope.spawn(|| {
             let ended = host.run();
@@ -73,10 +76,12 @@ pub(super) fn main(args: &Args, program: &[OsString]) -> Result<Status> {
             ended
         });
         inbox.serve(|number, capture| {
-            let add = |capture| tally.add(number, capture, &mut devices, args, &words);
+            let add = |capture| tally.add(number, capture, &mut devices, args, (&words, &control));
             if let Err(error) = capture.map_err(Into::into).and_then(add) {
                 tally.failures += 1;
-                terminal::error(format_args!("launch {number} was not compared: {error:#}"));
+                if !control.cancel.load(Relaxed) {
+                    terminal::error(format_args!("launch {number} was not compared: {error:#}"));
+                }
             }
         });
         waiter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
@@ -97,11 +102,13 @@ impl Tally {
         capture: Capture,
         devices: &mut Devices,
         args: &Args,
-        words: &[String],
+        (words, control): (&[String], &Arc<Control>),
     ) -> Result<()> {
+        // A program may handle the signal and make many more launches, which must not hold it up.
+        ensure!(!control.cancel.load(Relaxed), "interrupted");
         let worst = self.detailed.first().map(|(_, compared)| compared.verdict());
         let mut prepared = args.target.launch.prepare_capture(&capture)?;
-        prepared.words = words.to_vec();
+        (prepared.words, prepared.options.control) = (words.to_vec(), control.clone());
         let is_first = worst != Some(Verdict::Different)
             || self.detailed.len() < MOST_DETAILED
                 && self.detailed.iter().all(|(_, other)| other.kernel != capture.kernel);
@@ -112,6 +119,7 @@ impl Tally {
             false => Source::Recorded(Some(devices)),
         };
         let compared = compare(&capture, &prepared, source, &flags, false)?;
+        ensure!(!control.cancel.load(Relaxed), "interrupted");
         let verdict = compared.verdict();
         self.verdicts[verdict as usize] += 1;
         if verdict == Verdict::Different {

@@ -130,6 +130,10 @@ impl Compared {
 pub fn main(args: &Args) -> Result<Status> {
     let (flags, launch) = (&args.flags, &args.target.launch);
     ensure!(launch.run.groups.is_empty(), "--groups cannot take effect: a device runs every group");
+    // A capture may get more results.
+    let record =
+        flags.record.clone().filter(|path| !(path.is_file() && oclemu_capture::is_capture(path)));
+    args.target.check_outputs(&[("--record", &record)])?;
     if let Some(folder) = &flags.out {
         let cannot = || format!("cannot make the folder {} for --out", folder.display());
         std::fs::create_dir_all(folder).with_context(cannot)?;

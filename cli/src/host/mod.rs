@@ -9,13 +9,16 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Error, Result, ensure};
+use oclemu_interp::Control;
 use oclemu_report::Report;
-use oclemu_runtime::{HostFlags, Output, Session, Settings, Summary, Timeline, loader};
+use oclemu_runtime::{Output, Session, Settings, Summary, Timeline, loader};
 use tempfile::TempDir;
 
-use crate::Status;
+use crate::{Status, output_files};
 
 /// A host program that is ready to start. Keep it for as long as the program runs.
 pub struct Host {
@@ -23,6 +26,8 @@ pub struct Host {
     pub command: Command,
     /// Standard error, or the `--log` file.
     pub output: Output,
+    /// It is cancelled when a signal asks this process to end.
+    pub control: Arc<Control>,
     settings: Settings,
     session: Session,
     folder: TempDir,
@@ -34,10 +39,9 @@ impl Host {
     pub fn new(mut settings: Settings, program: &[OsString]) -> Result<Self> {
         real_device::complete(&mut settings)?;
         check(&settings)?;
-        let HostFlags { report, write_baseline, log, .. } = &settings.host;
-        let outputs = [("--report", report), ("--write-baseline", write_baseline), ("--log", log)];
-        let inputs = program.iter().map(Path::new).chain(settings.run.suppressions.as_deref());
-        crate::output_files::check(&outputs, inputs)?;
+        let (outputs, inputs) =
+            (output_files::of_host(&settings.host), program.iter().map(Path::new));
+        output_files::check_with_flags(&outputs, inputs, &settings.run, &settings.device)?;
         let folder = private_folder()?;
         let session = Session::create(folder.path(), &settings.words(program.iter().cloned()))?;
         let (name, arguments) = program.split_first().context("no program is given")?;
@@ -62,10 +66,9 @@ impl Host {
         if let Some(device) = &settings.host.on {
             real_device::request(&mut command, device, folder.path(), &output)?;
         }
-        let mut unfinished = Report::default();
-        unfinished.cut_short = Some("oclemu was ended before its program".into());
-        unfinished.save(settings.host.report.as_deref(), None)?;
-        Ok(Self { command, output, settings, session, folder, is_concluded: false.into() })
+        Report::save_unfinished(settings.host.report.as_deref())?;
+        let (control, is_concluded) = Default::default();
+        Ok(Self { command, output, control, settings, session, folder, is_concluded })
     }
 
     /// A folder of the user's alone, which lasts as long as this value.
@@ -76,7 +79,11 @@ impl Host {
     /// Runs the program to its end, passing signals on to it.
     pub fn run(&mut self) -> Result<ExitStatus> {
         let name = self.command.get_program().to_owned();
-        system::run(&mut self.command, || self.session.note_interrupt()).with_context(|| {
+        let on_interrupt = || {
+            self.control.cancel.store(true, Relaxed);
+            self.session.note_interrupt();
+        };
+        system::run(&mut self.command, on_interrupt).with_context(|| {
             let is_here = !name.as_encoded_bytes().contains(&b'/') && Path::new(&name).is_file();
             let hint =
                 if is_here { format!(" (did you mean ./{}?)", name.display()) } else { "".into() };
@@ -95,6 +102,8 @@ impl Host {
             let launches = report.cut_short.iter().map(|cause| format!(", and {cause}"));
             report.cut_short =
                 Some(format!("the program was ended by {name}{}", String::from_iter(launches)));
+        } else if self.control.cancel.load(Relaxed) {
+            report.cut_short.get_or_insert_with(|| "the program was interrupted".into());
         }
         // A rule may be meant for a launch that was not reached or not checked.
         if report.cut_short.is_none() && report.launches > 0 && report.unchecked_launches == 0 {

@@ -74,7 +74,7 @@ Examples:
 pub fn main(args: &Args) -> Result<Status> {
     // A file that cannot be written should not cost a long run.
     let outputs = [("--html", &args.html), ("--lcov", &args.lcov)];
-    crate::output_files::check(&outputs, args.target.launch.file.as_deref().into_iter())?;
+    args.target.check_outputs(&outputs)?;
     args.html.iter().chain(&args.lcov).try_for_each(|path| check_writable(path))?;
     let Recorded { profile, report, printf, status, device_times } =
         match args.target.host_program()? {

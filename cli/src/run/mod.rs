@@ -53,8 +53,8 @@ pub fn main(args: &Args) -> Result<Status> {
         let cannot = || format!("cannot make the folder {} for --out", folder.display());
         std::fs::create_dir_all(folder).with_context(cannot)?;
     }
-    let description = args.launch.describe()?;
-    save::refuse_to_overwrite(args, &description)?;
+    save::begin(args)?;
+    let description = args.launch.describe().inspect_err(|error| save::failure(args, error))?;
     let ran = description.run(|prepared| {
         let before = (!args.json).then(|| Before::of(prepared));
         let explored = args.explore.then(|| explore(args, &description, prepared)).transpose()?;

@@ -1,12 +1,14 @@
 //! The files of `--out` and `--report`.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use oclemu_image::Layout;
 use oclemu_interp::Argument;
 use oclemu_ir::Scalar;
-use oclemu_launch::{BuildFailure, Description};
+use oclemu_launch::BuildFailure;
 use oclemu_report::Report;
 
 use super::Args;
@@ -18,10 +20,19 @@ fn outputs(args: &Args) -> [(&str, &Option<PathBuf>); 2] {
     [("--report", &args.report), ("--write-baseline", &args.write_baseline)]
 }
 
-pub fn refuse_to_overwrite(args: &Args, description: &Description) -> Result<()> {
-    let data_files = description.arguments.iter().filter_map(|arg| arg.split_once("=@"));
-    let inputs = data_files.map(|(_, path)| Path::new(path)).chain([description.file.as_path()]);
-    output_files::check(&outputs(args), inputs.chain(args.launch.run.suppressions.as_deref()))
+/// Comes before the build, which alone can tell whether `--report` names one of the headers.
+pub fn begin(args: &Args) -> Result<()> {
+    args.launch.check_outputs(&outputs(args))?;
+    Ok(Report::save_unfinished(harmless_report(args))?)
+}
+
+/// The file of `--report`, unless it has something other than a report in it.
+fn harmless_report(args: &Args) -> Option<&Path> {
+    let is_other = |path: &Path| {
+        let mut first = [b'{'];
+        File::open(path).and_then(|mut file| file.read(&mut first)).is_ok() && first != [b'{']
+    };
+    args.report.as_deref().filter(|path| !(path.is_file() && is_other(path)))
 }
 
 pub fn refuse_to_overwrite_sources(args: &Args, prepared: &Prepared) -> Result<()> {
@@ -29,12 +40,12 @@ pub fn refuse_to_overwrite_sources(args: &Args, prepared: &Prepared) -> Result<(
     output_files::check(&outputs(args), files.filter_map(|(_, file)| file.path.as_deref()))
 }
 
-/// Replaces the report of an earlier run, which would be taken for that of this one.
+/// Says in the report why there was no launch.
 pub fn failure(args: &Args, error: &anyhow::Error) {
     let build = error.downcast_ref::<BuildFailure>();
     let mut report = build.map(|failure| failure.report.clone()).unwrap_or_default();
     report.cut_short = Some(format!("{error:#}"));
-    if let Err(error) = report.save(args.report.as_deref(), None) {
+    if let Err(error) = report.save(harmless_report(args), None) {
         terminal::error(error);
     }
 }

@@ -75,7 +75,19 @@ fn no_output_overwrites_an_input() {
         let line = format!("run k.cl --global 1 --arg a=@a.csv {flags}");
         folder.oclemu(&line).refuses("would overwrite");
     }
-    folder.oclemu("profile k.cl --global 1 --html k.cl").refuses("would overwrite");
+    std::fs::hard_link(folder.join("k.cl"), folder.join("link.json")).unwrap();
+    for line in [
+        "run k.cl --global 1 --report link.json",
+        "run k.cl --global 1 --baseline a.csv --report a.csv",
+        "profile k.cl --global 1 --html k.cl",
+        "profile k.cl --global 1 --arg a=@a.csv --lcov a.csv",
+        "profile --timeline a.csv -- cat a.csv",
+        "diff k.cl --global 1 --record k.cl",
+        "devices --toml k.cl",
+    ] {
+        folder.oclemu(line).refuses("would overwrite");
+    }
+    folder.oclemu(&format!("{RUN} --report r --write-baseline ./r")).refuses("both name");
     assert_eq!(std::fs::read_to_string(folder.join("k.cl")).unwrap(), source);
 }
 
@@ -84,4 +96,16 @@ fn a_faulty_access_is_given_in_bytes() {
     let json = Folder::new().with("k.cl", SHIFT).oclemu(&format!("{RUN} --json")).exits(1).json();
     let expected = serde_json::json!({"object": "a", "object_size": 16, "offset": 16, "size": 4});
     assert_eq!(json["findings"][0]["memory"], expected);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_run_that_is_out_of_memory_says_so_and_leaves_no_clean_report() {
+    let source = format!("kernel void k(global int *a) {{ {} }}", "a[0] += a[1];".repeat(1 << 20));
+    let folder = Folder::new().with("k.cl", source).with("r.json", r#"{"finished": true}"#);
+    let mut shell = std::process::Command::new("sh");
+    let script = format!("ulimit -d 100000; exec \"$0\" {RUN} --report r.json");
+    shell.current_dir(folder.path()).args(["-c", &script, env!("CARGO_BIN_EXE_oclemu")]);
+    crate::support::Output::from(shell.output().unwrap()).refuses("out of memory");
+    assert_eq!(folder.json("r.json")["finished"], false);
 }

@@ -102,8 +102,7 @@ impl<'a> Emulation<'a> {
 
     fn run(&self, module: Arc<ValidModule>) -> Result<Option<Finished>, Error> {
         let launch = self.launch(module)?;
-        let options = Options { control: Arc::default(), ..self.options.clone() };
-        let outcome = oclemu_interp::run(&launch, &options)?;
+        let outcome = oclemu_interp::run(&launch, &self.options)?;
         Ok(outcome.finished.then_some(Finished(launch.arguments)))
     }
 }
