@@ -26,6 +26,8 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use oclemu_interp::Level;
 use oclemu_launch::data;
 use oclemu_report::Report;
+use oclemu_source::MESSAGE_FORMAT_VARIABLE;
+use oclemu_system as system;
 
 /// A software OpenCL device: run, check, debug and profile kernels
 #[derive(Parser)]
@@ -33,6 +35,20 @@ use oclemu_report::Report;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// How errors and findings start; msvc is FILE(LINE,COLUMN): error KIND: …, for Visual Studio
+    #[arg(long, global = true, env = MESSAGE_FORMAT_VARIABLE, value_name = "human|msvc")]
+    #[arg(value_parser = ["human", "msvc"], hide_possible_values = true, help_heading = "Messages")]
+    message_format: Option<String>,
+}
+
+impl Cli {
+    fn run(self) -> Result<Status> {
+        if let Some(format) = &self.message_format {
+            // SAFETY: no other thread has started. A host program inherits the variable.
+            unsafe { std::env::set_var(MESSAGE_FORMAT_VARIABLE, format) };
+        }
+        self.command.run()
+    }
 }
 
 const EXAMPLES: &str = "\
@@ -102,7 +118,7 @@ enum Status {
     /// The job could not be done, and the command has already said why.
     Failed,
     /// The status of a host program, or of a signal, passed on.
-    Other(u8),
+    Other(i32),
 }
 
 impl Status {
@@ -121,7 +137,8 @@ impl From<Status> for ExitCode {
             Status::Clean => 0,
             Status::Found => 1,
             Status::Failed => 2,
-            Status::Other(code) => code,
+            // On Windows a status has 32 bits.
+            Status::Other(code) => code.try_into().unwrap_or_else(|_| std::process::exit(code)),
         })
     }
 }
@@ -141,7 +158,7 @@ fn parse() -> Result<Cli> {
 }
 
 pub fn main() -> ExitCode {
-    let status = match std::panic::catch_unwind(|| parse()?.command.run()) {
+    let status = match std::panic::catch_unwind(|| parse()?.run()) {
         Ok(Ok(status)) => status,
         Ok(Err(error)) => {
             terminal::error(format_args!("{error:#}"));

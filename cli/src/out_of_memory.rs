@@ -45,13 +45,12 @@ unsafe impl GlobalAlloc for Noting {
 }
 
 pub fn handle() {
-    let on_abort = || {
-        if HAS_FAILED.load(Relaxed) {
+    // It does not allocate, and the lock of standard error is reentrant.
+    oclemu_system::on_own_abort(|| {
+        HAS_FAILED.load(Relaxed).then(|| {
             let message = "error: out of memory; allow the process more, or try a smaller input\n";
             let _ = std::io::stderr().write_all(message.as_bytes());
-            signal_hook::low_level::exit(2);
-        }
-    };
-    // SAFETY: the handler does not allocate, and the lock of standard error is reentrant.
-    let _ = unsafe { signal_hook::low_level::register(signal_hook::consts::SIGABRT, on_abort) };
+            2
+        })
+    });
 }

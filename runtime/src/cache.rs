@@ -4,10 +4,8 @@ use std::path::PathBuf;
 
 /// `None` if it cannot be made, or is not the user's alone.
 pub fn folder() -> Option<PathBuf> {
-    let chosen = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-    let usual = std::env::home_dir().map(|home| home.join(".cache"));
-    let folder = chosen.into_iter().chain(usual).find(|it| it.is_absolute())?.join("oclemu");
-    oclemu_ipc::claim_private_folder(&folder).ok().map(|()| folder)
+    let folder = crate::system::cache_folder()?.join("oclemu");
+    crate::system::claim_private_folder(&folder).ok().map(|()| folder)
 }
 
 /// Where kernel text that is in no file is saved, so that a finding's path opens.

@@ -29,7 +29,6 @@ mod queue;
 mod sampler;
 mod session;
 mod settings;
-mod system;
 mod timeline;
 mod tools;
 
@@ -44,6 +43,7 @@ pub use memory::{
     Endpoint, Grain, HostPointer, ImageDescription, Memory, Rectangle, Request, supported_formats,
 };
 pub use oclemu_image::Format;
+use oclemu_system as system;
 pub use output::Output;
 pub use platform::Platform;
 pub use program::Program;

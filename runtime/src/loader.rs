@@ -1,8 +1,9 @@
 //! The variables that tell the ICD loader which platforms exist.
 
 use std::ffi::OsString;
-use std::path::Path;
 use std::process::Command;
+
+use crate::system::{self, Registration};
 
 /// Each of the loader's variables, and the one that keeps its first value; empty stands for unset.
 const VARIABLES: [(&str, &str); 3] = [
@@ -16,17 +17,17 @@ fn original(name: &str, keeper: &str) -> OsString {
     std::env::var_os(keeper).or_else(|| std::env::var_os(name)).unwrap_or_default()
 }
 
-/// Makes the `.icd` files in `folder` the only ones that the command's process finds.
-pub fn redirect(command: &mut Command, folder: &Path) {
+/// Has the loader in the command's process find only this driver. On Windows it comes first.
+pub fn redirect(command: &mut Command, driver: &Registration) {
     for (name, keeper) in VARIABLES {
         command.env(keeper, original(name, keeper)).env_remove(name);
     }
-    // Some loaders append a file's name with no separator.
-    command.env(VARIABLES[0].0, folder.join(""));
+    command.envs([driver.variable()]);
 }
 
 /// Lets the command's process find the real devices, even if this process is redirected.
 pub fn restore(command: &mut Command) {
+    system::stop_interposing(command);
     for (name, keeper) in VARIABLES {
         let value = original(name, keeper);
         if value.is_empty() {

@@ -33,7 +33,7 @@ impl Output {
         // There is nowhere left to report a failure.
         let _ = match self.log.as_ref() {
             Some(mut log) => log.write_all(plain().as_bytes()),
-            None if has_colour() => std::io::stderr().write_all(text.as_bytes()),
+            None if has_colour() => anstream::stderr().write_all(text.as_bytes()),
             None => std::io::stderr().write_all(plain().as_bytes()),
         };
     }
@@ -60,21 +60,4 @@ impl Output {
     }
 }
 
-/// Writes through the C library's buffer, so that the text keeps its place among the host's own.
-#[cfg(target_os = "linux")]
-pub(crate) fn print_from_kernel(text: &[u8]) {
-    unsafe extern "C" {
-        static mut stdout: *mut libc::FILE;
-    }
-    // SAFETY: `stdout` is a valid stream, and `text` is readable for its length.
-    unsafe {
-        libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
-        libc::fflush(stdout);
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn print_from_kernel(text: &[u8]) {
-    let mut output = std::io::stdout().lock();
-    let _ = output.write_all(text).and_then(|()| output.flush());
-}
+pub(crate) use crate::system::print_among_hosts_output as print_from_kernel;

@@ -25,14 +25,37 @@ use adapter::Adapter;
 
 #[derive(clap::Args)]
 #[command(after_help = HELP)]
-pub struct Args {}
+pub struct Args {
+    /// Print a launch.json for Visual Studio, with the words that would follow `oclemu debug`
+    #[arg(long, value_name = "WORDS", num_args = 1.., allow_hyphen_values = true)]
+    visual_studio: Vec<String>,
+}
 
 const HELP: &str = "\
 An editor starts this command, and says what to debug in its launch configuration:
   {\"type\": \"oclemu\", \"request\": \"launch\", \"args\": [\"saxpy.cl\", \"--global\", \"1024\"]}
 \"args\" holds the words that would follow `oclemu debug`. docs/editors.md gives the set-up.";
 
-pub fn main(_: &Args) -> Result<Status> {
+/// What Visual Studio's `DebugAdapterHost.Launch /LaunchJson:FILE` takes.
+fn visual_studio_configuration(words: &[String]) -> Result<serde_json::Value> {
+    Ok(serde_json::json!({
+        "$adapter": std::env::current_exe()?,
+        "$adapterArgs": "dap",
+        "$localsScopeName": "Locals",
+        "name": "oclemu",
+        "type": "oclemu",
+        "request": "launch",
+        "args": words,
+        "cwd": std::env::current_dir()?,
+        "stopUnlessBreakpoints": true,
+    }))
+}
+
+pub fn main(args: &Args) -> Result<Status> {
+    if !args.visual_studio.is_empty() {
+        terminal::print(format_args!("{:#}\n", visual_studio_configuration(&args.visual_studio)?))?;
+        return Ok(Status::Clean);
+    }
     if std::io::stdin().is_terminal() {
         terminal::note("this command waits for an editor; at a terminal, use `oclemu debug`");
     }

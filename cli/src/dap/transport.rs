@@ -184,28 +184,12 @@ fn drop_nulls(value: &mut Value) {
     }
 }
 
-/// While it lives, whatever this process prints becomes an output event.
-#[cfg(unix)]
-pub struct StrayOutput(std::os::fd::OwnedFd);
-
-#[cfg(unix)]
-impl Drop for StrayOutput {
-    fn drop(&mut self) {
-        let _ = rustix::stdio::dup2_stderr(&self.0);
-    }
-}
-
 impl Client {
-    /// Keeps standard output for messages alone.
-    #[cfg(unix)]
-    pub fn take_standard_streams() -> io::Result<(Self, StrayOutput)> {
-        use std::os::fd::AsFd;
-        let stream = std::fs::File::from(io::stdout().as_fd().try_clone_to_owned()?);
-        let guard = StrayOutput(io::stderr().as_fd().try_clone_to_owned()?);
-        let client = Self(Arc::new(Mutex::new((Box::new(stream), 0))));
+    /// Keeps standard output for messages alone. Whatever this process prints becomes an output event.
+    pub fn take_standard_streams() -> io::Result<(Self, crate::system::Diversion)> {
         let (reader, writer) = io::pipe()?;
-        rustix::stdio::dup2_stdout(&writer)?;
-        rustix::stdio::dup2_stderr(&writer)?;
+        let (guard, stream) = crate::system::Diversion::to(writer)?;
+        let client = Self(Arc::new(Mutex::new((Box::new(stream), 0))));
         let relay = client.clone();
         std::thread::spawn(move || {
             for line in io::BufReader::new(reader).split(b'\n').map_while(Result::ok) {
@@ -213,10 +197,5 @@ impl Client {
             }
         });
         Ok((client, guard))
-    }
-
-    #[cfg(not(unix))]
-    pub fn take_standard_streams() -> io::Result<(Self, ())> {
-        Ok((Self(Arc::new(Mutex::new((Box::new(io::stdout()), 0)))), ()))
     }
 }

@@ -55,7 +55,7 @@ fn arguments(
 fn files(session: &Session, typed: &str) -> impl Iterator<Item = String> {
     let built = session.call(Sources {}).unwrap_or_default();
     let has_host_code = session.has_host_values();
-    let folder = &typed[..typed.rfind('/').map_or(0, |slash| slash + 1)];
+    let folder = &typed[..typed.rfind(std::path::is_separator).map_or(0, |slash| slash + 1)];
     let entries = std::fs::read_dir(if folder.is_empty() { "." } else { folder });
     let on_disk = entries.into_iter().flatten().flatten().filter_map(move |entry| {
         let name = entry.file_name().into_string().ok().filter(|name| !name.starts_with('.'))?;

@@ -25,6 +25,5 @@ pub fn column_after(line: &str, units: u32) -> u32 {
 
 /// The folder for what the user's sessions leave to later ones. It may not exist yet.
 pub fn state_folder() -> Option<PathBuf> {
-    let state = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from);
-    Some(state.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("oclemu"))
+    Some(crate::system::state_folder()?.join("oclemu"))
 }

@@ -31,7 +31,7 @@ impl Spellings {
         let Ok(path) = std::path::absolute(path) else { return };
         let plain = path.ancestors().filter(|it| !it.iter().any(|part| part == ".."));
         for spelled in Vec::from_iter(plain).into_iter().rev() {
-            self.0.extend(spelled.canonicalize().map(|real| (real, spelled.to_owned())));
+            self.0.extend(oclemu_source::real_path(spelled).map(|real| (real, spelled.to_owned())));
         }
     }
 

@@ -1,22 +1,19 @@
 //! `oclemu icd`: registers the platform for programs that are not started through `exec`.
 
 use std::io::ErrorKind;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use crate::host::library::{self, FILE_NAME, VENDOR_FILE};
+use crate::host::library;
+use crate::system::Registration;
 use crate::{Status, terminal};
-
-/// Where every ICD loader looks.
-const SYSTEM_VENDORS: &str = "/etc/OpenCL/vendors";
-const SYSTEM_LIBRARIES: &str = "/usr/local/lib/oclemu";
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
-    /// Keep the library and its vendor file in this folder, instead of the system's
+    /// Keep the library in this folder, and change nothing else
     #[arg(long, global = true, value_name = "DIR")]
     dir: Option<PathBuf>,
 }
@@ -31,35 +28,36 @@ enum Action {
 
 pub fn main(args: &Args) -> Result<Status> {
     let chosen = args.dir.as_deref().map(std::path::absolute).transpose()?;
-    let folder = |system| chosen.as_deref().unwrap_or(Path::new(system));
-    let vendors = folder(SYSTEM_VENDORS);
-    let (library, vendor_file) =
-        (folder(SYSTEM_LIBRARIES).join(FILE_NAME), vendors.join(VENDOR_FILE));
+    let driver = Registration::of(chosen.as_deref());
     let done = match args.action {
-        Action::Install => install(&library, &vendor_file),
-        Action::Uninstall => [vendor_file, library].iter().try_for_each(|path| remove(path)),
+        Action::Install => install(&driver),
+        Action::Uninstall => uninstall(&driver),
     };
     match (&chosen, &done, &args.action) {
-        (None, Err(_), _) => terminal::note("the system's folders need root; --dir DIR does not"),
+        (None, Err(_), _) => {
+            terminal::note(format_args!("{}; --dir DIR does not", Registration::NEEDS))
+        }
         (Some(_), Ok(()), Action::Install) => {
-            let value = oclemu_report::quote(&vendors.join("").to_string_lossy()).to_string();
-            terminal::print(format_args!(
-                "Programs find it after: export OCL_ICD_VENDORS={value}\n"
-            ))?;
+            terminal::print(format_args!("Programs find it after: {}\n", driver.command()))?;
         }
         _ => {}
     }
     done.map(|()| Status::Clean)
 }
 
-fn install(library: &Path, vendor_file: &Path) -> Result<()> {
-    library::install(library, vendor_file)?;
-    terminal::print(format_args!("Wrote {}\nWrote {}\n", library.display(), vendor_file.display()))
+fn install(driver: &Registration) -> Result<()> {
+    let written =
+        [driver.library.display().to_string()].into_iter().chain(library::install(driver)?);
+    terminal::print(String::from_iter(written.map(|name| format!("Wrote {name}\n"))))
 }
 
-fn remove(path: &Path) -> Result<()> {
-    let name = path.display();
-    match std::fs::remove_file(path) {
+fn uninstall(driver: &Registration) -> Result<()> {
+    driver.remove().into_iter().try_for_each(|(name, removed)| tell(&name, removed))?;
+    tell(&driver.library.to_string_lossy(), std::fs::remove_file(&driver.library))
+}
+
+fn tell(name: &str, removed: std::io::Result<()>) -> Result<()> {
+    match removed {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             terminal::print(format_args!("There is no {name}\n"))
         }

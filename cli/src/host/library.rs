@@ -2,30 +2,32 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::system;
-
-pub const FILE_NAME: &str = "liboclemu.so";
-pub const VENDOR_FILE: &str = "oclemu.icd";
+use crate::system::{self, Registration};
 
 /// Another release's library is removed from the cache once it is this old.
 const STALE: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
+/// The library's bytes, and a hash of them.
 fn embedded() -> Result<(&'static [u8], u64)> {
-    system::LIBRARY.context("host programs are supported only on Linux")
+    const LIBRARY: Option<(&[u8], u64)> = oclemu_embed::icd_library!();
+    LIBRARY.context("this build has no OpenCL library")
 }
 
-/// Writes the library, and a vendor file that names it. Neither is ever seen half written.
-pub fn install(library: &Path, vendor_file: &Path) -> Result<()> {
-    let line = [library.as_os_str().as_encoded_bytes(), b"\n"].concat();
-    for (path, bytes) in [(library, embedded()?.0), (vendor_file, &line)] {
-        replace(path, bytes).with_context(|| format!("cannot write {}", path.display()))?;
-    }
-    Ok(())
+/// Writes the library and registers it. Gives what names it to the loader, if anything does. No file
+/// is ever seen half written.
+pub fn install(driver: &Registration) -> Result<Option<String>> {
+    let written = replace(&driver.library, embedded()?.0);
+    written.with_context(|| format!("cannot write {}", driver.library.display()))?;
+    register(driver)
+}
+
+fn register(driver: &Registration) -> Result<Option<String>> {
+    driver.add(replace).with_context(|| format!("cannot register {}", driver.library.display()))
 }
 
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
@@ -38,20 +40,19 @@ fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
-/// A folder whose only vendor file names the library: one in the user's cache or, if that cannot
-/// be written or is not the user's alone, one under `scratch`.
-pub fn vendors_folder(scratch: &Path) -> Result<PathBuf> {
+/// The library, as the only driver in a folder: one in the user's cache or, if that cannot be written
+/// or is not the user's alone, one under `scratch`.
+pub fn unpack(scratch: &Path) -> Result<Registration> {
     let (bytes, hash) = embedded()?;
     let unpack = |root: &Path| {
-        let folder = root.join(format!("{hash:016x}"));
-        let (library, vendor_file) = (folder.join(FILE_NAME), folder.join(VENDOR_FILE));
-        let is_whole = fs::metadata(&library).is_ok_and(|file| file.len() == bytes.len() as u64);
-        let named = fs::read(&vendor_file).unwrap_or_default();
-        if !is_whole || named.trim_ascii_end() != library.as_os_str().as_encoded_bytes() {
+        let driver = Registration::of(Some(&root.join(format!("{hash:016x}"))));
+        if fs::metadata(&driver.library).is_ok_and(|file| file.len() == bytes.len() as u64) {
+            register(&driver)?;
+        } else {
             remove_stale(root);
-            install(&library, &vendor_file)?;
+            install(&driver)?;
         }
-        Ok(folder)
+        Ok(driver)
     };
     let cached = oclemu_runtime::cache::folder().and_then(|cache| unpack(&cache).ok());
     cached.map_or_else(|| unpack(scratch), Ok)
@@ -59,7 +60,8 @@ pub fn vendors_folder(scratch: &Path) -> Result<PathBuf> {
 
 fn remove_stale(cache: &Path) {
     for entry in fs::read_dir(cache).into_iter().flatten().flatten() {
-        let written = fs::metadata(entry.path().join(FILE_NAME)).and_then(|file| file.modified());
+        let written = fs::metadata(entry.path().join(system::library_name()))
+            .and_then(|file| file.modified());
         if written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > STALE)) {
             // What cannot be removed only takes up room.
             let _ = fs::remove_dir_all(entry.path());

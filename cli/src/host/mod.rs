@@ -2,7 +2,6 @@
 
 pub mod library;
 mod real_device;
-mod system;
 
 use std::cell::Cell;
 use std::ffi::OsString;
@@ -18,7 +17,7 @@ use oclemu_report::Report;
 use oclemu_runtime::{Output, Session, Settings, Summary, Timeline, loader};
 use tempfile::TempDir;
 
-use crate::{Status, output_files};
+use crate::{Status, output_files, system};
 
 /// A host program that is ready to start. Keep it for as long as the program runs.
 pub struct Host {
@@ -55,7 +54,11 @@ impl Host {
         }
         // PyOpenCL's cached binaries would keep the lines and options of an earlier run.
         command.env("PYOPENCL_NO_CACHE", "1");
-        loader::redirect(&mut command, &library::vendors_folder(folder.path())?);
+        let driver = library::unpack(folder.path())?;
+        loader::redirect(&mut command, &driver);
+        if settings.host.interpose || system::needs_interposing(name) {
+            system::interpose(&mut command, &driver.library)?;
+        }
         if let Some(log) = &settings.host.log {
             fs::write(log, "").with_context(|| format!("cannot write {}", log.display()))?;
         }
@@ -83,11 +86,14 @@ impl Host {
             self.control.cancel.store(true, Relaxed);
             self.session.note_interrupt();
         };
-        system::run(&mut self.command, on_interrupt).with_context(|| {
-            let is_here = !name.as_encoded_bytes().contains(&b'/') && Path::new(&name).is_file();
+        system::run(&mut self.command, on_interrupt).map_err(|error| {
+            let (path, here) = (Path::new(&name), Path::new(".").join(&name));
+            let is_here = error.kind() == std::io::ErrorKind::NotFound
+                && path.parent() == Some("".as_ref())
+                && path.is_file();
             let hint =
-                if is_here { format!(" (did you mean ./{}?)", name.display()) } else { "".into() };
-            format!("cannot start {}{hint}", name.display())
+                if is_here { format!(" (did you mean {}?)", here.display()) } else { "".into() };
+            Error::new(error).context(format!("cannot start {}{hint}", name.display()))
         })
     }
 
@@ -122,18 +128,19 @@ impl Host {
     /// Writes the report and the summary line. The status is the program's own unless that is 0.
     pub fn conclude(&self, ended: ExitStatus) -> Result<(Status, Report)> {
         self.is_concluded.set(true);
-        let signal = system::fatal_signal(ended);
-        let Summary { report, processes, failures } = self.sum_up(signal.map(|(_, name)| name))?;
+        let death = system::death(ended);
+        let Summary { report, processes, failures } =
+            self.sum_up(death.as_ref().map(|it| &*it.name))?;
         if report.launches == 0 {
-            let never_loaded = ": the program never asked the ICD loader for a platform";
-            let reason = if processes == 0 && failures == 0 { never_loaded } else { "" };
+            let is_unused = processes == 0 && failures == 0;
+            let reason = if is_unused { format!(": {}", system::NEVER_LOADED) } else { "".into() };
             self.output.warn(format_args!("no kernel ran{reason}"));
         } else {
             self.warn_of_unmet_choices(&report);
         }
         self.output.note(report.summary());
-        let status = match ended.code().or(signal.map(|(number, _)| 128 + number)) {
-            Some(code @ 1..) => Status::Other(code as u8),
+        let status = match ended.code().or(death.map(|it| it.status)) {
+            Some(code) if code != 0 => Status::Other(code),
             _ if failures > 0 => Status::Failed,
             _ => Status::of_report(&report, self.settings.host.strict),
         };
@@ -176,8 +183,7 @@ impl Drop for Host {
 
 /// A temporary folder that only the user can enter.
 pub fn private_folder() -> Result<TempDir> {
-    system::check_supported()?;
-    oclemu_ipc::private_temporary_folder().context("cannot make a folder for the host program")
+    system::private_temporary_folder().context("cannot make a folder for the host program")
 }
 
 fn check(settings: &Settings) -> Result<()> {

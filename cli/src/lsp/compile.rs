@@ -22,7 +22,7 @@ struct Unsaved<'a>(&'a Texts);
 
 impl Files for Unsaved<'_> {
     fn read(&mut self, path: &Path) -> io::Result<Option<SourceFile>> {
-        match path.canonicalize().ok().and_then(|path| self.0.get(&path)) {
+        match oclemu_source::real_path(path).ok().and_then(|path| self.0.get(&path)) {
             Some(open) => Ok(Some(open.clone())),
             None => Disk.read(path),
         }

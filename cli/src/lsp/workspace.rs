@@ -26,7 +26,7 @@ pub struct Workspace {
 }
 
 fn canonical(path: PathBuf) -> PathBuf {
-    path.canonicalize().unwrap_or(path)
+    oclemu_source::real_path(&path).unwrap_or(path)
 }
 
 fn file_of(uri: &str) -> PathBuf {
@@ -63,7 +63,7 @@ impl Workspace {
     pub fn take_run(&mut self, Run { folder, findings, warnings }: Run) {
         let mut read = HashMap::new();
         let mut mark = |it: &last_run::Problem| {
-            let path = folder.join(&it.file).canonicalize().ok()?;
+            let path = oclemu_source::real_path(folder.join(&it.file)).ok()?;
             let file = read.entry(path.clone()).or_insert_with(|| SourceFile::read(&path).ok());
             let text = file.as_ref()?.line(it.line)?;
             Some(Mark::new((&path, it.line, it.column), text, None, it.message.clone()))

@@ -24,11 +24,13 @@ fn take_word(rest: &mut &str, is_macro: bool) -> Result<String, OptionsError> {
         let is_value = is_macro && word.contains('=') && !follows_quote;
         let may_hold_spaces =
             follows_quote || is_value || matches!(word.as_str(), "" | "-D" | "-I");
+        // On Windows a backslash is part of a path, but in a macro and in a shell's `'\''`.
+        let has_escapes = !cfg!(windows) || is_macro || follows_quote;
         follows_quote = false;
         *rest = match first {
             '"' => {
                 follows_quote = true;
-                take_double_quoted(after, &mut word)?
+                take_double_quoted(after, has_escapes, &mut word)?
             }
             '\'' if is_value && let Some(length) = character_constant(rest) => {
                 word += &rest[..length];
@@ -42,7 +44,9 @@ fn take_word(rest: &mut &str, is_macro: bool) -> Result<String, OptionsError> {
                 after
             }
             // Before a letter or a digit, a backslash belongs to a Windows path.
-            '\\' if let Some(next) = after.chars().next().filter(|it| !it.is_alphanumeric()) => {
+            '\\' if has_escapes
+                && let Some(next) = after.chars().next().filter(|it| !it.is_alphanumeric()) =>
+            {
                 // A shell writes a single quote within quotes as `'\''`.
                 follows_quote = next == '\'';
                 word.extend((next != '\n').then_some(next));
@@ -58,12 +62,16 @@ fn take_word(rest: &mut &str, is_macro: bool) -> Result<String, OptionsError> {
 }
 
 /// Adds the text up to the closing quote to a word, and gives what follows.
-fn take_double_quoted<'a>(text: &'a str, word: &mut String) -> Result<&'a str, OptionsError> {
+fn take_double_quoted<'a>(
+    text: &'a str,
+    has_escapes: bool,
+    word: &mut String,
+) -> Result<&'a str, OptionsError> {
     let mut characters = text.chars();
     loop {
         match characters.next().ok_or(OptionsError::UnclosedQuote)? {
             '"' => return Ok(characters.as_str()),
-            '\\' if characters.as_str().starts_with(['"', '\\', '$', '`']) => {
+            '\\' if has_escapes && characters.as_str().starts_with(['"', '\\', '$', '`']) => {
                 word.extend(characters.next());
             }
             other => word.push(other),

@@ -60,7 +60,7 @@ impl SourceFile {
             return Err(std::io::Error::new(std::io::ErrorKind::FileTooLarge, message));
         }
         // A path that is not Unicode could not be saved in a program binary.
-        let canonical = path.canonicalize().ok().filter(|path| path.to_str().is_some());
+        let canonical = crate::real_path(path).ok().filter(|path| path.to_str().is_some());
         Ok(Self { path: canonical, ..Self::new(path.to_string_lossy(), bytes) })
     }
 

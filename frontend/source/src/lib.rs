@@ -11,6 +11,7 @@ mod expansion;
 mod file;
 mod frames;
 mod map;
+mod path;
 mod render;
 mod symbol;
 
@@ -18,7 +19,8 @@ pub use diagnostic::{Diagnostic, Label, Severity};
 pub use expansion::{ExpansionId, MacroUse};
 pub use file::{FileId, SourceFile, decode};
 pub use map::{Excluded, InclusionId, Location, SourceMap};
-pub use render::{Caption, Excerpt, Passage, Underline};
+pub use path::{path_ends_with, real_path};
+pub use render::{Caption, Excerpt, MESSAGE_FORMAT_VARIABLE, Passage, Underline};
 pub use symbol::{Interner, Symbol};
 
 /// A stretch of text, in one space of positions that covers every inclusion of a file and every

@@ -13,6 +13,9 @@ const MAX_CHAIN: usize = 6;
 /// Places further apart than this are shown as separate passages.
 const MAX_LINES_APART: u32 = 2000;
 
+/// If it is `msvc`, messages start as those of Microsoft's compiler do.
+pub const MESSAGE_FORMAT_VARIABLE: &str = "OCLEMU_MESSAGE_FORMAT";
+
 /// A span as a range in one line of text.
 struct Mark<'a> {
     file: FileId,
@@ -73,12 +76,41 @@ impl Excerpt {
             .elements(self.passages.iter().map(Passage::snippet))
             .elements(self.notes.iter().chain(caption.notes).map(|note| Level::NOTE.message(note)))
             .elements(caption.help.iter().map(|help| Level::HELP.message(help)));
+        if std::env::var_os(MESSAGE_FORMAT_VARIABLE).is_some_and(|format| format == "msvc") {
+            return self.in_msvc_form(caption, &Renderer::plain().render(&[group]));
+        }
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
         renderer.render(&[group]) + "\n"
+    }
+
+    /// Replaces the first line of the usual text with those that Visual Studio links to their places.
+    fn in_msvc_form(&self, caption: &Caption, usual: &str) -> String {
+        let underlines = self.passages.iter().flat_map(|passage| {
+            passage.underlines.iter().map(|underline| (passage.place_of(underline), underline))
+        });
+        let (primary, others): (Vec<_>, Vec<_>) = underlines.partition(|(_, it)| it.is_primary);
+        let origin = primary.first().map_or("oclemu", |(place, _)| place);
+        let severity = format!("{:?}", caption.severity).to_lowercase();
+        let code = caption.code.map(|code| format!(" {code}")).unwrap_or_default();
+        let message = caption.message.lines().next().unwrap_or_default();
+        let notes = others.iter().filter_map(|(place, underline)| {
+            Some(format!("{place}: note: {}\n", underline.label.as_ref()?))
+        });
+        let rest = usual.lines().skip(1).map(|line| format!("{line}\n"));
+        format!("{origin}: {severity}{code}: {message}\n{}", String::from_iter(notes.chain(rest)))
     }
 }
 
 impl Passage {
+    /// `FILE(LINE,COLUMN)`. The path is absolute, as Visual Studio does not know the working folder.
+    fn place_of(&self, underline: &Underline) -> String {
+        let before = &self.text[..underline.range.start];
+        let line = self.first_line as usize + before.matches('\n').count();
+        let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
+        let path = crate::real_path(&self.file).unwrap_or_else(|_| self.file.clone().into());
+        format!("{}({line},{column})", path.display())
+    }
+
     fn snippet(&self) -> Snippet<'_, Annotation<'_>> {
         let annotations = self.underlines.iter().map(|underline| {
             let kind = if underline.is_primary {

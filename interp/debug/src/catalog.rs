@@ -101,14 +101,14 @@ impl Catalog {
                 .filter(|files| !files.is_empty())
                 .ok_or(Missing::Unknown("there is no kernel".into()));
         };
-        let (given, canonical) =
-            (Path::new(name.trim_start_matches("./")), Path::new(name).canonicalize().ok());
+        let given = Path::new(name).strip_prefix(".").unwrap_or(name.as_ref());
+        let canonical = oclemu_source::real_path(name).ok();
         let is_meant = |file: &SourceFile| {
-            Path::new(&file.name).ends_with(given)
-                || file
-                    .path
-                    .as_ref()
-                    .is_some_and(|path| path.ends_with(given) || Some(path) == canonical.as_ref())
+            let is_its_path = |path| {
+                oclemu_source::path_ends_with(path, given) || Some(path) == canonical.as_ref()
+            };
+            oclemu_source::path_ends_with(&file.name, given)
+                || file.path.as_ref().is_some_and(is_its_path)
         };
         let files: Vec<_> =
             sources.files().filter(|(_, file)| is_meant(file)).map(|(id, _)| id).collect();

@@ -7,7 +7,7 @@
 //! takes that launch to any of its moments, and `machine` drives the executor on the `code` that
 //! has been rewritten for stepping. With `--host`, `gdb` stands between the client and the engine.
 
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 
 mod activity;
 mod catalog;
@@ -24,10 +24,6 @@ mod numbering;
 pub mod protocol;
 mod run;
 mod session;
-#[allow(unsafe_code, reason = "starting and tracing processes")]
-#[cfg_attr(unix, path = "system/unix.rs")]
-#[cfg_attr(not(unix), path = "system/other.rs")]
-mod system;
 mod text;
 mod timeline;
 mod value;
@@ -36,6 +32,7 @@ mod wire;
 pub use activity::ProgressSink;
 pub use link::{HostAccess, Link, Question, Stack};
 pub use loading::Loaded;
+use oclemu_system as system;
 pub use session::{Host, Session, Stdin, Target};
 pub use text::unquoted;
 pub use wire::{SOCKET_VARIABLE, wait_for_debugger};

@@ -1,17 +1,13 @@
-//! What oclemu's processes need to work together: private sockets, messages on them, and folders
-//! that no other user can enter.
+//! What oclemu's processes need to work together: private sockets, and messages on them.
 //!
 //! A socket's address is a path, which one process hands to another in a variable or an argument.
-//! No descriptor is ever inherited, so `system` can be written over named pipes too.
+//! On Windows it is a named pipe.
 
 #![forbid(unsafe_code)]
 
 mod message;
 mod socket;
-#[cfg_attr(unix, path = "system/unix.rs")]
-#[cfg_attr(not(unix), path = "system/other.rs")]
-mod system;
 
 pub use message::{receive, send};
+pub use oclemu_system::socket::{is_address, named_address};
 pub use socket::{Listener, Stream};
-pub use system::{claim_private_folder, is_address, named_address, private_temporary_folder};

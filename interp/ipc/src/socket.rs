@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::system;
+use oclemu_system::socket as system;
 
 /// Its address stops working when it is dropped.
 pub struct Listener {
@@ -64,7 +64,7 @@ impl Stream {
     }
 }
 
-/// Unix reports a time-out as `WouldBlock`.
+/// The system reports a time-out as `WouldBlock`.
 fn name_timeout(error: io::Error) -> io::Error {
     if error.kind() == io::ErrorKind::WouldBlock { io::ErrorKind::TimedOut.into() } else { error }
 }
@@ -91,7 +91,7 @@ impl Write for &Stream {
     }
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
 mod tests {
     use super::*;
     use crate::{is_address, receive, send};

@@ -30,7 +30,15 @@ macro_rules! for_each_isa {
                 unsafe { $body::<isa::x86::Avx512, $($T),*>($($arg),*) }
             }
 
+            #[cfg(target_arch = "aarch64")]
+            unsafe fn neon<$($T: $bound),*>($($arg: $ty),*) $(-> $ret)? {
+                // SAFETY: as above.
+                unsafe { $body::<$crate::neon::Neon, $($T),*>($($arg),*) }
+            }
+
             match isa.0 {
+                #[cfg(target_arch = "aarch64")]
+                isa::Level::Neon => neon::<$($T),*>,
                 isa::Level::Baseline => baseline::<$($T),*>,
                 #[cfg(target_arch = "x86_64")]
                 isa::Level::Avx2 => avx2::<$($T),*>,
@@ -54,6 +62,8 @@ pub(crate) enum Level {
     Avx2,
     #[cfg(target_arch = "x86_64")]
     Avx512,
+    #[cfg(target_arch = "aarch64")]
+    Neon,
 }
 
 impl Isa {
@@ -80,7 +90,9 @@ impl Isa {
     pub fn available() -> Vec<Self> {
         #[cfg(target_arch = "x86_64")]
         let wider = x86::levels();
-        #[cfg(not(target_arch = "x86_64"))]
+        #[cfg(target_arch = "aarch64")]
+        let wider = [Level::Neon];
+        #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
         let wider = [];
         [Level::Baseline].into_iter().chain(wider).map(Self).collect()
     }
@@ -112,6 +124,8 @@ impl Isa {
             Level::Avx2 => "avx2",
             #[cfg(target_arch = "x86_64")]
             Level::Avx512 => "avx512",
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon => "neon",
         }
     }
 }

@@ -8,6 +8,8 @@ mod cells;
 mod eight;
 mod isa;
 mod mask;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod pattern;
 mod quads;
 mod register;

@@ -37,7 +37,11 @@ fn library() -> Result<(PathBuf, Vec<u8>), String> {
     let named = std::env::args().find_map(|it| it.strip_prefix("oclemu_icd=").map(String::from));
     let rlib = named.filter(|path| path.ends_with(".rlib"));
     let rlib = rlib.ok_or("the compiler's command line names no build of oclemu-icd")?;
-    let shared = Path::new(&rlib).with_extension("so");
+    // A macro runs on the machine that builds, and does not know the target.
+    let rlib = Path::new(&rlib);
+    let dll = rlib.file_name().unwrap_or_default().to_string_lossy().replacen("lib", "", 1);
+    let others = [rlib.with_extension("dylib"), rlib.with_file_name(dll).with_extension("dll")];
+    let shared = others.into_iter().find(|path| path.exists()).unwrap_or(rlib.with_extension("so"));
     let read = std::path::absolute(&shared).and_then(|path| Ok((path, std::fs::read(&shared)?)));
     read.map_err(|error| format!("cannot read {}: {error}", shared.display()))
 }

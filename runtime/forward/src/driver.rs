@@ -2,10 +2,12 @@
 
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::offset_of;
+use std::path::Path;
 use std::ptr::null_mut;
 use std::sync::{LazyLock, OnceLock};
 
 use oclemu_runtime::names::ERRORS;
+use opencl_sys::cl_function_types::clGetPlatformIDs_t;
 use opencl_sys::cl_icd::_cl_icd_dispatch as Dispatch;
 use opencl_sys::*;
 
@@ -120,41 +122,75 @@ pub fn get() -> &'static Driver {
     DRIVER.get().expect("hooks are installed after the driver is loaded")
 }
 
-/// Loads the driver and installs the hooks, the first time. A failure is reported then.
-pub fn load() -> Option<&'static Driver> {
-    static IS_HOOKED: LazyLock<bool> = LazyLock::new(|| {
-        let report =
-            |cause| oclemu_runtime::foreign::fail(format!("--on cannot take effect: {cause}"));
-        // SAFETY: the library is a driver that the system's loader has loaded in another process.
-        unsafe { hook() }.map_err(report).is_ok()
-    });
-    IS_HOOKED.then(get)
+/// The name of each entry of a dispatch table, and its offset.
+pub type Entries = &'static [(&'static str, usize)];
+
+/// What a program that asks for the function `name` must call: a hook, or the driver's own. The
+/// first time it loads the driver, and reports a failure.
+pub fn entry_point(name: &str, entries: Entries) -> Option<*const c_void> {
+    static IS_HOOKED: OnceLock<bool> = OnceLock::new();
+    let report = |cause| oclemu_runtime::foreign::fail(format!("--on cannot take effect: {cause}"));
+    // SAFETY: the library is one that has listed the device in another process.
+    IS_HOOKED.get_or_init(|| unsafe { hook(entries) }.map_err(report).is_ok()).then_some(())?;
+    let function = match name {
+        "clGetPlatformIDs" => hooks::loader::platform_ids as _,
+        "clGetExtensionFunctionAddress" => hooks::loader::extension_address as _,
+        _ => {
+            let (_, offset) = entries.iter().find(|entry| entry.0 == name)?;
+            let hook = hooks::all().find(|hook| hook.offset == *offset && hook.is_installed());
+            // SAFETY: the offset is that of a field which holds a pointer.
+            let own = unsafe { *(&raw const get().table).byte_add(*offset).cast() };
+            hook.map_or(own, |hook| hook.function)
+        }
+    };
+    (!function.is_null()).then_some(function)
+}
+
+/// A table of the system's OpenCL library, which stands in for that of a driver that has none.
+fn table_of_exports(library: &libloading::Library, entries: Entries) -> *mut Dispatch {
+    // SAFETY: every field is a pointer that may be null, and is named after its function.
+    unsafe {
+        let table = Box::into_raw(Box::new(std::mem::zeroed::<Dispatch>()));
+        for &(name, offset) in entries {
+            let function = library.get::<*mut c_void>(name).map_or(null_mut(), |it| *it);
+            table.byte_add(offset).cast::<*mut c_void>().write(function);
+        }
+        table
+    }
 }
 
 /// # Safety
-/// The request must name an installable client driver.
-unsafe fn hook() -> Result<(), String> {
+/// The request must name an installable client driver, or none.
+unsafe fn hook(entries: Entries) -> Result<(), String> {
     let request = std::env::var(Request::VARIABLE)
         .map_err(|_| "it needs the program to be started by `oclemu exec`")?;
     let request: Request = serde_json::from_str(&request).map_err(|error| error.to_string())?;
-    let path = &request.address.library;
+    let path = request.address.library.as_deref();
+    let name = path.map_or("the system's OpenCL".into(), Path::to_string_lossy);
     let cannot_load = |error: libloading::Error| {
         let cause =
             std::error::Error::source(&error).map_or(error.to_string(), |it| it.to_string());
-        format!("cannot load {}: {cause}", path.display())
+        format!("cannot load {name}: {cause}")
     };
     // SAFETY: `cl_khr_icd` gives these functions their names and types, and starts each handle
     // with a pointer to a dispatch table that is as long as the platform's version needs.
     unsafe {
-        let library = Box::leak(Box::new(libloading::Library::new(path).map_err(cannot_load)?));
+        let library = Box::leak(Box::new(match path {
+            Some(path) => libloading::Library::new(path).map_err(cannot_load)?,
+            None => system::load_system_opencl().map_err(|error| error.to_string())?,
+        }));
         let extension_address: AddressOf =
             *library.get(b"clGetExtensionFunctionAddress").map_err(cannot_load)?;
-        let list: Option<
-            unsafe extern "C" fn(cl_uint, *mut cl_platform_id, *mut cl_uint) -> cl_int,
-        > = std::mem::transmute(extension_address(c"clIcdGetPlatformIDsKHR".as_ptr()));
-        let list = list.ok_or_else(|| format!("{} lists no platforms", path.display()))?;
+        let exports = path.is_none().then(|| table_of_exports(library, entries));
+        let list = match exports {
+            Some(table) => (*table).clGetPlatformIDs,
+            None => std::mem::transmute::<*mut c_void, clGetPlatformIDs_t>(extension_address(
+                c"clIcdGetPlatformIDsKHR".as_ptr(),
+            )),
+        };
+        let list = list.ok_or_else(|| format!("{name} lists no platforms"))?;
         let platforms = handles(|room, to, count| list(room, to, count));
-        let table_of = |platform: &Handle| *platform.raw().cast::<*mut Dispatch>();
+        let table_of = |platform: &Handle| exports.unwrap_or_else(|| *platform.raw().cast());
         let text_of = |platform: &Handle, name| {
             let query = (*table_of(platform)).clGetPlatformInfo;
             let ask =

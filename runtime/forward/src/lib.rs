@@ -19,17 +19,15 @@ mod objects;
 mod probe;
 mod recorder;
 mod snapshot;
-#[cfg_attr(unix, path = "system/unix.rs")]
-#[cfg_attr(not(unix), path = "system/other.rs")]
-mod system;
 mod timing;
 
 use std::path::{Path, PathBuf};
 
 use oclemu_diff::{DeviceAddress, DeviceInfo};
+use oclemu_system as system;
 use serde::{Deserialize, Serialize};
 
-pub use hooks::loader::{extension_address, platform_ids, platform_info};
+pub use driver::{Entries, entry_point};
 pub use recorder::{Interrupted, interrupted};
 pub use timing::{DeviceTime, device_times};
 

@@ -66,38 +66,51 @@ macro_rules! perform {
     };
 }
 
+/// Declares an entry point, its type, and the function that is exported under its name.
+macro_rules! entry_point {
+    (fn $name:ident($($parameter:ident: $type:ty),* $(,)?) -> $result:ty $body:block) => {
+        pub type $name = extern "C" fn($($type),*) -> $result;
+
+        pub extern "C" fn $name($($parameter: $type),*) -> $result $body
+
+        const _: () = {
+            #[cfg_attr(not(target_os = "macos"), unsafe(export_name = stringify!($name)))]
+            #[cfg_attr(target_os = "macos", unsafe(export_name = concat!("oclemu_", stringify!($name))))]
+            extern "C" fn exported($($parameter: $type),*) -> $result {
+                static TARGET: $crate::export::Target = $crate::export::Target::of(stringify!($name));
+                // SAFETY: that is the type of the entry point with this name.
+                unsafe { TARGET.or::<$name>($name)($($parameter),*) }
+            }
+        };
+    };
+}
+
 /// Entry points that return a pointer or nothing, and have no way to say why they failed.
 macro_rules! unchecked_calls {
     ($(fn $name:ident($($parameter:ident: $type:ty),* $(,)?) -> $made:ty $body:block)*) => {$(
-        pub type $name = extern "C" fn($($type),*) -> $made;
-
-        pub extern "C" fn $name($($parameter: $type),*) -> $made {
+        entry_point!(fn $name($($parameter: $type),*) -> $made {
             perform!($name($($parameter),*) $body).unwrap_or_default()
-        }
+        });
     )*};
 }
 
 /// Entry points that return a status. The body gives a `Result<()>`.
 macro_rules! calls {
     ($(fn $name:ident($($parameter:ident: $type:ty),* $(,)?) $body:block)*) => {$(
-        pub type $name = extern "C" fn($($type),*) -> cl_int;
-
-        pub extern "C" fn $name($($parameter: $type),*) -> cl_int {
+        entry_point!(fn $name($($parameter: $type),*) -> cl_int {
             perform!($name($($parameter),*) $body).map_or_else(|code| code, |()| CL_SUCCESS)
-        }
+        });
     )*};
 }
 
 /// Entry points that return a pointer, and end with `errcode_ret`.
 macro_rules! creators {
     ($(fn $name:ident($($parameter:ident: $type:ty),* $(,)?) -> $made:ty $body:block)*) => {$(
-        pub type $name = extern "C" fn($($type,)* Out<cl_int>) -> $made;
-
-        pub extern "C" fn $name($($parameter: $type,)* errcode_ret: Out<cl_int>) -> $made {
+        entry_point!(fn $name($($parameter: $type,)* errcode_ret: Out<cl_int>) -> $made {
             let result = perform!($name($($parameter),*) $body);
             errcode_ret.write(&[result.err().unwrap_or(CL_SUCCESS)]);
             result.unwrap_or_default()
-        }
+        });
     )*};
 }
 

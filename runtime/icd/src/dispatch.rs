@@ -58,6 +58,9 @@ macro_rules! table {
         /// The name of each entry point.
         pub const CALLS: &[&str] = &[$($(stringify!($name),)*)*];
 
+        pub const ENTRIES: oclemu_forward::Entries =
+            &[$($((stringify!($name), std::mem::offset_of!(Dispatch, $name)),)*)*];
+
         fn table() -> Box<Dispatch> {
             // SAFETY: every field is a pointer that may be null. Those left so are for Windows.
             let mut table: Box<Dispatch> = Box::new(unsafe { std::mem::zeroed() });

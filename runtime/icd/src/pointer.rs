@@ -24,19 +24,6 @@ pub struct Out<T>(*mut T);
 #[repr(transparent)]
 pub struct Text(*const c_char);
 
-/// For passing arguments on to a real driver.
-impl Text {
-    pub fn raw(self) -> *const c_char {
-        self.0
-    }
-}
-
-impl<T> Out<T> {
-    pub fn raw<U>(self) -> *mut U {
-        self.0.cast()
-    }
-}
-
 /// Names and values that end with a zero.
 #[derive(Clone, Copy)]
 #[repr(transparent)]

@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use oclemu_source::{SourceFile, SourceMap, Span};
+use oclemu_source::{SourceFile, SourceMap, Span, real_path};
 use serde::{Deserialize, Serialize};
 
 /// A place in a file. Lines and columns count from 1, and are 0 when unknown.
@@ -34,7 +34,7 @@ impl Place {
     /// Makes `file` lead to the file from this folder, unless it does.
     pub(crate) fn name_from(&mut self, folder: &Path) {
         let is_astray = |path: &&PathBuf| {
-            path.exists() && folder.join(&self.file).canonicalize().ok().as_ref() != Some(*path)
+            path.exists() && real_path(folder.join(&self.file)).ok().as_ref() != Some(*path)
         };
         if let Some(path) = self.path.as_ref().filter(is_astray) {
             self.file = path.strip_prefix(folder).unwrap_or(path).display().to_string();

@@ -65,8 +65,13 @@ fn message(text: &str) -> Value {
 fn location(place: &Place, text: &str) -> Value {
     let mut location = json!({"message": message(text)});
     if !place.file.is_empty() {
-        let scheme = if place.file.starts_with('/') { "file://" } else { "" };
-        let uri = format!("{scheme}{}", utf8_percent_encode(&place.file, ESCAPED_IN_PATH));
+        let path = place.file.replace(std::path::MAIN_SEPARATOR, "/");
+        let (start, rest) = match std::path::Path::new(&path).is_absolute() {
+            true if path.starts_with('/') => ("file://".into(), &*path),
+            true => (format!("file:///{}", &path[..2]), &path[2..]),
+            false => (String::new(), &*path),
+        };
+        let uri = format!("{start}{}", utf8_percent_encode(rest, ESCAPED_IN_PATH));
         location["physicalLocation"] = json!({"artifactLocation": {"uri": uri}});
     }
     if place.line > 0 {

@@ -128,7 +128,8 @@ impl Rule {
         let scope = match (scope.strip_suffix("()"), scope.rsplit_once(':')) {
             _ if scope == "*" => Scope::Anywhere,
             (Some(function), _) => Scope::Function(function.into()),
-            (_, Some((file, line))) => {
+            // The colon may be that of a drive.
+            (_, Some((file, line))) if !line.starts_with(['\\', '/']) => {
                 let line = line.parse().map_err(|_| format!("`{line}` is not a line number"))?;
                 Scope::File(file.into(), Some(line))
             }
@@ -147,8 +148,8 @@ impl Rule {
             }
             Scope::File(file, line) => {
                 let Place { file: name, path, line: at, .. } = &record.place;
-                let named = Path::new(name).ends_with(file)
-                    || path.as_ref().is_some_and(|path| path.ends_with(file));
+                let named = oclemu_source::path_ends_with(name, file)
+                    || path.as_ref().is_some_and(|path| oclemu_source::path_ends_with(path, file));
                 named && line.is_none_or(|line| line == *at)
             }
         };

@@ -24,7 +24,7 @@ impl Watch {
     /// It watches nothing unless the command is among the first from its place.
     pub fn new(origin: &Origin, addresses: Range<usize>) -> Self {
         static WATCHES: AtomicUsize = AtomicUsize::new(0);
-        let is_wanted = |_: &i32| {
+        let is_wanted = |_: &u32| {
             !addresses.is_empty()
                 && super::is_on(Kind::StaleRead)
                 && WATCHES.fetch_add(1, Relaxed) < MOST_WATCHES

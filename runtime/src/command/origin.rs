@@ -8,7 +8,6 @@ use std::sync::{Arc, OnceLock};
 use oclemu_ir::ValidModule;
 use oclemu_order::{Clock, Stamp, Ticket};
 
-use crate::system::Watchpoint;
 use crate::{HostStack, boundary, timeline};
 
 /// Costly checks are made for this many commands from each place, whatever they cost.
@@ -25,7 +24,7 @@ pub(crate) struct Origin {
     visits: u64,
     pub thread: u64,
     /// The system's name for that thread, for an early command.
-    pub system_thread: Option<i32>,
+    pub system_thread: Option<u32>,
     pub ticket: Ticket,
     /// The root device of its queue.
     pub device: usize,
@@ -53,7 +52,7 @@ impl Origin {
             site,
             visits,
             thread: boundary::thread(),
-            system_thread: (visits < EARLY_VISITS).then(Watchpoint::this_thread),
+            system_thread: (visits < EARLY_VISITS).then(crate::system::thread_id),
             ticket,
             device,
             stamp: OnceLock::new(),

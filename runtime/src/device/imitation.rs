@@ -69,7 +69,7 @@ fn locate(name: &str) -> Result<String, String> {
         return Ok(name.into());
     }
     let presets: Vec<_> = PRESETS.iter().map(|(preset, _)| *preset).collect();
-    let path = Path::new(name).canonicalize().map_err(|error| {
+    let path = oclemu_source::real_path(Path::new(name)).map_err(|error| {
         format!("not a preset ({}), and as a file: {error}", presets.join(", "))
     })?;
     Ok(path.display().to_string())

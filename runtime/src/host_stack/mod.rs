@@ -3,7 +3,6 @@
 mod native;
 mod python;
 
-use std::ffi::c_void;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -14,17 +13,25 @@ use std::sync::{LazyLock, OnceLock};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use crate::system::module_of;
+use crate::system::{SYSTEM_LIBRARIES, Symbol, module_of, symbols_at};
 
 /// Deeper frames are left out.
 const MAX_DEPTH: usize = 64;
-/// The ICD loader and SYCL's runtime lie inside the host's frames, and the C library's start-up code outside.
-const SYSTEM_MODULES: [&str; 4] = ["libOpenCL", "libur_", "libsycl", "libc.so"];
+/// SYCL's runtime lies inside the host's frames.
+const SYCL_LIBRARIES: &[&str] = &["libur_", "libsycl", "ur_", "sycl8", "sycl9"];
 /// Those of PyOpenCL, `ctypes` and `cffi`.
 const BINDING_MODULES: [&str; 3] = ["_cl.", "libffi", "_cffi_backend"];
 
 /// Where libraries lie whose frames come between the program's own and the call.
-const LIBRARY_FOLDERS: [&str; 3] = ["/usr/include/", "/include/c++/", "/lib/python3"];
+const LIBRARY_FOLDERS: [&str; 7] = [
+    "/usr/include/",
+    "/include/c++/",
+    "/lib/python3",
+    "/Lib/",
+    "/VC/Tools/",
+    "/include/CL/",
+    "/mingw-w64",
+];
 const SYCL_HEADERS: &str = "/include/sycl/";
 
 /// Past this many different stacks, new ones keep only their inner frames.
@@ -144,7 +151,9 @@ impl Site {
 /// Whether a module is neither ours nor the system's.
 pub(crate) fn is_of_host(module: &str) -> bool {
     static OURS: LazyLock<String> = LazyLock::new(|| module_of(is_of_host as *const () as usize));
-    module != *OURS && !SYSTEM_MODULES.iter().any(|name| module.starts_with(name))
+    let starts =
+        |name: &&str| module.get(..name.len()).is_some_and(|it| it.eq_ignore_ascii_case(name));
+    module != *OURS && !SYSTEM_LIBRARIES.iter().chain(SYCL_LIBRARIES).any(starts)
 }
 
 impl HostStack {
@@ -204,19 +213,14 @@ fn script_frames(site: &Site) -> Vec<HostFrame> {
 
 /// One frame for each inlined call at a return address.
 fn resolve(address: usize, module: String) -> Vec<HostFrame> {
-    let mut frames = Vec::new();
-    backtrace::resolve(address as *mut c_void, |symbol| {
-        let name = symbol.name().map(|name| format!("{name:#}")).unwrap_or_default();
-        frames.push(HostFrame {
-            function: name.split('(').next().unwrap_or_default().into(),
-            module: module.clone(),
-            place: symbol.filename().map(PathBuf::from).zip(symbol.lineno()),
-        });
-    });
-    if frames.is_empty() {
-        frames.push(HostFrame { function: String::new(), module, place: None });
-    }
-    frames
+    let mut symbols = symbols_at(address);
+    symbols.resize_with(symbols.len().max(1), Symbol::default);
+    let frame = |Symbol { function, place }| HostFrame {
+        function: function.split('(').next().unwrap_or_default().into(),
+        module: module.clone(),
+        place,
+    };
+    symbols.into_iter().map(frame).collect()
 }
 
 /// Relative to the working folder, if it is under it.
@@ -238,6 +242,7 @@ impl HostFrame {
 }
 
 fn is_users_file(file: &str) -> bool {
+    let file = file.replace('\\', "/");
     !file.starts_with('<') && !LIBRARY_FOLDERS.iter().any(|it| file.contains(it))
 }
 

@@ -51,7 +51,7 @@ pub fn site() -> &'static Site {
     slots.retain(|&(_, address)| address != 0);
     let site = Site::intern(slots.iter().map(|slot| slot.1).collect(), Vec::new());
     // Only here does a call leave its return address just below the caller's stack pointer.
-    if cfg!(all(target_arch = "x86_64", target_os = "linux")) {
+    if cfg!(target_arch = "x86_64") {
         slots.retain(|&(slot, _)| slot > depth);
         // A stack that was switched to, a coroutine's or one of ours, may be gone by the next call.
         let stack = own_stack();

@@ -27,7 +27,7 @@ macro_rules! interpreter {
 
         impl Interpreter {
             fn find() -> Option<Self> {
-                let process = system::this_process()?;
+                let process = system::library_with(c"Py_IsInitialized")?;
                 // SAFETY: the types are those in `Python.h`, and an interpreter is never unloaded.
                 unsafe { Some(Self { $($name: *process.get(stringify!($name)).ok()?,)* }) }
             }

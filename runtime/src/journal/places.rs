@@ -34,7 +34,7 @@ pub(crate) fn frames_of(stack: &HostStack) -> (Frame, Vec<Frame>) {
 
 fn place_in_host(path: &Path, line: u32) -> oclemu_report::Place {
     let file = crate::host_stack::shortened(path).display().to_string();
-    oclemu_report::Place { file, line, column: 0, path: path.canonicalize().ok() }
+    oclemu_report::Place { file, line, column: 0, path: oclemu_source::real_path(path).ok() }
 }
 
 fn source_folder() -> Option<PathBuf> {

@@ -60,7 +60,7 @@ impl Window {
     pub fn new(size: usize) -> Option<Self> {
         let pages = Pages::new(size + 2 * MARGIN)?;
         Some(Self {
-            is_clean: pages.discard(0..pages.len()),
+            is_clean: pages.discard(0..pages.size()),
             pages,
             is_open: false,
             is_retired: false,
@@ -91,12 +91,12 @@ impl Window {
     }
 
     pub fn len(&self) -> usize {
-        self.pages.len()
+        self.pages.size()
     }
 
     /// Offsets count from the start of the margin.
     fn block_in_pages(&self, rows: Rows) -> HostBlock {
-        assert!(rows.bounds().end <= self.pages.len(), "rows outside the window");
+        assert!(rows.bounds().end <= self.pages.size(), "rows outside the window");
         self.pointer_at(0).block(rows)
     }
 
@@ -110,13 +110,13 @@ impl Window {
     }
 
     pub fn close(&mut self, last_use: Option<[Arc<Origin>; 2]>) {
-        self.is_clean = self.pages.discard(0..self.pages.len());
+        self.is_clean = self.pages.discard(0..self.pages.size());
         (self.is_open, self.last_use) = (false, last_use);
     }
 
     /// Whether the host has touched it while it should not have.
     pub fn is_touched(&self) -> bool {
-        self.is_clean && self.pages.first_touched(0..self.pages.len()).is_some()
+        self.is_clean && self.pages.first_touched(0..self.pages.size()).is_some()
     }
 
     /// For a window with no mapping open. A faulty host may go on using the pages, so they stay.
@@ -166,7 +166,7 @@ impl Window {
     pub fn check_fences(&self, bytes: &Range<usize>) -> Option<&'static str> {
         let (page, [before, after]) = (crate::system::page_size(), Self::fences(bytes));
         let pages_before = 0..before.start / page * page;
-        let pages_after = after.end.next_multiple_of(page)..self.pages.len();
+        let pages_after = after.end.next_multiple_of(page)..self.pages.size();
         let is_strayed = |fence: Range<usize>, pages: Range<usize>| {
             self.block_in_pages(fence.into()).first_change(&[FENCE_BYTE; FENCE]).is_some()
                 || (self.is_clean && !pages.is_empty() && self.pages.first_touched(pages).is_some())

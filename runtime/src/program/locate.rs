@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use oclemu_frontend::{BuildOptions, Source};
 use oclemu_matching::Matcher;
+use oclemu_source::real_path;
 use parking_lot::Mutex;
 
 use crate::{HostFrame, HostStack, Platform};
@@ -16,7 +17,7 @@ static MATCHER: LazyLock<Mutex<Matcher>> =
 fn script_folders() -> Vec<PathBuf> {
     let files = HostStack::of_script().into_iter().filter(HostFrame::is_in_users_code);
     let mut folders: Vec<_> = files
-        .filter_map(|frame| frame.place?.0.canonicalize().ok()?.parent().map(Path::to_owned))
+        .filter_map(|frame| real_path(frame.place?.0).ok()?.parent().map(Path::to_owned))
         .collect();
     folders.dedup();
     folders
@@ -42,7 +43,7 @@ pub(crate) fn source_of(strings: &[Vec<u8>], options: &BuildOptions) -> Source {
         source.describe_origins().iter().for_each(|line| platform.output.explain(line));
     }
     if let Some(named) = &options.source_file
-        && let Ok(path) = named.canonicalize()
+        && let Ok(path) = real_path(named)
         && source.matched.iter().all(|file| file.path.as_ref() != Some(&path))
     {
         let message =

@@ -7,7 +7,9 @@ use std::time::Duration;
 use clap::ValueHint;
 use oclemu_device::sub_group_size;
 use oclemu_interp::{Checks, Kind, Options};
-use oclemu_report::{Suppressions, SuppressionsError, quote};
+use oclemu_report::{Suppressions, SuppressionsError};
+
+use crate::system::{PATH_LIST_SEPARATOR, posix_quote};
 
 use super::table::{Row, number_in, number_range, parsed, path, seconds, settings};
 
@@ -16,7 +18,7 @@ settings! {
     pub struct BuildFlags {
         /// Look for headers in this folder
         #[arg(short = 'I', value_name = "DIR", value_hint = ValueHint::DirPath)]
-        include: Vec<PathBuf> = parsed::<PathBuf>, "OCLEMU_INCLUDE", ':';
+        include: Vec<PathBuf> = parsed::<PathBuf>, "OCLEMU_INCLUDE", PATH_LIST_SEPARATOR;
         /// Define a macro
         #[arg(short = 'D', value_name = "NAME[=TEXT]")]
         define: Vec<String> = parsed::<String>, "OCLEMU_DEFINE", '\n';
@@ -29,7 +31,7 @@ settings! {
 impl BuildFlags {
     /// All three flags as one option string for the compiler.
     pub fn text(&self) -> String {
-        let option = |flag: &str, value: &str| format!("{flag} {}", quote(value));
+        let option = |flag: &str, value: &str| format!("{flag} {}", posix_quote(value));
         let includes = self.include.iter().map(|folder| option("-I", &folder.to_string_lossy()));
         let defines = self.define.iter().map(|definition| option("-D", definition));
         includes.chain(defines).chain(self.build_options.clone()).collect::<Vec<_>>().join(" ")

@@ -16,6 +16,7 @@ pub use self::launch::{BuildFlags, RunFlags};
 pub use self::table::seconds;
 use self::table::{Row, number_range, parsed, path, settings, switch};
 use crate::device::DeviceFlags;
+use crate::system::PATH_LIST_SEPARATOR;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Settings {
@@ -75,13 +76,17 @@ settings! {
         log: Option<PathBuf> = path, "OCLEMU_LOG";
         /// Look under this folder too for the files that kernel text came from
         #[arg(long, value_name = "DIR")]
-        source_dir: Vec<PathBuf> = path, "OCLEMU_SOURCE_DIR", ':';
+        source_dir: Vec<PathBuf> = path, "OCLEMU_SOURCE_DIR", PATH_LIST_SEPARATOR;
         /// Save generated kernel text that a finding points to in this folder [default: the cache]
         #[arg(long, value_name = "DIR")]
         save_sources: Option<PathBuf> = path, "OCLEMU_SAVE_SOURCES";
         /// Write the commands, waits and hazards to this file, as a trace that Perfetto opens
         #[arg(long, value_name = "FILE")]
         timeline: Option<PathBuf> = path, "OCLEMU_TIMELINE";
+        /// Put oclemu in place of the OpenCL functions, for a library or a child process that links a
+        /// driver directly; it is always so on Windows and macOS
+        #[arg(long)]
+        interpose: bool = switch, "OCLEMU_INTERPOSE";
         /// Log every OpenCL call with its arguments
         #[arg(long)]
         trace: bool = switch, "OCLEMU_TRACE";
@@ -177,7 +182,8 @@ impl Settings {
     pub fn words(&self, program: impl IntoIterator<Item = OsString>) -> Vec<String> {
         let program = program.into_iter().map(|word| word.to_string_lossy().into_owned());
         let is_repeated = |row: &Row| {
-            ["--on", "--source-dir", "--devices", "--open-group-size"].contains(&&*row.flag)
+            ["--on", "--source-dir", "--devices", "--open-group-size", "--interpose"]
+                .contains(&&*row.flag)
         };
         let repeated = self.host.rows().into_iter().filter(is_repeated);
         let of_host = self.device.rows().into_iter().chain(repeated).flat_map(|it| it.words());

@@ -14,7 +14,7 @@ macro_rules! settings {
         pub struct $name:ident {
             $(
                 $(#[$field_attribute:meta])*
-                $field:ident: $type:ty = $parse:expr, $variable:literal $(, $separator:literal)?;
+                $field:ident: $type:ty = $parse:expr, $variable:literal $(, $separator:expr)?;
             )*
             $(.. $($others:tt)*)?
         }

@@ -68,10 +68,11 @@ impl Process {
             Self::Attached(id) => (!system::exists(*id)).then_some(Ending::Detached),
             Self::Child { child, .. } => {
                 let status = child.try_wait().ok()??;
-                status
-                    .code()
-                    .map(Ending::Status)
-                    .or(system::fatal_signal(status).map(Ending::Signal))
+                let killed = system::death(status).map(|death| match death.description {
+                    "" => death.name,
+                    description => format!("{}, {description}", death.name),
+                });
+                killed.map(Ending::Signal).or(status.code().map(Ending::Status))
             }
         }
     }

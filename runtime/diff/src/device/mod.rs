@@ -5,7 +5,6 @@ mod opencl;
 mod record;
 mod replay;
 mod sources;
-mod system;
 mod worker;
 
 use std::io::{self, ErrorKind};
@@ -59,8 +58,8 @@ impl DeviceInfo {
 /// How a process reaches a device without the loader.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeviceAddress {
-    /// The driver's library.
-    pub library: PathBuf,
+    /// The driver's library, if it is an ICD. Otherwise the system's OpenCL library is called.
+    pub library: Option<PathBuf>,
     pub platform: String,
     /// Among all the devices of that platform.
     pub index: usize,
@@ -177,7 +176,7 @@ impl Process {
     fn start(mut command: Command) -> Result<Self, Error> {
         let listener = Listener::new()?;
         command.arg(listener.address()).stdin(Stdio::null()).stdout(Stdio::null());
-        let mut child = command.spawn()?;
+        let mut child = oclemu_system::spawn_helper(&mut command)?;
         loop {
             if let Some(stream) = listener.try_accept()? {
                 return Ok(Self { child, stream, job: None });

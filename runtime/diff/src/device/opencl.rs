@@ -4,11 +4,11 @@ use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
 
 use cl3::device::*;
-use cl3::platform::{CL_PLATFORM_NAME, CL_PLATFORM_VERSION, get_platform_ids, get_platform_info};
+use cl3::platform::*;
 use cl3::{command_queue, context, program};
 
 use super::sources::Spirv;
-use super::{DeviceAddress, DeviceInfo, Unit, system};
+use super::{DeviceAddress, DeviceInfo, Unit};
 
 /// Why the driver would not do something, in words for the user.
 pub(super) type Failure = String;
@@ -89,10 +89,15 @@ pub(super) fn locate(index: usize) -> Result<DeviceAddress, Failure> {
     let (platform, device) = all.get(index).cloned().ok_or("the device has gone")?;
     let platform_of = |device| get_device_info(device, CL_DEVICE_PLATFORM).map(|it| it.to_ptr());
     let index = all[..index].iter().filter(|it| platform_of(it.1) == platform_of(device)).count();
-    // SAFETY: each handle from a loader starts with a pointer to its driver's dispatch table, whose
-    // third entry is `clGetDeviceIDs`.
-    let function = unsafe { *(*device.cast::<*const *const c_void>()).add(2) };
-    let library = system::library_of(function).ok_or("its driver's library cannot be found")?;
+    let extensions = platform_of(device)
+        .and_then(|platform| get_platform_info(platform as _, CL_PLATFORM_EXTENSIONS))
+        .map(String::from);
+    let is_icd = extensions.is_ok_and(|list| list.contains("cl_khr_icd"));
+    // SAFETY: each handle of an ICD starts with a pointer to its dispatch table, whose third entry is
+    // `clGetDeviceIDs`.
+    let function = is_icd.then(|| unsafe { *(*device.cast::<*const usize>()).add(2) });
+    let library = function.and_then(oclemu_system::library_of);
+    let library = library.and_then(|path| std::path::absolute(path).ok());
     Ok(DeviceAddress { library, platform, index })
 }
 

@@ -82,7 +82,7 @@ impl Unit {
 
     /// Writes the headers to a scratch folder, and makes that the working folder.
     pub(super) fn stage(&self, vendor: &str) -> io::Result<Staged> {
-        let folder = oclemu_ipc::private_temporary_folder()?;
+        let folder = oclemu_system::private_temporary_folder()?;
         let scratch = &std::path::absolute(folder.path())?;
         let (mirror, given) = (scratch.join("mirror"), scratch.join("given"));
         for (path, file) in self.files.files() {
@@ -98,11 +98,13 @@ impl Unit {
         let mut words = self.flags(vendor);
         // The real folders come last, for a header that only the device includes.
         for (index, folder) in staged.iter().chain(&folders).enumerate() {
-            // The relative name of a link has no spaces. It is new each time, since a driver's cache
-            // may go by the options and not by the headers.
+            // The name is new each time, since a driver's cache may go by the options and not by
+            // the headers.
             let link = format!("{}-{index}", scratch.file_name().unwrap_or_default().display());
-            super::system::symlink(folder, scratch.join(&link))?;
-            words.push(format!("-I {link}"));
+            words.push(format!(
+                "-I {}",
+                oclemu_system::name_for_driver(folder, &scratch.join(link))?
+            ));
         }
         let previous = std::env::current_dir()?;
         std::env::set_current_dir(scratch)?;

@@ -9,7 +9,7 @@ use oclemu_ipc::{Stream, receive, send};
 
 use super::launch::Running;
 use super::opencl::{self, Built, Failure, Session};
-use super::{Job, Request, Unit, system};
+use super::{Job, Request, Unit};
 
 /// A host program may take turns between a few programs; building each once is enough.
 const KEPT_PROGRAMS: usize = 16;
@@ -25,7 +25,6 @@ struct State {
 
 /// Answers a [`Worker`](super::Worker) at its address, until it hangs up.
 pub fn serve(address: &Path) -> io::Result<()> {
-    system::end_with_parent()?;
     let stream = Stream::connect(address)?;
     let mut state = State::default();
     let idle = || Failure::from("no kernel has been started");

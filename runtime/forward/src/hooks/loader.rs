@@ -17,28 +17,7 @@ pub unsafe extern "C" fn platform_ids(
     platforms: *mut cl_platform_id,
     count: *mut cl_uint,
 ) -> cl_int {
-    let Some(driver) = driver::load() else {
-        super::put(count, 0);
-        return CL_PLATFORM_NOT_FOUND_KHR;
-    };
-    only(driver.platform.raw(), room, platforms, count)
-}
-
-/// `clGetPlatformInfo`.
-///
-/// # Safety
-/// As for that function.
-pub unsafe extern "C" fn platform_info(
-    platform: cl_platform_id,
-    name: cl_platform_info,
-    room: usize,
-    value: *mut c_void,
-    size: *mut usize,
-) -> cl_int {
-    match driver::load() {
-        Some(_) => real!(clGetPlatformInfo(platform, name, room, value, size)),
-        None => CL_INVALID_PLATFORM,
-    }
+    only(driver::get().platform.raw(), room, platforms, count)
 }
 
 /// `clGetExtensionFunctionAddress`.
@@ -46,10 +25,10 @@ pub unsafe extern "C" fn platform_info(
 /// # Safety
 /// As for that function.
 pub unsafe extern "C" fn extension_address(name: *const c_char) -> *mut c_void {
-    let Some(driver) = driver::load() else { return null_mut() };
+    let driver = driver::get();
     match text(name).as_str() {
         "clIcdGetPlatformIDsKHR" => platform_ids as _,
-        "clGetPlatformInfo" => platform_info as _,
+        "clGetPlatformInfo" => driver.table.clGetPlatformInfo.map_or(null_mut(), |it| it as _),
         _ => replaced(name, (driver.extension_address)(name)),
     }
 }

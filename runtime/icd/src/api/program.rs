@@ -120,43 +120,27 @@ queries! {
     }
 }
 
-pub type clLinkProgram = extern "C" fn(
-    Handle<Context>,
-    cl_uint,
-    In<DeviceId>,
-    Text,
-    cl_uint,
-    In<Handle<Program>>,
-    BuildCallback,
-    Opaque,
-    Out<cl_int>,
-) -> Handle<Program>;
-
-/// A link that fails still returns its program, for the sake of the log.
-pub extern "C" fn clLinkProgram(
-    context: Handle<Context>,
-    num_devices: cl_uint,
-    device_list: In<DeviceId>,
-    options: Text,
-    num_inputs: cl_uint,
-    input_programs: In<Handle<Program>>,
-    pfn_notify: BuildCallback,
-    user_data: Opaque,
-    errcode_ret: Out<cl_int>,
-) -> Handle<Program> {
-    let mut handle = Handle::default();
-    let result = perform!(clLinkProgram(
-        context, num_devices, device_list, options, num_inputs, input_programs, pfn_notify,
-        user_data
-    ) {
-        let context = context.get()?;
-        device_list.check(num_devices)?;
-        pfn_notify.optional(user_data)?;
-        let inputs = input_programs.objects(input_programs.non_empty_list(num_inputs)?)?;
-        let (program, linked) = Program::link(context, &options.or_empty(), &inputs)?;
-        handle = Handle::publish(&program)?;
-        notifying(handle, pfn_notify, user_data, || linked).map(|()| handle)
-    });
-    errcode_ret.write(&[result.err().unwrap_or(CL_SUCCESS)]);
-    handle
+entry_point! {
+    // A link that fails still returns its program, for the sake of the log.
+    fn clLinkProgram(
+        context: Handle<Context>, num_devices: cl_uint, device_list: In<DeviceId>, options: Text,
+        num_inputs: cl_uint, input_programs: In<Handle<Program>>, pfn_notify: BuildCallback,
+        user_data: Opaque, errcode_ret: Out<cl_int>,
+    ) -> Handle<Program> {
+        let mut handle = Handle::default();
+        let result = perform!(clLinkProgram(
+            context, num_devices, device_list, options, num_inputs, input_programs, pfn_notify,
+            user_data
+        ) {
+            let context = context.get()?;
+            device_list.check(num_devices)?;
+            pfn_notify.optional(user_data)?;
+            let inputs = input_programs.objects(input_programs.non_empty_list(num_inputs)?)?;
+            let (program, linked) = Program::link(context, &options.or_empty(), &inputs)?;
+            handle = Handle::publish(&program)?;
+            notifying(handle, pfn_notify, user_data, || linked).map(|()| handle)
+        });
+        errcode_ret.write(&[result.err().unwrap_or(CL_SUCCESS)]);
+        handle
+    }
 }

@@ -31,18 +31,15 @@ pub fn ask(frame: &Frame, twins: usize, question: &Question) -> Result<Vec<Varia
     answer.ok_or("Python gave no answer.")?
 }
 
-#[cfg(unix)]
 mod interpreter {
     use std::ffi::{CStr, c_char, c_int, c_void};
-
-    use libloading::os::unix::Library;
 
     type Object = *mut c_void;
 
     /// Calls a function of the process, or returns `None` from the caller if there is none.
     macro_rules! call {
         ($name:ident($($argument:expr => $type:ty),*) $(-> $result:ty)?) => {
-            Library::this()
+            crate::system::library_with(c"Py_IsInitialized")?
                 .get::<unsafe extern "C" fn($($type),*) $(-> $result)?>(stringify!($name))
                 .ok()?($($argument),*)
         };
@@ -86,17 +83,6 @@ mod interpreter {
             call!(PyEval_RestoreThread(state => Object));
         }
         Some(())
-    }
-}
-
-#[cfg(not(unix))]
-mod interpreter {
-    pub fn evaluate(_: &std::ffi::CStr) -> Option<Vec<u8>> {
-        None
-    }
-
-    pub fn unlocked(_: &mut dyn FnMut()) -> Option<()> {
-        None
     }
 }
 

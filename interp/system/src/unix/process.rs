@@ -1,22 +1,71 @@
-//! What debugging a host program needs of the system: starting, finding and ending processes.
+//! Starting, finding and ending processes.
 
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 
 use rustix::process::{Pid, Signal, getpid, kill_process, test_kill_process};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+use signal_hook::iterator::SignalsInfo;
+use signal_hook::iterator::exfiltrator::WithRawSiginfo;
+
+use crate::Death;
+
+/// Waits for the program, and passes on the signals that would end this process before its report.
+pub fn run(command: &mut Command, on_interrupt: impl Fn()) -> io::Result<ExitStatus> {
+    let passed_on = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2];
+    // The program must inherit an ignored signal, as under `nohup`, and a handler would undo that.
+    let is_ignored = |signal| super::handlers::action_of(signal).sa_sigaction == libc::SIG_IGN;
+    let caught = passed_on.into_iter().filter(|&signal| !is_ignored(signal)).chain([SIGCHLD]);
+    let mut signals = SignalsInfo::<WithRawSiginfo>::new(caught)?;
+    // SAFETY: the function makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(end_with_parent) };
+    let mut child = command.spawn()?;
+    loop {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        // The terminal's signals have reached the program already.
+        let received = signals.wait().inspect(|info| {
+            if [SIGINT, SIGTERM].contains(&info.si_signo) {
+                on_interrupt();
+            }
+        });
+        let sent_to_us =
+            received.filter(|info| is_from_a_process(info) && info.si_signo != SIGCHLD);
+        for signal in sent_to_us.filter_map(|info| Signal::from_named_raw(info.si_signo)) {
+            kill_process(Pid::from_child(&child), signal)?;
+        }
+    }
+}
+
+fn is_from_a_process(signal: &libc::siginfo_t) -> bool {
+    // SAFETY: on macOS it is a plain field.
+    if super::IS_MACOS { unsafe { signal.si_pid() != 0 } } else { signal.si_code <= 0 }
+}
+
+/// Has this process killed when the thread that started it ends. macOS cannot do that.
+fn end_with_parent() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    Ok(())
+}
+
+/// Starts a helper that must not outlive this process, even if it hangs.
+pub fn spawn_helper(command: &mut Command) -> io::Result<Child> {
+    // SAFETY: the function makes one system call, and neither allocates nor locks.
+    unsafe { command.pre_exec(end_with_parent) }.spawn()
+}
 
 /// Starts a program that ignores Ctrl-C, which reaches the whole foreground group and is meant for
 /// the debugger. On Linux it is killed when the calling thread ends.
 pub fn spawn(command: &mut Command) -> io::Result<Child> {
-    // SAFETY: `signal` and `prctl` take no lock and allocate nothing, so they may be called between
-    // `fork` and `exec`.
+    // SAFETY: neither call takes a lock or allocates, so both may be made between `fork` and `exec`.
     unsafe {
         command.pre_exec(|| {
             libc::signal(libc::SIGINT, libc::SIG_IGN);
             // A sandbox may forbid it. The program still ends when its socket closes.
-            #[cfg(target_os = "linux")]
-            let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
+            let _ = end_with_parent();
             Ok(())
         })
     };
@@ -54,7 +103,7 @@ pub fn spawn_stopped(command: &mut Command) -> io::Result<Child> {
 
 #[cfg(not(target_os = "linux"))]
 pub fn spawn_stopped(_: &mut Command) -> io::Result<Child> {
-    Err(io::Error::new(io::ErrorKind::Unsupported, "--host needs Linux"))
+    crate::unsupported("--host needs Linux")
 }
 
 /// Ends the stop that [`spawn_stopped`] began. Every new thread would join it otherwise.
@@ -66,15 +115,6 @@ pub fn end_stop(id: u32) {
 /// Starts a helper that the terminal's Ctrl-C does not reach.
 pub fn spawn_apart(command: &mut Command) -> io::Result<Child> {
     command.process_group(0).spawn()
-}
-
-/// The number by which gdb knows the calling thread.
-pub fn thread_id() -> u32 {
-    #[cfg(target_os = "linux")]
-    // SAFETY: the call has no arguments, and cannot fail.
-    return unsafe { libc::syscall(libc::SYS_gettid) } as u32;
-    #[cfg(not(target_os = "linux"))]
-    0
 }
 
 fn pid(id: u32) -> Option<Pid> {
@@ -108,25 +148,28 @@ pub fn kill_self() {
     let _ = kill_process(getpid(), Signal::KILL);
 }
 
-/// The signal that ended a process, in gdb's words.
-pub fn fatal_signal(status: ExitStatus) -> Option<String> {
-    let words = match status.signal()? {
-        libc::SIGABRT => "SIGABRT, Aborted",
-        libc::SIGALRM => "SIGALRM, Alarm clock",
-        libc::SIGBUS => "SIGBUS, Bus error",
-        libc::SIGFPE => "SIGFPE, Arithmetic exception",
-        libc::SIGHUP => "SIGHUP, Hangup",
-        libc::SIGILL => "SIGILL, Illegal instruction",
-        libc::SIGINT => "SIGINT, Interrupt",
-        libc::SIGKILL => "SIGKILL, Killed",
-        libc::SIGPIPE => "SIGPIPE, Broken pipe",
-        libc::SIGQUIT => "SIGQUIT, Quit",
-        libc::SIGSEGV => "SIGSEGV, Segmentation fault",
-        libc::SIGTERM => "SIGTERM, Terminated",
-        libc::SIGTRAP => "SIGTRAP, Trace/breakpoint trap",
-        libc::SIGXCPU => "SIGXCPU, CPU time limit exceeded",
-        libc::SIGXFSZ => "SIGXFSZ, File size limit exceeded",
-        number => return Some(format!("SIG{number}")),
+/// The signal that ended a process, if one did.
+pub fn death(status: ExitStatus) -> Option<Death> {
+    let signal = status.signal()?;
+    let description = match signal {
+        libc::SIGABRT => "Aborted",
+        libc::SIGALRM => "Alarm clock",
+        libc::SIGBUS => "Bus error",
+        libc::SIGFPE => "Arithmetic exception",
+        libc::SIGHUP => "Hangup",
+        libc::SIGILL => "Illegal instruction",
+        libc::SIGINT => "Interrupt",
+        libc::SIGKILL => "Killed",
+        libc::SIGPIPE => "Broken pipe",
+        libc::SIGQUIT => "Quit",
+        libc::SIGSEGV => "Segmentation fault",
+        libc::SIGTERM => "Terminated",
+        libc::SIGTRAP => "Trace/breakpoint trap",
+        libc::SIGXCPU => "CPU time limit exceeded",
+        libc::SIGXFSZ => "File size limit exceeded",
+        _ => "",
     };
-    Some(words.into())
+    let name =
+        signal_hook::low_level::signal_name(signal).map_or(format!("SIG{signal}"), Into::into);
+    Some(Death { status: 128 + signal, name, description })
 }

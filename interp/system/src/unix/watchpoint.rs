@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Acquire;
 
 use memmap2::{MmapOptions, MmapRaw};
 
-use super::page_size;
+use crate::page_size;
 
 const PERF_TYPE_BREAKPOINT: u32 = 5;
 const PERF_SAMPLE_IP: u64 = 1;
@@ -46,14 +46,8 @@ pub struct Watchpoint {
 }
 
 impl Watchpoint {
-    /// The system's name for the calling thread.
-    pub fn this_thread() -> i32 {
-        // SAFETY: it only returns a number.
-        unsafe { libc::gettid() }
-    }
-
     /// `None` if the system forbids it, or the thread's four registers are taken.
-    pub fn new(thread: i32, address: usize) -> Option<Self> {
+    pub fn new(thread: u32, address: usize) -> Option<Self> {
         let attributes = Attributes {
             event_type: PERF_TYPE_BREAKPOINT,
             size: size_of::<Attributes>() as u32,

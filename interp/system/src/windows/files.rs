@@ -1,0 +1,64 @@
+//! The user's folders, and folders that no other user can enter.
+
+use std::ffi::{CStr, c_char, c_void};
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+use windows_sys::Win32::Security::{DACL_SECURITY_INFORMATION, SetFileSecurityW};
+use windows_sys::Win32::Storage::FileSystem::GetShortPathNameW;
+
+use super::{check, path_from, security, wide, wine_function};
+
+pub const PATH_LIST_SEPARATOR: char = ';';
+
+pub fn private_temporary_folder() -> io::Result<TempDir> {
+    let folder = TempDir::with_prefix("oclemu-")?;
+    claim_private_folder(folder.path()).map(|()| folder)
+}
+
+/// It closes the folder to others, which fails unless the folder is the user's.
+pub fn claim_private_folder(path: &Path) -> io::Result<()> {
+    std::fs::create_dir_all(path)?;
+    let access = security::users_alone()?;
+    // SAFETY: the path ends with a zero, and the descriptor is valid.
+    check(unsafe { SetFileSecurityW(wide(path).as_ptr(), DACL_SECURITY_INFORMATION, access.0) })
+}
+
+pub fn cache_folder() -> Option<PathBuf> {
+    crate::chosen_folder("XDG_CACHE_HOME", std::env::var_os("LOCALAPPDATA").map(Into::into))
+}
+
+pub fn state_folder() -> Option<PathBuf> {
+    crate::chosen_folder("XDG_STATE_HOME", std::env::var_os("LOCALAPPDATA").map(Into::into))
+}
+
+/// A new file takes its access from its folder.
+pub fn let_all_read(_: &File) -> io::Result<()> {
+    Ok(())
+}
+
+/// Its names have no spaces and are ASCII, unless the drive keeps no such names.
+pub(super) fn short_path(path: &Path) -> Option<PathBuf> {
+    // SAFETY: the path ends with a zero, and the buffer has that size.
+    path_from(|buffer, size| unsafe { GetShortPathNameW(wide(path).as_ptr(), buffer, size) })
+}
+
+/// A link would need a privilege. Under Wine the driver is a Unix library.
+pub fn name_for_driver(folder: &Path, _link: &Path) -> io::Result<String> {
+    let short = || short_path(folder).unwrap_or(folder.into()).display().to_string();
+    let name = unix_path(folder).unwrap_or_else(|| short().replace('\\', "/"));
+    Ok(if name.contains(' ') { format!("\"{name}\"") } else { name })
+}
+
+fn unix_path(path: &Path) -> Option<String> {
+    type Convert = extern "C" fn(*const u16) -> *mut c_char;
+    let convert = wine_function("kernel32.dll", c"wine_get_unix_file_name")?;
+    // SAFETY: Wine declares the function so. It gives null, or a C string on the process's heap.
+    unsafe {
+        let text = std::mem::transmute::<*const c_void, Convert>(convert)(wide(path).as_ptr());
+        let text = security::Local(text.cast());
+        (!text.0.is_null()).then(|| CStr::from_ptr(text.0.cast()).to_string_lossy().into())
+    }
+}
