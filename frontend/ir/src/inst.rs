@@ -96,6 +96,17 @@ impl Terminator {
         targets.into_iter().flatten()
     }
 
+    /// Replaces each target by its entry in `numbers`.
+    pub fn renumber(&mut self, numbers: &[BlockId]) {
+        match self {
+            Self::Jump(to) => *to = numbers[to.index()],
+            Self::Branch { then, otherwise, .. } => {
+                (*then, *otherwise) = (numbers[then.index()], numbers[otherwise.index()]);
+            }
+            Self::Return(_) => {}
+        }
+    }
+
     pub fn operands(&self) -> &[Value] {
         match self {
             Self::Jump(_) => &[],

@@ -170,15 +170,7 @@ impl Lowerer<'_> {
 
         let mut blocks: Vec<_> = function.blocks.into_iter().map(Some).collect();
         function.blocks = order.iter().filter_map(|it| blocks[it.index()].take()).collect();
-        for block in &mut function.blocks {
-            match &mut block.terminator {
-                Terminator::Jump(to) => *to = numbers[to.index()],
-                Terminator::Branch { then, otherwise, .. } => {
-                    (*then, *otherwise) = (numbers[then.index()], numbers[otherwise.index()]);
-                }
-                Terminator::Return(_) => {}
-            }
-        }
+        function.blocks.iter_mut().for_each(|block| block.terminator.renumber(&numbers));
         function
     }
 }

@@ -276,13 +276,5 @@ fn join_prologue(function: &mut Function) {
         numbers.push(BlockId::new(function.blocks.len()));
         function.blocks.extend(block);
     }
-    for block in &mut function.blocks {
-        match &mut block.terminator {
-            Terminator::Jump(to) => *to = numbers[to.index()],
-            Terminator::Branch { then, otherwise, .. } => {
-                (*then, *otherwise) = (numbers[then.index()], numbers[otherwise.index()]);
-            }
-            Terminator::Return(_) => {}
-        }
-    }
+    function.blocks.iter_mut().for_each(|block| block.terminator.renumber(&numbers));
 }
