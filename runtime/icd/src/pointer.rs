@@ -120,14 +120,12 @@ impl<'a, T: Copy + Show> Named<'a, In<T>> {
 }
 
 impl Named<'_, In<isize>> {
-    /// A list that is not null, up to and including so many zeros.
-    pub fn up_to_zeros(&self, zeros: usize) -> Vec<isize> {
-        let (mut list, mut seen) = (Vec::new(), 0);
-        while !self.is_null() && seen < zeros {
+    /// A list that is not null, up to and including its first zero.
+    pub fn up_to_zero(&self) -> Vec<isize> {
+        let mut list = Vec::new();
+        while !self.is_null() && list.last() != Some(&0) {
             // SAFETY: the list goes on until then.
-            let item = unsafe { self.raw.0.add(list.len()).read_unaligned() };
-            seen += usize::from(item == 0);
-            list.push(item);
+            list.push(unsafe { self.raw.0.add(list.len()).read_unaligned() });
         }
         self.shown_as(|| list.show());
         list

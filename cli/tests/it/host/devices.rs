@@ -24,6 +24,8 @@ fn two_devices_may_share_a_buffer_only_through_sub_buffers() {
 fn sub_devices_divide_the_compute_units_and_run_kernels() {
     exec("--compute-units 5", |device| {
         let (mut ids, counts) = ([null_mut(); 2], [CL_DEVICE_PARTITION_BY_COUNTS, 3, 2, 0, 0]);
+        let with_one_zero = [CL_DEVICE_PARTITION_BY_COUNTS, 3, 2, 0, 77];
+        ok!(clCreateSubDevices(device.id, with_one_zero.as_ptr(), 0, null_mut(), null_mut()));
         ok!(clCreateSubDevices(device.id, counts.as_ptr(), 2, ids.as_mut_ptr(), null_mut()));
         assert_eq!(
             ids.map(|id| query!(u32, clGetDeviceInfo(id, CL_DEVICE_MAX_COMPUTE_UNITS))),

@@ -43,9 +43,10 @@ calls! {
         out_devices: Out<DeviceId>, num_devices_ret: Out<cl_uint>,
     ) {
         let device = in_device.get()?;
-        // A list of counts ends with a zero of its own.
-        let zeros = 1 + usize::from(properties.one()? == CL_DEVICE_PARTITION_BY_COUNTS);
-        let properties = properties.up_to_zeros(zeros);
+        // A list of counts should end in two zeros, but Intel's SYCL runtime writes only one.
+        let by_counts = properties.one()? == CL_DEVICE_PARTITION_BY_COUNTS;
+        let mut properties = properties.up_to_zero();
+        properties.extend(by_counts.then_some(0));
         let count = device.divide(&properties)?.len() as cl_uint;
         if !out_devices.is_null() {
             ensure!(num_devices >= count, CL_INVALID_VALUE, "`num_devices` is less than {count}");
