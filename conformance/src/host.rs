@@ -1,9 +1,11 @@
 //! An ordinary OpenCL host program for the generated kernels.
 
+use std::fs;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
 use std::ptr::null_mut;
 
-use anyhow::{Context as _, Result, anyhow};
+use anyhow::{Context as _, Result};
 use opencl3::command_queue::CommandQueue;
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_ALL, Device, get_all_devices};
@@ -15,40 +17,56 @@ use opencl3::memory::{
 use opencl3::program::Program;
 use opencl3::types::{CL_BLOCKING, cl_image_desc, cl_image_format};
 
-use crate::generate::{CANVAS_WIDTH, INPUT_WORDS, ITEM_WORDS, PICTURE, SHARED_WORDS, Shape};
+use crate::generate::{
+    CANVAS_WIDTH, INPUT_WORDS, ITEM_WORDS, PICTURE, ROW_BYTES, SHARED_WORDS, Shape,
+};
+
+/// What each line of results starts with.
+pub const DIGEST: &str = "digest of ";
+
+/// The variable that holds further build options.
+pub const OPTIONS: &str = "FUZZ_BUILD_OPTIONS";
 
 /// Prints the name of each kernel and a digest of what it wrote, in the order of the names.
-pub fn run(source: &str) -> Result<()> {
+pub fn run(file: &Path) -> Result<()> {
     let device =
         *get_all_devices(CL_DEVICE_TYPE_ALL)?.first().context("there is no OpenCL device")?;
     let context = Context::from_device(&Device::new(device))?;
     let queue = CommandQueue::create_default(&context, 0)?;
-    let program = Program::create_and_build_from_source(&context, source, "-w")
-        .map_err(|log| anyhow!(log))?;
+    let mut program = if file.extension().is_some_and(|extension| extension == "spv") {
+        Program::create_from_il(&context, &fs::read(file)?)?
+    } else {
+        Program::create_from_source(&context, &fs::read_to_string(file)?)?
+    };
+    let options = std::env::var(OPTIONS).unwrap_or_default();
+    let options = format!("-w -cl-fp32-correctly-rounded-divide-sqrt {options}");
+    let built = program.build(&[device], &options);
+    built.with_context(|| program.get_build_log(device).unwrap_or_default())?;
 
     let mut kernels = create_program_kernels(&program)?;
-    kernels.sort_by_key(|kernel| kernel.function_name().ok());
+    kernels.sort_by_cached_key(|kernel| kernel.function_name().ok());
     for kernel in &kernels {
         let name = kernel.function_name()?;
         let seed = name[1..].parse().context("a kernel is not named after its seed")?;
         let mut digest = DefaultHasher::new();
-        launch(&context, &queue, kernel, &Shape::of(seed))?.hash(&mut digest);
-        println!("{name} {:016x}", digest.finish());
+        launch(&context, &queue, kernel, seed)?.hash(&mut digest);
+        println!("{DIGEST}{name}: {:016x}", digest.finish());
     }
     Ok(())
 }
 
-/// Gives the final words of the work-items, those that their atomics share, and the canvas.
+/// Gives the final words of the work-items, the shared words and the row, and the canvas.
 fn launch(
     context: &Context,
     queue: &CommandQueue,
     kernel: &Kernel,
-    shape: &Shape,
+    seed: u64,
 ) -> Result<[Vec<u64>; 3]> {
-    let mut random = fastrand::Rng::with_seed(1);
+    let (shape, mut random) = (Shape::of(seed), fastrand::Rng::with_seed(seed));
     let mut words =
         |count| (0..count).map(|_| random.u64(..) >> random.u32(..64)).collect::<Vec<_>>();
-    let mut data = [INPUT_WORDS, shape.work_items() * ITEM_WORDS, SHARED_WORDS / 2].map(&mut words);
+    let shared = SHARED_WORDS / 2 + shape.work_items() * ROW_BYTES / 8;
+    let mut data = [INPUT_WORDS, shape.work_items() * ITEM_WORDS, shared].map(&mut words);
     let canvas_size = [CANVAS_WIDTH, shape.work_items().div_ceil(CANVAS_WIDTH)];
     let [mut pixels, mut painted] = [PICTURE, canvas_size]
         .map(|[width, height]| words(width * height * shape.channel_bytes / 2));

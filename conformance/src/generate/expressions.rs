@@ -1,7 +1,7 @@
 //! Expressions without side effects, and the places that they read.
 
 use super::types::Type;
-use super::{Generator, INPUT_WORDS, ITEM_WORDS};
+use super::{Generator, INPUT_WORDS, ITEM_WORDS, SHARED_WORDS};
 
 const EDGES: &[u64] =
     &[0, 1, 2, 3, 7, 31, 32, 127, 128, 255, 0x8000, 0xffff, 1 << 31, 1 << 32, 1 << 63, u64::MAX];
@@ -30,6 +30,7 @@ impl Generator {
                 self.scalar(depth)
             ),
             3 => self.builtin(ty, depth),
+            4 if self.random.bool() => self.saturated(ty, depth),
             4 => self.floating(ty, depth),
             5 => {
                 let vector = ty.with_lanes(self.pick(&[2, 3, 4, 16]));
@@ -84,12 +85,13 @@ impl Generator {
             }
             3 => format!("{} & {}", self.scalar(depth), self.pick(&[1, 2, 5])),
             4 => format!("LOCAL_ID {}", self.pick(&["== 0", "< 7", "% 3", "!= n"])),
+            5 if self.random.bool() => self.real_condition(depth),
             _ => format!("{} {} {}", self.scalar(depth), self.comparison(), self.scalar(0)),
         };
         format!("({text})")
     }
 
-    fn comparison(&mut self) -> &'static str {
+    pub(super) fn comparison(&mut self) -> &'static str {
         self.pick(&["<", "<=", ">", ">=", "==", "!="])
     }
 
@@ -109,6 +111,7 @@ impl Generator {
                 ]),
                 self.pick(&[0, 0, 1, 2])
             ),
+            4 if self.one_in(3) => "in[LOCAL_ID]".into(),
             4 => format!("in[{}]", self.index(INPUT_WORDS)),
             5 => format!("table[{}]", self.index(8)),
             6 if self.one_in(3) => self.pixel(),
@@ -163,6 +166,10 @@ impl Generator {
                     1 => (format!("{inner}.v"), Type::UINT.with_lanes(2)),
                     _ => (format!("{inner}.s[{}]", self.index(3)), Type::scalar(16, true)),
                 }
+            }
+            6 => {
+                let row = self.row;
+                (format!("((global {row} *)(shared + {SHARED_WORDS}))[GLOBAL_ID]"), row)
             }
             _ => self.variable(),
         }

@@ -14,8 +14,8 @@ impl Generator {
             3 => format!("b ^= 1009 / ((int){value} & 3);"),
             4 => format!("b ^= (int){value} + 0x7ffffff1;"),
             5 => format!("b ^= (int)((float){value} * 1e9f);"),
-            6 => format!("{{ uint late; if {condition} late = n; own[7] = late; }}"),
-            7 => format!("{{ uint late[3]; late[1] = n; own[7] = late[{}]; }}", self.index(3)),
+            6 => format!("{{ uint late; if (LOCAL_ID && {condition}) late = n; own[7] = late; }}"),
+            7 => format!("{{ uint late[3]; late[1] = n; own[7] = late[(uint){value} % 3]; }}"),
             _ => format!("b ^= *(global const uint *)((global const char *)in + ({value} & 6));"),
         }
     }

@@ -6,6 +6,7 @@
 
 mod expressions;
 mod faults;
+mod reals;
 mod shape;
 mod shared;
 mod statements;
@@ -22,6 +23,9 @@ use self::types::Type;
 pub const INPUT_WORDS: usize = 256;
 /// The global memory that each work-item has to itself.
 pub const ITEM_WORDS: usize = 16;
+/// The largest element of the row, an array after the shared words with one for each work-item.
+/// Unlike the work-items' own words, it gives accesses to consecutive addresses.
+pub const ROW_BYTES: usize = 32;
 /// The width of the image in which each work-item writes one pixel.
 pub const CANVAS_WIDTH: usize = 64;
 
@@ -67,6 +71,8 @@ struct Generator {
     random: Rng,
     text: String,
     helpers: Vec<Helper>,
+    /// The type of the row's elements.
+    row: Type,
     function: Function,
     /// Whether a fault is still to be placed.
     owes_fault: bool,
@@ -100,8 +106,8 @@ struct Function {
 
 impl Generator {
     fn new(seed: u64, owes_fault: bool) -> Self {
-        let (text, helpers, function) = Default::default();
-        Self { seed, random: Rng::with_seed(seed), text, helpers, function, owes_fault }
+        let (text, helpers, row, function) = Default::default();
+        Self { seed, random: Rng::with_seed(seed), text, helpers, row, function, owes_fault }
     }
 
     fn line(&mut self, line: impl AsRef<str>) {
@@ -123,7 +129,8 @@ impl Generator {
     }
 
     fn kernel(mut self) -> String {
-        for index in 0..self.random.usize(..5) {
+        self.row = self.scalar_type().with_lanes(self.pick(&[1, 1, 1, 2, 4]));
+        for index in 0..self.pick(&[0, 0, 0, 0, 1, 1, 2, 4]) {
             self.helper(index);
         }
         self.line(format!(
@@ -176,6 +183,7 @@ impl Generator {
         let element = self.scalar_type();
         self.function = Function { returns, element, ..Function::default() };
         self.line("uint fuel = 0, i0 = 0, i1 = 0, i2 = 0;");
+        self.line("float f = (short)own[8] * 0.1f; double d = n;");
         self.line(format!("{element} a[5] = {{ own[2], 1, [3] = n }}, b = own[3], *p = &b;"));
         self.line("Outer s = { own[4], { { 1, (uint2)(n, own[5]), { 2, 3 } } }, .word.whole = own[6] }, t = s, *r = &t;");
         self.function.variables.push(("b".into(), element));
@@ -191,6 +199,7 @@ impl Generator {
     fn digest(&mut self) {
         self.line("ulong hash = stir_outer(stir_outer(fuel, &s), &t);");
         self.line("for (int i = 0; i < 5; i++) hash = stir(hash, a[i]);");
+        self.line("hash = stir(hash, (f == f ? as_uint(f) : 1) + (d == d ? as_ulong(d) : 1));");
         for (name, ty) in self.function.variables.clone() {
             let lane = |lane: u8| format!(" + {name}.s{lane:x} * {}UL", 2 * lane + 1);
             let sum = if ty.lanes == 1 {

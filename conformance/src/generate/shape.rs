@@ -37,8 +37,11 @@ impl Shape {
         let mut random = Rng::with_seed(!seed);
         let local = GROUPS[random.usize(..GROUPS.len())].to_vec();
         // A large launch gets the fully optimised plan, and batches of many groups.
-        let items =
-            if random.u32(..3) == 0 { random.usize(2048..4096) } else { random.usize(1..300) };
+        let items = match random.u32(..256) {
+            0 => random.usize(16_000..70_000),
+            1..=24 => random.usize(2048..4096),
+            _ => random.usize(1..300),
+        };
         let mut groups: Vec<_> = local.iter().map(|_| random.usize(1..=3)).collect();
         let others: usize = local.iter().chain(&groups[1..]).product();
         groups[0] = items.div_ceil(others);

@@ -45,7 +45,7 @@ impl Generator {
                 let atomic = self.atomic();
                 self.line(atomic);
             }
-            (17 | 18, _) if std::mem::take(&mut self.owes_fault) => {
+            (17, _) if self.one_in(2) && std::mem::take(&mut self.owes_fault) => {
                 let fault = self.fault();
                 self.line(fault);
             }
@@ -74,6 +74,7 @@ impl Generator {
                 self.pick(&["&&", "||"]),
                 self.expression(ty, 1)
             ),
+            5 => self.real_assignment(),
             _ if ty.lanes == 1 => format!("{place} = {}", self.scalar(3)),
             _ => format!("{place} = {}", self.expression(ty, 2)),
         }
