@@ -49,6 +49,19 @@ struct Entry {
     users: Vec<Arc<Origin>>,
 }
 
+impl Entry {
+    fn for_launch(&self, address: usize, is_listed: bool) -> SharedAllocation {
+        let memory = self.memory.as_ref().ok();
+        SharedAllocation {
+            address: address as u64,
+            size: self.size as u64,
+            storage: memory.map(|memory| memory.allocation.storage.clone()),
+            permission: flags::permission(memory.map_or(0, |memory| memory.flags)),
+            is_listed,
+        }
+    }
+}
+
 impl Grain {
     /// Whether the host may touch it at any time.
     pub(super) fn is_open_to_host(self) -> bool {
@@ -263,29 +276,23 @@ impl Context {
         indirect: &[Grain],
     ) -> (Vec<SharedAllocation>, Vec<Arc<Allocation>>) {
         let shared = SHARED.lock();
-        let named: rustc_hash::FxHashSet<_> = match shared.is_empty() {
-            true => return Default::default(),
-            false => named.iter().map(|memory| memory.allocation.number).collect(),
-        };
-        let (mut all, mut listed) = (Vec::new(), Vec::new());
-        for (&address, Entry { size, grain, memory, .. }) in shared.iter() {
-            let memory = memory.as_ref().ok();
-            let is_own = |memory: &&Arc<Memory>| std::ptr::eq(&*memory.context, self);
-            let own = memory.filter(is_own).map(|memory| &memory.allocation);
-            let is_listed =
-                own.is_some_and(|it| indirect.contains(grain) || named.contains(&it.number));
-            listed.extend(own.filter(|_| is_listed).cloned());
-            if is_listed || all.len() < listed.len() + MOST_UNLISTED {
-                all.push(SharedAllocation {
-                    address: address as u64,
-                    size: *size as u64,
-                    storage: memory.map(|memory| memory.allocation.storage.clone()),
-                    permission: flags::permission(memory.map_or(0, |memory| memory.flags)),
-                    is_listed,
-                });
-            }
+        if shared.is_empty() {
+            return Default::default();
         }
-        (all, listed)
+        let addresses = named.iter().filter_map(|memory| Some(memory.allocation.shared?.1));
+        let mut listed: BTreeMap<_, _> =
+            addresses.filter_map(|address| shared.get_key_value(&address)).collect();
+        if !indirect.is_empty() {
+            listed.extend(shared.iter().filter(|(_, entry)| indirect.contains(&entry.grain)));
+        }
+        listed.retain(|_, it| it.memory.as_ref().is_ok_and(|it| std::ptr::eq(&*it.context, self)));
+        let unlisted = shared.iter().filter(|(address, _)| !listed.contains_key(address));
+        let mut all: Vec<_> =
+            unlisted.take(MOST_UNLISTED).map(|(&at, entry)| entry.for_launch(at, false)).collect();
+        all.extend(listed.iter().map(|(&&at, entry)| entry.for_launch(at, true)));
+        all.sort_by_key(|allocation| allocation.address);
+        let memories = listed.values().filter_map(|entry| entry.memory.as_ref().ok());
+        (all, memories.map(|memory| memory.allocation.clone()).collect())
     }
 }
 
