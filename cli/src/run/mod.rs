@@ -135,7 +135,7 @@ pub fn tell_findings(prepared: &Prepared, outcome: &Outcome, report: &Report) {
 pub fn status(outcome: &Outcome, report: &Report) -> Status {
     let found = !report.findings().is_empty();
     if watch::was_interrupted() || !(outcome.finished || found) {
-        return Status::Failed;
+        return crate::system::termination_status().map_or(Status::Failed, Status::Other);
     }
     Status::found_if(found)
 }

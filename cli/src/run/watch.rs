@@ -1,4 +1,4 @@
-//! Runs a launch with a progress bar, and lets Ctrl-C stop it.
+//! Runs a launch with a progress bar, and lets Ctrl-C or a signal stop it.
 
 use std::io::IsTerminal;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -13,8 +13,12 @@ use parking_lot::Mutex;
 
 use crate::launch::Prepared;
 
+/// Signals that come closer together are one: `timeout` sends its own twice.
+const SAME_INTERRUPT: Duration = Duration::from_secs(1);
+
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
-static RUNNING: Mutex<Weak<Control>> = Mutex::new(Weak::new());
+/// The launch that is running, and when it was interrupted.
+static RUNNING: Mutex<(Weak<Control>, Option<Instant>)> = Mutex::new((Weak::new(), None));
 
 /// The outcome, and how long the kernel took.
 pub fn run(prepared: &Prepared) -> Result<(Outcome, Duration)> {
@@ -33,7 +37,7 @@ pub fn run_with(
         }
         let start = Instant::now();
         let outcome = execute();
-        *RUNNING.lock() = Weak::new();
+        RUNNING.lock().0 = Weak::new();
         Ok((outcome?, start.elapsed()))
     })
 }
@@ -42,19 +46,32 @@ pub fn was_interrupted() -> bool {
     INTERRUPTED.load(Relaxed)
 }
 
-/// The first Ctrl-C cancels a running launch. Any other ends the process, as it would by default.
 fn stop_on_interrupt(control: &Arc<Control>) {
-    static HANDLER: Once = Once::new();
-    *RUNNING.lock() = Arc::downgrade(control);
-    HANDLER.call_once(|| {
+    static HANDLERS: Once = Once::new();
+    RUNNING.lock().0 = Arc::downgrade(control);
+    HANDLERS.call_once(|| {
         // Without the handler, Ctrl-C still ends the process.
-        let _ = ctrlc::set_handler(|| match RUNNING.lock().upgrade() {
-            Some(control) if !INTERRUPTED.swap(true, Relaxed) => {
-                control.cancel.store(true, Relaxed)
+        let _ = ctrlc::set_handler(|| {
+            if interrupt() {
+                std::process::exit(130);
             }
-            _ => std::process::exit(130),
         });
+        crate::system::on_termination(interrupt);
     });
+}
+
+/// The first interrupt cancels a running launch, so that what it has found is reported. Returns
+/// whether this is any other, which ends the process. A signal handler calls it, so it never waits.
+fn interrupt() -> bool {
+    let Some(mut running) = RUNNING.try_lock() else { return !was_interrupted() };
+    if let Some(first) = running.1 {
+        return first.elapsed() > SAME_INTERRUPT;
+    }
+    let Some(control) = running.0.upgrade() else { return true };
+    running.1 = Some(Instant::now());
+    INTERRUPTED.store(true, Relaxed);
+    control.cancel.store(true, Relaxed);
+    false
 }
 
 fn show_progress(prepared: &Prepared, ended: &Receiver<()>) {

@@ -110,10 +110,33 @@ fn a_timeout_between_short_groups_is_a_hang_too() {
 #[cfg(target_os = "linux")]
 #[test]
 fn ctrl_c_names_the_line() {
+    interrupt(&with(ENDLESS), "", "INT").exits(2).says("interrupted").says("k.cl:2");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_signal_keeps_what_the_launch_has_found() {
+    for (signal, status) in [("TERM", 143), ("HUP", 129)] {
+        let source = "kernel void k(global uint *x) { x[9] = 1; for (ulong i = 0; ; i++) *x = i; }";
+        let folder = with(source);
+        let output = interrupt(&folder, "-a x=0 --report r.json", signal);
+        output.exits(status).says("error[out-of-bounds]");
+        let report = folder.json("r.json");
+        assert_eq!(report["findings"][0]["kind"], "out-of-bounds");
+        assert_eq!(report["finished"], false);
+    }
+}
+
+/// Sends a signal to a launch of `k.cl` once that is running.
+#[cfg(target_os = "linux")]
+fn interrupt(folder: &Folder, flags: &str, signal: &str) -> crate::support::Output {
+    use std::os::unix::process::CommandExt;
     use std::process::{Command, Stdio};
-    let folder = with(ENDLESS);
     let mut command = crate::support::command(folder.path());
     command.args(["run", "k.cl", "--global", "1", "--timeout", "60"]);
+    command.args(flags.split_whitespace());
+    // SAFETY: a forked child may make that call. Under `nohup` it would inherit an ignored signal.
+    unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGHUP, libc::SIG_DFL))) };
     let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let pid = child.id().to_string();
     // A fifth of a second of CPU time is well past the build.
@@ -128,9 +151,8 @@ fn ctrl_c_names_the_line() {
     while ticks() < 20 {
         std::thread::sleep(std::time::Duration::from_millis(10));
     }
-    Command::new("sh").args(["-c", "kill -INT $0", &pid]).status().unwrap();
-    let output = crate::support::Output::from(child.wait_with_output().unwrap());
-    output.exits(2).says("interrupted").says("k.cl:2");
+    Command::new("sh").args(["-c", "kill -$0 $1", signal, &pid]).status().unwrap();
+    child.wait_with_output().unwrap().into()
 }
 
 #[test]

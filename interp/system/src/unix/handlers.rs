@@ -2,6 +2,11 @@
 
 use std::ffi::{c_int, c_void};
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicI32;
+use std::sync::atomic::Ordering::SeqCst;
+
+/// The last signal that the handler of [`on_termination`] ran for.
+static TERMINATION: AtomicI32 = AtomicI32::new(0);
 
 /// `child` runs in a process that has lost all threads but the calling one.
 pub fn around_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
@@ -63,6 +68,7 @@ pub fn on_termination(handler: fn() -> bool) {
     extern "C" fn on_signal(signal: c_int, _: &libc::siginfo_t, _: *mut c_void) {
         // A handler that the host has set since may call the one that it replaced.
         let is_ours = action_of(signal).sa_sigaction == on_signal as *const () as usize;
+        TERMINATION.store(signal, SeqCst);
         if is_ours && HANDLER.get().is_none_or(|handler| handler()) {
             die_of(signal);
         }
@@ -72,6 +78,11 @@ pub fn on_termination(handler: fn() -> bool) {
     for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGTERM] {
         catch_unless_handled(signal, on_signal);
     }
+}
+
+/// The exit status that passes on the signal which [`on_termination`] has caught, if it has.
+pub fn termination_status() -> Option<i32> {
+    Some(TERMINATION.load(SeqCst)).filter(|&signal| signal != 0).map(|signal| 128 + signal)
 }
 
 /// `handler` runs when oclemu's own code aborts, and may give a status to exit with instead. It must

@@ -106,5 +106,9 @@ pub fn on_termination(handler: fn() -> bool) {
     unsafe { SetConsoleCtrlHandler(Some(on_control), TRUE) };
 }
 
+pub fn termination_status() -> Option<i32> {
+    None
+}
+
 /// Rust's abort passes every handler by. It has printed its own cause by then.
 pub fn on_own_abort(_handler: fn() -> Option<i32>) {}
