@@ -197,7 +197,7 @@ pub(super) fn source(shell: &mut Shell, text: &str) -> Result<()> {
     let scripts = &mut shell.console.scripts;
     let origin = scripts.deeper("source", scripts.origin)?;
     let text = data::read_text(path.as_ref())?;
-    let lines = text.lines().filter(|line| !line.trim().is_empty());
+    let lines = text.split(['\r', '\n']).filter(|line| !line.trim().is_empty());
     scripts.put_first(lines.map(String::from).collect(), origin);
     Ok(())
 }

@@ -29,7 +29,12 @@ impl<'a> Table<'a> {
         let (mut body, mut first_line, mut heading) = (text, 1, "");
         let first_row = loop {
             let line = lines(body).next().context("it holds no numbers")?;
-            if !is_blank(line) {
+            // With one column, an empty row is saved as `""`. Above a heading it is no missing value.
+            let is_spacer = || {
+                let mut rest = lines(body).skip(1).filter(|line| !is_blank(line));
+                content(line) == "\"\"" && rest.next().is_some_and(is_heading)
+            };
+            if !is_blank(line) && !is_spacer() {
                 if !is_heading(line) {
                     break line.trim();
                 }
@@ -234,6 +239,7 @@ mod tests {
         for text in [
             "1.5,2\n-3,4\n",
             "1.5 2 -3 4",
+            "Run seven\n\"\"\nvalue\n1.5\n2\n-3\n4\n",
             "1.5\r2\r-3\r4",
             "x,y\r\n1.5,2\r\n\r\n,\r\n-3,4\r\n",
             "Run 7 of 2024,\n\nx;y\n1,5;2\n-3;4\n",
