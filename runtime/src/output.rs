@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Write;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anstyle::{AnsiColor, Style};
 
@@ -14,6 +16,7 @@ const BOLD: Style = Style::new().bold();
 #[derive(Debug, Default)]
 pub struct Output {
     log: Option<File>,
+    has_log_failed: AtomicBool,
     is_verbose: bool,
 }
 
@@ -23,23 +26,32 @@ impl Output {
             let file = File::options().create(true).append(true).open(path);
             file.map_err(|error| format!("cannot write the log {}: {error}", path.display()))
         };
-        Ok(Self { log: flags.log.as_deref().map(open).transpose()?, is_verbose: flags.verbose })
+        let log = flags.log.as_deref().map(open).transpose()?;
+        Ok(Self { log, has_log_failed: false.into(), is_verbose: flags.verbose })
     }
 
     /// Adds no newline. Colour codes are removed unless a terminal wants them.
     pub fn write(&self, text: &str) {
         let plain = || anstream::adapter::strip_str(text).to_string();
         let has_colour = || anstream::stderr().current_choice() != anstream::ColorChoice::Never;
+        if let Some(mut log) = self.log.as_ref().filter(|_| !self.has_log_failed.load(Relaxed)) {
+            let Err(error) = log.write_all(plain().as_bytes()) else { return };
+            self.has_log_failed.store(true, Relaxed);
+            self.warn(format_args!("cannot write the log, so it goes on here: {error}"));
+        }
         // There is nowhere left to report a failure.
-        let _ = match self.log.as_ref() {
-            Some(mut log) => log.write_all(plain().as_bytes()),
-            None if has_colour() => anstream::stderr().write_all(text.as_bytes()),
-            None => std::io::stderr().write_all(plain().as_bytes()),
+        let _ = match has_colour() {
+            true => anstream::stderr().write_all(text.as_bytes()),
+            false => std::io::stderr().write_all(plain().as_bytes()),
         };
     }
 
     pub fn note(&self, message: impl Display) {
-        self.write(&format!("{BOLD}oclemu{BOLD:#}: {message}\n"));
+        self.write(&Self::text_of_note(message));
+    }
+
+    pub(crate) fn text_of_note(message: impl Display) -> String {
+        format!("{BOLD}oclemu{BOLD:#}: {message}\n")
     }
 
     pub fn warn(&self, message: impl Display) {

@@ -4,7 +4,7 @@
 //! that every process maps, and each process has a file of findings. Each line of that file is a
 //! report: the first has all that was known when it was written, and the others what came since.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
@@ -79,16 +79,25 @@ impl Session {
         fs::create_dir(folder.join(FINDINGS_FOLDER))?;
         fs::write(folder.join(WORDS_FILE), serde_json::to_vec(words)?)?;
         fs::write(folder.join(COUNTS_FILE), [0; size_of::<Counts>()])?;
-        Self::open(folder)
+        Self::open(folder, |_| {})
     }
 
     /// A process that outlives `oclemu exec` finds the folder gone, and reports by itself.
     pub(crate) fn of_this_process() -> Option<Self> {
-        Self::open(Path::new(&std::env::var_os(Self::VARIABLE)?)).ok()
+        // The mapping keeps the lock, also in a forked child, whichever files the host closes.
+        let mark_as_running = |file: &File| _ = file.try_lock_shared();
+        Self::open(Path::new(&std::env::var_os(Self::VARIABLE)?), mark_as_running).ok()
     }
 
-    fn open(folder: &Path) -> io::Result<Self> {
+    /// Whether a process that has loaded the platform is still running. Only Linux can tell.
+    pub fn is_in_use(&self) -> bool {
+        let file = File::open(self.folder.join(COUNTS_FILE));
+        file.is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+    }
+
+    fn open(folder: &Path, prepare: fn(&File)) -> io::Result<Self> {
         let file = File::options().read(true).write(true).open(folder.join(COUNTS_FILE))?;
+        prepare(&file);
         let counts = MmapRaw::map_raw(&file)?;
         if counts.len() < size_of::<Counts>() {
             return Err(io::ErrorKind::UnexpectedEof.into());

@@ -10,6 +10,7 @@ use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, ensure};
 use oclemu_interp::Control;
@@ -18,6 +19,9 @@ use oclemu_runtime::{Output, Session, Settings, Summary, Timeline, loader};
 use tempfile::TempDir;
 
 use crate::{Status, output_files, system};
+
+/// A pool's workers end a moment after their parent.
+const WAIT_FOR_OTHER_PROCESSES: Duration = Duration::from_secs(2);
 
 /// A host program that is ready to start. Keep it for as long as the program runs.
 pub struct Host {
@@ -36,13 +40,17 @@ pub struct Host {
 impl Host {
     /// Faults in the settings are found here, before the program has started.
     pub fn new(mut settings: Settings, program: &[OsString]) -> Result<Self> {
-        real_device::complete(&mut settings)?;
-        check(&settings)?;
         let (outputs, inputs) =
             (output_files::of_host(&settings.host), program.iter().map(Path::new));
         output_files::check_with_flags(&outputs, inputs, &settings.run, &settings.device)?;
+        Report::save_unfinished(settings.host.report.as_deref())?;
+        real_device::complete(&mut settings)?;
+        check(&settings)?;
         let folder = private_folder()?;
-        let session = Session::create(folder.path(), &settings.words(program.iter().cloned()))?;
+        let session = Session::create(folder.path(), &settings.words(program.iter().cloned()))
+            .with_context(|| {
+                format!("cannot write into the temporary folder {}", folder.path().display())
+            })?;
         let (name, arguments) = program.split_first().context("no program is given")?;
         let mut command = Command::new(name);
         command.args(arguments).env(Session::VARIABLE, folder.path());
@@ -69,7 +77,6 @@ impl Host {
         if let Some(device) = &settings.host.on {
             real_device::request(&mut command, device, folder.path(), &output)?;
         }
-        Report::save_unfinished(settings.host.report.as_deref())?;
         let (control, is_concluded) = Default::default();
         Ok(Self { command, output, control, settings, session, folder, is_concluded })
     }
@@ -97,8 +104,20 @@ impl Host {
         })
     }
 
+    /// Returns whether all the processes that use OpenCL have ended in time.
+    fn wait_for_other_processes(&self) -> bool {
+        let start = Instant::now();
+        while self.session.is_in_use() {
+            if start.elapsed() > WAIT_FOR_OTHER_PROCESSES {
+                return false;
+            }
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        true
+    }
+
     /// Gathers what the program's processes have left, and writes the report and the baseline.
-    fn sum_up(&self, signal: Option<&str>) -> Result<Summary> {
+    fn sum_up(&self, signal: Option<&str>, is_outlived: bool) -> Result<Summary> {
         let mut summary = self.session.summary().context("cannot read what the program found")?;
         let (report, Settings { run, host, .. }) = (&mut summary.report, &self.settings);
         if host.on.is_some() {
@@ -110,6 +129,8 @@ impl Host {
                 Some(format!("the program was ended by {name}{}", String::from_iter(launches)));
         } else if self.control.cancel.load(Relaxed) {
             report.cut_short.get_or_insert_with(|| "the program was interrupted".into());
+        } else if is_outlived {
+            report.cut_short = Some("the program left a process running that uses OpenCL".into());
         }
         // A rule may be meant for a launch that was not reached or not checked.
         if report.cut_short.is_none() && report.launches > 0 && report.unchecked_launches == 0 {
@@ -128,9 +149,9 @@ impl Host {
     /// Writes the report and the summary line. The status is the program's own unless that is 0.
     pub fn conclude(&self, ended: ExitStatus) -> Result<(Status, Report)> {
         self.is_concluded.set(true);
-        let death = system::death(ended);
+        let (death, is_outlived) = (system::death(ended), !self.wait_for_other_processes());
         let Summary { report, processes, failures } =
-            self.sum_up(death.as_ref().map(|it| &*it.name))?;
+            self.sum_up(death.as_ref().map(|it| &*it.name), is_outlived)?;
         if report.launches == 0 {
             let is_unused = processes == 0 && failures == 0;
             let reason = if is_unused { format!(": {}", system::NEVER_LOADED) } else { "".into() };
@@ -142,6 +163,7 @@ impl Host {
         let status = match ended.code().or(death.map(|it| it.status)) {
             Some(code) if code != 0 => Status::Other(code),
             _ if failures > 0 => Status::Failed,
+            _ if self.settings.host.strict && report.cut_short.is_some() => Status::Failed,
             _ => Status::of_report(&report, self.settings.host.strict),
         };
         Ok((status, report))
@@ -174,7 +196,7 @@ impl Host {
 impl Drop for Host {
     fn drop(&mut self) {
         if !self.is_concluded.get()
-            && let Err(error) = self.sum_up(None)
+            && let Err(error) = self.sum_up(None, false)
         {
             self.output.error(format_args!("{error:#}"));
         }

@@ -1,9 +1,10 @@
 //! A baseline: the findings that a project already knows of, named so that lines may move.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::path::Path;
 
-use oclemu_source::{SourceMap, Span};
+use oclemu_source::{SourceFile, SourceMap, Span};
 use serde::{Deserialize, Serialize};
 
 use crate::{Frame, Record};
@@ -92,11 +93,36 @@ impl Baseline {
         self.0.get(fingerprint).copied().unwrap_or(0)
     }
 
-    /// A file that has each of these, sorted so that it changes little from run to run.
-    pub fn text<'a>(fingerprints: impl Iterator<Item = &'a Fingerprint>) -> String {
+    pub fn of<'a>(fingerprints: impl Iterator<Item = &'a Fingerprint>) -> Self {
         let mut counts = BTreeMap::new();
         fingerprints.for_each(|it| *counts.entry(it.clone()).or_insert(0) += 1);
-        let known = counts.into_iter().map(|(fingerprint, count)| Entry { fingerprint, count });
+        Self(counts)
+    }
+
+    /// Adds what the file knows, if it is a baseline.
+    pub fn keep_entries_of(&mut self, path: &Path) {
+        let file = path.is_file().then(|| SourceFile::read(path).ok()).flatten();
+        let old = file.and_then(|file| Self::parse(&file.text, path).ok()).unwrap_or_default();
+        for (fingerprint, old_count) in old.0 {
+            let count = self.0.entry(fingerprint).or_default();
+            *count = old_count.max(*count);
+        }
+    }
+
+    /// If it fails, as on a full disk, an older file stays as it was.
+    pub fn save(self, path: &Path) -> io::Result<()> {
+        let Some(old) = path.symlink_metadata().ok().filter(|it| it.is_file()) else {
+            return std::fs::write(path, self.text());
+        };
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        file.write_all(self.text().as_bytes())?;
+        file.as_file().set_permissions(old.permissions())?;
+        Ok(file.persist(path).map(drop)?)
+    }
+
+    /// The entries are sorted, so that the file changes little from run to run.
+    pub fn text(self) -> String {
+        let known = self.0.into_iter().map(|(fingerprint, count)| Entry { fingerprint, count });
         format!(
             "{:#}\n",
             serde_json::json!(File { version: VERSION, known: Vec::from_iter(known) })

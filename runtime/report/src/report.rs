@@ -237,9 +237,9 @@ impl Report {
     }
 
     /// What `--write-baseline` writes: all that was seen, unless a rule or a comment silenced it.
-    pub(crate) fn baseline_contents(&self) -> String {
+    pub(crate) fn baseline(&self) -> Baseline {
         let reported = self.records().map(|record| &record.internal.fingerprint);
-        Baseline::text(reported.chain(self.in_baseline.values()))
+        Baseline::of(reported.chain(self.in_baseline.values()))
     }
 
     /// Replaces the report of an earlier run, which would pass for this one's if oclemu were killed.
@@ -252,13 +252,19 @@ impl Report {
 
     /// Writes the files of `--report` and `--write-baseline`.
     pub fn save(&self, report: Option<&Path>, baseline: Option<&Path>) -> io::Result<()> {
-        let write = |path: &Path, contents: String| {
-            std::fs::write(path, contents).map_err(|error| {
-                io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
-            })
+        let naming = |path: &Path, error: io::Error| {
+            io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
         };
-        report.map_or(Ok(()), |path| write(path, self.file_contents(path)))?;
-        baseline.map_or(Ok(()), |path| write(path, self.baseline_contents()))
+        if let Some(path) = report {
+            std::fs::write(path, self.file_contents(path)).map_err(|error| naming(path, error))?;
+        }
+        let Some(path) = baseline else { return Ok(()) };
+        let mut baseline = self.baseline();
+        // What a partial run has not seen may still be there.
+        if self.cut_short.is_some() || self.unchecked_launches > 0 {
+            baseline.keep_entries_of(path);
+        }
+        baseline.save(path).map_err(|error| naming(path, error))
     }
 }
 

@@ -148,9 +148,9 @@ impl Rule {
             }
             Scope::File(file, line) => {
                 let Place { file: name, path, line: at, .. } = &record.place;
-                let named = oclemu_source::path_ends_with(name, file)
-                    || path.as_ref().is_some_and(|path| oclemu_source::path_ends_with(path, file));
-                named && line.is_none_or(|line| line == *at)
+                let is_named = |path: &Path| oclemu_source::path_ends_with(path, file);
+                line.is_none_or(|line| line == *at)
+                    && (is_named(name.as_ref()) || path.as_deref().is_some_and(is_named))
             }
         };
         in_scope
@@ -161,9 +161,7 @@ impl Rule {
     fn warning(&self) -> Record {
         let message = format!("the rule `{}` at {} matched nothing", self.text, self.place);
         let mut record = Record::plain(Kind::UnusedSuppression, self.place.clone(), message);
-        record
-            .help
-            .push("remove it if the fault is mended, or correct it if the code moved".into());
+        record.help.push("remove it if the fault is fixed, or correct it if the code moved".into());
         record.internal.identity = Identity(format!("{} {}", record.kind, self.place));
         let frame = Frame { function: String::new(), place: self.place.clone() };
         record.internal.fingerprint = Fingerprint::in_host(&record, &self.text, &frame, None);

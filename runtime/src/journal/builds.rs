@@ -5,8 +5,8 @@ use oclemu_report::Record;
 use oclemu_source::{Diagnostic, SourceMap};
 use oclemu_syntax::UNSUPPORTED;
 
-use super::Journal;
 use super::places::records_at;
+use super::{Journal, in_full};
 use crate::{HostStack, Platform};
 
 impl Journal {
@@ -16,7 +16,7 @@ impl Journal {
             let records = records_at(&HostStack::capture(), sources, "", |context| {
                 vec![Record::of_kind(kind, diagnostic, &context)]
             });
-            self.add(records, |_, _| true);
+            self.add(records, in_full);
         }
     }
 
@@ -28,16 +28,18 @@ impl Journal {
             None if diagnostics.is_empty() || is_silent => {}
             None => {
                 self.add(records_of(diagnostics, sources), |record, report| {
-                    record.class.as_deref() == Some(oclemu_preprocess::INCLUDE_WARNING)
-                        || self
-                            .has_room("compiler warnings", report, |it| it.kind == Kind::Compiler)
+                    if record.class.as_deref() == Some(oclemu_preprocess::INCLUDE_WARNING) {
+                        return record.text(true);
+                    }
+                    let is_alike = |other: &Record| other.kind == Kind::Compiler;
+                    self.unless_many((record, report), "compiler warnings", is_alike)
                 });
             }
         }
     }
 
     fn build_failed(&self, first_error: &Diagnostic, all: &[Diagnostic], sources: &SourceMap) {
-        if self.add(records_of(std::slice::from_ref(first_error), sources), |_, _| true) {
+        if self.add(records_of(std::slice::from_ref(first_error), sources), in_full) {
             let others = all.iter().filter(|&diagnostic| diagnostic != first_error);
             for text in others.map(|diagnostic| diagnostic.render(sources, true)) {
                 Platform::get().output.write(&format!("{}\n\n", text.trim_end()));

@@ -7,7 +7,7 @@ use oclemu_interp::Kind;
 use oclemu_report::{HostFault, Identity, Record, counted};
 use opencl_sys::*;
 
-use super::{Journal, frames_of};
+use super::{Journal, frames_of, in_full};
 use crate::names::ERRORS;
 use crate::{Error, HostStack, Platform};
 
@@ -34,7 +34,7 @@ impl Journal {
     pub fn report(&self, fault: HostFault) -> Option<Identity> {
         let platform = Platform::get();
         let record = platform.checks(fault.kind).then(|| Record::from(fault))?;
-        self.add(vec![record.clone()], |_, _| true);
+        self.add(vec![record.clone()], in_full);
         if self.log.lock().report.has(record.identity()) {
             platform.tools.iter().for_each(|tool| tool.after_misuse(&record));
         }
@@ -77,8 +77,8 @@ impl Journal {
         let record = Record::from(HostFault { class: Some(call.into()), ..fault });
         self.failures.lock().insert(key, record.identity().clone());
         let plural = format!("failures of {call} with {}", ERRORS.of(error.code));
-        self.add(vec![record], |_, report| {
-            self.has_room(&plural, report, |it| it.message.starts_with(&cause))
+        self.add(vec![record], |record, report| {
+            self.unless_many((record, report), &plural, |it| it.message.starts_with(&cause))
         });
     }
 

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use oclemu_interp::{Finding, Kind, Outcome};
 use oclemu_report::{Context, HostFault, Identity, Record};
 
-use super::Journal;
 use super::places::records_at;
+use super::{Journal, in_full, silently};
 use crate::names::ERRORS;
 use crate::tools::HostLaunch;
 use crate::{Error, Platform};
@@ -46,7 +46,7 @@ impl Journal {
         let message = format!("launch {} was refused: {}", host.number, error.message);
         let fault = self.fault_at(&host.stack, Kind::FailedCall, &error.message, message);
         // The command's failure is printed.
-        self.add(vec![HostFault { launch: Some(host.number), ..fault }.into()], |_, _| false);
+        self.add(vec![HostFault { launch: Some(host.number), ..fault }.into()], silently);
     }
 
     pub fn launch_ended(&self, host: &HostLaunch, outcome: &Outcome) {
@@ -82,7 +82,7 @@ impl Journal {
             let context = Context { words: &self.words, launch, ..context };
             new.iter().map(|finding| Record::new(finding, &context)).collect()
         });
-        self.add(records, |_, _| show);
+        self.add(records, if show { in_full } else { silently });
     }
 
     pub fn command_failed(&self, error: &Error) {

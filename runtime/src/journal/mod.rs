@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::places::frames_of;
 use crate::session::Counts;
-use crate::{HostStack, Platform, Session, Settings, object};
+use crate::{HostStack, Output, Platform, Session, Settings, object};
 
 /// A new record is saved at once. The whole report, with the counts of known ones, is saved at most
 /// this often, and at exit.
@@ -86,18 +86,16 @@ impl Journal {
         }
     }
 
-    /// Adds the records, and prints the new ones that `show` accepts, given the report with them.
+    /// Adds the records, and prints for each new one what `show` gives, given the report with it.
     /// Returns whether any is new and not silenced.
-    fn add(&self, records: Vec<Record>, show: impl Fn(&Record, &Report) -> bool) -> bool {
+    fn add(&self, records: Vec<Record>, show: impl Fn(&Record, &Report) -> String) -> bool {
         let log = &mut *self.log.lock();
         let (mut text, mut all, mut news) = (String::new(), Vec::new(), Vec::new());
         for record in records {
             let (identity, silenced) = (record.identity().clone(), log.report.silenced());
             let is_added = log.report.add(record, &self.suppressions).is_some();
-            if let Some(record) = log.report.get(&identity).filter(|_| is_added)
-                && show(record, &log.report)
-            {
-                text += &record.text(true);
+            if let Some(record) = log.report.get(&identity).filter(|_| is_added) {
+                text += &show(record, &log.report);
             }
             if is_added || log.report.silenced() > silenced {
                 news.push(identity.clone());
@@ -120,16 +118,20 @@ impl Journal {
         news.iter().any(|identity| log.report.has(identity))
     }
 
-    /// Whether to print the last of the warnings that are `alike`. Says so at the first that is not.
-    fn has_room(&self, plural: &str, report: &Report, alike: impl Fn(&Record) -> bool) -> bool {
-        let platform = Platform::get();
+    /// What to print for a new warning: itself if it is among the first of those that are `alike`, and
+    /// otherwise a notice, once.
+    fn unless_many(
+        &self,
+        (record, report): (&Record, &Report),
+        plural: &str,
+        alike: impl Fn(&Record) -> bool,
+    ) -> String {
         let mut all = report.warnings().iter().filter(|record| alike(record));
-        let has_room = platform.settings.host.verbose || all.nth(MAX_SHOWN_ALIKE).is_none();
-        let notice = format!("further {plural} are only in the report; -v prints them");
-        if !has_room && self.is_news(&notice) {
-            platform.output.note(notice);
+        if Platform::get().settings.host.verbose || all.nth(MAX_SHOWN_ALIKE).is_none() {
+            return record.text(true);
         }
-        has_room
+        let notice = format!("further {plural} are only in the report; -v prints them");
+        if self.is_news(&notice) { Output::text_of_note(notice) } else { String::new() }
     }
 
     /// As [`Report::count_again`].
@@ -178,6 +180,14 @@ impl Journal {
             platform.output.note(log.report.summary());
         }
     }
+}
+
+fn in_full(record: &Record, _: &Report) -> String {
+    record.text(true)
+}
+
+fn silently(_: &Record, _: &Report) -> String {
+    String::new()
 }
 
 fn tell_tools(report: &Report, fault: &Identity) {

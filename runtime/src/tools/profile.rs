@@ -77,7 +77,9 @@ impl Tool for Recorder {
     fn before_exit(&self) {
         let path = self.request.folder.join(format!("{}.json", std::process::id()));
         let text = serde_json::to_vec(&self.profiler.profile()).map_err(std::io::Error::from);
-        if let Err(error) = text.and_then(|text| std::fs::write(path, text)) {
+        if let Err(error) = text.and_then(|text| std::fs::write(&path, text)) {
+            // Half a file would spoil the other processes' profiles.
+            let _ = std::fs::remove_file(path);
             Platform::get().journal.fail(format!("cannot save the profile: {error}"));
         }
     }

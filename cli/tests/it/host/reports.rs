@@ -99,6 +99,54 @@ fn every_finding_outlives_a_process_that_is_killed() {
 }
 
 #[test]
+fn a_process_that_outlives_the_program_makes_the_run_incomplete() {
+    let output = exec("--strict", |_| {
+        let session = std::path::PathBuf::from(std::env::var_os("OCLEMU_SESSION").unwrap());
+        // SAFETY: the child only waits for `exec` to end, without holding its output open.
+        unsafe {
+            if libc::fork() == 0 {
+                libc::alarm(60);
+                (1..1024).for_each(|file| _ = libc::close(file));
+                while session.exists() {
+                    libc::usleep(10_000);
+                }
+                libc::_exit(0);
+            }
+        }
+    });
+    output.exits(2).says("cut short: the program left a process running");
+}
+
+#[test]
+fn a_log_that_cannot_be_written_goes_on_in_standard_error() {
+    exec("--log /dev/full", three_launches).exits(1).says("cannot write the log").says("`x[4]`");
+}
+
+#[test]
+fn a_partial_run_drops_nothing_from_a_baseline() {
+    let folder = Folder::new();
+    let known = || folder.json("known.json")["known"].as_array().unwrap().len();
+    exec_in(&folder, "--write-baseline known.json", three_launches).exits(1);
+    exec_in(&folder, "--write-baseline known.json --launches 1", three_launches).exits(0);
+    assert_eq!(known(), 1);
+    folder.oclemu("exec --write-baseline known.json -- sh -c 'kill $$'").exits(143);
+    assert_eq!(known(), 1);
+    folder.oclemu("exec --write-baseline known.json -- true").exits(0);
+    assert_eq!(known(), 0);
+}
+
+#[test]
+fn the_notice_of_further_warnings_follows_those_that_are_shown() {
+    let output = exec("", |device| {
+        let source = "#warning a\n#warning b\n#warning c\n#warning d\nkernel void k() {}";
+        device.launch(source, &[], 1);
+        device.finish();
+    });
+    let (shown, _) = output.stderr.split_once("further compiler warnings").unwrap();
+    assert_eq!(shown.matches("warning[compiler").count(), 3, "{}", output.stderr);
+}
+
+#[test]
 fn silenced_warnings_are_not_announced() {
     let folder = Folder::new().with("rules", "compiler/unused-value *\n");
     let output = exec_in(&folder, "--suppressions rules", |device| {
