@@ -18,6 +18,8 @@ use crate::{Event, boundary, command, system};
 pub const TICK: Duration = Duration::from_millis(500);
 /// After so many with nothing running, a wait is long, though another thread may yet end it.
 const TICKS_OF_A_LONG_WAIT: u32 = 10;
+/// After so many, the commands behind a callback run without it.
+const TICKS_OF_A_STUCK_CALLBACK: u32 = 4;
 
 static WAITING_THREADS: AtomicUsize = AtomicUsize::new(0);
 static CALLBACKS: AtomicUsize = AtomicUsize::new(0);
@@ -69,7 +71,10 @@ impl Wait {
         } else {
             0
         };
-        if self.callback_ticks == TICKS_OF_A_LONG_WAIT {
+        let relieved =
+            || event.context.live_queues().iter().filter(|queue| queue.relieve()).count();
+        let was_held_up = self.callback_ticks >= TICKS_OF_A_STUCK_CALLBACK && relieved() > 0;
+        if was_held_up || self.callback_ticks == TICKS_OF_A_LONG_WAIT {
             report_callback(is_in_callback);
         }
         let is_idle = command::runnable() == 0 && !is_any_in_callback;
@@ -144,6 +149,6 @@ fn report_callback(is_own: bool) {
     };
     let message = format!("{} {reason}", boundary::call_name());
     Fault::new(Kind::LongWait, "callback", boundary::call_site(), message)
-        .help("a queue's later commands wait for its callbacks, so these must neither block nor need a lock that the waiting thread holds")
+        .help("a driver may hold a queue's later commands back during its callbacks, so these must neither block nor need a lock that the waiting thread holds")
         .report();
 }

@@ -160,3 +160,24 @@ fn a_callback_may_exit_while_its_queue_has_more_to_do() {
     .exits(3)
     .says("exited from a callback");
 }
+
+#[test]
+fn a_callback_that_blocks_holds_its_queue_back_only_for_a_while() {
+    static LOCK: Mutex<()> = Mutex::new(());
+    extern "C" fn take_lock(_: cl_event, _: cl_int, _: *mut c_void) {
+        drop(LOCK.lock());
+    }
+    exec("", |device| {
+        let (gate, x) = (device.user_event(), device.buffer(0, &[0]));
+        let kernel = device.kernel(INCREMENT, &[x]);
+        let first = device.try_launch(kernel, 1, &[gate]).unwrap();
+        device.try_launch(kernel, 1, &[]).unwrap();
+        ok!(clFlush(device.queue));
+        ok!(clSetEventCallback(first, CL_COMPLETE, Some(take_lock), null_mut()));
+        let _held = LOCK.lock();
+        ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+        assert_eq!(device.read(x), [2]);
+    })
+    .exits(0)
+    .says("waits behind a callback that has not returned");
+}
