@@ -39,6 +39,13 @@ expect 0 "2 identical" diff --device pocl -- ./host variables
 expect 0 "1 launch compared" diff --device pocl -- ./host link-options
 expect 1 "first divergence at helper.cl:4, in work-item (3,0,0)" diff --device pocl -- ./host linked
 
+gcc -w "$ROOT/conformance/diff/shared.c" -o shared -lOpenCL
+expect 0 "1 identical" diff --device pocl -- ./shared integers
+expect 1 "first divergence at" diff --device pocl -- ./shared wrong
+says "value is 12 on the emulator and 13 on the device"
+echo 'kernel void k(queue_t queue) {}' >k.cl
+expect 2 "it has no device-side enqueue" diff k.cl --global 1 --build-options=-cl-std=CL2.0 --device pocl
+
 echo 'kernel void k(global int *out) { *out = __OPENCL_C_VERSION__; }' >k.cl
 expect 0 identical diff k.cl --global 1 --device pocl
 printf 'kernel void k(global int *out) {\n#ifdef POCL_DEVICE_ADDRESS_BITS\n*out = 1;\n#else\n*out = 2;\n#endif\n}\n' >k.cl

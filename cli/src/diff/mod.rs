@@ -159,7 +159,8 @@ pub fn main(args: &Args) -> Result<Status> {
         prepared = fitting.prepare()?;
     }
     let mut capture =
-        Capture::new(&prepared.program, &prepared.launch, prepared.options.sub_group_size);
+        Capture::new(&prepared.program, &prepared.launch, prepared.options.sub_group_size)
+            .with_shared_memory(&prepared.options.shared);
     capture.recordings = recordings;
     let source = devices.as_mut().map_or(Source::Recorded(None), Source::Live);
     let compared = compare(&capture, &prepared, source, flags, true)?;

@@ -11,6 +11,8 @@ use crate::terminal::{BOLD, GREEN, RED};
 
 const BAR_WIDTH: u64 = 30;
 const MOST_LISTED: usize = 5;
+/// So many shared allocations are shown one by one, those with the gravest verdicts.
+const MOST_SHARED: usize = 8;
 
 pub(super) fn launch(compared: &Compared) -> String {
     let devices: Vec<_> = compared.devices.iter().map(|judged| device(compared, judged)).collect();
@@ -80,14 +82,23 @@ fn device(compared: &Compared, judged: &Judged) -> String {
         recording.device,
         coloured(comparison.verdict())
     );
-    let width = comparison.buffers.iter().map(|buffer| buffer.name.len()).max().unwrap_or(0);
-    for buffer in &comparison.buffers {
+    let (mut shared, mut shown): (Vec<_>, Vec<_>) =
+        comparison.buffers.iter().partition(|it| it.is_shared);
+    shared.sort_by_key(|buffer| std::cmp::Reverse(buffer.verdict()));
+    let others = shared.split_off(shared.len().min(MOST_SHARED));
+    shown.extend(shared);
+    let width = shown.iter().map(|buffer| buffer.name.len()).max().unwrap_or(0);
+    for buffer in &shown {
         text += &format!(
             "  {:width$}  {}{}\n",
             buffer.name,
             coloured(buffer.verdict()),
             summary(buffer)
         );
+    }
+    for alike in others.chunk_by(|a, b| a.verdict() == b.verdict()) {
+        let count = counted(alike.len() as u64, "more shared allocation");
+        text += &format!("  {count}: {}\n", coloured(alike[0].verdict()));
     }
     if comparison.buffers.is_empty() {
         text += "  the kernel has no buffer or image to compare\n";
@@ -101,7 +112,7 @@ fn device(compared: &Compared, judged: &Judged) -> String {
         }
         return text;
     }
-    for buffer in comparison.buffers.iter().filter(|buffer| !buffer.worst.is_empty()) {
+    for buffer in shown.iter().filter(|buffer| !buffer.worst.is_empty()) {
         text += &format!("\n{}{}", worst(&buffer.worst), histogram(buffer));
     }
     text += match (recording.varies, !compared.was_recorded) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use oclemu_forward::DeviceTime;
+use oclemu_interp::Storage;
 use oclemu_profile::{Model, Profile, Profiler, Transfer};
 use oclemu_report::{Report, counted};
 use oclemu_runtime::ProfileRequest;
@@ -51,7 +52,7 @@ pub fn launch(args: &Args) -> Result<Recorded> {
 }
 
 /// Gives each argument's buffer the index of the first argument with that storage as its number.
-/// What is set of it counts as uploaded.
+/// Shared allocations get the numbers after those.
 fn add_buffers(profiler: &Profiler, prepared: &Prepared) -> Result<Vec<Option<u64>>> {
     let mut numbers = vec![None; prepared.inputs.len()];
     for (index, input, buffer) in prepared.buffers() {
@@ -59,13 +60,24 @@ fn add_buffers(profiler: &Profiler, prepared: &Prepared) -> Result<Vec<Option<u6
         let alias = prepared.buffers().find(|(.., other)| Arc::ptr_eq(&other.storage, storage));
         let number = alias.map_or(index, |(first, ..)| first) as u64;
         if number == index as u64 {
-            let set = storage.first_unset(0..storage.len()).unwrap_or(storage.len());
-            profiler.create(number, storage.len() as u64, input.name.clone())?;
-            profiler.transfer(number, Transfer::Upload, 0..set as u64);
+            add_buffer(profiler, number, storage, input.name.clone())?;
         }
         numbers[index] = Some(number);
     }
+    for (number, shared) in (numbers.len() as u64..).zip(&prepared.shared) {
+        add_buffer(profiler, number, &shared.buffer.storage, shared.name.clone())?;
+        profiler.share(number, shared.address);
+        shared.parameter.into_iter().for_each(|index| numbers[index] = Some(number));
+    }
     Ok(numbers)
+}
+
+/// What is set of it counts as uploaded.
+fn add_buffer(profiler: &Profiler, number: u64, storage: &Storage, name: String) -> Result<()> {
+    let set = storage.first_unset(0..storage.len()).unwrap_or(storage.len());
+    profiler.create(number, storage.len() as u64, name)?;
+    profiler.transfer(number, Transfer::Upload, 0..set as u64);
+    Ok(())
 }
 
 pub fn host_program(args: &Args, program: &[OsString]) -> Result<Recorded> {

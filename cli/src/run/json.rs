@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use oclemu_interp::{Argument, Buffer, Outcome};
-use oclemu_ir::Scalar;
+use oclemu_ir::{Scalar, Type, bits_from_bytes};
+use oclemu_launch::ArgumentView;
 use oclemu_report::Report;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -21,7 +22,7 @@ struct Json<'a> {
     findings: Value,
     warnings: Value,
     #[serde(serialize_with = "buffers")]
-    buffers: &'a Prepared,
+    buffers: &'a [ArgumentView],
     printf: Cow<'a, str>,
     global: &'a [u64],
     local: &'a [u64],
@@ -39,25 +40,25 @@ pub fn print(
     report: &Report,
     time: Duration,
 ) -> Result<()> {
-    let range = &prepared.launch.range;
+    let (range, views) = (&prepared.launch.range, prepared.views());
     terminal::print_json(&Json {
         version: Report::VERSION,
         kernel: &prepared.module().kernel.name,
         findings: report.findings_json(),
         warnings: report.warnings_json(),
-        buffers: prepared,
+        buffers: &views,
         printf: String::from_utf8_lossy(&outcome.printf),
         global: &range.global[..range.dimensions as usize],
         local: &range.local[..range.dimensions as usize],
         made_up: prepared.made_up(),
-        arguments: arguments(prepared),
+        arguments: arguments(&views),
         silenced: report.silenced(),
         finished: outcome.finished,
         seconds: time.as_secs_f64(),
     })
 }
 
-fn buffers<S: Serializer>(prepared: &&Prepared, serializer: S) -> Result<S::Ok, S::Error> {
+fn buffers<S: Serializer>(views: &&[ArgumentView], serializer: S) -> Result<S::Ok, S::Error> {
     struct Values<'a>(Scalar, &'a Buffer);
 
     impl Serialize for Values<'_> {
@@ -66,24 +67,28 @@ fn buffers<S: Serializer>(prepared: &&Prepared, serializer: S) -> Result<S::Ok, 
         }
     }
 
-    let buffers = prepared.buffers();
-    serializer
-        .collect_map(buffers.map(|(_, input, buffer)| (&input.name, Values(input.element, buffer))))
+    serializer.collect_map(
+        views.iter().filter_map(|view| {
+            Some((&view.input.name, Values(view.input.element, view.buffer()?)))
+        }),
+    )
 }
 
-fn arguments(prepared: &Prepared) -> Value {
-    let entries =
-        prepared.inputs.iter().zip(&prepared.launch.arguments).filter_map(|(input, argument)| {
-            let shown = |bits| serde_json::json!(Shown(input.element, bits));
-            let value = match argument {
-                Argument::Value(bytes) if input.width == 1 => {
-                    data::elements(input.element, bytes).map(shown).next()?
-                }
-                Argument::Value(bytes) => data::elements(input.element, bytes).map(shown).collect(),
-                Argument::Local(bytes) => (bytes / input.element_size()).into(),
-                _ => return None,
-            };
-            Some((input.name.clone(), value))
-        });
+fn arguments(views: &[ArgumentView]) -> Value {
+    let entries = views.iter().filter_map(|ArgumentView { input, ty, argument, .. }| {
+        let shown = |bits| serde_json::json!(Shown(input.element, bits));
+        let value = match argument {
+            Argument::Value(bytes) if matches!(ty, Type::Pointer { .. }) => {
+                format!("{:#x}", bits_from_bytes(bytes)).into()
+            }
+            Argument::Value(bytes) if input.width == 1 => {
+                data::elements(input.element, bytes).map(shown).next()?
+            }
+            Argument::Value(bytes) => data::elements(input.element, bytes).map(shown).collect(),
+            Argument::Local(bytes) => (bytes / input.element_size()).into(),
+            _ => return None,
+        };
+        Some((input.name.clone(), value))
+    });
     entries.collect()
 }

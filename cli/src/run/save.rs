@@ -54,12 +54,13 @@ pub fn files(args: &Args, prepared: &Prepared, report: &Report) -> Result<()> {
     report.save(args.report.as_deref(), args.write_baseline.as_deref())?;
     crate::editor::last_run::post(&report.json());
     let Some(folder) = &args.out else { return Ok(()) };
-    for (index, input, buffer) in prepared.buffers() {
+    for view in prepared.views() {
+        let (input, Some(buffer)) = (&view.input, view.buffer()) else { continue };
         let path = |extension| folder.join(format!("{}.{extension}", input.name));
         let mut bytes =
             data::copy(buffer).with_context(|| format!("cannot save `{}`", input.name))?;
         let mut shape = vec![(bytes.len() / input.element.bytes() as usize) as u64];
-        if let Argument::Image(_, layout) = &prepared.launch.arguments[index] {
+        if let Argument::Image(_, layout) = &view.argument {
             bytes = pixels(layout, &bytes);
             write_picture(&path("png"), layout, &bytes)?;
             let extents = layout.size[..crate::launch::image_rank(layout.kind)].iter().rev();

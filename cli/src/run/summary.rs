@@ -4,7 +4,8 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use oclemu_interp::{Argument, Buffer, Checks, Outcome};
-use oclemu_ir::{Scalar, Type};
+use oclemu_ir::{Opaque, Scalar, Type};
+use oclemu_launch::ArgumentView;
 use oclemu_report::{Report, counted, grouped};
 
 use crate::data::{self, Number};
@@ -14,20 +15,27 @@ use crate::terminal::{BOLD, DIM, GREEN, RED, YELLOW};
 /// About how many characters of values a row shows.
 const PREVIEW_WIDTH: usize = 52;
 
-/// The buffers as they were before the launch: a few values, and a checksum of those it may change.
-pub struct Before(Vec<(String, Option<u32>)>);
+/// Of the shared allocations that are no arguments, so many get a row before and after the launch.
+const MOST_SHARED_ROWS: usize = 8;
+
+/// The arguments as they were before the launch: a row, and a checksum of those it may change.
+pub struct Before(Vec<(Row, Option<u32>)>);
+
+/// A name, a type, values and a remark.
+type Row = [String; 4];
+
+fn row(view: &ArgumentView, remark: String) -> Row {
+    [view.input.name.clone(), shape(view), contents(view), remark]
+}
 
 impl Before {
     pub fn of(prepared: &Prepared) -> Self {
-        let arguments = prepared.launch.arguments.iter().enumerate();
-        let rows = arguments.map(|(index, argument)| {
-            let is_const = match parameter_type(prepared, index) {
-                Type::Pointer { qualifiers, .. } => qualifiers.is_const,
-                _ => false,
-            };
-            (contents(prepared, index), buffer(argument).filter(|_| !is_const).map(checksum))
-        });
-        Self(rows.collect())
+        let note = |view: &ArgumentView| {
+            let is_const =
+                matches!(view.ty, Type::Pointer { qualifiers, .. } if qualifiers.is_const);
+            (row(view, origin(&view.input)), view.buffer().filter(|_| !is_const).map(checksum))
+        };
+        Self(prepared.views().iter().map(note).collect())
     }
 }
 
@@ -38,25 +46,30 @@ pub fn text(
     time: Duration,
     report: &Report,
 ) -> String {
-    let mut rows = Vec::new();
-    let mut results = Vec::new();
-    for (index, (input, (preview, sum))) in prepared.inputs.iter().zip(&before.0).enumerate() {
-        let row = |lead: &str, values: String, remark: String| {
-            [lead.into(), input.name.clone(), shape(prepared, index), values, remark]
-        };
-        rows.push(row(if index == 0 { "in" } else { "" }, preview.clone(), origin(input)));
-        if let (Some(buffer), Some(sum)) = (buffer(&prepared.launch.arguments[index]), sum)
-            && checksum(buffer) != *sum
-        {
-            let lead = if results.is_empty() { "out" } else { "" };
-            results.push(row(lead, contents(prepared, index), statistics(prepared, index, buffer)));
-        }
+    let views = prepared.views();
+    let result = |(view, (_, sum)): (&ArgumentView, &(Row, Option<u32>))| {
+        let buffer = view.buffer().filter(|&it| sum.is_some_and(|sum| checksum(it) != sum))?;
+        Some(row(view, statistics(&view.element, buffer)))
+    };
+    let mut results: Vec<_> = views.iter().zip(&before.0).filter_map(result).collect();
+    if results.is_empty() && views.iter().any(|view| view.buffer().is_some()) {
+        results.push(["", "", "no buffer changed", ""].map(String::from));
     }
-    if results.is_empty() && prepared.buffers().next().is_some() {
-        results.push(["out", "", "", "no buffer changed", ""].map(String::from));
-    }
-    rows.extend(results);
+    let most = prepared.inputs.len() + MOST_SHARED_ROWS;
+    let inputs = before.0.iter().map(|(row, _)| row.clone()).collect();
+    let rows = [section("in", inputs, most), section("out", results, most)].concat();
     format!("{}\n{}{}\n", title(prepared), table(&rows), verdict(prepared, outcome, time, report))
+}
+
+/// Up to `most` rows, with `lead` before the first.
+fn section(lead: &str, mut rows: Vec<Row>, most: usize) -> Vec<[String; 5]> {
+    if rows.len() > most {
+        let more = counted((rows.len() - most) as u64, "more shared allocation");
+        rows.truncate(most);
+        rows.push(["", "", &format!("and {more}"), ""].map(String::from));
+    }
+    let leads = std::iter::once(lead).chain(std::iter::repeat(""));
+    leads.zip(rows).map(|(lead, [a, b, c, d])| [lead.into(), a, b, c, d]).collect()
 }
 
 fn title(prepared: &Prepared) -> String {
@@ -129,23 +142,11 @@ fn origin(input: &Input) -> String {
     }
 }
 
-fn buffer(argument: &Argument) -> Option<&Buffer> {
-    match argument {
-        Argument::Buffer(buffer) | Argument::Image(buffer, _) => Some(buffer),
-        _ => None,
-    }
-}
-
-fn parameter_type(prepared: &Prepared, index: usize) -> Type {
-    prepared.module().types[prepared.module().kernel.parameters[index].ty]
-}
-
 /// Such as `float4[1,024]`.
-fn shape(prepared: &Prepared, index: usize) -> String {
-    let name = &prepared.module().kernel.parameters[index].type_name;
+fn shape(ArgumentView { type_name: name, element, argument, .. }: &ArgumentView) -> String {
     let pointee = name.trim_end_matches(['*', ' ']);
-    let count = |bytes| grouped(bytes / element(prepared, index).size);
-    match &prepared.launch.arguments[index] {
+    let count = |bytes| grouped(bytes / element.size);
+    match argument {
         Argument::Value(_) | Argument::Null => name.clone(),
         Argument::Buffer(buffer) => format!("{pointee}[{}]", count(buffer.size as u64)),
         Argument::Local(bytes) => format!("local {pointee}[{}]", count(*bytes)),
@@ -157,29 +158,19 @@ fn shape(prepared: &Prepared, index: usize) -> String {
     }
 }
 
-fn element(prepared: &Prepared, index: usize) -> Element {
-    let (module, input) = (prepared.module(), &prepared.inputs[index]);
-    match parameter_type(prepared, index) {
-        Type::Image(..) => Element::plain(input.element, input.width),
-        _ => Element::of_parameter(module.kernel.parameters[index].ty, &module.types),
-    }
-}
-
 /// The first few elements and the last, or all if they fit.
-fn contents(prepared: &Prepared, index: usize) -> String {
-    let element = element(prepared, index);
-    let buffer = match &prepared.launch.arguments[index] {
-        Argument::Value(bytes) if parameter_type(prepared, index) == Type::Sampler => {
+fn contents(ArgumentView { ty, type_name, element, argument, .. }: &ArgumentView) -> String {
+    let buffer = match argument {
+        Argument::Value(_) if type_name == Opaque::Queue.name() => return String::new(),
+        Argument::Value(bytes) if *ty == Type::Sampler => {
             return data::elements(Scalar::U32, bytes)
                 .map(|it| launch::sampler_words(it as u32))
                 .collect();
         }
-        Argument::Value(bytes)
-            if matches!(parameter_type(prepared, index), Type::Pointer { .. }) =>
-        {
+        Argument::Value(bytes) if matches!(ty, Type::Pointer { .. }) => {
             return format!("{:#x}, in shared virtual memory", oclemu_ir::bits_from_bytes(bytes));
         }
-        Argument::Value(bytes) => return show(&element, bytes),
+        Argument::Value(bytes) => return show(element, bytes),
         Argument::Null => return "null".into(),
         Argument::Local(_) => return String::new(),
         Argument::Buffer(buffer) | Argument::Image(buffer, _) => buffer,
@@ -190,7 +181,7 @@ fn contents(prepared: &Prepared, index: usize) -> String {
         buffer.storage.read(start, &mut bytes);
         let is_unset =
             (start..start + bytes.len()).all(|at| buffer.storage.first_unset(at..at + 1).is_some());
-        if is_unset { "?".into() } else { show(&element, &bytes) }
+        if is_unset { "?".into() } else { show(element, &bytes) }
     };
     let Some(last) = (buffer.size / size).checked_sub(1) else { return String::new() };
     let (mut text, end) = (String::new(), at(last));
@@ -230,8 +221,7 @@ fn brief(number: Number) -> String {
 }
 
 /// The extremes, and how many values are not finite. Padding and unset values do not count.
-fn statistics(prepared: &Prepared, index: usize, buffer: &Buffer) -> String {
-    let element = element(prepared, index);
+fn statistics(element: &Element, buffer: &Buffer) -> String {
     let Some(scalar) = element.scalar else { return String::new() };
     let is_set = |start: usize, size: usize| {
         buffer.storage.first_unset(buffer.offset + start..buffer.offset + start + size).is_none()

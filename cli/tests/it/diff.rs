@@ -51,6 +51,19 @@ fn one_wrong_element_is_found_among_allowed_ones() {
 }
 
 #[test]
+fn a_wrong_node_of_a_linked_list_is_found() {
+    let json = diff("linked_list", "--json").exits(1).json();
+    let buffers = json["buffers"].as_object().unwrap();
+    let wrong = buffers.values().filter(|buffer| buffer["verdict"] == "different");
+    let elements: Vec<_> = wrong.map(|it| it["worst"][0]["element"].as_str().unwrap()).collect();
+    assert!(
+        matches!(elements[..], ["sum[0]", node] if node.ends_with("[0].value")),
+        "{elements:?}"
+    );
+    assert_eq!(buffers.len(), 9);
+}
+
+#[test]
 fn a_wrong_member_is_named() {
     diff("struct_member", "").exits(1).prints("particles[3].mass").prints("work-item (3,0,0)");
 }

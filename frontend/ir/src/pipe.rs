@@ -22,3 +22,31 @@ pub fn header(packet_size: u32, capacity: u32) -> [u8; HEADER_BYTES] {
     }
     header
 }
+
+/// The packets that wait in a pipe.
+pub struct Packets {
+    pub count: u64,
+    pub capacity: u64,
+    first: u64,
+    packet_size: u64,
+}
+
+impl Packets {
+    /// `None` unless `header` is that of a pipe of `size` bytes.
+    pub fn of(header: &[u8], size: u64) -> Option<Self> {
+        let word = |offset: u64| {
+            header.get(offset as usize..)?.first_chunk().copied().map(u64::from_le_bytes)
+        };
+        let (capacity, packet_size) = (word(CAPACITY)?, word(PACKET_SIZE)?);
+        let ring = capacity.checked_mul(packet_size).filter(|&bytes| bytes > 0)?;
+        (size.checked_sub(HEADER_BYTES as u64)? >= ring).then_some(())?;
+        let count = ((word(FILLED)? as i64).max(0) as u64).min(capacity);
+        Some(Self { count, capacity, first: word(READ)? % capacity, packet_size })
+    }
+
+    /// Where each lies in the pipe, the oldest first.
+    pub fn offsets(&self) -> impl Iterator<Item = u64> {
+        let slots = (self.first..self.first + self.count).map(|index| index % self.capacity);
+        slots.map(|slot| HEADER_BYTES as u64 + slot * self.packet_size)
+    }
+}

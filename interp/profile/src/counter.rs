@@ -8,9 +8,8 @@ use parking_lot::Mutex;
 use crate::Model;
 use crate::footprint::{Footprint, Position};
 use crate::resolve::KernelCounts;
-use crate::stream::{Stream, Streams};
+use crate::stream::{Stream, Streams, Watched};
 use crate::totals::Totals;
-use crate::traffic::Traffic;
 use crate::trail::Trail;
 use crate::uniform::Walks;
 use crate::warps::Warps;
@@ -24,11 +23,11 @@ pub(crate) struct Counter {
 }
 
 impl Counter {
-    /// `buffers` has the traffic of each argument. What it counts goes there and to `sums`.
+    /// What it counts goes to `buffers` and to `sums`.
     pub fn new(
         execution: &Arc<Execution>,
         model: Model,
-        buffers: &[Option<Arc<Traffic>>],
+        buffers: &Watched,
         sums: &Arc<Mutex<KernelCounts>>,
     ) -> Self {
         Self {

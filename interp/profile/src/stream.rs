@@ -6,6 +6,7 @@ use oclemu_interp::plan::StepKind;
 use oclemu_interp::{Access, Execution, Object, RegularAccess, Run, Tag, Touch};
 use oclemu_ir::AddressSpace;
 use oclemu_lanes::{Chunk, Isa, Occupancy};
+use rustc_hash::FxHashMap;
 
 use crate::Model;
 use crate::footprint::Footprint;
@@ -151,24 +152,19 @@ pub(crate) struct Streams {
     pub execution: Arc<Execution>,
     pub by_step: Vec<Vec<Stream>>,
     pub trails: Vec<Trail>,
-    /// The index of each argument's trail.
-    argument_trails: Vec<Option<usize>>,
+    buffers: Watched,
+    /// The index of each buffer's trail, by the address of its traffic.
+    trail_indices: FxHashMap<usize, usize>,
 }
 
+/// The traffic of each argument, and then of each shared allocation.
+pub(crate) type Watched = Arc<[Option<Arc<Traffic>>]>;
+
 impl Streams {
-    /// `buffers` has the traffic of each argument.
-    pub fn new(execution: Arc<Execution>, buffers: &[Option<Arc<Traffic>>]) -> Self {
-        let mut trails: Vec<Trail> = Vec::new();
-        let mut trail_of = |traffic: &Arc<Traffic>| {
-            let known = trails.iter().position(|trail| Arc::ptr_eq(&trail.traffic, traffic));
-            known.unwrap_or_else(|| {
-                trails.push(Trail::new(traffic.clone()));
-                trails.len() - 1
-            })
-        };
-        let argument_trails = buffers.iter().map(|it| it.as_ref().map(&mut trail_of)).collect();
+    pub fn new(execution: Arc<Execution>, buffers: &Watched) -> Self {
         let by_step = execution.plan().steps.iter().map(|_| Vec::new()).collect();
-        Self { execution, by_step, trails, argument_trails }
+        let (trails, trail_indices) = Default::default();
+        Self { execution, by_step, trails, buffers: buffers.clone(), trail_indices }
     }
 
     /// The stream of a step that loads, stores or is atomic, and the trails.
@@ -204,12 +200,21 @@ impl Streams {
             (AddressSpace::Local, _) => Some(Service::Banks),
             _ => None,
         };
-        let trail = match (allocation.object, allocation.storage()) {
-            (Object::Argument(index), Some((_, start))) => {
-                self.argument_trails[index].map(|trail| (trail, start as u64))
+        let traffic = match allocation.object {
+            Object::Argument(index) => self.buffers[index].as_ref(),
+            Object::Shared(index) => {
+                self.buffers[self.execution.launch().arguments.len() + index].as_ref()
             }
             _ => None,
         };
+        let trail = traffic.zip(allocation.storage()).map(|(traffic, (_, start))| {
+            let index =
+                self.trail_indices.entry(Arc::as_ptr(traffic).addr()).or_insert_with(|| {
+                    self.trails.push(Trail::new(traffic.clone()));
+                    self.trails.len() - 1
+                });
+            (*index, start as u64)
+        });
         let (bytes, cost, aligned_warps, latest) = Default::default();
         let streams = &mut self.by_step[step as usize];
         streams.push(Stream {

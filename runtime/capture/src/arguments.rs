@@ -143,8 +143,14 @@ impl Arguments {
 
     /// The arguments, over fresh copies of the memories.
     pub fn restore(&self) -> Result<Vec<Argument>, LaunchError> {
-        let storages: Vec<_> =
-            self.memories.iter().map(Memory::restore).collect::<Result<_, _>>()?;
+        Ok(self.over(&self.storages()?))
+    }
+
+    pub(crate) fn storages(&self) -> Result<Vec<Arc<Storage>>, LaunchError> {
+        self.memories.iter().map(Memory::restore).collect()
+    }
+
+    pub(crate) fn over(&self, storages: &[Arc<Storage>]) -> Vec<Argument> {
         let buffer = |Window { memory, offset, size, permission }| Buffer {
             storage: storages[memory].clone(),
             offset,
@@ -158,7 +164,7 @@ impl Arguments {
             SavedArgument::Local(size) => Argument::Local(size),
             SavedArgument::Image(window, Image(layout)) => Argument::Image(buffer(window), layout),
         };
-        Ok(self.list.iter().map(restored).collect())
+        self.list.iter().map(restored).collect()
     }
 
     pub(crate) fn validate(&self) -> Result<(), &'static str> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::{Capture, CaptureError};
 
 pub const EXTENSION: &str = "oclcap";
-pub(crate) const VERSION: u32 = 2;
+pub(crate) const VERSION: u32 = 3;
 const SIGNATURE: &[u8; 8] = b"oclemu\0C";
 const HEADER_SIZE: u64 = 24;
 
@@ -83,9 +83,12 @@ impl Capture {
 
     pub fn write(&self, output: &mut impl Write) -> std::io::Result<()> {
         // The oldest format that will do, so that earlier releases open what they can run.
+        let has_shared_results = !self.recordings.is_empty() && self.listed().next().is_some();
         let (version, body) = match &self.shared[..] {
-            [] => (1, postcard::to_stdvec(self)),
-            shared => (VERSION, postcard::to_stdvec(&(self, shared))),
+            [] => (1_u32, postcard::to_stdvec(self)),
+            shared => {
+                (if has_shared_results { 3 } else { 2 }, postcard::to_stdvec(&(self, shared)))
+            }
         };
         let body = body.map_err(std::io::Error::other)?;
         let (length, checksum) = (body.len() as u64, crc32fast::hash(&body));

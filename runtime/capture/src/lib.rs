@@ -8,6 +8,7 @@
 mod arguments;
 mod file;
 mod inbox;
+mod inputs;
 mod shared;
 mod variables;
 
@@ -21,6 +22,7 @@ use serde_bytes::ByteBuf;
 pub use arguments::{Arguments, Image, Memory, SavedArgument, Window};
 pub use file::{EXTENSION, deliver, is_capture};
 pub use inbox::Inbox;
+pub use inputs::{Inputs, Restored};
 use shared::SavedAllocation;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,7 +36,7 @@ pub struct Capture {
     /// The program-scope variables that earlier launches changed, by their index in the program.
     variables: Vec<(u32, ByteBuf)>,
     pub recordings: Vec<Recording>,
-    /// Format 2 has it after the rest, and format 1 has none.
+    /// Format 1 has none. Later ones have it after the rest.
     #[serde(skip)]
     shared: Vec<SavedAllocation>,
 }
@@ -47,7 +49,7 @@ pub struct Recording {
     pub driver: String,
     /// Whether the device keeps `float` denormals.
     pub denormals: bool,
-    /// For each of the launch's memories, its final bytes, unless they are the initial ones.
+    /// For each of the memories of [`Inputs`], its final bytes, unless they are the initial ones.
     pub results: Vec<Option<ByteBuf>>,
     /// Whether repeating the launch gave other bytes.
     pub varies: bool,
@@ -95,9 +97,9 @@ impl Capture {
         self.shared.iter().map(SavedAllocation::restore).collect()
     }
 
-    /// Whether the launch was told of any shared virtual memory.
-    pub fn uses_shared_memory(&self) -> bool {
-        self.shared.iter().any(SavedAllocation::is_listed)
+    /// The shared allocations that the launch was told of.
+    fn listed(&self) -> impl Iterator<Item = (&SavedAllocation, &Memory)> {
+        self.shared.iter().filter_map(|it| Some((it, it.listed()?)))
     }
 
     /// Builds the program, and makes the launch with memory of its own.
@@ -130,13 +132,13 @@ impl Capture {
         if !self.sub_group_size.is_power_of_two() || self.sub_group_size > 64 {
             return Err("its sub-group size is impossible");
         }
-        let memories = &self.arguments.memories;
+        let memories = || self.arguments.memories.iter().chain(self.listed().map(|it| it.1));
         let fits = |recording: &Recording| {
             let same_size = |(result, memory): (&Option<ByteBuf>, &Memory)| {
                 result.as_ref().is_none_or(|bytes| bytes.len() == memory.bytes.len())
             };
-            recording.results.len() == memories.len()
-                && recording.results.iter().zip(memories).all(same_size)
+            recording.results.len() == memories().count()
+                && recording.results.iter().zip(memories()).all(same_size)
         };
         if !self.recordings.iter().all(fits) {
             return Err("a device's results do not fit its buffers");

@@ -8,12 +8,12 @@ use crate::arguments::{Memory, SavedPermission};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SavedAllocation {
-    address: u64,
+    pub address: u64,
     size: u64,
     /// `None` once it has been freed.
     memory: Option<Memory>,
     #[serde(with = "SavedPermission")]
-    permission: Permission,
+    pub permission: Permission,
     is_listed: bool,
 }
 
@@ -30,8 +30,9 @@ impl SavedAllocation {
         Ok(SharedAllocation { address, size, storage, permission, is_listed })
     }
 
-    pub fn is_listed(&self) -> bool {
-        self.is_listed
+    /// Its memory, if the launch was told of it.
+    pub fn listed(&self) -> Option<&Memory> {
+        self.memory.as_ref().filter(|_| self.is_listed)
     }
 }
 

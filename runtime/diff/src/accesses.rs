@@ -1,13 +1,14 @@
 //! Which work-item touches which bytes.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use oclemu_capture::Arguments;
-use oclemu_interp::{Batch, Execution, Object, Observer, Options, Purpose, Tag};
+use oclemu_interp::{Batch, Execution, Observer, Options, Purpose, Storage, Tag};
 use oclemu_ir::AddressSpace;
 use oclemu_report::Place;
 use oclemu_source::Span;
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use crate::Error;
 use crate::emulation::Emulation;
@@ -35,7 +36,7 @@ pub(crate) struct Access {
     pub writes: bool,
 }
 
-/// The last writer of each byte, which is given as an argument and an offset.
+/// The last writer of each byte, which is given as a slot and an offset.
 pub(crate) fn last_writers(
     emulation: &Emulation,
     bytes: &[(usize, usize)],
@@ -43,8 +44,8 @@ pub(crate) fn last_writers(
     if bytes.is_empty() {
         return Ok(Vec::new());
     }
-    let in_memory = |&(argument, offset): &(usize, usize)| {
-        let window = emulation.arguments.list[argument].window()?;
+    let in_memory = |&(slot, offset): &(usize, usize)| {
+        let window = emulation.inputs.window(slot)?;
         Some((window.memory, window.offset + offset))
     };
     let mut writers: std::collections::BTreeMap<_, _> =
@@ -67,19 +68,23 @@ pub(crate) fn last_writers(
 
 /// Runs the launch, and reports each access to global or local memory.
 pub(crate) fn watch(emulation: &Emulation, report: impl FnMut(Access) + Send) -> Result<(), Error> {
-    let launch = emulation.launch(emulation.module.clone())?;
-    let options = Options { threads: 1, timeout: None, ..emulation.options.clone() };
-    let (execution, report) =
-        (Execution::new(&launch, &options, Purpose::Run)?, Mutex::new(report));
-    oclemu_interp::run_observed(&execution, &|| Watcher {
-        arguments: emulation.arguments,
-        report: &report,
+    let (launch, options, memories) = emulation.launch(emulation.module.clone())?;
+    let (options, report) = (Options { threads: 1, timeout: None, ..options }, Mutex::new(report));
+    let memories = &memories.storages.iter().map(identity).zip(0..).collect();
+    oclemu_interp::run_with_children(&launch, &options, &|launch, options| {
+        let execution = Execution::new(launch, options, Purpose::Run)?;
+        oclemu_interp::run_observed(&execution, &|| Watcher { memories, report: &report })
     })?;
     Ok(())
 }
 
+fn identity(storage: &Arc<Storage>) -> usize {
+    Arc::as_ptr(storage).addr()
+}
+
 struct Watcher<'a, F> {
-    arguments: &'a Arguments,
+    /// The index of each memory, by the identity of its storage.
+    memories: &'a FxHashMap<usize, usize>,
     report: &'a Mutex<F>,
 }
 
@@ -87,10 +92,9 @@ impl<F: FnMut(Access)> Observer for Watcher<'_, F> {
     fn access(&mut self, batch: &Batch, access: &oclemu_interp::Access) {
         let execution = batch.execution();
         let allocation = execution.allocation(access.tag);
-        let window = match allocation.object {
-            Object::Argument(index) => self.arguments.list[index].window(),
-            _ => None,
-        };
+        let window = allocation
+            .storage()
+            .and_then(|(storage, start)| Some((*self.memories.get(&identity(storage))?, start)));
         if window.is_none() && allocation.space != AddressSpace::Local {
             return;
         }
@@ -101,7 +105,7 @@ impl<F: FnMut(Access)> Observer for Watcher<'_, F> {
         for (lane, offset) in access.runs.iter().flat_map(|run| run.lanes()) {
             let work_item = batch.global_id(lane as usize);
             let (location, base) = match window {
-                Some(window) => (Location::Memory(window.memory), window.offset),
+                Some((memory, start)) => (Location::Memory(memory), start),
                 None => {
                     let group = range.work_item(work_item).map_or(0, |item| item.group);
                     (Location::Local(access.tag, group), 0)

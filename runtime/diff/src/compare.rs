@@ -8,7 +8,7 @@ use oclemu_capture::Recording;
 
 use crate::accesses::{Writer, last_writers};
 use crate::elements::Shape;
-use crate::emulation::{Emulation, Finished};
+use crate::emulation::{Emulation, Memories};
 use crate::judge::{Sampler, Suspect, patience};
 use crate::subject::Output;
 use crate::{Cause, Error, Number, Subject};
@@ -43,6 +43,8 @@ pub struct Comparison {
 #[derive(Clone, Debug)]
 pub struct BufferComparison {
     pub name: String,
+    /// Whether it is a shared allocation.
+    pub is_shared: bool,
     /// How many scalars were compared.
     pub scalars: usize,
     /// Whether every difference is between floats.
@@ -75,7 +77,7 @@ pub struct WrongElement {
     pub device: Number,
     /// On the emulator; nothing if the launch did not write it there.
     pub writer: Option<Writer>,
-    pub(crate) argument: usize,
+    pub(crate) slot: usize,
     pub(crate) offset: usize,
 }
 
@@ -119,7 +121,7 @@ impl BufferComparison {
 
 impl Subject<'_> {
     pub fn compare(&self, recording: &Recording) -> Result<Comparison, Error> {
-        let device = |output: &Output| self.device_bytes(&recording.results, output.argument);
+        let device = |output: &Output| self.device_bytes(&recording.results, output.slot);
         let mut suspects: Vec<_> =
             self.outputs.iter().flat_map(|it| it.suspects(device(it))).collect();
         let emulation = self.emulation_for(recording);
@@ -132,13 +134,13 @@ impl Subject<'_> {
         judge.explain(&mut suspects, &mut sampler)?;
 
         for (output, contents) in sampler.shuffled.iter().filter(|_| self.tolerance.is_none()) {
-            let own = suspects.iter_mut().filter(|it| it.argument == output.argument);
-            judge_as_shuffle(own.collect(), output.contents(device(output)) == *contents);
+            let own = of_slot(&suspects, output.slot);
+            judge_as_shuffle(&mut suspects[own], output.contents(device(output)) == *contents);
         }
         let mut buffers: Vec<_> =
             self.outputs.iter().map(|it| self.summarize(it, &suspects)).collect();
         let mut worst: Vec<_> = buffers.iter_mut().flat_map(|buffer| &mut buffer.worst).collect();
-        let places: Vec<_> = worst.iter().map(|it| (it.argument, it.offset)).collect();
+        let places: Vec<_> = worst.iter().map(|it| (it.slot, it.offset)).collect();
         for (element, writer) in worst.iter_mut().zip(last_writers(&self.emulation, &places)?) {
             element.writer = writer;
         }
@@ -147,11 +149,10 @@ impl Subject<'_> {
 
     fn summarize(
         &self,
-        Output { argument, shape, bytes }: &Output,
+        Output { slot, name, shape, bytes }: &Output,
         all: &[Suspect],
     ) -> BufferComparison {
-        let name = self.module().kernel.parameters[*argument].name.clone();
-        let suspects = || all.iter().filter(|suspect| suspect.argument == *argument);
+        let suspects = || all[of_slot(all, *slot)].iter();
         let difference = |it: &Suspect| Difference {
             position: shape.position(it.offset),
             ulps: it.emulator.ulps(it.device),
@@ -165,7 +166,7 @@ impl Subject<'_> {
             emulator: it.emulator,
             device: it.device,
             writer: None,
-            argument: *argument,
+            slot: *slot,
             offset: it.offset,
         });
         let (length, [columns, rows, _]) = (shape.length(bytes.len()), self.capture.range.global);
@@ -177,16 +178,30 @@ impl Subject<'_> {
         let (worst, differences) = (worst.collect(), suspects().map(difference).collect());
         let is_float = suspects().all(|it| it.emulator.scalar.is_float());
         let scalars = shape.scalars(bytes.len());
-        BufferComparison { name, scalars, is_float, length, width, differences, worst }
+        BufferComparison {
+            name: name.clone(),
+            is_shared: *slot >= self.capture.arguments.list.len(),
+            scalars,
+            is_float,
+            length,
+            width,
+            differences,
+            worst,
+        }
     }
+}
+
+/// Where those of one slot are, among suspects in the order of their slots.
+fn of_slot(all: &[Suspect], slot: usize) -> std::ops::Range<usize> {
+    all.partition_point(|it| it.slot < slot)..all.partition_point(|it| it.slot <= slot)
 }
 
 /// Where the order of atomics only ever moves a buffer's values about, as in a compaction, the
 /// device must have the same values, and may have them anywhere.
-fn judge_as_shuffle(suspects: Vec<&mut Suspect>, has_same_values: bool) {
+fn judge_as_shuffle(suspects: &mut [Suspect], has_same_values: bool) {
     if suspects.iter().any(|suspect| suspect.moves_with_order) {
         let cause = has_same_values.then_some(Cause::AtomicOrder);
-        suspects.into_iter().for_each(|suspect| suspect.cause = cause);
+        suspects.iter_mut().for_each(|suspect| suspect.cause = cause);
     }
 }
 
@@ -202,7 +217,7 @@ impl Output {
             let [emulator, device] = [&self.bytes, device]
                 .map(|bytes| Number::read(element.scalar, &bytes[element.offset..]));
             if !emulator.matches(device) {
-                suspects.push(Suspect::new(self.argument, element.offset, emulator, device));
+                suspects.push(Suspect::new(self.slot, element.offset, emulator, device));
             }
             offset = element.offset + element.scalar.bytes() as usize;
         }
@@ -221,8 +236,8 @@ impl Output {
 
 /// Samples the launch's own buffers.
 struct Rerun<'a> {
-    emulation: Emulation<'a>,
-    last: Option<Finished>,
+    emulation: Emulation,
+    last: Option<Memories>,
     /// The outputs that every run has left with the same values, with the hash of those.
     shuffled: Vec<(&'a Output, u64)>,
 }
@@ -232,21 +247,20 @@ impl Sampler for Rerun<'_> {
         self.last = self.emulation.run_with(causes, run)?;
         let Some(last) = &self.last else { return Ok(false) };
         self.shuffled.retain(|(output, contents)| {
-            last.buffer(output.argument)
-                .is_some_and(|it| output.contents(&it.to_vec()) == *contents)
+            last.buffer(output.slot).is_some_and(|it| output.contents(&it.to_vec()) == *contents)
         });
         Ok(true)
     }
 
     fn sample(&self, suspect: &Suspect) -> Option<Number> {
-        let word = self.last.as_ref()?.word(suspect.argument, suspect.offset);
+        let word = self.last.as_ref()?.word(suspect.slot, suspect.offset);
         Some(Number::read(suspect.emulator.scalar, &word))
     }
 
     fn narrow(&mut self, suspects: &[&Suspect]) -> Result<u64, Error> {
         if suspects.len() <= MOST_NARROWED {
             let (range, places) =
-                (self.emulation.range(), suspects.iter().map(|it| (it.argument, it.offset)));
+                (self.emulation.range(), suspects.iter().map(|it| (it.slot, it.offset)));
             let writers = last_writers(&self.emulation, &places.collect::<Vec<_>>())?;
             let group = |writer: Option<Writer>| Some(range.work_item(writer?.work_item)?.group);
             // Any group might write a value that none wrote before.

@@ -57,23 +57,33 @@ impl Shape {
     /// the launch names in `named`, or else by what the kernel stores there.
     pub fn of_arguments(module: &Module, list: &[SavedArgument], named: &[Scalar]) -> Vec<Self> {
         let (types, stored) = (&module.types, LazyCell::new(|| stored_types(module)));
-        let shape = |(index, (parameter, argument)): (usize, (&Parameter, _))| {
-            let to = match (argument, types[parameter.ty]) {
-                (&SavedArgument::Image(_, Image(layout)), _) => return Self::Image(layout),
-                (_, Type::Pointer { to, .. }) => to,
-                _ => return Self::Plain(Scalar::U8),
-            };
+        let shape = |(index, (parameter, argument)): (usize, (&Parameter, &SavedArgument))| {
+            if let SavedArgument::Image(_, Image(layout)) = *argument {
+                return Self::Image(layout);
+            }
             let named = named.get(index).copied();
             let wide = || named.filter(|it| it.bytes() > 1).or_else(|| stored[index]).or(named);
-            match types[to] {
-                Type::Void => Self::Plain(wide().unwrap_or(Scalar::U8)),
-                Type::Scalar(own @ (Scalar::I8 | Scalar::U8)) => Self::Plain(wide().unwrap_or(own)),
-                Type::Scalar(scalar) => Self::Plain(scalar),
-                _ if types.size(to) == 0 => Self::Plain(Scalar::U8),
-                _ => Self::Typed(types.clone(), to),
-            }
+            Self::behind(Some(parameter.ty), types, wide)
         };
         module.kernel.parameters.iter().zip(list).enumerate().map(shape).collect()
+    }
+
+    /// That of what a pointer of this type leads to. `wide` may know better for `void` and `char`.
+    pub fn behind(
+        pointer: Option<TypeId>,
+        types: &Arc<Types>,
+        wide: impl FnOnce() -> Option<Scalar>,
+    ) -> Self {
+        let Some(Type::Pointer { to, .. }) = pointer.map(|ty| types[ty]) else {
+            return Self::Plain(Scalar::U8);
+        };
+        match types[to] {
+            Type::Void => Self::Plain(wide().unwrap_or(Scalar::U8)),
+            Type::Scalar(own @ (Scalar::I8 | Scalar::U8)) => Self::Plain(wide().unwrap_or(own)),
+            Type::Scalar(scalar) => Self::Plain(scalar),
+            _ if types.size(to) == 0 => Self::Plain(Scalar::U8),
+            _ => Self::Typed(types.clone(), to),
+        }
     }
 
     /// The bytes of one thing pointed to, or of one pixel.

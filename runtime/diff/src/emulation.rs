@@ -4,8 +4,10 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use oclemu_capture::Arguments;
-use oclemu_interp::{Argument, Buffer, Checks, Kernel, Launch, NdRange, Options, ProgramMemory};
+use oclemu_capture::{Inputs, Restored, Window};
+use oclemu_interp::{
+    Buffer, Checks, Kernel, Launch, NamedAllocation, NdRange, Options, ProgramMemory, Storage,
+};
 use oclemu_ir::{InstKind, ValidModule};
 
 use crate::Error;
@@ -16,40 +18,42 @@ const SLOWDOWN_LIMIT: u32 = 200;
 const LEAST_TIME_LIMIT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
-pub(crate) struct Emulation<'a> {
+pub(crate) struct Emulation {
     pub module: Arc<ValidModule>,
-    pub arguments: &'a Arguments,
+    pub inputs: Arc<Inputs>,
     pub circumstances: Circumstances,
     pub options: Options,
     /// Whether a group's results can depend on other groups.
     communicates: bool,
 }
 
-/// The arguments of a launch that has run.
-pub(crate) struct Finished(pub Vec<Argument>);
+/// The memories of one run.
+pub(crate) struct Memories {
+    inputs: Arc<Inputs>,
+    pub storages: Vec<Arc<Storage>>,
+}
 
-impl Finished {
-    pub fn buffer(&self, argument: usize) -> Option<&Buffer> {
-        match &self.0[argument] {
-            Argument::Buffer(buffer) | Argument::Image(buffer, _) => Some(buffer),
-            _ => None,
-        }
+impl Memories {
+    pub fn buffer(&self, slot: usize) -> Option<Buffer> {
+        let Window { memory, offset, size, permission } = self.inputs.window(slot)?;
+        Some(Buffer { storage: self.storages[memory].clone(), offset, size, permission })
     }
 
-    /// Up to eight bytes of an argument's memory.
-    pub fn word(&self, argument: usize, offset: usize) -> [u8; 8] {
+    /// Up to eight bytes of a slot's memory.
+    pub fn word(&self, slot: usize, offset: usize) -> [u8; 8] {
         let mut word = [0; 8];
-        if let Some(buffer) = self.buffer(argument) {
-            buffer.storage.read(buffer.offset + offset, &mut word[..(buffer.size - offset).min(8)]);
+        if let Some(window) = self.inputs.window(slot) {
+            let bytes = &mut word[..(window.size - offset).min(8)];
+            self.storages[window.memory].read(window.offset + offset, bytes);
         }
         word
     }
 }
 
-impl<'a> Emulation<'a> {
+impl Emulation {
     pub fn new(
         module: Arc<ValidModule>,
-        arguments: &'a Arguments,
+        inputs: Arc<Inputs>,
         circumstances: Circumstances,
         options: &Options,
         has_findings: bool,
@@ -59,7 +63,7 @@ impl<'a> Emulation<'a> {
         // One thread gives the reference schedule, and so the same verdict every time.
         let threads = if communicates { 1 } else { options.threads };
         let options = Options { checks: Checks::NONE, threads, ..options.clone() };
-        Self { module, arguments, circumstances, options, communicates }
+        Self { module, inputs, circumstances, options, communicates }
     }
 
     pub fn range(&self) -> NdRange {
@@ -82,28 +86,39 @@ impl<'a> Emulation<'a> {
         }
     }
 
-    pub fn launch(&self, module: Arc<ValidModule>) -> Result<Launch, Error> {
-        let memory = ProgramMemory::fresh();
-        let kernel = Kernel::new(module, memory);
-        Ok(Launch { kernel, range: self.range(), arguments: self.arguments.restore()? })
+    /// A launch of `module` over fresh memories.
+    pub fn launch(&self, module: Arc<ValidModule>) -> Result<(Launch, Options, Memories), Error> {
+        let Restored { arguments, shared, storages } = self.inputs.restore()?;
+        let kernel = Kernel::new(module, ProgramMemory::fresh());
+        let options = Options { shared, ..self.options.clone() };
+        let memories = Memories { inputs: self.inputs.clone(), storages };
+        Ok((Launch { kernel, range: self.range(), arguments }, options, memories))
+    }
+
+    /// One for each of the slots after the arguments.
+    pub fn name_shared(&self) -> Result<Vec<NamedAllocation>, Error> {
+        if self.inputs.shared.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (launch, options, _) = self.launch(self.module.clone())?;
+        Ok(launch.name_shared(&options.shared))
     }
 
     /// Runs the kernel as it is, which also sets the time limit for runs with freedoms.
-    pub fn run_plain(&mut self) -> Result<Finished, Error> {
+    pub fn run_plain(&mut self) -> Result<Memories, Error> {
         let start = Instant::now();
         let finished = self.run(self.module.clone())?.ok_or(Error::Unfinished)?;
         self.options.timeout = Some(LEAST_TIME_LIMIT + start.elapsed() * SLOWDOWN_LIMIT);
         Ok(finished)
     }
 
-    pub fn run_with(&self, causes: &[Cause], run: u64) -> Result<Option<Finished>, Error> {
+    pub fn run_with(&self, causes: &[Cause], run: u64) -> Result<Option<Memories>, Error> {
         self.run(self.circumstances.rewrite(&self.module, causes, run))
     }
 
-    fn run(&self, module: Arc<ValidModule>) -> Result<Option<Finished>, Error> {
-        let launch = self.launch(module)?;
-        let outcome = oclemu_interp::run(&launch, &self.options)?;
-        Ok(outcome.finished.then_some(Finished(launch.arguments)))
+    fn run(&self, module: Arc<ValidModule>) -> Result<Option<Memories>, Error> {
+        let (launch, options, memories) = self.launch(module)?;
+        Ok(oclemu_interp::run(&launch, &options)?.finished.then_some(memories))
     }
 }
 

@@ -40,8 +40,8 @@ impl Tolerance {
 /// A value on which the emulator and the device disagree.
 #[derive(Clone, Debug)]
 pub(crate) struct Suspect {
-    /// The argument whose memory holds it, and the offset from that argument's start.
-    pub argument: usize,
+    /// The slot whose memory holds it, and the offset from that slot's start.
+    pub slot: usize,
     pub offset: usize,
     pub emulator: Number,
     pub device: Number,
@@ -55,9 +55,9 @@ pub(crate) struct Suspect {
 }
 
 impl Suspect {
-    pub fn new(argument: usize, offset: usize, emulator: Number, device: Number) -> Self {
+    pub fn new(slot: usize, offset: usize, emulator: Number, device: Number) -> Self {
         Self {
-            argument,
+            slot,
             offset,
             emulator,
             device,
@@ -237,7 +237,7 @@ fn name_few_causes(suspects: &mut [Suspect], covers: &[(Cause, Vec<bool>)]) {
 
 /// Allows the smallest differences of floats in a buffer that some freedom is known to reach.
 fn apply_floor(suspects: &mut [Suspect]) {
-    for buffer in suspects.chunk_by_mut(|a, b| a.argument == b.argument) {
+    for buffer in suspects.chunk_by_mut(|a, b| a.slot == b.slot) {
         let known = buffer.iter().filter_map(|it| it.cause).find(|&it| it != Cause::ZeroSign);
         for suspect in buffer.iter_mut().filter(|it| it.emulator.scalar.is_float()) {
             if suspect.emulator.ulps(suspect.device).is_some_and(|ulps| ulps <= FLOOR_ULPS) {

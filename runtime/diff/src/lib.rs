@@ -40,8 +40,8 @@ pub enum Error {
     Unfinished,
     #[error("earlier launches changed program-scope variables, which cannot be set on a device")]
     ProgramVariables,
-    #[error("it uses shared virtual memory, whose addresses cannot be set on a device")]
-    SharedMemory,
+    #[error("`{0}` is a pipe, whose packets a host can neither set nor read on a device")]
+    Pipe(String),
     #[error(transparent)]
     Launch(#[from] oclemu_interp::LaunchError),
     #[error("cannot reach the process that talks to the drivers: {0}")]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use oclemu_capture::{Arguments, Capture, Image, Recording, SavedArgument};
+use oclemu_capture::{Capture, Image, Inputs, Recording, SavedArgument};
 use oclemu_frontend::Program;
 use oclemu_interp::{Finding, Kind, Launch, Options};
 use oclemu_ir::{AddressSpace, AtomicOp, InstKind, Module, Scalar, ValidModule};
@@ -25,15 +25,16 @@ const TIME_FOR_A_RACE: Duration = Duration::from_secs(1);
 pub struct Subject<'a> {
     pub(crate) capture: &'a Capture,
     pub(crate) program: &'a Program,
-    pub(crate) emulation: Emulation<'a>,
+    pub(crate) emulation: Emulation,
     pub(crate) outputs: Vec<Output>,
     pub(crate) tolerance: Option<Tolerance>,
     pub(crate) has_findings: bool,
 }
 
-/// A buffer or an image, after the emulator's run.
+/// A buffer, an image or a shared allocation, after the emulator's run.
 pub(crate) struct Output {
-    pub argument: usize,
+    pub slot: usize,
+    pub name: String,
     pub shape: Shape,
     pub bytes: Vec<u8>,
 }
@@ -49,27 +50,29 @@ impl<'a> Subject<'a> {
         findings: &[Finding],
         tolerance: Option<Tolerance>,
     ) -> Result<Self, Error> {
-        if capture.uses_shared_memory() {
-            return Err(Error::SharedMemory);
+        let (module, has_findings) = (launch.kernel.module(), !findings.is_empty());
+        let parameters = &module.kernel.parameters;
+        if let Some(pipe) = parameters.iter().find(|it| module.types.pipe(it.ty).is_some()) {
+            return Err(Error::Pipe(pipe.name.clone()));
         }
         if capture.has_changed_variables() {
             return Err(Error::ProgramVariables);
         }
-        let (module, has_findings) = (launch.kernel.module(), !findings.is_empty());
         let circumstances = circumstances(capture, program, module, findings);
-        let mut emulation = Emulation::new(
-            module.clone(),
-            &capture.arguments,
-            circumstances,
-            options,
-            has_findings,
-        );
-        let finished = emulation.run_plain()?;
-        let output = |(argument, shape)| {
-            Some(Output { argument, shape, bytes: finished.buffer(argument)?.to_vec() })
-        };
+        let inputs = Arc::new(capture.inputs());
+        let mut emulation =
+            Emulation::new(module.clone(), inputs, circumstances, options, has_findings);
+        let memories = emulation.run_plain()?;
         let shapes = Shape::of_arguments(module, &capture.arguments.list, named);
-        let outputs = shapes.into_iter().enumerate().filter_map(output).collect();
+        let shared = emulation.name_shared()?.into_iter().map(|it| {
+            let by_pointer = || Shape::behind(it.pointer, &module.types, || None);
+            (it.name, it.parameter.map_or_else(by_pointer, |index| shapes[index].clone()))
+        });
+        let output = |(slot, (name, shape))| {
+            Some(Output { slot, name, shape, bytes: memories.buffer(slot)?.to_vec() })
+        };
+        let arguments = parameters.iter().map(|it| it.name.clone()).zip(shapes.clone());
+        let outputs = arguments.chain(shared).enumerate().filter_map(output).collect();
         Ok(Self { capture, program, emulation, outputs, tolerance, has_findings })
     }
 
@@ -84,7 +87,7 @@ impl<'a> Subject<'a> {
         index: usize,
         info: &DeviceInfo,
     ) -> Result<Recording, Error> {
-        let job = self.job(index, units_of(self.program), self.capture.arguments.clone());
+        let job = self.job(index, units_of(self.program), self.emulation.inputs.clone());
         let (mut results, mut varies) = (worker.run(&job)?, false);
         let started = Instant::now();
         for run in 1..MOST_DEVICE_RUNS {
@@ -105,25 +108,25 @@ impl<'a> Subject<'a> {
         Ok(info.recording(results, varies))
     }
 
-    pub(crate) fn job(&self, device: usize, units: Vec<Unit>, arguments: Arguments) -> Arc<Job> {
-        Arc::new(Job::new(device, units, self.capture, self.module(), arguments))
+    pub(crate) fn job(&self, device: usize, units: Vec<Unit>, inputs: Arc<Inputs>) -> Arc<Job> {
+        Arc::new(Job::new(device, units, self.capture, self.module(), inputs))
     }
 
     fn is_identical(&self, results: &Results) -> bool {
-        self.outputs.iter().all(|it| it.bytes == self.device_bytes(results, it.argument))
+        self.outputs.iter().all(|it| it.bytes == self.device_bytes(results, it.slot))
     }
 
-    /// What a device left in an argument.
-    pub(crate) fn device_bytes<'b>(&'b self, results: &'b Results, argument: usize) -> &'b [u8] {
-        let Arguments { list, memories } = &self.capture.arguments;
-        list[argument].window().map_or(&[], |window| {
+    /// What a device left in a slot.
+    pub(crate) fn device_bytes<'b>(&'b self, results: &'b Results, slot: usize) -> &'b [u8] {
+        let memories = &self.emulation.inputs.arguments.memories;
+        self.emulation.inputs.window(slot).map_or(&[], |window| {
             let changed = results[window.memory].as_ref();
             &changed.unwrap_or(&memories[window.memory].bytes)[window.range()]
         })
     }
 
     /// The emulation, with the freedoms of the device that made `recording`.
-    pub(crate) fn emulation_for(&self, recording: &Recording) -> Emulation<'a> {
+    pub(crate) fn emulation_for(&self, recording: &Recording) -> Emulation {
         let mut emulation = self.emulation.clone();
         emulation.circumstances.flushes_denormals |= !recording.denormals;
         emulation

@@ -38,7 +38,10 @@ impl Element {
 
     /// The type that a parameter points to, or else its own.
     pub fn of_parameter(ty: TypeId, types: &Types) -> Self {
-        let ty = if let Type::Pointer { to, .. } = types[ty] { to } else { ty };
+        Self::of(if let Type::Pointer { to, .. } = types[ty] { to } else { ty }, types)
+    }
+
+    pub fn of(ty: TypeId, types: &Types) -> Self {
         let size = types.size(ty);
         if !(1..=MAX_FLATTENED).contains(&size) {
             return Self { scalar: None, ..Self::plain(Scalar::U8, size.max(1)) };

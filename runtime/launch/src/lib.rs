@@ -23,14 +23,15 @@ mod range;
 mod sim;
 mod triple;
 mod value;
+mod view;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use oclemu_frontend::Program;
-use oclemu_interp::{Argument, Buffer, Finding, Launch, Options, Outcome};
-use oclemu_ir::{Module, Parameter, Scalar};
+use oclemu_interp::{Argument, Buffer, Finding, Launch, NamedAllocation, Options, Outcome};
+use oclemu_ir::{Module, Scalar};
 use oclemu_report::{Context, Record, Report, Suppressions};
 
 pub use compile::{BuildFailure, compile_with, signature};
@@ -40,6 +41,7 @@ pub use draft::has_extension;
 pub use element::Element;
 pub use image::{image_rank, sampler_words};
 pub use triple::Triple;
+pub use view::ArgumentView;
 
 impl Description {
     /// Prepares the launch and has `execute` run it, again from the start whenever a made-up buffer
@@ -62,6 +64,8 @@ pub struct Prepared {
     pub suppressions: Suppressions,
     /// One for each parameter.
     pub inputs: Vec<Input>,
+    /// As their pointers were before the launch.
+    pub shared: Vec<NamedAllocation>,
     /// What follows `oclemu debug` to make this launch again.
     pub words: Vec<String>,
     /// The warnings of the build, which the user has been told.
@@ -86,8 +90,8 @@ pub struct Input {
 }
 
 impl Input {
-    fn new(parameter: &Parameter, element: &Element) -> Self {
-        let (name, (element, width)) = (parameter.name.clone(), element.shown_as());
+    fn new(name: &str, element: &Element) -> Self {
+        let (name, (element, width)) = (name.into(), element.shown_as());
         Self { name, element, width, made_up: false, origin: String::new(), dump: None }
     }
 

@@ -91,6 +91,7 @@ impl Allocation {
             loan,
         });
         allocation.announce(MemoryEvent::Created(size));
+        shared.into_iter().for_each(|(_, at)| allocation.announce(MemoryEvent::Shared(at)));
         let limit = Platform::get().device.global_mem_size;
         ensure!(
             in_use + size as u64 <= limit,

@@ -141,7 +141,9 @@ impl Memory {
         request.check()?;
         check_allocation_size(size, CL_INVALID_BUFFER_SIZE)?;
         if let Some(host) = request.backing()
-            && let Some((shared, rows)) = request.context.shared_span(host.address(), size)?
+            && request.context.shared_span(host.address(), 0)?.is_some()
+            && let Some((shared, rows)) = (request.context.shared_span(host.address(), size))
+                .map_err(|overrun| overrun.with_code(CL_INVALID_BUFFER_SIZE))?
         {
             let mut buffer = shared.view(request.flags, rows.bounds(), None);
             Arc::get_mut(&mut buffer).expect("it is new").parent = None;

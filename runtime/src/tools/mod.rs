@@ -85,6 +85,8 @@ pub(crate) struct HostLaunch {
 pub(crate) enum MemoryEvent {
     /// Followed by `Uploaded` if it starts with the host's data.
     Created(usize),
+    /// It is shared virtual memory, at this address.
+    Shared(usize),
     /// By a write, or by unmapping what was mapped for writing.
     Uploaded(Range<usize>),
     /// By a read, or by mapping for reading.

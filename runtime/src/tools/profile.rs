@@ -61,6 +61,7 @@ impl Tool for Recorder {
                 let created = self.profiler.create(memory, size as u64, format!("#{memory}"));
                 return created.unwrap_or_else(|it| Platform::get().journal.fail(it.to_string()));
             }
+            MemoryEvent::Shared(address) => return self.profiler.share(memory, address as u64),
             MemoryEvent::Released => return self.profiler.release(memory),
             MemoryEvent::Uploaded(bytes) => (Transfer::Upload, bytes),
             MemoryEvent::Downloaded(bytes) => (Transfer::Download, bytes),

@@ -2,11 +2,12 @@
 
 use std::ptr::{from_ref, null, null_mut};
 
-use super::exec;
 use super::opencl::*;
+use super::{command, exec, exec_in, with_host};
+use crate::support::Folder;
 
 /// The kernel `k` of a source in OpenCL C 3.0.
-fn kernel(device: &Device, source: &str, arguments: &[cl_mem]) -> cl_kernel {
+pub fn kernel(device: &Device, source: &str, arguments: &[cl_mem]) -> cl_kernel {
     let program = device.program(source);
     assert_eq!(device.build(program, "-cl-std=CL3.0"), CL_SUCCESS);
     let kernel = create!(clCreateKernel(program, c"k".as_ptr())).unwrap();
@@ -16,7 +17,7 @@ fn kernel(device: &Device, source: &str, arguments: &[cl_mem]) -> cl_kernel {
     kernel
 }
 
-fn launch(device: &Device, source: &str, arguments: &[cl_mem], items: usize) {
+pub fn launch(device: &Device, source: &str, arguments: &[cl_mem], items: usize) {
     device.try_launch(kernel(device, source, arguments), items, &[]).unwrap();
 }
 
@@ -70,6 +71,53 @@ fn a_reservation_keeps_its_packets_in_order() {
         assert_eq!(device.read(out), [30, 20, 10, 0, 4, 0, 6]);
     })
     .exits(0);
+}
+
+/// Leaves 20, 30 and 40 in a pipe of three, across the end of its ring, and reads one of them.
+fn relay(device: &Device) {
+    let (pipe, out) = (pipe(device, 3), device.buffer(0, &[0]));
+    let write = |first: i32, last: i32| {
+        let body = format!("for (int v = {first}; v <= {last}; v += 10) write_pipe(p, &v);");
+        launch(device, &format!("kernel void k(write_only pipe int p) {{ {body} }}"), &[pipe], 1);
+    };
+    let read = "kernel void k(read_only pipe int p, global int *out) {\n read_pipe(p, out);\n}";
+    write(10, 30);
+    launch(device, read, &[pipe, out], 1);
+    write(40, 40);
+    launch(device, read, &[pipe, out], 1);
+    assert_eq!(device.read(out), [20]);
+}
+
+#[test]
+fn the_debugger_shows_a_pipes_packets() {
+    let script = "break k\nrun\nprint p\nnext\nprint p\nreverse-next\nprint p\ncontinue\n";
+    let folder = Folder::new().with("script", script);
+    with_host(command(&folder, "debug --launches 4 --batch -x script"), relay)
+        .exits(0)
+        .prints("$1 = (read_only pipe int) <3 of 3 packets> {20, 30, 40}")
+        .prints("$2 = (read_only pipe int) <2 of 3 packets> {30, 40}")
+        .prints("$3 = (read_only pipe int) <3 of 3 packets> {20, 30, 40}");
+}
+
+#[test]
+fn a_capture_holds_a_pipes_packets() {
+    let folder = Folder::new();
+    exec_in(&folder, "--capture saved", relay).exits(0);
+    let output = folder.oclemu("run saved/0004-k.oclcap --json").exits(0);
+    assert_eq!((output.buffer("p"), output.buffer("out")), (vec![30.0, 40.0], vec![20.0]));
+    folder.oclemu("profile saved/0004-k.oclcap").exits(0).prints("read_pipe(p, out)");
+}
+
+#[test]
+fn linking_a_program_of_another_context_gives_a_warning() {
+    exec("", |device| {
+        let (program, none) = (Device::open().program("kernel void k() {}"), c"".as_ptr());
+        ok!(clCompileProgram(program, 0, null(), none, 0, null(), null_mut(), None, null_mut()));
+        create!(clLinkProgram(device.context, 0, null(), none, 1, &program, None, null_mut()))
+            .unwrap();
+    })
+    .exits(0)
+    .says("a program of another context is linked");
 }
 
 #[test]

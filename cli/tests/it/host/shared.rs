@@ -5,7 +5,7 @@ use std::ptr::{null, null_mut};
 
 use super::exec::DOUBLE;
 use super::opencl::*;
-use super::{exec, exec_in, is_fixed, twins};
+use super::{command, exec, exec_in, is_fixed, twins, with_host};
 use crate::support::Folder;
 
 const FINE: cl_mem_flags = CL_MEM_SVM_FINE_GRAIN_BUFFER;
@@ -140,6 +140,16 @@ fn device_memory_is_filled_and_copied_within_its_bounds() {
 }
 
 #[test]
+fn a_buffer_over_an_allocation_must_fit_it() {
+    exec("--check none", |device| {
+        let x = allocate(device, 0, 1).cast();
+        let buffer = |size| create!(clCreateBuffer(device.context, CL_MEM_USE_HOST_PTR, size, x));
+        assert_eq!([4, 5].map(|size| buffer(size).err()), [None, Some(CL_INVALID_BUFFER_SIZE)]);
+    })
+    .exits(0);
+}
+
+#[test]
 fn a_capture_keeps_the_addresses_that_pointers_hold() {
     let folder = Folder::new();
     exec_in(&folder, "--capture saved", |device| {
@@ -148,6 +158,23 @@ fn a_capture_keeps_the_addresses_that_pointers_hold() {
     })
     .exits(1);
     folder.oclemu("run saved/0001-k.oclcap").exits(1).says("unlisted-memory");
+}
+
+#[test]
+fn results_and_profiles_have_what_pointers_lead_to() {
+    let folder = Folder::new();
+    let json = with_host(command(&folder, "profile --json --capture saved"), |device| {
+        device.try_launch(following(device, true).0, 1, &[]).unwrap();
+    });
+    let of_capture = folder.oclemu("profile --json saved/0001-k.oclcap");
+    for json in [json, of_capture].map(|output| output.exits(0).json()) {
+        let buffers = json["buffers"].as_array().unwrap().iter();
+        assert_eq!(buffers.filter(|it| it["size"] == 4 && it["written"] == 4).count(), 1, "{json}");
+    }
+    let json = folder.oclemu("run --json saved/0001-k.oclcap").exits(0).json();
+    let buffers = json["buffers"].as_object().unwrap();
+    let (_, counter) = buffers.iter().find(|(name, _)| name.starts_with("svm_")).unwrap();
+    assert_eq!((counter, buffers.len()), (&serde_json::json!([42]), 2));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Values and types as text, in the manner of gdb.
 
+use oclemu_ir::pipe::{self, Packets};
 use oclemu_ir::{Scalar, Type, TypeId, Types, bits_from_bytes};
 
 use super::TypedValue;
@@ -83,7 +84,9 @@ impl Writer<'_> {
                         .map(|c| c.0.clone())
                 })
             }
-            Type::Pointer { .. } => self.scalar(Scalar::U64, at, |bits| Some(self.pointer(bits))),
+            Type::Pointer { .. } => self.scalar(Scalar::U64, at, |bits| {
+                self.pipe(ty, bits).or_else(|| Some(self.pointer(bits)))
+            }),
             Type::Image(kind, _) => self.scalar(Scalar::U64, at, |bits| {
                 let [x, y, z] = self.view.machine.image(bits)?.1.size;
                 let depth = if z > 1 { format!("x{z}") } else { String::new() };
@@ -122,6 +125,21 @@ impl Writer<'_> {
             }
         });
         format!("{address:#x}{}", symbol.unwrap_or_default())
+    }
+
+    /// The packets that wait in a pipe, if this is one.
+    fn pipe(&self, ty: TypeId, address: u64) -> Option<String> {
+        let packet = self.types.pipe(ty)?.packet;
+        let header = self.view.read(address, pipe::HEADER_BYTES as u64);
+        let packets = Packets::of(&header.bytes, self.view.region(address)?.size)?;
+        let (size, mut memory) = (self.types.size(packet), Memory::unset(0));
+        for offset in packets.offsets().take((MAX_BYTES / size.max(1)) as usize) {
+            let Memory { bytes, set } = self.view.read(address + offset, size);
+            memory.bytes.extend(bytes);
+            memory.set.extend(set);
+        }
+        let values = Writer { memory: &memory, ..*self }.array(packet, packets.count, 0);
+        Some(format!("<{} of {} packets> {values}", packets.count, packets.capacity))
     }
 
     fn array(&mut self, element: TypeId, length: u64, at: u64) -> String {

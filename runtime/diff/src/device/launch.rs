@@ -6,16 +6,20 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use cl3::device::{
+    CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE, CL_DEVICE_SVM_CAPABILITIES, get_device_data,
+};
 use cl3::memory::{self, *};
 use cl3::types::{CL_BLOCKING, cl_buffer_region, cl_image_desc, cl_image_format};
 use cl3::{command_queue, event, kernel, sampler};
 use oclemu_capture::{Image, SavedArgument, Window};
 use oclemu_image::{Layout, Sampler};
 use oclemu_interp::NdRange;
-use oclemu_ir::{ImageKind, Permission};
+use oclemu_ir::{ImageKind, Permission, bits_from_bytes};
 
 use super::opencl::{Built, Failure, Owned, Session, failed};
-use super::{Job, Results};
+use super::shared::SharedMemory;
+use super::{Job, Meaning, Results};
 
 /// The device's copies of a job's memory.
 struct Objects {
@@ -26,6 +30,9 @@ struct Objects {
     images: Vec<(Window, Layout, Owned)>,
     /// One for each memory that a buffer argument reaches.
     buffers: Vec<Option<Owned>>,
+    shared: SharedMemory,
+    /// The default queue on the device, if the kernel needs one.
+    device_queue: Option<Owned>,
 }
 
 /// A kernel that has been enqueued.
@@ -46,9 +53,13 @@ impl Ready {
         let created =
             kernel::create_kernel(program.handle, &name).map_err(failed("clCreateKernel"));
         let kernel = Owned::new(created?, kernel::release_kernel);
-        let buffers = job.arguments.memories.iter().map(|_| None).collect();
-        let mut objects = Objects { session, job, others: vec![], images: vec![], buffers };
-        for index in 0..objects.job.arguments.list.len() {
+        let buffers = job.inputs.arguments.memories.iter().map(|_| None).collect();
+        let shared = SharedMemory::new(session.clone(), &job.inputs)?;
+        shared.announce(&kernel)?;
+        let device_queue = job.needs_device_queue.then(|| session.device_queue()).transpose()?;
+        let (others, images) = Default::default();
+        let mut objects = Objects { session, job, others, images, buffers, shared, device_queue };
+        for index in 0..objects.job.inputs.arguments.list.len() {
             objects.set_argument(&kernel, index)?;
         }
         Ok(Self { kernel, objects })
@@ -95,6 +106,43 @@ impl Running {
 }
 
 impl Session {
+    /// Zero if the device is too old to know the query.
+    fn number(&self, name: u32) -> u64 {
+        get_device_data(self.device, name).map_or(0, |bytes| bits_from_bytes(&bytes))
+    }
+
+    /// Names what the device lacks, which its compiler would not.
+    pub fn check_features(&self, job: &Job) -> Result<(), Failure> {
+        if job.needs_device_queue && self.number(CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE) == 0 {
+            Err("it has no device-side enqueue".into())
+        } else if !job.inputs.shared.is_empty() && self.number(CL_DEVICE_SVM_CAPABILITIES) == 0 {
+            Err("it has no shared virtual memory".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn device_queue(&self) -> Result<Owned, Failure> {
+        use command_queue::*;
+        let flags = CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE
+            | CL_QUEUE_ON_DEVICE
+            | CL_QUEUE_ON_DEVICE_DEFAULT;
+        let size = self.number(CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE);
+        let properties = [CL_QUEUE_PROPERTIES.into(), flags, CL_QUEUE_SIZE.into(), size, 0];
+        // SAFETY: the device belongs to the context, and the list ends with a zero.
+        let created = unsafe {
+            create_command_queue_with_properties(
+                self.context.handle,
+                self.device,
+                properties.as_ptr(),
+            )
+        };
+        Ok(Owned::new(
+            created.map_err(failed("creating a queue on the device"))?,
+            release_command_queue,
+        ))
+    }
+
     /// Gives the launch's event.
     fn enqueue(&self, kernel: &Owned, range: NdRange) -> Result<Owned, Failure> {
         let [offset, global, local] =
@@ -127,7 +175,7 @@ impl Session {
 }
 
 /// Drops a command's event.
-fn completed(enqueued: Result<*mut c_void, i32>) -> Result<(), i32> {
+pub(super) fn completed(enqueued: Result<*mut c_void, i32>) -> Result<(), i32> {
     enqueued.map(|handle| drop(Owned::new(handle, event::release_event)))
 }
 
@@ -139,9 +187,18 @@ impl Objects {
                 .map_err(failed(format_args!("setting argument {index}")))
         };
         let job = self.job.clone();
-        let handle = match &job.arguments.list[index] {
-            SavedArgument::Value(bytes) if self.job.samplers[index] => self.sampler(bytes)?,
-            SavedArgument::Value(bytes) => return set(bytes.len(), bytes.as_ptr().cast()),
+        let handle = match &job.inputs.arguments.list[index] {
+            SavedArgument::Value(bytes) => match job.meanings[index] {
+                Meaning::Data => {
+                    let bytes = self.shared.for_device(bytes);
+                    return set(bytes.len(), bytes.as_ptr().cast());
+                }
+                Meaning::Address => {
+                    return self.shared.set_argument(kernel, index, bits_from_bytes(bytes));
+                }
+                Meaning::Sampler => self.sampler(bytes)?,
+                Meaning::Queue => self.device_queue.as_ref().map_or(null_mut(), |it| it.handle),
+            },
             SavedArgument::Local(size) => return set(*size as usize, null()),
             SavedArgument::Null | SavedArgument::Buffer(Window { size: 0, .. }) => null_mut(),
             SavedArgument::Buffer(window) => self.buffer(*window)?,
@@ -178,10 +235,10 @@ impl Objects {
 
     fn buffer(&mut self, window: Window) -> Result<*mut c_void, Failure> {
         let job = self.job.clone();
-        let bytes = &job.arguments.memories[window.memory].bytes;
+        let bytes = &job.inputs.arguments.memories[window.memory].bytes;
         let whole = match self.buffers[window.memory].take() {
             Some(buffer) => buffer,
-            None => self.upload(bytes)?,
+            None => self.upload(&self.shared.for_device(bytes))?,
         };
         let whole = self.buffers[window.memory].insert(whole).handle;
         if window.size == bytes.len() {
@@ -199,7 +256,7 @@ impl Objects {
         if let Some((.., image)) = self.images.iter().find(|it| (it.0, it.1) == (window, layout)) {
             return Ok(image.handle);
         }
-        let bytes = &self.job.arguments.memories[window.memory].bytes[window.range()];
+        let bytes = &self.job.inputs.arguments.memories[window.memory].bytes[window.range()];
         let mut pixels: Vec<u8> = rows(&layout).flat_map(|row| &bytes[row]).copied().collect();
         let mut description = describe(&layout);
         let mut flags = match window.permission {
@@ -226,7 +283,7 @@ impl Objects {
     }
 
     fn read(&self, memory: usize) -> Result<Option<serde_bytes::ByteBuf>, Failure> {
-        let initial = &self.job.arguments.memories[memory].bytes;
+        let initial = &self.job.inputs.arguments.memories[memory].bytes;
         let (mut bytes, queue) = (initial.clone(), self.session.queue.handle);
         if let Some(Owned { handle, .. }) = self.buffers[memory] {
             let (size, start) = (bytes.len(), bytes.as_mut_ptr().cast());
@@ -245,6 +302,9 @@ impl Objects {
             };
             completed(read).map_err(failed("clEnqueueReadBuffer"))?;
         }
+        // SAFETY: these are that memory's bytes.
+        unsafe { self.shared.read(memory, &mut bytes) }?;
+        self.shared.for_host(&mut bytes);
         for (window, layout, image) in self.images.iter().filter(|it| it.0.memory == memory) {
             let pixels = self.read_image(image, layout)?;
             let row_size = row_size(layout);

@@ -4,6 +4,7 @@ mod launch;
 mod opencl;
 mod record;
 mod replay;
+mod shared;
 mod sources;
 mod worker;
 
@@ -13,10 +14,10 @@ use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use oclemu_capture::{Arguments, Capture, Recording};
+use oclemu_capture::{Capture, Inputs, Recording};
 use oclemu_interp::NdRange;
 use oclemu_ipc::{Listener, Stream, receive, send};
-use oclemu_ir::{AddressSpace, Module, Type};
+use oclemu_ir::{AddressSpace, Module, Opaque, Parameter, Type};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -73,11 +74,22 @@ pub(crate) struct Job {
     pub units: Vec<Unit>,
     pub kernel: String,
     pub range: NdRange,
-    pub arguments: Arguments,
-    /// For each argument, whether its value is a sampler's flags.
-    pub samplers: Vec<bool>,
+    pub inputs: Arc<Inputs>,
+    /// One for each of the kernel's own parameters.
+    pub meanings: Vec<Meaning>,
+    pub needs_device_queue: bool,
     /// Whether the program has variables that a launch can change.
     pub has_variables: bool,
+}
+
+/// What the bytes of an argument stand for, if it is given by value.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Meaning {
+    Data,
+    Sampler,
+    Queue,
+    /// In shared virtual memory.
+    Address,
 }
 
 impl Job {
@@ -87,19 +99,19 @@ impl Job {
         units: Vec<Unit>,
         capture: &Capture,
         module: &Module,
-        arguments: Arguments,
+        inputs: Arc<Inputs>,
     ) -> Self {
-        let is_sampler = |index: usize| {
-            module
-                .kernel
-                .parameters
-                .get(index)
-                .is_some_and(|it| module.types[it.ty] == Type::Sampler)
+        let meaning = |parameter: &Parameter| match module.types[parameter.ty] {
+            _ if module.types.opaque(parameter.ty) == Some(Opaque::Queue) => Meaning::Queue,
+            Type::Sampler => Meaning::Sampler,
+            Type::Pointer { .. } => Meaning::Address,
+            _ => Meaning::Data,
         };
-        let samplers = (0..arguments.list.len()).map(is_sampler).collect();
+        let meanings: Vec<_> = module.kernel.parameters.iter().map(meaning).collect();
+        let needs_device_queue = module.enqueues.is_some() || meanings.contains(&Meaning::Queue);
         let (kernel, range) = (capture.kernel.clone(), capture.range);
         let has_variables = module.globals.iter().any(|it| it.space == AddressSpace::Global);
-        Self { device, units, kernel, range, arguments, samplers, has_variables }
+        Self { device, units, kernel, range, inputs, meanings, needs_device_queue, has_variables }
     }
 }
 

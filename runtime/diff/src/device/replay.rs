@@ -25,7 +25,7 @@ impl Replay {
         }
         let (program, launch) = capture.open().map_err(|error| error.to_string())?;
         let (units, module) = (units_of(&program), launch.kernel.module());
-        let job = Job::new(0, units, capture, module, capture.arguments.clone());
+        let job = Job::new(0, units, capture, module, capture.inputs().into());
         let platforms = get_platform_ids().map_err(failed("clGetPlatformIDs"))?.into_iter();
         let mut devices = platforms.flat_map(|it| get_device_ids(it, CL_DEVICE_TYPE_ALL)).flatten();
         let session = Session::on(String::new(), devices.next().ok_or("there is no device")?)?;

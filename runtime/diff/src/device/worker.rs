@@ -56,6 +56,7 @@ impl State {
     }
 
     fn load(&mut self, job: Arc<Job>) -> Result<(), Failure> {
+        self.session(job.device)?.check_features(&job)?;
         let known = self.programs.iter().position(|it| it.0 == job.device && it.1 == job.units);
         let built = match known {
             Some(index) => self.programs.remove(index).2,

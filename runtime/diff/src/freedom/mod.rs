@@ -140,13 +140,23 @@ impl Circumstances {
     /// A copy of `module` that takes these freedoms. The first [`EXTREME_RUNS`] values of `run`
     /// each push every place the same way, and later ones choose for each place by that seed.
     pub fn rewrite(&self, module: &Module, causes: &[Cause], run: u64) -> Arc<ValidModule> {
-        let mut module = module.clone();
         let order =
-            causes.contains(&Cause::AtomicOrder).then(|| order::Order::new(self, &module, run));
+            causes.contains(&Cause::AtomicOrder).then(|| order::Order::new(self, module, run));
+        self.rewrite_in_order(module, causes, run, order.as_ref())
+    }
+
+    fn rewrite_in_order(
+        &self,
+        module: &Module,
+        causes: &[Cause],
+        run: u64,
+        order: Option<&order::Order>,
+    ) -> Arc<ValidModule> {
+        let mut module = module.clone();
         let mut rng = fastrand::Rng::with_seed(run);
         for function in &mut module.functions {
             *function = Rewriter::new(std::mem::take(function), self, run, &mut rng).replace_each(
-                |rewriter, inst| match (&order, inst.kind) {
+                |rewriter, inst| match (order, inst.kind) {
                     (Some(order), InstKind::Query(..)) => order.permute(rewriter, inst),
                     _ => {
                         let taken = self.causes_at(inst).filter(|cause| causes.contains(cause));
@@ -154,6 +164,10 @@ impl Circumstances {
                     }
                 },
             );
+        }
+        // An order is made for one range, and a child's is not known yet.
+        for block in module.blocks_mut() {
+            *block = self.rewrite_in_order(block, causes, run, None);
         }
         module.expect_valid()
     }
@@ -166,6 +180,8 @@ fn accumulates(kind: Collective) -> bool {
     matches!(kind, Reduce(op) | InclusiveScan(op) | ExclusiveScan(op) if matches!(op, Op::Add | Op::Mul))
 }
 
+/// Those of a kernel, and of the blocks that it enqueues.
 pub(crate) fn instructions(module: &Module) -> impl Iterator<Item = &Inst> {
-    module.functions.iter().flat_map(|it| &it.blocks).flat_map(|block| &block.insts)
+    let functions = module.functions.iter().chain(module.blocks().flat_map(|it| &it.functions));
+    functions.flat_map(|it| &it.blocks).flat_map(|block| &block.insts)
 }

@@ -6,7 +6,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use oclemu_capture::{Arguments, Memory, SavedArgument, Window};
+use oclemu_capture::{Arguments, Inputs, Memory, SavedArgument, Window};
 use oclemu_frontend::{Files, Program, Source};
 use oclemu_interp::NdRange;
 use oclemu_ir::Permission;
@@ -109,11 +109,15 @@ pub(super) fn disputed(
         units: units_of(&program),
         kernel: KERNEL.into(),
         range: NdRange { dimensions: 1, global: [1; 3], local: [1; 3], offset: [0; 3] },
-        arguments: Arguments {
-            memories: vec![Memory::new(vec![0; count])],
-            list: vec![SavedArgument::Buffer(window)],
-        },
-        samplers: vec![false],
+        inputs: Arc::new(Inputs {
+            arguments: Arguments {
+                memories: vec![Memory::new(vec![0; count])],
+                list: vec![SavedArgument::Buffer(window)],
+            },
+            shared: Vec::new(),
+        }),
+        meanings: Vec::new(),
+        needs_device_queue: false,
         has_variables: false,
     };
     let theirs = worker.run(&Arc::new(job))?.pop().flatten().unwrap_or_default();

@@ -43,7 +43,7 @@ fn tainted_loads(
     emulation: &Emulation,
     window: &Window,
 ) -> Result<Vec<Option<usize>>, Error> {
-    let trace = Location::Memory(emulation.arguments.memories.len() - 1);
+    let trace = Location::Memory(emulation.inputs.arguments.memories.len() - 1);
     let (mut events, mut sources) = (vec![0; first.len()], vec![None; first.len()]);
     let mut tainted = FxHashMap::default();
     accesses::watch(emulation, |access| {

@@ -64,6 +64,9 @@ impl Subject<'_> {
         if !self.program.spirv_modules().is_empty() {
             return Ok(Trace::Impossible("it is SPIR-V, and only OpenCL C can be traced".into()));
         }
+        if self.module().enqueues.is_some() {
+            return Ok(Trace::Impossible("child launches cannot be traced".into()));
+        }
         let (units, mut sites) = (units_of(self.program), Sites::default());
         let mut copy = |for_device| {
             let flat = Flat::new(&units, for_device)?;
@@ -105,8 +108,7 @@ impl Subject<'_> {
         device: usize,
     ) -> Result<Trace, Error> {
         let preprocessed = flat.units(&flat.tokens, |_| String::new());
-        let results =
-            worker.run(&self.job(device, preprocessed, self.capture.arguments.clone()))?;
+        let results = worker.run(&self.job(device, preprocessed, self.emulation.inputs.clone()))?;
         if !self.has_vanished(wrong, &results) {
             return Ok(Trace::Vanished);
         }
@@ -116,8 +118,8 @@ impl Subject<'_> {
     }
 
     fn has_vanished(&self, wrong: &WrongElement, results: &Results) -> bool {
-        let WrongElement { argument, offset, emulator, device, .. } = *wrong;
-        let now = Number::read(device.scalar, &self.device_bytes(results, argument)[offset..]);
+        let WrongElement { slot, offset, emulator, device, .. } = *wrong;
+        let now = Number::read(device.scalar, &self.device_bytes(results, slot)[offset..]);
         now.matches(emulator) || now.gap(emulator) < device.gap(emulator) / 16.0
     }
 }

@@ -1,8 +1,9 @@
 //! Runs the traced copies, and judges their traces.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use oclemu_capture::{Arguments, Memory, Recording, SavedArgument};
+use oclemu_capture::{Inputs, Memory, Recording, SavedArgument};
 use oclemu_frontend::Program;
 use oclemu_interp::NdRange;
 use oclemu_ir::Permission;
@@ -12,7 +13,7 @@ use super::events::{self, Mismatch, Window};
 use super::follow::follow;
 use super::instrument::Site;
 use crate::device::{Unit, Worker};
-use crate::emulation::{Emulation, Finished, group_size};
+use crate::emulation::{Emulation, Memories, group_size};
 use crate::judge::{Sampler, Suspect, patience};
 use crate::{Cause, Error, Number, Subject, WrongElement};
 
@@ -67,9 +68,10 @@ impl Tracer<'_> {
         events::position(range, self.wrong.writer.as_ref().map_or(guess, |writer| writer.work_item))
     }
 
-    fn arguments(&self, window: &Window) -> Arguments {
-        let (mut arguments, bytes) =
-            (self.subject.capture.arguments.clone(), window.empty_buffer());
+    /// Those of the launch, with the trace buffer as the last argument and the last memory.
+    fn inputs(&self, window: &Window) -> Arc<Inputs> {
+        let mut inputs = Inputs::clone(&self.subject.emulation.inputs);
+        let (arguments, bytes) = (&mut inputs.arguments, window.empty_buffer());
         let (memory, size, permission) =
             (arguments.memories.len(), bytes.len(), Permission::ReadWrite);
         arguments.list.push(SavedArgument::Buffer(oclemu_capture::Window {
@@ -79,45 +81,39 @@ impl Tracer<'_> {
             permission,
         }));
         arguments.memories.push(Memory::new(bytes));
-        arguments
+        Arc::new(inputs)
     }
 
     /// Runs the traced copy, and gives the trace buffer too.
-    fn emulate<'a>(
-        &self,
-        arguments: &'a Arguments,
-        window: &Window,
-    ) -> Result<(Emulation<'a>, Vec<u8>), Error> {
+    fn emulate(&self, inputs: Arc<Inputs>, window: &Window) -> Result<(Emulation, Vec<u8>), Error> {
         let Emulation { circumstances, options, .. } = self.subject.emulation_for(self.recording);
         let module = self
             .program
             .module(self.program.find_kernel(&self.subject.capture.kernel).unwrap_or(0));
+        let slot = inputs.arguments.list.len() - 1;
         let mut emulation =
-            Emulation::new(module, arguments, circumstances, &options, self.subject.has_findings);
+            Emulation::new(module, inputs, circumstances, &options, self.subject.has_findings);
         let size = group_size(emulation.range());
         emulation.restrict(
             std::iter::once(window.items.start / size..window.items.end.div_ceil(size)).collect(),
         );
         let finished = emulation.run_plain()?;
-        Ok((
-            emulation,
-            finished.buffer(arguments.list.len() - 1).map(|it| it.to_vec()).unwrap_or_default(),
-        ))
+        Ok((emulation, finished.buffer(slot).map(|it| it.to_vec()).unwrap_or_default()))
     }
 
     fn longest_trace(&self, items: Range<u64>) -> Result<u64, Error> {
         let window = Window { items, room: 0 };
-        let (_, buffer) = self.emulate(&self.arguments(&window), &window)?;
+        let (_, buffer) = self.emulate(self.inputs(&window), &window)?;
         Ok((0..window.slots()).map(|slot| window.count(&buffer, slot)).max().unwrap_or(0))
     }
 
     fn attempt(&self, window: Window, worker: &mut Worker) -> Result<Trace, Error> {
-        let arguments = self.arguments(&window);
-        let job = self.subject.job(self.device, self.traced.clone(), arguments.clone());
+        let inputs = self.inputs(&window);
+        let job = self.subject.job(self.device, self.traced.clone(), inputs.clone());
         let results = worker.run(&job)?;
         let vanished = self.subject.has_vanished(self.wrong, &results);
 
-        let (emulation, ours) = self.emulate(&arguments, &window)?;
+        let (emulation, ours) = self.emulate(inputs, &window)?;
         let theirs = results
             .last()
             .cloned()
@@ -152,7 +148,7 @@ impl Tracer<'_> {
         buffer: &[u8],
         mismatches: Vec<Vec<Mismatch>>,
     ) -> Result<Vec<Option<Mismatch>>, Error> {
-        let argument = emulation.arguments.list.len() - 1;
+        let argument = emulation.inputs.arguments.list.len() - 1;
         let suspect = |slot, it: &Mismatch| {
             Some(Suspect::new(
                 argument,
@@ -180,10 +176,10 @@ impl Tracer<'_> {
 
 /// Samples the trace buffer.
 struct Retrace<'a> {
-    emulation: &'a Emulation<'a>,
+    emulation: &'a Emulation,
     /// After the plain run.
     buffer: &'a [u8],
-    last: Option<Finished>,
+    last: Option<Memories>,
 }
 
 impl Sampler for Retrace<'_> {
@@ -193,10 +189,10 @@ impl Sampler for Retrace<'_> {
     }
 
     /// A run that took another path has some other site's event there.
-    fn sample(&self, &Suspect { argument, offset, emulator, .. }: &Suspect) -> Option<Number> {
+    fn sample(&self, &Suspect { slot, offset, emulator, .. }: &Suspect) -> Option<Number> {
         let last = self.last.as_ref()?;
-        let is_same_site = last.word(argument, offset - 8) == self.buffer[offset - 8..offset];
-        is_same_site.then(|| Number::read(emulator.scalar, &last.word(argument, offset)))
+        let is_same_site = last.word(slot, offset - 8) == self.buffer[offset - 8..offset];
+        is_same_site.then(|| Number::read(emulator.scalar, &last.word(slot, offset)))
     }
 
     fn narrow(&mut self, _: &[&Suspect]) -> Result<u64, Error> {
