@@ -21,3 +21,21 @@ fn check_each_kernel(source: &str) {
         assert_eq!(output.json()["printf"], "checked\n", "{kernel}");
     }
 }
+
+#[test]
+fn a_kernel_that_assumes_its_sub_groups_gets_a_row_and_a_warning() {
+    let source =
+        "__attribute__((reqd_work_group_size(ROW, 4, 1))) kernel void k(global uint *out) {
+        out[get_global_linear_id()] = intel_sub_group_shuffle((uint)get_local_linear_id(), 0u);
+    }";
+    let folder = Folder::new().with("k.cl", source);
+    for (row, flag, size) in [(8, "", 8), (16, "", 16), (4, "", 32), (8, "--sub-group-size 16", 16)]
+    {
+        let line = format!(
+            "run k.cl -DROW={row} --global {row},4 {flag} --json --build-options=-cl-std=CL3.0"
+        );
+        let output = folder.oclemu(&line).exits(0).says("assumed-sub-group-size");
+        let firsts: Vec<_> = (0..4 * row).map(|id| f64::from(id / size * size)).collect();
+        assert_eq!(output.buffer("out"), firsts, "{row} {flag}");
+    }
+}

@@ -109,6 +109,7 @@ const OWN: &[&str] = &[
     OPTION_WARNING,
     INCLUDE_WARNING,
     REFUSED_BY_DRIVERS,
+    "assumed-sub-group-size",
     "evaluation-order",
     "inline-without-definition",
     "library-macro-redefined macro-redefined",

@@ -76,8 +76,7 @@ fn options_silence_and_promote_warnings() {
 #[test]
 fn features_that_we_lack_say_so() {
     for source in [
-        "kernel void k() { queue_t q = get_default_queue(); }",
-        "kernel void k() { enqueue_kernel(0); }",
+        "kernel void k(image2d_msaa_t image) {}",
         "kernel void k() { asm(\"nop\"); }",
         "void f() { __asm__(\"nop\"); } kernel void k() { f(); }",
         "template <class T> T f(T a) { return a; }",
@@ -107,15 +106,14 @@ fn bytes_that_are_not_text_get_one_message() {
 }
 
 #[test]
-fn rows_of_eight_are_sub_groups_in_kernels_for_intel() {
-    let size = |attributes: &str, function: &str| {
-        let body = format!("kernel void k(global int *o) {{ *o = {function}(*o, 1); }}");
-        let program = crate::program(&format!("__attribute__(({attributes})) {body}"));
-        program.kernels()[0].required_sub_group_size
+fn a_kernel_assumes_its_sub_group_size_unless_it_requires_it_or_asks() {
+    let assumes = |attribute: &str, value: &str| {
+        let source = format!("{attribute} kernel void k(global int *o) {{ *o = {value}; }}");
+        crate::program(&source).kernels()[0].assumes_sub_group_size
     };
-    let (rows, shuffle) = ("reqd_work_group_size(8, 4, 1)", "intel_sub_group_shuffle");
-    assert_eq!(size(rows, shuffle), Some(8));
-    assert_eq!(size(&format!("{rows}, intel_reqd_sub_group_size(16)"), shuffle), Some(16));
-    assert_eq!(size("reqd_work_group_size(32, 1, 1)", shuffle), None);
-    assert_eq!(size(rows, "sub_group_shuffle"), None);
+    let shuffle = "intel_sub_group_shuffle(*o, 1)";
+    assert!(assumes("", shuffle));
+    assert!(!assumes("__attribute__((intel_reqd_sub_group_size(16)))", shuffle));
+    assert!(!assumes("", "intel_sub_group_shuffle(*o, get_max_sub_group_size() - 1)"));
+    assert!(!assumes("", "sub_group_shuffle(*o, 1)"));
 }
