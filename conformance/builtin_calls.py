@@ -16,10 +16,7 @@ WORD = re.compile(r"\w+|\*")
 QUALIFIER = re.compile(r"const|volatile|unsigned|(__)?(global|local|constant|private|generic"
                        r"|read_only|write_only|read_write)")
 # What belongs to features that oclemu does not claim.
-UNCLAIMED = re.compile(
-    r"depth_t|msaa|mip_levels|_image\w+\(([^,]*,){3}|clk_event_t|ndrange_t|queue_t"
-    r"|avc_|_ime_|atomic_half"
-)
+UNCLAIMED = re.compile(r"depth_t|msaa|mip_levels|_image\w+\(([^,]*,){3}|avc_|_ime_")
 # A slip in the header: the extension allows no write to such an image.
 MISDECLARED = re.compile(r"block_write\w*\(\s*(__)?read_only")
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexSet;
-use oclemu_interp::Kind;
+use oclemu_interp::{DeviceQueues, Kind, Options};
 use oclemu_launch::{Description, Notice};
 pub use oclemu_launch::{Element, Input, Prepared, Radix, image_rank, sampler_words};
 use oclemu_runtime::device::DeviceFlags;
@@ -136,6 +136,10 @@ impl LaunchArgs {
         let Self { global, local, offset, kernel, args, .. } = self.clone();
         let device = self.device.describe().map_err(anyhow::Error::msg)?;
         let sub_group_size = self.run.sub_group_size.or(device.sub_group_size);
+        let options = Options {
+            device_queues: device.device_queues(Some(DeviceQueues::SOLE)),
+            ..RunFlags { sub_group_size, ..self.run.clone() }.options()
+        };
         Ok(Description {
             file,
             kernel,
@@ -146,8 +150,8 @@ impl LaunchArgs {
             build_options: self.build.text(),
             reports_compiler_warnings: !self.run.excludes(Kind::Compiler),
             device: device.into(),
-            options: RunFlags { sub_group_size, ..self.run.clone() }.options(),
-            chooses_sub_group_size: sub_group_size.is_some(),
+            options,
+            is_sub_group_size_given: self.run.sub_group_size.is_some(),
             suppressions: self.run.read_suppressions()?,
             words: self.words(),
             source_folder: oclemu_runtime::cache::source_folder(),

@@ -178,8 +178,12 @@ impl Program {
     fn parse_at(&self, stop: Stop, text: &str) -> Result<Typed, String> {
         let kernel =
             self.kernels().iter().position(|kernel| kernel.span == stop.module.kernel.span);
-        let numbering =
-            self.lowered(kernel.ok_or("the stop is in another program")?).numbering.clone();
+        let numbering = match kernel {
+            Some(kernel) => self.lowered(kernel).numbering.clone(),
+            None => self
+                .block_numbering(stop.module.kernel.span)
+                .ok_or("the stop is in another program")?,
+        };
         let function = numbering.function(stop.function).ok_or("the stop is in no function")?;
         let surroundings = Surroundings { function, names: self.names_at(function, stop) };
         let unit = &self.units[self.tables[function].unit];

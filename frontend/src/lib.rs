@@ -8,6 +8,7 @@
 mod binary;
 mod build;
 mod check;
+mod children;
 mod cxx;
 mod input;
 mod inspect;

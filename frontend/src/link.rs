@@ -97,15 +97,20 @@ pub(crate) fn reached_by_kernels(
     reached(tables, names, kernels.map(|&id| (id, tables[id].span)))
 }
 
-/// The definitions that some calls lead to, unless one is missing or calls itself.
+/// The definitions that some calls lead to, unless one is missing or calls itself. A block that is
+/// enqueued is reached too, but starts a new chain of calls.
 pub(crate) fn reached(
     tables: &Tables,
     names: &Interner,
     calls: impl Iterator<Item = (FunctionRef, Span)>,
 ) -> Result<FxHashSet<FunctionRef>, Box<Diagnostic>> {
-    let mut walk = Walk { tables, names, path: Vec::new(), heights: FxHashMap::default() };
+    let (path, heights, enqueued) = Default::default();
+    let mut walk = Walk { tables, names, path, heights, enqueued };
     for (function, span) in calls {
         walk.visit(function, span)?;
+    }
+    while let Some((block, span)) = walk.enqueued.pop() {
+        walk.visit(block, span)?;
     }
     Ok(walk.heights.into_keys().collect())
 }
@@ -116,6 +121,7 @@ struct Walk<'a> {
     path: Vec<FunctionRef>,
     /// For each function that is done, the longest chain of calls that starts with it.
     heights: FxHashMap<FunctionRef, usize>,
+    enqueued: Vec<(FunctionRef, Span)>,
 }
 
 impl Walk<'_> {
@@ -145,6 +151,10 @@ impl Walk<'_> {
             return Err(error.with_code(oclemu_syntax::UNSUPPORTED).into());
         }
 
+        for &index in self.tables[function].body.iter().flat_map(|body| &body.device_calls) {
+            let call = &self.tables.device_calls[index];
+            self.enqueued.extend(call.block.map(|block| (block.function, call.span)));
+        }
         self.path.push(function);
         let mut height = 1;
         for &(callee, call) in self.tables[function].body.iter().flat_map(|body| &body.calls) {

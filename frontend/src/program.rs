@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use oclemu_ir::{Global, KernelInfo, Module, Types, ValidModule};
+use oclemu_ir::{Function, FunctionId, Global, KernelInfo, Module, Types, ValidModule};
 use oclemu_preprocess::{BuildOptions, Macros, Source};
 use oclemu_source::{Interner, SourceMap};
 use serde::{Deserialize, Serialize};
@@ -109,21 +109,33 @@ impl Program {
             let mut numbering = Numbering::default();
             let entry = numbering.id(*function);
             let functions = self.translated_functions(kernel, &mut numbering);
-            let mut module = Module {
-                kernel: self.kernels[kernel].clone(),
-                entry,
-                functions: functions
-                    .unwrap_or_else(|| numbering.lower_from(0, &self.tables, &self.names)),
-                globals: self.globals.clone(),
-                types: self.tables.types.clone(),
-                sources: self.sources.clone(),
-            };
-            if module.kernel.finite_math {
-                module.functions =
-                    module.functions.into_iter().map(crate::lower::finite::check_finite).collect();
-            }
+            let functions =
+                functions.unwrap_or_else(|| numbering.lower_from(0, &self.tables, &self.names));
+            let module = self.assemble(self.kernels[kernel].clone(), entry, functions);
+            let module = Module { enqueues: self.enqueues(*function, &module), ..module };
             Lowered { module: module.expect_valid(), numbering }
         })
+    }
+
+    pub(crate) fn assemble(
+        &self,
+        kernel: KernelInfo,
+        entry: FunctionId,
+        mut functions: Vec<Function>,
+    ) -> Module {
+        if kernel.finite_math {
+            functions = functions.into_iter().map(crate::lower::finite::check_finite).collect();
+        }
+        let (globals, types) = (self.globals.clone(), self.tables.types.clone());
+        Module {
+            kernel,
+            entry,
+            functions,
+            globals,
+            types,
+            sources: self.sources.clone(),
+            enqueues: None,
+        }
     }
 
     pub fn types(&self) -> &Arc<Types> {

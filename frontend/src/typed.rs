@@ -6,6 +6,7 @@
 use std::ops::Index;
 use std::sync::Arc;
 
+use oclemu_ir::enqueue::Action;
 use oclemu_ir::{
     AddressSpace, Global, GlobalId, KernelInfo, Op, Qualifiers, RecordId, Scalar, Scope, ScopeId,
     Type, TypeId, Types, Variable, VariableId,
@@ -31,6 +32,9 @@ pub(crate) struct Tables {
     pub definitions: Vec<FunctionRef>,
     pub records: FxHashMap<RecordId, Arc<RecordIndex>>,
     pub blocks: FxHashMap<TypeId, BlockType>,
+    /// The calls that append to the log of device-side enqueue, and that log.
+    pub device_calls: Vec<DeviceCall>,
+    pub device_log: Option<GlobalId>,
     /// The values that ranges and strings have added to initialisers.
     pub spelt_out: u64,
     /// In all functions.
@@ -44,6 +48,23 @@ pub(crate) struct BlockType {
     pub parameters: Vec<TypeId>,
     /// The code of a literal. It takes the struct, and then the parameters.
     pub function: Option<FunctionRef>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct DeviceCall {
+    pub action: Action,
+    pub span: Span,
+    /// The one that it is in.
+    pub function: FunctionRef,
+    pub block: Option<EnqueuedBlock>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct EnqueuedBlock {
+    pub function: FunctionRef,
+    /// A `constant` pointer to its struct.
+    pub captures: TypeId,
+    pub uniform_groups: bool,
 }
 
 /// What checking keeps of a complete struct or union, so that it need not walk the members again.
@@ -212,6 +233,8 @@ pub(crate) struct Body {
     /// Every declaration, in order, for expressions that a debugger adds later.
     pub declared: Vec<(ScopeId, Declared)>,
     pub calls: Vec<(FunctionRef, Span)>,
+    /// Indices into [`Tables::device_calls`].
+    pub device_calls: Vec<usize>,
     pub span: Span,
     /// The closing brace.
     pub close: Span,

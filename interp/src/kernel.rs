@@ -60,6 +60,8 @@ pub struct Kernel {
     pub(crate) guesses: rustc_hash::FxHashSet<oclemu_source::Span>,
     plans: Mutex<FxHashMap<Settings, Arc<Plan>>>,
     codes: Mutex<FxHashMap<(Settings, Target), Arc<Code>>>,
+    /// The blocks that it has enqueued, by their site.
+    children: Mutex<FxHashMap<usize, Arc<Kernel>>>,
 }
 
 impl Kernel {
@@ -74,6 +76,7 @@ impl Kernel {
             heat: Heat::default(),
             plans: Mutex::default(),
             codes: Mutex::default(),
+            children: Mutex::default(),
         })
     }
 
@@ -88,6 +91,12 @@ impl Kernel {
     /// The storage of each of the module's globals, by [`GlobalId`].
     pub fn globals(&self) -> Result<Arc<[Arc<Storage>]>, LaunchError> {
         self.memory.storages(&self.module)
+    }
+
+    pub(crate) fn child(&self, site: usize) -> Option<Arc<Self>> {
+        let module = self.module.enqueues.as_ref()?.sites.get(site)?.block.as_ref()?;
+        let make = || Self::new(module.clone(), self.memory.clone());
+        Some(self.children.lock().entry(site).or_insert_with(make).clone())
     }
 
     pub(crate) fn global(&self, id: GlobalId) -> &Global {

@@ -44,6 +44,7 @@ kinds! {
     DataRace "data-race" Finding,
     BarrierDivergence "barrier-divergence" Finding,
     AsyncCopy "async-copy" Finding,
+    DeviceEnqueue "device-enqueue" Finding,
     Uninitialized "uninitialized" Finding,
     DivisionByZero "division-by-zero" Finding,
     SignedOverflow "signed-overflow" Finding,

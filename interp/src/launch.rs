@@ -84,6 +84,7 @@ pub struct Options {
     pub record: Vec<Arc<Storage>>,
     /// The shared virtual memory that pointers may lead to. No two entries overlap.
     pub shared: Vec<SharedAllocation>,
+    pub device_queues: crate::DeviceQueues,
 }
 
 impl Default for Options {
@@ -99,6 +100,7 @@ impl Default for Options {
             control: Arc::default(),
             record: Vec::new(),
             shared: Vec::new(),
+            device_queues: Default::default(),
         }
     }
 }

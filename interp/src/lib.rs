@@ -6,6 +6,7 @@
 mod batch;
 mod checks;
 mod code;
+mod enqueue;
 mod execution;
 mod explore;
 mod finding;
@@ -24,11 +25,13 @@ mod range;
 mod schedule;
 mod scheduler;
 mod shape;
+mod shared_names;
 mod tier;
 mod validate;
 pub mod words;
 
 pub use batch::{Batch, Stop};
+pub use enqueue::{DeviceQueues, Family, Parent, run, run_with_children};
 pub use execution::{Execution, Purpose};
 pub use explore::{Exploration, Freedom, GroupSize, explore};
 pub use finding::{FaultyAccess, Finding, MemoryFault, Note, Overrun};
@@ -48,4 +51,5 @@ pub use oclemu_plan as plan;
 pub use oclemu_race::Run;
 pub use range::{NdRange, WorkItem};
 pub use schedule::{GroupOrder, Schedule};
-pub use scheduler::{run, run_metered, run_observed};
+pub use scheduler::{run_metered, run_observed};
+pub use shared_names::NamedAllocation;

@@ -6,6 +6,7 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 
 use crate::device::LogicalDevice;
+use crate::device_queue::DefaultQueues;
 use crate::object::{Destructors, Handle, Object};
 use crate::{Error, Info, Properties, Queue, Result, ensure};
 
@@ -18,7 +19,9 @@ pub struct Context {
     pub(crate) devices: Vec<LogicalDevice>,
     properties: Properties,
     notify: Option<Notify>,
+    /// Those that the host can enqueue to.
     pub(crate) queues: Mutex<Vec<Weak<Queue>>>,
+    pub(crate) default_queues: DefaultQueues,
 }
 
 impl Object for Context {
@@ -51,6 +54,7 @@ impl Context {
             properties,
             notify,
             queues: Mutex::default(),
+            default_queues: DefaultQueues::default(),
         }))
     }
 
@@ -80,10 +84,14 @@ impl Context {
         Ok(())
     }
 
+    pub(crate) fn live_queues(&self) -> Vec<Arc<Queue>> {
+        let queues = self.queues.lock().clone();
+        queues.iter().filter_map(Weak::upgrade).collect()
+    }
+
     /// Waits for the commands of all its queues.
     pub(crate) fn finish(&self) {
-        let queues = self.queues.lock().clone();
-        let queues: Vec<_> = queues.iter().filter_map(Weak::upgrade).collect();
+        let queues = self.live_queues();
         queues.iter().for_each(|queue| queue.flush());
         queues.iter().for_each(|queue| queue.finish());
     }

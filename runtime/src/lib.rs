@@ -9,6 +9,7 @@ mod checks;
 mod command;
 mod context;
 pub mod device;
+mod device_queue;
 mod error;
 mod event;
 mod exit;

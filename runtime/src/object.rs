@@ -129,6 +129,11 @@ impl Drop for Handle {
 
 /// Gives the host its first reference to a new object.
 pub fn publish<T: Object>(object: &Arc<T>) -> Result<Id> {
+    // The default queue on a device is given to each call that would make it.
+    if let Some(&id) = object.handle().0.get() {
+        retain(object);
+        return Ok(id);
+    }
     let slot = Slot {
         object: Some(Arc::<T>::downgrade(object)),
         retained: Some(object.clone()),

@@ -37,6 +37,7 @@ pub struct Platform {
     pub(crate) tools: Vec<Box<dyn Tool>>,
     pub(crate) timeline: Option<Timeline>,
     started: Instant,
+    pub(crate) is_sub_group_size_given: bool,
 }
 
 /// `oclemu exec` starts and ends the file for all of its program's processes.
@@ -60,6 +61,7 @@ impl Platform {
     fn from_environment() -> std::result::Result<Self, String> {
         let mut settings = Settings::from_environment()?;
         let device = settings.device.describe()?;
+        let is_sub_group_size_given = settings.run.sub_group_size.is_some();
         settings.run.sub_group_size = settings.run.sub_group_size.or(device.sub_group_size);
         let platform = Self {
             output: Output::open(&settings.host)?,
@@ -69,6 +71,7 @@ impl Platform {
             tools: tools::attach(&settings)?,
             timeline: settings.host.timeline.as_deref().map(open_timeline).transpose()?,
             started: Instant::now(),
+            is_sub_group_size_given,
             settings,
         };
         crate::exit::install_handlers();
@@ -80,6 +83,12 @@ impl Platform {
     /// The clock of the device, and of the host.
     pub fn nanoseconds(&self) -> u64 {
         self.started.elapsed().as_nanos() as u64
+    }
+
+    pub(crate) fn sub_group_size(&self, kernel: &oclemu_ir::KernelInfo) -> u32 {
+        let chosen =
+            self.device.sub_group_size_for(kernel).filter(|_| !self.is_sub_group_size_given);
+        kernel.required_sub_group_size.or(chosen).unwrap_or(self.options.sub_group_size)
     }
 
     pub(crate) fn checks(&self, kind: Kind) -> bool {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crossbeam::channel::{self, Sender};
+use crossbeam::channel::{self, Receiver, Sender};
 use oclemu_order::Clock;
 use opencl_sys::*;
 use parking_lot::Mutex;
@@ -17,7 +17,8 @@ use crate::device::LogicalDevice;
 use crate::names::QUEUE_FLAGS;
 use crate::object::{Handle, Object};
 use crate::{
-    Context, Error, Event, Info, Properties, Result, boundary, ensure, error, exit, timeline,
+    Context, Error, Event, Info, Properties, Result, boundary, device_queue, ensure, error, exit,
+    timeline,
 };
 
 pub(crate) const SUPPORTED_FLAGS: cl_command_queue_properties =
@@ -36,8 +37,12 @@ pub struct Queue {
     pub(crate) device: LogicalDevice,
     flags: AtomicU64,
     properties: Properties,
+    /// Set for a queue on the device.
+    pub(crate) size: Option<cl_uint>,
     order: Mutex<Sequence>,
     thread: Sender<Arc<Command>>,
+    /// What that thread has yet to take.
+    backlog: Receiver<Arc<Command>>,
     /// That of the process in which the thread runs.
     generation: u32,
 }
@@ -92,6 +97,13 @@ fn check_flags(flags: cl_command_queue_properties) -> Result<()> {
     Ok(())
 }
 
+fn start_thread(
+    commands: impl Iterator<Item = Arc<Command>> + Send + 'static,
+) -> std::io::Result<()> {
+    let builder = std::thread::Builder::new().name("oclemu queue".into()).stack_size(STACK_SIZE);
+    builder.spawn(move || commands.for_each(|command| boundary::enter(|| command.run()))).map(drop)
+}
+
 impl Queue {
     pub fn new(
         context: Arc<Context>,
@@ -103,28 +115,48 @@ impl Queue {
         check_flags(flags)?;
         crate::device::enforce(crate::Platform::get().device.check_queue(flags))?;
         let (thread, commands) = channel::unbounded::<Arc<Command>>();
-        std::thread::Builder::new()
-            .name("oclemu queue".into())
-            .stack_size(STACK_SIZE)
-            .spawn(move || {
-                commands.into_iter().for_each(|command| boundary::enter(|| command.run()))
-            })
+        start_thread(commands.clone().into_iter())
             .map_err(|error| error!(CL_OUT_OF_HOST_MEMORY, "cannot start a thread: {error}"))?;
+        let queue =
+            Arc::new(Self::with_thread(context, device, flags, properties, (thread, commands)));
+        queue.context.queues.lock().push(Arc::downgrade(&queue));
+        Ok(queue)
+    }
+
+    /// The host gives it no commands, so it needs no thread.
+    pub(crate) fn on_device(
+        context: Arc<Context>,
+        device: LogicalDevice,
+        flags: cl_command_queue_properties,
+        properties: Properties,
+        size: cl_uint,
+    ) -> Arc<Self> {
+        let mut queue = Self::with_thread(context, device, flags, properties, channel::unbounded());
+        queue.size = Some(size);
+        Arc::new(queue)
+    }
+
+    fn with_thread(
+        context: Arc<Context>,
+        device: LogicalDevice,
+        flags: cl_command_queue_properties,
+        properties: Properties,
+        (thread, backlog): (Sender<Arc<Command>>, Receiver<Arc<Command>>),
+    ) -> Self {
         let (handle, order) = Default::default();
-        let generation = boundary::forks();
-        let queue = Arc::new(Self {
+        Self {
             handle,
             number: QUEUES.fetch_add(1, Relaxed) + 1,
             context,
             device,
             flags: flags.into(),
             properties,
+            size: None,
             order,
             thread,
-            generation,
-        });
-        queue.context.queues.lock().push(Arc::downgrade(&queue));
-        Ok(queue)
+            backlog,
+            generation: boundary::forks(),
+        }
     }
 
     pub fn with_properties(
@@ -134,9 +166,7 @@ impl Queue {
     ) -> Result<Arc<Self>> {
         let flags = properties.get(CL_QUEUE_PROPERTIES).unwrap_or(0);
         if flags & CL_QUEUE_ON_DEVICE != 0 {
-            return Err(
-                Error::unsupported("queues on the device").with_code(CL_INVALID_QUEUE_PROPERTIES)
-            );
+            return device_queue::create(context, device, flags, properties);
         }
         properties.allow(&[CL_QUEUE_PROPERTIES], CL_INVALID_VALUE)?;
         Self::new(context, device, flags, properties)
@@ -149,15 +179,28 @@ impl Queue {
             CL_QUEUE_REFERENCE_COUNT => self.handle.reference_count().into(),
             CL_QUEUE_PROPERTIES => self.flags().into(),
             CL_QUEUE_PROPERTIES_ARRAY => Info::list(&self.properties.0),
-            CL_QUEUE_DEVICE_DEFAULT => Info::Objects(vec![None]),
+            CL_QUEUE_DEVICE_DEFAULT => {
+                Info::object(self.context.default_queues.of(self.device).as_ref())
+            }
             CL_QUEUE_SIZE => {
-                return Err(error!(Self::INVALID, "only a queue on the device has a size"));
+                let no_size = || error!(Self::INVALID, "only a queue on the device has a size");
+                self.size.ok_or_else(no_size)?.into()
             }
             _ => return Err(Error::unknown_query(name, "a command queue")),
         })
     }
 
-    fn flags(&self) -> cl_command_queue_properties {
+    /// Fails for a queue on the device.
+    pub fn check_is_hosts(&self) -> Result<()> {
+        ensure!(
+            self.size.is_none(),
+            Self::INVALID,
+            "the queue is on the device, so only kernels can use it"
+        );
+        Ok(())
+    }
+
+    pub(crate) fn flags(&self) -> cl_command_queue_properties {
         self.flags.load(Relaxed)
     }
 
@@ -236,6 +279,14 @@ impl Queue {
         }
         // The thread lasts as long as the queue.
         let _ = self.thread.send(command);
+    }
+
+    /// Has another thread run the commands that are ready, since its own is stuck in a callback.
+    /// Returns whether there are any.
+    pub(crate) fn relieve(&self) -> bool {
+        let backlog = self.backlog.clone();
+        !backlog.is_empty()
+            && start_thread(std::iter::from_fn(move || backlog.try_recv().ok())).is_ok()
     }
 
     pub(crate) fn retire(&self, sequence: u64, clock: &Clock) {

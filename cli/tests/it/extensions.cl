@@ -91,6 +91,21 @@ kernel void float_atomics(void) {
     DONE;
 }
 
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+global atomic_half halves[2];
+
+kernel void half_atomics(void) {
+    local atomic_half most;
+    if (get_local_id(0) == 0) atomic_init(&most, 0);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    atomic_fetch_add(&halves[0], (half)0.25f * get_local_id(0));
+    atomic_fetch_sub(&halves[1], (half)1);
+    atomic_fetch_max(&most, (half)get_local_id(0));
+    barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);
+    CHECK(atomic_load(&halves[0]) == 11.25f && atomic_load(&halves[1]) == -10 && atomic_load(&most) == 9);
+    DONE;
+}
+
 __attribute__((intel_reqd_sub_group_size(2)))
 kernel void intel_sub_groups(void) {
     uint id = get_local_id(0), lane = get_sub_group_local_id(), first = id - lane;

@@ -8,6 +8,7 @@ mod checks;
 mod dap;
 mod data_files;
 mod debug;
+mod device_enqueue;
 mod diff;
 mod examples;
 mod fuzz;

@@ -11,6 +11,8 @@ use crate::name::Spelling;
 
 /// How far back to look for the instruction that made an argument.
 const CONSTANT_SEARCH: usize = 8;
+/// The most scalars that one load or store takes.
+const WIDEST_ACCESS: u64 = 16;
 
 pub struct Emitter<'a> {
     pub builder: &'a mut Builder,
@@ -46,8 +48,8 @@ impl Call {
         self.form.is_variadic
     }
 
-    /// Emits the call, given the values of each converted argument. It may add blocks and
-    /// temporary variables.
+    /// Emits the call, given the values of each converted argument. A struct goes in and out as a
+    /// private address. It may add blocks and temporary variables.
     pub fn lower(&self, builder: &mut Builder, types: &Types, arguments: &[&[Value]]) -> Values {
         let crate::shape::Instance { ty, width, spelling, .. } = self.instance;
         let mut emitter = Emitter { builder, types, call: self, ty, width, spelling };
@@ -216,6 +218,31 @@ impl Emitter<'_> {
     /// The address of a new, unset private variable.
     pub fn temporary(&mut self, ty: TypeId) -> Value {
         self.builder.temporary(ty, self.types)
+    }
+
+    /// Copies an object from the first address to the second, unset bytes included. The call must
+    /// return an `int`.
+    pub fn copy(&mut self, ty: TypeId, ends: [(Value, AddressSpace); 2]) {
+        let bytes = self.types.align(ty).min(4) as u32;
+        let (word, words) = (Scalar::integer(bytes, false), self.types.size(ty) / u64::from(bytes));
+        let [from, to] =
+            ends.map(|(_, space)| Access { ty: word, space, align: bytes, aggregate: true });
+        let copy = |e: &mut Self, [source, target]: [Value; 2], count| {
+            let values = e.builder.load(from, source, count);
+            e.builder.store(to, target, &values);
+        };
+        match words {
+            0 => {}
+            1..=WIDEST_ACCESS => copy(self, ends.map(|(pointer, _)| pointer), words as u8),
+            _ => {
+                let count = self.constant(Scalar::I32, words);
+                self.repeat(self.call.returns, count, |e, index| {
+                    let at = |(start, _)| e.builder.offset(start, index, Scalar::I32, bytes.into());
+                    let pointers = ends.map(at);
+                    copy(e, pointers, 1);
+                });
+            }
+        }
     }
 
     /// Runs `body` only if `condition` holds. An unset condition is a finding, so prefer `Select`.

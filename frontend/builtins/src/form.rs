@@ -32,6 +32,7 @@ pub struct Form {
     pub is_variadic: bool,
     pub is_pure: bool,
     pub is_extension: bool,
+    pub uses_device_queues: bool,
     pub body: Body,
     bounds: Bounds,
 }
@@ -70,6 +71,7 @@ impl Form {
             is_variadic: false,
             is_pure: true,
             is_extension: false,
+            uses_device_queues: false,
             body: Body::Effect(|_, _| {}),
             bounds: Bounds { half: 0, float: 0, double: 0, per_element: 0, absolute_log2: None },
         }
@@ -98,6 +100,10 @@ impl Form {
 
     pub const fn extension(self) -> Self {
         Self { is_extension: true, ..self }
+    }
+
+    pub const fn using_device_queues(self) -> Self {
+        Self { uses_device_queues: true, ..self }
     }
 
     pub const fn optional(self, optional: usize) -> Self {

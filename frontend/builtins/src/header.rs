@@ -21,8 +21,9 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_intel_subgroups_short",
     "cl_khr_3d_image_writes",
     "cl_khr_byte_addressable_store",
-    "cl_khr_extended_bit_ops",
     "cl_khr_depth_images",
+    "cl_khr_device_enqueue_local_arg_types",
+    "cl_khr_extended_bit_ops",
     "cl_khr_fp16",
     "cl_khr_fp64",
     "cl_khr_global_int32_base_atomics",
@@ -45,9 +46,12 @@ pub const EXTENSIONS: &[&str] = &[
     "cl_khr_work_group_uniform_arithmetic",
 ];
 
-/// Those that build on the atomics and collectives of OpenCL C 2.0.
-const EXTENSIONS_OF_200: &[&str] =
-    &["cl_ext_float_atomics", "cl_khr_work_group_uniform_arithmetic"];
+/// Those that build on OpenCL C 2.0.
+const EXTENSIONS_OF_200: &[&str] = &[
+    "cl_ext_float_atomics",
+    "cl_khr_device_enqueue_local_arg_types",
+    "cl_khr_work_group_uniform_arithmetic",
+];
 
 /// The optional features of OpenCL C 3.0 that work. Each is also a macro from version 200.
 pub const FEATURES: &[&str] = &[
@@ -56,6 +60,13 @@ pub const FEATURES: &[&str] = &[
     "__opencl_c_atomic_order_seq_cst",
     "__opencl_c_atomic_scope_all_devices",
     "__opencl_c_atomic_scope_device",
+    "__opencl_c_device_enqueue",
+    "__opencl_c_ext_fp16_global_atomic_add",
+    "__opencl_c_ext_fp16_global_atomic_load_store",
+    "__opencl_c_ext_fp16_global_atomic_min_max",
+    "__opencl_c_ext_fp16_local_atomic_add",
+    "__opencl_c_ext_fp16_local_atomic_load_store",
+    "__opencl_c_ext_fp16_local_atomic_min_max",
     "__opencl_c_ext_fp32_global_atomic_add",
     "__opencl_c_ext_fp32_global_atomic_min_max",
     "__opencl_c_ext_fp32_local_atomic_add",
@@ -85,6 +96,21 @@ const MACROS_OF_200: &[(&str, &str)] = &[
     ("ATOMIC_FLAG_INIT", "0"),
     ("CLK_NULL_RESERVE_ID", "0UL"),
     ("CLK_IMAGE_MEM_FENCE", "0x04"),
+    ("CLK_NULL_QUEUE", "0"),
+    ("CLK_NULL_EVENT", "((clk_event_t)0)"),
+    ("CLK_ENQUEUE_FLAGS_NO_WAIT", "0x0"),
+    ("CLK_ENQUEUE_FLAGS_WAIT_KERNEL", "0x1"),
+    ("CLK_ENQUEUE_FLAGS_WAIT_WORK_GROUP", "0x2"),
+    ("CLK_PROFILING_COMMAND_EXEC_TIME", "0x1"),
+    ("CLK_SUCCESS", "0"),
+    ("CLK_OUT_OF_RESOURCES", "-5"),
+    ("CLK_INVALID_ARG_SIZE", "-51"),
+    ("CLK_INVALID_EVENT_WAIT_LIST", "-57"),
+    ("CLK_EVENT_ALLOCATION_FAILURE", "-100"),
+    ("CLK_ENQUEUE_FAILURE", "-101"),
+    ("CLK_INVALID_QUEUE", "-102"),
+    ("CLK_INVALID_NDRANGE", "-160"),
+    ("CLK_DEVICE_QUEUE_FULL", "-161"),
 ];
 
 const TYPEDEFS: &[(&str, Version, Type)] = &[
@@ -92,6 +118,9 @@ const TYPEDEFS: &[(&str, Version, Type)] = &[
     ("reserve_id_t", 200, Type::Scalar(Scalar::U64)),
     ("memory_order", 200, Type::Scalar(Scalar::U32)),
     ("memory_scope", 200, Type::Scalar(Scalar::U32)),
+    ("kernel_enqueue_flags_t", 200, Type::Scalar(Scalar::I32)),
+    ("clk_profiling_info", 200, Type::Scalar(Scalar::I32)),
+    ("atomic_half", 200, Type::Atomic(Scalar::F16)),
     ("atomic_int", 200, Type::Atomic(Scalar::I32)),
     ("atomic_uint", 200, Type::Atomic(Scalar::U32)),
     ("atomic_long", 200, Type::Atomic(Scalar::I64)),
@@ -134,6 +163,11 @@ pub fn constant(name: &str, version: Version) -> Option<i32> {
         "memory_scope_work_group" => sync::SCOPE_WORK_GROUP,
         "memory_scope_device" => sync::SCOPE_DEVICE,
         "memory_scope_all_svm_devices" | "memory_scope_all_devices" => sync::SCOPE_ALL_DEVICES,
+        // Clang has macros for these, which a program that declares them itself could not hide.
+        "CL_COMPLETE" => 0,
+        "CL_RUNNING" => 1,
+        "CL_SUBMITTED" => 2,
+        "CL_QUEUED" => 3,
         _ => return None,
     };
     (version >= 200).then_some(value as i32)
@@ -142,23 +176,6 @@ pub fn constant(name: &str, version: Version) -> Option<i32> {
 /// The feature that a function, type or keyword belongs to, if it is one that we lack.
 pub fn missing_feature(name: &str) -> Option<&'static str> {
     Some(match name {
-        "queue_t"
-        | "ndrange_t"
-        | "clk_event_t"
-        | "enqueue_kernel"
-        | "enqueue_marker"
-        | "get_default_queue"
-        | "ndrange_1D"
-        | "ndrange_2D"
-        | "ndrange_3D"
-        | "retain_event"
-        | "release_event"
-        | "create_user_event"
-        | "is_valid_event"
-        | "set_user_event_status"
-        | "capture_event_profiling_info"
-        | "get_kernel_work_group_size"
-        | "get_kernel_preferred_work_group_size_multiple" => "device-side enqueue",
         "image2d_msaa_t"
         | "image2d_array_msaa_t"
         | "image2d_msaa_depth_t"

@@ -18,7 +18,7 @@ mod tests;
 
 pub use header::{EXTENSIONS, FEATURES, constant, macros, missing_feature, typedef};
 pub use name::{Builtin, names};
-use oclemu_ir::TypeId;
+use oclemu_ir::{GlobalId, TypeId};
 use smallvec::SmallVec;
 
 /// A version of OpenCL C as `__OPENCL_C_VERSION__` gives it: 100, 110, 120, 200 or 300.
@@ -39,8 +39,21 @@ pub struct Call {
     /// One for each argument, variadic ones included. The caller converts as if by assignment.
     pub parameters: SmallVec<[TypeId; 4]>,
     pub returns: TypeId,
+    /// The caller sets it if [`Self::uses_device_queues`].
+    pub site: Option<CallSite>,
     form: &'static form::Form,
     instance: shape::Instance,
+}
+
+/// What a built-in of device-side enqueue must know of the program.
+#[derive(Clone, Copy, Debug)]
+pub struct CallSite {
+    pub log: GlobalId,
+    /// Its place in [`oclemu_ir::enqueue::Enqueues::sites`].
+    pub index: u32,
+    pub uniform_groups: bool,
+    /// Whether a failure gives its own code, as `-g` allows, and not `CLK_ENQUEUE_FAILURE`.
+    pub names_errors: bool,
 }
 
 /// Why a call fits no overload, or several.

@@ -127,7 +127,7 @@ impl Candidate {
         // The argument itself may be a `0` that stands for a null pointer.
         let first = parameters.first().map_or(Type::Void, |&ty| types[ty]);
         let returns = form.returns.intern(&instance, types, first);
-        Call { builtin, parameters, returns, form, instance }
+        Call { builtin, parameters, returns, site: None, form, instance }
     }
 }
 

@@ -1,6 +1,8 @@
 //! The generic types of parameters and results, and how well an argument fits one.
 
-use oclemu_ir::{AddressSpace, ImageKind, Permission, Qualifiers, Scalar, Type, TypeId, Types};
+use oclemu_ir::{
+    AddressSpace, ImageKind, Opaque, Permission, Qualifiers, Scalar, Type, TypeId, Types,
+};
 
 use crate::Argument;
 use crate::name::Spelling;
@@ -45,6 +47,9 @@ pub enum Shape {
     Packet,
     Sampler,
     Event,
+    Opaque(Opaque),
+    /// Any struct. The caller checks that it is a block.
+    Block,
 }
 
 pub const INT: Shape = Shape::Fixed(Scalar::I32, 1);
@@ -95,7 +100,9 @@ impl Shape {
             Self::Atomic => return Some(Type::Atomic(ty)),
             Self::Sampler => return Some(Type::Sampler),
             Self::Event => return Some(Type::Event),
-            Self::Bits | Self::AnyInteger | Self::Image(..) => return None,
+            Self::Bits | Self::AnyInteger | Self::Image(..) | Self::Opaque(_) | Self::Block => {
+                return None;
+            }
             Self::Pointer(..) | Self::FirstPointer(_) | Self::Pipe(_) | Self::Packet => {
                 return None;
             }
@@ -135,6 +142,17 @@ impl Shape {
     pub fn rank(self, instance: &Instance, types: &Types, argument: Argument) -> Option<Rank> {
         let given = types[argument.ty];
         match (self, given) {
+            (
+                Self::Opaque(Opaque::Queue | Opaque::Event) | Self::Pointer(Self::Opaque(_), ..),
+                _,
+            ) if argument.is_null => Some(Rank::Conversion),
+            (Self::Opaque(wanted), _) => {
+                (types.opaque(argument.ty) == Some(wanted)).then_some(Rank::Exact)
+            }
+            (Self::Pointer(&Self::Opaque(wanted), spaces, _), Type::Pointer { to, space, .. }) => {
+                (types.opaque(to) == Some(wanted) && spaces.contains(&space)).then_some(Rank::Exact)
+            }
+            (Self::Block, Type::Record(_)) => Some(Rank::Exact),
             (Self::Pointer(shape, spaces, allowed), Type::Pointer { to, space, qualifiers })
                 if spaces.contains(&space) =>
             {
@@ -186,6 +204,7 @@ impl Shape {
     /// first parameter's. A pointer keeps its argument's space, which the executor is glad to know.
     pub fn intern(self, instance: &Instance, types: &mut Types, given: Type) -> TypeId {
         let ty = match (self, given) {
+            (Self::Opaque(opaque), _) => return types.intern_opaque(opaque),
             (Self::Pointer(shape, spaces, qualifiers), _) => {
                 let space = match given {
                     Type::Pointer { space, .. } if spaces.contains(&space) => space,
@@ -217,6 +236,7 @@ impl Shape {
             Self::Bits => "any type of the same size".into(),
             Self::Pipe(access) => format!("{} pipe T", access.map_or("any", permission_name)),
             Self::Packet => "T *".into(),
+            Self::Block => "void (^)(local void *, ...)".into(),
             Self::AnyInteger => "any integer".into(),
             Self::FirstPointer(space) => format!("{} T *", space.map_or("any", AddressSpace::name)),
             Self::Pointer(shape, spaces, qualifiers) => {

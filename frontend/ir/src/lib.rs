@@ -10,6 +10,7 @@
 
 mod builder;
 pub mod cfg;
+pub mod enqueue;
 mod inst;
 mod module;
 pub mod pipe;

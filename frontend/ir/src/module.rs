@@ -29,6 +29,7 @@ pub struct Module {
     pub globals: Arc<[Global]>,
     pub types: Arc<Types>,
     pub sources: Arc<SourceMap>,
+    pub enqueues: Option<crate::enqueue::Enqueues>,
 }
 
 /// What a host needs to know of a kernel. It is known without lowering.
@@ -38,8 +39,10 @@ pub struct KernelInfo {
     pub span: Span,
     pub parameters: Vec<Parameter>,
     pub required_group_size: Option<[u64; 3]>,
-    /// As `intel_reqd_sub_group_size` gives it, or as a kernel for Intel's GPUs implies it.
+    /// As `intel_reqd_sub_group_size` gives it.
     pub required_sub_group_size: Option<u32>,
+    /// Whether it calls Intel's sub-group functions, but neither requires a size nor asks for it.
+    pub assumes_sub_group_size: bool,
     /// Whether the build options promise that there are no infinities or NaNs.
     pub finite_math: bool,
     /// As `CL_KERNEL_ATTRIBUTES` gives them.

@@ -161,11 +161,33 @@ pub struct Pipe {
     pub permission: Permission,
 }
 
+/// The types of device-side enqueue. A range is a struct, and the others are pointers to an
+/// incomplete one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Opaque {
+    Queue,
+    Event,
+    Range,
+}
+
+impl Opaque {
+    pub const ALL: [Self; 3] = [Self::Queue, Self::Event, Self::Range];
+
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Queue => "queue_t",
+            Self::Event => "clk_event_t",
+            Self::Range => "ndrange_t",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Types {
     types: Vec<Type>,
     ids: FxHashMap<Type, TypeId>,
     pipes: Vec<(TypeId, Pipe)>,
+    opaque: [Option<TypeId>; Opaque::ALL.len()],
     pub records: Vec<Record>,
     pub enums: Vec<Enum>,
 }
@@ -193,15 +215,58 @@ impl Types {
         }
         let access = if pipe.permission == Permission::ReadOnly { "read" } else { "write" };
         let name = format!("{access}_only pipe {}", self.name(pipe.packet));
-        self.records.push(Record { name, ..Record::default() });
-        let to = self.intern(Type::Record(RecordId::new(self.records.len() - 1)));
-        let ty = self.intern(Type::Pointer {
-            to,
-            space: AddressSpace::Global,
-            qualifiers: Qualifiers::NONE,
-        });
+        let ty = self.new_handle(name);
         self.pipes.push((ty, pipe));
         ty
+    }
+
+    pub fn intern_opaque(&mut self, opaque: Opaque) -> TypeId {
+        if let Some(ty) = self.opaque[opaque as usize] {
+            return ty;
+        }
+        let name = opaque.name().into();
+        let ty = if opaque == Opaque::Range { self.new_range(name) } else { self.new_handle(name) };
+        *self.opaque[opaque as usize].insert(ty)
+    }
+
+    pub fn opaque(&self, ty: TypeId) -> Option<Opaque> {
+        Opaque::ALL.into_iter().find(|&opaque| self.opaque[opaque as usize] == Some(ty))
+    }
+
+    fn new_record(&mut self, record: Record) -> TypeId {
+        self.records.push(record);
+        self.intern(Type::Record(RecordId::new(self.records.len() - 1)))
+    }
+
+    fn new_handle(&mut self, name: String) -> TypeId {
+        let to = self.new_record(Record { name, ..Record::default() });
+        self.intern(Type::Pointer { to, space: AddressSpace::Global, qualifiers: Qualifiers::NONE })
+    }
+
+    /// With the members that clang gives it.
+    fn new_range(&mut self, name: String) -> TypeId {
+        let [count, element] = [Scalar::U32, Scalar::U64].map(|it| self.intern(Type::Scalar(it)));
+        let sizes = self.intern(Type::Array { element, length: Some(3) });
+        let field = |name: &str, ty, offset| Field {
+            name: name.into(),
+            ty,
+            qualifiers: Qualifiers::NONE,
+            offset,
+        };
+        let fields = vec![
+            field("workDimension", count, 0),
+            field("globalWorkOffset", sizes, 8),
+            field("globalWorkSize", sizes, 32),
+            field("localWorkSize", sizes, 56),
+        ];
+        self.new_record(Record {
+            name,
+            is_union: false,
+            is_complete: true,
+            fields,
+            size: 80,
+            align: 8,
+        })
     }
 
     pub fn pipe(&self, ty: TypeId) -> Option<Pipe> {
@@ -247,7 +312,9 @@ impl Types {
             Type::Void => "void".into(),
             Type::Scalar(scalar) => scalar.name().into(),
             Type::Vector(scalar, count) => format!("{}{count}", scalar.name()),
-            Type::Pointer { to, .. } if self.pipe(ty).is_some() => self.name(to),
+            Type::Pointer { to, .. } if self.pipe(ty).is_some() || self.opaque(ty).is_some() => {
+                self.name(to)
+            }
             Type::Pointer { to, space, qualifiers } => {
                 let constness = if qualifiers.is_const { "const " } else { "" };
                 let volatility = if qualifiers.is_volatile { "volatile " } else { "" };

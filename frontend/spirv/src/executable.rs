@@ -52,6 +52,7 @@ impl Executable {
             globals: output.globals.as_slice().into(),
             types: Arc::new(output.types.clone()),
             sources: Arc::default(),
+            enqueues: None,
         };
         let order = whole.callees_first().map_err(|id| {
             let Function { name, span, .. } = &whole.functions[id.index()];

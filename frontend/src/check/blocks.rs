@@ -99,9 +99,10 @@ impl Checker<'_> {
             (self.tables[function].returns, parameters.iter().map(|it| it.ty.ty).collect());
         self.describe_block(ty, BlockType { returns, parameters, function: Some(function) });
 
+        // The copies are made at the caret, so that the lines of the body count only when it runs.
         let read = |capture: &Capture| {
             let place =
-                self.add(ExprKind::Variable(capture.variable), capture.ty.ty, capture.name.span);
+                self.add(ExprKind::Variable(capture.variable), capture.ty.ty, literal.name.span);
             (capture.offset, self.value_of(place))
         };
         let initializer =

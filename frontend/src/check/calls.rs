@@ -185,11 +185,14 @@ impl Checker<'_> {
     fn call_builtin(
         &mut self,
         name: &str,
-        call: Call,
+        mut call: Call,
         mut arguments: Vec<ExprId>,
         span: Span,
     ) -> Checked<ExprId> {
         self.pass(&mut arguments, &call.parameters)?;
+        if call.uses_device_queues() {
+            call.site = Some(self.device_call(&call, &arguments, span)?);
+        }
         self.flow.may_not_end |= name == "__builtin_unreachable";
         if name.starts_with("atom") && call.is_legacy_atomic() {
             self.review_legacy_atomic(name, call.parameters[0], span);

@@ -1,6 +1,6 @@
 //! The further rules for kernels, and what a host learns of them.
 
-use oclemu_ir::{AddressSpace, Scalar, Type, TypeId};
+use oclemu_ir::{AddressSpace, Opaque, Scalar, Type, TypeId};
 use rustc_hash::FxHashSet;
 
 use super::functions::{Parameter, Signature};
@@ -67,24 +67,10 @@ impl Checker<'_> {
         Ok(())
     }
 
-    /// Kernels for Intel's GPUs, such as OpenCV's `gemm`, take each row of 8 work-items for a
-    /// sub-group without asking for that size. Hosts choose them because we list the extension.
-    pub(super) fn imply_sub_group_sizes(&mut self) {
-        if !self.uses_intel_sub_groups {
-            return;
-        }
-        let own = self.tables.functions.iter_mut().filter(|function| function.unit == self.unit);
-        for kernel in own.filter_map(|function| function.kernel.as_mut()) {
-            if let Some([8, ..]) = kernel.required_group_size {
-                kernel.required_sub_group_size.get_or_insert(8);
-            }
-        }
-    }
-
     fn describe_parameter(&self, parameter: &Parameter) -> oclemu_ir::Parameter {
         let packet = self.types().pipe(parameter.ty.ty).map(|pipe| pipe.packet);
         let (mut base, mut pointers) = (packet.unwrap_or(parameter.ty.ty), 0);
-        while let Type::Pointer { to, .. } = self.kind(base) {
+        while let (Type::Pointer { to, .. }, None) = (self.kind(base), self.types().opaque(base)) {
             (base, pointers) = (to, pointers + 1);
         }
         let base = match parameter.spelling {
@@ -112,6 +98,9 @@ impl Checker<'_> {
             return self.fail_with_help(span, message, "use `uint` or `ulong`");
         }
         match self.kind(ty) {
+            _ if matches!(self.types().opaque(ty), Some(Opaque::Event | Opaque::Range)) => {
+                self.fail(span, format!("a kernel cannot take a {}", self.quote(ty)))
+            }
             Type::Pointer { space: AddressSpace::Private | AddressSpace::Generic, .. } => self
                 .fail_with_help(
                     span,

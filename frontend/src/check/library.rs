@@ -1,7 +1,7 @@
 //! The type names that OpenCL C predefines. A program may hide them, as it may any typedef.
 
 use oclemu_builtins::Version;
-use oclemu_ir::{ImageKind, Permission, Scalar, Type};
+use oclemu_ir::{ImageKind, Opaque, Permission, Scalar, Type};
 
 use crate::typed::SCALARS;
 
@@ -12,12 +12,12 @@ const IMAGES: [ImageKind; 8] = {
 
 pub(crate) fn is_library_type(name: &str, version: Version) -> bool {
     // A type that we lack parses as one too, so that its use can be explained.
-    let is_missing = || {
-        (version >= 200 || name.starts_with("image"))
-            && name.ends_with("_t")
-            && oclemu_builtins::missing_feature(name).is_some()
-    };
-    library_type(name, version).is_some() || is_missing()
+    let is_missing = || name.ends_with("_t") && oclemu_builtins::missing_feature(name).is_some();
+    library_type(name, version).is_some() || opaque_type(name, version).is_some() || is_missing()
+}
+
+pub(super) fn opaque_type(name: &str, version: Version) -> Option<Opaque> {
+    Opaque::ALL.into_iter().find(|opaque| version >= 200 && opaque.name() == name)
 }
 
 pub(super) fn library_type(name: &str, version: Version) -> Option<Type> {

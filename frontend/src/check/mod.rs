@@ -8,6 +8,7 @@ mod calls;
 mod conversions;
 mod declarations;
 mod declarators;
+mod enqueue;
 mod expressions;
 mod filling;
 mod fragments;
@@ -28,6 +29,7 @@ mod special_forms;
 mod specifiers;
 mod statements;
 mod statics;
+mod sub_groups;
 mod vectors;
 
 use std::sync::{Arc, LazyLock};
@@ -74,6 +76,8 @@ pub(crate) struct Dialect {
     finite_math: bool,
     single_precision_constant: bool,
     uniform_groups: bool,
+    /// `-g`
+    is_for_debugging: bool,
 }
 
 impl Dialect {
@@ -88,6 +92,7 @@ impl Dialect {
             finite_math: options.finite_math_only,
             single_precision_constant: options.single_precision_constant,
             uniform_groups: version < 200 || options.uniform_work_group_size,
+            is_for_debugging: options.ignored.iter().any(|option| option == "-g"),
         }
     }
 
@@ -163,7 +168,7 @@ impl<'a> Checker<'a> {
             }
             self.body = Body::default();
         }
-        self.imply_sub_group_sizes();
+        self.review_sub_group_sizes();
         (self.scopes.visible().collect(), self.diagnostics)
     }
 

@@ -6,7 +6,7 @@ use oclemu_syntax::ast::{self, Name, Primitive, Qualifier, Specifier, SpecifierK
 
 use super::attributes::Attributes;
 use super::expressions::Operand;
-use super::library::{has_device_size, library_type};
+use super::library::{has_device_size, library_type, opaque_type};
 use super::scopes::Namespace;
 use super::{Checked, Checker, Reported};
 use crate::typed::{Alias, Entity, Qualified, VOID, deeper, scalar_type};
@@ -149,6 +149,9 @@ impl Checker<'_> {
             _ => {}
         }
         let text = &self.names[name.symbol];
+        if let Some(opaque) = opaque_type(text, self.dialect.version) {
+            return Ok(self.types_mut().intern_opaque(opaque).into());
+        }
         match library_type(text, self.dialect.version) {
             Some(ty) => {
                 let alias = has_device_size(text).then_some(Alias::DeviceSize);

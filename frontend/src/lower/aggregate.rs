@@ -112,6 +112,11 @@ impl Lowerer<'_> {
                 self.call(function, Some(result.pointer), arguments, expr.span);
                 result
             }
+            ExprKind::Builtin(ref call) => {
+                let (pointer, align) =
+                    (self.builtin(call, expr.span)[0], self.types.align(expr.ty));
+                Lvalue::new(pointer, AddressSpace::Private, align, expr.ty, expr.span)
+            }
             _ => unreachable!("no other expression gives a struct or union"),
         }
     }
@@ -122,7 +127,10 @@ impl Lowerer<'_> {
         let place = self.place(id);
         let is_whole = matches!(
             self.body[id].kind,
-            ExprKind::Variable(_) | ExprKind::Temporary(..) | ExprKind::Call(..)
+            ExprKind::Variable(_)
+                | ExprKind::Temporary(..)
+                | ExprKind::Call(..)
+                | ExprKind::Builtin(_)
         );
         if is_whole && place.space == AddressSpace::Private {
             return place.pointer;

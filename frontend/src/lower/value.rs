@@ -201,13 +201,16 @@ impl Lowerer<'_> {
         self.builder.emit(InstKind::Call(callee), &operands, &[ty; 16][..count.into()])
     }
 
-    fn builtin(&mut self, builtin: &BuiltinCall, span: Span) -> Values {
+    pub(super) fn builtin(&mut self, builtin: &BuiltinCall, span: Span) -> Values {
         let target = builtin.arguments.first().filter(|_| builtin.is_atomic);
         let target = target.and_then(|&pointer| self.addressed(pointer)).map(|it| self.place(it));
         let mut arguments: SmallVec<[Values; 4]> =
             target.iter().map(|place| smallvec![place.pointer]).collect();
         for &argument in &builtin.arguments[arguments.len()..] {
-            arguments.push(self.value(argument));
+            arguments.push(match self.is_record(self.body[argument].ty) {
+                true => smallvec![self.record_argument(argument)],
+                false => self.value(argument),
+            });
         }
         target.iter().for_each(|place| self.check_subscripts(place));
         self.builder.span = span;

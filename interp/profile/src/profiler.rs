@@ -5,13 +5,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use oclemu_interp::words::counted;
-use oclemu_interp::{Execution, Launch, LaunchError, Options, Outcome, Purpose, run_metered};
+use oclemu_interp::{
+    Execution, Launch, LaunchError, Options, Outcome, Purpose, run_metered, run_with_children,
+};
 use oclemu_ir::{Parameter, ValidModule};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::counter::Counter;
 use crate::resolve::KernelCounts;
+use crate::stream::Watched;
 use crate::traffic::Traffic;
 use crate::{KernelRuns, Model, Profile, Timeline};
 
@@ -41,6 +44,8 @@ struct State {
     /// Their indices by the address of the module, which the counts keep alive.
     indices: FxHashMap<usize, usize>,
     buffers: BTreeMap<u64, Arc<Traffic>>,
+    /// The numbers of those that are shared virtual memory, by their addresses.
+    shared: FxHashMap<u64, u64>,
     timeline: Timeline,
     launches: u64,
 }
@@ -54,8 +59,9 @@ impl State {
         &self.kernels[index]
     }
 
-    /// The traffic of each argument's buffer, which thereby learns the parameter's name.
-    fn watch(&self, launch: &Launch, numbers: &[Option<u64>]) -> Vec<Option<Arc<Traffic>>> {
+    /// The traffic of each argument's buffer, which thereby learns the parameter's name, and then
+    /// that of each shared allocation.
+    fn watch(&self, launch: &Launch, options: &Options, numbers: &[Option<u64>]) -> Watched {
         let watch = |(parameter, number): (&Parameter, &Option<u64>)| {
             let traffic = self.buffers.get(number.as_ref()?)?;
             let mut summary = traffic.summary.lock();
@@ -64,7 +70,11 @@ impl State {
             }
             Some(traffic.clone())
         };
-        launch.kernel.module().kernel.parameters.iter().zip(numbers).map(watch).collect()
+        // A child has arguments of its own after those of its root.
+        let numbers = numbers.iter().chain(std::iter::repeat(&None));
+        let arguments = launch.kernel.module().kernel.parameters.iter().zip(numbers).map(watch);
+        let traffic = |address| self.buffers.get(self.shared.get(&address)?).cloned();
+        arguments.chain(options.shared.iter().map(|it| traffic(it.address))).collect()
     }
 
     fn note_launch(&mut self, launch: &Launch, work_items: u64) {
@@ -91,6 +101,7 @@ impl Profiler {
     /// Has a kernel's lines listed even if it is never launched.
     pub fn include(&self, module: &Arc<ValidModule>) {
         self.state.lock().kernel(module);
+        module.blocks().for_each(|block| self.include(block));
     }
 
     pub fn create(&self, buffer: u64, size: u64, name: String) -> Result<(), LaunchError> {
@@ -105,6 +116,11 @@ impl Profiler {
         state.buffers.insert(buffer, Arc::new(traffic));
         state.timeline.create(size, state.launches);
         Ok(())
+    }
+
+    /// Says that kernels reach a buffer by the host's address.
+    pub fn share(&self, buffer: u64, address: u64) {
+        self.state.lock().shared.insert(address, buffer);
     }
 
     pub fn transfer(&self, buffer: u64, transfer: Transfer, bytes: Range<u64>) {
@@ -129,8 +145,20 @@ impl Profiler {
         }
     }
 
-    /// Runs a launch, with its checks. `buffers` has the number of each argument's buffer.
+    /// Runs a launch and its children, with their checks. `buffers` has the number of each
+    /// argument's buffer.
     pub fn run(
+        &self,
+        launch: &Launch,
+        options: &Options,
+        buffers: &[Option<u64>],
+    ) -> Result<Outcome, LaunchError> {
+        run_with_children(launch, options, &|launch, options| {
+            self.run_alone(launch, options, buffers)
+        })
+    }
+
+    fn run_alone(
         &self,
         launch: &Launch,
         options: &Options,
@@ -139,7 +167,7 @@ impl Profiler {
         let execution = Execution::new(launch, options, Purpose::Count { warp: self.model.warp })?;
         let (sums, traffic) = {
             let mut state = self.state.lock();
-            (state.kernel(launch.kernel.module()).clone(), state.watch(launch, buffers))
+            (state.kernel(launch.kernel.module()).clone(), state.watch(launch, options, buffers))
         };
         let counter = || Box::new(Counter::new(&execution, self.model, &traffic, &sums)) as _;
         let outcome = run_metered(&execution, &counter)?;

@@ -1,7 +1,7 @@
 //! Turns the counts of a plan's steps into those of the kernel's blocks and accesses.
 
 use oclemu_interp::plan::{Mark, Site, SiteId, StepKind};
-use oclemu_interp::{Execution, Passes, Touch};
+use oclemu_interp::{Execution, Object, Passes, Touch};
 use oclemu_ir::{AddressSpace, FunctionId};
 
 use crate::resolve::{AccessCounts, AccessKey, BlockCounts, KernelCounts};
@@ -38,6 +38,11 @@ impl Totals<'_> {
     }
 
     pub fn add_stream(&mut self, site: SiteId, stream: &Stream, model: &Model) {
+        // A device keeps its queues elsewhere.
+        let log = self.execution.module().enqueues.as_ref().map(|it| Object::Global(it.log));
+        if log == Some(self.execution.allocation(stream.tag).object) {
+            return;
+        }
         let kind = match stream.touch {
             Touch::Read => AccessKind::Read,
             Touch::Write => AccessKind::Write,

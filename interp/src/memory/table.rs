@@ -52,12 +52,21 @@ impl Allocations {
         };
         let storages = launch.kernel.globals()?;
         for (index, (global, storage)) in module.globals.iter().zip(storages.iter()).enumerate() {
-            let object = Object::Global(GlobalId::new(index));
-            this.add(Allocation::shared(object, global.space, &Buffer::whole(storage.clone())));
+            let id = GlobalId::new(index);
+            let is_log = module.enqueues.as_ref().is_some_and(|enqueues| enqueues.log == id);
+            let storage = options.device_queues.log.as_ref().filter(|_| is_log).unwrap_or(storage);
+            let buffer = Buffer::whole(storage.clone());
+            this.add(Allocation::shared(Object::Global(id), global.space, &buffer));
         }
         this.add_shared(&options.shared, plan);
         for index in 0..launch.arguments.len() {
             this.add_argument(launch, plan, index)?;
+        }
+        // Whoever undoes the launch must undo its children too, which may write any global memory.
+        if module.blocks().next().is_some() {
+            for allocation in this.table.iter_mut().filter(|it| it.space == AddressSpace::Global) {
+                allocation.is_written |= allocation.storage().is_some();
+            }
         }
         this.note_writes(plan);
         // Variables come last, so that a buffer's address is the same in a kernel with probes.

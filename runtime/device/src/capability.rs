@@ -28,7 +28,9 @@ const BUILTINS: &[(&[&str], Capability)] = &[
     (&["work_group_barrier"], &[]),
     (&["work_group_reserve", "work_group_commit", "sub_group_reserve", "sub_group_commit"], PIPES),
     (&["read_pipe", "write_pipe", "reserve_", "commit_", "get_pipe_"], PIPES),
-    (&["enqueue_", "get_default_queue"], &["__opencl_c_device_enqueue"]),
+    (&["enqueue_", "get_default_queue", "get_kernel_", "ndrange_"], DEVICE_ENQUEUE),
+    (&["create_user_event", "retain_event", "release_event", "is_valid_event"], DEVICE_ENQUEUE),
+    (&["set_user_event_status", "capture_event_profiling_info"], DEVICE_ENQUEUE),
     (&["work_group_"], COLLECTIVES),
     (&["to_global", "to_local", "to_private", "get_fence"], GENERIC),
     (&["sub_group_shuffle_up", "sub_group_shuffle_down"], &["cl_khr_subgroup_shuffle_relative"]),
@@ -55,6 +57,7 @@ const BUILTINS: &[(&[&str], Capability)] = &[
     (&["bitfield_", "bit_reverse"], &["cl_khr_extended_bit_ops"]),
     (&["dot_4x8packed", "dot_acc_sat"], &["cl_khr_integer_dot_product"]),
 ];
+pub(crate) const DEVICE_ENQUEUE: Capability = &["__opencl_c_device_enqueue"];
 const PIPES: Capability = &["__opencl_c_pipes"];
 const BALLOT: Capability = &["cl_khr_subgroup_ballot"];
 const MEDIA: Capability = &["cl_amd_media_ops"];

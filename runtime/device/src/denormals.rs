@@ -14,18 +14,19 @@ impl Device {
         let is_asked = program.units().any(|(_, options)| options.denorms_are_zero);
         let flushes =
             self.stated.denormals == Some(false) || is_asked && self.origin != Origin::Own;
-        if !flushes {
-            return module;
-        }
-        module.edit(|module| {
-            for function in &mut module.functions {
-                let mut builder = Builder::resume(std::mem::take(function));
-                (0..builder.function.blocks.len())
-                    .for_each(|it| flush(&mut builder, BlockId::new(it)));
-                *function = builder.function;
-            }
-        })
+        if flushes { flushed(&module) } else { module }
     }
+}
+
+fn flushed(module: &ValidModule) -> Arc<ValidModule> {
+    module.edit(|module| {
+        for function in &mut module.functions {
+            let mut builder = Builder::resume(std::mem::take(function));
+            (0..builder.function.blocks.len()).for_each(|it| flush(&mut builder, BlockId::new(it)));
+            *function = builder.function;
+        }
+        module.blocks_mut().for_each(|block| *block = flushed(block));
+    })
 }
 
 /// Flushes the operands and results of arithmetic. Copies and changes of sign keep their bits.

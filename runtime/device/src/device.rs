@@ -1,8 +1,8 @@
 //! What the device says of itself.
 
 use oclemu_image::Format;
-use oclemu_interp::NdRange;
-use oclemu_ir::Permission;
+use oclemu_interp::{DeviceQueues, NdRange};
+use oclemu_ir::{KernelInfo, Permission};
 use opencl_sys::*;
 
 use crate::file::{Size, Version};
@@ -126,6 +126,23 @@ impl Device {
         self.numbers(query).and_then(|numbers| numbers.first().copied()).or_else(own)
     }
 
+    /// The sub-group size that it chooses for this kernel, where that is not its usual one. Intel's
+    /// functions move rows of a tile, so a row of the required group is the size most likely meant.
+    pub fn sub_group_size_for(&self, kernel: &KernelInfo) -> Option<u32> {
+        let [row, ..] = kernel.required_group_size.filter(|_| kernel.assumes_sub_group_size)?;
+        let offered = self.sub_group_sizes().unwrap_or(&[8, 16, 32]);
+        offered.iter().copied().find(|&size| u64::from(size) == row)
+    }
+
+    /// What a kernel finds on it, given the number of the default queue.
+    pub fn device_queues(&self, default: Option<u64>) -> DeviceQueues {
+        DeviceQueues::new(default, self.max_group_size, self.local_mem_size)
+    }
+
+    pub fn has_device_queues(&self) -> bool {
+        self.lists(crate::capability::DEVICE_ENQUEUE[0])
+    }
+
     /// The answer to `clGetDeviceInfo`, given what oclemu would say of itself.
     pub fn answer(&self, query: cl_device_info, own: Option<Vec<u8>>) -> Option<Vec<u8>> {
         let answer = match (Query::find(query), self.stated.queries.0.get(&query)) {
@@ -229,7 +246,10 @@ fn implied_by(query: cl_device_info) -> Option<&'static [&'static str]> {
             &["cl_khr_image2d_from_buffer"]
         }
         CL_DEVICE_PIPE_SUPPORT => &["__opencl_c_pipes"],
-        CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => &["__opencl_c_device_enqueue"],
+        CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES
+        | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES..=CL_DEVICE_MAX_ON_DEVICE_EVENTS => {
+            &["__opencl_c_device_enqueue"]
+        }
         CL_DEVICE_GENERIC_ADDRESS_SPACE_SUPPORT => &["__opencl_c_generic_address_space"],
         CL_DEVICE_MAX_GLOBAL_VARIABLE_SIZE => &["__opencl_c_program_scope_global_variables"],
         CL_DEVICE_WORK_GROUP_COLLECTIVE_FUNCTIONS_SUPPORT => {

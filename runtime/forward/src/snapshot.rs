@@ -194,6 +194,9 @@ fn decode(
     };
     Ok(match (module.types[parameter.ty], value) {
         (_, Value::Unknown) => return Err("was not set, or was set through an extension".into()),
+        _ if module.types.opaque(parameter.ty).is_some() => Ok(SavedArgument::Value(
+            oclemu_interp::DeviceQueues::SOLE.to_le_bytes().to_vec().into(),
+        )),
         (Type::Pointer { space: AddressSpace::Local, .. }, &Value::Size(size)) => {
             Ok(SavedArgument::Local(size as u64))
         }

@@ -76,7 +76,7 @@ table! {
         clGetGLContextInfoKHR
 
         clSetProgramReleaseCallback
-        clSetDefaultDeviceCommandQueue clGetGLObjectInfo clGetGLTextureInfo
+        clGetGLObjectInfo clGetGLTextureInfo
         clEnqueueAcquireGLObjects clEnqueueReleaseGLObjects clEnqueueAcquireEGLObjectsKHR
         clEnqueueReleaseEGLObjectsKHR
         clCreateProgramWithBuiltInKernels clCreateFromGLBuffer clCreateFromGLRenderbuffer
@@ -114,6 +114,7 @@ table! {
         clCreateProgramWithSource clCreateProgramWithBinary clBuildProgram clCompileProgram
         clGetProgramInfo clGetProgramBuildInfo clLinkProgram clRetainProgram clReleaseProgram;
     queue:
+        clSetDefaultDeviceCommandQueue
         clSetCommandQueueProperty clCreateCommandQueue clCreateCommandQueueWithProperties
         clGetCommandQueueInfo clEnqueueMarkerWithWaitList clEnqueueBarrierWithWaitList clFlush
         clFinish clEnqueueMarker clEnqueueBarrier clEnqueueWaitForEvents clRetainCommandQueue

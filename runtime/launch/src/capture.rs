@@ -45,18 +45,19 @@ impl Description {
                     Argument::Image(_, layout) => image::pixel(layout),
                     _ => Element::of_parameter(parameter.ty, &module.types),
                 };
-                Input::new(parameter, &element)
+                Input::new(&parameter.name, &element)
             });
         let inputs = inputs.collect();
         let mut options = self.options.clone();
         options.shared = capture.shared_memory()?;
-        if !self.chooses_sub_group_size {
+        if !self.is_sub_group_size_given && self.device.sub_group_size.is_none() {
             options.sub_group_size = capture.sub_group_size;
         }
         let Self { suppressions, words, source_folder, .. } = self.clone();
         let mut built = Default::default();
         self.note_breaches(self.device.check_program(&program), &mut built)?;
         let mut prepared = Prepared {
+            shared: launch.name_shared(&options.shared),
             program,
             launch,
             options,

@@ -24,8 +24,8 @@ pub struct Description {
     pub reports_compiler_warnings: bool,
     pub device: Arc<Device>,
     pub options: Options,
-    /// False if the sub-group size of `options` is only the default, which a capture overrides.
-    pub chooses_sub_group_size: bool,
+    /// Whether the user has chosen the size in `options`.
+    pub is_sub_group_size_given: bool,
     pub suppressions: Suppressions,
     /// What follows `oclemu debug` to make this launch again.
     pub words: Vec<String>,

@@ -6,8 +6,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use oclemu_frontend::Program;
 use oclemu_image::Layout;
-use oclemu_interp::{Argument, Buffer, Kernel, Launch, NdRange, Options, ProgramMemory};
-use oclemu_ir::{AddressSpace, ImageKind, Module, Parameter, Permission, Type, ValidModule};
+use oclemu_interp::{
+    Argument, Buffer, DeviceQueues, Kernel, Launch, NdRange, Options, ProgramMemory,
+};
+use oclemu_ir::{
+    AddressSpace, ImageKind, Module, Opaque, Parameter, Permission, Type, ValidModule,
+};
 use oclemu_report::Report;
 
 use super::compile::{choose_kernel, declaration, signature};
@@ -74,6 +78,10 @@ impl<'a> Demand<'a> {
         Self { parameter, role, element, module, range, tell }
     }
 
+    fn is_queue(&self) -> bool {
+        self.module.types.opaque(self.parameter.ty) == Some(Opaque::Queue)
+    }
+
     pub fn declaration(&self) -> String {
         declaration(self.parameter, &self.module.types)
     }
@@ -93,7 +101,7 @@ impl<'a> Demand<'a> {
             Recipe::Image(contents, _) => &contents.element,
             _ => &self.element,
         };
-        (Input { origin: origin.into(), ..Input::new(self.parameter, element) }, recipe)
+        (Input { origin: origin.into(), ..Input::new(&self.parameter.name, element) }, recipe)
     }
 }
 
@@ -126,6 +134,16 @@ impl Draft {
         let mut arguments = Vec::new();
         for (demand, text) in demands.iter().zip(given_values(&args.arguments, &module)?) {
             arguments.push(match (text, listed.next()) {
+                (Some(_), _) if demand.is_queue() => {
+                    bail!(
+                        "--arg: `{}` is a queue, and is given the default one",
+                        demand.parameter.name
+                    )
+                }
+                _ if demand.is_queue() => {
+                    let queue = Argument::Value(DeviceQueues::SOLE.to_le_bytes().into());
+                    demand.argument(Recipe::Fixed(queue), "the default queue")
+                }
                 (Some(text), _) => value::parse(demand, text).with_context(|| {
                     format!(
                         "--arg {}={text:.60}, for `{}`",
@@ -138,7 +156,13 @@ impl Draft {
                     .with_context(|| format!("cannot make up `{}`", demand.declaration()))?,
             });
         }
-        let (program, options, description) = (program.into(), args.options.clone(), args.clone());
+        let own = args
+            .device
+            .sub_group_size_for(&module.kernel)
+            .filter(|_| !args.is_sub_group_size_given);
+        let sub_group_size = own.unwrap_or(args.options.sub_group_size);
+        let options = Options { sub_group_size, ..args.options.clone() };
+        let (program, description) = (program.into(), args.clone());
         Ok(Self { program, module, range, options, arguments, description, built })
     }
 
@@ -156,6 +180,7 @@ impl Draft {
             options: Options { control: Arc::default(), ..self.options.clone() },
             suppressions: self.description.suppressions.clone(),
             inputs: self.arguments.iter().map(|(input, _)| input.clone()).collect(),
+            shared: Vec::new(),
             words: self.description.words.clone(),
             built: self.built.clone(),
             source_folder: self.description.source_folder.clone(),

@@ -24,6 +24,7 @@ impl Submission {
         command_type: cl_command_type,
         wait_list: Vec<Arc<Event>>,
     ) -> Result<Self> {
+        queue.check_is_hosts()?;
         for event in &wait_list {
             queue.context.check_owns(&event.context, "an event of the wait list")?;
         }

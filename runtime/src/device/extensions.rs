@@ -23,8 +23,7 @@ pub(super) fn info(name: cl_device_info) -> Option<Info> {
         CL_DEVICE_MAX_PIPE_ARGS | CL_DEVICE_PIPE_MAX_ACTIVE_RESERVATIONS => 64u32.into(),
         CL_DEVICE_PIPE_MAX_PACKET_SIZE => MAX_PACKET_SIZE.into(),
         SUB_GROUP_SIZES_INTEL => Info::list(&[8usize, 16, 32, 64]),
-        SINGLE_ATOMICS_EXT | DOUBLE_ATOMICS_EXT => FLOAT_ATOMICS.into(),
-        HALF_ATOMICS_EXT => 0u64.into(),
+        SINGLE_ATOMICS_EXT | DOUBLE_ATOMICS_EXT | HALF_ATOMICS_EXT => FLOAT_ATOMICS.into(),
         DOT_PRODUCT_INPUTS_KHR => DOT_PRODUCT_INPUTS.into(),
         _ => return None,
     })

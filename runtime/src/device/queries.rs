@@ -35,8 +35,16 @@ pub fn info(name: cl_device_info) -> Result<Info> {
     if let Some(answer) = super::sycl::identity(name) {
         return Ok(answer);
     }
-    let topics =
-        [identity, execution, memory, arithmetic, images, super::extensions::info, absent_features];
+    let topics = [
+        identity,
+        execution,
+        memory,
+        arithmetic,
+        images,
+        super::extensions::info,
+        crate::device_queue::info,
+        absent_features,
+    ];
     let imitate = |own| Platform::get().device.answer(name, own).map(Info::Bytes);
     let answer = match topics.iter().find_map(|topic| topic(name)) {
         Some(Info::Bytes(own)) => imitate(Some(own)),
@@ -73,7 +81,7 @@ fn identity(name: cl_device_info) -> Option<Info> {
         CL_DEVICE_NUMERIC_VERSION => make_version(3, 0, 0).into(),
         CL_DEVICE_OPENCL_C_VERSION => "OpenCL C 1.2 oclemu".into(),
         CL_DEVICE_OPENCL_C_ALL_VERSIONS => Info::versioned(
-            [(1, 0), (1, 1), (1, 2), (3, 0)]
+            [(1, 0), (1, 1), (1, 2), (2, 0), (3, 0)]
                 .map(|(major, minor)| ("OpenCL C", make_version(major, minor, 0))),
         ),
         CL_DEVICE_OPENCL_C_FEATURES => {
@@ -195,13 +203,7 @@ fn absent_features(name: cl_device_info) -> Option<Info> {
     Some(match name {
         CL_DEVICE_BUILT_IN_KERNELS => "".into(),
         CL_DEVICE_BUILT_IN_KERNELS_WITH_VERSION => Info::EMPTY,
-        CL_DEVICE_PARTITION_AFFINITY_DOMAIN
-        | CL_DEVICE_QUEUE_ON_DEVICE_PROPERTIES
-        | CL_DEVICE_DEVICE_ENQUEUE_CAPABILITIES => 0u64.into(),
-        CL_DEVICE_QUEUE_ON_DEVICE_PREFERRED_SIZE
-        | CL_DEVICE_QUEUE_ON_DEVICE_MAX_SIZE
-        | CL_DEVICE_MAX_ON_DEVICE_QUEUES
-        | CL_DEVICE_MAX_ON_DEVICE_EVENTS => 0u32.into(),
+        CL_DEVICE_PARTITION_AFFINITY_DOMAIN => 0u64.into(),
         CL_DEVICE_ERROR_CORRECTION_SUPPORT => false.into(),
         _ => return None,
     })

@@ -9,7 +9,7 @@ use opencl_sys::*;
 use super::Kernel;
 use crate::memory::shared;
 use crate::object::{self, Id, Object};
-use crate::{Memory, Platform, Result, Sampler, ensure, error};
+use crate::{Memory, Platform, Queue, Result, Sampler, ensure, error};
 
 /// The memory object behind each argument, where it has one.
 type Memories = Vec<Option<Arc<Memory>>>;
@@ -23,6 +23,7 @@ pub enum Expected {
     Buffer,
     Image,
     Sampler,
+    Queue,
 }
 
 pub enum Value {
@@ -30,6 +31,7 @@ pub enum Value {
     Local(usize),
     Memory(Option<Arc<Memory>>),
     Sampler(Arc<Sampler>),
+    Queue(Arc<Queue>),
 }
 
 #[derive(Clone)]
@@ -67,6 +69,9 @@ impl Kernel {
     pub fn expects(&self, index: usize, size: usize, is_null: bool) -> Result<Expected> {
         let (parameter, ty) = self.parameter(index)?;
         let (expected, right_size) = match ty {
+            _ if self.code.program.types().opaque(parameter.ty).is_some() => {
+                (Expected::Queue, size_of::<cl_command_queue>())
+            }
             Type::Pointer { space: AddressSpace::Local, .. } => (Expected::Local, size.max(1)),
             Type::Pointer { .. } => (Expected::Buffer, size_of::<cl_mem>()),
             Type::Image(..) => (Expected::Image, size_of::<cl_mem>()),
@@ -129,6 +134,17 @@ impl Kernel {
                 let owned = self.program.context.check_owns(&sampler.context, "the sampler");
                 owned.map_err(|error| error.with_code(CL_INVALID_SAMPLER))?;
                 Binding::Plain(Argument::Value(sampler.flags.to_ne_bytes().to_vec()))
+            }
+            Value::Queue(queue) => {
+                let is_own =
+                    queue.size.is_some() && Arc::ptr_eq(&queue.context, &self.program.context);
+                let it = self.describe(index);
+                ensure!(
+                    is_own,
+                    CL_INVALID_DEVICE_QUEUE,
+                    "{it} needs a queue on a device of its context"
+                );
+                Binding::Plain(Argument::Value(queue.number.to_le_bytes().into()))
             }
         };
         self.bind(index, binding);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use oclemu_interp::{Checks, Footprint, Kind, Launch, NdRange, Options, Outcome};
+use oclemu_interp::{Checks, DeviceQueues, Footprint, Kind, Launch, NdRange, Options, Outcome};
 use oclemu_ir::{AddressSpace, Permission, Type, ValidModule};
 use opencl_sys::*;
 
@@ -31,6 +31,7 @@ pub(crate) struct Dispatch {
     /// The shared virtual memory that it may use besides: these, and all of these kinds.
     indirect: (Vec<Arc<Memory>>, Vec<Grain>),
     context: Arc<Context>,
+    device_queues: DeviceQueues,
     /// Whether its queue was out of order, or one of several.
     has_rivals: bool,
     /// Whether it is sure to end within microseconds.
@@ -67,6 +68,7 @@ impl Submission {
             stack: boundary::call_site(),
         };
         let (context, has_rivals) = (self.queue.context.clone(), self.queue.has_rivals());
+        let device_queues = self.queue.device_queues();
         let indirect = kernel.indirect.lock().clone();
         let indirect = (indirect.memories(), indirect.grains);
         self.enqueue(Action::Launch(Box::new(Dispatch {
@@ -74,6 +76,7 @@ impl Submission {
             memories,
             indirect,
             context,
+            device_queues,
             has_rivals,
             is_short,
         })))
@@ -183,7 +186,15 @@ impl Dispatch {
         let recorded = allocations.iter().filter(|it| records_all || wanted.contains(&it.number));
         let record = recorded.map(|allocation| allocation.storage.clone()).collect();
 
-        let mut options = Options { record, shared, ..options_for(&host.launch.range) };
+        let device_queues = self.device_queues.clone();
+        let sub_group_size = Platform::get().sub_group_size(&module.kernel);
+        let mut options = Options {
+            record,
+            shared,
+            device_queues,
+            sub_group_size,
+            ..options_for(&host.launch.range)
+        };
         // A loop that polls such memory may be waiting for the host.
         if listed.iter().any(|it| matches!(it.shared, Some((Grain::FineWithAtomics, _)))) {
             options.checks = options.checks.without(Kind::Hang);

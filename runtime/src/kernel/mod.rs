@@ -152,6 +152,8 @@ impl Kernel {
             "the program was built without -cl-kernel-arg-info (see --build-options)"
         );
         let pipe = self.code.program.types().pipe(parameter.ty);
+        // A queue is a pointer only to us.
+        let ty = self.code.program.types().opaque(parameter.ty).map_or(ty, |_| Type::Void);
         Ok(match name {
             CL_KERNEL_ARG_NAME => parameter.name.as_str().into(),
             CL_KERNEL_ARG_TYPE_NAME => parameter.type_name.as_str().into(),
@@ -195,7 +197,7 @@ impl Kernel {
     ) -> Result<Info> {
         let platform = Platform::get();
         let required = self.signature().required_sub_group_size;
-        let size = required.unwrap_or(platform.options.sub_group_size) as usize;
+        let size = platform.sub_group_size(self.signature()) as usize;
         let limit = platform.device.max_group_size as usize;
         let product = || {
             let is_valid = (1..=3).contains(&input.len());

@@ -66,6 +66,9 @@ fn variable_bytes(module: &Module, space: AddressSpace) -> u64 {
 /// Gives up on a long kernel.
 fn most_instructions(module: &Module) -> Option<u64> {
     const LONG: u64 = 2000;
+    if module.enqueues.is_some() {
+        return None;
+    }
     let (mut count, mut called): (u64, Vec<FunctionId>) = (0, vec![module.entry]);
     while let Some(id) = called.pop() {
         let function = &module.functions[id.index()];

@@ -16,8 +16,7 @@ impl Tool for Explorer {
         let Platform { device, settings, output, journal, .. } = Platform::get();
         let limit = |_, limit: u64| ["--open-group-size".into(), limit.to_string()];
         let is_open = host.is_group_size_open && settings.host.open_group_size.is_none();
-        // Without the flag, the setting is the imitated device's.
-        let is_sub_group_size_open = settings.run.sub_group_size == device.sub_group_size;
+        let is_sub_group_size_open = !Platform::get().is_sub_group_size_given;
         let flag = is_open.then_some(limit as fn(_, _) -> _);
         let freedom = device.freedom(&host.launch.range, is_sub_group_size_open, flag);
         let explored = explore(&host.launch, options, &freedom)?;

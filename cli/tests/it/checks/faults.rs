@@ -184,4 +184,4 @@ macro_rules! families {
     };
 }
 
-families!(arithmetic async_copies barriers bounds exploration hangs portability races repairs synchronisation unset);
+families!(arithmetic async_copies barriers bounds device_enqueue exploration hangs portability races repairs synchronisation unset);

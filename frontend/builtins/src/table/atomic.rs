@@ -16,7 +16,7 @@ const OBJECT: Shape = Pointer(&Atomic, SHARED, VOLATILE);
 const EXPECTED: Shape = Pointer(&Gen, WRITABLE, PLAIN);
 
 const LEGACY: Form = Form::generic(WORDS, SCALAR).impure();
-const C11: Form = LEGACY.types(&[I32, U32, I64, U64, F32, F64]).since(200);
+const C11: Form = LEGACY.types(&[I32, U32, I64, U64, F32, F64, F16]).since(200);
 /// These end in an order and, if they like, a scope.
 const EXPLICIT: Form = C11.optional(1);
 

@@ -12,6 +12,7 @@ mod collective;
 mod common;
 mod convert;
 mod dot_product;
+mod enqueue;
 mod geometric;
 mod image;
 mod integer;
@@ -39,6 +40,7 @@ pub static FAMILIES: &[&[Form]] = &[
     convert::FORMS,
     geometric::FORMS,
     dot_product::FORMS,
+    enqueue::FORMS,
     image::FORMS,
     integer::FORMS,
     intel::FORMS,

@@ -4,7 +4,7 @@
 use oclemu_ir::AddressSpace::{Global, Private};
 use oclemu_ir::Permission::{ReadOnly, WriteOnly};
 use oclemu_ir::Scalar::*;
-use oclemu_ir::{Access, AtomicOp, Collective, InstKind, Op, Query, Scalar, Value, pipe, sync};
+use oclemu_ir::{Access, AtomicOp, Collective, InstKind, Op, Query, Value, pipe, sync};
 
 use super::collective::{self, Party};
 use super::work_item::linear_id;
@@ -55,9 +55,7 @@ pub const FORMS: &[Form] = &[
     }),
 ];
 
-const WORD: Access = Access { ty: U64, space: Global, align: 8, aggregate: false };
-/// The most scalars that one load or store takes.
-const WIDEST_ACCESS: u64 = 16;
+pub const WORD: Access = Access { ty: U64, space: Global, align: 8, aggregate: false };
 
 fn pipe_type(e: &Emitter) -> oclemu_ir::Pipe {
     e.types.pipe(e.call.parameters[0]).expect("the form has a pipe there")
@@ -67,14 +65,14 @@ fn is_reading(e: &Emitter) -> bool {
     pipe_type(e).permission == ReadOnly
 }
 
-fn field(e: &mut Emitter, pipe: Value, offset: u64) -> Value {
-    let pointer = e.builder.offset_bytes(pipe, offset as i64);
+pub fn field(e: &mut Emitter, header: Value, offset: u64) -> Value {
+    let pointer = e.builder.offset_bytes(header, offset as i64);
     e.builder.load(WORD, pointer, 1)[0]
 }
 
-/// Reads a counter of the header, and changes it if asked. Only the end of a kernel orders packets.
-fn counter(e: &mut Emitter, pipe: Value, offset: u64, change: Option<(Op, Value)>) -> Value {
-    let (pointer, zero) = (e.builder.offset_bytes(pipe, offset as i64), e.constant(U64, 0));
+/// Reads a counter of a header, and changes it if asked. It orders no other access.
+pub fn counter(e: &mut Emitter, header: Value, offset: u64, change: Option<(Op, Value)>) -> Value {
+    let (pointer, zero) = (e.builder.offset_bytes(header, offset as i64), e.constant(U64, 0));
     let (op, amount) =
         change.map_or((AtomicOp::Load, zero), |(op, amount)| (AtomicOp::Update(op), amount));
     let operands = [pointer, amount, zero, e.uint(sync::RELAXED), e.uint(sync::SCOPE_DEVICE)];
@@ -188,24 +186,9 @@ fn move_reserved(e: &mut Emitter, a: &[Value]) -> Value {
 }
 
 fn copy_packet(e: &mut Emitter, slot: Value, own: Value) {
-    let packet = pipe_type(e).packet;
-    let bytes = e.types.align(packet).min(4) as u32;
-    let (ty, words) = (Scalar::integer(bytes, false), e.types.size(packet) / u64::from(bytes));
     let mut ends = [(own, e.space(e.call.parameters.len() - 1)), (slot, Global)];
     if is_reading(e) {
         ends.reverse();
     }
-    let [from, to] = ends.map(|(_, space)| Access { ty, space, align: bytes, aggregate: true });
-    let copy = |e: &mut Emitter, [source, target]: [Value; 2], count| {
-        let values = e.builder.load(from, source, count);
-        e.builder.store(to, target, &values);
-    };
-    if (1..=WIDEST_ACCESS).contains(&words) {
-        return copy(e, ends.map(|(pointer, _)| pointer), words as u8);
-    }
-    let count = e.constant(I32, words);
-    e.repeat(e.call.returns, count, |e, index| {
-        let pointers = ends.map(|(pointer, _)| e.builder.offset(pointer, index, I32, bytes.into()));
-        copy(e, pointers, 1);
-    });
+    e.copy(pipe_type(e).packet, ends);
 }

@@ -29,7 +29,11 @@ impl Engine {
     fn bind_code(&self, location: &Location, column: Option<u32>) -> Result<Binding, Missing> {
         let only = self.loaded.as_ref().map(|loaded| &***loaded.launch.kernel.module());
         let bindings = self.catalogs.iter().map(|catalog| {
-            let found = catalog.find(location, column, only)?.into_iter().take(1);
+            let mut blocks = only.into_iter().flat_map(|module| module.blocks());
+            let found = catalog.find(location, column, only).or_else(|missing| {
+                blocks.find_map(|it| catalog.find(location, column, Some(it)).ok()).ok_or(missing)
+            });
+            let found = found?.into_iter().take(1);
             let bound = |found: catalog::Found| {
                 let place = catalog::place(catalog.sources(), found.statement)?;
                 Some(Binding::Bound { place, function: found.name, moved: found.moved })

@@ -213,7 +213,7 @@ impl Engine {
         let last = Rc::new(LastLaunch::new(loaded.clone(), numbers)?);
         self.host.last_uses.note(&loaded.launch.arguments, &last);
         self.host.last_launch = Some(last);
-        self.run = Some(self.open(loaded, numbers)?);
+        self.run = Some(self.open_root(loaded, numbers)?);
         self.begin_launch()
     }
 
@@ -255,20 +255,31 @@ impl Engine {
     /// Lets the host go on, with the outcome of its launch if it waits for one.
     pub(super) fn return_to_host(&mut self, outcome: Result<Outcome>) {
         self.client.settings.is_held = false;
+        self.children = None;
+        self.put_launch_away();
+        self.hand_over_to_host();
+        self.host.dismiss(Some(outcome));
+        self.wake();
+    }
+
+    /// Keeps the watchpoints on buffers for the next launch.
+    pub(super) fn put_launch_away(&mut self) {
         self.drop_local_watches();
         for (id, watched) in self.run.take().into_iter().flat_map(|run| run.armed.watched) {
             self.host.watched.retain(|known| known.0 != id);
             self.host.watched.extend(watched.carried().map(|watched| (id, watched)));
         }
-        self.hand_over_to_host();
-        self.host.dismiss(Some(outcome));
-        self.wake();
     }
 
     /// The client has gone. Without an answer, a host that waits for a launch runs it itself.
     pub(super) fn let_host_go(&mut self) {
         if let Some(run) = self.run.as_mut().filter(|_| self.host.is_launching()) {
             let _ = run.undo();
+            if !run.parents.is_empty() {
+                let outcome = self.finish_children();
+                self.host.dismiss(outcome);
+                self.host.release();
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 //! A launch moves in short turns, between which requests are served.
 
 mod breakpoints;
+mod children;
 mod host;
 mod host_code;
 mod look;
@@ -120,6 +121,8 @@ struct Engine {
     /// A launch that does nothing, once it has been needed.
     blank: Option<Loaded>,
     run: Option<Run>,
+    /// Set while a launch that can enqueue others, or one of those, is running.
+    children: Option<children::Children>,
     movement: Option<Movement>,
     /// The work-items that the user has chosen in this launch.
     visited: Vec<Id>,
@@ -139,6 +142,7 @@ impl Engine {
             unsettled: None,
             blank: None,
             run: None,
+            children: None,
             movement: None,
             visited: Vec::new(),
             host: host::Host::default(),

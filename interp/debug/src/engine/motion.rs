@@ -28,7 +28,7 @@ impl Engine {
         self.unsettled = unsettled;
         self.catalogs = vec![Rc::new(Catalog::new(loaded.program.clone()))];
         // If it cannot be opened, `Run` tries again and says why.
-        self.run = self.open(loaded.clone(), [1, 1]).ok();
+        self.run = self.open_root(loaded.clone(), [1, 1]).ok();
         self.loaded = Some(loaded);
         self.bind_anew();
     }
@@ -110,8 +110,13 @@ impl Engine {
 
     fn end_launch(&mut self) {
         self.movement = None;
+        let Some(outcome) = self.run.as_ref().map(Run::outcome) else { return };
+        let outcome = match self.after_member(outcome) {
+            Ok(Some(outcome)) => outcome,
+            Ok(None) => return,
+            Err(error) => return self.fail(error),
+        };
         let Some(run) = &self.run else { return };
-        let outcome = run.outcome();
         if self.loaded.is_none() {
             return self.return_to_host(Ok(outcome));
         }
@@ -172,7 +177,7 @@ impl Engine {
 impl Serve<protocol::Run> for Engine {
     fn serve(&mut self, call: protocol::Run) -> Result<()> {
         if let (Some(loaded), None) = (&self.loaded, &self.run) {
-            self.run = Some(self.open(loaded.clone(), [1, 1])?);
+            self.run = Some(self.open_root(loaded.clone(), [1, 1])?);
         }
         let settings = &mut self.client.settings;
         (settings.chosen, settings.stop_at_entry) = (settings.preferred, call.stop_at_entry);

@@ -17,6 +17,7 @@ impl Run {
         let arguments =
             module.kernel.parameters.iter().enumerate().filter_map(|(index, parameter)| {
                 let Type::Pointer { space, .. } = types[parameter.ty] else { return None };
+                (parameter.name != oclemu_ir::enqueue::CAPTURES).then_some(())?;
                 let pointer = Memory {
                     bytes: self.machine.argument(index)?.to_le_bytes().into(),
                     set: vec![true; 8],

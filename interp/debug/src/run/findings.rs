@@ -225,6 +225,14 @@ impl Run {
             return None;
         }
         let text = (self.findings.reporter)(finding)?;
+        self.show(client, finding, text);
+        if !self.findings.told.iter().any(|(told, _)| self.findings.is_same(told, finding)) {
+            self.findings.told.push((finding.clone(), at));
+        }
+        Some(())
+    }
+
+    pub fn show(&mut self, client: &Client, finding: &Finding, text: String) {
         self.flush(client);
         let place = |span| catalog::place(&self.code().original.sources, span);
         let (kind, message) = (finding.kind, finding.message.clone());
@@ -239,10 +247,6 @@ impl Run {
             let output = Output::new(Channel::Finding, text, place(finding.span));
             client.event(Event::Output(Output { finding: Some(Box::new(details)), ..output }));
         }
-        if !self.findings.told.iter().any(|(told, _)| self.findings.is_same(told, finding)) {
-            self.findings.told.push((finding.clone(), at));
-        }
-        Some(())
     }
 }
 

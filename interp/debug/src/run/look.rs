@@ -22,7 +22,12 @@ impl Run {
         let stack = work_item
             .and_then(|work_item| self.view_of(work_item))
             .map_or(Vec::new(), |view| view.stack());
-        Ok(stack.iter().flat_map(|level| self.frames_at(level.stop_point)).collect())
+        let parents = self.parents.iter().filter(|_| !stack.is_empty()).map(|parent| Frame {
+            function: parent.frame_name(),
+            place: crate::catalog::place(&self.code().original.sources, parent.span),
+            host_module: None,
+        });
+        Ok(stack.iter().flat_map(|level| self.frames_at(level.stop_point)).chain(parents).collect())
     }
 
     fn evaluate_at(&self, view: &View, stop_point: StopPointId, text: &str) -> Result<Evaluated> {

@@ -22,7 +22,7 @@ use std::cell::OnceCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use oclemu_interp::{Finding, Outcome, WorkItem};
+use oclemu_interp::{Finding, Outcome, Parent, WorkItem};
 
 pub(crate) use armed::ArmedBreakpoints;
 pub(crate) use forward::{Movement, Progress};
@@ -54,6 +54,8 @@ pub(crate) struct Run {
     /// Among all launches, and among those of its kernel. Both count from 1.
     pub number: u64,
     pub number_of_kernel: u64,
+    /// The calls that led to it, if it is a child launch.
+    pub parents: Vec<Parent>,
     pub phase: Phase,
     pub armed: ArmedBreakpoints,
     timeline: Timeline,
@@ -92,6 +94,7 @@ impl Run {
             timeline: Timeline::new(machine.clone()),
             number,
             number_of_kernel,
+            parents: Vec::new(),
             phase: Phase::Before,
             armed: ArmedBreakpoints::default(),
             focus: None,
@@ -185,8 +188,16 @@ impl Run {
             Some((view, self.levels(&view.stack()).nth(context.frame)?.stop_point))
         }) {
             Some(found) => Ok(found),
+            None if self.is_parents_frame(context) => {
+                Err("That launch has ended. Its variables are gone, but for those that the block captured.".into())
+            }
             None => Ok((self.stand_in_view()?, self.code().first(self.code().original.entry))),
         }
+    }
+
+    fn is_parents_frame(&self, context: Context) -> bool {
+        !self.parents.is_empty()
+            && self.frames(context.item).is_ok_and(|all| context.frame < all.len())
     }
 
     fn stand_in_view(&self) -> Result<View<'_>> {

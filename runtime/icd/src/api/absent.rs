@@ -28,8 +28,6 @@ macro_rules! absent {
 absent!(calls {
     "destructors of program-scope variables", CL_INVALID_OPERATION:
         clSetProgramReleaseCallback(program: Program, pfn_notify: Opaque, user_data: Opaque);
-    "queues on the device", CL_INVALID_OPERATION:
-        clSetDefaultDeviceCommandQueue(context: Context, device: DeviceId, queue: Opaque);
     OPENGL, CL_INVALID_GL_OBJECT:
         clGetGLObjectInfo(memobj: Memory, object_type: Opaque, object_name: Opaque);
     OPENGL, CL_INVALID_GL_OBJECT:

@@ -20,6 +20,10 @@ fn read_value(expected: Expected, size: usize, value: Named<In<u8>>) -> Result<V
         Expected::Buffer => Value::Memory(memory()?.optional()?),
         Expected::Image => Value::Memory(Some(memory()?.get()?)),
         Expected::Sampler => Value::Sampler(value.with(value.cast::<Handle<_>>().one()?).get()?),
+        Expected::Queue => {
+            let queue = value.with(value.cast::<Handle<_>>().one()?).get();
+            Value::Queue(queue.map_err(|error| error.with_code(CL_INVALID_DEVICE_QUEUE))?)
+        }
     })
 }
 

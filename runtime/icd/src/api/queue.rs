@@ -52,12 +52,20 @@ calls! {
         command_queue.get()?.set_flags(properties, enable).map(|old| old_properties.set(old))
     }
 
+    fn clSetDefaultDeviceCommandQueue(
+        context: Handle<Context>, device: DeviceId, command_queue: Handle<Queue>,
+    ) {
+        context.get()?.set_default_queue(device.get()?, &command_queue.get()?)
+    }
+
     fn clFlush(command_queue: Handle<Queue>) {
-        command_queue.get().map(|queue| queue.flush())
+        let queue = command_queue.get()?;
+        queue.check_is_hosts().map(|()| queue.flush())
     }
 
     fn clFinish(command_queue: Handle<Queue>) {
-        command_queue.get().map(|queue| queue.finish())
+        let queue = command_queue.get()?;
+        queue.check_is_hosts().map(|()| queue.finish())
     }
 
     fn clEnqueueMarker(command_queue: Handle<Queue>, event: Out<Handle<Event>>) {
