@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 import pyopencl.array
-from results import expect, noise
+from results import SCALE, expect, noise
 
 ROW_MAJOR, PLAIN, TRANSPOSED, LOWER, NON_UNIT = (ctypes.c_int(code) for code in (101, 111, 112, 122, 131))
 library = ctypes.CDLL("libclblast.so.1")
@@ -28,7 +28,7 @@ def on_device(values: Any) -> Any:
     return cl.array.to_device(queue, np.ascontiguousarray(values, np.float32))
 
 
-m, n, k = 70, 45, 130
+m, n, k = 70 * SCALE, 45 * SCALE, 130 * SCALE
 a, b, x = noise(m, k), noise(n, k, seed=1), noise(k, seed=2)
 
 product = on_device(np.ones((m, n)))

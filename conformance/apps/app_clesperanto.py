@@ -2,9 +2,9 @@
 
 import pyclesperanto as cle
 import scipy.ndimage
-from results import expect, noise, picture
+from results import SCALE, expect, noise, picture
 
-image = picture(70, 90) + noise(70, 90)
+image = picture(70 * SCALE, 90 * SCALE) + noise(70 * SCALE, 90 * SCALE)
 expect("maximum", cle.pull(cle.maximum_filter(image, radius_x=2, radius_y=2)), scipy.ndimage.maximum_filter(image, 5))
 blurred = scipy.ndimage.gaussian_filter(image, 2, mode="nearest")
 expect("gaussian", cle.pull(cle.gaussian_blur(image, sigma_x=2, sigma_y=2)), blurred, 1e-4)

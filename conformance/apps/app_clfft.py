@@ -4,12 +4,13 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array
 from gpyfft.fft import FFT
-from results import expect, noise
+from results import SCALE, expect, noise
 
 context = cl.create_some_context(interactive=False)
 queue = cl.CommandQueue(context)
 for shape, kind, tolerance in [((4096,), np.complex64, 1e-5), ((60, 70), np.complex64, 1e-5), ((81, 32), np.complex128, 1e-12)]:
-    signal = (noise(*shape) + 1j * noise(*shape, seed=1) - (0.5 + 0.5j)).astype(kind)
+    sides = [side * SCALE for side in shape]
+    signal = (noise(*sides) + 1j * noise(*sides, seed=1) - (0.5 + 0.5j)).astype(kind)
     data = cl.array.to_device(queue, signal)
     (done,) = FFT(context, queue, data).enqueue()
     done.wait()

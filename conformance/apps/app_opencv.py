@@ -8,12 +8,12 @@ os.environ["OPENCV_OPENCL_DEVICE"] = ":CPU:0" if os.environ.get("APP_IS_PEER") e
 
 import cv2  # noqa: E402
 import numpy as np  # noqa: E402
-from results import expect, noise, picture  # noqa: E402
+from results import SCALE, expect, noise, picture  # noqa: E402
 
 cv2.setNumThreads(1)
-grey = picture(131, 197)
+grey = picture(131 * SCALE, 197 * SCALE)
 moved = np.roll(grey, 2, axis=1)
-colour, matrix = cv2.merge([grey, moved, ~grey]), noise(96, 96)
+colour, matrix = cv2.merge([grey, moved, ~grey]), noise(96 * SCALE, 96 * SCALE)
 turn = cv2.getRotationMatrix2D((90, 60), 15, 0.9)
 
 
@@ -26,9 +26,9 @@ def dense_flow(wrap: Any) -> Any:
 operations: dict[str, tuple[Callable[[Any], Any], float, float]] = {
     "gaussian": (lambda wrap: cv2.GaussianBlur(wrap(colour), (5, 5), 1.2), 0.01, 0),
     "median": (lambda wrap: cv2.medianBlur(wrap(grey), 3), 0, 0),
-    "resize": (lambda wrap: cv2.resize(wrap(colour), (120, 77), interpolation=cv2.INTER_AREA), 0.01, 0),
+    "resize": (lambda wrap: cv2.resize(wrap(colour), (120 * SCALE, 77 * SCALE), interpolation=cv2.INTER_AREA), 0.01, 0),
     "hsv": (lambda wrap: cv2.cvtColor(wrap(colour), cv2.COLOR_BGR2HSV), 0, 0),
-    "warp": (lambda wrap: cv2.warpAffine(wrap(grey), turn, (197, 131)), 0.04, 0.001),
+    "warp": (lambda wrap: cv2.warpAffine(wrap(grey), turn, grey.shape[::-1]), 0.04, 0.001),
     "sobel": (lambda wrap: cv2.Sobel(wrap(grey), cv2.CV_32F, 0, 1), 0, 0),
     "dilate": (lambda wrap: cv2.dilate(wrap(grey), np.ones((7, 7), np.uint8)), 0, 0),
     "canny": (lambda wrap: cv2.Canny(wrap(grey), 40, 120), 0, 0.01),

@@ -2,9 +2,9 @@
 
 from pyFAI.azimuthalIntegrator import AzimuthalIntegrator
 from pyFAI.detectors import Detector
-from results import expect, noise, picture
+from results import SCALE, expect, noise, picture
 
-image = picture(120, 150) + noise(120, 150)
+image = picture(120 * SCALE, 150 * SCALE) + noise(120 * SCALE, 150 * SCALE)
 integrator = AzimuthalIntegrator(dist=0.1, poni1=0.005, poni2=0.006, detector=Detector(1e-4, 1e-4, max_shape=image.shape))
 for split, algorithm in [("bbox", "csr"), ("bbox", "lut"), ("no", "histogram")]:
     got, wanted = (

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from reikna import algorithms, cluda, fft, linalg
-from results import expect, noise
+from results import SCALE, expect, noise
 
 thread = cluda.ocl_api().Thread.create()
 
@@ -15,7 +15,7 @@ def computed(computation: Any, *inputs: Any) -> Any:
     return output.get()
 
 
-a, b = noise(64, 100), noise(100, 37, seed=1)
+a, b = noise(64 * SCALE, 100 * SCALE), noise(100 * SCALE, 37 * SCALE, seed=1)
 signal = (a - 0.5).astype(np.complex64)
 expect("fft", computed(fft.FFT(signal), signal), np.fft.fft2(signal), 1e-4)
 expect("product", computed(linalg.MatrixMul(a, b), a, b), a @ b, 1e-5)

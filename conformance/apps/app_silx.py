@@ -3,13 +3,13 @@
 import numpy as np
 import scipy.ndimage
 from fabio.compression import compByteOffset
-from results import expect, noise, picture
+from results import SCALE, expect, noise, picture
 from silx.opencl.codec.byte_offset import ByteOffset
 from silx.opencl.convolution import Convolution
 from silx.opencl.medfilt import medfilt2d
 from silx.opencl.statistics import Statistics
 
-image = picture(60, 70) + noise(60, 70)
+image = picture(60 * SCALE, 70 * SCALE) + noise(60 * SCALE, 70 * SCALE)
 expect("median", medfilt2d(image, 5), scipy.ndimage.median_filter(image, 5, mode="nearest"))
 
 summary = Statistics(template=image)(image)

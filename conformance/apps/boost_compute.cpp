@@ -21,7 +21,7 @@ static void expect(const char *label, const compute::vector<int> &got, const std
 
 int main() {
     std::mt19937 random(1);
-    std::vector<int> numbers(20000), wanted(numbers.size());
+    std::vector<int> numbers(20000 * SCALE * SCALE), wanted(numbers.size());
     std::generate(numbers.begin(), numbers.end(), [&] { return int(random() % 2001) - 1000; });
     compute::vector<int> input(numbers.begin(), numbers.end()), output(numbers.size());
 

@@ -11,6 +11,8 @@ import numpy as np
 # The folder with the peer's results. `run.py` sets it, and has the peer run first and fill it.
 PEER_RESULTS = "APP_PEER_RESULTS"
 IS_PEER = "APP_IS_PEER"
+# The benchmark makes each side of an input this many times as long.
+SCALE = int(os.environ.get("APP_SCALE", "1"))
 
 
 def expect(label: str, got: Any, wanted: Any, tolerance: float = 0.0, outliers: float = 0.0) -> None:
@@ -43,7 +45,7 @@ def output_of(*words: str | Path) -> bytes:
 def compiled(name: str) -> Path:
     """Builds the C++ program beside this file, in the working folder."""
     source, program = Path(__file__).with_name(f"{name}.cpp"), Path(name).resolve()
-    output_of("g++", "-g1", "-w", "-DCL_TARGET_OPENCL_VERSION=300", source, "-o", program, "-lOpenCL")
+    output_of("g++", "-g1", "-w", "-DCL_TARGET_OPENCL_VERSION=300", f"-DSCALE={SCALE}", source, "-o", program, "-lOpenCL")
     return program
 
 

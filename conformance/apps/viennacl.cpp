@@ -8,7 +8,7 @@
 #include <viennacl/linalg/prod.hpp>
 #include <viennacl/matrix.hpp>
 
-constexpr unsigned N = 90;
+constexpr unsigned N = 90 * SCALE;
 
 static void expect(const char *label, double error) {
     if (!(error < 1e-6)) {
@@ -43,7 +43,7 @@ static double sparse_error() {
     viennacl::compressed_matrix<double> matrix;
     viennacl::copy(rows, matrix);
     viennacl::vector<double> ones = viennacl::scalar_vector<double>(N, 1);
-    viennacl::vector<double> solution = viennacl::linalg::solve(matrix, ones, viennacl::linalg::cg_tag(1e-12, 200));
+    viennacl::vector<double> solution = viennacl::linalg::solve(matrix, ones, viennacl::linalg::cg_tag(1e-12, 2 * N));
     std::vector<double> x(N);
     viennacl::copy(solution, x);
     double error = 0;

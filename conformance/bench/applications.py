@@ -35,6 +35,8 @@ HALVES = {
     "held-out": "clfft darktable mandelbulber opencv openmm silx tinygrad viennacl x264".split(),
 }
 KERNELS_OF_EACH = 6
+# The suite's own inputs are too small to time.
+SCALE = 4
 # A launch that takes PoCL less than this measures the cost of launching, and not that of the kernel.
 SHORTEST_SECONDS = 100e-6
 
@@ -52,7 +54,8 @@ def choose_launches(log: str) -> list[int]:
 def capture(name: str, folder: Path, oclemu: str) -> None:
     def run(*flags: str) -> None:
         words = [sys.executable, str(ROOT / "conformance/apps/run.py"), name, "--oclemu", oclemu]
-        subprocess.run([*words, *(f"--flag={flag}" for flag in flags)], check=False)
+        words += [f"--flag={flag}" for flag in ["--check=none", *flags]]
+        subprocess.run(words, env=os.environ | {"APP_SCALE": str(SCALE)}, check=False)
 
     with tempfile.NamedTemporaryFile("r", errors="replace") as log:
         run("--verbose", f"--log={log.name}")
