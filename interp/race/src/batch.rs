@@ -3,16 +3,24 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
+use crate::claims::Log;
 use crate::order::Order;
 use crate::probe::{NoStore, Probe};
 use crate::releases::Search;
 use crate::stamp::Stamp;
-use crate::{Atomic, Conflict, Detector, Event, Fence, Kind, Scope, Space, Spaces, Store, local};
+use crate::{
+    Atomic, Conflict, Detector, Event, Fence, Kind, Memory, Scope, Space, Spaces, Store, local,
+};
 
 /// Follows whole groups that run together. Each access gives the conflicts that it completes.
 pub struct Batch {
     context: Context,
     locals: Vec<local::Shadow>,
+    /// Its log for each storage, and the ids of its groups if those can be logged.
+    logs: Vec<Option<Arc<Mutex<Log>>>>,
+    groups: Option<Range<u64>>,
 }
 
 /// What a [`Probe`] borrows.
@@ -24,6 +32,11 @@ struct Context {
 }
 
 impl Context {
+    fn new(detector: Arc<Detector>) -> Self {
+        let order = Order::new(&detector);
+        Self { detector, order, search: Search::default(), conflicts: Vec::new() }
+    }
+
     fn probe<'a, S>(
         &'a mut self,
         space: Space,
@@ -46,7 +59,7 @@ impl Context {
             stamp,
             is_copy: layout.time(stamp) == Batch::COPY_TIME,
             page_start: 0,
-            doubted: false,
+            doubts: 0,
         }
     }
 
@@ -65,19 +78,36 @@ impl Batch {
 
     pub fn new(detector: Arc<Detector>) -> Self {
         crate::growth::forget();
-        let order = Order::new(&detector);
-        let context = Context { detector, order, search: Search::default(), conflicts: Vec::new() };
-        Self { context, locals: Vec::new() }
+        let logs = vec![None; detector.storages.len()];
+        Self { context: Context::new(detector), locals: Vec::new(), logs, groups: None }
     }
 
     /// Begins anew, with the groups of these linear ids.
     pub fn start(&mut self, groups: impl IntoIterator<Item = u64>) {
         self.context.order.start(groups);
+        self.groups = self.context.order.group_ids();
         self.locals.iter_mut().for_each(local::Shadow::clear);
     }
 
     pub fn load(&mut self, event: Event) -> &[Conflict] {
         self.access(event, Kind::Read, &mut NoStore)
+    }
+
+    /// Whether [`Self::recall`] is worth a try for this memory.
+    #[inline]
+    pub fn may_recall(&self, memory: Memory) -> bool {
+        memory.space == Space::Local
+            && self.locals.get(memory.index as usize).is_some_and(|it| it.memo.is_on_track())
+    }
+
+    /// Takes the place of a load or a store, if that is known to be harmless. Otherwise the access
+    /// must be the next event. Two accesses have the same key only if they have the same runs.
+    pub fn recall(&mut self, event: Event, kind: Kind, key: &[u32]) -> bool {
+        let time = self.context.order.note_access(Space::Local, kind);
+        let stamp = self.context.detector.layout.event(time, event.site);
+        let shadow = &mut self.locals[event.memory.index as usize];
+        shadow.seen |= kind.bit();
+        shadow.memo.recall(kind, event.size, stamp, key)
     }
 
     /// Also carries the store out.
@@ -182,8 +212,19 @@ impl Batch {
     ) -> &[Conflict] {
         let Event { memory, size, runs, .. } = event;
         let (context, index) = (&mut self.context, memory.index as usize);
+        let is_plain = !kind.is_atomic() && context.detector.layout.time(stamp) != Self::COPY_TIME;
         context.conflicts.clear();
         if memory.space != Space::Local {
+            let claims = &context.detector.storages[index].claims;
+            if !claims.have_ended() {
+                if let Some(groups) = self.groups.clone().filter(|_| is_plain) {
+                    let log = self.logs[index].get_or_insert_with(|| claims.new_log());
+                    if claims.admit(log, groups, (event, kind, stamp), store) {
+                        return &context.conflicts;
+                    }
+                }
+                end_claims(&context.detector, memory);
+            }
             let mut probe = context.probe(memory.space, kind, size, stamp, store);
             let detector = probe.detector;
             probe.run_all(runs, &mut detector.storages[index].cursor());
@@ -195,12 +236,38 @@ impl Batch {
         }
         let shadow = &mut self.locals[index];
         shadow.seen |= kind.bit();
+        shadow.memo.catch_up(&mut shadow.backlog);
+        let mut is_harmless = !context.order.has_sub_barriers();
+        if is_plain
+            && !shadow.backlog.is_full()
+            && shadow.memo.is_own(size, runs, context.detector.shape.stride)
+        {
+            shadow.backlog.push(kind, size, stamp, runs);
+            runs.iter().for_each(|&run| store.write(run));
+            return &context.conflicts;
+        }
         if shadow.seen & kind.rivals() == 0 && !shadow.backlog.is_full() {
             shadow.backlog.push(kind, size, stamp, runs);
         } else {
             context.flush(shadow);
-            context.probe(Space::Local, kind, size, stamp, store).run_all(runs, &mut shadow.pages);
+            let mut probe = context.probe(Space::Local, kind, size, stamp, store);
+            probe.run_all(runs, &mut shadow.pages);
+            is_harmless &= probe.doubts == 0;
         }
+        shadow.memo.learn(kind, size, runs, is_harmless);
         &context.conflicts
     }
+}
+
+/// Gives the pages of a storage the accesses that were only logged. None of those race.
+#[cold]
+fn end_claims(detector: &Arc<Detector>, memory: Memory) {
+    let (shadow, mut context) =
+        (&detector.storages[memory.index as usize], Context::new(detector.clone()));
+    shadow.claims.end(|entry, runs| {
+        context.order.start(entry.groups.clone());
+        context
+            .probe(memory.space, entry.kind, entry.size, entry.stamp, &mut NoStore)
+            .run_all(runs, &mut shadow.cursor());
+    });
 }

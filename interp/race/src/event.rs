@@ -12,24 +12,48 @@ pub struct Run {
 }
 
 impl Run {
+    #[inline]
     pub fn single(lane: u32, offset: u64) -> Self {
         Self { lane, count: 1, offset, stride: 0 }
     }
 
     /// Each lane with its offset.
+    #[inline]
     pub fn lanes(self) -> impl Iterator<Item = (u32, u64)> {
         (0..self.count).map(move |i| (self.lane + i, self.offset_of(i)))
     }
 
     /// The lanes with these indices.
+    #[inline]
     pub(crate) fn part(self, indices: Range<u32>) -> Self {
         let (lane, offset) = (self.lane + indices.start, self.offset_of(indices.start));
         Self { lane, count: indices.len() as u32, offset, ..self }
     }
 
+    #[inline]
     pub(crate) fn offset_of(self, index: u32) -> u64 {
         self.offset + u64::from(index) * u64::from(self.stride)
     }
+}
+
+/// Whether each lane of `later` has the offset that it has in `earlier`. Both are in the order of
+/// their lanes, or else the answer may be a false no.
+pub(crate) fn repeats_lanes(earlier: impl Iterator<Item = Run>, later: &[Run]) -> bool {
+    let mut earlier = earlier.peekable();
+    later.iter().all(|&(mut run)| {
+        while run.count > 0 {
+            while earlier.next_if(|old| old.lane + old.count <= run.lane).is_some() {}
+            let Some(old) = earlier.peek().filter(|old| old.lane <= run.lane) else { return false };
+            let shared = run.count.min(old.lane + old.count - run.lane);
+            if old.offset_of(run.lane - old.lane) != run.offset
+                || shared > 1 && old.stride != run.stride
+            {
+                return false;
+            }
+            run = run.part(shared..run.count);
+        }
+        true
+    })
 }
 
 /// One instruction's accesses to one memory, all in bounds.
@@ -146,11 +170,13 @@ impl Kind {
         !matches!(self, Self::Read | Self::AtomicRead)
     }
 
+    #[inline]
     pub(crate) const fn bit(self) -> u8 {
         1 << self as u8
     }
 
     /// The bits of the kinds that this one can race with.
+    #[inline]
     pub(crate) const fn rivals(self) -> u8 {
         let (write, narrow) = (Self::Write.bit(), Self::GroupAtomicWrite.bit());
         match self {

@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use parking_lot::{Mutex, MutexGuard};
 
+use crate::claims::Claims;
 use crate::growth;
 use crate::page::{PAGE_SIZE, Page};
 use crate::probe::Pages;
@@ -13,13 +14,14 @@ const CHUNK_PAGES: u64 = 64;
 type Chunk = OnceLock<Box<[Mutex<Page>]>>;
 
 pub(crate) struct Shadow {
+    pub claims: Claims,
     pages: u64,
     chunks: OnceLock<Box<[Chunk]>>,
 }
 
 impl Shadow {
     pub fn new(size: u64) -> Self {
-        Self { pages: size.div_ceil(PAGE_SIZE), chunks: OnceLock::new() }
+        Self { claims: Claims::new(size), pages: size.div_ceil(PAGE_SIZE), chunks: OnceLock::new() }
     }
 
     pub fn cursor(&self) -> Cursor<'_> {

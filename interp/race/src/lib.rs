@@ -22,11 +22,13 @@
 
 mod batch;
 mod cells;
+mod claims;
 mod event;
 mod global;
 mod growth;
 mod layer;
 mod local;
+mod memo;
 mod order;
 mod page;
 mod probe;

@@ -3,6 +3,7 @@
 //! Most such intervals only read an allocation, or only update it atomically. So those accesses
 //! are merely listed, and reach the pages only once an access arrives that could race with them.
 
+use crate::memo::Memo;
 use crate::page::Page;
 use crate::probe::Pages;
 use crate::stamp::Stamp;
@@ -87,12 +88,14 @@ impl Pages for GroupPages {
 pub(crate) struct Shadow {
     pub pages: GroupPages,
     pub backlog: Backlog,
+    pub memo: Memo,
     /// The bits of the kinds in the pages or the backlog.
     pub seen: u8,
 }
 
 impl Shadow {
     pub fn clear(&mut self) {
+        self.memo.restart();
         if std::mem::take(&mut self.seen) != 0 {
             self.backlog.clear();
             self.pages.0.iter_mut().flatten().for_each(Page::clear);
@@ -101,6 +104,8 @@ impl Shadow {
 
     /// Forgets the accesses of some groups, given in ascending order.
     pub fn clear_groups(&mut self, groups: &[u32], stride: u32) {
+        self.memo.catch_up(&mut self.backlog);
+        self.memo.lose();
         self.backlog.retain(|run| groups.binary_search(&(run.lane / stride)).is_err());
         for &group in groups {
             self.pages.0.get_mut(group as usize).into_iter().flatten().for_each(Page::clear);

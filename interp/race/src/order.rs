@@ -115,6 +115,13 @@ impl Order {
         }));
     }
 
+    /// The ids of the groups, if they follow each other.
+    pub fn group_ids(&self) -> Option<Range<u64>> {
+        let first = self.groups.first()?.id;
+        let are_consecutive = self.groups.iter().zip(first..).all(|(group, id)| group.id == id);
+        are_consecutive.then(|| first..first + self.groups.len() as u64)
+    }
+
     pub fn group_count(&self) -> usize {
         self.groups.len()
     }

@@ -96,8 +96,8 @@ pub(crate) struct Probe<'a, S> {
     pub is_copy: bool,
     /// The offset of the page being visited.
     pub page_start: u64,
-    /// Whether barriers alone have failed to order some access.
-    pub doubted: bool,
+    /// How often barriers alone have failed to order an access.
+    pub doubts: usize,
 }
 
 impl<S: Store> Probe<'_, S> {
@@ -118,6 +118,10 @@ impl<S: Store> Probe<'_, S> {
             self.series(run, pages);
         } else if run.stride == 0 && self.kind != Kind::Write {
             self.broadcast(run, pages);
+        } else if run.stride > self.size
+            && run.offset_of(run.count - 1) / PAGE_SIZE > run.offset / PAGE_SIZE
+        {
+            self.by_page(run, pages);
         } else {
             self.each(run, pages);
         }
@@ -196,12 +200,25 @@ impl<S: Store> Probe<'_, S> {
         }
     }
 
+    /// Cuts a run where it crosses to another page, so that its parts can be swept.
+    fn by_page(&mut self, run: Run, pages: &mut impl Pages) {
+        let mut done = 0;
+        while done < run.count {
+            let room = (PAGE_SIZE - run.offset_of(done) % PAGE_SIZE) as u32;
+            let part = run.part(done..run.count.min(done + room.div_ceil(run.stride)));
+            if self.sweep(&[part], pages) == 0 {
+                self.each(part, pages);
+            }
+            done += part.count;
+        }
+    }
+
     /// Lanes that touch the same bytes: the outermost two stand for the rest.
     fn broadcast(&mut self, run: Run, pages: &mut impl Pages) {
-        self.doubted = false;
+        let doubts = self.doubts;
         self.lane(run.lane, run.offset, pages);
         self.lane(run.lane + run.count - 1, run.offset, pages);
-        if self.doubted {
+        if self.doubts > doubts {
             self.each(Run { lane: run.lane + 1, count: run.count - 2, ..run }, pages);
         }
     }
@@ -258,7 +275,7 @@ impl<S: Store> Probe<'_, S> {
         if in_group && kind.is_atomic() && self.kind.is_atomic() {
             return Verdict::Unordered;
         }
-        self.doubted = true;
+        self.doubts += 1;
         let access = |stamp, kind| Access {
             item: self.layout.item(stamp),
             site: self.layout.site(stamp),

@@ -3,3 +3,4 @@
 mod atomics;
 mod model;
 mod random;
+mod shortcuts;
