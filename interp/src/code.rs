@@ -2,15 +2,18 @@
 
 #![forbid(unsafe_code)]
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use oclemu_arith::{Op, Scalar};
 use oclemu_lanes::{Isa, Operands, Pattern, QuadTransfer, Reg, ThreadedOp, Transfer};
 use oclemu_plan::{Action, Class, Input, Memory, Plan, Register, Step, StepKind};
+use oclemu_source::Span;
+use rustc_hash::FxHashSet;
 
 use crate::batch::compact::Compactable;
 use crate::batch::uniform;
 use crate::checks::{Checkers, race};
+use crate::compiled::Compilations;
 use crate::machine::{Analysis, FUEL, RegisterFile, Shadows, VectorMove, VectorOp, VectorTest};
 use crate::{Checks, LaunchError, Touch};
 
@@ -34,6 +37,7 @@ pub struct Code {
     pub may_race: Vec<bool>,
     /// One for each register.
     pub regs: Vec<Reg>,
+    lasting_patterns: FxHashSet<Register>,
     /// Room for the pattern of an access that has none, and for the marks of a load.
     spare_pattern: Reg,
     spare_marks: [Reg; 2],
@@ -43,6 +47,10 @@ pub struct Code {
     pub has_loops: bool,
     /// The size of the register file.
     pub bytes: usize,
+    pub check_arithmetic: bool,
+    pub compilations: Compilations,
+    /// For each site, where a finding names it, once that has been asked.
+    pub places: OnceLock<Box<[OnceLock<Span>]>>,
 }
 
 /// A step in the form that runs fastest. The rare ones run from the step itself.
@@ -92,6 +100,8 @@ pub struct MemoryInst {
     /// The bits that an aligned offset lacks.
     pub misalignment: i64,
     pub may_race: bool,
+    /// Whether its pattern is worked out once for all batches.
+    pub has_lasting_pattern: bool,
     pub is_inspected: bool,
     index_mask: i64,
     index_shift: u32,
@@ -164,7 +174,13 @@ impl Code {
             let registers = step.operands.iter().chain(&step.results);
             registers.fold(0, |bits, &register| bits | Shadows::summary_bit(register))
         };
+        let patterns = |steps: &[Step]| -> FxHashSet<_> {
+            let makers = steps.iter().filter(|step| matches!(step.kind, StepKind::Pattern { .. }));
+            makers.map(|step| step.results[0]).collect()
+        };
+        let (prologue, body) = plan.steps.split_at(plan.body as usize);
         let mut code = Self {
+            lasting_patterns: &patterns(prologue) - &patterns(body),
             has_loops: plan.steps.iter().any(|step| matches!(step.kind, StepKind::Repeat { .. })),
             summaries: plan.steps.iter().map(summary).collect(),
             may_race: race::safe_steps(&plan).into_iter().map(|is_safe| !is_safe).collect(),
@@ -178,6 +194,9 @@ impl Code {
             spare_marks,
             spare_uniform,
             bytes,
+            check_arithmetic: target.check_arithmetic,
+            compilations: Compilations::default(),
+            places: OnceLock::new(),
         };
         let bound = code.plan.steps.iter().zip(0..).map(|(step, pc)| {
             let bound = code.bind(step, pc, target).unwrap_or((Inst::Rare, ThreadedOp::end()));
@@ -322,6 +341,8 @@ impl Code {
             bytes: memory.bytes(),
             misalignment: i64::from(memory.access.align.max(1)) - 1,
             may_race: self.may_race[pc as usize],
+            has_lasting_pattern: pc >= self.plan.body
+                && self.lasting_patterns.contains(&step.operands[Memory::PATTERN]),
             is_inspected: self.is_inspected(step, target),
             index_mask: if memory.index == Scalar::U32 { u32::MAX.into() } else { -1 },
             index_shift: 64 - 8 * memory.index.bytes(),

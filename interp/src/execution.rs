@@ -9,6 +9,7 @@ use oclemu_plan::{Class, Fidelity, Plan, Settings, SlotId};
 
 use crate::checks::race;
 use crate::code::{Code, Target};
+use crate::compiled::Tier;
 use crate::footprint::Recorder;
 use crate::memory::{Allocation, Allocations, Pointer, Tag, has_room_for};
 use crate::shape::Shape;
@@ -33,6 +34,7 @@ pub struct Execution {
     pub(crate) shape: Shape,
     pub(crate) fidelity: Fidelity,
     pub(crate) code: Arc<Code>,
+    pub(crate) tier: Tier,
     pub(crate) allocations: Allocations,
     pub(crate) races: Option<Arc<oclemu_race::Detector>>,
     /// Whether the race check has run out of memory, which ends the launch.
@@ -102,6 +104,7 @@ impl Execution {
             warps: purpose.warps(&launch.range),
             shape,
             fidelity: settings.fidelity,
+            tier: Tier::new(purpose, &code)?,
             code,
             allocations,
             races,
@@ -109,7 +112,7 @@ impl Execution {
             local_copies,
             private_lanes,
             checks_unset,
-            recorder: Recorder::default(),
+            recorder: Recorder::new(options.records_briefly),
             work_items_started: 0.into(),
         };
         execution.check_room()?;

@@ -82,6 +82,8 @@ pub struct Options {
     pub control: Arc<Control>,
     /// The storages whose [`Footprint`] is wanted. Accesses to them take longer.
     pub record: Vec<Arc<Storage>>,
+    /// Whether a launch with many accesses gives up recording them, and returns no footprints.
+    pub records_briefly: bool,
     /// The shared virtual memory that pointers may lead to. No two entries overlap.
     pub shared: Vec<SharedAllocation>,
     pub device_queues: crate::DeviceQueues,
@@ -99,6 +101,7 @@ impl Default for Options {
             schedule: crate::Schedule::USUAL,
             control: Arc::default(),
             record: Vec::new(),
+            records_briefly: false,
             shared: Vec::new(),
             device_queues: Default::default(),
         }

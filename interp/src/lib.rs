@@ -6,6 +6,7 @@
 mod batch;
 mod checks;
 mod code;
+mod compiled;
 mod enqueue;
 mod execution;
 mod explore;

@@ -45,10 +45,11 @@ impl Batch {
             return self.access_each(execution, inst, observer);
         };
         let allocation = checked.allocation;
-        let is_judged = inst.may_race && allocation.race.is_some() || inst.is_inspected;
+        let is_judged = (inst.may_race && allocation.race.is_some() || inst.is_inspected)
+            && !self.checkers.recall(context!(self, execution), checked);
         if is_judged
             || observer.is_some()
-            || allocation.recorded.is_some()
+            || execution.recorder.watches(allocation)
             || self.counters.is_some()
         {
             self.announce(execution, checked, is_judged, observer);
@@ -69,7 +70,7 @@ impl Batch {
             self.memory.check(execution, inst, &mut self.machine.running).filter(|checked| {
                 checked.allocation.storage().is_some()
                     && checked.allocation.race.is_none()
-                    && checked.allocation.recorded.is_none()
+                    && !execution.recorder.watches(checked.allocation)
                     && self.memory.is_known_set(checked)
             });
         checked.map(|checked| checked.load(&mut self.machine.running)).is_some()
@@ -108,7 +109,7 @@ impl Batch {
             counters.checked_access(checked, &mut self.machine);
         }
         let allocation = checked.allocation;
-        let is_recorded = allocation.recorded.is_some() && {
+        let is_recorded = execution.recorder.admits(allocation) && {
             let start = allocation.storage().map_or(0, |(_, start)| start);
             let bytes = start + checked.bytes.start as usize..start + checked.bytes.end as usize;
             !self.recording.covers(self.machine.site(), allocation.tag, checked.inst.touch(), bytes)

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+use oclemu_ir::AddressSpace;
 use oclemu_lanes::{Active, CHUNK, Chunk, MAX_LANES, Mask, Reg};
 use oclemu_plan::{Action, Class, StepKind};
 
@@ -23,12 +24,15 @@ pub struct Compactable {
     end: u32,
     registers: Vec<Reg>,
     patterns: Vec<Reg>,
+    /// Whether no load depends on which lane makes it, so that compiled code may run it.
+    is_anonymous: bool,
 }
 
 impl Compactable {
     pub fn of(code: &Code, start: u32, latch: u32, target: Target) -> Option<Box<Self>> {
         let (mut registers, mut patterns) = (Vec::new(), Vec::new());
-        for step in &code.plan.steps[start as usize..=latch as usize] {
+        let steps = &code.plan.steps[start as usize..=latch as usize];
+        for step in steps {
             match step.kind {
                 _ if code.is_inspected(step, target) => return None,
                 StepKind::Pattern { .. } => patterns.push(code.reg(step.results[0])),
@@ -50,9 +54,15 @@ impl Compactable {
                 }
             }
         }
+        let is_anonymous = steps.iter().all(|step| match step.kind {
+            StepKind::Memory(memory) => {
+                matches!(memory.access.space, AddressSpace::Global | AddressSpace::Constant)
+            }
+            _ => true,
+        });
         (1..=MAX_REGISTERS)
             .contains(&registers.len())
-            .then(|| Box::new(Self { end: latch + 1, registers, patterns }))
+            .then(|| Box::new(Self { end: latch + 1, registers, patterns, is_anonymous }))
     }
 }
 
@@ -93,21 +103,17 @@ impl Batch {
         let outside = self.machine.running.set_aside(&front);
         let owners = Owners::after(&swaps);
         self.show_owners(Some(&owners));
-        let undone = match self.dispatch::<COMPACTED>(execution, body.end, &mut None) {
-            Exit::PartlyDone(done) => {
-                let left = &self.machine.running.active.chunks()[done..];
-                Some(left.iter().flat_map(|chunk| chunk.lanes()).collect())
-            }
-            _ => None,
-        };
+        let program = self.program(execution).filter(|_| body.is_anonymous);
+        let exit = self.dispatch::<COMPACTED>(execution, program, body.end, &mut None);
+        let places = self.machine.active();
         self.show_owners(None);
         self.swap_lanes(body, &swaps);
 
         let restore = |places: Mask| places.lanes().map(|place| owners.lane(place)).collect();
         self.machine.running.take_back(outside, restore);
-        if let Some(undone) = undone {
-            self.evaluate_lanes(execution, restore(undone).lanes());
-            self.machine.running.pc += 1;
+        if let Exit::PartlyDone { first_undone, end } = exit {
+            let undone = restore(places - Mask::range(0..first_undone as usize));
+            self.finish_steps(execution, end, &undone);
         }
     }
 

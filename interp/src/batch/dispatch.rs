@@ -2,9 +2,11 @@
 
 #![forbid(unsafe_code)]
 
+use oclemu_jit::Program;
 use oclemu_lanes::MAX_CHUNKS;
 use oclemu_plan::StepKind;
 
+use super::compiled::Turn;
 use super::{Batch, Exit, MaybeObserver, compact, context};
 use crate::checks::unset;
 use crate::code::Inst;
@@ -30,6 +32,7 @@ impl Batch {
     pub(super) fn dispatch<const MODE: u8>(
         &mut self,
         execution: &Execution,
+        program: Option<&Program>,
         end: u32,
         observer: MaybeObserver,
     ) -> Exit {
@@ -41,12 +44,28 @@ impl Batch {
             if MODE == COMPACTED && pc >= end {
                 return Exit::ChangeMode;
             }
+            let mut chain_end = end;
+            if let Some(program) = program {
+                match self.try_compiled::<MODE>(execution, program, pc, end) {
+                    Ok(Turn::GoOn(next)) => {
+                        pc = next;
+                        continue;
+                    }
+                    Ok(Turn::Interpret(step)) => pc = step,
+                    Err(exit) => return exit,
+                }
+                (self.machine.running.pc, chain_end) = (pc, pc + 1);
+                if program.has_window(pc) {
+                    self.aim_window(execution);
+                }
+            }
             if MODE == CAREFUL
                 && let Err(exit) = self.before_step(execution, pc, observer)
             {
                 return exit;
             }
-            let next = self.execute::<MODE>(execution, &insts[pc as usize], pc, end, observer);
+            let next =
+                self.execute::<MODE>(execution, &insts[pc as usize], pc, chain_end, observer);
             if MODE == CAREFUL
                 && let Some(observer) = observer
             {
@@ -92,7 +111,7 @@ impl Batch {
 
     /// Runs one step, and returns the next. Before an exit, it stores that in the lane set.
     #[inline(always)]
-    fn execute<const MODE: u8>(
+    pub(super) fn execute<const MODE: u8>(
         &mut self,
         execution: &Execution,
         inst: &Inst,
@@ -119,7 +138,8 @@ impl Batch {
                 let done = lanes.registers.apply(op, lanes.active.chunks());
                 if done < lanes.active.chunks().len() {
                     if MODE == COMPACTED {
-                        return Err(Exit::PartlyDone(done));
+                        let first_undone = lanes.active.chunks()[done].lane;
+                        return Err(Exit::PartlyDone { first_undone, end: pc + 1 });
                     }
                     lanes.pc = pc;
                     self.finish_op(execution, op, done);
@@ -194,7 +214,7 @@ impl Batch {
     }
 
     #[inline(always)]
-    fn go_on<const MODE: u8>(&mut self, next: u32) -> Result<u32, Exit> {
+    pub(super) fn go_on<const MODE: u8>(&mut self, next: u32) -> Result<u32, Exit> {
         if MODE != PLAIN || !self.needs_care() {
             return Ok(next);
         }

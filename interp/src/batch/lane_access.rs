@@ -190,7 +190,9 @@ impl Batch {
         if let Some(counters) = &mut *self.counters {
             counters.access(self.machine.running.pc, &access);
         }
-        self.recording.record(execution, &access);
+        if execution.recorder.admits(execution.allocation(tag)) {
+            self.recording.record(execution, &access);
+        }
         if let Some(observer) = observer {
             observer.access(self, &access);
         }

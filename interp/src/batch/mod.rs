@@ -10,6 +10,7 @@
 mod access;
 mod async_copy;
 pub(crate) mod compact;
+mod compiled;
 mod counters;
 mod dispatch;
 mod image;
@@ -64,8 +65,11 @@ enum Exit {
     GivesWay,
     /// The next step may need another mode of the loop.
     ChangeMode,
-    /// Compacted lanes are in the middle of an operation. This many chunks are done.
-    PartlyDone(usize),
+    /// Some compacted lanes have gone on to the step `end`, and those from this one have not.
+    PartlyDone {
+        first_undone: u32,
+        end: u32,
+    },
 }
 
 type MaybeObserver<'a, 'o> = &'a mut Option<&'o mut dyn Observer>;
@@ -81,6 +85,7 @@ pub struct Batch {
     spin: spin::SpinDetector,
     run_finder: NotCloned<RunFinder>,
     recording: Recording,
+    frame: NotCloned<Option<compiled::Framed>>,
     /// Lent by the worker that runs the batch, if the launch has a meter.
     pub(crate) counters: NotCloned<Option<Box<Counters>>>,
     /// Whether the observer has already seen the next step.
@@ -113,6 +118,7 @@ impl Batch {
             spin: spin::SpinDetector::default(),
             run_finder: NotCloned::default(),
             recording: Recording::default(),
+            frame: NotCloned::default(),
             counters: NotCloned::default(),
             is_paused: false,
             is_reordered: execution.options.schedule.reorders_lanes(),
@@ -142,13 +148,16 @@ impl Batch {
     ) -> Stop {
         assert!(std::ptr::eq(execution, &*self.execution));
         self.faults.remember_recent(observer.is_some());
+        let may_compile = observer.is_none() && !self.is_reordered;
+        let _warming = may_compile.then(|| self.ready_program(execution));
+        let program = self.program(execution).filter(|_| may_compile);
         loop {
             let exit = if self.machine.running.active.chunks().is_empty() {
                 Exit::Done
             } else if observer.is_some() || self.needs_care() {
-                self.dispatch::<CAREFUL>(execution, u32::MAX, &mut observer)
+                self.dispatch::<CAREFUL>(execution, program, u32::MAX, &mut observer)
             } else {
-                self.dispatch::<PLAIN>(execution, u32::MAX, &mut None)
+                self.dispatch::<PLAIN>(execution, program, u32::MAX, &mut None)
             };
             let stop = match exit {
                 Exit::ChangeMode => None,
@@ -161,7 +170,7 @@ impl Batch {
                 Exit::Done => self.after_lane_set(),
                 Exit::Blocked => self.after_blocking(),
                 Exit::OutOfFuel => self.after_fuel(),
-                Exit::PartlyDone(_) => unreachable!("compaction finishes its own operations"),
+                Exit::PartlyDone { .. } => unreachable!("compaction finishes its own operations"),
             };
             if let Some(stop) = stop {
                 return stop;

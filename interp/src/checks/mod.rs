@@ -33,7 +33,7 @@ pub(crate) use self::tally::Faults;
 pub(crate) use self::wording::{Named, number};
 use crate::code::MemoryInst;
 use crate::machine::{Machine, Shadow};
-use crate::memory::{MemoryView, StoredValues};
+use crate::memory::{CheckedAccess, MemoryView, StoredValues};
 use crate::shape::Geometry;
 use crate::{Access, Checks, Execution};
 
@@ -152,6 +152,14 @@ fn either(a: Option<Mask>, b: Option<Mask>) -> Option<Mask> {
 /// The race check needs more than [`Checker::access`] gives: it carries out a store while it holds
 /// those bytes, and it sees both sides of an atomic.
 impl Checkers {
+    /// Whether an access that the race check watches is known to be harmless, and has been noted.
+    #[inline(always)]
+    pub fn recall(&mut self, cx: &mut Context, access: &CheckedAccess) -> bool {
+        !access.inst.is_inspected
+            && !cx.execution.plan().effects.copies
+            && self.races.recall(cx, access)
+    }
+
     /// Returns the lanes that have read something meaningless.
     pub fn read(&mut self, cx: &mut Context, access: &Access) -> Option<Mask> {
         either(self.access(cx, access), self.races.read(cx, access))

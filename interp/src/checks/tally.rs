@@ -156,8 +156,15 @@ impl Faults {
 impl Execution {
     /// For a step in a library's header, this is the user's call that leads to it.
     pub(crate) fn span(&self, site: SiteId) -> Span {
-        let inlined = self.plan().stack(site, |_| 0).into_iter();
-        self.module().sources.users_place(inlined.map(|site| self.plan().sites[site.index()].span))
+        let plan = self.plan();
+        let places = self
+            .code
+            .places
+            .get_or_init(|| plan.sites.iter().map(|_| Default::default()).collect());
+        *places[site.index()].get_or_init(|| {
+            let inlined = plan.stack(site, |_| 0).into_iter();
+            self.module().sources.users_place(inlined.map(|site| plan.sites[site.index()].span))
+        })
     }
 
     pub(crate) fn line(&self, site: SiteId) -> Line {

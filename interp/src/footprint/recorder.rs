@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use oclemu_plan::SiteId;
 use oclemu_source::Span;
@@ -12,18 +13,45 @@ use rustc_hash::FxHashMap;
 use super::byte_set::{ByteSet, SharedBitmap};
 use super::{Accessed, Footprint};
 use crate::checks::tally::Line;
-use crate::{Access, Execution, Storage, Tag, Touch};
+use crate::{Access, Allocation, Execution, Storage, Tag, Touch};
 
 /// A storage's index in `Options::record`, whether it is written, and the line that does it.
 type Key = (usize, bool, Line);
 
 /// What the batches of a launch share: a bitmap for each storage, direction and line.
-#[derive(Default)]
-pub(crate) struct Recorder(Mutex<BTreeMap<Key, (Span, Arc<SharedBitmap>)>>);
+pub(crate) struct Recorder {
+    lines: Mutex<BTreeMap<Key, (Span, Arc<SharedBitmap>)>>,
+    /// How many more steps may access recorded memory, if there is a limit.
+    steps_left: Option<AtomicI64>,
+}
+
+/// A brief recording ends after about a millisecond's work.
+const BRIEF_STEPS: i64 = 1 << 12;
 
 impl Recorder {
+    pub fn new(is_brief: bool) -> Self {
+        Self { lines: Mutex::default(), steps_left: is_brief.then(|| BRIEF_STEPS.into()) }
+    }
+
+    #[inline(always)]
+    pub fn has_given_up(&self) -> bool {
+        self.steps_left.as_ref().is_some_and(|left| left.load(Relaxed) < 0)
+    }
+
+    #[inline(always)]
+    pub fn watches(&self, allocation: &Allocation) -> bool {
+        allocation.recorded.is_some() && !self.has_given_up()
+    }
+
+    /// As `watches`, for a step that is about to access the allocation.
+    #[inline(always)]
+    pub fn admits(&self, allocation: &Allocation) -> bool {
+        self.watches(allocation)
+            && self.steps_left.as_ref().is_none_or(|left| left.fetch_sub(1, Relaxed) > 0)
+    }
+
     fn bitmap(&self, key: Key, span: Span, size: usize) -> Arc<SharedBitmap> {
-        let mut lines = self.0.lock();
+        let mut lines = self.lines.lock();
         let (first, bitmap) =
             lines.entry(key).or_insert_with(|| (span, Arc::new(SharedBitmap::new(size))));
         *first = span.min(*first);
@@ -31,7 +59,10 @@ impl Recorder {
     }
 
     pub fn footprints(&self, storages: &[Arc<Storage>]) -> Vec<Footprint> {
-        let lines = self.0.lock();
+        if self.has_given_up() {
+            return Vec::new();
+        }
+        let lines = self.lines.lock();
         let accessed = |storage, writes| {
             let own = lines.range((storage, writes, None)..);
             let (spans, bitmaps): (Vec<_>, Vec<_>) = own

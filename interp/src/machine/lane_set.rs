@@ -137,6 +137,15 @@ impl LaneSet {
         std::mem::take(&mut self.waiting)
     }
 
+    /// Undoes `set_aside` once no lane waits. These lanes are active, and go on at `pc`.
+    pub fn put_back(&mut self, aside: Vec<(u32, Mask)>, lanes: &Mask, pc: u32) {
+        debug_assert!(self.waiting.is_empty());
+        self.activate(lanes);
+        self.next_waiting = aside.last().map_or(u32::MAX, |&(pc, _)| pc);
+        self.waiting = aside;
+        self.pc = self.jump(pc);
+    }
+
     /// Renames its lanes, and adds those that were set aside.
     pub fn take_back(&mut self, aside: Vec<(u32, Mask)>, rename: impl Fn(Mask) -> Mask) {
         let own: Vec<_> = self.positions().collect();

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use oclemu_lanes::{Active, Mask};
@@ -90,11 +91,21 @@ pub struct Shadows {
     /// The `summary_bit` of each register that has a shadow, and how many have each bit.
     summary: u64,
     counts: [u32; u64::BITS as usize],
+    /// Steps that use no register with a shadow, and how often others were asked for since.
+    clear_steps: Range<u32>,
+    misses: u32,
 }
 
 impl Shadows {
     pub fn new(code: Arc<Code>) -> Self {
-        Self { code, registers: Vec::new(), summary: 0, counts: [0; _] }
+        Self {
+            code,
+            registers: Vec::new(),
+            summary: 0,
+            counts: [0; _],
+            clear_steps: 0..0,
+            misses: 0,
+        }
     }
 
     pub fn summary_bit(register: Register) -> u64 {
@@ -120,6 +131,27 @@ impl Shadows {
     #[inline]
     pub fn has(&self, register: Register) -> bool {
         !self.of(register).is_empty()
+    }
+
+    /// Some steps that use no register with a shadow. They are those around `pc` only once that has
+    /// been asked often enough to repay the search. `align` moves their end back.
+    #[inline]
+    pub fn steps_clear_of(&mut self, pc: u32, align: impl FnOnce(u32) -> u32) -> Range<u32> {
+        const PATIENCE: u32 = 16;
+        const REACH: usize = 512;
+        self.misses += u32::from(!self.clear_steps.contains(&pc));
+        if self.misses == PATIENCE {
+            let (code, at) = (&*self.code, pc as usize);
+            let is_clear = |&pc: &usize| {
+                let step = &code.plan.steps[pc];
+                !self.may_include(code.summaries[pc])
+                    || !step.operands.iter().chain(&step.results).any(|&it| self.has(it))
+            };
+            let before = (0..at).rev().take(REACH).take_while(is_clear).count() as u32;
+            let after = (at..code.summaries.len()).take(REACH).take_while(is_clear).count() as u32;
+            (self.clear_steps, self.misses) = (pc - before..align(pc + after), 0);
+        }
+        self.clear_steps.clone()
     }
 
     /// Whether an active lane of one of these registers has a shadow.
@@ -225,6 +257,9 @@ impl Shadows {
         let (sets, bit) = (&mut self.registers[register.index()], Self::summary_bit(register));
         let count = &mut self.counts[bit.trailing_zeros() as usize];
         *count -= u32::from(!sets.is_empty());
+        if sets.is_empty() {
+            (self.clear_steps, self.misses) = (0..0, 0);
+        }
         edit(sets);
         *count += u32::from(!sets.is_empty());
         self.summary = if *count > 0 { self.summary | bit } else { self.summary & !bit };

@@ -1,7 +1,7 @@
 //! Describes an access to those who follow it: as runs of lanes with a constant step, or as its
 //! pattern.
 
-use oclemu_lanes::{Active, Addressing, MAX_CHUNKS, MAX_LANES, Occupancy, Pattern};
+use oclemu_lanes::{Active, Addressing, CHUNK, MAX_CHUNKS, MAX_LANES, Occupancy, Pattern};
 use oclemu_race::Run;
 
 use super::CheckedAccess;
@@ -74,6 +74,34 @@ impl CheckedAccess<'_> {
         (machine.pattern_epoch, pattern.addr(), version)
     }
 
+    /// Replaces `key` with words that determine the offset of each active lane, in a small memory.
+    pub fn write_key(&self, machine: &Machine, key: &mut Vec<u32>) {
+        let Addressing { start, pattern, scale, .. } = self.addressing;
+        let (chunks, lanes) = (machine.running.active.chunks(), machine.running.registers.lanes());
+        key.clear();
+        key.extend([start as u32, if pattern.is_null() { 0 } else { scale as u32 }]);
+        key.extend([chunks.len() as u32, (scale >> 32) as u32]);
+        chunks.iter().for_each(|chunk| key.extend([chunk.lane, chunk.mask]));
+        let lasting = self.inst.pattern.filter(|_| self.inst.has_lasting_pattern);
+        if lasting.is_some_and(|reg| machine.running.registers.pattern(reg).cast_const() == pattern)
+        {
+            let (epoch, address, version) = self.pattern_identity(machine);
+            key.extend(
+                [epoch, address as u64, version]
+                    .into_iter()
+                    .flat_map(|it| [it as u32, (it >> 32) as u32]),
+            );
+        } else if !pattern.is_null() {
+            // SAFETY: the pattern is in the machine's register file, which stays borrowed.
+            let distances = unsafe { Pattern::distances(pattern, lanes) }.as_chunks::<CHUNK>().0;
+            for chunk in chunks {
+                key.extend(
+                    distances[chunk.index()].iter().map(|distance| distance.cast_unsigned()),
+                );
+            }
+        }
+    }
+
     /// The access as a meter sees it.
     pub fn regular<'a>(&self, machine: &'a Machine, occupancy: Occupancy) -> RegularAccess<'a> {
         static NO_DISTANCES: [i32; MAX_LANES] = [0; MAX_LANES];
@@ -127,10 +155,17 @@ fn describe(addressing: &Addressing, active: &Active, geometry: &Geometry, runs:
             }
             runs.push(run);
         };
+        // The bytes between eight lanes, if that is constant.
+        let stride_of = |first: usize| {
+            let stride = offset(first + 1).wrapping_sub(offset(first));
+            let is_next = |lane: usize| offset(lane).wrapping_sub(offset(lane - 1)) == stride;
+            u32::try_from(stride).ok().filter(|_| (first + 2..first + 8).all(is_next))
+        };
         if shape == 0
             && chunk.mask == u32::MAX
             && offset(chunk.lane as usize).wrapping_add_signed(addressing.step)
                 != offset(chunk.lane as usize + 1)
+            && stride_of(chunk.lane as usize).is_none()
         {
             let lanes = chunk.lane..chunk.lane + u32::BITS;
             runs.extend(lanes.map(|lane| Run::single(lane, offset(lane as usize))));
@@ -138,6 +173,9 @@ fn describe(addressing: &Addressing, active: &Active, geometry: &Geometry, runs:
             continue;
         }
         for (part, stride) in Pattern::eighths(chunk, shape, step) {
+            let stride = stride.or_else(|| {
+                (part.mask == 0xff && whole_eights).then(|| stride_of(part.lane as usize))?
+            });
             match stride {
                 Some(stride) if part.mask == 0xff && whole_eights => {
                     push(part.lane as usize, 8, stride)

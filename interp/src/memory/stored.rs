@@ -77,7 +77,49 @@ impl Store for PendingStore<'_> {
         })
     }
 
+    #[inline]
     fn write(&mut self, run: Run) {
+        match self.values {
+            StoredValues::Registers(inst) if run.count == 1 && inst.size == inst.bytes => {
+                let bits = self.registers.get(inst.values[0], run.lane as usize);
+                // SAFETY: `address` checks the bounds.
+                unsafe {
+                    write_bits(
+                        self.address(run.lane, run.offset, inst.size.into()),
+                        inst.size,
+                        bits,
+                    )
+                }
+            }
+            _ => self.write_run(run),
+        }
+    }
+}
+
+/// Writes the values of each lane side by side. `from` gives where they start and their stride.
+///
+/// # Safety
+/// There must be `count` lanes on both sides, of which those in registers have 32 bits or more.
+#[inline(always)]
+unsafe fn interleave<T, const N: usize>(
+    to: *mut u8,
+    stride: usize,
+    count: usize,
+    from: [(*const u8, usize); N],
+    narrow: impl Fn(u32) -> T,
+) {
+    for lane in 0..count {
+        // SAFETY: by the caller's promise.
+        unsafe {
+            let values =
+                from.map(|(start, stride)| narrow(start.add(lane * stride).cast::<u32>().read()));
+            to.add(lane * stride).cast::<[T; N]>().write_unaligned(values);
+        }
+    }
+}
+
+impl PendingStore<'_> {
+    fn write_run(&mut self, run: Run) {
         let inst = match self.values {
             StoredValues::Registers(inst) => inst,
             StoredValues::Pixels(words, size) => {
@@ -101,6 +143,17 @@ impl Store for PendingStore<'_> {
             run.offset,
             ((count - 1) * stride) as u64 + u64::from(inst.bytes),
         );
+        if let (&[a, b, c, d], 1 | 4) = (&inst.values[..], size) {
+            let from =
+                [a, b, c, d].map(|value| self.registers.run(value, run.lane as usize, count));
+            // SAFETY: `address` and `run` have checked both sides.
+            return unsafe {
+                match size {
+                    1 => interleave(start, stride, count, from, |bits| bits as u8),
+                    _ => interleave(start, stride, count, from, |bits| bits),
+                }
+            };
+        }
         for (index, &value) in inst.values.iter().enumerate() {
             let (from, from_stride) = self.registers.run(value, run.lane as usize, count);
             // SAFETY: `address` and `run` have checked both sides, and a lane holds a whole value.

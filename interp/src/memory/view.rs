@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use oclemu_ir::{FunctionId, Permission};
+use oclemu_jit::Window;
 use oclemu_lanes::{Active, Addressing, Copies, MAX_CHUNKS, Mask};
 use oclemu_plan::SlotId;
 
@@ -37,6 +38,8 @@ pub(crate) struct MemoryView {
     /// For each function, the lanes that have returned from it.
     returned: Vec<Mask>,
     pub bounds: NotCloned<BoundsCache>,
+    /// Whether it has made shared bytes unset that were known to be set.
+    pub has_unset_shared: bool,
 }
 
 impl MemoryView {
@@ -57,6 +60,7 @@ impl MemoryView {
             origins: Origins::default(),
             returned: Vec::new(),
             bounds: NotCloned::default(),
+            has_unset_shared: false,
             execution,
         }
     }
@@ -159,6 +163,7 @@ impl MemoryView {
     pub(super) fn note_unset(&mut self, allocation: &Allocation, offset: u64) {
         match allocation.storage() {
             Some((storage, start)) => {
+                self.has_unset_shared |= start + (offset as usize) < storage.set_prefix();
                 storage.note_unset(start + offset as usize);
                 self.bounds.clear();
             }
@@ -233,7 +238,8 @@ impl MemoryView {
             Backing::Local { .. } => self.execution.shape.pack == 1,
             Backing::Private { .. } => self.execution.private_lanes == 1,
         };
-        if has_one_copy && allocation.race.is_none() && allocation.recorded.is_none() {
+        if has_one_copy && allocation.race.is_none() && !self.execution.recorder.watches(allocation)
+        {
             let open = self.known_set(allocation);
             let allowed = |forbidden| if allocation.permission == forbidden { 0 } else { open };
             let bounds = CachedBounds {
@@ -245,6 +251,17 @@ impl MemoryView {
             };
             self.bounds.insert(offset, bounds);
         }
+    }
+
+    /// All of an allocation, for compiled code.
+    pub fn window(&self, allocation: &Allocation, has_marks: bool) -> Window {
+        let start = self.bytes_of(allocation).0;
+        let marks =
+            if has_marks { self.marks_of(allocation, 0..allocation.size) } else { Some(start) };
+        let address = self.execution.address_of(Pointer::new(allocation.tag, 0));
+        marks.map_or_else(Window::default, |marks| {
+            Window::new(address, start, marks, allocation.size)
+        })
     }
 
     /// Reads a value of 1, 2, 4 or 8 bytes for one lane. Panics if it is out of bounds.

@@ -185,11 +185,13 @@ impl Dispatch {
             .collect();
         let recorded = allocations.iter().filter(|it| records_all || wanted.contains(&it.number));
         let record = recorded.map(|allocation| allocation.storage.clone()).collect();
+        let records_briefly = !self.has_rivals && wanted.is_empty();
 
         let device_queues = self.device_queues.clone();
         let sub_group_size = Platform::get().sub_group_size(&module.kernel);
         let mut options = Options {
             record,
+            records_briefly,
             shared,
             device_queues,
             sub_group_size,

@@ -19,7 +19,7 @@ pub(super) use self::repair::{Pair, Repair, cluster, forms_steps, goes_both_ways
 use super::tally::Cause;
 use super::{Checker, Context, Fault};
 use crate::code::MemoryInst;
-use crate::memory::{Allocations, PendingStore, StoredValues, has_room_for};
+use crate::memory::{Allocations, CheckedAccess, PendingStore, StoredValues, has_room_for};
 use crate::shape::{Geometry, Shape};
 use crate::{Access, Checks, Execution, Kind, NotCloned, Options, Tag};
 
@@ -118,6 +118,8 @@ pub struct Races {
     atomic: Option<Atomic>,
     /// Likewise, what each lane of a compare-and-swap expects. Empty for other atomics.
     expected: Vec<u64>,
+    /// Room for what the detector knows an access by.
+    key: Vec<u32>,
 }
 
 impl Checker for Races {
@@ -143,8 +145,12 @@ impl Checker for Races {
         else {
             return;
         };
-        let (operands, active) =
-            (cx.machine.operands(step, cx.machine.running.active.first()), cx.machine.active());
+        let operands = cx.machine.operands(step, cx.machine.running.active.first());
+        if step.kind == StepKind::Barrier(Team::Group) && cx.machine.geometry.group_count() == 1 {
+            let Fence { spaces, scope, .. } = fence(operands[0], 0, operands[1]);
+            return detector.barrier(&[0], cx.machine.site().0, spaces, scope);
+        }
+        let active = cx.machine.active();
         let StepKind::Barrier(team) = step.kind else {
             let [flags, order, scope] = operands;
             return detector
@@ -187,6 +193,24 @@ impl Races {
             self.detector.as_deref_mut()?,
             Event { memory, site: access.site.0, size: access.bytes, runs },
         ))
+    }
+
+    /// Whether a load or a store of local memory is known to race with nothing, and needs no more.
+    #[inline(always)]
+    pub(super) fn recall(&mut self, cx: &Context, access: &CheckedAccess) -> bool {
+        let (Some(detector), Some(memory)) = (self.detector.as_deref_mut(), access.allocation.race)
+        else {
+            return false;
+        };
+        let kind = match access.inst.memory.action {
+            _ if !detector.may_recall(memory) || !access.inst.may_race => return false,
+            Action::Load if !is_guess(cx) => oclemu_race::Kind::Read,
+            Action::Store => oclemu_race::Kind::Write,
+            _ => return false,
+        };
+        access.write_key(cx.machine, &mut self.key);
+        let event = Event { memory, site: cx.machine.site().0, size: access.inst.bytes, runs: &[] };
+        detector.recall(event, kind, &self.key)
     }
 
     /// Returns the lanes that race, if any do.

@@ -1,0 +1,98 @@
+//! Finds the registers that the active lanes may still read after each piece of the plan.
+
+use oclemu_plan::{Class, PlanParts, Register, Step, StepKind};
+use smallvec::{SmallVec, smallvec};
+
+use crate::partition::Piece;
+
+pub struct Liveness {
+    /// A set of `words` words for each piece.
+    after: Vec<u64>,
+    words: usize,
+}
+
+fn bit(register: Register) -> (usize, u64) {
+    (register.index() / 64, 1 << (register.index() % 64))
+}
+
+impl Liveness {
+    pub fn of(plan: &PlanParts, pieces: &[Piece], is_conditional: &[bool]) -> Self {
+        let (words, successors) = (plan.registers.len().div_ceil(64), successors(plan, pieces));
+        let (mut before, mut after) =
+            (vec![0; words * pieces.len()], vec![0; words * pieces.len()]);
+        let (mut live, mut has_changed) = (vec![0; words], true);
+        while std::mem::take(&mut has_changed) {
+            for (index, piece) in pieces.iter().enumerate().rev() {
+                live.fill(0);
+                for &next in &successors[index] {
+                    live.iter_mut().zip(&before[next * words..]).for_each(|(all, new)| *all |= new);
+                }
+                after[index * words..][..words].copy_from_slice(&live);
+                for (step, results) in steps_of(plan, piece, is_conditional).rev() {
+                    results.iter().map(|&it| bit(it)).for_each(|(at, bit)| live[at] &= !bit);
+                    step.operands.iter().map(|&it| bit(it)).for_each(|(at, bit)| live[at] |= bit);
+                }
+                let known = &mut before[index * words..][..words];
+                has_changed |= *known != *live;
+                known.copy_from_slice(&live);
+            }
+        }
+        Self { after, words }
+    }
+
+    pub fn is_live_after(&self, piece: usize, register: Register) -> bool {
+        let (word, bit) = bit(register);
+        self.after[piece * self.words + word] & bit != 0
+    }
+}
+
+/// Each step with the registers that it overwrites. A move on one side of a branch keeps the values
+/// of the lanes on the other.
+fn steps_of<'a>(
+    plan: &'a PlanParts,
+    piece: &Piece,
+    is_conditional: &'a [bool],
+) -> impl DoubleEndedIterator<Item = (&'a Step, &'a [Register])> + use<'a> {
+    piece.steps.clone().map(|pc| {
+        let step = &plan.steps[pc as usize];
+        let is_partial = is_conditional[pc as usize]
+            && step.kind == StepKind::Move { masked: true }
+            && plan.registers[step.results[0].index()] != Class::Uniform;
+        (step, if is_partial { &[] } else { &step.results[..] })
+    })
+}
+
+/// The registers that a piece reads before it overwrites them.
+pub fn reads(plan: &PlanParts, piece: &Piece, is_conditional: &[bool]) -> Box<[Register]> {
+    let (mut reads, mut seen) = (Vec::new(), rustc_hash::FxHashSet::default());
+    for (step, overwritten) in steps_of(plan, piece, is_conditional) {
+        let used = step.operands.iter().chain(&step.results[overwritten.len()..]);
+        reads.extend(used.filter(|&&register| seen.insert(register)));
+        seen.extend(overwritten.iter().copied());
+    }
+    reads.into()
+}
+
+fn successors(plan: &PlanParts, pieces: &[Piece]) -> Vec<SmallVec<[usize; 2]>> {
+    let at = |pc: u32| pieces.partition_point(|piece| piece.steps.end <= pc);
+    let mut returns = vec![SmallVec::new(); plan.routines.len()];
+    for (step, next) in plan.steps.iter().zip(1..) {
+        if let StepKind::Call(routine) = step.kind {
+            returns[routine.index()].push(at(next));
+        }
+    }
+    let of = |&Piece { steps: std::ops::Range { end, .. }, .. }: &Piece| {
+        match plan.steps[end as usize - 1].kind {
+            StepKind::Jump { target } | StepKind::Repeat { target, .. } => smallvec![at(target)],
+            StepKind::Branch { then, otherwise, .. } => smallvec![at(then), at(otherwise)],
+            StepKind::Call(routine) => {
+                smallvec![at(plan.routines[routine.index()].steps.start), at(end)]
+            }
+            StepKind::Resume => returns[plan.routine_at(end - 1).index()].clone(),
+            // The next batch needs what the first one has worked out for all.
+            StepKind::Return => smallvec![at(plan.body)],
+            _ => smallvec![at(end)],
+        }
+    };
+    pieces.iter().map(of).collect()
+}
