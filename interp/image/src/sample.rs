@@ -154,15 +154,33 @@ impl Layout {
         Samples { axes, undefined }
     }
 
-    /// As [`Self::locate`], without a sampler: no coordinate is clamped, not even a layer.
+    /// The offsets of these lanes' pixels, if each takes just one and that is in the image. This is
+    /// the usual case of [`Self::locate`] and [`Self::filter`], with none of their large arrays.
     #[inline(always)]
-    pub fn locate_exactly<const N: usize>(&self, at: &[[u32; N]; 3]) -> Samples<N> {
-        let sampler = Sampler(Sampler::CLAMP);
-        let mut axes = [sampler.nearest([0; N], 1); 3];
-        for ((axis, &at), size) in axes.iter_mut().zip(at).zip(self.size) {
-            *axis = sampler.nearest(each!(at, |it| it as i32), size as i32);
+    pub fn locate_plainly<const N: usize>(
+        &self,
+        sampler: Sampler,
+        at: &[[u32; N]; 3],
+        is_float: bool,
+        lanes: u32,
+    ) -> Option<[usize; N]> {
+        let is_mixed = sampler.0 & (Sampler::NORMALIZED | Sampler::LINEAR) != 0;
+        if is_float && is_mixed || self.size[self.dimensions()..].iter().any(|&layers| layers > 1) {
+            return None;
         }
-        Samples { undefined: axes[0].outside | axes[1].outside | axes[2].outside, axes }
+        let mut pixels = [[0; N]; 3];
+        for index in 0..self.dimensions() {
+            let (pixels, at) = (&mut pixels[index], &at[index]);
+            *pixels = match is_float {
+                true => each!(|lane| whole(f32::from_bits(at[lane]).floor())),
+                false => each!(|lane| at[lane] as i32),
+            };
+            if sampler.addressing() == Sampler::CLAMP_TO_EDGE {
+                *pixels = each!(|lane| pixels[lane].min(self.size[index] as i32 - 1).max(0));
+            }
+        }
+        let (offsets, inside) = self.offsets(pixels.each_ref(), lanes);
+        (inside == lanes).then_some(offsets)
     }
 
     /// The colours of these lanes: the weighted sum of the pixels at the corners of a cell, or the

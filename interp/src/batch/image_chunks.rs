@@ -55,7 +55,7 @@ impl Batch {
             return left;
         };
         let is_followed = allocation.race.is_some()
-            || allocation.recorded.is_some()
+            || execution.recorder.watches(allocation)
             || self.counters.is_some()
             || observer.is_some();
         let image = ImageStep { execution, step, allocation, layout, pixels, is_followed };
@@ -102,13 +102,26 @@ impl Batch {
     ) -> bool {
         let &ImageStep { execution, step, layout, .. } = image;
         let at = self.words(execution, &step.operands[step.operands.len() - 3..], chunk);
-        let samples = match op {
-            ImageOp::Sample { coordinate, .. } => {
-                let sampler = Sampler(self.machine.get(step.operands[1], 0) as u32);
-                layout.locate(sampler, &at, coordinate == Scalar::F32)
-            }
-            _ => layout.locate_exactly(&at),
+        let sampling = match op {
+            ImageOp::Sample { coordinate, .. } => Some((
+                Sampler(self.machine.get(step.operands[1], 0) as u32),
+                coordinate == Scalar::F32,
+            )),
+            _ => None,
         };
+        let plain = match sampling {
+            Some((sampler, is_float)) => layout.locate_plainly(sampler, &at, is_float, chunk.mask),
+            None => Some(layout.offsets_of(&at, chunk.mask))
+                .filter(|it| it.1 == chunk.mask)
+                .map(|it| it.0),
+        };
+        if let Some(offsets) = &plain {
+            let words = self.load_pixels(image, offsets, chunk, observer);
+            self.set_colors(image, chunk, &layout.format.decode_all(&words));
+            return true;
+        }
+        let Some((sampler, is_float)) = sampling else { return false };
+        let samples = layout.locate(sampler, &at, is_float);
         if samples.undefined & chunk.mask != 0 {
             return false;
         }
@@ -116,24 +129,32 @@ impl Batch {
             &samples,
             chunk.mask,
             #[inline(always)]
-            |offsets, lanes| {
-                let (words, is_set) = image.pixels.load(&self.memory, offsets);
-                if image.is_followed || !is_set {
-                    self.follow_read(
-                        image,
-                        offsets,
-                        Chunk { mask: lanes, ..chunk },
-                        is_set,
-                        observer,
-                    );
-                }
-                words
-            },
+            |offsets, mask| self.load_pixels(image, offsets, Chunk { mask, ..chunk }, observer),
         );
-        for (&result, part) in step.results.iter().zip(&colors) {
-            self.machine.running.registers.set_chunk(execution.code.reg(result), chunk, part);
-        }
+        self.set_colors(image, chunk, &colors);
         true
+    }
+
+    #[inline(always)]
+    fn load_pixels(
+        &mut self,
+        image: &ImageStep,
+        offsets: &[usize; CHUNK],
+        chunk: Chunk,
+        observer: MaybeObserver,
+    ) -> Words<CHUNK> {
+        let (words, is_set) = image.pixels.load(&self.memory, offsets);
+        if image.is_followed || !is_set {
+            self.follow_read(image, offsets, chunk, is_set, observer);
+        }
+        words
+    }
+
+    #[inline(always)]
+    fn set_colors(&mut self, image: &ImageStep, chunk: Chunk, colors: &Words<CHUNK>) {
+        for (&result, part) in image.step.results.iter().zip(colors) {
+            self.machine.running.registers.set_chunk(image.execution.code.reg(result), chunk, part);
+        }
     }
 
     /// Tells the checks of these pixels, and gives the results their shadows.
