@@ -111,8 +111,13 @@ impl<'a> Case<'a> {
         };
         [0, 1].into_iter().find_map(|fixed| {
             let expected = observe(fixed, &[]);
+            let compiled = if oclemu_jit::is_available() { "compiled" } else { "auto" };
             let mut plans = ["quick", "fast", "debug"].into_iter().flat_map(|plan| {
-                ["auto", "never"].map(|inline| [("OCLEMU_PLAN", plan), ("OCLEMU_INLINE", inline)])
+                [("auto", "interpreted"), ("auto", compiled), ("never", compiled)].map(
+                    |(inline, tier)| {
+                        [("OCLEMU_PLAN", plan), ("OCLEMU_INLINE", inline), ("OCLEMU_TIER", tier)]
+                    },
+                )
             });
             plans.find_map(|plan| {
                 let found = observe(fixed, &plan);
