@@ -116,6 +116,12 @@ impl Suppressions {
     }
 }
 
+/// A template's name stands for all of its instances.
+fn names_function(name: &str, function: &str) -> bool {
+    let rest = function.strip_prefix(name);
+    rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('<'))
+}
+
 impl Rule {
     fn parse(text: &str, place: &Place) -> Result<Self, String> {
         let (name, scope) = text
@@ -144,7 +150,7 @@ impl Rule {
             Scope::Function(name) => {
                 let frames = if record.kernel.is_some() { &record.stack } else { &record.host };
                 record.kernel.as_ref() == Some(name)
-                    || frames.iter().any(|frame| frame.function == *name)
+                    || frames.iter().any(|frame| names_function(name, &frame.function))
             }
             Scope::File(file, line) => {
                 let Place { file: name, path, line: at, .. } = &record.place;
