@@ -64,6 +64,8 @@ pub enum Part {
     Whole,
     /// The bytes from this offset.
     From(u64),
+    /// What is named holds the variable's address.
+    Pointer,
     /// The variable's value would have to be computed.
     Derived,
 }
@@ -136,6 +138,7 @@ impl<'a> Debug<'a> {
 
     /// Reads a `DebugExpression`.
     pub fn part(self, expression: Id) -> Part {
+        const DEREF: u32 = 0;
         const SWAP: u32 = 5;
         const XDEREF: u32 = 6;
         const STACK_VALUE: u32 = 7;
@@ -149,6 +152,7 @@ impl<'a> Debug<'a> {
         let codes = codes.strip_prefix(&[CONSTU, SWAP, XDEREF]).unwrap_or(&codes);
         match (codes.strip_prefix(&[STACK_VALUE]).unwrap_or(codes), operations.last()) {
             ([], _) => Part::Whole,
+            ([DEREF], _) => Part::Pointer,
             ([FRAGMENT], Some(&last)) => {
                 self.number(last, 1).map_or(Part::Derived, |bits| Part::From(u64::from(bits / 8)))
             }

@@ -50,6 +50,20 @@ impl Output<'_> {
         }
     }
 
+    /// The type to show for a pointer that stands for the declared object, as one does for a class
+    /// that is passed by value.
+    pub fn shown_reference(
+        &mut self,
+        unit: (usize, &Unit),
+        declared: Id,
+        stored: TypeId,
+    ) -> Option<TypeId> {
+        let Type::Pointer { space, .. } = self.types[stored] else { return None };
+        let to = self.declared_type(unit, declared)?;
+        let qualifiers = Qualifiers { is_reference: true, ..Qualifiers::NONE };
+        Some(self.types.intern(Type::Pointer { to, space, qualifiers }))
+    }
+
     pub fn declared_type(&mut self, (unit, module): (usize, &Unit), id: Id) -> Option<TypeId> {
         let (types, state) = (&mut *self.types, &mut self.debug_types);
         let mut converter = Converter { debug: module.debug(), unit, types, state, depth: 0 };

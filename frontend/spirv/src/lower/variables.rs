@@ -120,9 +120,13 @@ impl<'a> Lowerer<'a, '_> {
         let scope = DebugScope { id: declaration.scope, ..place.scope };
         if entry.op == DebugOp::DebugDeclare {
             let variable = self.available(value)?.pointee.variable?;
-            let Part::Whole = debug.part(expression) else { return None };
             let stored = self.builder.function.variables[variable.index()].ty;
-            let ty = self.output.shown_type((self.unit_index, self.unit), declaration.ty, stored);
+            let unit = (self.unit_index, self.unit);
+            let ty = match debug.part(expression) {
+                Part::Whole => self.output.shown_type(unit, declaration.ty, stored),
+                Part::Pointer => self.output.shown_reference(unit, declaration.ty, stored)?,
+                Part::From(_) | Part::Derived => return None,
+            };
             self.builder.function.variables[variable.index()].ty = ty;
             // Only unoptimised code still has a declaration where the source has it.
             let is_reached = self.optimised.is_none()
@@ -161,7 +165,7 @@ impl<'a> Lowerer<'a, '_> {
         let offset = match part {
             Part::Whole => 0,
             Part::From(offset) => offset,
-            Part::Derived => return None,
+            Part::Pointer | Part::Derived => return None,
         };
         let is_number = self.unit.binary.definition(id)?.op == Op::Constant;
         let value = if is_number { self.value(id).ok()? } else { self.available(id)?.clone() };

@@ -101,6 +101,11 @@ fn diagnose(
     let (Conflict { earlier, later, .. }, flag) = (conflict, fence_flag(allocation));
     let across = earlier.item.group != later.item.group;
     let is_mixed = earlier.kind.is_atomic() != later.kind.is_atomic();
+    // A SYCL kernel has the mangled name of a type.
+    let barrier = match execution.module().kernel.name.starts_with("_ZTS") {
+        true => "sycl::group_barrier".into(),
+        false => format!("barrier({flag})"),
+    };
     let (reason, remedy) = match Repair::of(execution, conflict, is_copy) {
         Repair::Scope => {
             let remedy = "An atomic that several work-groups share needs `memory_scope_device`.";
@@ -137,11 +142,11 @@ fn diagnose(
         ),
         Repair::Barrier if is_mixed => (
             ", and one of the two is not atomic",
-            format!("Put a `barrier({flag})` between the two, or make both atomic."),
+            format!("Put a `{barrier}` between the two, or make both atomic."),
         ),
         Repair::Barrier => (
             ", with no barrier between them",
-            format!("A `barrier({flag})` between the two, which the whole group reaches, would order them."),
+            format!("A `{barrier}` between the two, which the whole group reaches, would order them."),
         ),
     };
     let mut help = vec![remedy];
