@@ -108,3 +108,19 @@ kernel void k(global float *out) {
     float least = INFINITY;
     out[gid] = fmin(least + 1.0f, (float)gid);
 }
+
+// case: a trap is reached
+kernel void k(global const int *in, global int *out) {
+    if (in[gid] > EITHER(60, 63))
+        __builtin_trap(); //~ trap: reaches a trap
+    out[gid] = in[gid];
+}
+
+// case: a switch meets a value that it rules out
+kernel void k(global const int *in, global int *out) {
+    switch (in[gid] % EITHER(3, 2)) {
+    case 0: out[gid] = 5; break;
+    case 1: out[gid] = 7; break;
+    default: __builtin_unreachable(); //~ trap: marked as unreachable
+    }
+}

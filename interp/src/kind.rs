@@ -49,6 +49,7 @@ kinds! {
     DivisionByZero "division-by-zero" Finding,
     SignedOverflow "signed-overflow" Finding,
     FloatToInt "float-to-int" Finding,
+    Trap "trap" Finding,
     Hang "hang" Finding,
     Nan "nan" Finding,
     SameValueRace "same-value-race" Finding,

@@ -16,6 +16,7 @@ mod module;
 pub mod pipe;
 mod rewrite;
 mod text;
+mod trap;
 mod types;
 mod validate;
 
@@ -24,6 +25,7 @@ pub use inst::*;
 pub use module::*;
 pub use oclemu_arith::{Conversion, Op, Rounding, Rule, Scalar, bits_from_bytes};
 pub use rewrite::Rewrite;
+pub use trap::Trap;
 pub use types::*;
 pub use validate::{Invalid, ValidModule};
 

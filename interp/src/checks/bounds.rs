@@ -2,7 +2,7 @@
 //! permitted.
 
 use oclemu_image::Outside;
-use oclemu_ir::{AddressSpace, Permission, Scalar};
+use oclemu_ir::{AddressSpace, Permission, Scalar, Trap};
 use oclemu_lanes::Mask;
 use oclemu_plan::Step;
 
@@ -44,7 +44,9 @@ fn problem(cx: &Context, lane: usize, request: Request) -> Option<(AccessProblem
     let allocation = cx.execution.allocation(pointer.tag());
     if !allocation.holds(pointer.offset(), bytes.into()) {
         let problem = match allocation.object {
-            _ if pointer.is_near_null() => AccessProblem::Null,
+            _ if pointer.is_near_null() => {
+                Trap::at(pointer.0).map_or(AccessProblem::Null, AccessProblem::Trap)
+            }
             Object::None => {
                 Absence::of(pointer.tag()).map_or(AccessProblem::Wild, AccessProblem::Absent)
             }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use oclemu_arith::{Op, Scalar};
-use oclemu_ir::Team;
+use oclemu_ir::{Team, Trap};
 use oclemu_plan::SiteId;
 use oclemu_race::Conflict;
 
@@ -94,6 +94,7 @@ pub(crate) enum Fault {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum AccessProblem {
     Null,
+    Trap(Trap),
     /// The pointer leads to no allocation that there has ever been.
     Wild,
     Outside,
@@ -113,6 +114,7 @@ impl AccessProblem {
     pub fn kind(self) -> Kind {
         match self {
             Self::Null => Kind::NullPointer,
+            Self::Trap(_) => Kind::Trap,
             Self::Wild | Self::Outside | Self::Returned => Kind::OutOfBounds,
             Self::Freed | Self::Absent(Absence::Released) => Kind::UseAfterFree,
             Self::Unlisted | Self::Absent(Absence::NotGiven) => Kind::UnlistedMemory,

@@ -95,3 +95,21 @@ fn either_byte_order_is_read() {
     let output = Folder::new().with("k.bin", bytes).oclemu("run k.bin --global 1 --json");
     assert_eq!(output.exits(0).buffer("out"), [7.]);
 }
+
+#[test]
+fn unreachable_code_and_failed_assertions_are_findings() {
+    let fail = "OpName %fail \"__assert_fail\"\n%plain = OpTypeFunction %void
+        %fail = OpFunction %void 0 %plain\n%start = OpLabel\nOpReturn\nOpFunctionEnd";
+    for (fault, message) in [
+        ("OpUnreachable", "marked as unreachable"),
+        ("%v = OpFunctionCall %void %fail\nOpBranch %on", "fails an assertion"),
+    ] {
+        let body = format!(
+            "%is_7 = OpIEqual %bool %n %7\nOpBranchConditional %is_7 %never %on
+            %never = OpLabel\n{fault}\n%on = OpLabel"
+        );
+        let folder = folder(&body, fail);
+        folder.oclemu("run k.spv --global 1 -a n=6").exits(0);
+        folder.oclemu("run k.spv --global 1 -a n=7").exits(1).says("error[trap]").says(message);
+    }
+}

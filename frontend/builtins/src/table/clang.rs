@@ -1,7 +1,7 @@
 //! Clang's `__builtin_` functions on numbers and memory, and its hints to the optimiser.
 
 use oclemu_ir::Scalar::*;
-use oclemu_ir::{Access, AddressSpace, Op, Scalar, Value, Values};
+use oclemu_ir::{Access, AddressSpace, Op, Scalar, Trap, Value, Values};
 
 use crate::emit::Emitter;
 use crate::form::{ANY_WIDTH, FLOATS, Form, INTEGERS, NUMBERS, SCALAR, VECTORS};
@@ -80,11 +80,7 @@ pub const FORMS: &[Form] = &[
         fill(e, &a.concat(), |e, _| e.constant(U8, 0));
     }),
     Form::fixed(INT, &[FROM, FROM, SIZE]).each("__builtin_{memcmp,bcmp}", compare_bytes),
-    // As on a processor, a trap is a write through the null pointer, which is a finding.
-    Form::fixed(Void, &[]).effect("__builtin_{,debug}trap", |e, _| {
-        let (null, zero) = (e.constant(U64, 0), e.constant(U8, 0));
-        e.builder.store(byte(AddressSpace::Global), null, &[zero]);
-    }),
+    Form::fixed(Void, &[]).effect("__builtin_{,debug}trap", |e, _| e.builder.trap(Trap::Requested)),
     at(&[I64]).signature(Gen, &[Gen, Gen]).each("__builtin_expect", |_, a| a[0]),
     at(&[I64])
         .signature(Gen, &[Gen, Gen, Fixed(F64, 1)])
@@ -94,7 +90,8 @@ pub const FORMS: &[Form] = &[
         .optional(1)
         .each("__builtin_assume_aligned", |_, a| a[0]),
     Form::fixed(Void, &[BOOL]).effect("__builtin_assume", |_, _| {}),
-    Form::fixed(Void, &[]).effect("__builtin_unreachable", |_, _| {}),
+    Form::fixed(Void, &[])
+        .effect("__builtin_unreachable", |e, _| e.builder.trap(Trap::Unreachable)),
     Form::fixed(Void, &[FROM, INT, INT]).optional(2).effect("__builtin_prefetch", |_, _| {}),
 ];
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use oclemu_ir::{AddressSpace, InstKind, Scalar, Terminator, Value, Values};
+use oclemu_ir::{AddressSpace, InstKind, Scalar, Terminator, Trap, Value, Values};
 use rspirv::spirv::{FunctionParameterAttribute, Op};
 
 use super::memory::{Address, Pointee};
@@ -65,13 +65,18 @@ impl<'a> Lowerer<'a, '_> {
         self.define(inst, values, pointee)
     }
 
-    /// What an instruction that leaves the function returns. `OpUnreachable` gives zeros.
+    /// What an instruction that leaves the function returns. `OpUnreachable` is a finding, and
+    /// gives zeros.
     pub(super) fn returned(&mut self, inst: &Instruction) -> Result<Values> {
         let (ty, result) = self.returns.ok_or_else(|| error!("this is in no function"))?;
         let values = match inst.op {
             Op::ReturnValue => self.typed(inst, 0, ty)?,
             Op::Return if ty.count > 0 => return Err(error!("the function must return a value")),
-            _ => self.undefined_values(ty),
+            Op::Return => Values::new(),
+            _ => {
+                self.builder.trap(Trap::Unreachable);
+                self.undefined_values(ty)
+            }
         };
         let Some(result) = result else { return Ok(values) };
         self.store_value(&Address::new(result, AddressSpace::Generic, ty.align), ty, &values);
@@ -79,6 +84,10 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     pub(super) fn call(&mut self, inst: &Instruction) -> Result<Values> {
+        // SYCL's library only notes a failed `assert`, for a runtime that seldom looks.
+        if self.unit.annotations.symbol(inst.word(0)?).is_some_and(|it| it == "__assert_fail") {
+            self.builder.trap(Trap::FailedAssertion);
+        }
         let symbol = match self.program.resolve(Symbol { unit: self.unit_index, id: inst.word(0)? })
         {
             Ok(symbol) => symbol,

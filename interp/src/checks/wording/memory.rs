@@ -1,6 +1,6 @@
 //! Words the faults of a single access.
 
-use oclemu_ir::AddressSpace;
+use oclemu_ir::{AddressSpace, Trap};
 use oclemu_plan::SiteId;
 
 use super::names::Named;
@@ -48,6 +48,7 @@ pub fn access(
                 all.help(format!("The argument `{}` is null in this launch.", it.name))
             })
         }
+        AccessProblem::Trap(trap) => return reached(trap),
         AccessProblem::Wild if pointer.is_host_address() => through("that leads to no object").help(
             "If it is an address in the host, a kernel can follow it only into shared virtual \
              memory.",
@@ -88,6 +89,16 @@ pub fn access(
     match named.declaration.filter(|_| named.has_name()) {
         Some(span) => description.note(span, format!("{whole} is declared here")),
         None => description,
+    }
+}
+
+fn reached(trap: Trap) -> Description {
+    let ends = "A device may end the launch here. oclemu lets the work-item go on.";
+    match trap {
+        Trap::Requested => Description::new("reaches a trap").help(ends),
+        Trap::FailedAssertion => Description::new("fails an assertion").help(ends),
+        Trap::Unreachable => Description::new("reaches code that is marked as unreachable")
+            .help("A compiler may remove the tests that lead here, and then anything can happen."),
     }
 }
 
