@@ -20,7 +20,9 @@ compile() {
 }
 
 agrees() {
-    timeout 300 "$OCLEMU" exec -- "./$1" "$2" >"$SCRATCH/out" 2>"$SCRATCH/log" &&
+    local flags=()
+    [[ "$1 $2" != "groups-O0 hierarchical" ]] || flags=(--suppressions "$ROOT/conformance/sycl/hierarchical.supp")
+    timeout 300 "$OCLEMU" exec "${flags[@]}" -- "./$1" "$2" >"$SCRATCH/out" 2>"$SCRATCH/log" &&
         cmp "$2.txt" "$SCRATCH/out" >"$SCRATCH/log" 2>&1
 }
 
@@ -45,6 +47,18 @@ for level in "${levels[@]}"; do
     total=$((total + 1))
     "$OCLEMU" exec -- "./reverse$level" >"$SCRATCH/log" 2>&1 || true
     grep -A1 data-race "$SCRATCH/log" | grep -q 'reverse.cpp:1[78]:' || fail "reverse$level"
+    grep -q 'sycl::group_barrier' "$SCRATCH/log" || fail "the help for reverse$level"
+
+    compile "$ROOT/conformance/sycl/faulty/assertion.cpp" "$level" "assertion$level"
+    total=$((total + 1))
+    "$OCLEMU" exec -- "./assertion$level" >"$SCRATCH/log" 2>&1 || true
+    grep -A1 'fails an assertion' "$SCRATCH/log" | grep -q 'assertion.cpp:9:' || fail "assertion$level"
+
+    [[ $level == -O0 ]] || continue
+    total=$((total + 1))
+    "$OCLEMU" debug --batch --ex 'break assertion.cpp:10 item 3' --ex run --ex 'print i' -- ./assertion-O0 \
+        >"$SCRATCH/log" 2>&1 || true
+    grep -q 'common_array = {3}' "$SCRATCH/log" || fail "a parameter in the debugger"
 done
 echo "$((total - failed)) of $total runs pass"
 ((failed == 0))

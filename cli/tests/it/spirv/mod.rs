@@ -9,6 +9,8 @@ mod instructions;
 use crate::support::{Output, repository, run_in};
 
 const SHAPES: &str = "--global 4 -a sides=2,3,4,5,6 -a parts=2";
+/// The last has `NonSemantic.Shader.DebugInfo.100` in place of `OpenCL.DebugInfo.100`.
+const LEVELS: [&str; 3] = ["O0", "O2", "nonsemantic"];
 
 fn samples() -> std::path::PathBuf {
     repository().join("cli/tests/it/spirv/samples")
@@ -30,7 +32,7 @@ fn stack(output: &Output) -> Vec<(String, u64)> {
 
 #[test]
 fn cxx_gives_the_same_values_at_each_level() {
-    for level in ["O0", "O2"] {
+    for level in LEVELS {
         let output = in_samples(&format!("run shapes-{level}.spv {SHAPES} --json"), "").exits(0);
         assert_eq!(output.buffer("out"), [3., 6., 10., 15.]);
     }
@@ -40,7 +42,7 @@ fn cxx_gives_the_same_values_at_each_level() {
 
 #[test]
 fn a_finding_has_its_source_line_and_its_calls_even_if_they_were_inlined() {
-    for level in ["O0", "O2"] {
+    for level in LEVELS {
         let line =
             format!("run shapes-{level}.spv --global 4 -a sides=2,3,4,5,6 -a parts=0 --json");
         let output = in_samples(&line, "").exits(1).says("`total / parts` divides by zero");
@@ -50,12 +52,22 @@ fn a_finding_has_its_source_line_and_its_calls_even_if_they_were_inlined() {
 
 #[test]
 fn a_finding_in_a_library_is_on_the_users_line() {
-    for level in ["O0", "O2"] {
+    for level in LEVELS {
         let line = format!("run shapes-{level}.spv --global 4 -a sides=2,3,4,5 -a parts=1 --json");
         let output = in_samples(&line, "").exits(1).says("--> shapes.clcpp:17");
         let stack = stack(&output);
         assert!(stack[0].0.starts_with("View<") && stack[0].0.ends_with(">::get"), "{stack:?}");
         assert_eq!((stack[0].1, stack[1].1), (4, 17));
+    }
+}
+
+#[test]
+fn a_suppression_names_a_template_without_its_arguments() {
+    for (rule, status) in [("View()", 0), ("Vie()", 1)] {
+        let folder = crate::support::Folder::new().with("rules", format!("out-of-bounds {rule}"));
+        let flags =
+            format!("-a sides=2,3,4,5 -a parts=1 --suppressions {:?}", folder.join("rules"));
+        in_samples(&format!("run shapes-O2.spv --global 4 {flags}"), "").exits(status);
     }
 }
 
