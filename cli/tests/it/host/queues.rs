@@ -155,7 +155,10 @@ fn a_callback_may_exit_while_its_queue_has_more_to_do() {
         ok!(clFlush(device.queue));
         ok!(clSetEventCallback(first, CL_COMPLETE, Some(leave), null_mut()));
         ok!(clSetUserEventStatus(gate, CL_COMPLETE));
-        device.finish();
+        // A wait in OpenCL would let the second launch run on another thread.
+        loop {
+            std::thread::park();
+        }
     })
     .exits(3)
     .says("exited from a callback");
