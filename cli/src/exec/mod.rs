@@ -14,7 +14,17 @@ use crate::host::Host;
 use crate::profile::{self, Recording};
 use crate::{Status, terminal};
 
+const EXAMPLES: &str = "\
+Examples:
+  oclemu exec -- ./my_program input.dat
+  oclemu exec --report findings.sarif --require-launch -- python3 -m pytest
+  oclemu exec --on nvidia --trigger nan -- ./my_program
+
+Exit status: the program's own if that is not 0, else 1 after a finding, or 2 if oclemu could not
+do its job.";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]

@@ -23,7 +23,7 @@ pub struct Args {
     #[command(flatten)]
     launch: LaunchArgs,
     /// Run again with other sub-group sizes, group sizes and orders, and report what changes
-    #[arg(long)]
+    #[arg(long, help_heading = "Checks and limits")]
     explore: bool,
     /// Print the findings, the buffers and the kernel's printf output as one JSON object
     #[arg(long, help_heading = "Results")]

@@ -39,7 +39,7 @@ settings! {
         /// Save all that is found in this file, for --baseline
         #[arg(long, value_name = "FILE")]
         write_baseline: Option<PathBuf> = path, "OCLEMU_WRITE_BASELINE";
-        /// Give status 1 after a warning, a failed build or a failed call too
+        /// Give status 1 after a warning, a failed build or a failed call too, and 2 if the run is cut short
         #[arg(long)]
         strict: bool = switch, "OCLEMU_STRICT";
         /// Run the program on this real device, by its index or part of its name, and emulate only
