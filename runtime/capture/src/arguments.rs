@@ -9,6 +9,8 @@ use oclemu_ir::{ImageKind, Permission};
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
+use crate::addresses::Addresses;
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Arguments {
     pub memories: Vec<Memory>,
@@ -20,6 +22,9 @@ pub struct Memory {
     pub bytes: ByteBuf,
     /// The bytes that something has written.
     set: Vec<Range<usize>>,
+    /// Empty unless the launch starts with pointers to its buffers. Format 4 has them after the rest.
+    #[serde(skip)]
+    pub(crate) addresses: Addresses,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -88,7 +93,8 @@ struct SavedFormat {
 impl Memory {
     /// A memory of which every byte is set.
     pub fn new(bytes: Vec<u8>) -> Self {
-        Self { set: std::iter::once(0..bytes.len()).collect(), bytes: bytes.into() }
+        let set = std::iter::once(0..bytes.len()).collect();
+        Self { set, bytes: bytes.into(), addresses: Addresses::default() }
     }
 
     pub(crate) fn is_valid(&self) -> bool {
@@ -96,11 +102,13 @@ impl Memory {
     }
 
     pub(crate) fn save(storage: &Arc<Storage>) -> Self {
-        Self { bytes: Buffer::whole(storage.clone()).to_vec().into(), set: storage.set_ranges() }
+        let bytes = Buffer::whole(storage.clone()).to_vec().into();
+        Self { bytes, set: storage.set_ranges(), addresses: Addresses::of(storage) }
     }
 
     pub(crate) fn restore(&self) -> Result<Arc<Storage>, LaunchError> {
         let storage = Storage::unset(self.bytes.len())?;
+        self.addresses.restore(&storage);
         self.set.iter().for_each(|range| storage.write(range.start, &self.bytes[range.clone()]));
         Ok(storage)
     }

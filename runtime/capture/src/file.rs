@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::{Capture, CaptureError};
 
 pub const EXTENSION: &str = "oclcap";
-pub(crate) const VERSION: u32 = 3;
+pub(crate) const VERSION: u32 = 4;
 const SIGNATURE: &[u8; 8] = b"oclemu\0C";
 const HEADER_SIZE: u64 = 24;
 
@@ -72,10 +72,16 @@ impl Capture {
             return Err(CaptureError::Damaged("its checksum is wrong"));
         }
         let undecodable = |_| CaptureError::Damaged("its contents cannot be decoded");
-        let (mut capture, rest): (Self, _) =
+        let (mut capture, mut rest): (Self, _) =
             postcard::take_from_bytes(&body).map_err(undecodable)?;
         if version > 1 {
-            capture.shared = postcard::from_bytes(rest).map_err(undecodable)?;
+            (capture.shared, rest) = postcard::take_from_bytes(rest).map_err(undecodable)?;
+        }
+        if version > 3 {
+            let all: Vec<_> = postcard::from_bytes(rest).map_err(undecodable)?;
+            for (memory, addresses) in capture.arguments.memories.iter_mut().zip(all) {
+                memory.addresses = addresses;
+            }
         }
         capture.validate().map_err(CaptureError::Damaged)?;
         Ok(capture)
@@ -85,6 +91,10 @@ impl Capture {
         // The oldest format that will do, so that earlier releases open what they can run.
         let has_shared_results = !self.recordings.is_empty() && self.listed().next().is_some();
         let (version, body) = match &self.shared[..] {
+            shared if self.has_stored_pointers() => {
+                let addresses = self.arguments.memories.iter().map(|memory| &memory.addresses);
+                (4, postcard::to_stdvec(&(self, shared, Vec::from_iter(addresses))))
+            }
             [] => (1_u32, postcard::to_stdvec(self)),
             shared => {
                 (if has_shared_results { 3 } else { 2 }, postcard::to_stdvec(&(self, shared)))

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod addresses;
 mod arguments;
 mod file;
 mod inbox;
@@ -76,7 +77,7 @@ pub enum CaptureError {
 impl Capture {
     /// Copies a launch that has not yet run. `program` is the one that its kernel came from.
     pub fn new(program: &Program, launch: &Launch, sub_group_size: u32) -> Self {
-        Self {
+        let mut capture = Self {
             program: program.to_binary().into(),
             kernel: launch.kernel.module().kernel.name.clone(),
             range: launch.range,
@@ -85,7 +86,9 @@ impl Capture {
             variables: variables::changed(&launch.kernel),
             recordings: Vec::new(),
             shared: Vec::new(),
-        }
+        };
+        capture.drop_needless_addresses();
+        capture
     }
 
     pub fn with_shared_memory(self, shared: &[SharedAllocation]) -> Self {

@@ -40,6 +40,11 @@ pub enum Error {
     Unfinished,
     #[error("earlier launches changed program-scope variables, which cannot be set on a device")]
     ProgramVariables,
+    #[error(
+        "the launch's memory holds pointers to buffers, which an earlier launch stored and a device \
+         could not follow; use --launches to leave it out"
+    )]
+    StoredPointers,
     #[error("`{0}` is a pipe, whose packets a host can neither set nor read on a device")]
     Pipe(String),
     #[error(transparent)]

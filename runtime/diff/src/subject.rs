@@ -58,6 +58,9 @@ impl<'a> Subject<'a> {
         if capture.has_changed_variables() {
             return Err(Error::ProgramVariables);
         }
+        if capture.has_stored_pointers() {
+            return Err(Error::StoredPointers);
+        }
         let circumstances = circumstances(capture, program, module, findings);
         let inputs = Arc::new(capture.inputs());
         let mut emulation =

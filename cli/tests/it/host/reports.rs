@@ -157,3 +157,21 @@ fn silenced_warnings_are_not_announced() {
     let output = output.exits(0).says("(1 silenced), 3 warnings");
     assert!(!output.stderr.contains("further"), "{}", output.stderr);
 }
+
+#[test]
+fn a_capture_keeps_the_pointers_that_an_earlier_launch_stored() {
+    let folder = Folder::new();
+    let output = exec_in(&folder, "--capture saved", |device| {
+        let buffers = [device.buffer(0, &[0; 2]), device.buffer(0, &[7, 0])];
+        for body in ["*slot = (ulong)(values + 1);", "*(global int *)*slot = values[0] + 1;"] {
+            let source =
+                format!("kernel void k(global ulong *slot, global int *values) {{ {body} }}");
+            device.launch(&source, &buffers, 1);
+        }
+        assert_eq!(device.read(buffers[1]), [7, 8]);
+    });
+    output.exits(0);
+    let version = |name| std::fs::read(folder.join(name)).unwrap()[8];
+    assert_eq!([version("saved/0001-k.oclcap"), version("saved/0002-k.oclcap")], [1, 4]);
+    assert_eq!(folder.oclemu("run saved/0002-k.oclcap --json").exits(0).buffer("values"), [7., 8.]);
+}

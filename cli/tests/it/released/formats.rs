@@ -10,6 +10,7 @@ const CAPTURES: &[(&str, &str, &[f64])] = &[
     ("cli/tests/it/released/capture-1.oclcap", "out", &[4., 6., 8., 10.]),
     ("cli/tests/it/host/samples/format-2.oclcap", "sum", &[42.]),
     ("conformance/diff/recorded/linked_list.oclcap", "sum", &[72.]),
+    ("cli/tests/it/released/capture-4.oclcap", "values", &[7., 8.]),
 ];
 const BINARIES: &[&str] =
     &["frontend/tests/it/samples/format-1.bin", "cli/tests/it/spirv/samples/format-2.bin"];

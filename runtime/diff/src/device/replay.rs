@@ -23,6 +23,9 @@ impl Replay {
         if capture.has_changed_variables() {
             return Err(crate::Error::ProgramVariables.to_string());
         }
+        if capture.has_stored_pointers() {
+            return Err(crate::Error::StoredPointers.to_string());
+        }
         let (program, launch) = capture.open().map_err(|error| error.to_string())?;
         let (units, module) = (units_of(&program), launch.kernel.module());
         let job = Job::new(0, units, capture, module, capture.inputs().into());
