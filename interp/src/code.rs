@@ -7,11 +7,11 @@ use std::sync::{Arc, OnceLock};
 use oclemu_arith::{Op, Scalar};
 use oclemu_lanes::{Isa, Operands, Pattern, QuadTransfer, Reg, ThreadedOp, Transfer};
 use oclemu_plan::{Action, Class, Input, Memory, Plan, Register, Step, StepKind};
-use oclemu_source::Span;
 use rustc_hash::FxHashSet;
 
 use crate::batch::compact::Compactable;
 use crate::batch::uniform;
+use crate::checks::tally::Place;
 use crate::checks::{Checkers, race};
 use crate::compiled::Compilations;
 use crate::machine::{Analysis, FUEL, RegisterFile, Shadows, VectorMove, VectorOp, VectorTest};
@@ -50,7 +50,7 @@ pub struct Code {
     pub check_arithmetic: bool,
     pub compilations: Compilations,
     /// For each site, where a finding names it, once that has been asked.
-    pub places: OnceLock<Box<[OnceLock<Span>]>>,
+    pub places: OnceLock<Box<[OnceLock<Place>]>>,
 }
 
 /// A step in the form that runs fastest. The rare ones run from the step itself.

@@ -145,6 +145,11 @@ pub trait Store {
     /// Whether the lane, whose value starts at `offset`, would change any of these bytes.
     fn changes(&self, lane: u32, offset: u64, bytes: Range<u64>) -> bool;
 
+    /// True only if all the lanes of a run store the same value.
+    fn are_alike(&self, _: Run) -> bool {
+        false
+    }
+
     fn write(&mut self, run: Run);
 }
 

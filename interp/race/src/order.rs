@@ -144,6 +144,11 @@ impl Order {
         group * self.stride..(group + 1) * self.stride
     }
 
+    /// Whether anything may have been ordered for some lanes of a group, and not for others.
+    pub fn has_lanes_of_their_own(&self) -> bool {
+        !self.lanes.is_empty()
+    }
+
     /// Whether barriers may have ordered different things for the lanes of one group.
     pub fn has_sub_barriers(&self) -> bool {
         self.has_sub_barriers

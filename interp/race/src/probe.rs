@@ -118,6 +118,8 @@ impl<S: Store> Probe<'_, S> {
             self.series(run, pages);
         } else if run.stride == 0 && self.kind != Kind::Write {
             self.broadcast(run, pages);
+        } else if run.stride == 0 && run.count > 3 && self.store.are_alike(run) {
+            self.write_alike(run, pages);
         } else if run.stride > self.size
             && run.offset_of(run.count - 1) / PAGE_SIZE > run.offset / PAGE_SIZE
         {
@@ -221,6 +223,14 @@ impl<S: Store> Probe<'_, S> {
         if self.doubts > doubts {
             self.each(Run { lane: run.lane + 1, count: run.count - 2, ..run }, pages);
         }
+    }
+
+    /// Lanes that write one value to the same bytes. Unless those race, a few stand for the rest.
+    fn write_alike(&mut self, run: Run, pages: &mut impl Pages) {
+        let (conflicts, last) = (self.conflicts.len(), run.count - 1);
+        self.each(run.part(0..2), pages);
+        let is_harmless = self.conflicts.len() == conflicts && !self.order.has_lanes_of_their_own();
+        self.each(run.part(if is_harmless { last } else { 2 }..run.count), pages);
     }
 
     /// Lanes that touch consecutive, aligned elements.

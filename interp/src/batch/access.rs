@@ -8,10 +8,10 @@ use oclemu_ir::{AtomicOp, Permission};
 use oclemu_plan::{Action, Memory};
 
 use super::{Batch, MaybeObserver, context};
-use crate::checks::unset;
+use crate::checks::{bounds, unset};
 use crate::code::MemoryInst;
 use crate::memory::{CheckedAccess, StoredValues};
-use crate::{Access, Execution};
+use crate::{Access, Execution, Kind};
 
 /// The access as runs of lanes, once the run finder has seen it.
 macro_rules! described {
@@ -44,6 +44,9 @@ impl Batch {
         let Some(checked) = checked.as_ref().filter(|checked| !self.is_odd_atomic(checked)) else {
             return self.access_each(execution, inst, observer);
         };
+        if !checked.is_permitted && execution.checks(Kind::ReadOnlyWrite) {
+            return self.store_read_only(execution, checked, observer);
+        }
         let allocation = checked.allocation;
         let is_judged = (inst.may_race && allocation.race.is_some() || inst.is_inspected)
             && !self.checkers.recall(context!(self, execution), checked);
@@ -62,6 +65,20 @@ impl Batch {
         if inst.index.is_uniform() && inst.values[0].is_uniform() && observer.is_none() {
             self.memory.cache_bounds(allocation, checked.bytes.start as i64);
         }
+    }
+
+    /// Some programs clear all their read-only buffers with a kernel, so this is worth its own way.
+    #[cold]
+    fn store_read_only(
+        &mut self,
+        execution: &Execution,
+        checked: &CheckedAccess,
+        observer: MaybeObserver,
+    ) {
+        bounds::report_read_only(&mut self.context(execution), checked.inst);
+        self.announce(execution, checked, false, observer);
+        self.memory.mark_set(checked, &self.machine.running);
+        checked.store(&self.machine.running);
     }
 
     /// Does a load if no check needs to know which lane is which. Returns whether it did.

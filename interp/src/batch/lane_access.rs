@@ -49,6 +49,7 @@ impl Batch {
         let unsure =
             cx.faults.bad_subscripts.take().unwrap_or_default() | unset::check_address(cx, step);
         let (mut sound, mut spoiled): (Vec<(Tag, Run)>, _) = (Vec::new(), unsure);
+        let mut faulty = bounds::Faulty::default();
         for lane in cx.machine.active().lanes() {
             let registers = &cx.machine.running.registers;
             let address =
@@ -59,7 +60,7 @@ impl Batch {
                 is_silent: unsure.has(lane),
                 ..bounds::Request::new(pointer, inst.bytes, inst.touch())
             };
-            let verdict = bounds::check_access(cx, lane, request);
+            let verdict = faulty.check(cx, lane, request);
             if !verdict.is_clean {
                 spoiled.insert(lane);
             }
@@ -69,6 +70,7 @@ impl Batch {
                 step.results.iter().for_each(|&result| cx.machine.set(result, lane, 0));
             }
         }
+        faulty.report(cx);
         if self.is_reordered && matches!(inst.memory.action, Action::Atomic { .. }) {
             execution.options.schedule.order_lanes(self.next_turn(), &mut sound);
         }

@@ -9,9 +9,10 @@ use oclemu_plan::Step;
 use super::fault::AccessProblem;
 use super::race::Separation;
 use super::{Context, Fault};
+use crate::code::MemoryInst;
 use crate::machine::{Machine, Shadow};
 use crate::memory::Absence;
-use crate::{Kind, Object, Overrun, Owner, Pointer, Tag, Touch};
+use crate::{Allocation, Kind, Object, Overrun, Owner, Pointer, Tag, Touch};
 
 /// One lane's access.
 #[derive(Clone, Copy)]
@@ -59,14 +60,9 @@ fn problem(cx: &Context, lane: usize, request: Request) -> Option<(AccessProblem
         _ if cx.memory.ended_lanes(allocation).is_some_and(|ended| ended.has(lane)) => {
             (AccessProblem::Returned, true)
         }
-        // Devices let a kernel write a read-only buffer. The host's own memory may not bear it.
-        Permission::ReadOnly if touch.writes() => (
-            AccessProblem::ReadOnly,
-            allocation.space == AddressSpace::Global
-                && allocation
-                    .storage()
-                    .is_some_and(|(storage, _)| storage.owner() == Owner::Device),
-        ),
+        Permission::ReadOnly if touch.writes() => {
+            (AccessProblem::ReadOnly, bears_writing(allocation))
+        }
         Permission::WriteOnly if touch.reads() => (AccessProblem::WriteOnly, true),
         _ if !allocation.is_listed && cx.execution.checks(Kind::UnlistedMemory) => {
             (AccessProblem::Unlisted, true)
@@ -79,31 +75,77 @@ fn problem(cx: &Context, lane: usize, request: Request) -> Option<(AccessProblem
 }
 
 pub fn check_access(cx: &mut Context, lane: usize, request: Request) -> Verdict {
-    let Some((problem, goes_ahead)) = problem(cx, lane, request) else {
-        return Verdict { goes_ahead: true, is_clean: true };
-    };
-    let (Request { pointer, bytes, touch, is_silent, .. }, kind) = (request, problem.kind());
-    if !is_silent && cx.execution.checks(kind) {
-        let key = (kind, cx.this_line());
-        cx.report_at(cx.machine.site(), key, &Mask::of(lane), |_, _| Fault::Access {
-            problem,
-            pointer,
-            bytes,
-            touch,
+    let mut faulty = Faulty::default();
+    let verdict = faulty.check(cx, lane, request);
+    faulty.report(cx);
+    verdict
+}
+
+/// The faulty lanes of one step. Those that follow each other with one problem are reported as one.
+#[derive(Default)]
+pub struct Faulty {
+    problem: Option<AccessProblem>,
+    requests: Vec<(usize, Request)>,
+}
+
+impl Faulty {
+    pub fn check(&mut self, cx: &mut Context, lane: usize, request: Request) -> Verdict {
+        let Some((problem, goes_ahead)) = problem(cx, lane, request) else {
+            return Verdict { goes_ahead: true, is_clean: true };
+        };
+        let is_checked = cx.execution.checks(problem.kind());
+        if is_checked && !request.is_silent {
+            let tag = self.requests.first().map(|(_, first)| first.pointer.tag());
+            if (self.problem, tag) != (Some(problem), Some(request.pointer.tag())) {
+                self.report(cx);
+            }
+            self.problem = Some(problem);
+            self.requests.push((lane, request));
+        }
+        Verdict { goes_ahead, is_clean: goes_ahead && !is_checked }
+    }
+
+    pub fn report(&mut self, cx: &mut Context) {
+        let (Some(problem), [(_, first), ..]) = (self.problem, &self.requests[..]) else { return };
+        let (&Request { pointer, bytes, touch, .. }, requests) = (first, &self.requests);
+        let (key, lanes) =
+            ((problem.kind(), cx.this_line()), requests.iter().map(|it| it.0).collect());
+        cx.report_at(cx.machine.site(), key, &lanes, |_, lane| {
+            let own = requests.iter().find(|(other, _)| *other == lane);
+            Fault::Access { problem, pointer: own.map_or(pointer, |it| it.1.pointer), bytes, touch }
         });
         if problem == AccessProblem::Outside {
             if touch.writes() {
                 cx.faults.note_spoiled(key, pointer.tag(), Separation::NoRace);
             }
-            if let (Object::Argument(parameter), Ok(offset)) =
-                (cx.execution.allocation(pointer.tag()).object, u64::try_from(pointer.offset()))
+            let offsets =
+                requests.iter().filter_map(|(_, it)| u64::try_from(it.pointer.offset()).ok());
+            if let (Object::Argument(parameter), Some(offset)) =
+                (cx.execution.allocation(pointer.tag()).object, offsets.max())
             {
                 cx.faults
                     .note_overrun(key, Overrun { parameter, bytes: offset + u64::from(bytes) });
             }
         }
+        self.requests.clear();
     }
-    Verdict { goes_ahead, is_clean: goes_ahead && !cx.execution.checks(kind) }
+}
+
+/// Devices let a kernel write a read-only buffer. The host's own memory may not bear it.
+pub fn bears_writing(allocation: &Allocation) -> bool {
+    allocation.space == AddressSpace::Global
+        && allocation.storage().is_some_and(|(storage, _)| storage.owner() == Owner::Device)
+}
+
+/// Every active lane writes a read-only buffer, and nothing else is wrong.
+pub fn report_read_only(cx: &mut Context, inst: &MemoryInst) {
+    let execution = cx.execution;
+    cx.report(Kind::ReadOnlyWrite, &cx.machine.active(), |machine, lane| {
+        let registers = &machine.running.registers;
+        let address = inst.address(registers.get(inst.base, lane), inst.index_in(registers, lane));
+        let (problem, pointer) = (AccessProblem::ReadOnly, execution.resolve(address));
+        Fault::Access { problem, pointer, bytes: inst.bytes, touch: inst.touch() }
+    });
 }
 
 pub fn check_subscript(cx: &mut Context, step: &Step, ty: Scalar, length: u64) {

@@ -33,6 +33,7 @@ impl Cause {
 pub type Key = (Kind, Cause);
 
 pub type Line = Option<(FileId, u32)>;
+pub type Place = (Span, Line);
 
 /// The lowest work-item that hit a fault at one place.
 #[derive(Clone)]
@@ -156,19 +157,21 @@ impl Faults {
 impl Execution {
     /// For a step in a library's header, this is the user's call that leads to it.
     pub(crate) fn span(&self, site: SiteId) -> Span {
-        let plan = self.plan();
-        let places = self
-            .code
-            .places
-            .get_or_init(|| plan.sites.iter().map(|_| Default::default()).collect());
-        *places[site.index()].get_or_init(|| {
-            let inlined = plan.stack(site, |_| 0).into_iter();
-            self.module().sources.users_place(inlined.map(|site| plan.sites[site.index()].span))
-        })
+        self.place(site).0
     }
 
     pub(crate) fn line(&self, site: SiteId) -> Line {
-        self.module().sources.line(self.span(site))
+        self.place(site).1
+    }
+
+    fn place(&self, site: SiteId) -> Place {
+        let (plan, sources) = (self.plan(), &self.module().sources);
+        let unknown = || plan.sites.iter().map(|_| Default::default()).collect();
+        *self.code.places.get_or_init(unknown)[site.index()].get_or_init(|| {
+            let inlined = plan.stack(site, |_| 0).into_iter();
+            let span = sources.users_place(inlined.map(|site| plan.sites[site.index()].span));
+            (span, sources.line(span))
+        })
     }
 }
 

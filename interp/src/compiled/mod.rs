@@ -12,6 +12,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Instant;
 
 use oclemu_jit::{Program, Source, Treatment};
+use oclemu_plan::{Plan, Step, StepKind};
 use parking_lot::Mutex;
 
 pub(crate) use self::routes::{Origins, route};
@@ -32,6 +33,8 @@ pub(crate) struct Compiled {
 pub(crate) struct Compilations {
     /// The time that the interpreter has spent on it.
     nanoseconds: AtomicU64,
+    /// About how long compiling it takes.
+    cost: OnceLock<u64>,
     programs: Mutex<Vec<Arc<Compiled>>>,
     origins: OnceLock<Origins>,
 }
@@ -90,6 +93,14 @@ fn wanted_policy() -> Result<Policy, LaunchError> {
     }
 }
 
+fn compiling_nanoseconds(plan: &Plan) -> u64 {
+    let of_step = |step: &Step| match step.kind {
+        StepKind::Memory(memory) => 8_000 + 8_000 * u64::from(memory.count),
+        _ => 2_000,
+    };
+    200_000 + plan.steps.iter().map(of_step).sum::<u64>()
+}
+
 impl Tier {
     pub fn new(purpose: Purpose, code: &Code) -> Result<Self, LaunchError> {
         let (wanted, size) = (wanted_policy()?, code.plan.steps.len() * code.plan.registers.len());
@@ -134,7 +145,7 @@ impl Execution {
         let (code, all) = (&*self.code, &self.code.compilations);
         let cost = match self.tier.policy {
             Policy::AtOnce => 0,
-            _ => 200_000 + 4_000 * code.plan.steps.len() as u64,
+            _ => *all.cost.get_or_init(|| compiling_nanoseconds(&code.plan)),
         };
         let has_earned = |programs: usize| all.nanoseconds.load(Relaxed) >= cost * programs as u64;
         if !has_earned(1) {

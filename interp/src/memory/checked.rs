@@ -11,14 +11,17 @@ use oclemu_plan::{Action, Register};
 
 use super::{Allocation, MemoryView, read_bits};
 use crate::Execution;
+use crate::checks::bounds::bears_writing;
 use crate::code::MemoryInst;
 use crate::machine::{LaneSet, Shadow};
 
-/// Proof that a step's access is in bounds, aligned and permitted in every active lane. It holds
-/// until the step ends, for the lane set and the memory that it was checked against.
+/// Proof that a step's access is in bounds and aligned in every active lane. It holds until the
+/// step ends, for the lane set and the memory that it was checked against.
 pub(crate) struct CheckedAccess<'a> {
     pub inst: &'a MemoryInst,
     pub allocation: &'a Allocation,
+    /// False only for a store to a read-only buffer that bears it.
+    pub is_permitted: bool,
     start: *mut u8,
     pub(super) addressing: Addressing,
     /// No lane touches a byte outside these.
@@ -93,11 +96,12 @@ impl MemoryView {
         } else {
             Permission::ReadOnly
         };
+        let is_permitted = allocation.permission != forbidden;
         let is_sound = lowest >= 0
             && allocation.holds(highest, inst.bytes.into())
             && allocation.is_listed
             && low_bits & inst.misalignment == 0
-            && allocation.permission != forbidden
+            && (is_permitted || inst.memory.action == Action::Store && bears_writing(allocation))
             && match copies {
                 Copies::Chunks(_) => true,
                 Copies::Lanes { shift, lanes: count } => {
@@ -110,6 +114,7 @@ impl MemoryView {
         is_sound.then_some(CheckedAccess {
             inst,
             allocation,
+            is_permitted,
             start,
             addressing: Addressing { start: offset, pattern, scale, step, copies },
             bytes: lowest as u64..(highest as u64).wrapping_add(inst.bytes.into()),

@@ -59,6 +59,17 @@ impl PendingStore<'_> {
 
 impl Store for PendingStore<'_> {
     fn changes(&self, lane: u32, offset: u64, mut bytes: Range<u64>) -> bool {
+        if let StoredValues::Registers(inst) = self.values
+            && bytes == (offset..offset + u64::from(inst.size))
+        {
+            let new =
+                self.registers.get(inst.values[0], lane as usize) & inst.memory.access.ty.mask();
+            // SAFETY: `address` checks the bounds.
+            return new
+                != unsafe {
+                    super::read_bits(self.address(lane, offset, inst.size.into()), inst.size)
+                };
+        }
         bytes.any(|at| {
             let index = (at - offset) as usize;
             let new = match self.values {
@@ -74,6 +85,15 @@ impl Store for PendingStore<'_> {
             };
             // SAFETY: `address` checks the bounds.
             unsafe { self.address(lane, at, 1).read() != new }
+        })
+    }
+
+    fn are_alike(&self, run: Run) -> bool {
+        let StoredValues::Registers(inst) = self.values else { return false };
+        inst.values.iter().all(|&value| {
+            let first = self.registers.get(value, run.lane as usize);
+            let mut lanes = run.lanes().map(|(lane, _)| lane as usize);
+            value.is_uniform() || lanes.all(|lane| self.registers.get(value, lane) == first)
         })
     }
 
