@@ -2,8 +2,9 @@
 """Show how time and peak memory grow with a launch, all checks on, and how soon `run` is done.
 
     scale.py target/release/oclemu
+    scale.py target/release/oclemu --threads 16
 
-Needs oclgrind for the last comparison.
+The second shows only what that many threads gain. The first needs oclgrind for its last comparison.
 """
 
 import argparse
@@ -74,6 +75,14 @@ def growth(oclemu: str) -> None:
         print(f"{name:12}{times}{buffers:12.0f}{second.peak_megabytes:9.0f}", flush=True)
 
 
+def speed_up(oclemu: str, threads: int) -> None:
+    print(f"{'':12}{'ms on 1':>9}{f'on {threads}':>9}{'ratio':>7}")
+    for name, launch in tomllib.loads((HERE / "tenfold.toml").read_text()).items():
+        command = [oclemu, "run", *words_for(name, launch)[0], "--threads"]
+        one, many = (min(run([*command, str(count)]).seconds for _ in range(3)) for count in (1, threads))
+        print(f"{name:12}{one * 1e3:9.1f}{many * 1e3:9.1f}{one / many:7.1f}", flush=True)
+
+
 def huge_launch(oclemu: str, folder: Path) -> None:
     (folder / "count.cl").write_text(COUNT_EVERY_ITEM)
     done = run([oclemu, "run", str(folder / "count.cl"), "--global", str(2**32), "--arg", "out=zeros:1"])
@@ -100,7 +109,11 @@ def whole_process(oclemu: str, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("oclemu")
-    oclemu = parser.parse_args().oclemu
+    parser.add_argument("--threads", type=int)
+    args = parser.parse_args()
+    oclemu = args.oclemu
+    if args.threads:
+        return speed_up(oclemu, args.threads)
     growth(oclemu)
     with tempfile.TemporaryDirectory() as folder:
         huge_launch(oclemu, Path(folder))
