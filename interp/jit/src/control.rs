@@ -10,7 +10,7 @@ use crate::liveness::{self, Liveness};
 use crate::partition::{Partition, Piece, Role, is_control};
 use crate::program::NONE;
 use crate::scalar::{Scalars, Uniform};
-use crate::{Segment, Source, Treatment};
+use crate::{Region, Segment, Source, Treatment};
 
 /// Why the code returns. The step is in the bits above.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,6 +37,7 @@ pub struct Compiler<'a> {
     pub windows: Vec<u32>,
     pub roles: Vec<Role>,
     pub has_pattern: Vec<bool>,
+    pub merged: Vec<u8>,
     is_conditional: Vec<bool>,
     pieces: Vec<Piece>,
     /// The value of each register that is a constant.
@@ -49,7 +50,8 @@ pub struct Compiler<'a> {
 
 impl<'a> Compiler<'a> {
     pub fn new(source: Source<'a>) -> Self {
-        let Partition { pieces, roles, has_pattern, is_conditional } = Partition::of(source);
+        let Partition { pieces, roles, has_pattern, is_conditional, merged } =
+            Partition::of(source);
         let (plan, mut asm, mut count) = (source.plan, Assembler::new(), 0);
         let window = |(step, &role): (&Step, &Role)| {
             let has_one = role != Role::Interpreted && matches!(step.kind, StepKind::Memory(_));
@@ -70,6 +72,7 @@ impl<'a> Compiler<'a> {
             roles,
             has_pattern,
             is_conditional,
+            merged,
             pieces,
             constants,
             labels: plan.steps.iter().map(|_| asm.label()).collect(),
@@ -95,20 +98,31 @@ impl<'a> Compiler<'a> {
             if piece.role == Role::Scalar {
                 self.scalar_segment(piece);
             } else {
-                let has_patterns = piece.steps.clone().any(|pc| self.has_pattern[pc as usize]);
-                let fallback = has_patterns.then(|| self.asm.label());
-                let job = Job { piece, index, liveness: &liveness, reads: &reads, fallback };
+                let steps = || piece.steps.clone().map(|pc| pc as usize);
+                let has_patterns = steps().any(|pc| self.has_pattern[pc]);
+                let has_local_marks = steps().any(|pc| {
+                    matches!(self.source.treatments[pc], Treatment::Access(route) if route.has_marks && route.memory == Region::Local)
+                        && self.roles[pc] == Role::Vector
+                });
+                let [fallback, with_marks] =
+                    [has_patterns, has_local_marks].map(|has| has.then(|| self.asm.label()));
+                let job =
+                    Job { piece, index, liveness: &liveness, reads: &reads, fallback, with_marks };
                 fused::compile(self, &job);
                 self.go_on_after_fused(piece, Some(piece.steps.end));
-                fallbacks.extend(fallback.map(|label| (label, index, segments.len())));
+                fallbacks.extend(with_marks.map(|label| (label, index, segments.len(), fallback)));
+                fallbacks.extend(fallback.map(|label| (label, index, segments.len(), None)));
             }
             let position = self.asm.position(label);
             segments.push(Segment { steps: piece.steps.clone(), reads, position });
         }
-        for (label, index, segment) in fallbacks {
+        for (label, index, segment, fallback) in fallbacks {
             let (piece, reads) = (&pieces[index], &segments[segment].reads);
             self.asm.bind(label);
-            fused::compile(self, &Job { piece, index, liveness: &liveness, reads, fallback: None });
+            fused::compile(
+                self,
+                &Job { piece, index, liveness: &liveness, reads, fallback, with_marks: None },
+            );
             self.go_on_after_fused(piece, None);
         }
         for ((reason, pc), label) in std::mem::take(&mut self.exits) {

@@ -33,17 +33,20 @@ pub struct Window {
     size: u64,
     /// What to add to the address of a byte to reach its mark.
     to_marks: usize,
+    /// The address of the count of leading bytes that are set.
+    set: usize,
 }
 
 impl Window {
     /// Offsets within a window, and the distance to it, are safe to add in 32 bits.
     pub const REACH: u64 = (1 << 30) - (1 << 22);
 
-    /// `marks` counts only on a route that has them.
-    pub fn new(address: u64, start: *mut u8, marks: *mut u8, size: u64) -> Self {
+    /// `marks` counts only on a route that has them, and `set` only if that is to local memory. It
+    /// points to how many leading bytes are set, in every copy.
+    pub fn new(address: u64, start: *mut u8, size: u64, marks: *mut u8, set: *const u64) -> Self {
         let start = start.expose_provenance();
         let to_marks = marks.expose_provenance().wrapping_sub(start);
-        Self { address, start, size: size.min(Self::REACH), to_marks }
+        Self { address, start, size: size.min(Self::REACH), to_marks, set: set.expose_provenance() }
     }
 }
 
@@ -65,6 +68,7 @@ pub(crate) struct WindowPlace {
     pub start: Mem,
     pub size: Mem,
     pub to_marks: Mem,
+    pub set: Mem,
 }
 
 fn window_offset(index: u32) -> usize {
@@ -79,6 +83,7 @@ impl WindowPlace {
             start: field(offset_of!(Window, start)),
             size: field(offset_of!(Window, size)),
             to_marks: field(offset_of!(Window, to_marks)),
+            set: field(offset_of!(Window, set)),
         }
     }
 }

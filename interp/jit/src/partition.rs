@@ -37,6 +37,8 @@ pub struct Partition {
     pub has_pattern: Vec<bool>,
     /// For each step, whether it lies on one side of a branch within its segment.
     pub is_conditional: Vec<bool>,
+    /// For each step, how many are done in its place: none if an earlier access takes it along.
+    pub merged: Vec<u8>,
 }
 
 pub fn is_control(kind: StepKind) -> bool {
@@ -49,8 +51,8 @@ impl Partition {
         let steps = source.plan.steps.iter().zip(source.treatments);
         let roles = steps.map(|(step, &it)| role(source, step, it, &mut supported)).collect();
         let has_pattern = vec![false; source.plan.steps.len()];
-        let is_conditional = has_pattern.clone();
-        let mut partition = Self { pieces: Vec::new(), roles, has_pattern, is_conditional };
+        let (is_conditional, merged) = (has_pattern.clone(), vec![1; has_pattern.len()]);
+        let mut partition = Self { pieces: Vec::new(), roles, has_pattern, is_conditional, merged };
         partition.keep_patterns(source);
         partition.cut(source);
         partition
@@ -161,7 +163,7 @@ impl Partition {
                     let is_safe =
                         route.memory == Region::Private || !loaded.contains(&route.memory);
                     if role == Role::Vector && is_safe && !is_conditional {
-                        end = pc + 1;
+                        end = pc + self.neighbours(source, ways, pc);
                     }
                     break;
                 }
@@ -181,7 +183,49 @@ impl Partition {
         for pc in conditional.into_iter().filter(|&pc| pc < end) {
             self.is_conditional[pc] = true;
         }
+        let mut pc = start;
+        while pc < end {
+            let count = Some(self.neighbours(source, ways, pc))
+                .filter(|count| pc + count <= end)
+                .unwrap_or(1);
+            self.merged[pc..pc + count].fill(0);
+            self.merged[pc] = count as u8;
+            pc += count;
+        }
         end
+    }
+
+    /// How many steps from this one on can be one access. A struct is copied field by field, and
+    /// moving up to four fields of a lane at once is much faster.
+    fn neighbours(&self, source: Source, ways: &[usize], pc: usize) -> usize {
+        let (steps, first) = (&source.plan.steps, &source.plan.steps[pc]);
+        let (StepKind::Memory(memory), Role::Vector) = (first.kind, self.roles[pc]) else {
+            return 1;
+        };
+        let (size, address) = (i64::from(memory.bytes()), &first.operands[..Memory::FIRST_VALUE]);
+        let follows = |&index: &usize| {
+            let (before, step) = (&steps[pc + index - 1], &steps[pc + index]);
+            let StepKind::Memory(next) = step.kind else { return false };
+            let displacement = memory.displacement + index as i64 * size;
+            next == Memory { displacement, access: next.access, ..memory }
+                && (next.access.ty.bytes(), next.access.align) == (memory.bytes(), memory.bytes())
+                && step.operands[..Memory::FIRST_VALUE] == *address
+                && !before.results.iter().any(|it| address.contains(it) || step.results.contains(it))
+                && (self.roles[pc + index], ways[pc + index]) == (Role::Vector, 0)
+                && source.treatments[pc + index] == source.treatments[pc]
+                // Lanes that overlap load faster apart, and would store in another order.
+                && (index as i64 + 1) * size <= memory.scale
+        };
+        let may_merge = memory.count == 1
+            && size <= 4
+            && memory.access.align == memory.bytes()
+            && !matches!(
+                source.treatments[pc],
+                Treatment::Access(Route { layout: Layout::PerLane { .. }, .. })
+            );
+        let count =
+            1 + (1..4.min(steps.len() - pc)).take_while(|it| may_merge && follows(it)).count();
+        1 << count.ilog2()
     }
 }
 

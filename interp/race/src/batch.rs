@@ -243,7 +243,7 @@ impl Batch {
             && shadow.memo.is_own(size, runs, context.detector.shape.stride)
         {
             shadow.backlog.push(kind, size, stamp, runs);
-            runs.iter().for_each(|&run| store.write(run));
+            store.write_all(runs);
             return &context.conflicts;
         }
         if shadow.seen & kind.rivals() == 0 && !shadow.backlog.is_full() {

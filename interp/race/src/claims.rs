@@ -103,7 +103,7 @@ impl Claims {
         }
         let shape = log.shape_of(runs);
         log.push(Entry { groups, kind, size, stamp, start: first.offset, shape });
-        runs.iter().for_each(|&run| store.write(run));
+        store.write_all(runs);
         true
     }
 
@@ -162,8 +162,12 @@ impl Bitmap {
         let mut claim = Claim { bitmap: self, granule: 0, bits: 0 };
         let claim_run = |run: &Run| {
             let (size, count) = (u64::from(size), u64::from(run.count));
-            if count == 1 || u64::from(run.stride) == size {
+            if count == 1 && size != 1 << self.shift || count > 1 && u64::from(run.stride) == size {
                 claim.add(run.offset, count * size) && size.trailing_zeros() >= self.shift
+            } else if size == 1 << self.shift
+                && (run.offset | u64::from(run.stride)).is_multiple_of(size)
+            {
+                run.lanes().all(|(_, offset)| claim.add_granule(offset >> self.shift))
             } else {
                 run.lanes().all(|(_, offset)| claim.add(offset, size))
             }
@@ -197,6 +201,14 @@ impl Claim<'_> {
             (self.granule, self.bits, at) = (first, self.bits | bits, at + count);
         }
         (offset | bytes).trailing_zeros() >= shift
+    }
+
+    #[inline(always)]
+    fn add_granule(&mut self, granule: u64) -> bool {
+        let (first, bit) = (granule & !63, 1 << (granule % 64));
+        let is_free = (first == self.granule || self.finish()) && self.bits & bit == 0;
+        (self.granule, self.bits) = (first, self.bits | bit);
+        is_free
     }
 
     #[inline]

@@ -151,6 +151,11 @@ pub trait Store {
     }
 
     fn write(&mut self, run: Run);
+
+    /// `runs` are all those of the event.
+    fn write_all(&mut self, runs: &[Run]) {
+        runs.iter().for_each(|&run| self.write(run));
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -85,6 +85,17 @@ impl Layer {
         }
     }
 
+    /// Follows a search that changed nothing. Many of those also call for cells.
+    #[inline]
+    pub fn note_search(&mut self, grain: Grain) {
+        if let Self::Spans { strays, .. } = self {
+            *strays += 1;
+            if *strays > 16 * grain.most_strays() {
+                self.expand(grain);
+            }
+        }
+    }
+
     pub fn unset(&mut self, byte: u16, grain: Grain) {
         match self {
             Self::Cells(cells) => cells.unset(grain.cell(byte)),

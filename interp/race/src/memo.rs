@@ -23,6 +23,8 @@ struct Node {
     size: u32,
     /// How many others have been seen to follow it.
     children: u32,
+    /// The node that was last recalled after it, with or without a barrier between.
+    next: u32,
     /// Whether no two work-items touch the same byte up to here, once that has been asked.
     is_exclusive: Option<bool>,
 }
@@ -46,6 +48,8 @@ pub(crate) struct Memo {
     keys: Vec<u32>,
     runs: Vec<Run>,
     latest: u32,
+    /// The last node that was recalled, in any sequence.
+    recalled: u32,
     track: Track,
     /// The accesses that were recalled, and have reached no backlog yet.
     skipped: Vec<(u32, Stamp)>,
@@ -64,17 +68,23 @@ impl Memo {
 
     /// Whether the access with this key is known to be harmless here. If so, it counts as made.
     pub fn recall(&mut self, kind: Kind, size: u32, stamp: Stamp, key: &[u32]) -> bool {
-        let hash = FxBuildHasher.hash_one((self.latest, checksum(key)));
         let is_same = |&number: &u32| {
-            let node = &self.nodes[number as usize - 1];
-            (node.parent, node.kind, node.size) == (self.latest, kind, size)
-                && self.keys[node.key.clone()] == *key
+            number.checked_sub(1).map(|index| &self.nodes[index as usize]).is_some_and(|node| {
+                (node.parent, node.kind, node.size) == (self.latest, kind, size)
+                    && self.keys[node.key.clone()] == *key
+            })
         };
-        if let Some(number) = self.by_hash.get(&hash).copied().filter(is_same) {
+        let hash = || FxBuildHasher.hash_one((self.latest, checksum(key)));
+        let previous = (self.recalled as usize).checked_sub(1);
+        let likely = previous.map(|index| self.nodes[index].next).filter(is_same);
+        if let Some(number) = likely.or_else(|| self.by_hash.get(&hash()).copied().filter(is_same))
+        {
+            previous.into_iter().for_each(|index| self.nodes[index].next = number);
             self.skipped.push((number, stamp));
-            self.latest = number;
+            (self.latest, self.recalled) = (number, number);
             return true;
         }
+        let hash = hash();
         if size_of_val(&self.keys[..]) + size_of_val(&self.runs[..]) < Self::MOST_BYTES {
             self.pending = Some((hash, self.keys.len()..self.keys.len() + key.len()));
             self.keys.extend_from_slice(key);
@@ -104,6 +114,7 @@ impl Memo {
                     kind,
                     size,
                     children: 0,
+                    next: 0,
                     is_exclusive: None,
                 });
                 if let Some(index) = parent.checked_sub(1) {

@@ -114,6 +114,8 @@ impl Page {
         let b = second.get(byte, grain);
         if let Some(witness) = actor.replaces(a, b, layout).filter(|_| b != actor.stamp) {
             [first, second][witness].set(byte, actor.stamp, grain, layout);
+        } else {
+            first.note_search(grain);
         }
     }
 

@@ -169,8 +169,7 @@ impl Batch {
             self.store_shadows(execution, checked);
         }
         let is_done = is_judged && {
-            let (access, values) =
-                (described!(self, checked), StoredValues::Registers(checked.inst));
+            let (access, values) = (described!(self, checked), StoredValues::Checked(checked));
             self.checkers.write(context!(self, execution), access, values)
         };
         if !is_done {

@@ -63,7 +63,10 @@ impl Batch {
             StepKind::CheckSubscript { index, length } => {
                 bounds::check_subscript(&mut self.context(execution), step, index, length)
             }
-            StepKind::Barrier(team) => self.meet_alike(execution, step, team)?,
+            StepKind::Barrier(team) => {
+                self.meet_alike(execution, step, team)?;
+                self.memory.survey_local_memory(execution);
+            }
             StepKind::Collective { team, kind, ty, convergent } => {
                 self.collective(execution, step, team, kind, ty, convergent)?
             }

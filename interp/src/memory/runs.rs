@@ -161,6 +161,12 @@ fn describe(addressing: &Addressing, active: &Active, geometry: &Geometry, runs:
             let is_next = |lane: usize| offset(lane).wrapping_sub(offset(lane - 1)) == stride;
             u32::try_from(stride).ok().filter(|_| (first + 2..first + 8).all(is_next))
         };
+        // Lanes that data has picked have few neighbours, and looking for those is hard to predict.
+        if (chunk.mask & !(chunk.mask << 1)).count_ones() > 4 {
+            runs.extend(chunk.lanes().map(|lane| Run::single(lane as u32, offset(lane))));
+            group_end = 0;
+            continue;
+        }
         if shape == 0
             && chunk.mask == u32::MAX
             && offset(chunk.lane as usize).wrapping_add_signed(addressing.step)

@@ -7,13 +7,15 @@ use oclemu_lanes::{CHUNK, Copies};
 use oclemu_race::{Run, Store};
 
 use super::pixels::write_pixel;
-use super::{Allocation, MemoryView, write_bits};
+use super::{Allocation, CheckedAccess, MemoryView, write_bits};
 use crate::code::MemoryInst;
-use crate::machine::RegisterFile;
+use crate::machine::{LaneSet, RegisterFile};
 
 #[derive(Clone, Copy)]
 pub(crate) enum StoredValues<'a> {
     Registers(&'a MemoryInst),
+    /// As `Registers`, for all the active lanes.
+    Checked(&'a CheckedAccess<'a>),
     /// For a single lane.
     Bytes(&'a [u8]),
     /// For the lanes of one chunk, with the size of a pixel.
@@ -24,6 +26,8 @@ pub(crate) enum StoredValues<'a> {
 pub(crate) struct PendingStore<'a> {
     registers: &'a RegisterFile,
     values: StoredValues<'a>,
+    /// Set if all lanes can be written at once. Then the values are `Registers`.
+    whole: Option<(&'a CheckedAccess<'a>, &'a LaneSet)>,
     start: *mut u8,
     size: u64,
     copies: Copies,
@@ -34,7 +38,7 @@ impl MemoryView {
     pub fn pending_store<'a>(
         &'a self,
         allocation: &'a Allocation,
-        registers: &'a RegisterFile,
+        lanes: &'a LaneSet,
         values: StoredValues<'a>,
     ) -> PendingStore<'a> {
         let (start, copies) = self.bytes_of(allocation);
@@ -43,7 +47,13 @@ impl MemoryView {
             Some((storage, _)) => (storage.as_ptr(), storage.len() as u64),
             None => (start, allocation.size),
         };
-        PendingStore { registers, values, start, size, copies }
+        let (values, whole) = match values {
+            StoredValues::Checked(access) => {
+                (StoredValues::Registers(access.inst), Some((access, lanes)))
+            }
+            values => (values, None),
+        };
+        PendingStore { registers: &lanes.registers, values, whole, start, size, copies }
     }
 }
 
@@ -77,7 +87,8 @@ impl Store for PendingStore<'_> {
                 StoredValues::Pixels(words, _) => {
                     words[index / 4][lane as usize % CHUNK].to_le_bytes()[index % 4]
                 }
-                StoredValues::Registers(inst) => {
+                StoredValues::Registers(inst)
+                | StoredValues::Checked(&CheckedAccess { inst, .. }) => {
                     let size = inst.size as usize;
                     self.registers.get(inst.values[index / size], lane as usize).to_le_bytes()
                         [index % size]
@@ -95,6 +106,13 @@ impl Store for PendingStore<'_> {
             let mut lanes = run.lanes().map(|(lane, _)| lane as usize);
             value.is_uniform() || lanes.all(|lane| self.registers.get(value, lane) == first)
         })
+    }
+
+    fn write_all(&mut self, runs: &[Run]) {
+        match self.whole {
+            Some((access, lanes)) => access.store(lanes),
+            None => runs.iter().for_each(|&run| self.write(run)),
+        }
     }
 
     #[inline]
@@ -141,7 +159,9 @@ unsafe fn interleave<T, const N: usize>(
 impl PendingStore<'_> {
     fn write_run(&mut self, run: Run) {
         let inst = match self.values {
-            StoredValues::Registers(inst) => inst,
+            StoredValues::Registers(inst) | StoredValues::Checked(&CheckedAccess { inst, .. }) => {
+                inst
+            }
             StoredValues::Pixels(words, size) => {
                 assert!(size.is_power_of_two() && size <= 16);
                 for (lane, offset) in run.lanes() {

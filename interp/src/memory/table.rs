@@ -31,6 +31,8 @@ pub(crate) struct Allocations {
     pub arguments: Vec<Pointer>,
     pub private_bytes: usize,
     pub local_bytes: usize,
+    /// Those in local memory.
+    pub local: Vec<Tag>,
 }
 
 impl Allocations {
@@ -49,6 +51,7 @@ impl Allocations {
             arguments: Vec::new(),
             private_bytes: 0,
             local_bytes: 0,
+            local: Vec::new(),
         };
         let storages = launch.kernel.globals()?;
         for (index, (global, storage)) in module.globals.iter().zip(storages.iter()).enumerate() {
@@ -142,6 +145,7 @@ impl Allocations {
 
     fn add(&mut self, allocation: Allocation) -> Tag {
         let tag = Tag::at_position(self.positional);
+        self.local.extend(matches!(allocation.backing, Backing::Local { .. }).then_some(tag));
         self.table.insert(self.positional, Allocation { tag, ..allocation });
         self.positional += 1;
         tag

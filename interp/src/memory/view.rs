@@ -259,9 +259,19 @@ impl MemoryView {
         let marks =
             if has_marks { self.marks_of(allocation, 0..allocation.size) } else { Some(start) };
         let address = self.execution.address_of(Pointer::new(allocation.tag, 0));
-        marks.map_or_else(Window::default, |marks| {
-            Window::new(address, start, marks, allocation.size)
-        })
+        let set = self.set_prefixes.as_ptr().wrapping_add(allocation.tag.position());
+        let window = |marks| Window::new(address, start, allocation.size, marks, set);
+        marks.map_or_else(Window::default, window)
+    }
+
+    /// Looks how far local memory is set, which spares later accesses their marks.
+    pub fn survey_local_memory(&mut self, execution: &Execution) {
+        for &tag in &execution.allocations.local {
+            let allocation = execution.allocation(tag);
+            if self.known_set(allocation) < allocation.size {
+                self.extend_set_prefix(allocation);
+            }
+        }
     }
 
     /// Reads a value of 1, 2, 4 or 8 bytes for one lane. Panics if it is out of bounds.

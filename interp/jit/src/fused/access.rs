@@ -14,17 +14,27 @@ use crate::assembler::Mem;
 use crate::frame::header;
 use crate::vector::transfer::{Load, Shape, Spread, Store, Transfer};
 use crate::vector::{Effect, Graph, Lanes, PART, Value};
-use crate::{Layout, Route};
+use crate::{Layout, Region, Route};
 
 type Vectors = SmallVec<[Value; 4]>;
 
 impl Builder<'_, '_> {
-    pub(super) fn access(&mut self, pc: u32, memory: Memory, route: Route) {
-        let (step, size) = (self.compiler.step(pc), memory.access.ty.bytes());
+    /// Also does the steps that the partition has merged with it.
+    pub(super) fn access(&mut self, pc: u32, mut memory: Memory, mut route: Route) {
+        let (size, is_load) = (memory.access.ty.bytes(), memory.action == Action::Load);
+        let steps = (pc..pc + u32::from(self.compiler.merged[pc as usize]))
+            .map(|pc| self.compiler.step(pc));
+        let values = steps.flat_map(|it| {
+            if is_load { &it.results[..] } else { &it.operands[Memory::FIRST_VALUE..] }
+        });
+        let registers: Vec<_> = values.copied().collect();
+        if registers.is_empty() {
+            return;
+        }
+        let step = memory.scale * i64::from(memory.unit());
+        memory.count = registers.len() as u8;
+        route.has_marks &= route.memory != Region::Local || self.job.with_marks.is_none();
         let (group, distance) = self.join_group(pc, memory, route);
-        let is_load = memory.action == Action::Load;
-        let registers =
-            if is_load { &step.results[..] } else { &step.operands[Memory::FIRST_VALUE..] };
         let is_listed = !matches!(self.groups[group].key.index, Index::Uniform(_))
             && !matches!(route.layout, Layout::PerLane { .. });
         let unit =
@@ -32,7 +42,7 @@ impl Builder<'_, '_> {
         for (registers, offset) in
             registers.chunks((unit / size) as usize).zip((0..).step_by(unit as usize))
         {
-            let transfer = self.transfer(group, &memory, unit, distance + offset);
+            let transfer = self.transfer(group, &memory, step, unit, distance + offset);
             let to_marks = route.has_marks.then_some(self.groups[group].window.to_marks);
             let marks = to_marks.map(|_| Transfer { to_marks, ..transfer });
             if !is_load {
@@ -54,8 +64,16 @@ impl Builder<'_, '_> {
         }
     }
 
-    /// For the unit that lies `offset` bytes from the address of the group's first member.
-    fn transfer(&mut self, at: usize, memory: &Memory, unit: u32, offset: i32) -> Transfer {
+    /// For the unit that lies `offset` bytes from the address of the group's first member. A
+    /// pattern calls lanes consecutive if they are `step` bytes apart.
+    fn transfer(
+        &mut self,
+        at: usize,
+        memory: &Memory,
+        step: i64,
+        unit: u32,
+        offset: i32,
+    ) -> Transfer {
         let group = &self.groups[at];
         let (pointer, layout, is_whole) =
             (group.pointer, group.key.route.layout, unit == memory.bytes());
@@ -72,8 +90,7 @@ impl Builder<'_, '_> {
             (&Index::Pattern(pattern), _) => {
                 let shapes = pattern.plus(offset_of!(Pattern, shapes)).indexed(CHUNK_INDEX, 1);
                 let distances = pattern.plus(offset_of!(Pattern, distances)).indexed(LANE, 4);
-                let is_dense =
-                    is_whole && memory.scale * i64::from(memory.unit()) == i64::from(unit);
+                let is_dense = is_whole && step == i64::from(unit);
                 (
                     offset,
                     listed(distances, memory.scale as i32, Shape::Pattern { shapes, is_dense }),

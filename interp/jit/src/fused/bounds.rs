@@ -19,7 +19,7 @@ use crate::frame::WindowPlace;
 use crate::partition::MAX_STRIDE;
 use crate::scalar::{Scalars, Uniform};
 use crate::vector::{Graph, Lanes, Value};
-use crate::{Layout, Route, Window};
+use crate::{Layout, Region, Route, Window};
 
 #[derive(Clone, PartialEq)]
 pub enum Index {
@@ -151,6 +151,13 @@ impl Builder<'_, '_> {
             x86!(asm, Mov_r64_rm64, RDX, group.window.size);
             x86!(asm, Sub_rm64_imm32, RDX, (group.extent.end - group.extent.start) as i32);
             asm.jump_if(Condition::Below, doubt);
+            if let (Some(with_marks), Region::Local) = (self.job.with_marks, group.key.route.memory)
+            {
+                x86!(asm, Mov_r64_rm64, RAX, group.window.set);
+                x86!(asm, Mov_r64_rm64, RAX, Mem::at(RAX, 0));
+                x86!(asm, Cmp_r64_rm64, RAX, group.window.size);
+                asm.jump_if(Condition::Below, with_marks);
+            }
             match group.key.index {
                 Index::Uniform(index) => group.check_uniform(asm, scalars, index, doubt),
                 Index::Pattern(pattern) => {

@@ -51,6 +51,8 @@ pub struct Job<'a> {
     pub reads: &'a [PlanRegister],
     /// Where to go if a pattern is of no use. Without that, no pattern is used.
     pub fallback: Option<Label>,
+    /// Where to go if some local memory is unset. With that, its marks are left alone.
+    pub with_marks: Option<Label>,
 }
 
 type Parts = SmallVec<[Lanes; 4]>;

@@ -2,7 +2,7 @@
 
 use iced_x86::Code::{self, *};
 use oclemu_arith::Scalar;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::transfer::{Load, Store};
@@ -96,6 +96,8 @@ pub struct Graph {
     masks: FxHashMap<Value, Value>,
     extended: FxHashMap<Lanes, (bool, Value)>,
     doubts: Vec<Doubts>,
+    /// For each part, what its doubts already have, and whether by its signs.
+    doubted: FxHashSet<(usize, Value, bool)>,
     /// The part that doubts are about.
     pub part: usize,
     /// On one side of a branch, the mask of each part's lanes that are on it.
@@ -111,6 +113,7 @@ impl Graph {
             masks: FxHashMap::default(),
             extended: FxHashMap::default(),
             doubts: vec![Doubts::default(); parts],
+            doubted: FxHashSet::default(),
             part: 0,
             guard: None,
         }
@@ -351,12 +354,18 @@ impl Graph {
 
     pub fn doubt_signs(&mut self, value: Value) {
         let value = self.guarded(self.part, value);
+        if !self.doubted.insert((self.part, value, true)) {
+            return;
+        }
         let all = self.doubts[self.part].signs.map_or(value, |earlier| self.or(earlier, value));
         self.doubts[self.part].signs = Some(all);
     }
 
     pub fn doubt_bits(&mut self, value: Value) {
         let value = self.guarded(self.part, value);
+        if !self.doubted.insert((self.part, value, false)) {
+            return;
+        }
         let all = self.doubts[self.part].bits.map_or(value, |earlier| self.or(earlier, value));
         self.doubts[self.part].bits = Some(all);
     }

@@ -236,9 +236,8 @@ impl Races {
         values: StoredValues,
     ) -> bool {
         let Some((detector, event)) = self.event(cx, access) else { return false };
-        let (allocation, registers) =
-            (cx.execution.allocation(access.tag), &cx.machine.running.registers);
-        let store = &mut cx.memory.pending_store(allocation, registers, values);
+        let allocation = cx.execution.allocation(access.tag);
+        let store = &mut cx.memory.pending_store(allocation, &cx.machine.running, values);
         let conflicts = if is_copying(cx) {
             detector.copy(event, Some(store))
         } else {
