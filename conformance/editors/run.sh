@@ -22,8 +22,7 @@ neovim)
 vscode)
     need chromium fonts-dejavu-core g++ make gdb ocl-icd-opencl-dev opencl-clhpp-headers python3-debugpy python3-pyopencl
     CODE_SERVER=${CODE_SERVER:-$(from_conda_forge code-server)}
-    export CODE_SERVER SCENARIOS=$SCRATCH/scenarios
-    make -s -C "$ROOT/conformance/scenarios" OUT="$SCENARIOS"
+    export CODE_SERVER
     tar -C "$ROOT/cli" --exclude node_modules --exclude out -c vscode | tar -C "$SCRATCH" -x
     cd "$SCRATCH/vscode"
     npm ci --silent --ignore-scripts

@@ -11,10 +11,11 @@ import * as vscode from "vscode";
 export const PYTHON_TYPE = "oclemu-python";
 export const LOOPBACK = "127.0.0.1";
 
-/** The one that Microsoft's Python extension has chosen, if that is installed. */
+/** The one that Microsoft's Python extension has chosen. Without that extension, its setting still counts. */
 export async function pythonInterpreter(): Promise<string> {
   const chosen = vscode.commands.executeCommand<string>("python.interpreterPath", {});
-  return (await chosen.then(undefined, () => undefined)) ?? "python3";
+  const configured = vscode.workspace.getConfiguration("python").get("defaultInterpreterPath", "python3");
+  return chosen.then((path) => path ?? configured, () => configured);
 }
 
 /** Puts debugpy between the interpreter and its script, if `--host` is given and the host is Python. */
@@ -48,7 +49,8 @@ async function findDebugpy(python: string, cwd: string | undefined): Promise<str
   await promisify(execFile)(python, ["-c", "import debugpy"], { cwd }).catch(() => {
     throw new Error(
       `"${python}" cannot import debugpy, which steps a Python host. Install the Python Debugger extension, ` +
-        `or run "${python} -m pip install debugpy". Without --host, the kernels alone are debugged.`,
+        `run "${python} -m pip install debugpy", or name another interpreter in the setting ` +
+        "python.defaultInterpreterPath. Without --host, the kernels alone are debugged.",
     );
   });
   return ["-m", "debugpy"];

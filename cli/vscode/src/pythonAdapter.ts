@@ -64,6 +64,9 @@ export class PythonAdapter implements vscode.DebugAdapter {
   }
 
   private receive(message: Message): void {
+    if (isNoteOnSkippedFrames(message)) {
+      return;
+    }
     const passedOn = this.passedOn.get(message.request_seq);
     if (passedOn && message.success) {
       const body = message.body as DebugProtocol.SetBreakpointsResponse["body"];
@@ -78,6 +81,11 @@ export class PythonAdapter implements vscode.DebugAdapter {
   private async enterNextKernel(enabled: boolean): Promise<void> {
     await this.kernels?.customRequest("oclemu/enterNextKernel", { enabled }).then(undefined, () => undefined);
   }
+}
+
+/** A step into a kernel always passes PyOpenCL's frames, and debugpy's advice to show them would mislead. */
+function isNoteOnSkippedFrames({ event, body }: Message): boolean {
+  return event === "output" && (body as DebugProtocol.OutputEvent["body"]).output.startsWith("Frame skipped from debugging");
 }
 
 /** Tells Python's lines from those inside a long string, which may hold a kernel. */

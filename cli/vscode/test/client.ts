@@ -10,9 +10,7 @@ import type { TestContext } from "node:test";
 import { DebugClient } from "@vscode/debugadapter-testsupport";
 import type { DebugProtocol } from "@vscode/debugprotocol";
 import Ajv from "ajv";
-
-export const OCLEMU = process.env.OCLEMU ?? "oclemu";
-export const ROOT = process.env.ROOT ?? join(__dirname, "../../../..");
+import { OCLEMU } from "./paths";
 
 /** The schema is made from the protocol's typings, unless DAP_SCHEMA names the published one. */
 const schema = readFileSync(process.env.DAP_SCHEMA ?? join(__dirname, "../protocol.json"), "utf8");

@@ -7,7 +7,8 @@ import { cpSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { test, type TestContext } from "node:test";
 import type { DebugProtocol } from "@vscode/debugprotocol";
-import { Client, folder, OCLEMU, ROOT } from "./client";
+import { Client, folder } from "./client";
+import { OCLEMU, ROOT } from "./paths";
 
 const sources = (scenario: string, ...path: string[]) => join(ROOT, "conformance/scenarios", scenario, ...path);
 /** SCENARIOS is the folder that their Makefile has built them into. */

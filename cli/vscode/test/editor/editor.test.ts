@@ -1,10 +1,11 @@
 // What a user does in the real editor, with the mouse and the keyboard.
 
-import { spawnSync } from "node:child_process";
+import assert from "node:assert/strict";
+import { execFileSync, spawnSync } from "node:child_process";
 import { cpSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { after, before, test } from "node:test";
-import { OCLEMU, ROOT } from "../client";
+import { OCLEMU, ROOT } from "../paths";
 import { Editor, Heat, until } from "./editor";
 
 const FILES = {
@@ -46,7 +47,6 @@ print("result", numbers)
 `,
 };
 
-const SCENARIOS = process.env.SCENARIOS ?? "/tmp/scenarios";
 const words = (text: string) => text.split(" ");
 const CONFIGURATIONS = {
   reduce: { args: words("reduce.cl --global 256 --local 64 --arg in=range:256") },
@@ -54,24 +54,26 @@ const CONFIGURATIONS = {
   transpose: { args: words("transpose.cl --global 64,32 --arg in=range:2048") },
   frames: { args: words("frames.cl --global 16 --local 4") },
   race: { args: words("race.cl --global 8") },
-  preamble: { args: ["--", join(SCENARIOS, "preamble")], cwd: "scenarios/preamble", stopOnEntry: true },
-  cpp: { args: ["--host", "--", join(SCENARIOS, "cpp_host")], cwd: "scenarios/cpp_host" },
+  preamble: { args: ["--", "../built/preamble"], cwd: "scenarios/preamble", stopOnEntry: true },
+  cpp: { args: ["--host", "--", "../built/cpp_host"], cwd: "scenarios/cpp_host" },
   python: { args: ["--host", "--", "/usr/bin/python3", "host.py"] },
 };
 
 let editor: Editor;
 let heat: Heat;
 
-function configure(workspace: string, all: object): void {
-  const named = Object.entries(all).map(([name, rest]) => ({ type: "oclemu", request: "launch", name, ...(rest as object) }));
-  writeFileSync(join(workspace, ".vscode/launch.json"), JSON.stringify({ version: "0.2.0", configurations: named }));
+function configure(workspace: string): void {
+  const configurations = Object.entries(CONFIGURATIONS).map(([name, rest]) => ({ type: "oclemu", request: "launch", name, ...rest }));
+  writeFileSync(join(workspace, ".vscode/launch.json"), JSON.stringify({ version: "0.2.0", configurations }, null, 2));
 }
 
 before(async () => {
   editor = await Editor.start((workspace) => {
     cpSync(join(ROOT, "kernels"), workspace, { recursive: true });
     cpSync(join(ROOT, "conformance/scenarios"), join(workspace, "scenarios"), { recursive: true });
-    configure(workspace, CONFIGURATIONS);
+    // gdb finds a breakpoint's file by the path that the program was built from.
+    execFileSync("make", words("OUT=built built/preamble built/cpp_host"), { cwd: join(workspace, "scenarios") });
+    configure(workspace);
     Object.entries(FILES).forEach(([name, text]) => writeFileSync(join(workspace, name), text));
   });
   heat = new Heat(editor);
@@ -214,14 +216,34 @@ story("a race links to both of its lines", async () => {
   await editor.shows(".repl .source", /race.cl:3[^]*race.cl:4/);
 });
 
-story("a faulty condition is an error in the console", async () => {
-  await editor.open("reduce.cl", 8);
-  await editor.command("Debug: Add Conditional Breakpoint");
-  await editor.page.waitForFunction(() => document.activeElement?.closest(".breakpoint-widget"));
-  await editor.page.keyboard.sendCharacter("strde == 8");
-  await editor.press("Enter");
+story("a faulty condition or log point is an error in the console", async () => {
+  const faults = [[8, "Add Conditional Breakpoint", "strde == 8"], [3, "Add Logpoint", "at {lidd}"]] as const;
+  for (const [line, command, text] of faults) {
+    await editor.open("reduce.cl", line);
+    await editor.command(`Debug: ${command}`);
+    await editor.page.waitForFunction(() => document.activeElement?.closest(".breakpoint-widget"));
+    await editor.page.keyboard.sendCharacter(text);
+    await editor.press("Enter");
+  }
   await start("reduce");
   await editor.prints(/is not set. No symbol "strde"/);
+  await editor.prints(/is not set. No symbol "lidd"/);
+});
+
+story("the profile page fits 400 pixels", async () => {
+  execFileSync(OCLEMU, words("profile reduce.cl --global 64 --html profile.html"), { cwd: editor.workspace, stdio: "ignore" });
+  const page = await editor.page.browser().newPage();
+  await page.setViewport({ width: 400, height: 800 });
+  await page.setContent(readFileSync(join(editor.workspace, "profile.html"), "utf8"));
+  const { overflow, text } = await page.evaluate(() => ({
+    overflow: Math.max(...[...document.querySelectorAll("html, .scroll:has(.source)")].map((it) => it.scrollWidth - it.clientWidth)),
+    text: document.body.innerText,
+  }));
+  await page.close();
+  await editor.page.bringToFront();
+  assert.equal(overflow, 0);
+  assert.match(text, /Operations on a line: few/);
+  assert.doesNotMatch(text, /\b1 passes/);
 });
 
 story("a relative folder starts at the workspace", async () => {
@@ -261,6 +283,15 @@ story("a Python host is stepped into its kernel and back", async () => {
   await editor.ends();
 });
 
+story("the snippet for a kernel has a local size", async () => {
+  await editor.open("launch.json");
+  await editor.command("Debug: Add Configuration");
+  await editor.shows(".suggest-widget .monaco-list-row", /./);
+  await editor.page.keyboard.type("oclemu");
+  await (await editor.find(".suggest-widget .monaco-list-row", /^oclemu: a kernel file/)).click();
+  await editor.shows(".editor-group-container.active .view-line", /"Debug kernel.cl"[^]*"--local"/);
+});
+
 story("F5 needs no configuration", async () => {
   rmSync(join(editor.workspace, ".vscode/launch.json"));
   await editor.breakAt("saxpy.cl", 4);
@@ -271,8 +302,13 @@ story("F5 needs no configuration", async () => {
   await editor.open("scan.sim");
   await editor.press("F5");
   await editor.stopsAt(/scan.cl/);
-  await editor.reset();
+});
+
+story("F5 in a Python host needs no configuration", async () => {
+  rmSync(join(editor.workspace, ".vscode/launch.json"), { force: true });
   await editor.breakAt("host.py", 7);
   await editor.press("F5");
   await editor.stopsAt(/host.py 7/);
+  await editor.press("Shift+F11");
+  await editor.stopsAt(/host.py 16/);
 });

@@ -9,7 +9,7 @@ import { dirname, join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout } from "node:timers/promises";
 import puppeteer, { type Browser, type ElementHandle, type Frame, type KeyInput, type Page } from "puppeteer-core";
-import { OCLEMU } from "../client";
+import { OCLEMU } from "../paths";
 
 const CODE_SERVER = process.env.CODE_SERVER ?? "code-server";
 const EXTENSION = join(__dirname, "../../..");
@@ -17,6 +17,8 @@ const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 60_000);
 
 const SETTINGS = {
   "oclemu.path": OCLEMU,
+  "python.defaultInterpreterPath": "/usr/bin/python3",
+  "remote.autoForwardPorts": false,
   "workbench.startupEditor": "none",
   "workbench.secondarySideBar.defaultVisibility": "hidden",
   "workbench.reduceMotion": "on",
@@ -63,8 +65,8 @@ export class Editor {
     mkdirSync(join(home, "data/User"), { recursive: true });
     writeFileSync(join(home, "data/User/settings.json"), JSON.stringify(SETTINGS));
     fill(workspace);
-    // code-server needs the Node that comes with it, and the Python host needs Debian's packages.
-    const PATH = [dirname(CODE_SERVER), "/usr/bin", process.env.PATH].join(":");
+    // code-server needs the Node that comes with it.
+    const PATH = [dirname(CODE_SERVER), process.env.PATH].join(":");
     const env = { ...process.env, PATH, XDG_STATE_HOME: home, XDG_CONFIG_HOME: home, EXTENSIONS_GALLERY: "{}" };
     const folders = ["--user-data-dir", join(home, "data"), "--extensions-dir", join(home, "extensions")];
     const vsix = readdirSync(EXTENSION).find((name) => name.endsWith(".vsix"))!;
@@ -159,11 +161,14 @@ export class Editor {
     await this.pick(`debug ${configuration}`, new RegExp(`^${configuration}`));
   }
 
-  /** Waits until the editor marks this line as the stop, as in `reduce.cl 8`. */
+  /**
+   * Waits until the editor marks this line as the stop, as in `reduce.cl 8`. The arrow in the margin
+   * comes once that session takes the keys, which is up to a second later if another had them.
+   */
   stopsAt(place: RegExp): Promise<string> {
     const read = () => {
-      const mark = document.querySelector(".view-overlays .debug-top-stack-frame-line");
-      const group = mark?.closest(".editor-group-container");
+      const group = document.querySelector(".cgmr.codicon-debug-stackframe")?.closest(".editor-group-container");
+      const mark = group?.querySelector(".view-overlays .debug-top-stack-frame-line");
       const rows = [...(group?.querySelectorAll<HTMLElement>(".margin-view-overlays > div") ?? [])];
       const line = rows.find((row) => row.style.top === mark?.parentElement?.style.top)?.textContent;
       return `${group?.querySelector(".tab.active .label-name")?.textContent} ${line}`;
@@ -238,6 +243,9 @@ export class Editor {
       await this.leaveWebview();
       await this.press("Shift+F5");
       await this.ends();
+    }
+    if (await this.page.$(".tab.dirty")) {
+      await this.command("File: Revert File");
     }
     if (await this.page.$(".tab")) {
       await this.command("Remove All Breakpoints");
