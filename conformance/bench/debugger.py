@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Time the debugger: the first stop, a step in each direction, and a condition on every work-item.
+"""Time the debugger: the first stop, steps in each direction, a long loop, and a condition on every work-item.
 
     debugger.py [OCLEMU]
 
@@ -19,16 +19,17 @@ kernel void saxpy(global const float *x, global float *y) {
     size_t i = get_global_id(0);
     y[i] = 2 * x[i] + y[i];
 }
-kernel void deep(global uint *out) {
+kernel void deep(global uint *out, int n) {
     uint state = get_global_id(0);
-    for (int k = 0; k < 600000; k++) {
+    for (int k = 0; k < n; k++) {
         state = state * 1664525u + 1013904223u;
         out[get_global_id(0)] = state;
     }
 }
 """
 SAXPY = f"--kernel saxpy --global {ITEMS} --arg x=1:{ITEMS} --arg y=zeros:{ITEMS}"
-DEEP = "--kernel deep --global 64 --local 64 --arg out=zeros:64"
+DEEP = "--kernel deep --global 64 --local 64 --arg out=zeros:64 --arg n=600000"
+LONG = "--kernel deep --global 1 --arg out=zeros:1 --arg n=30000000"
 
 
 def timed(oclemu: str, file: Path, launch: str, commands: list[tuple[str, str]]) -> list[float]:
@@ -67,6 +68,13 @@ def main() -> None:
         arrival = [("tbreak 9 item 7 if k == 500000", ""), ("run", "(7,0,0)")]
         steps = timed(oclemu, file, DEEP, arrival + moves)[2:]
         print(f"1.5 million statements in: the slowest of 30 steps takes {max(steps) * 1e3:.1f} ms")
+
+        def long_loop(*commands: tuple[str, str]) -> float:
+            return min(timed(oclemu, file, LONG, list(commands))[-1] for _ in range(3))
+
+        after, plain = long_loop(("break 11", ""), ("run", "(0,0,0)")), long_loop(("run", "normally"))
+        print(f"a stop after 30 million iterations: {after * 1e3:.0f} ms; ", end="")
+        print(f"no stop: {plain * 1e3:.0f} ms, {after / plain:.2f}x")
 
         def checked_run() -> float:
             words = [oclemu, "run", str(file), *SAXPY.split()]

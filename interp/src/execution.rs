@@ -218,6 +218,11 @@ impl Execution {
         self.allocations.arguments[parameter]
     }
 
+    /// The value of each parameter of the kernel's function in the IR.
+    pub fn parameter_values(&self) -> &[u64] {
+        &self.allocations.values
+    }
+
     pub(crate) fn checks(&self, kind: Kind) -> bool {
         self.options.checks.has(kind)
     }

@@ -55,6 +55,8 @@ pub(crate) struct Carried {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Origin {
     Unset,
+    /// A pointer that equals this parameter of the kernel. The compiler then knows its buffer.
+    Parameter(usize),
     /// The planner then knows that it is uniform.
     SharedRecord,
     OwnRecord,
@@ -207,6 +209,12 @@ impl Records<'_> {
             let record = match carried.origin {
                 Origin::SharedRecord => self.shared,
                 Origin::OwnRecord => self.own,
+                Origin::Parameter(index) => {
+                    let (to, value) =
+                        (builder.address(variable), builder.function.parameters[index]);
+                    builder.store(access(U64, Private), to, &[value]);
+                    continue;
+                }
                 Origin::Unset | Origin::LocalMemory => continue,
             };
             let from = builder.offset_bytes(record, carried.offset as i64);

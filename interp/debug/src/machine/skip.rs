@@ -8,7 +8,7 @@ use oclemu_interp::{
     Batch, Checks, DefaultFloatMode, Execution, Finding, Kernel, Kind, Object, Options, Pointer,
     Purpose, Stop, Storage,
 };
-use oclemu_ir::{AddressSpace, FunctionId, Query, VariableId, bits_from_bytes};
+use oclemu_ir::{AddressSpace, FunctionId, Query, Scalar, VariableId, bits_from_bytes};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Group, Machine, View};
@@ -126,7 +126,9 @@ impl Machine {
             let origin = match lanes.iter().all(|it| *it == lanes[0]) {
                 _ if is_local(name) => Origin::LocalMemory,
                 true if !lanes[0].set.contains(&true) => Origin::Unset,
-                true => Origin::SharedRecord,
+                true => self
+                    .parameter_equal_to(&lanes[0])
+                    .map_or(Origin::SharedRecord, Origin::Parameter),
                 false => Origin::OwnRecord,
             };
             if function == skip.of.function || is_pointed_to {
@@ -138,6 +140,17 @@ impl Machine {
         let start = (self.space.0.group_count() * skip.probes.len() as u64).next_multiple_of(8);
         let (of, probes) = (skip.of, skip.probes.clone());
         Some((Resumption { of, probes, variables, start, stride: offset }, kept))
+    }
+
+    /// The parameter that passes a buffer at this address.
+    fn parameter_equal_to(&self, value: &Memory) -> Option<usize> {
+        let bits = (value.set == [true; 8]).then(|| bits_from_bytes(&value.bytes))?;
+        self.backing(bits)?;
+        let module = &self.code.module;
+        let kernel = &module.functions[module.entry.index()];
+        let mut parameters = kernel.parameters.iter().zip(self.execution.parameter_values());
+        parameters
+            .position(|(it, &given)| given == bits && kernel.values[it.index()] == Scalar::U64)
     }
 }
 

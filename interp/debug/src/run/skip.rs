@@ -17,10 +17,12 @@ use crate::machine::{Obstacle, PauseConditions, Skip, View};
 use crate::protocol::Result;
 
 /// How many steps lie between two looks at the loops' counters, until a skip fails.
-const FIRST_INTERVAL: u64 = 1 << 16;
-/// The first try covers this many intervals, and each further one this many times the last.
+const FIRST_INTERVAL: u64 = 1 << 14;
+/// How many intervals the first try covers.
 const FIRST_STRIDE: u32 = 64;
-const GROWTH: u32 = 8;
+/// The try that meets the loop's end is wasted. So the next is twice as long only if the last took
+/// less than one in this many parts of the move's time.
+const PARTS: u32 = 8;
 /// A move goes back to stepping at least this often, to look for a hang or a time-out.
 const SHORTEST_SPELL: Duration = Duration::from_millis(500);
 
@@ -128,8 +130,8 @@ impl Run {
                 Err(Obstacle::Event) => (end, is_searching) = (now + wanted, true),
                 Err(Obstacle::Unable) => break,
             }
-            if began.elapsed() * GROWTH < spell {
-                stride = stride.saturating_mul(GROWTH);
+            if began.elapsed() * PARTS < movement.started.elapsed() {
+                stride = stride.saturating_mul(2);
             }
         }
         Ok(now > first)
