@@ -10,6 +10,9 @@ SCENARIOS=$ROOT/conformance/scenarios
 PROGRAMS=${PROGRAMS:-$SCRATCH}
 make -s -C "$SCENARIOS" OUT="$PROGRAMS" "$PROGRAMS/cpp_host"
 cc -g -o "$SCRATCH/threads" "$HERE/threads.c" -lOpenCL -lpthread
+# Many programs carry their own copy of the bindings.
+cp /usr/include/CL/opencl.hpp "$SCRATCH"
+c++ -g -I "$SCRATCH" -o "$SCRATCH/functor" "$HERE/functor.cpp" -lOpenCL
 failed=0
 
 # session TRANSCRIPT FOLDER ARGUMENTS...
@@ -31,5 +34,6 @@ session() {
 
 session threads "$HERE" -- "$SCRATCH/threads" crash
 session bindings "$SCENARIOS/cpp_host" --item 5 -- "$PROGRAMS/cpp_host"
+session functor "$HERE" -- "$SCRATCH/functor"
 session arrays "$HERE" -- /usr/bin/python3 arrays.py
 exit $failed

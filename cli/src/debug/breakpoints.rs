@@ -52,6 +52,10 @@ pub fn catch(shell: &mut Shell, text: &str, temporary: bool) -> Result<()> {
     let is_number = |word: &str| word.starts_with(|c: char| c.is_ascii_digit());
     let (trigger, number) = match words[..] {
         ["nan"] => (Trigger::Nan, None),
+        ["throw"] => {
+            ensure!(shell.session.has_host_values(), "Only --host can catch a C++ exception.");
+            (Trigger::Code(Location::Function("__cxa_throw".into())), None)
+        }
         ["warning"] => (Trigger::Warning, None),
         ["launch" | "clEnqueueNDRangeKernel"] => (Trigger::Launch(None), None),
         ["launch", number] if is_number(number) => (Trigger::Launch(None), Some(number)),
@@ -63,7 +67,7 @@ pub fn catch(shell: &mut Shell, text: &str, temporary: bool) -> Result<()> {
             bail!("OpenCL has no function {name}.  Did you mean {}?", nearest.unwrap_or(&""))
         }
         _ => bail!(
-            "Catch what? Give launch [KERNEL] [N], nan, warning, or the name of an OpenCL function."
+            "Catch what? Give launch [KERNEL] [N], nan, warning, throw, or the name of an OpenCL function."
         ),
     };
     let mut spec = Spec { temporary, ..with_clauses(shell, trigger, &clauses)? };

@@ -98,7 +98,7 @@ is tested on every work-item. With --host, it may lie in the host's code.
     Stopping ["watch"], "EXPRESSION [item X,Y,Z | group X,Y,Z] [if EXPRESSION]",
     Expression, Never, |shell, text| breakpoints::watch(shell, text, Access::Write),
     "Stop when any work-item changes a variable or a buffer's elements.
-The address is worked out once, now.
+The address is worked out once, now. With --host, it may be a variable or a buffer of the host.
   watch sum
   watch out[17]
   watch out[0]@64 if out[3] < 0";
@@ -113,17 +113,18 @@ The address is worked out once, now.
     "Stop when any work-item reads or writes a variable or a buffer's elements.
   awatch scratch[0]";
 
-    Stopping ["catch"], "launch [KERNEL] [N] | nan | warning | OPENCL_FUNCTION",
+    Stopping ["catch"], "launch [KERNEL] [N] | nan | warning | throw | OPENCL_FUNCTION",
     Catchable, Never, |shell, text| breakpoints::catch(shell, text, false),
     "Stop at a launch, at a call of the host, where a NaN is made, or at warnings.
 At a launch, arguments and buffers can be read, and `step` enters the kernel. Launches are
-numbered from 1; after a kernel's name, N counts the launches of that kernel.
+numbered from 1; after a kernel's name, N counts the launches of that kernel. With --host,
+`catch throw` stops where a C++ exception is thrown.
   catch launch
   catch launch reverse 2
   catch clEnqueueReadBuffer
   catch nan";
 
-    Stopping ["tcatch"], "launch [KERNEL] [N] | nan | warning | OPENCL_FUNCTION",
+    Stopping ["tcatch"], "launch [KERNEL] [N] | nan | warning | throw | OPENCL_FUNCTION",
     Catchable, Never, |shell, text| breakpoints::catch(shell, text, true),
     "Like catch, but stop only once.
   tcatch launch";
@@ -311,6 +312,7 @@ Formats are those of print, and s for a string. Sizes are b, h, w and g: 1, 2, 4
 
     Looking ["info", "i"], "SUBJECT", Commands(INFO), Never, info::info,
     "Describe the launch, its work-items, variables, sources or breakpoints.
+With --host, other subjects go to gdb.
   info items";
 
     Other ["help", "h"], "[COMMAND]", AnyCommand, Never, help::help,

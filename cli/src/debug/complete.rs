@@ -39,7 +39,7 @@ fn arguments(
         Takes::Catchable if line.contains("launch ") => functions().collect(),
         Takes::Catchable => {
             let calls = super::breakpoints::CALLS.iter().copied();
-            calls.chain(["launch", "nan", "warning"]).map(String::from).collect()
+            calls.chain(["launch", "nan", "throw", "warning"]).map(String::from).collect()
         }
         Takes::Location if !line.contains(" if ") => {
             functions().chain(files(session, &line[word_start..])).collect()

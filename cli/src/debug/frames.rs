@@ -15,6 +15,11 @@ fn stack(shell: &Shell) -> Result<Vec<Frame>> {
     Ok(frames)
 }
 
+/// Whether the program has stopped in the host's own code.
+pub fn is_in_host(shell: &Shell) -> bool {
+    shell.session.has_host_values() && stack(shell).is_ok_and(|all| all[0].host_module.is_some())
+}
+
 pub fn backtrace(shell: &mut Shell, text: &str) -> Result<()> {
     let without_full = text.replace("-full", "").replace("full", "");
     let limit = if without_full.trim().is_empty() {
@@ -90,7 +95,11 @@ pub fn thread(shell: &mut Shell, text: &str) -> Result<()> {
         "gdb's \"thread\" is not supported without --host.  Choose a work-item with \"item X,Y,Z\"."
     );
     if text.is_empty() {
-        return gdb(shell, "info threads");
+        let line = "info threads".into();
+        let table = shell.call(GdbCommand { context: shell.context(), line })?;
+        let is_hosts = |row: &&str| !row.contains("\"oclemu ") || row.starts_with('*');
+        table.lines().filter(is_hosts).for_each(|row| shell.say(row));
+        return Ok(());
     }
     shell.call(SelectThread { id: parse::number(text)? })?;
     shell.flow = Flow::Running;

@@ -9,7 +9,7 @@ use oclemu_report::counted;
 
 use super::commands::{self, INFO};
 use super::console::Shell;
-use super::{parse, style};
+use super::{frames, parse, style};
 use crate::data::byte_size;
 
 pub fn info(shell: &mut Shell, text: &str) -> Result<()> {
@@ -17,7 +17,11 @@ pub fn info(shell: &mut Shell, text: &str) -> Result<()> {
         return launch(shell, text).or_else(|_| super::help::help(shell, "info"));
     }
     let (word, rest) = commands::split_word(text);
-    (commands::find(INFO, word, "info ")?.run)(shell, rest)
+    match commands::find(INFO, word, "info ") {
+        Ok(_) if word == "threads" && frames::is_in_host(shell) => frames::thread(shell, rest),
+        Ok(subject) => (subject.run)(shell, rest),
+        Err(error) => frames::gdb(shell, &format!("info {text}")).map_err(|_| error),
+    }
 }
 
 pub fn locals(shell: &mut Shell, text: &str) -> Result<()> {

@@ -21,8 +21,13 @@ pub fn location(shell: &Shell, text: &str) -> Result<Location> {
     }
     Ok(match parse::location(text)? {
         Location::Line { file: None, line } => {
-            let file = shell.console.current_source.as_ref().map(|source| source.key.clone());
-            Location::Line { file, line }
+            // Before a host has started, that is the file of its `main`.
+            let first = || {
+                let has_main = shell.session.has_host_values();
+                Some(has_main.then(|| shell.call(Locate { location: None }))?.ok()?.source)
+            };
+            let source = shell.console.current_source.clone().or_else(first);
+            Location::Line { file: source.map(|source| source.key), line }
         }
         location => location,
     })

@@ -13,7 +13,11 @@ const MAX_BYTES: u64 = 1 << 20;
 
 fn address(shell: &Shell, expression: &str) -> Result<u64> {
     // Evaluated as written first, so that an error speaks of the user's own text.
-    values::evaluate(shell, expression, Format::Natural, false)?;
+    let written = values::evaluate(shell, expression, Format::Natural, false)?;
+    ensure!(
+        written.memory_object.is_none(),
+        "A buffer has no address in the host. Try \"print {expression}[0]@8\"."
+    );
     let value = values::evaluate(
         shell,
         &format!("(unsigned long)({expression})"),

@@ -136,9 +136,16 @@ impl Catalog {
             Some(near) => {
                 Missing::Resembles(format!("{name} is never included (did you mean {near}?)"))
             }
-            None => Missing::Unknown(format!(
-                "{name} was never included, and no program so far was built from it"
-            )),
+            None => {
+                let mut names = sources.files().map(|(_, file)| &file.name);
+                let advice = names.find(|name| name.starts_with("program-")).map(|unmatched| {
+                    format!(". If {unmatched} is its text, give its folder with --source-dir")
+                });
+                Missing::Unknown(format!(
+                    "{name} was never included, and no program so far was built from it{}",
+                    advice.unwrap_or_default()
+                ))
+            }
         }
     }
 

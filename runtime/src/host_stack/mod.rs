@@ -32,6 +32,8 @@ const LIBRARY_FOLDERS: [&str; 7] = [
     "/include/CL/",
     "/mingw-w64",
 ];
+/// The C++ bindings, which many programs carry a copy of.
+const BINDINGS: [&str; 3] = ["/opencl.hpp", "/cl2.hpp", "/cl.hpp"];
 const SYCL_HEADERS: &str = "/include/sycl/";
 
 /// Past this many different stacks, new ones keep only their inner frames.
@@ -243,7 +245,9 @@ impl HostFrame {
 
 fn is_users_file(file: &str) -> bool {
     let file = file.replace('\\', "/");
-    !file.starts_with('<') && !LIBRARY_FOLDERS.iter().any(|it| file.contains(it))
+    let is_library = LIBRARY_FOLDERS.iter().any(|it| file.contains(it))
+        || BINDINGS.iter().any(|it| file.ends_with(it));
+    !file.starts_with('<') && !is_library
 }
 
 impl fmt::Display for HostFrame {

@@ -184,7 +184,7 @@ fn why_missed(Breakpoint { spec, binding, missed, .. }: &Breakpoint) -> String {
         (Binding::InHost(Some(_)), ..) => "the host never reached it".into(),
         (Binding::Bound { function, .. }, ..) => match spec.launch {
             Some(number) => format!("there was no launch {number} that runs {function}"),
-            None => format!("no kernel that runs {function} was launched"),
+            None => format!("no kernel that runs {function} was launched while it was set"),
         },
         (_, Trigger::Watch { .. }, _) if is_narrowed => "no access met its conditions".into(),
         (_, Trigger::Watch { access: Access::Write, .. }, _) => "nothing changed it".into(),

@@ -57,7 +57,7 @@ pub(super) struct Host {
     launches_of_kernel: FxHashMap<String, u64>,
     last_launch: Option<Rc<LastLaunch>>,
     /// The watchpoints on buffers, between launches.
-    watched: Vec<(u32, Watched)>,
+    pub watched: Vec<(u32, Watched)>,
 }
 
 pub(super) struct Waiting {

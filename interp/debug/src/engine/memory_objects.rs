@@ -14,7 +14,8 @@ use super::Engine;
 use super::host::LastLaunch;
 use crate::loading::Loaded;
 use crate::protocol::{
-    Error, InMemoryObject, MemoryObject, MemoryObjectInfo, Response, Result, Serve,
+    Binding, Breakpoint, Context, Error, InMemoryObject, MemoryObject, MemoryObjectInfo, Response,
+    Result, Serve, WatchMemoryObject,
 };
 
 /// It gives a scope to expressions outside any launch, and a type to buffers that have none yet.
@@ -133,6 +134,21 @@ impl Serve<MemoryObject> for Engine {
             _ => name.clone(),
         };
         Ok(MemoryObjectInfo { name, contents })
+    }
+}
+
+impl Serve<WatchMemoryObject> for Engine {
+    fn serve(&mut self, call: WatchMemoryObject) -> Result<Breakpoint> {
+        if call.spec.condition.is_some() {
+            return Err("In the host, a watchpoint on a buffer takes no condition.".into());
+        }
+        let (loaded, _) = self.launch_with(call.handle)?;
+        let locate =
+            |engine: &mut Self| engine.stopped()?.0.locate(Context::default(), &call.expression);
+        let watched = self.within(loaded, locate)?.carried().ok_or("That is not in a buffer.")?;
+        let all = self.run.as_mut().map_or(&mut self.host.watched, |run| &mut run.armed.watched);
+        all.push((self.client.settings.last_id + 1, watched));
+        Ok(self.add_breakpoint(call.spec, Binding::Armed))
     }
 }
 

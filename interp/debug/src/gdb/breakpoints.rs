@@ -2,21 +2,18 @@
 //!
 //! gdb tests their conditions. The engine counts their hits, and so decides which of them act.
 
-use std::path::Path;
-
 use serde_json::Value;
 
 use super::HostDebugger;
-use super::frames::{GdbFrame, frame_of, is_in_users_code};
+use super::frames::{GdbFrame, frame_of};
+use super::locations::{is_meant, location_options, locations};
 use super::process::Gdb;
 use super::record::{Fields, quoted};
 use crate::protocol::{
     Access, AddBreakpoint, Binding, Breakpoint, Breakpoints, ChangeBreakpoint, Channel, Context,
-    CountHit, DeleteBreakpoint, Error, Event, Frame, Locate, Location, Log, Output, PlaceInHost,
-    Reason, Result, SourcePosition, Spec, Trigger, Who,
+    CountHit, DeleteBreakpoint, Event, Frame, Log, Output, PlaceInHost, Reason, Result,
+    SourcePosition, Spec, Trigger, Who,
 };
-
-const HOST_EXTENSIONS: [&str; 5] = [".c", ".cc", ".cpp", ".cxx", ".rs"];
 
 #[derive(Default)]
 pub(super) struct Copies {
@@ -37,6 +34,10 @@ struct Copy {
 }
 
 impl Copies {
+    pub fn has(&self, id: u32) -> bool {
+        self.all.iter().any(|copy| copy.id == id)
+    }
+
     pub fn stop_at_main(&mut self, gdb: &Gdb, is_wanted: bool) -> Result<()> {
         if let Some(number) = self.at_main.take() {
             gdb.command(&format!("-break-delete {number}"))?;
@@ -47,48 +48,6 @@ impl Copies {
         }
         Ok(())
     }
-}
-
-fn location_options(location: &Location) -> Option<String> {
-    match location {
-        Location::Function(name) => Some(format!("--function {}", quoted(name))),
-        Location::Line { file, line } => {
-            let file = file.as_ref().filter(|file| !file.ends_with(".cl"))?;
-            Some(format!("--source {} --line {line}", quoted(file)))
-        }
-    }
-}
-
-fn locations(breakpoint: &Value) -> &[Value] {
-    match breakpoint.list("locations") {
-        [] if breakpoint.text("addr").starts_with("0x") => std::slice::from_ref(breakpoint),
-        several => several,
-    }
-}
-
-/// gdb also matches `reverse` with `std::reverse`, and moves a line of a kernel that the host keeps
-/// in a string to the next function. Neither is meant.
-fn is_meant(found: &Value, wanted: &Location) -> bool {
-    match wanted {
-        Location::Function(name) => {
-            let symbol = found.text("at").trim_start_matches('<').split(['+', '>', '@']).next();
-            let is_exact = symbol == Some(name) || frame_of(found).function == *name;
-            is_exact || is_in_users_code(found)
-        }
-        Location::Line { line, .. } => {
-            let text = || std::fs::read_to_string(found.text("fullname")).unwrap_or_default();
-            found.number("line") == Some(*line) || !is_in_string(&text(), *line)
-        }
-    }
-}
-
-/// Whether a line of C or C++ starts a string, or continues one.
-fn is_in_string(text: &str, line: u32) -> bool {
-    let lines: Vec<_> = text.lines().take(line as usize).map(str::trim).collect();
-    let Some((own, before)) = lines.split_last() else { return false };
-    let delimits = |line: &&&str| line.contains("R\"") || line.ends_with("\";");
-    let is_raw = before.iter().rfind(delimits).is_some_and(|line| !line.ends_with("\";"));
-    is_raw || own.starts_with('"') || before.last().is_some_and(|line| line.ends_with('\\'))
 }
 
 impl HostDebugger {
@@ -215,7 +174,7 @@ impl HostDebugger {
         removed.iter().for_each(|copy| self.delete_in_gdb(copy.number));
     }
 
-    fn delete_in_gdb(&self, number: u32) {
+    pub(super) fn delete_in_gdb(&self, number: u32) {
         // gdb deletes a watchpoint itself when its variable is gone.
         let _ = self.gdb.command(&format!("-break-delete {number}"));
     }
@@ -304,76 +263,5 @@ impl HostDebugger {
             }
         };
         self.emit(Event::Output(Output::new(Channel::Log, text, place)));
-    }
-
-    /// The engine knows only why a breakpoint is in no kernel. This adds why it is not in the host.
-    pub(super) fn explain(&self, breakpoint: &mut Breakpoint) {
-        let is_copied = self.copies.all.iter().any(|copy| copy.id == breakpoint.id);
-        let (Binding::Pending(reason), Trigger::Code(location), true) =
-            (&mut breakpoint.binding, &breakpoint.spec.trigger, is_copied)
-        else {
-            return;
-        };
-        let so_far = if breakpoint.missed.is_some() { "" } else { " so far" };
-        *reason = match location {
-            Location::Line { file: Some(file), line } => match self.host_source(file) {
-                Some(own) if !Path::new(&own).ends_with(file.trim_start_matches("./")) => {
-                    format!("the host was built from another file of that name, {own}")
-                }
-                Some(_) => {
-                    format!("the host has no code at line {line}, and no kernel has{so_far}")
-                }
-                None if HOST_EXTENSIONS.iter().any(|it| file.ends_with(it)) => format!(
-                    "no host code that is loaded{so_far} was built from it with -g, and no kernel \
-                     comes from it"
-                ),
-                None => format!("it is not in the host, and {reason}"),
-            },
-            _ => format!("the host has no such function{so_far}, and {reason}"),
-        };
-        breakpoint.missed = breakpoint.missed.is_some().then(|| reason.clone());
-    }
-
-    /// The path of the host's source that has the same name as `file`, or is that file.
-    fn host_source(&self, file: &str) -> Option<String> {
-        let path = |name: &str| {
-            let found = self.find(&Location::Line { file: Some(name.into()), line: 1 })?;
-            Some(locations(&found).first()?.text("fullname").to_owned())
-        };
-        path(file).or_else(|| path(Path::new(file).file_name()?.to_str()?))
-    }
-
-    /// What gdb makes of a location.
-    fn find(&self, location: &Location) -> Option<Value> {
-        let options = location_options(location)?;
-        let mut found = self.gdb.command(&format!("-break-insert -d {options}")).ok()?;
-        self.delete_in_gdb(found["bkpt"].number("number")?);
-        Some(found["bkpt"].take())
-    }
-
-    /// Looks among the kernels' sources, and then among the host's.
-    pub(super) fn locate(&self, locate: Locate) -> Result<SourcePosition> {
-        let wanted = locate.location.clone().unwrap_or(Location::Function("main".into()));
-        let in_host = || {
-            let found = self.find(&wanted)?;
-            let place = locations(&found).iter().find(|it| is_in_users_code(it))?;
-            let line = if let Location::Line { line, .. } = wanted { Some(line) } else { None };
-            frame_of(place)
-                .place
-                .map(|place| SourcePosition { line: line.unwrap_or(place.line), ..place })
-        };
-        self.engine(locate).or_else(|error: Error| in_host().ok_or(error))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::is_in_string;
-
-    #[test]
-    fn the_lines_of_a_kernel_in_a_string_are_told_from_code() {
-        let text = "auto a = R\"(\nkernel void k() {\n}\n)\";\nint b;\nchar *c =\n \"x\"\n \"y\";\n\nint d;";
-        let inside = (1..=10).filter(|&line| is_in_string(text, line));
-        assert_eq!(Vec::from_iter(inside), [2, 3, 4, 7, 8]);
     }
 }

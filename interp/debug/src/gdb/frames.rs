@@ -1,7 +1,6 @@
-//! The host's threads and frames as gdb sees them, and how they continue a kernel's.
+//! The host's frames as gdb sees them, and how they continue a kernel's.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -11,8 +10,6 @@ use crate::protocol::{Context, Frame, Frames, Id, Result, WaitingThread};
 
 /// Deeper frames are left out.
 const MAX_DEPTH: usize = 256;
-/// A thread inside a system call that cannot be interrupted is left to run after this long.
-const PATIENCE: Duration = Duration::from_secs(5);
 
 const LIBRARY_FOLDERS: [&str; 2] = ["/usr/include/", "/usr/lib/"];
 /// The C++ bindings, which many programs carry a copy of.
@@ -68,46 +65,18 @@ impl std::fmt::Display for GdbFrame {
 }
 
 impl HostDebugger {
-    /// Stops every thread of the host.
-    pub(super) fn hold_threads(&self) -> Result<()> {
-        let (start, mut asked) = (Instant::now(), Vec::new());
-        loop {
-            let threads = self.gdb.threads()?;
-            let running = threads.iter().filter(|thread| thread.text("state") == "running");
-            let running: Vec<u32> = running.filter_map(|thread| thread.number("id")).collect();
-            if running.is_empty() || start.elapsed() > PATIENCE {
-                return Ok(());
-            }
-            for id in running.into_iter().filter(|id| !asked.contains(id)).collect::<Vec<_>>() {
-                // It fails if the thread has ended meanwhile.
-                let _ = self.gdb.command(&format!("-exec-interrupt --thread {id}"));
-                asked.push(id);
-            }
-            std::thread::sleep(Duration::from_millis(2));
-        }
-    }
-
-    /// Lets the stopped threads go on. One that steps is left out, since it may have arrived already.
-    pub(super) fn release_threads(&self, stepping: Option<u32>) -> Result<()> {
-        let threads = self.gdb.threads()?;
-        let stopped = threads.iter().filter(|thread| thread.text("state") == "stopped");
-        let ids = stopped.filter_map(|thread| thread.number("id"));
-        ids.filter(|&id| Some(id) != stepping).for_each(|id| self.gdb.release(id));
-        Ok(())
-    }
-
     pub(super) fn depth(&self, thread: u32) -> Result<usize> {
         let answer = self.gdb.command(&format!("-stack-info-depth --thread {thread}"))?;
         Ok(answer.number("depth").unwrap_or(1))
     }
 
-    fn stack(&self, thread: u32) -> Result<Vec<Value>> {
-        let command = format!("-stack-list-frames --thread {thread} 0 {}", MAX_DEPTH - 1);
+    pub(super) fn stack(&self, thread: u32, limit: usize) -> Result<Vec<Value>> {
+        let command = format!("-stack-list-frames --thread {thread} 0 {}", limit - 1);
         Ok(self.gdb.command(&command)?.list("stack").to_vec())
     }
 
     pub(super) fn frames_of(&self, thread: u32) -> Result<HostFrames> {
-        let frames = self.stack(thread)?.iter().map(frame_of).collect();
+        let frames = self.stack(thread, MAX_DEPTH)?.iter().map(frame_of).collect();
         Ok(HostFrames { thread, frames, hidden: 0 })
     }
 

@@ -6,9 +6,12 @@
 
 mod breakpoints;
 mod frames;
+mod locations;
 mod motion;
 mod process;
 mod record;
+mod source;
+mod threads;
 mod values;
 
 use std::collections::VecDeque;

@@ -1,11 +1,13 @@
 //! Starting and moving the host, and passing control between gdb and the engine.
 
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
 use super::frames::GdbFrame;
 use super::record::{Fields, Record};
+use super::source::{joined_lines, source_of};
 use super::{HostDebugger, State};
 use crate::protocol::{
     self, EnterNextKernel, Error, Event, Kill, Motion, Reason, Result, Resume, Run, Stop,
@@ -21,8 +23,43 @@ pub(super) struct Step {
     depth: usize,
     /// Whether it is returning to `depth` after a breakpoint that did not stop.
     is_returning: bool,
+    /// The statement that it is to leave. gdb goes to and fro among the lines of a long call.
+    statement: Option<Statement>,
     remaining: u64,
     shows_result: bool,
+}
+
+impl Step {
+    fn returning(thread: u32, depth: usize) -> Self {
+        let (command, statement) = (None, None);
+        Self {
+            thread,
+            command,
+            depth,
+            is_returning: true,
+            statement,
+            remaining: 1,
+            shows_result: false,
+        }
+    }
+}
+
+struct Statement {
+    file: String,
+    lines: RangeInclusive<u32>,
+}
+
+impl Statement {
+    /// Nothing if the frame is at a statement of one line.
+    fn at(frame: &Value) -> Option<Self> {
+        let lines = joined_lines(&source_of(frame), frame.number("line")?);
+        (lines.start() < lines.end()).then(|| Self { file: frame.text("fullname").into(), lines })
+    }
+
+    fn holds(&self, frame: &Value) -> bool {
+        let is_inside = frame.number("line").is_some_and(|line| self.lines.contains(&line));
+        is_inside && frame.text("fullname") == self.file
+    }
 }
 
 pub(super) enum Deferred {
@@ -94,30 +131,34 @@ impl HostDebugger {
     }
 
     fn resume_host(&mut self, Resume { motion, frame, count, .. }: Resume) -> Result<()> {
-        let thread = self.frames.as_ref().ok_or("No thread is selected.")?.thread;
-        let depth = self.depth(thread)?.saturating_sub(frame);
-        let command = match &motion {
+        let host = self.frames.as_ref().ok_or("No thread is selected.")?;
+        let (thread, level) = (host.thread, frame);
+        let depth = self.depth(thread)?.saturating_sub(level);
+        let by_line = |command: &str| -> Result<Step> {
+            let selected = GdbFrame { thread, level };
+            let found = self.gdb.command(&format!("-stack-info-frame {selected}"))?;
+            let is_aimed = matches!(motion, Motion::Advance(_));
+            Ok(Step {
+                command: Some(command.into()),
+                is_returning: level > 0,
+                statement: Statement::at(&found["frame"]).filter(|_| !is_aimed),
+                remaining: count,
+                ..Step::returning(thread, depth)
+            })
+        };
+        let step = match &motion {
             Motion::Continue => return self.go_on(None),
             Motion::Finish if depth < 2 => {
                 return Err("\"finish\" not meaningful in the outermost frame.".into());
             }
-            Motion::Finish => None,
-            Motion::Step => Some("step".to_owned()),
-            Motion::Next => Some("next".to_owned()),
-            Motion::Until => Some("until".to_owned()),
-            Motion::Advance(location) => Some(format!("advance {location}")),
+            Motion::Finish => Step { shows_result: true, ..Step::returning(thread, depth - 1) },
+            Motion::Step => by_line("step")?,
+            Motion::Next => by_line("next")?,
+            Motion::Until => by_line("until")?,
+            Motion::Advance(location) => by_line(&format!("advance {location}"))?,
         };
         self.engine(EnterNextKernel { enabled: motion == Motion::Step })?;
-        let (depth, shows_result) = (depth - usize::from(command.is_none()), command.is_none());
-        let is_returning = frame > 0 || command.is_none();
-        self.go_on(Some(Step {
-            thread,
-            command,
-            depth,
-            is_returning,
-            remaining: count,
-            shows_result,
-        }))
+        self.go_on(Some(step))
     }
 
     /// Lets every thread go on, one of them with a step, unless a stop is still to be reported.
@@ -150,7 +191,11 @@ impl HostDebugger {
                 exit.missed.iter_mut().for_each(|breakpoint| self.explain(breakpoint));
                 self.forget_process();
             }
-            Event::BreakpointChanged(ref mut breakpoint) => self.explain(breakpoint),
+            Event::BreakpointChanged(ref mut breakpoint) => {
+                if !self.explain_change(breakpoint) {
+                    return Ok(());
+                }
+            }
             Event::BreakpointDeleted(id) => self.remove_copy(id),
             Event::Output(_) => {}
         }
@@ -200,15 +245,7 @@ impl HostDebugger {
         let step = self.frames.as_ref().map(|host| {
             let (thread, level) = (host.thread, host.hidden + frame.min(host.frames.len() - 1));
             let depth = self.depth(thread)?.saturating_sub(level);
-            let (command, is_returning, shows_result) = (None, true, false);
-            Result::<_>::Ok(Step {
-                thread,
-                command,
-                depth,
-                is_returning,
-                remaining: 1,
-                shows_result,
-            })
+            Result::<_>::Ok(Step::returning(thread, depth))
         });
         if step.is_none() {
             self.notice(
@@ -267,13 +304,16 @@ impl HostDebugger {
     fn follow_step(&mut self, mut step: Step, fields: &Value) -> Result<()> {
         let (thread, depth) = (step.thread, self.depth(step.thread)?);
         let enters = step.command.as_deref() == Some("step") && !step.is_returning;
-        let is_passing = fields.text("reason").contains("point-");
+        let (is_passing, frame) = (fields.text("reason").contains("point-"), &fields["frame"]);
         if depth > step.depth && !enters && (is_passing || step.is_returning) {
             step.is_returning = true;
         } else if step.is_returning && step.command.is_some() {
             step.is_returning = false;
+        } else if depth == step.depth && step.statement.as_ref().is_some_and(|it| it.holds(frame)) {
+            // The same command goes on from here.
         } else if step.remaining > 1 {
             (step.remaining, step.depth) = (step.remaining - 1, depth);
+            step.statement = Statement::at(frame);
         } else if step.command.is_some() {
             return self.stop_in_host(thread, Reason::Step);
         } else {

@@ -16,6 +16,9 @@ use crate::value::part_expression;
 /// The most children of a container that a pretty-printer is asked for.
 const MAX_PRINTED_CHILDREN: u64 = 1000;
 
+/// The types that digits alone may not have, and that C and OpenCL C spell alike.
+const CAST_TYPES: [&str; 5] = ["float", "double", "unsigned int", "long", "unsigned long"];
+
 /// gdb's commands that move the program or change breakpoints. It would not tell us of that.
 const OURS: &str = "run r start starti continue c cont step s stepi si next n nexti ni finish fin \
                     until u advance jump signal return kill k detach attach quit q exit break b \
@@ -155,10 +158,22 @@ impl HostDebugger {
         if assigns(&expression) || calls(&expression) {
             self.variables.clear(&self.gdb);
             let type_name = self.type_of(frame, &expression, false).unwrap_or_default();
-            return Ok(Value { type_name, expression, ..plain_value(text) });
+            let value = Value { type_name, expression, ..plain_value(text) };
+            return Ok(self.with_typed_literal(frame, value, format));
         }
         let object = self.object(frame, &expression).unwrap_or_default();
-        Ok(self.describe(frame, expression, text, &object))
+        Ok(self.with_typed_literal(frame, self.describe(frame, expression, text, &object), format))
+    }
+
+    /// Without a cast, the `float` that gdb shows as 0.1 or as 3 would come back as another number.
+    fn with_typed_literal(&self, frame: GdbFrame, value: Value, format: Format) -> Value {
+        let cast = |digits: &String| {
+            let name = self.type_of(frame, &value.expression, true).ok()?;
+            let name = name.trim_start_matches("const ").trim_end_matches([' ', '&']);
+            CAST_TYPES.contains(&name).then(|| format!("(({name}){digits})"))
+        };
+        let typed = value.literal.as_ref().filter(|_| format == Format::Natural).and_then(cast);
+        Value { literal: typed.or(value.literal), ..value }
     }
 
     fn object(&mut self, frame: GdbFrame, expression: &str) -> Result<serde_json::Value> {

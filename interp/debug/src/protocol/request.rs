@@ -135,6 +135,8 @@ requests! {
     /// Counts a hit in the host's code, and gives the breakpoint if it is to act.
     CountHit { id: u32 } -> Option<Breakpoint>;
     MemoryObject { handle: u64 } -> MemoryObjectInfo;
+    /// Adds a watchpoint on what `expression` names in the scope of the kernel that last had it.
+    WatchMemoryObject { handle: u64, expression: String, spec: Spec } -> Breakpoint;
     /// Serves a request in the scope of the kernel that last had a memory object.
     InMemoryObject { handle: u64, request: Box<Request> } -> Box<Response>;
 }

@@ -67,7 +67,7 @@ impl Watched {
 
 impl Run {
     /// The memory that an expression names.
-    pub(super) fn locate(&self, context: Context, text: &str) -> Result<Watched> {
+    pub fn locate(&self, context: Context, text: &str) -> Result<Watched> {
         let (view, stop_point) = self.scope_of(context)?;
         let datum = self.datum(&view, stop_point, text)?;
         let not_memory =

@@ -2,12 +2,13 @@
 //!
 //! Whoever evaluates in a host's frame marks such values with their handle. An expression that uses
 //! one is rewritten for the engine: the memory object by its name in a kernel, and the host's other
-//! variables by their values.
+//! variables, or elements of further memory objects, by their values.
 
 use super::Session;
 use crate::protocol::{
-    Call, Children, Context, Elements, Evaluate, Format, Frames, InMemoryObject, MemoryObject,
-    MemoryObjectInfo, Request, Response, Result, Value, Variable,
+    AddBreakpoint, Breakpoint, Call, Children, Context, Elements, Evaluate, Format, Frames,
+    InMemoryObject, MemoryObject, MemoryObjectInfo, Request, Response, Result, Trigger, Value,
+    Variable, WatchMemoryObject,
 };
 use crate::text::unquoted;
 
@@ -35,6 +36,7 @@ impl Session {
                 None => self.ask(call),
             }
             .map(Response::Elements),
+            Request::AddBreakpoint(call) => self.add_breakpoint(call).map(Response::AddBreakpoint),
             request => self.send(request),
         }
     }
@@ -62,6 +64,16 @@ impl Session {
         };
         let inner = Evaluate { context: Context::default(), expression: text, ..call };
         Ok(Value { expression: call.expression, address: None, ..self.inside(handle, inner)? })
+    }
+
+    fn add_breakpoint(&self, call: AddBreakpoint) -> Result<Breakpoint> {
+        if let Trigger::Watch { expression, frame, .. } = &call.spec.trigger
+            && let Some(Rewritten { handle, text, .. }) =
+                self.rewrite(Context { item: None, frame: *frame }, expression)
+        {
+            return self.ask(WatchMemoryObject { handle, expression: text, spec: call.spec });
+        }
+        self.ask(call)
     }
 
     fn children(&self, call: Children) -> Result<Vec<Variable>> {
@@ -101,7 +113,7 @@ impl Session {
         }
     }
 
-    /// Nothing unless the expression is in a frame of the host, and uses one memory object.
+    /// Nothing unless the expression is in a frame of the host, and uses a memory object.
     fn rewrite(&self, context: Context, expression: &str) -> Option<Rewritten> {
         let frames = self.ask(Frames { item: context.item }).ok()?;
         frames.get(context.frame)?.host_module.as_ref()?;
@@ -109,7 +121,7 @@ impl Session {
             let (expression, format) = (text.to_owned(), Format::Natural);
             self.ask(Evaluate { context, expression, format, effects: false }).ok()
         };
-        let (mut text, mut done, mut found) = (String::new(), 0, None);
+        let (mut text, mut done, mut found) = (String::new(), 0, None::<(u64, _)>);
         for start in name_starts(expression) {
             if start < done {
                 continue;
@@ -122,16 +134,20 @@ impl Session {
                 let Some(value) = value.flatten() else { break };
                 longest = Some((value, end));
             }
-            let Some((value, end)) = longest else { continue };
+            let Some((mut value, mut end)) = longest else { continue };
+            let first = found.as_ref().map(|(handle, _)| *handle);
+            if first.zip(value.memory_object).is_some_and(|(first, this)| first != this) {
+                end = start + path_ends(&expression[start..]).pop()?;
+                let (expression, format) = (expression[start..end].into(), Format::Natural);
+                let element = Evaluate { context, expression, format, effects: false };
+                value = self.evaluate(element).ok().filter(|it| it.memory_object.is_none())?;
+            }
             let path = &expression[start..end];
             let replacement = match (value.memory_object, value.literal) {
                 (Some(handle), _) => {
                     let MemoryObjectInfo { name, contents } =
                         self.ask(MemoryObject { handle }).ok()?;
-                    let other = found.replace((handle, (path.to_owned(), name.clone())));
-                    if other.is_some_and(|(other, _)| other != handle) {
-                        return None;
-                    }
+                    found = Some((handle, (path.to_owned(), name.clone())));
                     if path == expression.trim() { contents } else { name }
                 }
                 (None, Some(literal)) => format!("({literal})"),

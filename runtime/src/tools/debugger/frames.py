@@ -106,6 +106,12 @@ def shown(value: Any) -> str:
     return text if len(text) <= MAX_TEXT else text[:MAX_TEXT] + "..."
 
 
+def literal(number: Any) -> str:
+    """Digits that give the same number in Python and in a kernel. A float32's own would be read as a double."""
+    plain = number.item() if is_from(number, "numpy") else number
+    return str(int(plain) if isinstance(plain, bool) else plain)
+
+
 def describe(name: str, expression: str, value: Any) -> dict[str, Any]:
     is_number = isinstance(value, (int, float)) or (is_from(value, "numpy") and getattr(value, "ndim", 1) == 0)
     count = len(value) if is_indexed(value) or isinstance(value, dict) else sum(1 for _ in parts(value))
@@ -116,7 +122,7 @@ def describe(name: str, expression: str, value: Any) -> dict[str, Any]:
         "children": count,
         "indexed": is_indexed(value),
         "assignable": False,
-        "literal": str(int(value) if isinstance(value, bool) else value) if is_number else None,
+        "literal": literal(value) if is_number else None,
         "memory_object": memory_object(value),
     }
     return {"name": name, "value": fields}
