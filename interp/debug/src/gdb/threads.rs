@@ -1,47 +1,50 @@
 //! Holding and releasing the host's threads.
 //!
-//! The engine runs on in the same process. It would wait for ever for a lock that a held thread has,
-//! so a thread that is caught inside the allocator or inside oclemu is stopped again a moment later.
+//! The engine runs on in the same process, and would wait for ever for a lock that a held thread has.
+//! So a thread that is caught inside the allocator or inside oclemu is moved on a little.
 
 use std::time::{Duration, Instant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde_json::Value;
 
 use super::HostDebugger;
-use super::frames::{frame_of, is_in_users_code};
+use super::frames::{GdbFrame, frame_of, is_in_users_code};
 use super::record::Fields;
 use crate::protocol::Result;
 
 /// A thread inside a system call that cannot be interrupted is left to run after this long.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// How often one thread is stopped again. Long work in oclemu, such as a build, holds no such lock.
-const MAX_TRIES_IN_OCLEMU: u32 = 3;
-const MAX_TRIES_IN_ALLOCATOR: u32 = 500;
+/// How often one thread is moved on. Long work in oclemu, such as a build, holds no such lock.
+const MAX_MOVES: u32 = 4;
 
 const ALLOCATOR_WORDS: [&str; 5] = ["malloc", "calloc", "realloc", "memalign", "free"];
 
 impl HostDebugger {
     /// Stops every thread of the host.
     pub(super) fn hold_threads(&self) -> Result<()> {
-        let (start, mut tries) = (Instant::now(), FxHashMap::<u32, u32>::default());
-        let mut asked = FxHashSet::default();
+        let (start, mut moves) = (Instant::now(), FxHashMap::<u32, u32>::default());
+        // The threads that gdb is about to stop.
+        let mut stopping = FxHashSet::default();
         while start.elapsed() < PATIENCE {
             let mut is_done = true;
             for thread in self.gdb.threads()? {
                 let Some(id) = thread.number("id") else { continue };
+                let made = moves.entry(id).or_default();
                 if thread.text("state") == "running" {
                     is_done = false;
-                    if asked.insert(id) {
+                    if stopping.insert(id) {
                         // It fails if the thread has ended meanwhile.
                         let _ = self.gdb.command(&format!("-exec-interrupt --thread {id}"));
                     }
-                } else if asked.remove(&id) {
-                    let made = tries.entry(id).or_default();
-                    if *made < tries_for(&self.stack(id, 8).unwrap_or_default()) {
-                        (*made, is_done) = (*made + 1, false);
+                } else if stopping.remove(&id) && *made < MAX_MOVES {
+                    if self.leave_allocator(id) {
+                        stopping.insert(id);
+                    } else if is_oclemu(&thread["frame"]) {
                         self.gdb.release(id);
+                    } else {
+                        continue;
                     }
+                    (*made, is_done) = (*made + 1, false);
                 }
             }
             if is_done {
@@ -50,6 +53,17 @@ impl HostDebugger {
             std::thread::sleep(Duration::from_millis(1));
         }
         Ok(())
+    }
+
+    /// If the thread is inside the allocator, has it run until that returns.
+    fn leave_allocator(&self, thread: u32) -> bool {
+        let stack = self.stack(thread, 8).unwrap_or_default();
+        let libraries = stack.iter().take_while(|frame| !is_in_users_code(frame));
+        let names: Vec<_> = libraries.map(|frame| frame.text("func")).collect();
+        let allocates = |name: &&str| ALLOCATOR_WORDS.iter().any(|word| name.contains(word));
+        names.iter().rposition(allocates).is_some_and(|level| {
+            self.gdb.console(&GdbFrame { thread, level }.to_string(), "finish &").is_ok()
+        })
     }
 
     /// Lets the stopped threads go on. One that steps is left out, since it may have arrived already.
@@ -62,15 +76,6 @@ impl HostDebugger {
     }
 }
 
-/// How often it is worth stopping a thread again that has these innermost frames.
-fn tries_for(stack: &[Value]) -> u32 {
-    let mut outside = stack.iter().take_while(|frame| !is_in_users_code(frame));
-    let is_ours = |frame| frame_of(frame).host_module.is_some_and(|it| it.contains("oclemu"));
-    if outside.any(|frame| ALLOCATOR_WORDS.iter().any(|word| frame.text("func").contains(word))) {
-        MAX_TRIES_IN_ALLOCATOR
-    } else if stack.first().is_some_and(is_ours) {
-        MAX_TRIES_IN_OCLEMU
-    } else {
-        0
-    }
+fn is_oclemu(frame: &serde_json::Value) -> bool {
+    frame_of(frame).host_module.is_some_and(|module| module.contains("oclemu"))
 }
