@@ -78,11 +78,10 @@ impl LogicalDevice {
         match *properties {
             [CL_DEVICE_PARTITION_EQUALLY, each, 0] if each > 0 => {
                 let each = u32::try_from(each).unwrap_or(u32::MAX);
-                ensure!(
-                    each <= available,
-                    CL_DEVICE_PARTITION_FAILED,
-                    "the device has only {available} compute units"
-                );
+                let reason = format!("the device has only {available} compute units");
+                ensure!(each <= available, CL_INVALID_DEVICE_PARTITION_COUNT, "{reason}");
+                // The Khronos tests demand this of a part that would be the whole.
+                ensure!(each < available, CL_DEVICE_PARTITION_FAILED, "{reason}");
                 Ok(vec![each; (available / each) as usize])
             }
             [CL_DEVICE_PARTITION_BY_COUNTS, ref counts @ .., 0, 0] => {

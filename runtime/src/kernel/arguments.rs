@@ -78,7 +78,12 @@ impl Kernel {
             Type::Sampler => (Expected::Sampler, size_of::<cl_sampler>()),
             _ => (Expected::Bytes, self.code.program.types().size(parameter.ty) as usize),
         };
-        let (code, it) = (CL_INVALID_ARG_VALUE, || self.describe(index));
+        let it = || self.describe(index);
+        let code = match expected {
+            Expected::Sampler => CL_INVALID_SAMPLER,
+            Expected::Queue => CL_INVALID_DEVICE_QUEUE,
+            _ => CL_INVALID_ARG_VALUE,
+        };
         if expected == Expected::Local {
             ensure!(is_null, code, "{} is `local`, so `arg_value` must be null", it());
             ensure!(size > 0, CL_INVALID_ARG_SIZE, "{} is `local`, but `arg_size` is 0", it());

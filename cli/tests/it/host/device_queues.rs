@@ -52,6 +52,16 @@ fn there_is_no_default_queue_until_the_host_makes_one() {
 }
 
 #[test]
+fn a_null_value_is_no_queue_and_no_sampler() {
+    exec("", |device| {
+        let kernel = kernel(device, "kernel void k(queue_t q, sampler_t s) {}", &[]);
+        let codes = [0, 1].map(|index| cl!(clSetKernelArg(kernel, index, 8, std::ptr::null())));
+        assert_eq!(codes, [CL_INVALID_DEVICE_QUEUE, CL_INVALID_SAMPLER]);
+    })
+    .exits(0);
+}
+
+#[test]
 fn each_kind_of_queue_serves_only_its_own_side() {
     exec("", |device| {
         let (queue, kernel) =

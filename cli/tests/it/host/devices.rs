@@ -38,6 +38,8 @@ fn sub_devices_divide_the_compute_units_and_run_kernels() {
         let (mut count, equally) = (0, [CL_DEVICE_PARTITION_EQUALLY, 2, 0]);
         ok!(clCreateSubDevices(device.id, equally.as_ptr(), 0, null_mut(), &mut count));
         assert_eq!(count, 2);
+        let whole = cl!(clCreateSubDevices(ids[1], equally.as_ptr(), 0, null_mut(), &mut count));
+        assert_eq!(whole, CL_DEVICE_PARTITION_FAILED);
         let too_many = cl!(clCreateSubDevices(ids[0], counts.as_ptr(), 0, null_mut(), &mut count));
         assert_eq!(too_many, CL_INVALID_DEVICE_PARTITION_COUNT);
 
