@@ -1,4 +1,4 @@
-//! `diff` against results recorded on a GPU, and captures. Live devices are in the `diff` suite.
+//! `diff` against results recorded on devices, and captures. Live devices are in the `diff` suite.
 
 use oclemu_capture::{Capture, Image, SavedArgument};
 use oclemu_image::Layout;
@@ -17,7 +17,7 @@ fn diff(name: &str, flags: &str) -> crate::support::Output {
 }
 
 #[test]
-fn what_the_gpu_rounds_differently_is_allowed_with_its_cause() {
+fn what_a_device_rounds_differently_is_allowed_with_its_cause() {
     let cases = [
         ("products_across_statements", "out", "contraction"),
         ("cancellation", "out", "the accuracy of cos"),
@@ -26,6 +26,7 @@ fn what_the_gpu_rounds_differently_is_allowed_with_its_cause() {
         ("denormals", "out", "flushed denormals"),
         ("fast_math", "out", "fast-math options"),
         ("resample", "out", "image filtering"),
+        ("children", "x", "the accuracy of tan"),
         ("nbody", "out", "the accuracy of rsqrt"),
     ];
     for (name, buffer, cause) in cases {

@@ -65,7 +65,7 @@ impl Subject<'_> {
             return Ok(Trace::Impossible("it is SPIR-V, and only OpenCL C can be traced".into()));
         }
         if self.module().enqueues.is_some() {
-            return Ok(Trace::Impossible("child launches cannot be traced".into()));
+            return Ok(Trace::Impossible("it uses device-side enqueue".into()));
         }
         let (units, mut sites) = (units_of(self.program), Sites::default());
         let mut copy = |for_device| {
