@@ -193,7 +193,7 @@ impl Named<'_, Text> {
     }
 
     pub fn required(&self) -> Result<String> {
-        let text = String::from_utf8_lossy(&self.bytes(0)?).into_owned();
+        let text = oclemu_system::text_from_host(&self.bytes(0)?);
         self.shown_as(|| format!("{text:?}"));
         Ok(text)
     }

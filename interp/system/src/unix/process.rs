@@ -1,7 +1,9 @@
 //! Starting, finding and ending processes.
 
+use std::ffi::OsStr;
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 
 use rustix::process::{Pid, Signal, getpid, kill_process, test_kill_process};
@@ -10,6 +12,11 @@ use signal_hook::iterator::SignalsInfo;
 use signal_hook::iterator::exfiltrator::WithRawSiginfo;
 
 use crate::Death;
+
+/// What to give to `Command::new`, to start what the system's shell would start by this name.
+pub fn program_named(name: &OsStr) -> PathBuf {
+    name.into()
+}
 
 /// Waits for the program, and passes on the signals that would end this process before its report.
 pub fn run(command: &mut Command, on_interrupt: impl Fn()) -> io::Result<ExitStatus> {

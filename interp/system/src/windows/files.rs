@@ -45,11 +45,43 @@ pub(super) fn short_path(path: &Path) -> Option<PathBuf> {
     path_from(|buffer, size| unsafe { GetShortPathNameW(wide(path).as_ptr(), buffer, size) })
 }
 
-/// A link would need a privilege. Under Wine the driver is a Unix library.
-pub fn name_for_driver(folder: &Path, _link: &Path) -> io::Result<String> {
-    let short = || short_path(folder).unwrap_or(folder.into()).display().to_string();
-    let name = unix_path(folder).unwrap_or_else(|| short().replace('\\', "/"));
+/// A link would need a privilege. Under Wine the driver is a Unix library, with another working folder.
+pub fn name_for_driver(folder: &Path, link: &Path) -> io::Result<String> {
+    let working = link.parent().unwrap_or(link);
+    let path = match folder.strip_prefix(working) {
+        Ok(inside) => copy_under_plain_names(working, inside)?,
+        Err(_) => short_path(folder).unwrap_or(folder.into()),
+    };
+    let name = unix_path(&working.join(&path));
+    let name = name.unwrap_or_else(|| path.display().to_string().replace('\\', "/"));
     Ok(if name.contains(' ') { format!("\"{name}\"") } else { name })
+}
+
+/// Gives a path under `root` to a copy of the folder at `path`, in ASCII and with no spaces. Each
+/// copy lies beside its original, so `..` leads to the same files.
+fn copy_under_plain_names(root: &Path, path: &Path) -> io::Result<PathBuf> {
+    let escape = |c: char| match c.is_ascii_graphic() {
+        true => c.to_string(),
+        false => format!("%{:x}", u32::from(c)),
+    };
+    let mut plain = PathBuf::new();
+    for name in path {
+        let original = root.join(&plain).join(name);
+        plain.push(String::from_iter(name.to_string_lossy().chars().map(escape)));
+        if !root.join(&plain).exists() {
+            copy_folder(&original, &root.join(&plain))?;
+        }
+    }
+    Ok(plain)
+}
+
+fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
+    std::fs::create_dir(to)?;
+    from.read_dir()?.try_for_each(|entry| {
+        let entry = entry?;
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if from.is_dir() { copy_folder(&from, &to) } else { std::fs::copy(from, to).map(drop) }
+    })
 }
 
 fn unix_path(path: &Path) -> Option<String> {

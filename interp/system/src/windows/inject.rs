@@ -33,10 +33,13 @@ const IMAGE_BASE_OFFSET: usize = 0x10;
 /// Allocations start at multiples of this.
 const GRANULE: usize = 1 << 16;
 
-/// Whether a program means the OpenCL library by this name, or by this path.
+/// Whether a program means the OpenCL library by this name, or by this path. A Python wheel has its
+/// own copy, with a hash after the name.
 pub fn is_opencl(name: &str) -> bool {
-    let file = name.rsplit(['\\', '/']).next().unwrap_or_default();
-    ["opencl", "opencl.dll"].iter().any(|it| file.eq_ignore_ascii_case(it))
+    let file = name.rsplit(['\\', '/']).next().unwrap_or_default().to_ascii_lowercase();
+    let stem = file.strip_suffix(".dll").unwrap_or(&file);
+    let is_hash = |text: &str| text.len() >= 8 && text.bytes().all(|it| it.is_ascii_hexdigit());
+    stem == "opencl" || stem.strip_prefix("opencl-").is_some_and(is_hash)
 }
 
 /// Another process. Its handle must give full access.

@@ -177,13 +177,12 @@ hook! {
         if WANTS_THE_REAL_ONE.get() {
             return next();
         }
-        let ours = Module::ours().base();
         if name.as_ref().is_some_and(|name| is_opencl(&text_of(name).to_string_lossy())) {
-            *module = ours as _;
+            *module = Module::ours().base() as _;
             return 0;
         }
         let status = next();
-        if Module::named("OpenCL.dll").is_some_and(|other| other.base() != ours) {
+        if status >= 0 {
             let _ = redirect_imports();
         }
         status
@@ -194,7 +193,7 @@ hook! {
 fn redirect_imports() -> io::Result<()> {
     let ours = Module::ours();
     for module in Module::all() {
-        for import in module.imports(|library| library.eq_ignore_ascii_case(b"opencl.dll")) {
+        for import in module.imports(|library| str::from_utf8(library).is_ok_and(is_opencl)) {
             if let Some(function) =
                 ours.function(import.name).filter(|it| it.addr() != import.address())
             {

@@ -2,9 +2,11 @@
 //!
 //! Each child is in a *job* with its descendants, which ends them all if this process is ended.
 
+use std::ffi::OsStr;
 use std::io;
 use std::os::windows::io::{AsRawHandle, OwnedHandle};
 use std::os::windows::process::CommandExt;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::ptr::null;
 use std::sync::atomic::AtomicBool;
@@ -63,6 +65,24 @@ fn start(command: &mut Command, flags: PROCESS_CREATION_FLAGS) -> io::Result<Chi
     }
     jobs().push((child.id(), job));
     Ok(child)
+}
+
+/// Unlike Rust, the command prompt looks in the working folder first, and also finds batch files.
+pub fn program_named(name: &OsStr) -> PathBuf {
+    const EXTENSIONS: [&str; 3] = ["exe", "bat", "cmd"];
+    let name = Path::new(name);
+    let is_whole = |it: &OsStr| EXTENSIONS.iter().any(|known| it.eq_ignore_ascii_case(known));
+    let files = match name.extension().is_some_and(is_whole) {
+        true => vec![name.into()],
+        false => EXTENSIONS.map(|extension| name.with_added_extension(extension)).into(),
+    };
+    let is_bare = name.parent() == Some("".as_ref());
+    let skips_here = is_bare && std::env::var_os("NoDefaultCurrentDirectoryInExePath").is_some();
+    let path = std::env::var_os("PATH").filter(|_| is_bare).unwrap_or_default();
+    let others = std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+    let folders = (!skips_here).then(|| PathBuf::from(".")).into_iter().chain(others);
+    let mut paths = folders.flat_map(|folder| files.iter().map(move |file| folder.join(file)));
+    paths.find(|path| path.is_file()).unwrap_or(name.into())
 }
 
 pub fn run(command: &mut Command, on_interrupt: impl Fn()) -> io::Result<ExitStatus> {

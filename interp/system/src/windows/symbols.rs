@@ -69,7 +69,8 @@ impl Reader {
 /// The one that the module names, or its namesake beside the module, if it is of the same build.
 fn open_pdb(module: &Path) -> Option<Context<'static, 'static>> {
     let cache = object::ReadCache::new(File::open(module).ok()?);
-    let wanted = object::read::pe::PeFile64::parse(&cache).ok()?.pdb_info().ok()??;
+    let image = object::read::pe::PeFile64::parse(&cache).ok()?;
+    let wanted = image.pdb_info().ok()??;
     let named = PathBuf::from(&*String::from_utf8_lossy(wanted.path()));
     let open = |path: PathBuf| {
         let mut file = pdb::PDB::open(File::open(path).ok()?).ok()?;

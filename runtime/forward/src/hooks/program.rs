@@ -56,7 +56,8 @@ unsafe fn build(
 ) -> cl_int {
     // A program that still has kernels cannot be built again.
     super::references::empty_quarantine();
-    let (options, is_object) = (options.to_string_lossy().into_owned(), headers.is_some());
+    let (options, is_object) =
+        (crate::system::text_from_host(options.to_bytes()), headers.is_some());
     let (reads_headers, recipe) = match origin_of(program) {
         Some(Origin::Source(text)) => (
             code::reads_headers(&text, &options),
