@@ -1,13 +1,17 @@
 // The oclemu program, and the user's settings for it.
 
 import { execFile } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import * as vscode from "vscode";
 
 const settings = () => vscode.workspace.getConfiguration("oclemu");
 
+/** The user's choice, else the binary that a released extension has inside, else the one on the PATH. */
 export function program(): string {
-  return settings().get("path", "oclemu");
+  const inside = join(__dirname, "../bin", process.platform === "win32" ? "oclemu.exe" : "oclemu");
+  return settings().get("path", "") || (existsSync(inside) ? inside : "oclemu");
 }
 
 /** The words that give the user's build options to a command. */
