@@ -4,7 +4,7 @@
 source "$(dirname "$0")/common.sh"
 need make gcc g++ opencl-headers opencl-clhpp-headers ocl-icd-opencl-dev jq
 
-OUT=$SCRATCH/out
+OUT=${PROGRAMS:-$SCRATCH/out}
 make -s -j2 -C "$ROOT/conformance/scenarios" OUT="$OUT"
 
 # Enters a fresh copy of a scenario's folder.
@@ -33,7 +33,7 @@ passes() {
 # Checks that the only finding is at FILE:LINE.
 finds() {
     exits 1 "${@:2}"
-    [[ $(jq -r '.findings[] | "\(.file):\(.line)"' "$SCRATCH/report.json") =~ ^(.*/)?"$1"$ ]] ||
+    [[ $(jq -r '.findings[] | "\(.file):\(.line)"' "$SCRATCH/report.json") =~ ^(.*[/\\])?"$1"$ ]] ||
         { cat "$SCRATCH/log" && exit 1; }
     echo "${*:2}: finding at $1"
 }

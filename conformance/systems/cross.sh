@@ -36,21 +36,19 @@ sysroot() (
     echo "$folder"
 )
 
-# cross COMMAND TARGET ARGUMENTS...: cargo for a target, with the compiler flags in $FLAGS.
+# cross COMMAND TARGET ARGUMENTS...: cargo for a target.
 cross() {
     local depth=build folder variable=CARGO_TARGET_${2^^}_RUSTFLAGS
     [[ $1 != check && $1 != clippy ]] || depth=check
     folder=$(sysroot $depth "$2") || return
-    (cd "$ROOT" && env "${variable//-/_}=--sysroot=$folder ${FLAGS:-}" cargo "$1" --locked --target "${@:2}")
+    (cd "$ROOT" && env "${variable//-/_}=--sysroot=$folder" cargo "$1" --locked --target "${@:2}")
 }
 
 # cross_windows COMMAND ARGUMENTS...: as `cross`, for a program that also runs under Wine 8.
 cross_windows() {
     need gcc-mingw-w64-x86-64-win32 >&2
-    local object=$TARGET_DIR/process-prng.o
-    mkdir -p "$TARGET_DIR"
-    x86_64-w64-mingw32-gcc -c "$ROOT/conformance/windows/process_prng.c" -o "$object"
-    FLAGS=-Clink-arg=$object cross "$1" x86_64-pc-windows-gnu "${@:2}"
+    TARGET_CC=x86_64-w64-mingw32-gcc CARGO_TARGET_X86_64_PC_WINDOWS_GNU_LINKER=$ROOT/conformance/windows/wine-gcc \
+        cross "$1" x86_64-pc-windows-gnu "${@:2}"
 }
 
 # The folder in which cargo leaves a target's programs, for a profile.

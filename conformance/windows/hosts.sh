@@ -4,7 +4,7 @@
 source "$(dirname "$0")/../suites/common.sh"
 # shellcheck source=conformance/windows/wine.sh
 source "$ROOT/conformance/windows/wine.sh"
-need gcc-mingw-w64-i686-win32 clang-15 lld-15 pocl-opencl-icd jq
+need clang-15 lld-15 pocl-opencl-icd jq
 
 EXE=$(realpath "$1")
 under_wine "$EXE"
@@ -12,9 +12,12 @@ HERE=$ROOT/conformance/windows
 cd "$SCRATCH"
 mingw "$HERE/host.c" -o host.exe
 mingw "$HERE/host.c" -DLIBRARY -shared -o library.dll
+# A loader under another name, as in PyOpenCL's wheel. No call may reach it.
+sed '1d; s/.*/void &(void) { __builtin_trap(); }/' "$KIT/OpenCL.def" | mingw -shared -xc - -o opencl-0123abcd.dll
+mingw "$HERE/host.c" -DLIBRARY -shared opencl-0123abcd.dll -o in_wheel.dll
 mingw "$HERE/by_name.c" -o by_name.exe
 echo '__declspec(dllimport) void overrun(void); int main(void) { overrun(); }' | mingw -xc - -xnone library.dll -o uses_library.exe
-echo 'int main(void) {}' | i686-w64-mingw32-gcc -xc - -o narrow.exe
+echo 'void start(void) {}' | clang-15 --target=i686-w64-mingw32 -fuse-ld=lld-15 -nostdlib -Wl,-e,_start -xc - -o narrow.exe
 clang-15 --target=x86_64-w64-mingw32 -g -gcodeview -fuse-ld=lld-15 -Wl,--pdb= -I"$KIT" -L"$KIT" \
     -L"$(dirname "$(x86_64-w64-mingw32-gcc -print-libgcc-file-name)")" "$HERE/host.c" -lOpenCL -o with_pdb.exe
 FOUND='1 launch, 1 finding'
@@ -33,6 +36,9 @@ for overrides in "$WINEDLLOVERRIDES" "$WINEDLLOVERRIDES;opencl=n"; do (
         expect 0 'platform oclemu' exec -- by_name "$name"
     done
 ) done
+expect 1 "$FOUND" exec -- by_name in_wheel.dll
+printf '@host finish\r\n' >script.bat
+expect 1 "$FOUND" exec -- script
 expect 2 'it is a 32-bit program' exec -- narrow.exe
 XDG_CACHE_HOME="Z:$SCRATCH/кэш ü" expect 1 "$FOUND" exec -- host finish
 echo 'ok: imported, loaded by name, and in children'
@@ -50,7 +56,8 @@ expect 3 "$FOUND" exec -- host abort
 expect 5 'STATUS_ACCESS_VIOLATION' exec --report report.json -- host crash
 jq -e '.findings[0].kind == "out-of-bounds"' report.json >/dev/null
 printf '@"%s" exec -- host 256\r\n@echo status %%errorlevel%%\r\n' "Z:${EXE//\//\\}" >status.bat
-wine cmd /c status.bat 2>&1 | grep -q 'status 256'
+wine cmd /c status.bat >output 2>&1
+says 'status 256'
 expect 0 first exec -- host print
 [[ $(tr -d '\r' <output | head -3 | xargs) == 'first second third' ]] || unexpected 'expected the lines in order'
 # Wine turns the signal into Ctrl-C, and `timeout` hands it to all of its group.
@@ -78,17 +85,30 @@ expect 1 "$FOLDER\\sub\\kernel.cl(3,5): error out-of-bounds: " run --message-for
 grep -q '"file:///Z:/.*/gr%C3%B6%C3%9Fere%20K%C3%B6pfe/_inc/sub/kernel.cl"' report.sarif || grep -q '"gr%C3%B6%C3%9Fere%20K%C3%B6pfe/_inc/sub/kernel.cl"' report.sarif
 echo 'ok: paths and UTF-16'
 
-expect 0 'pthread' devices
-expect 0 'identical' diff 'work\main.cl' -I "$FOLDER" --global 4
-expect 0 'identical' diff -- host print
+# Compiled code has its own calling convention. The sum of the first million numbers is 1783293664, modulo 2^32.
+echo 'kernel void k(global uint *x, uint n) { uint sum = 0; for (uint i = 0; i < n; i++) sum += i; x[get_global_id(0)] = sum; }' >sum.cl
+expect 0 1783293664 run sum.cl --global 1 --arg n=1000000
+echo 'ok: a long loop'
+
+python3 "$HERE/console.py" "$EXE"
+
+export POCL_CACHE_DIR=$SCRATCH/pocl
+expect 0 'Portable Computing Language' devices
+# That driver is one for Linux, and takes only its own system's names for headers.
+echo '#include "sub/plain.cl"' >work/plain.cl
+iconv -f UTF-16 -t UTF-8 'größere Köpfe/_inc/sub/kernel.cl' >'größere Köpfe/_inc/sub/plain.cl'
+expect 0 'identical' diff --device pocl 'work\plain.cl' -I "$FOLDER" --global 4
+expect 0 'identical' diff --device pocl -- host print
 expect 0 'global' profile -- host print
-expect 0 '1 launch' exec --on 0 -- host print
+expect 0 '1 launch' exec --on pocl -- host print
 echo 'ok: a real device'
 
 expect 0 'OCL_ICD_FILENAMES=' icd install --dir registered
-wine by_name 'registered\oclemu.dll' | grep -q 'platform oclemu'
+wine by_name 'registered\oclemu.dll' >output
+says 'platform oclemu'
 expect 0 'Wrote value in HKEY_LOCAL_MACHINE' icd install
-wine reg query 'HKLM\SOFTWARE\Khronos\OpenCL\Vendors' | grep -q 'oclemu.dll .*REG_DWORD .*0x0'
+wine reg query 'HKLM\SOFTWARE\Khronos\OpenCL\Vendors' >output
+grep -q 'oclemu.dll .*REG_DWORD .*0x0' output
 expect 0 'Removed value' icd uninstall
 expect 0 'There is no value' icd uninstall
 echo 'ok: icd'

@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # A Wine with a prefix of its own, and MinGW set up for OpenCL programs. Source it after suites/common.sh.
-need wine wine64 gcc-mingw-w64-x86-64 opencl-headers opencl-clhpp-headers
+need wine wine64 gcc-mingw-w64-x86-64-win32 opencl-headers opencl-clhpp-headers
 
 # With no debugger a crash ends at once, and with no Mono or Gecko nothing is offered for download.
 export WINEPREFIX=${WINEPREFIX:-$SCRATCH/wine} WINEDEBUG=-all WINEDLLOVERRIDES='winedbg.exe,mscoree,mshtml=d' LC_ALL=C.UTF-8

@@ -52,7 +52,7 @@ impl Host {
                 format!("cannot write into the temporary folder {}", folder.path().display())
             })?;
         let (name, arguments) = program.split_first().context("no program is given")?;
-        let mut command = Command::new(name);
+        let mut command = Command::new(system::program_named(name));
         command.args(arguments).env(Session::VARIABLE, folder.path());
         for (variable, value) in settings.variables() {
             match value {

@@ -22,16 +22,20 @@ struct Editor {
 
 impl Editor {
     fn launch(flags: &str) -> Self {
-        let folder = Folder::new().with("k.cl", KERNEL);
+        let launch = json!({"args": shlex::split(&format!("k.cl --global 8 {flags}"))});
+        let mut editor = Self::configure(Folder::new().with("k.cl", KERNEL), launch);
+        editor.request("configurationDone", json!({}));
+        editor
+    }
+
+    fn configure(folder: Folder, launch: Value) -> Self {
         let mut command = command(folder.path());
         let mut adapter =
             command.arg("dap").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let messages = BufReader::new(adapter.stdout.take().unwrap());
         let mut editor = Self { adapter, messages, events: Vec::new(), _folder: folder };
         editor.request("initialize", json!({}));
-        editor
-            .request("launch", json!({"args": shlex::split(&format!("k.cl --global 8 {flags}"))}));
-        editor.request("configurationDone", json!({}));
+        editor.request("launch", launch);
         editor
     }
 
@@ -125,4 +129,25 @@ fn a_pause_is_followed_by_a_stop_even_if_nothing_moves() {
     let stop = editor.event("stopped");
     assert_eq!((&stop["reason"], &stop["threadId"]), (&json!("pause"), &thread));
     assert_eq!(editor.enter("id"), "3");
+}
+
+#[test]
+fn visual_studio_gets_a_configuration_that_stops_at_its_breakpoints() {
+    let folder = Folder::new().with("größere Köpfe/k.cl", KERNEL);
+    let line = "dap --visual-studio 'größere Köpfe/k.cl' --global 8 --item 5";
+    let launch = folder.oclemu(line).exits(0).json();
+    assert!(std::path::Path::new(launch["$adapter"].as_str().unwrap()).is_file());
+    // Editors give a drive's letter in either case.
+    let mut path = folder.join("größere Köpfe").join("k.cl").display().to_string();
+    path[..1].make_ascii_lowercase();
+
+    let mut editor = Editor::configure(folder, launch.clone());
+    editor
+        .request("setBreakpoints", json!({"source": {"path": path}, "breakpoints": [{"line": 4}]}));
+    editor.request("configurationDone", json!({}));
+    let thread = editor.event("stopped")["threadId"].take();
+    let frame = editor.request("stackTrace", json!({"threadId": thread}))["stackFrames"][0].take();
+    assert_eq!((&frame["source"]["path"], &frame["line"]), (&json!(path), &json!(4)));
+    let scopes = editor.request("scopes", json!({"frameId": frame["id"]}))["scopes"].take();
+    assert!(scopes.as_array().unwrap().iter().any(|it| it["name"] == launch["$localsScopeName"]));
 }

@@ -35,7 +35,8 @@ impl Editor {
     }
 
     fn uri(&self, file: &str) -> String {
-        format!("file://{}", self.folder.path().join(file).display())
+        let path = self.folder.path().join(file).display().to_string().replace('\\', "/");
+        format!("file:///{}", path.trim_start_matches('/'))
     }
 
     fn send(&mut self, message: Message) {

@@ -109,3 +109,16 @@ fn a_run_that_is_out_of_memory_says_so_and_leaves_no_clean_report() {
     crate::support::Output::from(shell.output().unwrap()).refuses("out of memory");
     assert_eq!(folder.json("r.json")["finished"], false);
 }
+
+#[test]
+fn visual_studio_gets_the_form_that_it_links() {
+    let folder = Folder::new()
+        .with("k.cl", "kernel void k(global int *x) {\n  /*é*/ x[4] = 1;\n}")
+        .with("bad.cl", "kernel void k() { y = 1; }");
+    let start = |file| oclemu_source::real_path(folder.join(file)).unwrap().display().to_string();
+    let output = folder.oclemu("run k.cl --global 1 --arg x=zeros:4 --message-format msvc");
+    let output = output.exits(1).says(&format!("{}(2,9): error out-of-bounds: ", start("k.cl")));
+    output.says(&format!("{}(1,27): note: ", start("k.cl")));
+    let output = folder.oclemu("build bad.cl --message-format msvc");
+    output.refuses(&format!("{}(1,19): error: ", start("bad.cl")));
+}

@@ -40,6 +40,7 @@ fn a_finding_stops_and_is_shown_once() {
     assert_eq!(output.stderr.matches("error[out-of-bounds]").count(), 1, "{}", output.stderr);
 }
 
+#[cfg(unix)]
 #[test]
 fn the_death_of_a_host_is_told_with_what_never_bound() {
     debug("break missing; run", |_| std::process::abort())
@@ -54,8 +55,7 @@ fn quitting_ends_the_host() {
         device.launch(DOUBLE, &[device.buffer(0, &[1])], 1);
     });
     let id = output.stdout.split("process ").nth(1).and_then(|rest| rest.split('.').next());
-    let id = rustix::process::Pid::from_raw(id.unwrap().parse().unwrap()).unwrap();
-    assert!(rustix::process::test_kill_process(id).is_err());
+    assert!(!oclemu_system::exists(id.unwrap().parse().unwrap()));
 }
 
 #[test]
@@ -81,6 +81,7 @@ fn a_flag_for_the_other_kind_of_target_is_named() {
     output.exits(0).says("--quick has no effect on a launch");
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_missing_gdb_is_named_with_what_to_do() {
     let folder = Folder::new();

@@ -1,6 +1,5 @@
 //! `oclemu debug`.
 
-#[cfg(unix)]
 mod host;
 mod limits;
 mod long_loops;

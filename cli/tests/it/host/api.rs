@@ -7,6 +7,7 @@ use super::exec::DOUBLE;
 use super::opencl::*;
 
 /// Leaves this process so many more bytes of address space.
+#[cfg(target_os = "linux")]
 fn leave_room_for(bytes: u64) {
     let sizes = std::fs::read_to_string("/proc/self/statm").unwrap();
     let pages: u64 = sizes.split(' ').next().unwrap().parse().unwrap();
@@ -19,6 +20,7 @@ fn leave_room_for(bytes: u64) {
 }
 
 /// Writes into the middle of a large unset buffer, with no room to note which bytes that sets.
+#[cfg(target_os = "linux")]
 fn write_without_room(device: &Device) -> Result<[i32; 2], cl_int> {
     let (x, seven) = (device.unset_buffer(1 << 28), std::ptr::from_ref(&7i32).cast());
     let kernel = device.kernel("kernel void k(global int *x) { x[0] = x[1]; }", &[x]);
@@ -29,12 +31,14 @@ fn write_without_room(device: &Device) -> Result<[i32; 2], cl_int> {
     if status(launch) < 0 { Err(status(launch)) } else { device.try_read(x) }
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_buffer_that_cannot_be_followed_fails_a_checked_launch() {
     exec("", |device| assert_eq!(write_without_room(device), Err(CL_OUT_OF_RESOURCES)))
         .refuses("not enough memory to follow");
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_buffer_that_cannot_be_followed_works_without_the_check() {
     exec("--check all,-uninitialized", |device| assert_eq!(write_without_room(device), Ok([7, 7])))

@@ -1,7 +1,6 @@
 //! Statuses, reports, logs and settings.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use super::opencl::*;
 use super::{command, exec, exec_in, with_host};
@@ -23,6 +22,7 @@ fn a_correct_program_gets_its_results_and_one_line() {
     assert_eq!(output.exits(0).stderr, "oclemu: 1 launch, no findings\n");
 }
 
+#[cfg(unix)]
 #[test]
 fn one_fault_is_one_finding_across_launches_and_processes() {
     let folder = Folder::new();
@@ -47,6 +47,7 @@ fn a_kernel_still_reports_when_the_host_exits_at_once() {
     .says("out-of-bounds");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_kernel_still_reports_when_the_host_crashes() {
     let folder = Folder::new();
@@ -153,6 +154,7 @@ fn only_the_chosen_launches_are_captured() {
     exec("--capture saved --capture-kernel other", thrice).says("chose none of the launches");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_signal_reaches_the_program_and_the_report_is_still_written() {
     let folder = Folder::new();
@@ -184,8 +186,8 @@ fn run(folder: &Folder, line: &str, program: &str) -> Output {
 
 #[test]
 fn a_run_without_a_launch_is_noticed() {
-    run(&Folder::new(), "exec", "true").exits(0).says("no kernel ran");
-    run(&Folder::new(), "exec --require-launch", "true").refuses("--require-launch");
+    run(&Folder::new(), "exec", "hostname").exits(0).says("no kernel ran");
+    run(&Folder::new(), "exec --require-launch", "hostname").refuses("--require-launch");
 }
 
 #[test]
@@ -210,8 +212,10 @@ fn bad_settings_are_refused_before_the_program_starts() {
     run(&folder, "exec", "./missing").refuses("cannot start ./missing");
 }
 
+#[cfg(unix)]
 #[test]
 fn the_cache_is_private_and_optional() {
+    use std::os::unix::fs::PermissionsExt;
     let folder = Folder::new().with("file", "");
     let mode = |path: &str| fs::metadata(folder.join(path)).unwrap().permissions().mode() & 0o777;
     let run_with_home = |home: &str| {
@@ -230,6 +234,7 @@ fn the_cache_is_private_and_optional() {
     assert_eq!(fs::read_dir(folder.join("open/.cache/oclemu")).unwrap().count(), 0);
 }
 
+#[cfg(unix)]
 #[test]
 fn an_installed_platform_reports_by_itself() {
     let folder = Folder::new();
@@ -244,6 +249,7 @@ fn an_installed_platform_reports_by_itself() {
     assert_eq!(fs::read_dir(folder.join("vendors")).unwrap().count(), 0);
 }
 
+#[cfg(unix)]
 #[test]
 fn the_captures_of_two_processes_are_both_kept() {
     let folder = Folder::new();

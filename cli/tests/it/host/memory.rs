@@ -1,6 +1,8 @@
 //! The host's use of memory that it shares with the device, each fault beside its correct twin.
 
+use std::io::{Read, Write};
 use std::ptr::{null, null_mut};
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 
 use super::exec::DOUBLE;
 use super::opencl::*;
@@ -67,13 +69,14 @@ fn system_calls_work_on_memory_that_is_followed() {
         let (lent, mapped) =
             (lend(device, values.as_mut_ptr(), 1 << 14), device.unset_buffer(1 << 14));
         device.start_write(device.unset_buffer(1 << 14), &values);
-        let (pointer, mut ends) = (device.map(mapped, CL_MAP_WRITE, 1 << 14), [0; 2]);
+        let pointer = device.map(mapped, CL_MAP_WRITE, 1 << 14);
+        let (mut reader, mut writer) = std::io::pipe().unwrap();
         // SAFETY: both blocks are longer than this.
-        unsafe {
-            libc::pipe(ends.as_mut_ptr());
-            assert_eq!(libc::write(ends[1], values.as_ptr().cast(), 8192), 8192);
-            assert_eq!(libc::read(ends[0], pointer.cast(), 8192), 8192);
-        }
+        let (from, to) = unsafe {
+            (from_raw_parts(values.as_ptr().cast(), 4096), from_raw_parts_mut(pointer.cast(), 4096))
+        };
+        writer.write_all(from).unwrap();
+        reader.read_exact(to).unwrap();
         device.unmap(mapped, pointer);
         assert_eq!([device.read(mapped), device.read(lent)], [[9], [9]]);
     })

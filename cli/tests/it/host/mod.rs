@@ -3,32 +3,19 @@
 //! The host program is this test binary: [`exec`] starts it again to run only the current test,
 //! in which the same call runs the closure instead. No OpenCL loader is needed.
 
-#[cfg(target_os = "linux")]
 mod api;
-#[cfg(target_os = "linux")]
 mod device_queues;
-#[cfg(target_os = "linux")]
 mod devices;
-#[cfg(target_os = "linux")]
 mod exec;
-#[cfg(target_os = "linux")]
 mod extensions;
-#[cfg(target_os = "linux")]
 mod images;
-#[cfg(target_os = "linux")]
 mod memory;
-#[cfg(target_os = "linux")]
 mod misuse;
 pub mod opencl;
-#[cfg(target_os = "linux")]
 mod ordering;
-#[cfg(target_os = "linux")]
 mod process;
-#[cfg(target_os = "linux")]
 mod queues;
-#[cfg(target_os = "linux")]
 mod reports;
-#[cfg(target_os = "linux")]
 mod shared;
 
 use std::process::Command;

@@ -15,8 +15,10 @@ pub struct Loaded {
 }
 
 pub static LOADED: LazyLock<Loaded> = LazyLock::new(|| {
-    let vendors = std::env::var("OCL_ICD_VENDORS").unwrap();
-    let path = std::fs::read_to_string(format!("{vendors}oclemu.icd")).unwrap();
+    let path = std::env::var("OCL_ICD_FILENAMES").unwrap_or_else(|_| {
+        let vendors = std::env::var("OCL_ICD_VENDORS").unwrap();
+        std::fs::read_to_string(format!("{vendors}oclemu.icd")).unwrap()
+    });
     type Enumerate = extern "C" fn(cl_uint, *mut *const *const Dispatch, *mut cl_uint) -> cl_int;
     // SAFETY: this is how `cl_khr_icd` says that a loader finds a platform and its table.
     unsafe {

@@ -56,11 +56,14 @@ fn an_exit_handler_from_before_the_first_call_can_still_read() {
         device.launch(DOUBLE, &[x], 1);
         HANDLES[0].store(device.queue.addr(), Relaxed);
         HANDLES[1].store(x.addr(), Relaxed);
+        // SAFETY: the test has no other thread at work. Rust's `exit` skips the handlers on Windows.
+        unsafe { libc::exit(0) }
     })
     .exits(0)
     .prints("read [42]");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_fork_beside_a_busy_thread_gives_a_child_that_works() {
     exec("", |_| {
@@ -89,6 +92,7 @@ fn a_fork_beside_a_busy_thread_gives_a_child_that_works() {
 
 /// Returns once a kernel has made a fault and is in an endless loop. The loop counts, or it would
 /// be reported as a hang.
+#[cfg(unix)]
 fn start_endless_launch(device: &Device) -> cl_event {
     let source = "kernel void k(volatile global int *x) {
                       x[1] = 0;
@@ -105,11 +109,13 @@ fn start_endless_launch(device: &Device) -> cl_event {
     event
 }
 
+#[cfg(unix)]
 fn interrupt_exec() {
     // SAFETY: the parent is the `oclemu exec` that this test started.
     unsafe { libc::kill(libc::getppid(), libc::SIGTERM) };
 }
 
+#[cfg(unix)]
 #[test]
 fn a_signal_in_the_middle_of_a_kernel_keeps_its_findings_and_its_place() {
     let folder = Folder::new();
@@ -125,6 +131,7 @@ fn a_signal_in_the_middle_of_a_kernel_keeps_its_findings_and_its_place() {
     assert_eq!(report["warnings"][0]["related"][0]["line"], 3);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_host_that_handles_the_signal_gets_its_endless_launch_stopped() {
     exec("", |device| {
@@ -139,6 +146,7 @@ fn a_host_that_handles_the_signal_gets_its_endless_launch_stopped() {
     .says("launch 1 of `k` was stopped, as the program was interrupted");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_finding_is_saved_before_a_closed_pipe_ends_the_host() {
     let folder = Folder::new();
@@ -166,7 +174,8 @@ fn the_report_names_files_from_where_exec_started() {
         device.launch(DOUBLE, &[device.buffer(0, &[1])], 2);
     })
     .exits(1);
-    assert_eq!(folder.json("out.json")["findings"][0]["file"], "inner/twice.cl");
+    let file = format!("inner{}twice.cl", std::path::MAIN_SEPARATOR);
+    assert_eq!(folder.json("out.json")["findings"][0]["file"], file);
 }
 
 #[test]

@@ -85,6 +85,7 @@ fn callbacks_come_in_order_and_may_use_a_released_event() {
     .exits(0);
 }
 
+#[cfg(unix)]
 #[test]
 fn a_forked_child_can_use_its_parents_queue() {
     exec("", |device| {

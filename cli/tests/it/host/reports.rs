@@ -83,6 +83,7 @@ fn a_baseline_knows_generated_text_after_an_edit() {
     exec_in(&folder, "--baseline known.json", program).exits(0).says("1 silenced");
 }
 
+#[cfg(unix)]
 #[test]
 fn every_finding_outlives_a_process_that_is_killed() {
     let folder = Folder::new();
@@ -92,12 +93,12 @@ fn every_finding_outlives_a_process_that_is_killed() {
             device.launch(&format!("kernel void k(global int *x) {{ x[{index}] = 1; }}"), &[x], 1);
         }
         device.finish();
-        // SAFETY: it takes any signal.
-        unsafe { libc::raise(libc::SIGKILL) };
+        oclemu_system::kill_self();
     });
     output.exits(137).says("20 launches, 20 findings; cut short");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_process_that_outlives_the_program_makes_the_run_incomplete() {
     let output = exec("--strict", |_| {
@@ -117,11 +118,13 @@ fn a_process_that_outlives_the_program_makes_the_run_incomplete() {
     output.exits(2).says("cut short: the program left a process running");
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_log_that_cannot_be_written_goes_on_in_standard_error() {
     exec("--log /dev/full", three_launches).exits(1).says("cannot write the log").says("`x[4]`");
 }
 
+#[cfg(unix)]
 #[test]
 fn a_partial_run_drops_nothing_from_a_baseline() {
     let folder = Folder::new();

@@ -2,7 +2,6 @@
 
 mod assemble;
 mod damaged;
-#[cfg(target_os = "linux")]
 mod host;
 mod instructions;
 
