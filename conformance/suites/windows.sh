@@ -22,8 +22,8 @@ EXE=$(echo "$SCRATCH/Program Files"/*/oclemu.exe)
 bash "$ROOT/conformance/windows/hosts.sh" "$EXE"
 
 # Like most Windows programs, the C++ scenario names its files in the system's code page.
-export CC=x86_64-w64-mingw32-gcc CXX=x86_64-w64-mingw32-g++-posix LDFLAGS="-L$KIT -static" PROGRAMS=$SCRATCH/scenarios
-export CFLAGS="-g -I$KIT '-Drealpath(path,to)=_fullpath(to,path,PATH_MAX)'" CXXFLAGS="-g -I$KIT -fexec-charset=CP1252"
+export CC=x86_64-w64-mingw32-gcc CXX=x86_64-w64-mingw32-g++-posix LDFLAGS="-L$KIT -static" LDLIBS=-lpthread PROGRAMS=$SCRATCH/scenarios
+export CFLAGS="-g -I$KIT -D__USE_MINGW_ANSI_STDIO '-Drealpath(path,to)=_fullpath(to,path,PATH_MAX)'" CXXFLAGS="-g -I$KIT -fexec-charset=CP1252"
 under_wine "$EXE" as_unix
 bash "$ROOT/conformance/suites/scenarios.sh" | tail -1
 bash "$ROOT/conformance/suites/debugger.sh"

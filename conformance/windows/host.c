@@ -5,7 +5,7 @@
 #include <windows.h>
 
 static const char *const OVERRUN = "kernel void k(global int *x) { x[get_global_id(0)] = 1; }";
-static const char *const ENDLESS = "kernel void k(global volatile int *x) { x[get_global_id(0)] = 1; for (uint i = 0;; i++) x[0] = i; }";
+static const char *const ENDLESS = "kernel void k(global volatile int *x) { x[1] = 0; for (volatile ulong i = *x = 1; i; i++) {} }";
 static const char *const GREETING = "kernel void k(global int *x) { if (!get_global_id(0)) printf(\"second\\n\"); }";
 
 static Host host;
@@ -45,6 +45,26 @@ BOOL WINAPI DllMain(HINSTANCE module, DWORD reason, void *reserved)
 
 #else
 
+/* From OpenCL 2.0. */
+void *clSVMAlloc(cl_context, cl_bitfield, size_t, cl_uint);
+cl_int clSetKernelArgSVMPointer(cl_kernel, cl_uint, const void *);
+enum { FINE_GRAIN_WITH_ATOMICS = 3 << 10 };
+
+/* Returns once the kernel has made its fault, and is in its loop. */
+static void start_endless_launch(void)
+{
+    size_t items = 1;
+    host = host_open();
+    int *flag = clSVMAlloc(host.context, FINE_GRAIN_WITH_ATOMICS, sizeof *flag, 0);
+    *flag = 0;
+    cl_kernel kernel = clCreateKernel(build_source(host, 1, (const char *[]){ENDLESS}, ""), "k", NULL);
+    CHECK(clSetKernelArgSVMPointer(kernel, 0, flag));
+    CHECK(clEnqueueNDRangeKernel(host.queue, kernel, 1, NULL, &items, NULL, 0, NULL, NULL));
+    CHECK(clFlush(host.queue));
+    while (!*(volatile int *)flag)
+        Sleep(5);
+}
+
 int main(int count, char **words)
 {
     const char *mode = count > 1 ? words[1] : "";
@@ -56,7 +76,7 @@ int main(int count, char **words)
         puts("first");
         enqueue(GREETING, "");
     } else if (!strcmp(mode, "endless")) {
-        enqueue(ENDLESS, "");
+        start_endless_launch();
         fclose(fopen("started", "w"));
     } else {
         enqueue(OVERRUN, "");

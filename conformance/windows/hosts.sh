@@ -21,7 +21,7 @@ echo 'void start(void) {}' | clang-15 --target=i686-w64-mingw32 -fuse-ld=lld-15 
 clang-15 --target=x86_64-w64-mingw32 -g -gcodeview -fuse-ld=lld-15 -Wl,--pdb= -I"$KIT" -L"$KIT" \
     -L"$(dirname "$(x86_64-w64-mingw32-gcc -print-libgcc-file-name)")" "$HERE/host.c" -lOpenCL -o with_pdb.exe
 FOUND='1 launch, 1 finding'
-CALL="host.c:$(grep -n clEnqueueNDRangeKernel "$HERE/host.c" | cut -d: -f1)"
+CALL="host.c:$(grep -nm1 clEnqueueNDRangeKernel "$HERE/host.c" | cut -d: -f1)"
 
 # Each way to OpenCL: where another OpenCL.dll is installed, and where none is.
 for overrides in "$WINEDLLOVERRIDES" "$WINEDLLOVERRIDES;opencl=n"; do (
@@ -56,14 +56,13 @@ expect 3 "$FOUND" exec -- host abort
 expect 5 'STATUS_ACCESS_VIOLATION' exec --report report.json -- host crash
 jq -e '.findings[0].kind == "out-of-bounds"' report.json >/dev/null
 printf '@"%s" exec -- host 256\r\n@echo status %%errorlevel%%\r\n' "Z:${EXE//\//\\}" >status.bat
-wine cmd /c status.bat >output 2>&1
+wine cmd /c status.bat >output 2>&1 || true
 says 'status 256'
 expect 0 first exec -- host print
 [[ $(tr -d '\r' <output | head -3 | xargs) == 'first second third' ]] || unexpected 'expected the lines in order'
 # Wine turns the signal into Ctrl-C, and `timeout` hands it to all of its group.
 timeout -s INT -k 10 100 wine "$EXE" exec --report report.json -- host endless >output 2>&1 &
 while [[ ! -e started ]] && kill -0 $!; do sleep 0.2; done
-sleep 1
 kill -INT $!
 wait $! || true
 says 'ended by Ctrl-C'

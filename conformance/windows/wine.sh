@@ -14,7 +14,7 @@ fi
 wineboot >/dev/null 2>&1 </dev/null
 
 # An import library for OpenCL.dll, as a vendor's kit has it.
-KIT=$SCRATCH/kit
+KIT=$SCRATCH/include
 mkdir -p "$KIT"
 ln -s /usr/include/CL "$KIT/CL"
 { echo EXPORTS && grep -o '^cl[A-Za-z0-9]*' /usr/include/CL/cl.h | grep '^cl[A-Z]' | sort -u; } >"$KIT/OpenCL.def"
@@ -28,7 +28,7 @@ mingw() {
 # Makes $OCLEMU run this oclemu.exe. With `as_unix`, its line ends and paths come out as on Linux.
 under_wine() {
     local filter=cat
-    [[ -z ${2:-} ]] || filter="sed -E 's/\\r\$//; s/Z:\\\\/\\//g; s/\\\\([[:alnum:]_ ]+[.\\\\])/\\/\\1/g; s/\\\\([[:alnum:]_ ]+[.\\\\])/\\/\\1/g'"
+    [[ -z ${2:-} ]] || filter=$(printf 'sed -E %q' 's/\r$//; :a; s/(Z:[^ ]*)\\/\1\//; ta; s/Z:\//\//g')
     OCLEMU=$SCRATCH/oclemu${2:-}
     printf '#!/bin/bash\nset -o pipefail\nwine %q "$@" | %s\n' "$1" "$filter" >"$OCLEMU"
     chmod +x "$OCLEMU"
