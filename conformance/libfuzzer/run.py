@@ -6,13 +6,14 @@ Further arguments go to libFuzzer. The status is 1 if work/faults/TARGET holds a
 
 import argparse
 import hashlib
+import json
 import os
 import re
-import resource
 import shutil
 import subprocess
 import sys
 import time
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -22,7 +23,7 @@ WORK = HERE / "work"
 SCRATCH = WORK / "scratch"
 # Each with the length of its longest input.
 TARGETS = {"preprocessor": 600, "typing": 600, "run": 800, "sim": 300, "binary": 1500, "capture": 3000, "debugger": 200}
-TARGETS["spirv"] = 8000
+TARGETS |= {"spirv": 12000, "data": 400, "device": 3000, "silence": 400, "matching": 1500, "gdb": 300}
 # What the cases in conformance/faults take for granted.
 FAULT_OPTIONS = (
     "-cl-std=CL3.0 -DFIXED=0 -DFIX(...)=__VA_ARGS__ -DEITHER(a,b)=a -Dgid=(int)get_global_id(0) "
@@ -65,6 +66,37 @@ def sessions() -> Iterator[str]:
         yield from (f"next 8\n{it}" for it in re.findall(r'(?m)^  (\w.*?)(?:";)?$', text))
 
 
+def modules() -> Iterator[bytes]:
+    """The samples, and what clang makes of the cases if it is installed."""
+    yield from (path.read_bytes() for path in ROOT.glob("cli/tests/it/spirv/samples/*.spv"))
+    script = 'clang-15 -target spir64 -cl-std=CL2.0 -w -c -emit-llvm -o - "$@" | llvm-spirv-15 - -o -'
+    for index, path in enumerate(sorted([*ROOT.glob("conformance/cases/*/*-*.cl"), *HERE.glob("*.cl")])):
+        flags = ["-O0", "-O2", "-O2 -g"][index % 3].split()
+        yield subprocess.run(["sh", "-c", script, "sh", path, *flags], capture_output=True).stdout
+
+
+def data_files() -> Iterator[bytes]:
+    """A byte that chooses the parameter and the format, and a file or the text of an argument."""
+    header = b"{'descr': '<f4', 'fortran_order': False, 'shape': (2, 2), }\n"
+    npy = b"\x93NUMPY\x01\0" + len(header).to_bytes(2, "little") + header + bytes(range(16))
+    # The reader skips checksums when it is built for fuzzing.
+    chunks = {b"IHDR": b"\0\0\0\2\0\0\0\2\x08\x06\0\0\0", b"IDAT": zlib.compress(bytes(18), 0), b"IEND": b""}
+    png = b"\x89PNG\r\n\x1a\n"
+    png += b"".join(len(body).to_bytes(4, "big") + name + body + bytes(4) for name, body in chunks.items())
+    tables = [b"x,y\r\n1,2.5\r\n3,-4e2\r\n", b'\xef\xbb\xbf"a";"b"\n1,5;2\n', b"# title\n1\t0x2 nan\n"]
+    arguments = [b"1,2,3,4", b"random:8", b"range:4", b"7:2x2", b"uninit:4"]
+    for form, files in enumerate([tables, [npy], [png], [bytes(48)], arguments]):
+        yield from (bytes([5 * parameter + form]) + file for parameter in range(5) for file in files)
+
+
+def hosts() -> Iterator[str]:
+    """The text that a host gives, and a file that holds it as it is or in a literal."""
+    for text in texts("kernels/*.cl"):
+        literal = "".join(json.dumps(line) + "\n" for line in text.splitlines(keepends=True))
+        for file in (text, f"const char *source = {literal};", f'SOURCE = """{text}"""'):
+            yield from (f"#define N 4\n{text}\f{file}{' ' * padding}" for padding in range(3))
+
+
 def add(target: str, seeds: Iterable[str | bytes]) -> None:
     folder = WORK / "corpus" / target
     folder.mkdir(parents=True, exist_ok=True)
@@ -76,7 +108,7 @@ def add(target: str, seeds: Iterable[str | bytes]) -> None:
 def fill_scratch() -> None:
     shutil.rmtree(SCRATCH, ignore_errors=True)
     SCRATCH.mkdir(parents=True)
-    for path in [*ROOT.glob("kernels/*.cl"), *ROOT.glob("cli/tests/it/debug/*.cl"), HERE / "types.cl"]:
+    for path in [*ROOT.glob("kernels/*.cl"), *ROOT.glob("cli/tests/it/debug/*.cl"), *HERE.glob("*.cl")]:
         shutil.copy(path, SCRATCH)
     for path in ROOT.glob("conformance/cases/*/*.cl"):
         shutil.copy(path, SCRATCH / f"{path.parent.name}.cl" if path.stem != "fixed" else SCRATCH)
@@ -91,7 +123,13 @@ def seed(binary: Path) -> None:
     add("sim", (re.sub(r"#.*", "", it) for it in texts("kernels/*.sim", "conformance/cases/*/*-*.sim")))
     add("debugger", (f"{launch}{session}" for session in sessions() for launch in range(3)))
     add("binary", (path.read_bytes()[16:] for path in ROOT.glob("frontend/tests/it/samples/*.bin")))
-    add("spirv", (path.read_bytes() for path in ROOT.glob("cli/tests/it/spirv/samples/*.spv")))
+    add("spirv", modules())
+    add("data", data_files())
+    add("device", texts("runtime/device/presets/*.toml"))
+    known = {"file": "types.cl", "function": "types", "kind": "out-of-bounds", "code": ["*b.q"], "count": 1}
+    add("silence", [*texts("conformance/apps/*.supp"), "* types()\n", json.dumps({"version": 1, "known": [known]})])
+    add("matching", hosts())
+    add("gdb", ['^done,stack=[frame={level="0",func="main"},{}],n=["1"]', '*stopped,reason="a\\"b"', '~"\\303\\n"'])
     add("capture", (path.read_bytes()[24:] for path in ROOT.glob("conformance/diff/recorded/*")))
     fuzz(binary, "samples", "-runs=0", WORK / "corpus/run")
 
@@ -116,18 +154,21 @@ def build() -> Path:
     # Starting from the workspace's lock file gives the libraries that the product has.
     shutil.copy(ROOT / "Cargo.lock", HERE)
     # Tracing comparisons would take two thirds of the time; the dictionary stands in for it.
-    flags = ["--sanitizer=none", "--no-trace-compares", "--release", "--debug-assertions", "--codegen-units=16"]
-    subprocess.run(["cargo", "fuzz", "build", f"--fuzz-dir={HERE}", *flags], cwd=HERE, check=True)
+    coverage = [f"-Cllvm-args=-sanitizer-coverage-{it}" for it in ("level=4", "inline-8bit-counters", "pc-table")]
+    flags = ["--cfg=fuzzing", "-Zsanitizer=address", "-Cpasses=sancov-module", *coverage]
+    # The sanitizer is an unstable option, although the stable toolchain ships its runtime.
+    environment = os.environ | {"RUSTC_BOOTSTRAP": "1", "RUSTFLAGS": " ".join(flags)}
+    # With a target named, build scripts and macros stay uninstrumented.
+    subprocess.run(["cargo", "build", "--release", "--target=host-tuple"], cwd=HERE, env=environment, check=True)
     return next(HERE.glob("target/*/release/fuzz"))
 
 
-def fuzz(binary: Path, target: str, *arguments: str | Path) -> None:
-    def limit() -> None:
-        resource.setrlimit(resource.RLIMIT_AS, (4 << 30, 4 << 30))
-
-    environment = os.environ | {"OCLEMU_FUZZ_TARGET": target}
+def fuzz(binary: Path, target: str, *arguments: str | Path) -> int:
+    # An input may ask for more memory than there is, which must give an error.
+    sanitizer = "allocator_may_return_null=1:max_allocation_size_mb=2048:detect_leaks=0"
+    environment = os.environ | {"OCLEMU_FUZZ_TARGET": target, "ASAN_OPTIONS": sanitizer}
     command: list[str | Path] = [binary, "-close_fd_mask=3", "-rss_limit_mb=4096", *arguments]
-    subprocess.run(command, cwd=SCRATCH, env=environment, stdin=subprocess.DEVNULL, preexec_fn=limit)
+    return subprocess.run(command, cwd=SCRATCH, env=environment, stdin=subprocess.DEVNULL).returncode
 
 
 def main() -> int:
@@ -144,11 +185,15 @@ def main() -> int:
     # Short and quick inputs, changed a little at a time, get furthest.
     flags = ["-timeout=20", "-entropic_scale_per_exec_time=1", f"-max_len={TARGETS[args.target]}"]
     flags += [f"-mutate_depth={1 if args.target == 'run' else 2}"]
+    # To name each newly reached function takes longer than the fuzzing.
+    flags += ["-print_funcs=0"]
     flags += [f"-dict={dictionary(args.target)}", f"-artifact_prefix={faults}/", *more]
     # A fault ends the process, so the next one goes on from the corpus.
     end = time.monotonic() + args.seconds
     while (left := int(end - time.monotonic())) > 0:
-        fuzz(binary, args.target, f"-max_total_time={left}", *flags, WORK / "corpus" / args.target)
+        status = fuzz(binary, args.target, f"-max_total_time={left}", *flags, WORK / "corpus" / args.target)
+        if status and not any(faults.iterdir()):
+            sys.exit(f"the fuzzer ended with status {status}, and saved no input")
     return any(faults.iterdir())
 
 

@@ -52,9 +52,9 @@ fn run(launch: &Launch, purpose: Purpose, checks: Checks) -> Option<(Outcome, Ve
     let options = Options { checks, timeout, groups, threads: 1, ..Options::default() };
     let outcome = match purpose {
         Purpose::Run => oclemu_interp::run(launch, &options),
-        _ => {
-            oclemu_interp::run_observed(&Execution::new(launch, &options, purpose).ok()?, &|| Idle)
-        }
+        _ => oclemu_interp::run_with_children(launch, &options, &|launch, options| {
+            oclemu_interp::run_observed(&Execution::new(launch, options, purpose)?, &|| Idle)
+        }),
     };
     let outcome = outcome.ok()?;
     let buffers = launch.arguments.iter().filter_map(|argument| match argument {

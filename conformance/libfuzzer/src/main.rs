@@ -7,6 +7,10 @@
 
 mod launch;
 mod mutate;
+mod mutate_spirv;
+#[path = "../../../interp/debug/src/gdb/record.rs"]
+#[allow(dead_code)]
+mod record;
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -29,6 +33,11 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| -> Corpus {
         "spirv" => spirv(input),
         "capture" => capture(input),
         "debugger" => debugger(input),
+        "data" => data(input),
+        "device" => with_file("toml", input, |file| run_types(&["--imitate", file])),
+        "silence" => silence(input),
+        "matching" => matching(input),
+        "gdb" => drop(record::parse(input)),
         "samples" => samples(input),
         other => panic!("no target is named `{other}`"),
     }
@@ -37,11 +46,16 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| -> Corpus {
 
 libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, room: usize, seed: u32| {
     let mut random = fastrand::Rng::with_seed(seed.into());
-    let by_words = *TARGET == "run" || *TARGET == "typing" && random.bool();
-    let text = str::from_utf8(&data[..size]).ok().filter(|_| by_words);
-    match text.and_then(|text| mutate::source(text, &mut random)).filter(|it| it.len() <= room) {
+    let mutant = if *TARGET == "spirv" && random.u8(..8) > 0 {
+        mutate_spirv::module(&data[..size], &mut random)
+    } else {
+        let by_words = *TARGET == "run" || *TARGET == "typing" && random.bool();
+        let text = str::from_utf8(&data[..size]).ok().filter(|_| by_words);
+        text.and_then(|text| mutate::source(text, &mut random)).map(String::into_bytes)
+    };
+    match mutant.filter(|it| it.len() <= room) {
         Some(mutant) => {
-            data[..mutant.len()].copy_from_slice(mutant.as_bytes());
+            data[..mutant.len()].copy_from_slice(&mutant);
             mutant.len()
         }
         None => libfuzzer_sys::fuzzer_mutate(data, size, room),
@@ -114,12 +128,58 @@ fn sim(input: &[u8]) {
     }
 }
 
-fn run_file(extension: &str, bytes: &[u8], flags: &[&str]) {
+/// The first byte chooses a parameter and a format. The rest is a file, or the text of `--arg`.
+fn data(input: &[u8]) {
+    let Some((&choice, bytes)) = input.split_first() else { return };
+    let name = ["floats", "chars", "records", "image", "record"][usize::from(choice / 5) % 5];
+    let run_with = |value: &str| run(&["data.cl", "--global=2", &format!("--arg={name}={value}")]);
+    match ["csv", "npy", "png", "bin"].get(usize::from(choice % 5)) {
+        Some(extension) => with_file(extension, bytes, |file| run_with(&format!("@{file}"))),
+        None if bytes.contains(&b'/') => {}
+        None => run_with(&String::from_utf8_lossy(bytes)),
+    }
+}
+
+/// The input is a baseline if it starts as one, and else a file of suppressions.
+fn silence(input: &[u8]) {
+    let flag = if input.starts_with(b"{") { "--baseline" } else { "--suppressions" };
+    with_file("txt", input, |file| run_types(&["--arg=out=zeros:3", flag, file]));
+}
+
+/// The input is the text that a host gives and, after a form feed, the text of a file nearby.
+fn matching(input: &[u8]) {
+    let mut texts = input.splitn(2, |&byte| byte == b'\x0c');
+    let text = texts.next().unwrap_or_default();
+    let folder = std::env::current_dir().unwrap().join(std::process::id().to_string());
+    std::fs::create_dir_all(&folder).unwrap();
+    let nearby = texts.next().unwrap_or(text);
+    let file = folder.join(["k.cl", "host.c", "host.py"][nearby.len() % 3]);
+    std::fs::write(&file, nearby).unwrap();
+    let options = BuildOptions::default();
+    let source = oclemu_matching::Matcher::default().locate(text, &options, &folder);
+    oclemu_frontend::preprocess(&source, &options, &mut MemoryFiles::default()).log(false);
+    std::fs::remove_file(file).unwrap();
+}
+
+fn with_file(extension: &str, bytes: &[u8], body: impl FnOnce(&str)) {
     let name = format!("{}.{extension}", std::process::id());
     std::fs::write(&name, bytes).unwrap();
-    let words = [&name, "--threads=1", "--timeout=0.02", "--json"];
-    let _ = in_process::run(&[&words[..3 + bytes.len() % 2], flags].concat());
+    body(&name);
     std::fs::remove_file(name).unwrap();
+}
+
+fn run(words: &[&str]) {
+    let _ = in_process::run(&[words, &["--threads=1", "--timeout=0.02"]].concat());
+}
+
+fn run_types(flags: &[&str]) {
+    run(&[&["types.cl", "--global=2,2", "--local=2,2"], flags].concat());
+}
+
+fn run_file(extension: &str, bytes: &[u8], flags: &[&str]) {
+    with_file(extension, bytes, |file| {
+        run(&[&[file, "--json"][..1 + bytes.len() % 2], flags].concat());
+    });
 }
 
 const SESSIONS: [&str; 6] = [
