@@ -15,8 +15,10 @@ run() {
     printf '\n== %s %s in %d s\n%s\n' "$name" $verdict $((SECONDS - start)) "$(tail -n 60 "$SCRATCH/$name.log")"
 }
 
+# The longest starts first, so that it does not run alone at the end.
+run "$ROOT/conformance/suites/windows.sh" &
 for suite in "$ROOT"/conformance/suites/*.sh; do
-    [[ $suite == */all.sh || $suite == */common.sh ]] && continue
+    [[ $suite == */all.sh || $suite == */common.sh || $suite == */windows.sh ]] && continue
     (($(jobs -rp | wc -l) < 2)) || wait -n
     run "$suite" &
 done
