@@ -160,7 +160,8 @@ def judge(oclemu: str, case: Case, most_launches: int) -> list[tuple[str, str]]:
             for flags, expected in results:
                 reason = module and difference(expected, launch(oclemu, module, case, flags), level)
                 title = f"{case.name} {level}"
-                verdict = "refused" if not module else "same" if not reason else "known" if title in KNOWN else "differ"
+                is_known = title.startswith(tuple(KNOWN))
+                verdict = "refused" if not module else "same" if not reason else "known" if is_known else "differ"
                 verdicts.append((verdict, f"{title} {shlex.join(flags)}\n    {reason}"))
         return verdicts
 
