@@ -25,6 +25,7 @@ use oclemu_lanes::Reg;
 use oclemu_plan::PlanParts;
 
 pub use frame::{Frame, Window};
+pub use liveness::live_in_loops;
 pub use program::{Entry, Exit, Program, Segment, is_available};
 
 /// What is compiled.

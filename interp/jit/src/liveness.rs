@@ -1,12 +1,14 @@
 //! Finds the registers that the active lanes may still read after each piece of the plan.
 
 use oclemu_plan::{Class, PlanParts, Register, Step, StepKind};
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
-use crate::partition::Piece;
+use crate::partition::{Piece, Role, targets};
 
 pub struct Liveness {
-    /// A set of `words` words for each piece.
+    /// Each has a set of `words` words for each piece.
+    before: Vec<u64>,
     after: Vec<u64>,
     words: usize,
 }
@@ -37,13 +39,38 @@ impl Liveness {
                 known.copy_from_slice(&live);
             }
         }
-        Self { after, words }
+        Self { before, after, words }
     }
 
     pub fn is_live_after(&self, piece: usize, register: Register) -> bool {
         let (word, bit) = bit(register);
         self.after[piece * self.words + word] & bit != 0
     }
+}
+
+/// For the first step of each loop, the registers that may still be read. Compiled code leaves stale
+/// values in the others.
+pub fn live_in_loops(plan: &PlanParts) -> FxHashMap<u32, Box<[Register]>> {
+    let mut starts = vec![0, plan.body];
+    starts.extend(plan.routines.iter().map(|routine| routine.steps.start));
+    for (step, next) in plan.steps.iter().zip(1..) {
+        starts.extend(targets(step.kind).flat_map(|target| [target, next]));
+        let leaves = matches!(step.kind, StepKind::Call(_) | StepKind::Resume | StepKind::Return);
+        starts.extend(leaves.then_some(next));
+    }
+    starts.sort_unstable();
+    starts.dedup();
+    let block = |ends: &[u32]| Piece { steps: ends[0]..ends[1], role: Role::Interpreted };
+    let blocks: Vec<_> = starts.windows(2).map(block).collect();
+    let Liveness { before, words, .. } =
+        Liveness::of(plan, &blocks, &vec![false; plan.steps.len()]);
+    let of_loop = |step: &Step| {
+        let StepKind::Repeat { target, .. } = step.kind else { return None };
+        let live = &before[starts.partition_point(|&start| start < target) * words..];
+        let registers = (0..plan.registers.len()).map(Register::new);
+        Some((target, registers.filter(|&it| live[bit(it).0] & bit(it).1 != 0).collect()))
+    };
+    plan.steps.iter().filter_map(of_loop).collect()
 }
 
 /// Each step with the registers that it overwrites. A move on one side of a branch keeps the values

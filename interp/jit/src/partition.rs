@@ -229,7 +229,7 @@ impl Partition {
     }
 }
 
-fn targets(kind: StepKind) -> impl Iterator<Item = u32> {
+pub fn targets(kind: StepKind) -> impl Iterator<Item = u32> {
     let targets = match kind {
         StepKind::Jump { target } | StepKind::Repeat { target, .. } => [Some(target), None],
         StepKind::Branch { then, otherwise, .. } => [Some(then), Some(otherwise)],

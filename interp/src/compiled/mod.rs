@@ -12,8 +12,9 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Instant;
 
 use oclemu_jit::{Program, Source, Treatment};
-use oclemu_plan::{Plan, Step, StepKind};
+use oclemu_plan::{Plan, Register, Step, StepKind};
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 pub(crate) use self::routes::{Origins, route};
 use crate::code::Code;
@@ -37,6 +38,21 @@ pub(crate) struct Compilations {
     cost: OnceLock<u64>,
     programs: Mutex<Vec<Arc<Compiled>>>,
     origins: OnceLock<Origins>,
+    live_in_loops: OnceLock<FxHashMap<u32, Box<[Register]>>>,
+}
+
+fn is_small_enough(plan: &Plan) -> bool {
+    plan.steps.len() * plan.registers.len() <= MAX_SIZE
+}
+
+impl Code {
+    /// The registers that are the same in both tiers when a loop starts again at this step. `None`
+    /// stands for all.
+    pub fn live_in_loop(&self, start: u32) -> Option<&[Register]> {
+        let find = || is_small_enough(&self.plan).then(|| oclemu_jit::live_in_loops(&self.plan));
+        let loops = self.compilations.live_in_loops.get_or_init(|| find().unwrap_or_default());
+        loops.get(&start).map(|registers| &registers[..])
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,10 +119,10 @@ fn compiling_nanoseconds(plan: &Plan) -> u64 {
 
 impl Tier {
     pub fn new(purpose: Purpose, code: &Code) -> Result<Self, LaunchError> {
-        let (wanted, size) = (wanted_policy()?, code.plan.steps.len() * code.plan.registers.len());
+        let wanted = wanted_policy()?;
         let has_vectors = oclemu_jit::is_available() && code.isa.name() != "baseline";
         let may_compile = purpose == Purpose::Run
-            && size <= MAX_SIZE
+            && is_small_enough(&code.plan)
             && (has_vectors || wanted == Policy::AtOnce);
         Ok(Self {
             policy: if may_compile { wanted } else { Policy::Never },

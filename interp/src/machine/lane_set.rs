@@ -195,10 +195,14 @@ impl LaneSet {
         (other.is_blocked, other.is_stuck) = (false, false);
     }
 
-    /// Whether the same lanes are at the same step, with the same values.
+    /// Whether the same lanes are at the start of the same loop, with the same values in use.
     pub fn repeats(&self, earlier: &Self, code: &Code) -> bool {
         let same = |reg, lane| self.registers.get(reg, lane) == earlier.registers.get(reg, lane);
-        let mut registers = code.plan.registers.iter().zip(&code.regs);
+        let live = code.live_in_loop(self.pc);
+        let is_live =
+            |index| live.is_none_or(|live| live.binary_search(&Register::new(index)).is_ok());
+        let all = code.plan.registers.iter().zip(&code.regs).enumerate();
+        let mut registers = all.filter(|&(index, _)| is_live(index)).map(|(_, register)| register);
         self.is_at_same_step(earlier, code)
             && self.active.chunks() == earlier.active.chunks()
             && registers.all(|(class, &reg)| match class {
