@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::code::{Code, Target};
+use crate::heat::Heat;
 use crate::memory::{Pointer, Tag};
-use crate::tier::Heat;
 use crate::{LaunchError, Storage};
 
 /// The storage of a program's `constant` and program-scope variables, shared by its kernels.

@@ -13,6 +13,7 @@ mod explore;
 mod finding;
 mod float_mode;
 mod footprint;
+mod heat;
 mod inspect;
 mod kernel;
 mod kind;
@@ -27,7 +28,6 @@ mod schedule;
 mod scheduler;
 mod shape;
 mod shared_names;
-mod tier;
 mod validate;
 pub mod words;
 

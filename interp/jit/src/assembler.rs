@@ -1,6 +1,7 @@
 //! Encodes instructions, and keeps the labels and the constants that they refer to.
 
 use iced_x86::{Code, Encoder, Instruction, MemoryOperand, Register};
+use oclemu_arith::Scalar;
 use rustc_hash::FxHashMap;
 
 /// These hold the addresses of the register file, the frame and the constants throughout.
@@ -215,4 +216,13 @@ pub fn xmm(number: u8) -> Register {
 
 pub fn ymm(number: u8) -> Register {
     Register::YMM0 + u32::from(number)
+}
+
+pub fn is_wide(ty: Scalar) -> bool {
+    ty.bytes() == 8
+}
+
+/// The instruction for the width of a type.
+pub fn sized(ty: Scalar, narrow: Code, wide: Code) -> Code {
+    if is_wide(ty) { wide } else { narrow }
 }

@@ -1,13 +1,12 @@
 //! Lays the segments out, and compiles the ways into, between and out of them.
 
 use iced_x86::Register::{EAX, ECX, R12, R13, R14, RCX, RDI, RDX, RSI};
-use oclemu_plan::{Input, Register, Step, StepKind};
+use oclemu_plan::{Input, Liveness, Register, Step, StepKind};
 
 use crate::assembler::{Assembler, CONSTANTS, Condition, FILE, FRAME, Label, Mem, low, x86};
 use crate::frame::{Temporaries, WindowPlace, header};
 use crate::fused::{self, Job};
-use crate::liveness::{self, Liveness};
-use crate::partition::{Partition, Piece, Role, is_control};
+use crate::partition::{Partition, Piece, Role};
 use crate::program::NONE;
 use crate::scalar::{Scalars, Uniform};
 use crate::{Region, Segment, Source, Treatment};
@@ -85,7 +84,8 @@ impl<'a> Compiler<'a> {
     pub fn compile(&mut self) -> Vec<Segment> {
         self.enter_and_leave();
         let (plan, pieces) = (self.source.plan, std::mem::take(&mut self.pieces));
-        let liveness = Liveness::of(plan, &pieces, &self.is_conditional);
+        let blocks: Vec<_> = pieces.iter().map(|piece| piece.steps.clone()).collect();
+        let liveness = Liveness::of(plan, &blocks, &self.is_conditional);
         let (mut segments, mut fallbacks) = (Vec::new(), Vec::new());
         for (index, piece) in pieces.iter().enumerate() {
             let (start, label) = (piece.steps.start, self.labels[piece.steps.start as usize]);
@@ -94,7 +94,7 @@ impl<'a> Compiler<'a> {
                 self.leave_now(Reason::Step, start);
                 continue;
             }
-            let reads = liveness::reads(plan, piece, &self.is_conditional);
+            let reads = Liveness::reads(plan, &piece.steps, &self.is_conditional);
             if piece.role == Role::Scalar {
                 self.scalar_segment(piece);
             } else {
@@ -180,7 +180,7 @@ impl<'a> Compiler<'a> {
         for pc in piece.steps.clone() {
             let step = self.step(pc);
             let operands: Vec<_> = step.operands.iter().map(|&it| self.uniform(it)).collect();
-            if is_control(step.kind) {
+            if step.kind.is_jump() {
                 return self.scalar_control(&mut scalars, pc, &operands);
             }
             let results: Vec<_> = step.results.iter().map(|&it| self.place(it)).collect();

@@ -12,7 +12,6 @@ mod assembler;
 mod control;
 mod frame;
 mod fused;
-mod liveness;
 mod partition;
 mod program;
 mod scalar;
@@ -25,7 +24,6 @@ use oclemu_lanes::Reg;
 use oclemu_plan::PlanParts;
 
 pub use frame::{Frame, Window};
-pub use liveness::live_in_loops;
 pub use program::{Entry, Exit, Program, Segment, is_available};
 
 /// What is compiled.

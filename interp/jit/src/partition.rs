@@ -41,10 +41,6 @@ pub struct Partition {
     pub merged: Vec<u8>,
 }
 
-pub fn is_control(kind: StepKind) -> bool {
-    matches!(kind, StepKind::Jump { .. } | StepKind::Repeat { .. } | StepKind::Branch { .. })
-}
-
 impl Partition {
     pub fn of(source: Source) -> Self {
         let mut supported = FxHashMap::default();
@@ -106,7 +102,7 @@ impl Partition {
         // How many ways lead to each step, beside that from the step before.
         let mut ways = vec![0; plan.steps.len()];
         let starts = plan.routines.iter().map(|routine| routine.steps.start).chain([plan.body]);
-        let targets = plan.steps.iter().flat_map(|step| targets(step.kind));
+        let targets = plan.steps.iter().flat_map(|step| step.kind.targets());
         targets.chain(starts).for_each(|target| ways[target as usize] += 1);
         let mut start = 0;
         while start < plan.steps.len() {
@@ -133,7 +129,7 @@ impl Partition {
         let ends_before = |&pc: &usize| {
             ways[pc] > 0
                 || self.roles[pc] != Role::Scalar
-                || is_control(source.plan.steps[pc - 1].kind)
+                || source.plan.steps[pc - 1].kind.is_jump()
         };
         (start + 1..ways.len()).find(ends_before).unwrap_or(ways.len())
     }
@@ -151,7 +147,7 @@ impl Partition {
                 || is_conditional && matches!(step.kind, StepKind::Jump { .. });
             if pc > start && arrivals != ways[pc]
                 || role == Role::Interpreted
-                || is_control(step.kind) && !is_followed
+                || step.kind.is_jump() && !is_followed
                 || cost > MAX_CONDITIONAL_COST
             {
                 break;
@@ -169,7 +165,7 @@ impl Partition {
                 }
                 loaded.push(route.memory);
             }
-            ahead.extend(targets(step.kind).map(|target| target as usize));
+            ahead.extend(step.kind.targets().map(|target| target as usize));
             conditional.extend(is_conditional.then_some(pc));
             let is_meeting = matches!(step.kind, StepKind::Jump { .. })
                 && ahead.iter().all(|&target| target == ahead[0]);
@@ -227,15 +223,6 @@ impl Partition {
             1 + (1..4.min(steps.len() - pc)).take_while(|it| may_merge && follows(it)).count();
         1 << count.ilog2()
     }
-}
-
-pub fn targets(kind: StepKind) -> impl Iterator<Item = u32> {
-    let targets = match kind {
-        StepKind::Jump { target } | StepKind::Repeat { target, .. } => [Some(target), None],
-        StepKind::Branch { then, otherwise, .. } => [Some(then), Some(otherwise)],
-        _ => [None; 2],
-    };
-    targets.into_iter().flatten()
 }
 
 /// In additions.

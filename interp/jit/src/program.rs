@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use memmap2::{Mmap, MmapMut};
-use oclemu_lanes::{Chunk, MAX_CHUNKS};
+use oclemu_lanes::{Chunk, Isa, MAX_CHUNKS};
 use oclemu_plan::Register;
 
 use crate::control::{Compiler, Reason};
@@ -12,15 +12,7 @@ use crate::{Frame, Source, Window};
 
 /// Whether this processor can run the code.
 pub fn is_available() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("fma")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("bmi2")
-        && is_x86_feature_detected!("lzcnt")
-        && is_x86_feature_detected!("popcnt");
-    #[cfg(not(target_arch = "x86_64"))]
-    false
+    Isa::available().into_iter().any(Isa::has_avx2)
 }
 
 /// Steps that are entered only at the first.

@@ -97,6 +97,14 @@ impl Isa {
         [Level::Baseline].into_iter().chain(wider).map(Self).collect()
     }
 
+    pub fn has_avx2(self) -> bool {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 | Level::Avx512 => true,
+            _ => false,
+        }
+    }
+
     pub(crate) fn below_avx512(self) -> Self {
         match self.0 {
             #[cfg(target_arch = "x86_64")]

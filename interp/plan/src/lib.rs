@@ -26,6 +26,7 @@ mod inlining;
 mod interval;
 mod lcssa;
 mod linker;
+mod liveness;
 mod loops;
 mod plan;
 mod print;
@@ -40,6 +41,7 @@ mod translate;
 mod unroll;
 mod verify;
 
+pub use liveness::{Liveness, live_in_loops};
 pub use plan::*;
 pub use verify::Plan;
 

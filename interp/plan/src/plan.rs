@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use oclemu_ir::{
-    Access, AddressSpace, AtomicOp, BlockId, Collective, FunctionId, GlobalId, ImageOp, Op, Query,
-    Scalar, ScopeId, Team, VariableId,
+    Access, AddressSpace, AtomicOp, BlockId, Collective, FunctionId, GlobalId, ImageOp, Op,
+    Permission, Query, Scalar, ScopeId, Team, VariableId,
 };
 use oclemu_source::Span;
 use smallvec::SmallVec;
@@ -256,6 +256,23 @@ pub enum StepKind {
     Return,
 }
 
+impl StepKind {
+    /// Where a jump or a branch leads. Calls are not counted.
+    pub fn targets(self) -> impl Iterator<Item = u32> {
+        let targets = match self {
+            Self::Jump { target } | Self::Repeat { target, .. } => [Some(target), None],
+            Self::Branch { then, otherwise, .. } => [Some(then), Some(otherwise)],
+            _ => [None; 2],
+        };
+        targets.into_iter().flatten()
+    }
+
+    /// Whether it has [targets](Self::targets), and so does not just go on to the next step.
+    pub fn is_jump(self) -> bool {
+        self.targets().next().is_some()
+    }
+}
+
 /// An access at `base + (index + addend) * scale + displacement`. The inner sum wraps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Memory {
@@ -289,4 +306,16 @@ pub enum Action {
     Load,
     Store,
     Atomic { op: AtomicOp, legacy: bool },
+}
+
+impl Action {
+    /// An atomic operation counts as a read and a write.
+    #[inline(always)]
+    pub fn is_allowed_by(self, permission: Permission) -> bool {
+        match permission {
+            Permission::ReadOnly => self == Self::Load,
+            Permission::WriteOnly => self == Self::Store,
+            Permission::ReadWrite => true,
+        }
+    }
 }

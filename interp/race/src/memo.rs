@@ -3,6 +3,7 @@
 //! Most kernels use local memory in the same few ways in every group and every iteration. Between
 //! two barriers the verdict depends only on the accesses, so a sequence that is known needs no check.
 
+use std::cell::LazyCell;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
@@ -74,17 +75,16 @@ impl Memo {
                     && self.keys[node.key.clone()] == *key
             })
         };
-        let hash = || FxBuildHasher.hash_one((self.latest, checksum(key)));
+        let hash = LazyCell::new(|| FxBuildHasher.hash_one((self.latest, checksum(key))));
         let previous = (self.recalled as usize).checked_sub(1);
         let likely = previous.map(|index| self.nodes[index].next).filter(is_same);
-        if let Some(number) = likely.or_else(|| self.by_hash.get(&hash()).copied().filter(is_same))
-        {
+        if let Some(number) = likely.or_else(|| self.by_hash.get(&*hash).copied().filter(is_same)) {
             previous.into_iter().for_each(|index| self.nodes[index].next = number);
             self.skipped.push((number, stamp));
             (self.latest, self.recalled) = (number, number);
             return true;
         }
-        let hash = hash();
+        let hash = *hash;
         if size_of_val(&self.keys[..]) + size_of_val(&self.runs[..]) < Self::MOST_BYTES {
             self.pending = Some((hash, self.keys.len()..self.keys.len() + key.len()));
             self.keys.extend_from_slice(key);

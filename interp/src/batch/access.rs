@@ -4,7 +4,7 @@
 
 #![forbid(unsafe_code)]
 
-use oclemu_ir::{AtomicOp, Permission};
+use oclemu_ir::AtomicOp;
 use oclemu_plan::{Action, Memory};
 
 use super::{Batch, MaybeObserver, context};
@@ -41,7 +41,8 @@ impl Batch {
         } else {
             self.memory.check(execution, inst, &mut self.machine.running)
         };
-        let Some(checked) = checked.as_ref().filter(|checked| !self.is_odd_atomic(checked)) else {
+        let Some(checked) = checked.as_ref().filter(|checked| !self.is_unset_atomic(checked))
+        else {
             return self.access_each(execution, inst, observer);
         };
         if !checked.is_permitted && execution.checks(Kind::ReadOnlyWrite) {
@@ -105,12 +106,11 @@ impl Batch {
             || lanes.shadows.any_in(deciding, &lanes.active)
     }
 
-    /// Whether an access is an atomic that may read what it should not, which each lane must check.
+    /// Whether an access is an atomic that reads an unset byte, which each lane must check.
     #[inline(always)]
-    fn is_odd_atomic(&mut self, checked: &CheckedAccess) -> bool {
+    fn is_unset_atomic(&mut self, checked: &CheckedAccess) -> bool {
         matches!(checked.inst.memory.action, Action::Atomic { .. })
-            && (checked.allocation.permission == Permission::WriteOnly
-                || self.memory.reaches_unset(checked, &mut self.machine.running))
+            && self.memory.reaches_unset(checked, &mut self.machine.running)
     }
 
     /// Tells the meter, the footprint and the observer, and finds the runs for the checkers.

@@ -56,7 +56,7 @@ impl Batch {
     fn open_windows(&mut self, execution: &Execution) {
         let Some(program) = self.program(execution) else { return };
         for pc in (0..execution.plan().steps.len() as u32).filter(|&pc| program.has_window(pc)) {
-            let allocation = execution.origins().allocation(execution, pc);
+            let allocation = execution.destinations().allocation(execution, pc);
             let window = allocation.and_then(|allocation| self.window(execution, pc, allocation));
             self.set_window(program, pc, window.unwrap_or_default());
         }

@@ -9,6 +9,7 @@ mod routes;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, OnceLock};
+use std::task::Poll;
 use std::time::Instant;
 
 use oclemu_jit::{Program, Source, Treatment};
@@ -16,7 +17,7 @@ use oclemu_plan::{Plan, Register, Step, StepKind};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::routes::{Origins, route};
+pub(crate) use self::routes::{Destinations, route};
 use crate::code::Code;
 use crate::{Execution, LaunchError, Purpose};
 
@@ -37,7 +38,7 @@ pub(crate) struct Compilations {
     /// About how long compiling it takes.
     cost: OnceLock<u64>,
     programs: Mutex<Vec<Arc<Compiled>>>,
-    origins: OnceLock<Origins>,
+    destinations: OnceLock<Destinations>,
     live_in_loops: OnceLock<FxHashMap<u32, Box<[Register]>>>,
 }
 
@@ -49,7 +50,7 @@ impl Code {
     /// The registers that are the same in both tiers when a loop starts again at this step. `None`
     /// stands for all.
     pub fn live_in_loop(&self, start: u32) -> Option<&[Register]> {
-        let find = || is_small_enough(&self.plan).then(|| oclemu_jit::live_in_loops(&self.plan));
+        let find = || is_small_enough(&self.plan).then(|| oclemu_plan::live_in_loops(&self.plan));
         let loops = self.compilations.live_in_loops.get_or_init(|| find().unwrap_or_default());
         loops.get(&start).map(|registers| &registers[..])
     }
@@ -120,10 +121,9 @@ fn compiling_nanoseconds(plan: &Plan) -> u64 {
 impl Tier {
     pub fn new(purpose: Purpose, code: &Code) -> Result<Self, LaunchError> {
         let wanted = wanted_policy()?;
-        let has_vectors = oclemu_jit::is_available() && code.isa.name() != "baseline";
         let may_compile = purpose == Purpose::Run
             && is_small_enough(&code.plan)
-            && (has_vectors || wanted == Policy::AtOnce);
+            && (code.isa.has_avx2() || wanted == Policy::AtOnce);
         Ok(Self {
             policy: if may_compile { wanted } else { Policy::Never },
             stages: Default::default(),
@@ -145,7 +145,7 @@ impl Execution {
         }
         let slot = &tier.stages[stage].compiled;
         if slot.get().is_none()
-            && let Some(compiled) = self.find_or_compile(&tier.stages[stage])
+            && let Poll::Ready(compiled) = self.find_or_compile(&tier.stages[stage])
         {
             slot.get_or_init(|| compiled);
         }
@@ -156,8 +156,8 @@ impl Execution {
         }
     }
 
-    /// `None` if it is too early to say.
-    fn find_or_compile(&self, stage: &Stage) -> Option<Option<Arc<Compiled>>> {
+    /// Pending while it is too early to say whether there will be a program.
+    fn find_or_compile(&self, stage: &Stage) -> Poll<Option<Arc<Compiled>>> {
         let (code, all) = (&*self.code, &self.code.compilations);
         let cost = match self.tier.policy {
             Policy::AtOnce => 0,
@@ -165,27 +165,29 @@ impl Execution {
         };
         let has_earned = |programs: usize| all.nanoseconds.load(Relaxed) >= cost * programs as u64;
         if !has_earned(1) {
-            return None;
+            return Poll::Pending;
         }
-        let treatments = stage.treatments.get_or_init(|| routes::treatments(self, self.origins()));
-        let mut programs = all.programs.try_lock()?;
+        let treatments =
+            stage.treatments.get_or_init(|| routes::treatments(self, self.destinations()));
+        let Some(mut programs) = all.programs.try_lock() else { return Poll::Pending };
         if let Some(known) = programs.iter().find(|known| known.treatments == *treatments) {
-            return Some(Some(known.clone()));
+            return Poll::Ready(Some(known.clone()));
         }
         if programs.len() == MAX_PROGRAMS {
-            return Some(None);
+            return Poll::Ready(None);
         }
-        has_earned(programs.len() + 1).then(|| {
-            let (regs, check_arithmetic) = (&code.regs[..], code.check_arithmetic);
-            let source = Source { plan: &code.plan, regs, check_arithmetic, treatments };
-            // Where the system forbids new code, the interpreter does the same work.
-            let program = Program::compile(source).ok()?;
-            programs.push(Arc::new(Compiled { program, treatments: treatments.clone() }));
-            programs.last().cloned()
-        })
+        if !has_earned(programs.len() + 1) {
+            return Poll::Pending;
+        }
+        let (regs, check_arithmetic) = (&code.regs[..], code.check_arithmetic);
+        let source = Source { plan: &code.plan, regs, check_arithmetic, treatments };
+        // Where the system forbids new code, the interpreter does the same work.
+        let Ok(program) = Program::compile(source) else { return Poll::Ready(None) };
+        programs.push(Arc::new(Compiled { program, treatments: treatments.clone() }));
+        Poll::Ready(programs.last().cloned())
     }
 
-    pub(crate) fn origins(&self) -> &Origins {
-        self.code.compilations.origins.get_or_init(|| Origins::of(self))
+    pub(crate) fn destinations(&self) -> &Destinations {
+        self.code.compilations.destinations.get_or_init(|| Destinations::of(self))
     }
 }

@@ -1,7 +1,7 @@
 //! Says which steps compiled code may run, and which allocations it may reach unwatched.
 
 use oclemu_arith::Op;
-use oclemu_ir::{AddressSpace, FunctionId, Permission};
+use oclemu_ir::{AddressSpace, FunctionId};
 use oclemu_jit::{Layout, Region, Route, Treatment, Window};
 use oclemu_plan::{Action, Input, Memory, Plan, StepKind};
 use rustc_hash::FxHashSet;
@@ -15,13 +15,13 @@ use crate::{Allocation, Execution, Object, Tag};
 const MAX_MARKED_BYTES: u64 = 16 << 20;
 
 /// Where each access is likely to go. A wrong guess costs only time, as its window does not fit.
-pub(crate) struct Origins {
+pub(crate) struct Destinations {
     inputs: Vec<Option<Input>>,
     /// The functions whose variables can end before the kernel does.
     ending: FxHashSet<FunctionId>,
 }
 
-impl Origins {
+impl Destinations {
     pub(super) fn of(execution: &Execution) -> Self {
         let plan = execution.plan();
         let mut held = vec![None; plan.registers.len()];
@@ -78,11 +78,11 @@ fn allocation_of(execution: &Execution, input: Input) -> Option<&Allocation> {
     Some(execution.allocation(tag)).filter(|allocation| allocation.size > 0)
 }
 
-pub(super) fn treatments(execution: &Execution, origins: &Origins) -> Vec<Treatment> {
+pub(super) fn treatments(execution: &Execution, destinations: &Destinations) -> Vec<Treatment> {
     let treatment = |(inst, pc): (&Inst, u32)| match inst {
         Inst::Inspected(_) => Treatment::Interpret,
         Inst::Memory(inst) | Inst::UniformMemory(inst) => {
-            let route = match origins.allocation(execution, pc) {
+            let route = match destinations.allocation(execution, pc) {
                 Some(allocation) => route(execution, pc, &inst.memory, allocation),
                 None => common_route(execution, pc, &inst.memory),
             };
@@ -114,15 +114,11 @@ pub(crate) fn route(
     allocation: &Allocation,
 ) -> Option<Route> {
     let may_race = execution.code.may_race[pc as usize];
-    let forbidden = match memory.action {
-        Action::Load => Permission::WriteOnly,
-        Action::Store => Permission::ReadOnly,
-        Action::Atomic { .. } => return None,
-    };
-    if may_race && allocation.race.is_some()
+    if matches!(memory.action, Action::Atomic { .. })
+        || may_race && allocation.race.is_some()
         || execution.recorder.watches(allocation)
         || !allocation.is_listed
-        || allocation.permission == forbidden
+        || !memory.action.is_allowed_by(allocation.permission)
     {
         return None;
     }
@@ -144,7 +140,7 @@ pub(crate) fn route(
         Backing::Local { .. } if execution.shape.pack == 1 => (Region::Local, Layout::Single),
         Backing::Local { .. } => (Region::Local, Layout::PerChunk),
         Backing::Private { .. }
-            if !execution.origins().is_alive(execution.plan(), allocation, pc) =>
+            if !execution.destinations().is_alive(execution.plan(), allocation, pc) =>
         {
             return None;
         }

@@ -3,7 +3,6 @@
 
 use std::ops::Range;
 
-use oclemu_ir::Permission;
 use oclemu_lanes::{
     Active, Addressing, CHUNK, Chunk, Copies, MAX_CHUNKS, Mask, Pattern, QuadTransfer, Reg,
 };
@@ -91,12 +90,7 @@ impl MemoryView {
         let highest = offset.checked_add(i64::from(max).checked_mul(scale)?)?;
         let low_bits = offset | i64::from(bits).wrapping_mul(scale);
         let (start, copies) = self.bytes_of(allocation);
-        let forbidden = if inst.memory.action == Action::Load {
-            Permission::WriteOnly
-        } else {
-            Permission::ReadOnly
-        };
-        let is_permitted = allocation.permission != forbidden;
+        let is_permitted = inst.memory.action.is_allowed_by(allocation.permission);
         let is_sound = lowest >= 0
             && allocation.holds(highest, inst.bytes.into())
             && allocation.is_listed

@@ -17,7 +17,7 @@ use self::findings::Findings;
 use self::worker::{Status, Worker};
 use crate::batch::{Counters, Output};
 use crate::checks::hang::{self, Halt};
-use crate::{Batch, Execution, Launch, LaunchError, Meter, Observer, Options, Outcome, Stop, tier};
+use crate::{Batch, Execution, Launch, LaunchError, Meter, Observer, Options, Outcome, Stop, heat};
 
 /// A launch that is over sooner than this does not repay waking other threads.
 const SOLO_TIME: Duration = Duration::from_micros(40);
@@ -30,7 +30,7 @@ const MAX_CLAIM: u64 = 16;
 
 /// Runs a launch to its end, or until it is cancelled or times out.
 pub fn run(launch: &Launch, options: &Options) -> Result<Outcome, LaunchError> {
-    tier::with_execution(launch, options, |execution| Scheduler::run(execution, &Hooks::default))
+    heat::with_execution(launch, options, |execution| Scheduler::run(execution, &Hooks::default))
 }
 
 /// Runs an execution with one observer for each thread.

@@ -11,7 +11,7 @@ mod branches;
 use iced_x86::Register::{self, EAX, R8D, R9, R10, R11D, R12D, R13, R14, RAX, RDI, RSI};
 use oclemu_arith::{Op, Scalar};
 use oclemu_lanes::{CHUNK, Chunk};
-use oclemu_plan::{Class, Register as PlanRegister, Step, StepKind};
+use oclemu_plan::{Class, Liveness, Register as PlanRegister, Step, StepKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
@@ -20,8 +20,7 @@ use self::branches::{Branches, Masks};
 use crate::assembler::{Condition, Label, Mem, low, x86};
 use crate::control::{Compiler, Reason};
 use crate::frame::header;
-use crate::liveness::Liveness;
-use crate::partition::{Piece, Role, is_control};
+use crate::partition::{Piece, Role};
 use crate::scalar::{self, Scalars, Uniform};
 use crate::vector::{self, Effect, Graph, Lanes, PART, Value};
 use crate::{Layout, Treatment};
@@ -137,7 +136,7 @@ impl Builder<'_, '_> {
         for pc in steps {
             let step = self.compiler.step(pc);
             branches.arrive(&mut self.graph, pc, falls_through);
-            falls_through = !is_control(step.kind);
+            falls_through = !step.kind.is_jump();
             let is_scalar = self.compiler.roles[pc as usize] == Role::Scalar;
             if is_scalar {
                 self.scalar_step(pc);

@@ -4,8 +4,8 @@ use iced_x86::Code::{self, *};
 use iced_x86::Register::{AL, EAX, RAX, RCX, XMM0, XMM1, XMM2};
 use oclemu_arith::{Conversion, Op, Rounding, Scalar};
 
-use super::{Operation, Outcome, Scalars, Uniform, extend, is_wide, sized};
-use crate::assembler::{Assembler, Condition, x86};
+use super::{Operation, Outcome, Scalars, Uniform, extend};
+use crate::assembler::{Assembler, Condition, is_wide, sized, x86};
 use crate::vector::{Predicate, rounding_mode, rounding_of};
 
 impl Scalars {

@@ -4,8 +4,8 @@ use iced_x86::Code::{self, *};
 use iced_x86::Register::{CL, EAX, ECX, EDX, RAX, RCX, RDX};
 use oclemu_arith::{Op, Rule, Scalar};
 
-use super::{Operation, Scalars, Uniform, extend, is_wide, register, sized};
-use crate::assembler::{Assembler, Condition, Operand, x86};
+use super::{Operation, Scalars, Uniform, extend, register};
+use crate::assembler::{Assembler, Condition, Operand, is_wide, sized, x86};
 
 impl Scalars {
     /// Loads the first operand into `rax`, and returns the second. Both have at least 32 bits.

@@ -7,14 +7,15 @@ pub mod access;
 mod float;
 mod integer;
 
-use iced_x86::Code;
 use iced_x86::Register::{self, EAX, R8, R9, R10, R11, R12, R13, R14, RAX, RDI, RSI, XMM0};
 use oclemu_arith::{Op, Scalar};
 use oclemu_lanes::Pattern;
 use oclemu_plan::StepKind;
 
 use crate::Treatment;
-use crate::assembler::{Assembler, Condition, FILE, Label, Mem, Operand, low, x86, xmm};
+use crate::assembler::{
+    Assembler, Condition, FILE, Label, Mem, Operand, is_wide, low, x86, xmm,
+};
 use crate::control::{Compiler, Reason};
 
 /// Where a uniform value is, and what it is if that is known.
@@ -57,15 +58,6 @@ pub fn supports(op: Op, ty: Scalar, checked: bool) -> bool {
     let operands = [Uniform { place: Mem::at(FILE, 0), constant: None }; 3];
     let operation = Operation { op, ty, checked, operands, doubt: asm.label() };
     Scalars::default().operate(&mut asm, operation).is_some()
-}
-
-fn is_wide(ty: Scalar) -> bool {
-    ty.bytes() == 8
-}
-
-/// The instruction for the width of a type.
-fn sized(ty: Scalar, narrow: Code, wide: Code) -> Code {
-    if is_wide(ty) { wide } else { narrow }
 }
 
 fn register(ty: Scalar, register: Register) -> Register {

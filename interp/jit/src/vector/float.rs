@@ -1,14 +1,11 @@
 //! Vector operations on `float` and `double`.
 
-use iced_x86::Code::{self, *};
+use iced_x86::Code::*;
 use oclemu_arith::{Op, Rounding, Scalar};
 
 use super::graph::Form;
 use super::{Graph, Predicate, Value, rounding_mode, rounding_of};
-
-fn sized(ty: Scalar, single: Code, double: Code) -> Code {
-    if ty == Scalar::F64 { double } else { single }
-}
+use crate::assembler::sized;
 
 impl Graph {
     pub(super) fn compare_floats(

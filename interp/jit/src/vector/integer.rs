@@ -5,10 +5,7 @@ use oclemu_arith::{Op, Rounding, Scalar};
 
 use super::graph::Form;
 use super::{Graph, Lanes, Value};
-
-fn sized(ty: Scalar, narrow: Code, wide: Code) -> Code {
-    if ty.bytes() == 8 { wide } else { narrow }
-}
+use crate::assembler::sized;
 
 fn bits(ty: Scalar) -> u32 {
     8 * ty.bytes()

@@ -36,13 +36,7 @@ impl Regions {
                     regions.join(end_of(routine), pc + 1);
                 }
                 StepKind::Resume => regions.join(pc, end_of(plan.routine_at(pc))),
-                StepKind::Jump { target } | StepKind::Repeat { target, .. } => {
-                    regions.join(pc, target)
-                }
-                StepKind::Branch { then, otherwise, .. } => {
-                    regions.join(pc, then);
-                    regions.join(pc, otherwise);
-                }
+                kind if kind.is_jump() => kind.targets().for_each(|it| regions.join(pc, it)),
                 _ => regions.join(pc, pc + 1),
             }
         }

@@ -1,13 +1,17 @@
-//! Finds the registers that the active lanes may still read after each piece of the plan.
+//! Finds the registers that the active lanes may still read after each block of the plan.
 
-use oclemu_plan::{Class, PlanParts, Register, Step, StepKind};
-use rustc_hash::FxHashMap;
+use std::ops::Range;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
-use crate::partition::{Piece, Role, targets};
+use crate::{Class, PlanParts, Register, Step, StepKind};
+
+/// Steps that are entered only at the first, and left only at the last.
+type Block = Range<u32>;
 
 pub struct Liveness {
-    /// Each has a set of `words` words for each piece.
+    /// Each has a set of `words` words for each block.
     before: Vec<u64>,
     after: Vec<u64>,
     words: usize,
@@ -18,19 +22,21 @@ fn bit(register: Register) -> (usize, u64) {
 }
 
 impl Liveness {
-    pub fn of(plan: &PlanParts, pieces: &[Piece], is_conditional: &[bool]) -> Self {
-        let (words, successors) = (plan.registers.len().div_ceil(64), successors(plan, pieces));
+    /// The blocks cover the plan, in order. `is_conditional` marks the steps that lie on one side of
+    /// a branch within their block.
+    pub fn of(plan: &PlanParts, blocks: &[Block], is_conditional: &[bool]) -> Self {
+        let (words, successors) = (plan.registers.len().div_ceil(64), successors(plan, blocks));
         let (mut before, mut after) =
-            (vec![0; words * pieces.len()], vec![0; words * pieces.len()]);
+            (vec![0; words * blocks.len()], vec![0; words * blocks.len()]);
         let (mut live, mut has_changed) = (vec![0; words], true);
         while std::mem::take(&mut has_changed) {
-            for (index, piece) in pieces.iter().enumerate().rev() {
+            for (index, block) in blocks.iter().enumerate().rev() {
                 live.fill(0);
                 for &next in &successors[index] {
                     live.iter_mut().zip(&before[next * words..]).for_each(|(all, new)| *all |= new);
                 }
                 after[index * words..][..words].copy_from_slice(&live);
-                for (step, results) in steps_of(plan, piece, is_conditional).rev() {
+                for (step, results) in steps_of(plan, block, is_conditional).rev() {
                     results.iter().map(|&it| bit(it)).for_each(|(at, bit)| live[at] &= !bit);
                     step.operands.iter().map(|&it| bit(it)).for_each(|(at, bit)| live[at] |= bit);
                 }
@@ -42,9 +48,20 @@ impl Liveness {
         Self { before, after, words }
     }
 
-    pub fn is_live_after(&self, piece: usize, register: Register) -> bool {
+    /// The registers that a block reads before it overwrites them.
+    pub fn reads(plan: &PlanParts, block: &Block, is_conditional: &[bool]) -> Box<[Register]> {
+        let (mut reads, mut seen) = (Vec::new(), FxHashSet::default());
+        for (step, overwritten) in steps_of(plan, block, is_conditional) {
+            let used = step.operands.iter().chain(&step.results[overwritten.len()..]);
+            reads.extend(used.filter(|&&register| seen.insert(register)));
+            seen.extend(overwritten.iter().copied());
+        }
+        reads.into()
+    }
+
+    pub fn is_live_after(&self, block: usize, register: Register) -> bool {
         let (word, bit) = bit(register);
-        self.after[piece * self.words + word] & bit != 0
+        self.after[block * self.words + word] & bit != 0
     }
 }
 
@@ -54,14 +71,13 @@ pub fn live_in_loops(plan: &PlanParts) -> FxHashMap<u32, Box<[Register]>> {
     let mut starts = vec![0, plan.body];
     starts.extend(plan.routines.iter().map(|routine| routine.steps.start));
     for (step, next) in plan.steps.iter().zip(1..) {
-        starts.extend(targets(step.kind).flat_map(|target| [target, next]));
+        starts.extend(step.kind.targets().flat_map(|target| [target, next]));
         let leaves = matches!(step.kind, StepKind::Call(_) | StepKind::Resume | StepKind::Return);
         starts.extend(leaves.then_some(next));
     }
     starts.sort_unstable();
     starts.dedup();
-    let block = |ends: &[u32]| Piece { steps: ends[0]..ends[1], role: Role::Interpreted };
-    let blocks: Vec<_> = starts.windows(2).map(block).collect();
+    let blocks: Vec<_> = starts.windows(2).map(|ends| ends[0]..ends[1]).collect();
     let Liveness { before, words, .. } =
         Liveness::of(plan, &blocks, &vec![false; plan.steps.len()]);
     let of_loop = |step: &Step| {
@@ -77,10 +93,10 @@ pub fn live_in_loops(plan: &PlanParts) -> FxHashMap<u32, Box<[Register]>> {
 /// of the lanes on the other.
 fn steps_of<'a>(
     plan: &'a PlanParts,
-    piece: &Piece,
+    block: &Block,
     is_conditional: &'a [bool],
 ) -> impl DoubleEndedIterator<Item = (&'a Step, &'a [Register])> + use<'a> {
-    piece.steps.clone().map(|pc| {
+    block.clone().map(|pc| {
         let step = &plan.steps[pc as usize];
         let is_partial = is_conditional[pc as usize]
             && step.kind == StepKind::Move { masked: true }
@@ -89,29 +105,17 @@ fn steps_of<'a>(
     })
 }
 
-/// The registers that a piece reads before it overwrites them.
-pub fn reads(plan: &PlanParts, piece: &Piece, is_conditional: &[bool]) -> Box<[Register]> {
-    let (mut reads, mut seen) = (Vec::new(), rustc_hash::FxHashSet::default());
-    for (step, overwritten) in steps_of(plan, piece, is_conditional) {
-        let used = step.operands.iter().chain(&step.results[overwritten.len()..]);
-        reads.extend(used.filter(|&&register| seen.insert(register)));
-        seen.extend(overwritten.iter().copied());
-    }
-    reads.into()
-}
-
-fn successors(plan: &PlanParts, pieces: &[Piece]) -> Vec<SmallVec<[usize; 2]>> {
-    let at = |pc: u32| pieces.partition_point(|piece| piece.steps.end <= pc);
+fn successors(plan: &PlanParts, blocks: &[Block]) -> Vec<SmallVec<[usize; 2]>> {
+    let at = |pc: u32| blocks.partition_point(|block| block.end <= pc);
     let mut returns = vec![SmallVec::new(); plan.routines.len()];
     for (step, next) in plan.steps.iter().zip(1..) {
         if let StepKind::Call(routine) = step.kind {
             returns[routine.index()].push(at(next));
         }
     }
-    let of = |&Piece { steps: std::ops::Range { end, .. }, .. }: &Piece| {
+    let of = |&Range { end, .. }: &Block| {
         match plan.steps[end as usize - 1].kind {
-            StepKind::Jump { target } | StepKind::Repeat { target, .. } => smallvec![at(target)],
-            StepKind::Branch { then, otherwise, .. } => smallvec![at(then), at(otherwise)],
+            kind if kind.is_jump() => kind.targets().map(at).collect(),
             StepKind::Call(routine) => {
                 smallvec![at(plan.routines[routine.index()].steps.start), at(end)]
             }
@@ -121,5 +125,5 @@ fn successors(plan: &PlanParts, pieces: &[Piece]) -> Vec<SmallVec<[usize; 2]>> {
             _ => smallvec![at(end)],
         }
     };
-    pieces.iter().map(of).collect()
+    blocks.iter().map(of).collect()
 }
