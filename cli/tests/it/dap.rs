@@ -1,5 +1,7 @@
 //! `oclemu dap`, where it meets the prompt's commands. `cli/vscode/test` covers the protocol.
 
+mod random;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Stdio};
 
@@ -49,19 +51,34 @@ impl Editor {
         serde_json::from_slice(&body).unwrap()
     }
 
-    /// Gives the body of the response.
-    fn request(&mut self, command: &str, arguments: Value) -> Value {
-        let body = json!({"seq": 1, "type": "request", "command": command, "arguments": arguments});
-        let (body, input) = (body.to_string(), self.adapter.stdin.as_mut().unwrap());
-        write!(input, "Content-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+    fn request_text(command: &str, arguments: &str) -> String {
+        format!(r#"{{"seq":1,"type":"request","command":"{command}","arguments":{arguments}}}"#)
+    }
+
+    /// Sends a message, and gives the response.
+    fn exchange(&mut self, body: &[u8]) -> Value {
+        let header = format!("Content-Length: {}\r\n\r\n", body.len());
+        self.adapter
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(&[header.as_bytes(), body].concat())
+            .unwrap();
         loop {
-            let mut message = self.receive();
+            let message = self.receive();
             if message["type"] == "response" {
-                assert_eq!(message["success"], true, "{message}");
-                return message["body"].take();
+                return message;
             }
             self.events.push(message);
         }
+    }
+
+    /// Gives the body of the response, which must be a success.
+    fn request(&mut self, command: &str, arguments: Value) -> Value {
+        let request = Self::request_text(command, &arguments.to_string());
+        let mut response = self.exchange(request.as_bytes());
+        assert_eq!(response["success"], true, "{response}");
+        response["body"].take()
     }
 
     /// Takes the body of the oldest event with this name, and waits for one if need be.

@@ -26,7 +26,16 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
-fn mutate(sample: &[u8], rng: &mut Rng) -> Vec<u8> {
+/// How many cases a test tries, which is `usual` but for a long run.
+pub fn cases(usual: u64) -> usize {
+    setting("OCLEMU_FUZZ_CASES", usual) as usize
+}
+
+pub fn random() -> Rng {
+    Rng::with_seed(setting("OCLEMU_FUZZ_SEED", 1))
+}
+
+pub fn mutate(sample: &[u8], rng: &mut Rng) -> Vec<u8> {
     let mut bytes = sample.to_vec();
     for _ in 0..rng.usize(1..=3) {
         let start = rng.usize(..=bytes.len());
@@ -48,8 +57,8 @@ fn fuzz(name: &str, sample: &[u8], wrap: impl Fn(Vec<u8>) -> Vec<u8>, lines: &[&
     let run = |folder: &Folder, line| folder.oclemu(&format!("run {line} --timeout 1 --out out"));
     let mut folder = Folder::new().with("k.cl", KERNELS).with(name, wrap(sample.into()));
     run(&folder, lines[0]).exits(0);
-    let mut rng = Rng::with_seed(setting("OCLEMU_FUZZ_SEED", 1));
-    for line in lines.iter().cycle().take(setting("OCLEMU_FUZZ_CASES", 20) as usize) {
+    let mut rng = random();
+    for line in lines.iter().cycle().take(cases(20)) {
         let mutant = wrap(mutate(sample, &mut rng));
         folder = folder.with(name, &mutant);
         let output = run(&folder, line);

@@ -6,6 +6,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use lsp_server::{Message, Notification, Request};
 use serde_json::{Value, json};
 
+use crate::fuzz::{cases, mutate, random};
 use crate::support::{Folder, command};
 
 const RACE: &str = include_str!("../../../conformance/editors/race.cl");
@@ -53,11 +54,15 @@ impl Editor {
 
     /// Waits until a file has this many problems.
     fn problems(&mut self, file: &str, count: usize) -> Value {
+        let mut lists = std::iter::repeat_with(|| self.next_problems(file));
+        lists.find(|list| list.as_array().unwrap().len() == count).unwrap()
+    }
+
+    fn next_problems(&mut self, file: &str) -> Value {
         loop {
             if let Message::Notification(mut it) =
                 Message::read(&mut self.messages).unwrap().unwrap()
                 && it.params["uri"].as_str().unwrap().ends_with(file)
-                && it.params["diagnostics"].as_array().unwrap().len() == count
             {
                 return it.params["diagnostics"].take();
             }
@@ -102,5 +107,34 @@ fn a_finding_comes_from_any_run_and_moves_with_its_line() {
         let related = &moved["relatedInformation"][0]["location"];
         assert_eq!([&moved["range"], &related["range"]].map(|it| &it["start"]["line"]), [4, 3]);
         editor.enter("Change", "race.cl", &RACE.replace("7 - id", "id"));
+    }
+}
+
+#[test]
+fn random_texts_and_names_get_problems_within_their_lines() {
+    const NAMES: [&str; 7] = ["a.cl", "b.h", "%C3%A9 %.cl", "%FF%00", "x/../a.cl", "", "😀?#"];
+    let samples = [RACE, include_str!("debug/calls.cl"), "#include \"b.h\"\r\n#warning 😀 x\r\n"];
+    let (mut editor, mut random) = (Editor::start(Folder::new(), "lsp"), random());
+    for round in 0..cases(2) {
+        for _ in 0..10 {
+            let action = random.choice(["Open", "Change", "Change", "Save", "Close"]).unwrap();
+            let text = mutate(random.choice(samples).unwrap().as_bytes(), &mut random);
+            editor.enter(action, random.choice(NAMES).unwrap(), &String::from_utf8_lossy(&text));
+        }
+        let damaged =
+            json!({"textDocument": {"uri": random.choice(NAMES)}, "contentChanges": round});
+        editor.send(Notification::new("textDocument/didChange".into(), damaged).into());
+
+        let text = mutate(samples[1].as_bytes(), &mut random);
+        let (text, name) = (String::from_utf8_lossy(&text), format!("{round}.cl"));
+        editor.enter("Open", &name, &text);
+        let lines: Vec<_> = text.split("\r\n").flat_map(|it| it.split(['\r', '\n'])).collect();
+        for problem in editor.next_problems(&format!("/{name}")).as_array().unwrap() {
+            let [line, end] = ["line", "character"].map(|it| problem["range"]["end"][it].as_u64());
+            let line = lines.get(line.unwrap() as usize);
+            let is_within = line.is_some_and(|it| end <= Some(it.encode_utf16().count() as u64));
+            assert!(is_within, "{problem} in {text:?}");
+        }
+        editor.enter("Close", &name, "");
     }
 }
