@@ -66,6 +66,10 @@ const REGISTER_BYTES: usize = 24 << 10;
 const PRIVATE_BYTES: u64 = 16 << 20;
 /// Groups this large gain nothing from packing if their local memory then differs between lanes.
 const LARGE_GROUP: usize = 128;
+/// A smaller buffer may hold no whole huge page.
+const LARGE_BUFFER: u64 = 4 << 20;
+/// The most bytes that one work-item is expected to write in a buffer.
+const DENSE_BYTES: u64 = 64;
 
 impl Execution {
     pub fn new(
@@ -116,6 +120,7 @@ impl Execution {
             work_items_started: 0.into(),
         };
         execution.check_room()?;
+        execution.expect_writes();
         Ok(Arc::new(execution))
     }
 
@@ -124,6 +129,20 @@ impl Execution {
         let own = self.allocations.private_bytes * self.private_lanes as usize
             + self.allocations.local_bytes * self.shape.pack as usize;
         self.code.bytes + own * (1 + usize::from(self.checks_unset))
+    }
+
+    /// A launch is likely to fill a buffer that has few bytes for each work-item. Faulting in small
+    /// pages would take longer than a simple kernel does.
+    fn expect_writes(&self) {
+        let lanes = self.batch_count().saturating_mul(self.shape.lanes() as u64);
+        let sizes = LARGE_BUFFER..=lanes.saturating_mul(DENSE_BYTES);
+        for allocation in self.allocations().iter().filter(|it| it.is_written) {
+            if sizes.contains(&allocation.size)
+                && let Some((storage, offset)) = allocation.storage()
+            {
+                storage.expect_writes(offset..offset + allocation.size as usize, self.checks_unset);
+            }
+        }
     }
 
     fn check_room(&self) -> Result<(), LaunchError> {

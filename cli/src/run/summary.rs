@@ -33,7 +33,9 @@ impl Before {
         let note = |view: &ArgumentView| {
             let is_const =
                 matches!(view.ty, Type::Pointer { qualifiers, .. } if qualifiers.is_const);
-            (row(view, origin(&view.input)), view.buffer().filter(|_| !is_const).map(checksum))
+            let sum =
+                view.buffer().filter(|_| !is_const).map(|it| checksum(it, view.input.is_blank));
+            (row(view, origin(&view.input)), sum)
         };
         Self(prepared.views().iter().map(note).collect())
     }
@@ -48,7 +50,8 @@ pub fn text(
 ) -> String {
     let views = prepared.views();
     let result = |(view, (_, sum)): (&ArgumentView, &(Row, Option<u32>))| {
-        let buffer = view.buffer().filter(|&it| sum.is_some_and(|sum| checksum(it) != sum))?;
+        let buffer =
+            view.buffer().filter(|&it| sum.is_some_and(|sum| checksum(it, false) != sum))?;
         Some(row(view, statistics(&view.element, buffer)))
     };
     let mut results: Vec<_> = views.iter().zip(&before.0).filter_map(result).collect();
@@ -254,9 +257,18 @@ fn statistics(element: &Element, buffer: &Buffer) -> String {
 }
 
 /// Of the bytes, and of how many at the start are set, so that writing zeros counts as a change.
-fn checksum(buffer: &Buffer) -> u32 {
+fn checksum(buffer: &Buffer, is_blank: bool) -> u32 {
     let first_unset = buffer.storage.first_unset(buffer.offset..buffer.offset + buffer.size);
     let mut hasher = crc32fast::Hasher::new_with_initial(first_unset.map_or(0, |at| at as u32 + 1));
-    data::chunks(buffer).for_each(|chunk| hasher.update(&chunk));
+    if is_blank {
+        // Reading would map the system's page of zeros throughout. Each first write to a page
+        // would then interrupt all the other threads.
+        let zeros = [0; 1 << 12];
+        let sizes =
+            (0..buffer.size).step_by(zeros.len()).map(|at| zeros.len().min(buffer.size - at));
+        sizes.for_each(|size| hasher.update(&zeros[..size]));
+    } else {
+        data::chunks(buffer).for_each(|chunk| hasher.update(&chunk));
+    }
     hasher.finalize()
 }

@@ -19,8 +19,8 @@ pub(super) struct Marks {
     /// A bit for each page whose bytes are all unset, although its marks are still zero.
     blank: Box<[AtomicU64]>,
     blank_count: AtomicUsize,
-    /// Held while a page stops being blank.
-    filling: Mutex<()>,
+    /// One is held while a page stops being blank. Threads fill neighbouring pages at the same time.
+    filling: [Mutex<()>; 64],
 }
 
 fn pages(bytes: &Range<usize>) -> Range<usize> {
@@ -38,7 +38,7 @@ impl Marks {
             len,
             blank: blank.map(AtomicU64::new).collect(),
             blank_count: count.into(),
-            filling: Mutex::new(()),
+            filling: [const { Mutex::new(()) }; _],
         };
         marks.set(0..set);
         Some(marks)
@@ -50,7 +50,7 @@ impl Marks {
 
     /// Ends the blankness of a page, if it is blank, and says whether it was.
     fn settle(&self, page: usize, is_set: bool) -> bool {
-        let _guard = self.filling.lock();
+        let _guard = self.filling[page % self.filling.len()].lock();
         let was_blank = self.is_blank(page);
         if was_blank {
             if !is_set {
@@ -118,6 +118,12 @@ impl Marks {
                 part.find(|&at| (start.add(at).read() == 0) == is_set)
             }
         })
+    }
+
+    pub fn expect_writes(&self, bytes: Range<usize>) {
+        assert!(bytes.end <= self.len);
+        // SAFETY: the range lies in the block.
+        unsafe { system::expect_writes(self.block.start().add(bytes.start), bytes.len()) }
     }
 
     /// Gives back the memory of the marks of these bytes, which are all set, as are those before.

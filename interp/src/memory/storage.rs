@@ -119,11 +119,22 @@ impl Storage {
     /// A separate storage with the same bytes, set and unset alike, and the same addresses.
     pub fn duplicate(&self) -> Result<Arc<Self>, LaunchError> {
         let copy = Self::unset(self.len)?;
-        // SAFETY: that is the copy's own block. Faulting in small pages would take most of the time.
-        unsafe { system::expect_writes(copy.start, self.len) };
+        copy.expect_writes(0..self.len, false);
         copy.copy_from(0, self, 0, self.len);
         self.identity.get().inspect(|&identity| _ = copy.identity.set(identity.clone()));
         Ok(copy)
+    }
+
+    /// Asks for huge pages for bytes that are all about to be written, and perhaps for their marks.
+    pub(crate) fn expect_writes(&self, range: Range<usize>, with_marks: bool) {
+        if self.owner == Owner::Device {
+            // SAFETY: `at` checks that the range lies in the block.
+            unsafe { system::expect_writes(self.at(range.start, range.len()), range.len()) };
+        }
+        let doubtful = range.start.max(self.set_prefix())..range.end;
+        if with_marks && !doubtful.is_empty() {
+            self.make_marks().inspect(|marks| marks.expect_writes(doubtful));
+        }
     }
 
     pub fn owner(&self) -> Owner {

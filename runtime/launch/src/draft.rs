@@ -173,13 +173,17 @@ impl Draft {
             recipe.make().with_context(|| format!("cannot make {how}`{}`", input.name))
         });
         let arguments = arguments.collect::<Result<_>>()?;
+        let inputs = self
+            .arguments
+            .iter()
+            .map(|(input, recipe)| Input { is_blank: recipe.is_blank(), ..input.clone() });
         let kernel = Kernel::new(self.module.clone(), ProgramMemory::fresh());
         let mut prepared = Prepared {
             program: self.program.clone(),
             launch: Launch { kernel, range: self.range, arguments },
             options: Options { control: Arc::default(), ..self.options.clone() },
             suppressions: self.description.suppressions.clone(),
-            inputs: self.arguments.iter().map(|(input, _)| input.clone()).collect(),
+            inputs: inputs.collect(),
             shared: Vec::new(),
             words: self.description.words.clone(),
             built: self.built.clone(),
@@ -190,6 +194,15 @@ impl Draft {
 }
 
 impl Recipe {
+    fn is_blank(&self) -> bool {
+        match self {
+            Self::Fixed(_) => false,
+            Self::Buffer(contents, _) | Self::Image(contents, _) => {
+                matches!(contents.fill, Fill::Zeros | Fill::Uninitialized)
+            }
+        }
+    }
+
     fn make(&self) -> Result<Argument> {
         let buffer = |Contents { element, fill, size }: &Contents| {
             fill.storage(element, *size).map(Buffer::whole)

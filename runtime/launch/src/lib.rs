@@ -85,6 +85,8 @@ pub struct Input {
     pub made_up: bool,
     /// Where its contents came from, such as `random` or `data.npy`; empty if they were listed.
     pub origin: String,
+    /// Whether it is a buffer or an image whose bytes are known to start as zeros, set or not.
+    pub is_blank: bool,
     /// Set if a `.sim` file asks to see it after the launch.
     pub dump: Option<Radix>,
 }
@@ -92,7 +94,15 @@ pub struct Input {
 impl Input {
     fn new(name: &str, element: &Element) -> Self {
         let (name, (element, width)) = (name.into(), element.shown_as());
-        Self { name, element, width, made_up: false, origin: String::new(), dump: None }
+        Self {
+            name,
+            element,
+            width,
+            made_up: false,
+            origin: String::new(),
+            is_blank: false,
+            dump: None,
+        }
     }
 
     /// The bytes of one of what the parameter points to.

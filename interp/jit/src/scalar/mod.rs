@@ -13,9 +13,7 @@ use oclemu_lanes::Pattern;
 use oclemu_plan::StepKind;
 
 use crate::Treatment;
-use crate::assembler::{
-    Assembler, Condition, FILE, Label, Mem, Operand, is_wide, low, x86, xmm,
-};
+use crate::assembler::{Assembler, Condition, FILE, Label, Mem, Operand, is_wide, low, x86, xmm};
 use crate::control::{Compiler, Reason};
 
 /// Where a uniform value is, and what it is if that is known.

@@ -31,6 +31,7 @@ fn without_suffix(text: &str) -> &str {
 }
 
 impl Number {
+    #[inline]
     pub fn from_bits(scalar: Scalar, bits: u64) -> Self {
         match scalar {
             Scalar::F16 => Self::Float(f16::from_bits(bits as u16).into()),
@@ -73,9 +74,17 @@ impl Number {
         number.to_bits(scalar)
     }
 
+    #[inline]
     pub fn to_f64(self) -> f64 {
+        // Converting 128 bits is slow, and the compiler would do it for every float too.
+        #[inline(never)]
+        fn wide(integer: i128) -> f64 {
+            integer as f64
+        }
         match self {
-            Self::Integer(integer) => integer as f64,
+            Self::Integer(integer) => {
+                i64::try_from(integer).map_or_else(|_| wide(integer), |it| it as f64)
+            }
             Self::Float(float) => float,
         }
     }
