@@ -126,6 +126,11 @@ impl Status {
         if found { Self::Found } else { Self::Clean }
     }
 
+    /// That of the signal which has asked this process to end, if one has.
+    fn cut_short() -> Self {
+        system::termination_status().map_or(Self::Failed, Self::Other)
+    }
+
     fn of_report(report: &Report, strict: bool) -> Self {
         Self::found_if(report.reaches(if strict { Level::Warning } else { Level::Finding }))
     }

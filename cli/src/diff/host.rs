@@ -118,7 +118,8 @@ impl Tally {
             true => Source::Live(devices),
             false => Source::Recorded(Some(devices)),
         };
-        let compared = compare(&capture, &prepared, source, &flags, false)?;
+        let outcome = oclemu_interp::run(&prepared.launch, &prepared.options)?;
+        let compared = compare(&capture, (&prepared, &outcome), source, &flags)?;
         ensure!(!control.cancel.load(Relaxed), "interrupted");
         let verdict = compared.verdict();
         self.verdicts[verdict as usize] += 1;

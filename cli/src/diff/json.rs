@@ -27,6 +27,7 @@ pub(super) fn host(tally: &Tally, report: &Report) -> Value {
     let [identical, allowed, different] = tally.verdicts;
     object["findings"] = report.findings_json();
     object["launch"] = worst.map(|(number, _)| *number).into();
+    object["finished"] = report.cut_short.is_none().into();
     object["launches"] = report.launches.into();
     let row = |it: &Different| {
         let detailed = tally.detailed.iter().find(|(number, _)| *number == it.number);

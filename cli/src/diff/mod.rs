@@ -13,12 +13,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use oclemu_capture::{Capture, Recording};
 use oclemu_diff::{Comparison, DeviceInfo, Subject, Tolerance, Trace, Verdict, Worker};
-use oclemu_interp::NdRange;
+use oclemu_interp::{Kind, NdRange, Outcome};
 use oclemu_report::{Place, Report};
 use oclemu_runtime::seconds;
 use oclemu_source::SourceMap;
 
 use crate::launch::{Prepared, Target};
+use crate::run::{self, watch};
 use crate::{Status, terminal};
 use devices::Devices;
 
@@ -163,7 +164,12 @@ pub fn main(args: &Args) -> Result<Status> {
             .with_shared_memory(&prepared.options.shared);
     capture.recordings = recordings;
     let source = devices.as_mut().map_or(Source::Recorded(None), Source::Live);
-    let compared = compare(&capture, &prepared, source, flags, true)?;
+    let outcome = watch::run(&prepared)?;
+    run::tell_findings(&prepared, &outcome, &prepared.report(&outcome.findings));
+    if watch::was_interrupted() {
+        return Ok(Status::cut_short());
+    }
+    let compared = compare(&capture, (&prepared, &outcome), source, flags)?;
     if flags.json {
         terminal::print_json(&json::launch(&compared))?;
     } else {
@@ -181,21 +187,14 @@ enum Source<'a> {
     Recorded(Option<&'a mut Devices>),
 }
 
-/// `prepared` is the launch in the capture, and gets run.
+/// `prepared` is the launch in the capture, and `outcome` that of its checked run.
 fn compare(
     capture: &Capture,
-    prepared: &Prepared,
+    (prepared, outcome): (&Prepared, &Outcome),
     source: Source,
     flags: &Flags,
-    shows_findings: bool,
 ) -> Result<Compared> {
-    let outcome = oclemu_interp::run(&prepared.launch, &prepared.options)?;
-    let report = prepared.report(&outcome.findings);
-    if shows_findings {
-        terminal::eprint(report.text(true));
-        outcome.warnings.iter().for_each(terminal::warn);
-    }
-    let hung = outcome.findings.iter().any(|it| it.kind == oclemu_interp::Kind::Hang);
+    let hung = outcome.findings.iter().any(|it| it.kind == Kind::Hang);
     ensure!(!hung, oclemu_diff::Error::Unfinished);
     let named: Vec<_> = prepared.inputs.iter().map(|input| input.element).collect();
     let built = (&*prepared.program, &prepared.launch);
@@ -229,7 +228,7 @@ fn compare(
     Ok(Compared {
         kernel: capture.kernel.clone(),
         sources,
-        report,
+        report: prepared.report(&outcome.findings),
         words: prepared.words.clone(),
         devices,
         was_recorded,

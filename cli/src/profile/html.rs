@@ -55,6 +55,7 @@ fn findings(report: &Report) -> Markup {
     html! {
         h2 { "Findings" }
         p { "The checks gave " (report.tally()) "." }
+        @if let Some(cause) = &report.cut_short { p { "The run was cut short: " (cause) "." } }
         @for record in report.findings() { pre.finding { (record.text(false).trim_end()) } }
     }
 }

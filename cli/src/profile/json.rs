@@ -53,6 +53,7 @@ pub fn of(profile: &Profile, advice: &[Advice], report: &Report, printf: &[u8]) 
         "memory": profile.memory,
         "advice": advice,
         "findings": report.findings_json(),
+        "finished": report.cut_short.is_none(),
         "printf": String::from_utf8_lossy(printf),
     })
 }

@@ -30,14 +30,14 @@ pub fn launch(args: &Args) -> Result<Recorded> {
     let (prepared, outcome, profiler) = args.target.launch.describe()?.run(|prepared| {
         let profiler = Profiler::new(args.model.model());
         let buffers = add_buffers(&profiler, prepared)?;
-        let execute = || profiler.run(&prepared.launch, &prepared.options, &buffers);
-        Ok((watch::run_with(prepared, execute)?.0, profiler))
+        let execute = || Ok(profiler.run(&prepared.launch, &prepared.options, &buffers)?);
+        Ok((watch::during(prepared, execute)?, profiler))
     })?;
     if args.lcov.is_some() {
         let program = &prepared.program;
         (0..program.kernels().len()).for_each(|kernel| profiler.include(&program.module(kernel)));
     }
-    let report = prepared.report(&outcome.findings);
+    let report = run::report_of(&prepared, &outcome);
     run::tell_findings(&prepared, &outcome, &report);
     if let made_up @ [_, ..] = &prepared.made_up()[..] {
         terminal::note(format_args!("made up, as no --arg gives them: {}", made_up.join(", ")));

@@ -7,6 +7,7 @@ mod summary;
 pub mod watch;
 
 use std::path::PathBuf;
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 use oclemu_interp::{Exploration, Kind, Level, Outcome};
@@ -57,29 +58,36 @@ pub fn main(args: &Args) -> Result<Status> {
     let description = args.launch.describe().inspect_err(|error| save::failure(args, error))?;
     let ran = description.run(|prepared| {
         let before = (!args.json).then(|| Before::of(prepared));
-        let explored = args.explore.then(|| explore(args, &description, prepared)).transpose()?;
-        let (outcome, time) = watch::run(prepared)?;
-        Ok((outcome, (before, time, explored)))
+        watch::during(prepared, || {
+            let explored =
+                args.explore.then(|| explore(args, &description, prepared)).transpose()?;
+            let start = Instant::now();
+            let outcome = oclemu_interp::run(&prepared.launch, &prepared.options)?;
+            Ok((outcome, (before, start.elapsed(), explored)))
+        })
     });
     let (prepared, mut outcome, (before, time, explored)) =
         ran.inspect_err(|error| save::failure(args, error))?;
     save::refuse_to_overwrite_sources(args, &prepared)?;
-    if let Some(Exploration { findings, summary }) = explored {
-        terminal::note(format_args!("--explore: {summary}"));
-        outcome.findings.extend(findings);
+    if let Some(explored) = explored {
+        terminal::note(format_args!("--explore: {}", explored.summary));
+        explored.add_to(&mut outcome);
+        // Made-up buffers need that check to grow, so it was on whether or not it was asked for.
+        let is_asked_for = prepared.options.checks.has(Kind::OutOfBounds);
+        outcome.findings.retain(|it| it.kind != Kind::OutOfBounds || is_asked_for);
     }
-    let mut report = prepared.report(&outcome.findings);
+    let mut report = report_of(&prepared, &outcome);
     if outcome.finished {
         report.add_unused_rules(&prepared.suppressions, prepared.options.checks);
-    } else {
-        report.cut_short = Some("the launch did not finish".into());
     }
+    // First, as printing may block until a signal ends it, or fail.
+    let saved = save::report(args, &report);
     let has_dump = prepared.inputs.iter().any(|input| input.dump.is_some());
 
-    if !args.json {
-        terminal::stream(|output| output.write_all(&outcome.printf))?;
-    }
+    let printf = if args.json { &[][..] } else { &outcome.printf };
+    let printed = terminal::stream(|output| output.write_all(printf));
     tell_findings(&prepared, &outcome, &report);
+    printed?;
     // The output of a .sim file is what `oclgrind-kernel` would print, if that is anything.
     let is_sim_output = has_dump || (args.launch.is_sim() && !outcome.printf.is_empty());
     match before {
@@ -96,7 +104,8 @@ pub fn main(args: &Args) -> Result<Status> {
     if (args.json || is_sim_output) && report.silenced() > 0 {
         terminal::note(report.tally());
     }
-    save::files(args, &prepared, &report)?;
+    saved?;
+    save::buffers(args, &prepared)?;
     Ok(match status(&outcome, &report) {
         Status::Clean => Status::of_report(&report, args.strict),
         status => status,
@@ -113,6 +122,12 @@ fn explore(args: &Args, description: &Description, prepared: &Prepared) -> Resul
     let freedom =
         description.device.freedom(&launch.range, flags.run.sub_group_size.is_none(), flag);
     Ok(oclemu_interp::explore(launch, &prepared.options, &freedom)?)
+}
+
+pub fn report_of(prepared: &Prepared, outcome: &Outcome) -> Report {
+    let mut report = prepared.report(&outcome.findings);
+    report.cut_short = (!outcome.finished).then(|| "the launch did not finish".into());
+    report
 }
 
 /// Also gives the warnings, and says why the launch ended if it did so early.
@@ -135,7 +150,7 @@ pub fn tell_findings(prepared: &Prepared, outcome: &Outcome, report: &Report) {
 pub fn status(outcome: &Outcome, report: &Report) -> Status {
     let found = !report.findings().is_empty();
     if watch::was_interrupted() || !(outcome.finished || found) {
-        return crate::system::termination_status().map_or(Status::Failed, Status::Other);
+        return Status::cut_short();
     }
     Status::found_if(found)
 }

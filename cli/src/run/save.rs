@@ -50,9 +50,13 @@ pub fn failure(args: &Args, error: &anyhow::Error) {
     }
 }
 
-pub fn files(args: &Args, prepared: &Prepared, report: &Report) -> Result<()> {
+pub fn report(args: &Args, report: &Report) -> Result<()> {
     report.save(args.report.as_deref(), args.write_baseline.as_deref())?;
     crate::editor::last_run::post(&report.json());
+    Ok(())
+}
+
+pub fn buffers(args: &Args, prepared: &Prepared) -> Result<()> {
     let Some(folder) = &args.out else { return Ok(()) };
     for view in prepared.views() {
         let (input, Some(buffer)) = (&view.input, view.buffer()) else { continue };

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use oclemu_interp::{Control, LaunchError, Outcome};
+use oclemu_interp::{Control, Outcome};
 use parking_lot::Mutex;
 
 use crate::launch::Prepared;
@@ -20,25 +20,21 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 /// The launch that is running, and when it was interrupted.
 static RUNNING: Mutex<(Weak<Control>, Option<Instant>)> = Mutex::new((Weak::new(), None));
 
-/// The outcome, and how long the kernel took.
-pub fn run(prepared: &Prepared) -> Result<(Outcome, Duration)> {
-    run_with(prepared, || oclemu_interp::run(&prepared.launch, &prepared.options))
+pub fn run(prepared: &Prepared) -> Result<Outcome> {
+    during(prepared, || Ok(oclemu_interp::run(&prepared.launch, &prepared.options)?))
 }
 
-pub fn run_with(
-    prepared: &Prepared,
-    execute: impl FnOnce() -> Result<Outcome, LaunchError>,
-) -> Result<(Outcome, Duration)> {
+/// `execute` runs the launch, once or several times.
+pub fn during<T>(prepared: &Prepared, execute: impl FnOnce() -> Result<T>) -> Result<T> {
     stop_on_interrupt(&prepared.options.control);
     std::thread::scope(|scope| {
         let (_running, ended) = mpsc::channel();
         if std::io::stderr().is_terminal() {
             scope.spawn(move || show_progress(prepared, &ended));
         }
-        let start = Instant::now();
-        let outcome = execute();
+        let result = execute();
         RUNNING.lock().0 = Weak::new();
-        Ok((outcome?, start.elapsed()))
+        result
     })
 }
 

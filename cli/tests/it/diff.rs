@@ -83,6 +83,17 @@ fn a_missing_barrier_is_the_cause_of_its_difference() {
     assert_eq!(json["explained_by"][0], "data-race");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_signal_keeps_what_the_emulator_has_found() {
+    let mut capture = Capture::read(&mut &recorded("missing_barrier")[..]).unwrap();
+    capture.range.global[0] = 1 << 32;
+    let folder = Folder::new();
+    capture.save(&folder.join("k.oclcap")).unwrap();
+    let output = crate::run::interrupt(&folder, "diff k.oclcap --threads 1", "TERM");
+    output.exits(143).says("error[data-race]").says("interrupted");
+}
+
 #[test]
 fn a_tolerance_replaces_the_judgement() {
     diff("one_element_after_functions", "--rtol 1e-3").exits(0).prints("the given tolerance");

@@ -110,16 +110,59 @@ fn a_timeout_between_short_groups_is_a_hang_too() {
 #[cfg(target_os = "linux")]
 #[test]
 fn ctrl_c_names_the_line() {
-    interrupt(&with(ENDLESS), "", "INT").exits(2).says("interrupted").says("k.cl:2");
+    let output = interrupt(&with(ENDLESS), "run k.cl --global 1", "INT");
+    output.exits(2).says("interrupted").says("k.cl:2");
+}
+
+#[cfg(target_os = "linux")]
+const FAULTY_AND_ENDLESS: &str =
+    "kernel void k(global uint *x) { x[9] = atomic_inc(x); for (ulong i = 0; ; i++) *x = i; }";
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_signal_in_a_variation_keeps_what_all_the_runs_have_found() {
+    let folder = with(
+        "kernel void k(global uint *x) {
+             uint size = get_max_sub_group_size();
+             x[9] = 1;
+             if (size == 16) x[8] = 1;
+             for (ulong i = 0; size == 64; i++) *x = i;
+         }",
+    );
+    let line = "run k.cl --global 64 --local 64 -a x=0 --check out-of-bounds --explore --json";
+    let output = interrupt(&folder, line, "TERM").exits(143).says("stopped in run 2 of");
+    let json = output.says("k.cl:5").json();
+    let lines = json["findings"].as_array().unwrap().iter().map(|it| &it["line"]);
+    assert_eq!((json!(Vec::from_iter(lines)), &json["finished"]), (json!([3, 4]), &json!(false)));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_interrupted_profile_says_so() {
+    let line = "profile k.cl --global 1 -a x=0 --json";
+    let json = interrupt(&with(FAULTY_AND_ENDLESS), line, "TERM").exits(143).json();
+    assert_eq!(json["findings"][0]["kind"], "out-of-bounds");
+    assert_eq!(json["finished"], false);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_under_standard_output_loses_no_finding() {
+    let folder = with("kernel void k(global int *x) { x[9] = printf(\"text\"); }");
+    let mut command = crate::support::command(folder.path());
+    command.args("run k.cl --global 1 -a x=0 --report r.json".split(' '));
+    let output = command.stdout(std::fs::File::create("/dev/full").unwrap()).output().unwrap();
+    crate::support::Output::from(output).refuses("standard output").says("error[out-of-bounds]");
+    assert_eq!(folder.json("r.json")["findings"][0]["kind"], "out-of-bounds");
 }
 
 #[cfg(target_os = "linux")]
 #[test]
 fn a_signal_keeps_what_the_launch_has_found() {
-    for (signal, status) in [("TERM", 143), ("HUP", 129)] {
-        let source = "kernel void k(global uint *x) { x[9] = 1; for (ulong i = 0; ; i++) *x = i; }";
-        let folder = with(source);
-        let output = interrupt(&folder, "-a x=0 --report r.json", signal);
+    for (signal, status, flags) in [("TERM", 143, ""), ("HUP", 129, ""), ("INT", 2, "--explore")] {
+        let folder = with(FAULTY_AND_ENDLESS);
+        let line = format!("run k.cl --global 1 -a x=0 --report r.json {flags}");
+        let output = interrupt(&folder, &line, signal);
         output.exits(status).says("error[out-of-bounds]");
         let report = folder.json("r.json");
         assert_eq!(report["findings"][0]["kind"], "out-of-bounds");
@@ -127,14 +170,13 @@ fn a_signal_keeps_what_the_launch_has_found() {
     }
 }
 
-/// Sends a signal to a launch of `k.cl` once that is running.
+/// Sends a signal to a command once its launch is running.
 #[cfg(target_os = "linux")]
-fn interrupt(folder: &Folder, flags: &str, signal: &str) -> crate::support::Output {
+pub fn interrupt(folder: &Folder, line: &str, signal: &str) -> crate::support::Output {
     use std::os::unix::process::CommandExt;
     use std::process::{Command, Stdio};
     let mut command = crate::support::command(folder.path());
-    command.args(["run", "k.cl", "--global", "1", "--timeout", "60"]);
-    command.args(flags.split_whitespace());
+    command.args(line.split_whitespace()).args(["--timeout", "60"]);
     // SAFETY: a forked child may make that call. Under `nohup` it would inherit an ignored signal.
     unsafe { command.pre_exec(|| Ok(_ = libc::signal(libc::SIGHUP, libc::SIG_DFL))) };
     let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

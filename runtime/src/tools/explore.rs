@@ -26,7 +26,7 @@ impl Tool for Explorer {
             output.note(note);
         }
         let mut outcome = rest(options)?;
-        outcome.findings.extend(explored.findings);
+        explored.add_to(&mut outcome);
         Ok(outcome)
     }
 }

@@ -96,7 +96,7 @@ fn a_fork_beside_a_busy_thread_gives_a_child_that_works() {
 fn start_endless_launch(device: &Device) -> cl_event {
     let source = "kernel void k(volatile global int *x) {
                       x[1] = 0;
-                      for (volatile ulong turns = *x = 1; turns; turns++) {}
+                      for (volatile ulong turns = atomic_inc(x) + 1; turns; turns++) {}
                   }";
     let flag =
         cl!(clSVMAlloc(device.context, CL_MEM_SVM_FINE_GRAIN_BUFFER | CL_MEM_SVM_ATOMICS, 4, 0));
@@ -118,17 +118,19 @@ fn interrupt_exec() {
 #[cfg(unix)]
 #[test]
 fn a_signal_in_the_middle_of_a_kernel_keeps_its_findings_and_its_place() {
-    let folder = Folder::new();
-    exec_in(&folder, "--report out.json", |device| {
-        start_endless_launch(device);
-        interrupt_exec();
-        device.finish();
-    })
-    .exits(143);
-    let report = folder.json("out.json");
-    assert_eq!(report["findings"][0]["kind"], "out-of-bounds");
-    assert_eq!(report["warnings"][0]["kind"], "interrupted");
-    assert_eq!(report["warnings"][0]["related"][0]["line"], 3);
+    for flags in ["--report out.json", "--report out.json --explore"] {
+        let folder = Folder::new();
+        exec_in(&folder, flags, |device| {
+            start_endless_launch(device);
+            interrupt_exec();
+            device.finish();
+        })
+        .exits(143);
+        let report = folder.json("out.json");
+        assert_eq!(report["findings"][0]["kind"], "out-of-bounds");
+        assert_eq!(report["warnings"][0]["kind"], "interrupted");
+        assert_eq!(report["warnings"][0]["related"][0]["line"], 3);
+    }
 }
 
 #[cfg(unix)]
