@@ -33,8 +33,8 @@ pub struct Report {
     /// How many of those have each fingerprint.
     #[serde(skip)]
     baseline_matches: BTreeMap<Fingerprint, u64>,
-    /// The lines of the suppressions that have matched.
-    used_rules: BTreeSet<u32>,
+    /// The lines of the suppressions that have matched each fault.
+    used_rules: BTreeSet<(Identity, u32)>,
 }
 
 impl Report {
@@ -50,7 +50,7 @@ impl Report {
         }
         let rules: Vec<_> = suppressions.matching(&record).collect();
         if record.internal.silenced_by_comment || !rules.is_empty() {
-            self.used_rules.extend(rules);
+            self.used_rules.extend(rules.into_iter().map(|line| (identity.clone(), line)));
             self.silenced.entry(identity).or_default().insert(kernel);
             return None;
         }
@@ -98,12 +98,14 @@ impl Report {
 
     /// A report of these faults alone, for [`Self::merge`].
     pub fn part(&self, faults: &[Identity]) -> Self {
-        let mut part = Self { used_rules: self.used_rules.clone(), ..Self::default() };
+        let mut part = Self::default();
         for fault in faults {
             if let Some(record) = self.get(fault) {
                 part.add(record.clone(), &Suppressions::default());
             }
             part.silenced.extend(self.silenced.get(fault).map(|it| (fault.clone(), it.clone())));
+            let rules = self.used_rules.range((fault.clone(), 0)..=(fault.clone(), u32::MAX));
+            part.used_rules.extend(rules.cloned());
             let fingerprint = self.in_baseline.get(fault);
             part.in_baseline.extend(fingerprint.map(|it| (fault.clone(), it.clone())));
         }
@@ -127,7 +129,8 @@ impl Report {
     /// Adds a warning for each rule that matched nothing though its check was on, and returns them.
     pub fn add_unused_rules(&mut self, suppressions: &Suppressions, checks: Checks) -> &[Record] {
         let known = self.warnings.len();
-        for record in suppressions.unused(&self.used_rules.clone(), checks) {
+        let used = self.used_rules.iter().map(|&(_, line)| line).collect();
+        for record in suppressions.unused(&used, checks) {
             self.add(record, suppressions);
         }
         &self.warnings[known..]

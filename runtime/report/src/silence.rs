@@ -1,6 +1,6 @@
 //! Silencing records: by a comment on the line, by a suppressions file, or by a baseline.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use oclemu_interp::{Checks, Kind};
@@ -44,6 +44,8 @@ fn ignored_kinds(line: &str) -> Option<Vec<&str>> {
 #[derive(Clone, Debug, Default)]
 pub struct Suppressions {
     rules: Vec<Rule>,
+    /// The indices of the rules, so that a record is compared only with those that may match it.
+    by_key: HashMap<Key, Vec<usize>>,
     pub(crate) baseline: Baseline,
 }
 
@@ -64,6 +66,44 @@ enum Scope {
     Function(String),
     /// The last components of a path.
     File(PathBuf, Option<u32>),
+}
+
+/// What a scope has in common with every record that lies in it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Key {
+    Anywhere,
+    /// Without the arguments of a template.
+    Function(String),
+    /// The last component of a path, in lower case.
+    File(String, Option<u32>),
+}
+
+impl Key {
+    fn function(name: &str) -> Self {
+        Self::Function(name.split('<').next().unwrap_or(name).into())
+    }
+
+    fn file(path: &Path, line: Option<u32>) -> Self {
+        let name = path.file_name().map(|name| name.to_string_lossy().to_lowercase());
+        name.map_or(Self::Anywhere, |name| Self::File(name, line))
+    }
+
+    fn of_scope(scope: &Scope) -> Self {
+        match scope {
+            Scope::Anywhere => Self::Anywhere,
+            Scope::Function(name) => Self::function(name),
+            Scope::File(path, line) => Self::file(path, *line),
+        }
+    }
+
+    fn of_record(record: &Record) -> BTreeSet<Self> {
+        let Place { file, path, line, .. } = &record.place;
+        let paths = path.as_deref().into_iter().chain([Path::new(file)]);
+        let files = paths.flat_map(|path| [None, Some(*line)].map(|line| Self::file(path, line)));
+        let frames = record.stack.iter().chain(&record.host).map(|frame| &frame.function);
+        let functions = frames.chain(&record.kernel).map(|name| Self::function(name));
+        files.chain(functions).chain([Self::Anywhere]).collect()
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -98,12 +138,21 @@ impl Suppressions {
             let place = Place { file: file.name.clone(), line, column: 0, path: file.path.clone() };
             Some(Rule::parse(text, &place).map_err(|cause| SuppressionsError::Rule(place, cause)))
         });
-        Ok(Self { rules: rules.collect::<Result<_, _>>()?, baseline: Baseline::default() })
+        let mut this = Self { rules: rules.collect::<Result<_, _>>()?, ..Self::default() };
+        for (index, rule) in this.rules.iter().enumerate() {
+            this.by_key.entry(Key::of_scope(&rule.scope)).or_default().push(index);
+        }
+        Ok(this)
     }
 
     /// The line of each rule that silences the record.
     pub(crate) fn matching(&self, record: &Record) -> impl Iterator<Item = u32> {
-        self.rules.iter().filter(|rule| rule.matches(record)).map(|rule| rule.place.line)
+        self.candidates(record).filter(|rule| rule.matches(record)).map(|rule| rule.place.line)
+    }
+
+    fn candidates(&self, record: &Record) -> impl Iterator<Item = &Rule> {
+        let indices = Key::of_record(record).into_iter().filter_map(|key| self.by_key.get(&key));
+        indices.flatten().map(|&index| &self.rules[index])
     }
 
     pub(crate) fn unused(&self, used: &BTreeSet<u32>, checks: Checks) -> Vec<Record> {
@@ -173,4 +222,15 @@ impl Rule {
         record.internal.fingerprint = Fingerprint::in_host(&record, &self.text, &frame, None);
         record
     }
+}
+
+#[test]
+fn a_record_is_compared_only_with_the_rules_for_its_place() {
+    let rules = (1..1000).map(|n| format!("* k.cl:{n}\n* other{n}.cl\n* function{n}()\n"));
+    let file = SourceFile::new("rules", String::from_iter(rules));
+    let suppressions = Suppressions::parse(&file).unwrap();
+    let place = Place { file: "src/k.cl".into(), line: 2, column: 1, path: None };
+    let record = Record::plain(Kind::Hang, place, String::new());
+    assert_eq!(suppressions.candidates(&record).count(), 1);
+    assert_eq!(Vec::from_iter(suppressions.matching(&record)), [4]);
 }

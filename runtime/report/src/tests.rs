@@ -96,6 +96,18 @@ fn a_rule_silences_by_kind_and_place() {
 }
 
 #[test]
+fn a_part_of_a_report_has_only_the_rules_that_its_faults_used() {
+    let rules = Suppressions::parse(&SourceFile::new("rules", "* a.cl\n* b.cl")).unwrap();
+    let [a, b] = [race("a.cl", PLAIN), race("b.cl", "a[1] = 3; a[0] = 4;")];
+    let (mut report, only_a) = (Report::default(), [a.identity().clone()]);
+    report.add(a, &rules);
+    report.add(b, &rules);
+    let mut part = report.part(&only_a);
+    let unused = part.add_unused_rules(&rules, oclemu_interp::Checks::ALL);
+    assert_eq!(Vec::from_iter(unused.iter().map(|it| it.place.line)), [2]);
+}
+
+#[test]
 fn sarif_has_escaped_uris_and_regions() {
     let mut report = Report::default();
     report.add(race("my größe.cl", PLAIN), &Suppressions::default());

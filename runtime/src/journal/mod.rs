@@ -173,7 +173,8 @@ impl Journal {
                 platform.output.write(&record.text(true));
             }
         }
-        if self.session.is_none() || log.report.records().next().is_some() {
+        let has_news = log.report.records().next().is_some() || log.report.silenced() > 0;
+        if self.session.is_none() || has_news {
             self.save(log);
         }
         if has_worked_alone {
