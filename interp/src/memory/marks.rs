@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::*};
 
 use parking_lot::Mutex;
 
+use super::Storage;
 use super::block::Block;
-use super::{Storage, system};
 
 const PAGE: usize = 64 << 10;
 
@@ -123,7 +123,7 @@ impl Marks {
     pub fn expect_writes(&self, bytes: Range<usize>) {
         assert!(bytes.end <= self.len);
         // SAFETY: the range lies in the block.
-        unsafe { system::expect_writes(self.block.start().add(bytes.start), bytes.len()) }
+        unsafe { oclemu_system::expect_writes(self.block.start().add(bytes.start), bytes.len()) }
     }
 
     /// Gives back the memory of the marks of these bytes, which are all set, as are those before.
@@ -131,7 +131,9 @@ impl Marks {
         assert!(bytes.end <= self.len);
         let (start, end) = (bytes.start / PAGE * PAGE, bytes.end / PAGE * PAGE);
         // SAFETY: the range lies in the block, which is private memory, and holds only zeros.
-        unsafe { system::discard_zeros(self.block.start().add(start), end.saturating_sub(start)) }
+        unsafe {
+            oclemu_system::discard_zeros(self.block.start().add(start), end.saturating_sub(start))
+        }
     }
 }
 

@@ -24,7 +24,6 @@ mod pointer;
 mod runs;
 mod storage;
 mod stored;
-mod system;
 mod table;
 mod view;
 

@@ -7,10 +7,10 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use super::Tag;
 use super::block::{Block, has_room_for};
 use super::identity::Identity;
 use super::marks::Marks;
-use super::{Tag, system};
 use crate::LaunchError;
 use crate::words::counted;
 
@@ -129,7 +129,7 @@ impl Storage {
     pub(crate) fn expect_writes(&self, range: Range<usize>, with_marks: bool) {
         if self.owner == Owner::Device {
             // SAFETY: `at` checks that the range lies in the block.
-            unsafe { system::expect_writes(self.at(range.start, range.len()), range.len()) };
+            unsafe { oclemu_system::expect_writes(self.at(range.start, range.len()), range.len()) };
         }
         let doubtful = range.start.max(self.set_prefix())..range.end;
         if with_marks && !doubtful.is_empty() {

@@ -20,6 +20,42 @@ pub fn is_mapped(addresses: Range<usize>) -> bool {
     addresses.is_empty() || (is_mapped(first) && (last == first || is_mapped(last)))
 }
 
+/// Tells the system that every page of the range is about to be written.
+///
+/// # Safety
+/// The range must lie in one allocation.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub unsafe fn expect_writes(start: *mut u8, length: usize) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the advice changes no contents.
+    unsafe {
+        advise(start, length, 2 << 20, libc::MADV_HUGEPAGE)
+    }
+}
+
+/// Tells the system that the range need take no memory until it is next written.
+///
+/// # Safety
+/// The range must lie in one heap allocation, and hold only zeros.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub unsafe fn discard_zeros(start: *mut u8, length: usize) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: private memory that has been discarded reads as zeros, and no page is larger.
+    unsafe {
+        advise(start, length, 64 << 10, libc::MADV_DONTNEED)
+    }
+}
+
+/// Gives the advice for the whole blocks of `align` bytes within a range.
+#[cfg(target_os = "linux")]
+unsafe fn advise(start: *mut u8, length: usize, align: usize, advice: libc::c_int) {
+    let skip = start.align_offset(align);
+    if let length @ 1.. = length.saturating_sub(skip) / align * align {
+        // SAFETY: the range is the caller's, who vouches for the effect.
+        unsafe { libc::madvise(start.add(skip).cast(), length, advice) };
+    }
+}
+
 /// Zeroed memory that takes room only where it is touched, and so can tell where that was.
 pub struct Pages(memmap2::MmapRaw);
 

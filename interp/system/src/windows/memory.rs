@@ -26,6 +26,18 @@ pub fn is_mapped(addresses: Range<usize>) -> bool {
     addresses.is_empty() || (is_mapped(addresses.start) && is_mapped(addresses.end - 1))
 }
 
+/// Windows takes no such advice.
+///
+/// # Safety
+/// The range must lie in one allocation.
+pub unsafe fn expect_writes(_start: *mut u8, _length: usize) {}
+
+/// Windows cannot discard part of a heap block and still give zeros.
+///
+/// # Safety
+/// The range must lie in one heap allocation, and hold only zeros.
+pub unsafe fn discard_zeros(_start: *mut u8, _length: usize) {}
+
 pub struct Pages {
     start: usize,
     size: usize,
