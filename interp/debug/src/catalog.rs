@@ -3,6 +3,7 @@
 //! Nothing here lowers a function, so a program with thousands of kernels costs little.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,11 +11,14 @@ use oclemu_frontend::{FunctionInfo, Program};
 use oclemu_ir::Module;
 use oclemu_source::{FileId, SourceFile, SourceMap, Span};
 
+use crate::code::Line;
 use crate::protocol::{Location, Source, SourcePosition};
 
 pub(crate) struct Catalog {
     pub program: Arc<Program>,
     functions: OnceCell<Vec<FunctionInfo>>,
+    /// Those that start on each line, with the index of their function.
+    statements: OnceCell<BTreeMap<Line, Vec<(usize, Span)>>>,
 }
 
 /// Where a breakpoint lies in one program.
@@ -76,7 +80,7 @@ pub(crate) fn line_name(sources: &SourceMap, span: Span) -> String {
 
 impl Catalog {
     pub fn new(program: Arc<Program>) -> Self {
-        Self { program, functions: OnceCell::new() }
+        Self { program, functions: OnceCell::new(), statements: OnceCell::new() }
     }
 
     pub fn sources(&self) -> &SourceMap {
@@ -85,6 +89,20 @@ impl Catalog {
 
     pub fn functions(&self) -> &[FunctionInfo] {
         self.functions.get_or_init(|| self.program.functions())
+    }
+
+    fn statements(&self) -> &BTreeMap<Line, Vec<(usize, Span)>> {
+        self.statements.get_or_init(|| {
+            let mut by_line = BTreeMap::<_, Vec<_>>::new();
+            for (index, function) in self.functions().iter().enumerate() {
+                for &span in &function.statements {
+                    if let Some(line) = self.sources().line(span) {
+                        by_line.entry(line).or_default().push((index, span));
+                    }
+                }
+            }
+            by_line
+        })
     }
 
     /// The files that a name means; without one, those that hold a kernel, or the kernel `only`.
@@ -242,30 +260,16 @@ impl Catalog {
     fn find_line(&self, file: FileId, line: u32) -> Result<Vec<(&FunctionInfo, Found)>, Missing> {
         let sources = self.sources();
         let (text, name) = (sources.file(file), short_name(&sources.file(file).name));
-        let statements = self.functions().iter().flat_map(|function| {
-            let located = move |&span: &Span| {
-                Some((function, span, sources.line(span).filter(|at| at.0 == file)?.1))
-            };
-            function.statements.iter().filter_map(located)
-        });
-        let statements: Vec<_> = statements.collect();
+        let (functions, statements) = (self.functions(), self.statements());
         let on = |line: u32, moved: Option<String>| {
-            let there = statements.iter().filter(|statement| statement.2 == line);
-            Ok(there
-                .map(|&(function, span, _)| (function, found(function, span, false, moved.clone())))
-                .collect())
+            let there = statements[&(file, line)].iter().map(|&(at, span)| (&functions[at], span));
+            Ok(there.map(|(it, span)| (it, found(it, span, false, moved.clone()))).collect())
         };
-        let before = statements
-            .iter()
-            .filter(|statement| statement.2 <= line)
-            .max_by_key(|statement| statement.2);
-        let after = statements
-            .iter()
-            .filter(|statement| statement.2 > line)
-            .min_by_key(|statement| statement.2);
+        let before = statements.range((file, 0)..=(file, line)).next_back().map(|(at, _)| at.1);
+        let after = statements.range((file, line)..=(file, u32::MAX)).next().map(|(at, _)| at.1);
         let known = |reason: String| Err(Missing::Known(reason));
         match (before, sources.excluded_by(file, line), after) {
-            (Some(&(.., exact)), ..) if exact == line => on(line, None),
+            (Some(exact), ..) if exact == line => on(line, None),
             _ if line > text.line_count() => {
                 known(format!("{name} has only {} lines", text.line_count()))
             }
@@ -275,10 +279,10 @@ impl Catalog {
             _ if in_macro_definition(text, line) => known(format!(
                 "line {line} is in the definition of a macro; break on a line that uses it"
             )),
-            (Some(&(.., start)), ..) if continues(text, start, line) => {
+            (Some(start), ..) if continues(text, start, line) => {
                 on(start, Some(format!("line {line} continues the statement that starts there")))
             }
-            (.., Some(&(.., next))) => on(next, Some(format!("line {line} has no code"))),
+            (.., Some(next)) => on(next, Some(format!("line {line} has no code"))),
             _ => known(format!("{name} has no code on or after line {line}")),
         }
     }

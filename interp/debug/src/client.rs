@@ -6,15 +6,13 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use serde::{Deserialize, Serialize};
 
 use crate::activity::Activity;
-use crate::protocol::{
-    Breakpoint, Channel, Error, Event, HostCode, Id, Output, Result, SourcePosition, Trigger,
-};
+use crate::protocol::{Breakpoint, Channel, Event, HostCode, Id, Output, Result, SourcePosition};
+use crate::table::BreakpointTable;
 use crate::wire::Report;
 
-/// All that passes from one engine to the next.
+/// All that passes from one engine to the next, beside the breakpoints.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Settings {
-    pub breakpoints: Vec<Breakpoint>,
     pub last_id: u32,
     /// The work-item that the user named.
     pub preferred: Option<Id>,
@@ -28,13 +26,6 @@ pub(crate) struct Settings {
     pub is_running: bool,
     /// Whether the host is to wait at its next build or launch.
     pub is_held: bool,
-}
-
-impl Settings {
-    pub fn catches_calls(&self) -> bool {
-        let mut specs = self.breakpoints.iter().map(|breakpoint| &breakpoint.spec);
-        specs.any(|spec| spec.enabled && matches!(spec.trigger, Trigger::Call(_)))
-    }
 }
 
 /// Set from other threads.
@@ -66,6 +57,7 @@ impl Signals {
 
 pub(crate) struct Client {
     pub settings: Settings,
+    pub breakpoints: BreakpointTable,
     pub signals: Arc<Signals>,
     pub activity: Arc<Activity>,
     pub report: Box<dyn Fn(Report) + Send>,
@@ -86,18 +78,9 @@ impl Client {
         self.output(Channel::Notice, format!("{line}\n"), None);
     }
 
-    pub fn enabled(&self) -> impl Iterator<Item = &Breakpoint> {
-        self.settings.breakpoints.iter().filter(|breakpoint| breakpoint.spec.enabled)
-    }
-
-    pub fn breakpoint(&mut self, id: u32) -> Result<&mut Breakpoint> {
-        let found = self.settings.breakpoints.iter_mut().find(|breakpoint| breakpoint.id == id);
-        found.ok_or_else(|| Error(format!("No breakpoint number {id}.")))
-    }
-
     /// Counts a hit, and gives the breakpoint if it is to act.
     pub fn hit(&mut self, id: u32) -> Option<Breakpoint> {
-        let breakpoint = self.breakpoint(id).ok()?;
+        let breakpoint = self.breakpoints.get_mut(id).ok()?;
         breakpoint.hits += 1;
         breakpoint.missed = None;
         if !breakpoint.spec.hits.includes(breakpoint.hits) {
@@ -115,7 +98,8 @@ impl Client {
     }
 
     pub fn retire(&mut self, id: u32) {
-        self.settings.breakpoints.retain(|breakpoint| breakpoint.id != id);
-        self.event(Event::BreakpointDeleted(id));
+        if self.breakpoints.remove(id).is_ok() {
+            self.event(Event::BreakpointDeleted(id));
+        }
     }
 }

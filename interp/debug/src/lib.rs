@@ -24,6 +24,7 @@ mod numbering;
 pub mod protocol;
 mod run;
 mod session;
+mod table;
 mod text;
 mod timeline;
 mod value;

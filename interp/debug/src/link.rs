@@ -89,14 +89,14 @@ impl Link {
         };
         let mut reader = BufReader::new(socket.try_clone()?);
         let Ok(configuration) = oclemu_ipc::receive::<Order>(&mut reader) else { return Ok(None) };
-        let Order::Configure(settings) = &configuration else {
+        let Order::Configure(settings, breakpoints) = &configuration else {
             return Err(io::Error::other("the debugger did not send its settings"));
         };
         let engine =
             Handle::spawn(Box::new(move |report| drop(oclemu_ipc::send(&socket, &report))));
         let engine = Arc::new(engine.map_err(io::Error::other)?);
         // Set here, since the host's first call may come before the engine has started.
-        engine.signals.catches_calls.store(settings.catches_calls(), Relaxed);
+        engine.signals.catches_calls.store(breakpoints.catches_calls(), Relaxed);
         let script = (settings.host_code == HostCode::Script).then(|| access.clone());
         engine.order(configuration);
         engine.send(Input::Access(access));

@@ -9,18 +9,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::client::Settings;
 use crate::protocol::{Event, Request, Response, Result};
+use crate::table::{BreakpointTable, Change};
 
 /// Holds the path of the debugger's socket, in a host program that is to be debugged.
 pub const SOCKET_VARIABLE: &str = "OCLEMU_DEBUG_SOCKET";
 
 #[derive(Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "one is sent for each command of a person's")]
 pub(crate) enum Order {
     Call(Request),
     /// Overtakes the requests that are waiting.
     Interrupt,
     /// Hands over the breakpoints of the engine that served before.
-    Configure(Settings),
+    Configure(Settings, BreakpointTable),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -28,8 +28,9 @@ pub(crate) enum Report {
     Answer(Box<Result<Response>>),
     Event(Event),
     Progress(Option<String>),
-    /// Sent after each change, so that it outlives a host that dies.
+    /// These two are sent after each change, so that they outlive a host that dies.
     Settings(Settings),
+    Breakpoints(Vec<Change>),
 }
 
 /// The extension of a socket that the host waits for, since no debugger listens there yet.

@@ -6,6 +6,8 @@
 mod requests;
 mod spec;
 
+use std::collections::{BTreeMap, HashMap, HashSet};
+
 use anyhow::Result;
 use oclemu_debug::protocol::{
     self, AddBreakpoint, Binding, Breakpoint, DeleteBreakpoint, Location, Spec, Trigger,
@@ -35,8 +37,8 @@ struct Entry {
 }
 
 impl Entry {
-    fn is(&self, engine_id: u32) -> bool {
-        self.state.as_ref().is_ok_and(|breakpoint| breakpoint.id == engine_id)
+    fn engine_id(&self) -> Option<u32> {
+        Some(self.state.as_ref().ok()?.id)
     }
 }
 
@@ -47,23 +49,45 @@ fn line_of(breakpoint: &Breakpoint) -> Option<(&str, u32)> {
 
 #[derive(Default)]
 pub struct Breakpoints {
-    entries: Vec<Entry>,
+    /// By the editor's ids.
+    entries: BTreeMap<u64, Entry>,
+    by_engine_id: HashMap<u32, u64>,
     made: u64,
     /// The kinds of finding that stop, once the editor has chosen.
     filters: Option<Vec<String>>,
 }
 
+impl Breakpoints {
+    fn insert(&mut self, entry: Entry) {
+        self.by_engine_id.extend(entry.engine_id().map(|engine_id| (engine_id, entry.id)));
+        self.entries.insert(entry.id, entry);
+    }
+
+    fn take(&mut self, engine_id: u32) -> Option<Entry> {
+        self.entries.remove(&self.by_engine_id.remove(&engine_id)?)
+    }
+
+    fn take_all(&mut self, is_wanted: impl Fn(&Entry) -> bool) -> Vec<Entry> {
+        let taken: Vec<_> =
+            self.entries.extract_if(.., |_, it| is_wanted(it)).map(|(_, it)| it).collect();
+        taken.iter().filter_map(Entry::engine_id).for_each(|id| _ = self.by_engine_id.remove(&id));
+        taken
+    }
+}
+
 impl Adapter {
     /// Those that have not changed stay as they are, with their counts of hits.
     fn replace_breakpoints(&mut self, group: Group, specs: Vec<Result<Spec>>) -> Result<Value> {
-        let mut old: Vec<_> =
-            self.breakpoints.entries.extract_if(.., |it| it.group == group).collect();
+        let mut old = HashMap::<_, Vec<_>>::new();
+        for entry in self.breakpoints.take_all(|it| it.group == group).into_iter().rev() {
+            if let (Some(spec), Ok(_)) = (entry.spec.clone(), &entry.state) {
+                old.entry(spec).or_default().push(entry);
+            }
+        }
         let mut described = Vec::new();
         for spec in specs {
-            let same = old
-                .iter()
-                .position(|it| it.state.is_ok() && it.spec.as_ref() == spec.as_ref().ok());
-            let entry = same.map(|index| old.remove(index)).unwrap_or_else(|| {
+            let same = spec.as_ref().ok().and_then(|spec| old.get_mut(spec)?.pop());
+            let entry = same.unwrap_or_else(|| {
                 self.breakpoints.made += 1;
                 let state = spec
                     .as_ref()
@@ -73,11 +97,11 @@ impl Adapter {
                 self.tell_of_refusal(Entry { id, group: group.clone(), spec: spec.ok(), state })
             });
             described.push(self.describe_breakpoint(&entry));
-            self.breakpoints.entries.push(entry);
+            self.breakpoints.insert(entry);
         }
-        for breakpoint in old.into_iter().filter_map(|entry| entry.state.ok()) {
+        for id in old.values().flatten().filter_map(Entry::engine_id) {
             // The engine may have just deleted it too.
-            let _ = self.call(DeleteBreakpoint { id: breakpoint.id });
+            let _ = self.call(DeleteBreakpoint { id });
         }
         Ok(json!({"breakpoints": described}))
     }
@@ -108,7 +132,7 @@ impl Adapter {
 
     /// Gives a new engine all that the editor has set so far.
     pub fn install_breakpoints(&mut self) -> Result<()> {
-        for mut entry in std::mem::take(&mut self.breakpoints.entries) {
+        for mut entry in self.breakpoints.take_all(|_| true) {
             if let Some(spec) = &entry.spec {
                 entry.state = self.install(spec);
                 entry = self.tell_of_refusal(entry);
@@ -118,25 +142,23 @@ impl Adapter {
                     json!({"reason": "changed", "breakpoint": breakpoint}),
                 );
             }
-            self.breakpoints.entries.push(entry);
+            self.breakpoints.insert(entry);
         }
         self.install_filters()
     }
 
     /// The reason of a stop at a breakpoint, and the editor's id for it.
     pub fn breakpoint_hit(&self, id: u32) -> (&'static str, Option<u64>) {
-        let entry = self.breakpoints.entries.iter().find(|entry| entry.is(id));
+        let entry = self.breakpoints.by_engine_id.get(&id).map(|id| &self.breakpoints.entries[id]);
         let is_function = entry.is_some_and(|entry| entry.group == Group::Function);
         (if is_function { "function breakpoint" } else { "breakpoint" }, entry.map(|it| it.id))
     }
 
     pub fn breakpoint_changed(&mut self, breakpoint: &Breakpoint) {
-        if let Some(entry) =
-            self.breakpoints.entries.iter_mut().find(|entry| entry.is(breakpoint.id))
-        {
-            entry.state = Ok(breakpoint.clone());
-            let entry = entry.clone();
+        if let Some(entry) = self.breakpoints.take(breakpoint.id) {
+            let entry = Entry { state: Ok(breakpoint.clone()), ..entry };
             let body = json!({"reason": "changed", "breakpoint": self.describe_breakpoint(&entry)});
+            self.breakpoints.insert(entry);
             self.client.event("breakpoint", body);
         } else {
             self.mirror_breakpoints();
@@ -144,7 +166,7 @@ impl Adapter {
     }
 
     pub fn breakpoint_deleted(&mut self, id: u32) {
-        for entry in self.breakpoints.entries.extract_if(.., |entry| entry.is(id)) {
+        if let Some(entry) = self.breakpoints.take(id) {
             let breakpoint = json!({"id": entry.id, "verified": false});
             self.client.event("breakpoint", json!({"reason": "removed", "breakpoint": breakpoint}));
         }
@@ -153,24 +175,23 @@ impl Adapter {
     /// Takes out of the editor what a command has deleted, and puts in what one has made.
     pub fn mirror_breakpoints(&mut self) {
         let Ok(present) = self.call(protocol::Breakpoints {}) else { return };
-        let ids =
-            self.breakpoints.entries.iter().filter_map(|entry| Some(entry.state.as_ref().ok()?.id));
-        let gone: Vec<_> = ids.filter(|&id| present.iter().all(|it| it.id != id)).collect();
-        gone.into_iter().for_each(|id| self.breakpoint_deleted(id));
-        present.iter().for_each(|breakpoint| self.offer(breakpoint));
+        let ids: HashSet<_> = present.iter().map(|breakpoint| breakpoint.id).collect();
+        let known = Vec::from_iter(self.breakpoints.entries.values().filter_map(Entry::engine_id));
+        known.into_iter().filter(|id| !ids.contains(id)).for_each(|id| self.breakpoint_deleted(id));
+        let (known, new): (Vec<_>, Vec<_>) =
+            present.iter().partition(|it| self.breakpoints.by_engine_id.contains_key(&it.id));
+        // The editor has room for one breakpoint on a line.
+        let mut taken: HashSet<_> = known.into_iter().filter_map(line_of).collect();
+        for breakpoint in new.into_iter().filter(|it| it.spec.log.is_none()) {
+            if let Some(place) = line_of(breakpoint).filter(|&place| taken.insert(place)) {
+                self.offer(breakpoint, place);
+            }
+        }
     }
 
-    /// The editor learns only the line, and has room for one breakpoint there. When it sends that
-    /// line back as a plain breakpoint, the entry matches, and so keeps its condition.
-    fn offer(&mut self, breakpoint: &Breakpoint) {
-        let Some(place) = line_of(breakpoint).filter(|_| breakpoint.spec.log.is_none()) else {
-            return;
-        };
-        let mut known =
-            self.breakpoints.entries.iter().filter_map(|entry| entry.state.as_ref().ok());
-        if known.any(|known| known.id == breakpoint.id || line_of(known) == Some(place)) {
-            return;
-        }
+    /// The editor learns only the line. When it sends that line back as a plain breakpoint, the entry
+    /// matches, and so keeps its condition.
+    fn offer(&mut self, breakpoint: &Breakpoint, place: (&str, u32)) {
         let (file, line) = (place.0.to_owned(), place.1);
         let spec = Trigger::Code(Location::Line { file: Some(file.clone()), line }).into();
         self.breakpoints.made += 1;
@@ -182,7 +203,7 @@ impl Adapter {
         };
         let body = json!({"reason": "new", "breakpoint": self.describe_breakpoint(&entry)});
         self.client.event("breakpoint", body);
-        self.breakpoints.entries.push(entry);
+        self.breakpoints.insert(entry);
     }
 
     fn describe_breakpoint(&mut self, entry: &Entry) -> Value {

@@ -65,3 +65,14 @@ fn a_made_up_buffer_grows_for_an_access_that_no_brief_trial_reaches() {
         .prints("exited normally")
         .prints("100 elements");
 }
+
+/// Each must cost the same, however many others there are.
+#[test]
+fn thousands_of_breakpoints_are_set_hit_and_deleted() {
+    const COUNT: usize = 3000;
+    let kernel = format!("kernel void k(global int *x) {{\n{}}}", "++*x;\n".repeat(COUNT));
+    let set = (2..COUNT + 2).map(|line| format!("dprintf {line}, \"<%d>\", *x; "));
+    let commands = format!("{}delete 2-{}; run", String::from_iter(set), COUNT - 2);
+    let output = debug(&kernel, "--global 1 --arg x=0", &commands);
+    output.exits(0).prints(&format!("<0><{}><{}>", COUNT - 2, COUNT - 1));
+}

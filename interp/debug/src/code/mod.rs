@@ -11,7 +11,7 @@ pub(crate) mod printf;
 pub(crate) mod probe;
 pub(crate) mod resume;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use oclemu_frontend::{Expression, Program, Stop};
 use oclemu_ir::cfg::Order;
@@ -19,7 +19,7 @@ use oclemu_ir::{
     AddressSpace, BlockId, Builder, Function, FunctionId, Inst, InstKind, Module, Op, Rewrite,
     Scalar, ScopeId, Type, TypeId, Types, ValidModule, VariableId,
 };
-use oclemu_source::Span;
+use oclemu_source::{FileId, Span};
 use rustc_hash::FxHashMap;
 
 pub(crate) use effects::changes_memory;
@@ -29,6 +29,8 @@ use edit::{Edit, access};
 use crate::protocol::Result;
 
 oclemu_ir::handles!(StopPointId);
+
+pub(crate) type Line = (FileId, u32);
 
 /// A place in a function where a work-item can be seen.
 #[derive(Clone, Debug)]
@@ -77,7 +79,9 @@ pub(crate) struct Code {
     /// Whether it uses the result of an atomic on memory that other groups can reach.
     pub reads_shared_atomics: bool,
     by_span: FxHashMap<(FunctionId, Span), StopPointId>,
-    firsts: Vec<StopPointId>,
+    /// Where each function starts.
+    pub firsts: Vec<StopPointId>,
+    by_line: OnceLock<FxHashMap<Option<Line>, Vec<StopPointId>>>,
 }
 
 impl std::ops::Index<StopPointId> for Code {
@@ -102,6 +106,7 @@ impl Code {
             stop_points: Vec::new(),
             by_span: FxHashMap::default(),
             firsts: Vec::new(),
+            by_line: OnceLock::new(),
         };
         for (id, slot) in module.functions.iter_mut().enumerate() {
             let scopes = scopes_by_span(slot);
@@ -123,6 +128,19 @@ impl Code {
     /// The stop point of the instructions with this span. That of a call is the one before it.
     pub fn stop_point_at(&self, function: FunctionId, span: Span) -> Option<StopPointId> {
         self.by_span.get(&(function, span)).copied()
+    }
+
+    /// All the stop points on the line where a span starts.
+    pub fn on_line_of(&self, span: Span) -> &[StopPointId] {
+        let line = |span| self.original.sources.line(span);
+        let by_line = self.by_line.get_or_init(|| {
+            let mut by_line = FxHashMap::<_, Vec<_>>::default();
+            for (id, stop_point) in (0..).map(StopPointId).zip(&self.stop_points) {
+                by_line.entry(line(stop_point.span)).or_default().push(id);
+            }
+            by_line
+        });
+        by_line.get(&line(span)).map_or(&[], Vec::as_slice)
     }
 
     pub fn lines(&self) -> impl Iterator<Item = (StopPointId, &StopPoint)> {

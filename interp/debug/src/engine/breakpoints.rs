@@ -58,12 +58,12 @@ impl Engine {
     }
 
     fn rebind(&mut self, is_due: impl Fn(&Breakpoint) -> bool) {
-        for index in 0..self.client.settings.breakpoints.len() {
-            let old = &self.client.settings.breakpoints[index];
-            let is_gdbs = matches!(old.binding, Binding::InHost(_));
-            if !is_due(old) || is_gdbs || matches!(old.spec.trigger, Trigger::Watch { .. }) {
-                continue;
-            }
+        let is_ours = |it: &&Breakpoint| {
+            !matches!(it.binding, Binding::InHost(_))
+                && !matches!(it.spec.trigger, Trigger::Watch { .. })
+        };
+        let due = self.client.breakpoints.iter().filter(is_ours).filter(|it| is_due(it));
+        for old in Vec::from_iter(due.cloned()) {
             let new = Breakpoint { binding: self.binding(&old.spec), ..old.clone() };
             let line = |binding: &Binding| match binding {
                 Binding::Bound { place, function, .. } => {
@@ -75,7 +75,7 @@ impl Engine {
             if line(&old.binding) != line(&new.binding) {
                 self.client.event(Event::BreakpointChanged(Box::new(new.clone())));
             }
-            self.client.settings.breakpoints[index] = new;
+            self.client.breakpoints.set(new);
         }
     }
 
@@ -89,21 +89,28 @@ impl Engine {
 
     /// For a new run. A host will build its programs again.
     pub(super) fn reset_breakpoints(&mut self) {
-        for index in 0..self.client.settings.breakpoints.len() {
-            let Breakpoint { spec, binding, .. } = &self.client.settings.breakpoints[index];
-            let is_lost = self.loaded.is_none() && !matches!(binding, Binding::InHost(_));
-            let binding = is_lost.then(|| self.binding(spec));
-            let breakpoint = &mut self.client.settings.breakpoints[index];
-            (breakpoint.hits, breakpoint.missed) = (0, None);
-            breakpoint.binding = binding.unwrap_or(breakpoint.binding.clone());
+        for old in Vec::from_iter(self.client.breakpoints.iter().cloned()) {
+            let is_lost = self.loaded.is_none() && !matches!(old.binding, Binding::InHost(_));
+            let binding = if is_lost { self.binding(&old.spec) } else { old.binding };
+            self.client.breakpoints.set(Breakpoint { binding, hits: 0, missed: None, ..old });
         }
     }
 
     /// Brings the launch, and the host's calls, in line with the table.
     pub(super) fn rearm(&mut self) {
-        self.client.signals.catches_calls.store(self.client.settings.catches_calls(), Relaxed);
+        self.client.signals.catches_calls.store(self.client.breakpoints.catches_calls(), Relaxed);
         if let (Ok(catalog), Some(run)) = (self.catalog(), &mut self.run) {
             run.arm(&mut self.client, &catalog);
+        }
+    }
+
+    /// The same, after a change to one breakpoint that had or has these `specs`. There may be very
+    /// many on code, so a change to one of those does not go through the others.
+    fn rearm_one(&mut self, id: u32, specs: &[&Spec]) {
+        if !specs.iter().all(|spec| matches!(spec.trigger, Trigger::Code(_))) {
+            self.rearm();
+        } else if let (Ok(catalog), Some(run)) = (self.catalog(), &mut self.run) {
+            run.arm_one(&self.client, &catalog, id);
         }
     }
 
@@ -113,7 +120,7 @@ impl Engine {
         let local: Vec<_> =
             watched.filter(|(_, watched)| !watched.outlives_launch()).map(|(id, _)| *id).collect();
         for id in local {
-            if self.client.breakpoint(id).is_ok() {
+            if self.client.breakpoints.has(id) {
                 self.client
                     .notice(format_args!("Watchpoint {id} deleted because its launch has ended."));
                 self.client.retire(id);
@@ -122,8 +129,7 @@ impl Engine {
     }
 
     pub(super) fn missed(&self) -> Vec<Breakpoint> {
-        let unhit =
-            self.client.settings.breakpoints.iter().filter(|breakpoint| breakpoint.hits == 0);
+        let unhit = self.client.breakpoints.iter().filter(|breakpoint| breakpoint.hits == 0);
         unhit
             .map(|breakpoint| Breakpoint {
                 missed: Some(why_missed(breakpoint)),
@@ -136,8 +142,8 @@ impl Engine {
         let settings = &mut self.client.settings;
         settings.last_id += 1;
         let breakpoint = Breakpoint { id: settings.last_id, spec, binding, hits: 0, missed: None };
-        settings.breakpoints.push(breakpoint.clone());
-        self.rearm();
+        self.client.breakpoints.set(breakpoint.clone());
+        self.rearm_one(breakpoint.id, &[&breakpoint.spec]);
         breakpoint
     }
 
@@ -207,7 +213,7 @@ impl Serve<AddBreakpoint> for Engine {
 
 impl Serve<ChangeBreakpoint> for Engine {
     fn serve(&mut self, ChangeBreakpoint { id, spec }: ChangeBreakpoint) -> Result<Breakpoint> {
-        let old = self.client.breakpoint(id)?.clone();
+        let old = self.client.breakpoints.get(id)?.clone();
         let is_moved = old.spec.trigger != spec.trigger;
         if let Some(run) = self.run.as_mut().filter(|_| is_moved) {
             run.armed.watched.retain(|watched| watched.0 != id);
@@ -219,24 +225,23 @@ impl Serve<ChangeBreakpoint> for Engine {
         let binding = admitted
             .unwrap_or_else(|| if is_moved { self.binding(&spec) } else { old.binding.clone() });
         let breakpoint = Breakpoint { spec, binding, ..old };
-        *self.client.breakpoint(id)? = breakpoint.clone();
-        self.rearm();
+        self.client.breakpoints.set(breakpoint.clone());
+        self.rearm_one(id, &[&old.spec, &breakpoint.spec]);
         Ok(breakpoint)
     }
 }
 
 impl Serve<DeleteBreakpoint> for Engine {
     fn serve(&mut self, DeleteBreakpoint { id }: DeleteBreakpoint) -> Result<()> {
-        self.client.breakpoint(id)?;
-        self.client.settings.breakpoints.retain(|breakpoint| breakpoint.id != id);
-        self.rearm();
+        let deleted = self.client.breakpoints.remove(id)?;
+        self.rearm_one(id, &[&deleted.spec]);
         Ok(())
     }
 }
 
 impl Serve<Breakpoints> for Engine {
     fn serve(&mut self, _: Breakpoints) -> Result<Vec<Breakpoint>> {
-        Ok(self.client.settings.breakpoints.clone())
+        Ok(self.client.breakpoints.iter().cloned().collect())
     }
 }
 

@@ -207,8 +207,7 @@ impl Engine {
             .or_default();
         *count += 1;
         let numbers = [number, *count];
-        let settings = &mut self.client.settings;
-        settings.stop_at_entry |= settings.breakpoints.is_empty()
+        self.client.settings.stop_at_entry |= self.client.breakpoints.is_empty()
             && self.client.signals.stops_at_launches.load(std::sync::atomic::Ordering::Relaxed);
         let last = Rc::new(LastLaunch::new(loaded.clone(), numbers)?);
         self.host.last_uses.note(&loaded.launch.arguments, &last);
@@ -232,8 +231,13 @@ impl Engine {
                 && spec.launch.is_none_or(|number| run.is_launch(number, spec))
                 && run.holds_at_launch(client, spec)
         };
-        let meant: Vec<_> =
-            client.enabled().map(|breakpoint| &breakpoint.spec).filter(is_meant).cloned().collect();
+        let meant: Vec<_> = client
+            .breakpoints
+            .enabled()
+            .map(|breakpoint| &breakpoint.spec)
+            .filter(is_meant)
+            .cloned()
+            .collect();
         match self.catch(|spec| meant.contains(spec)) {
             Some(id) => self.stop(Reason::Caught { id, what }),
             None => self.start_launch()?,
@@ -245,6 +249,7 @@ impl Engine {
     fn catch(&mut self, is_meant: impl Fn(&Spec) -> bool) -> Option<u32> {
         let ids: Vec<_> = self
             .client
+            .breakpoints
             .enabled()
             .filter(|found| is_meant(&found.spec))
             .map(|found| found.id)
@@ -336,7 +341,7 @@ mod tests {
         let _ = answer.recv();
         drop(engine);
         let hits = reports.iter().filter_map(|report| match report {
-            Report::Settings(settings) => Some(settings.breakpoints.first()?.hits),
+            Report::Breakpoints(changes) => Some(changes.first()?.1.as_ref()?.hits),
             _ => None,
         });
         assert_eq!(hits.last(), Some(1));

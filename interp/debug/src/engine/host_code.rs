@@ -75,7 +75,7 @@ impl Serve<PlaceInHost> for Engine {
     fn serve(&mut self, PlaceInHost { id, spec, frame }: PlaceInHost) -> Result<Breakpoint> {
         let binding = Binding::InHost(frame);
         let Some(id) = id else { return Ok(self.add_breakpoint(spec, binding)) };
-        let breakpoint = self.client.breakpoint(id)?;
+        let breakpoint = self.client.breakpoints.get_mut(id)?;
         (breakpoint.spec, breakpoint.binding) = (spec, binding);
         Ok(breakpoint.clone())
     }

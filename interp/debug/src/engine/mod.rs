@@ -29,17 +29,17 @@ use crate::loading::{Loaded, Unsettled};
 use crate::machine::Prepared;
 use crate::protocol::{Ending, Error, Id, Request, Result, Resume};
 use crate::run::{Movement, Run};
+use crate::table::BreakpointTable;
 use crate::wire::{Order, Report};
 
 /// The front end recurses over expressions.
 const STACK_BYTES: usize = 64 << 20;
 
-#[expect(clippy::large_enum_variant, reason = "one is sent for each command of a person's")]
 pub(crate) enum Input {
     Call(Request),
     /// The interrupt flag has been set.
     Wake,
-    Configure(Settings),
+    Configure(Settings, BreakpointTable),
     /// The launch that is debugged without a host.
     Load(Box<Loaded>, Option<Unsettled>),
     Access(Arc<dyn HostAccess>),
@@ -65,6 +65,7 @@ impl Handle {
         let activity = activity.map_err(cannot_start)?;
         let client = Client {
             settings: Settings::default(),
+            breakpoints: BreakpointTable::default(),
             signals: signals.clone(),
             activity: activity.clone(),
             report: Box::new(move |latest| {
@@ -84,7 +85,7 @@ impl Handle {
 
     pub fn order(&self, order: Order) {
         self.send(match order {
-            Order::Configure(settings) => Input::Configure(settings),
+            Order::Configure(settings, breakpoints) => Input::Configure(settings, breakpoints),
             Order::Call(request) => {
                 self.signals.waiting_requests.fetch_add(1, Relaxed);
                 Input::Call(request)
@@ -178,9 +179,9 @@ impl Engine {
     fn take(&mut self, input: Input) -> Result<()> {
         match input {
             Input::Wake => self.wake(),
-            Input::Configure(settings) => {
+            Input::Configure(settings, breakpoints) => {
                 self.reported = settings.clone();
-                self.client.settings = settings;
+                (self.client.settings, self.client.breakpoints) = (settings, breakpoints);
                 self.rearm();
             }
             Input::Load(loaded, unsettled) => self.load(*loaded, unsettled),
@@ -210,6 +211,10 @@ impl Engine {
     }
 
     fn publish(&mut self) {
+        let changes = self.client.breakpoints.take_changes();
+        if !changes.is_empty() {
+            (self.client.report)(Report::Breakpoints(changes));
+        }
         if self.reported != self.client.settings {
             self.reported = self.client.settings.clone();
             (self.client.report)(Report::Settings(self.reported.clone()));

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Frame, Id, SourcePosition};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Location {
     /// `file` is a whole path, or as many of its last components as tell it apart.
     /// Without one, the line is that of the file that holds the kernel.
@@ -23,7 +23,7 @@ impl std::fmt::Display for Location {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Trigger {
     Code(Location),
     /// An expression that names memory, read in the scope of the present stop.
@@ -56,7 +56,7 @@ impl Access {
 }
 
 /// The work-items that a breakpoint is for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Who {
     /// Every work-item if there is a condition or none is chosen; else the chosen one.
     #[default]
@@ -66,7 +66,7 @@ pub enum Who {
 }
 
 /// A message that a breakpoint prints instead of stopping.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Log {
     /// The arguments of a `printf` call: `"i = %d\n", i`.
     Printf(String),
@@ -75,7 +75,7 @@ pub enum Log {
 }
 
 /// Which hits act, counted from 1 in each run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Hits {
     From(u64),
     Only(u64),
@@ -93,7 +93,7 @@ impl Hits {
 }
 
 /// What the user asked for.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Spec {
     pub trigger: Trigger,
     /// On a line with several statements, the one that holds this column.

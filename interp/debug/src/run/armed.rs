@@ -1,5 +1,7 @@
 //! The breakpoints, as they lie in one kernel: at which stop points, for whom, and with what code.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use oclemu_frontend::Expression;
 use oclemu_interp::WorkItem;
 use rustc_hash::FxHashMap;
@@ -18,13 +20,35 @@ use crate::value::{Message, evaluate};
 
 #[derive(Default)]
 pub(crate) struct ArmedBreakpoints {
-    code: Vec<ArmedBreakpoint>,
+    code: BTreeMap<u32, ArmedBreakpoint>,
+    by_stop_point: FxHashMap<StopPointId, BTreeSet<u32>>,
     /// By their breakpoints' numbers. Those on buffers pass from launch to launch.
     pub watched: Vec<(u32, Watched)>,
 }
 
-pub(super) struct ArmedBreakpoint {
-    pub id: u32,
+impl ArmedBreakpoints {
+    fn insert(&mut self, breakpoint: ArmedBreakpoint) {
+        for &stop_point in breakpoint.stop_points.keys() {
+            self.by_stop_point.entry(stop_point).or_default().insert(breakpoint.id);
+        }
+        self.code.insert(breakpoint.id, breakpoint);
+    }
+
+    fn remove(&mut self, id: u32) -> Option<ArmedBreakpoint> {
+        let breakpoint = self.code.remove(&id)?;
+        for &stop_point in breakpoint.stop_points.keys() {
+            self.by_stop_point.entry(stop_point).or_default().remove(&id);
+        }
+        Some(breakpoint)
+    }
+
+    fn at(&self, stop_point: StopPointId) -> impl Iterator<Item = &ArmedBreakpoint> {
+        self.by_stop_point.get(&stop_point).into_iter().flatten().map(|id| &self.code[id])
+    }
+}
+
+struct ArmedBreakpoint {
+    id: u32,
     spec: Spec,
     stop_points: FxHashMap<StopPointId, Compiled>,
     /// Whether it has been hit in this launch.
@@ -94,8 +118,13 @@ pub(crate) fn stop_points(
                 _ => false,
             }
     };
-    let all = (0..code.stop_points.len()).map(StopPointId::new);
-    Ok(all.filter(|&id| found.iter().any(|found| is_at(id, found))).collect())
+    let mut all = BTreeSet::new();
+    for found in &found {
+        let is_start = found.at_start && !found.is_inner;
+        let near = if is_start { &code.firsts[..] } else { code.on_line_of(found.statement) };
+        all.extend(near.iter().filter(|&&id| is_at(id, found)));
+    }
+    Ok(all.into_iter().collect())
 }
 
 impl Compiled {
@@ -140,33 +169,33 @@ impl Run {
         stop_points.into_iter().map(check).reduce(Result::or).unwrap_or(Ok(()))
     }
 
-    /// Places the breakpoints anew, after any change to them.
+    /// Places all the breakpoints anew.
     pub fn arm(&mut self, client: &mut Client, catalog: &Catalog) {
-        let mut old = std::mem::take(&mut self.armed.code);
-        for Breakpoint { id, spec, .. } in client.enabled() {
-            let Trigger::Code(location) = &spec.trigger else { continue };
-            let spec = Spec { ignore: 0, ..spec.clone() };
-            let known =
-                old.iter().position(|breakpoint| breakpoint.id == *id && breakpoint.spec == spec);
-            let breakpoint = known.map(|index| old.swap_remove(index)).unwrap_or_else(|| {
-                let stop_points = stop_points(self.code(), catalog, location, spec.column)
-                    .unwrap_or_default()
-                    .into_iter();
-                let stop_points = stop_points
-                    .map(|stop_point| (stop_point, Compiled::new(self.code(), stop_point, &spec)))
-                    .collect();
-                ArmedBreakpoint { id: *id, spec, stop_points, is_hit: false, witness: None }
-            });
-            if !breakpoint.stop_points.is_empty()
-                && breakpoint
-                    .spec
-                    .launch
-                    .is_none_or(|number| self.is_launch(number, &breakpoint.spec))
-            {
-                self.armed.code.push(breakpoint);
-            }
+        let ids = self.armed.code.keys().copied().chain(client.breakpoints.iter().map(|it| it.id));
+        for id in BTreeSet::from_iter(ids) {
+            self.arm_one(client, catalog, id);
         }
         self.arm_watches(client);
+    }
+
+    /// Places a breakpoint on code anew, or takes it away if it has been disabled or deleted.
+    pub fn arm_one(&mut self, client: &Client, catalog: &Catalog, id: u32) {
+        let old = self.armed.remove(id);
+        let Ok(Breakpoint { spec, .. }) = client.breakpoints.get(id) else { return };
+        let Trigger::Code(location) = &spec.trigger else { return };
+        if !spec.enabled || spec.launch.is_some_and(|number| !self.is_launch(number, spec)) {
+            return;
+        }
+        let spec = Spec { ignore: 0, ..spec.clone() };
+        let breakpoint = old.filter(|old| old.spec == spec).unwrap_or_else(|| {
+            let found = stop_points(self.code(), catalog, location, spec.column);
+            let compile = |stop_point| (stop_point, Compiled::new(self.code(), stop_point, &spec));
+            let stop_points = found.unwrap_or_default().into_iter().map(compile).collect();
+            ArmedBreakpoint { id, spec, stop_points, is_hit: false, witness: None }
+        });
+        if !breakpoint.stop_points.is_empty() {
+            self.armed.insert(breakpoint);
+        }
     }
 
     pub(super) fn item_filter(&self, client: &Client, spec: &Spec) -> ItemFilter {
@@ -185,8 +214,8 @@ impl Run {
     pub fn keep_choice(&self, client: &mut Client) {
         let preferred = client.settings.preferred;
         client.settings.chosen = self.chosen(client).map(|work_item| self.space().id(work_item));
-        let matters =
-            client.settings.stop_at_entry || self.armed.code.iter().any(ArmedBreakpoint::is_plain);
+        let matters = client.settings.stop_at_entry
+            || self.armed.code.values().any(ArmedBreakpoint::is_plain);
         if let Some(id) = preferred.filter(|_| matters && preferred != client.settings.chosen) {
             let other =
                 client.settings.chosen.map_or("the first to arrive".into(), |id| id.to_string());
@@ -218,7 +247,7 @@ impl Run {
     pub(super) fn named_groups(&self, client: &Client) -> Vec<u64> {
         self.armed
             .code
-            .iter()
+            .values()
             .filter_map(|breakpoint| self.item_filter(client, &breakpoint.spec).group())
             .collect()
     }
@@ -238,7 +267,7 @@ impl Run {
                 ItemFilter::Everyone => forwards || breakpoint.spec.log.is_none(),
                 _ => forwards && self.wants_witness(client, breakpoint),
             };
-        let needed = self.armed.code.iter().filter(is_needed);
+        let needed = self.armed.code.values().filter(is_needed);
         needed.map(ArmedBreakpoint::probe).chain(self.watch_probes(client)).collect()
     }
 
@@ -250,7 +279,7 @@ impl Run {
                 || item_filter.group() == Some(group)
                 || self.wants_witness(client, breakpoint)
         };
-        self.armed.code.iter().filter(pauses).collect()
+        self.armed.code.values().filter(pauses).collect()
     }
 
     pub(super) fn breakpoint_probes(&self, client: &Client, group: u64) -> Vec<Probe> {
@@ -272,10 +301,7 @@ impl Run {
     fn arrivals(&self) -> Option<(StopPointId, Vec<WorkItem>)> {
         let group = self.timeline.current()?;
         let stop_point = group.statement()?;
-        self.armed
-            .code
-            .iter()
-            .find(|breakpoint| breakpoint.stop_points.contains_key(&stop_point))?;
+        self.armed.at(stop_point).next()?;
         Some((
             stop_point,
             group.active().map(|lane| WorkItem { group: group.index, local: lane }).collect(),
@@ -289,15 +315,8 @@ impl Run {
         logs: bool,
     ) -> impl Iterator<Item = (WorkItem, u32)> + use<'_> {
         let (stop_point, work_items) = self.arrivals().unwrap_or_default();
-        let here = |breakpoint: &&ArmedBreakpoint| {
-            breakpoint.spec.log.is_some() == logs
-                && breakpoint.stop_points.contains_key(&stop_point)
-        };
-        let armed: Vec<_> = self
-            .armed
-            .code
-            .iter()
-            .filter(here)
+        let armed: Vec<_> = (self.armed.at(stop_point))
+            .filter(|breakpoint| breakpoint.spec.log.is_some() == logs)
             .map(|breakpoint| (breakpoint, self.item_filter(client, &breakpoint.spec)))
             .collect();
         let reported = self.timeline.current().map(|group| &group.reported).filter(|_| !logs);
@@ -331,21 +350,19 @@ impl Run {
                 self.log(client, id, work_item, stop_point);
             }
         }
-        let space = self.space();
-        for index in 0..self.armed.code.len() {
-            let item_filter = self.item_filter(client, &self.armed.code[index].spec);
-            let breakpoint = &mut self.armed.code[index];
-            if breakpoint.stop_points.contains_key(&stop_point) && breakpoint.witness.is_none() {
-                breakpoint.witness = work_items
-                    .iter()
-                    .find(|&&work_item| !item_filter.includes(work_item))
-                    .map(|&work_item| space.id(work_item));
-            }
+        let unwitnessed = self.armed.at(stop_point).filter(|it| it.witness.is_none());
+        let witness = |breakpoint: &ArmedBreakpoint| {
+            let item_filter = self.item_filter(client, &breakpoint.spec);
+            let other = work_items.iter().find(|&&work_item| !item_filter.includes(work_item))?;
+            Some((breakpoint.id, self.space().id(*other)))
+        };
+        for (id, witness) in Vec::from_iter(unwitnessed.filter_map(witness)) {
+            self.armed.code.entry(id).and_modify(|it| it.witness = Some(witness));
         }
     }
 
     fn compiled(&self, id: u32, stop_point: StopPointId) -> Option<&Compiled> {
-        self.armed.code.iter().find(|breakpoint| breakpoint.id == id)?.stop_points.get(&stop_point)
+        self.armed.code.get(&id)?.stop_points.get(&stop_point)
     }
 
     fn log(&mut self, client: &Client, id: u32, work_item: WorkItem, stop_point: StopPointId) {
@@ -370,11 +387,7 @@ impl Run {
     }
 
     fn count_hit(&mut self, client: &mut Client, id: u32) -> Option<Breakpoint> {
-        self.armed
-            .code
-            .iter_mut()
-            .filter(|breakpoint| breakpoint.id == id)
-            .for_each(|breakpoint| breakpoint.is_hit = true);
+        self.armed.code.entry(id).and_modify(|breakpoint| breakpoint.is_hit = true);
         client.hit(id)
     }
 
@@ -388,9 +401,8 @@ impl Run {
         self.timeline.current_mut()?.reported.push(work_item.local);
         let stop_point = self.timeline.current()?.statement()?;
         // The first to arrive is chosen, even if its hit is ignored.
-        let is_plain =
-            |breakpoint: &ArmedBreakpoint| ids.contains(&breakpoint.id) && breakpoint.is_plain();
-        if self.chosen(client).is_none() && self.armed.code.iter().any(is_plain) {
+        let is_plain = |id| self.armed.code.get(id).is_some_and(ArmedBreakpoint::is_plain);
+        if self.chosen(client).is_none() && ids.iter().any(is_plain) {
             client.settings.chosen = Some(self.space().id(work_item));
         }
         let acting: Vec<_> = ids.iter().filter_map(|&id| self.count_hit(client, id)).collect();
@@ -403,7 +415,9 @@ impl Run {
                 ));
             }
         }
-        self.armed.code.retain(|breakpoint| client.breakpoint(breakpoint.id).is_ok());
+        for &id in ids.iter().filter(|&&id| !client.breakpoints.has(id)) {
+            self.armed.remove(id);
+        }
         let first = acting.first()?;
         self.look_at(client, work_item);
         Some(Reason::Breakpoint { id: first.id, temporary: first.spec.temporary })
@@ -411,7 +425,7 @@ impl Run {
 
     /// At the end of the launch, notes why each breakpoint in it was not hit.
     pub(super) fn explain_misses(&self, client: &mut Client) {
-        for breakpoint in self.armed.code.iter().filter(|breakpoint| !breakpoint.is_hit) {
+        for breakpoint in self.armed.code.values().filter(|breakpoint| !breakpoint.is_hit) {
             let who = match (breakpoint.spec.who, self.item_filter(client, &breakpoint.spec)) {
                 (Who::Item(id), ItemFilter::Nobody) => format!("the launch has no work-item {id}"),
                 (Who::Group(id), ItemFilter::Nobody) => format!("the launch has no group {id}"),
@@ -434,7 +448,7 @@ impl Run {
                 _ => who,
             };
             if let Ok(entry @ Breakpoint { binding: Binding::Bound { .. }, .. }) =
-                client.breakpoint(breakpoint.id)
+                client.breakpoints.get_mut(breakpoint.id)
             {
                 let says_more = entry.missed.is_none() || breakpoint.witness.is_some();
                 if entry.hits == 0 && says_more {

@@ -263,5 +263,5 @@ fn catchpoint(client: &Client, kind: Kind) -> Option<u32> {
         Trigger::Warning => kind.level() == Level::Warning,
         _ => false,
     };
-    client.enabled().find(|found| is_for_it(&found.spec.trigger)).map(|found| found.id)
+    client.breakpoints.enabled().find(|found| is_for_it(&found.spec.trigger)).map(|found| found.id)
 }

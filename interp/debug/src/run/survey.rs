@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use oclemu_interp::{Checks, Finding, Kind, Outcome, Storage};
 use oclemu_source::Span;
+use rustc_hash::FxHashMap;
 
 use super::Run;
 use crate::client::Client;
@@ -22,10 +23,9 @@ const PATIENCE: Duration = Duration::from_millis(300);
 pub(super) const FIRST_GLANCE: Duration = Duration::from_millis(700);
 
 pub(super) struct Survey {
-    probes: Vec<Probe>,
     covered: Groups,
     /// For each probe, the groups that set it off.
-    hit_groups: Vec<Groups>,
+    hit_groups: FxHashMap<Probe, Groups>,
 }
 
 pub(super) enum Surveyed {
@@ -37,8 +37,7 @@ pub(super) enum Surveyed {
 impl Survey {
     /// If this survey can tell, the first of `groups` that sets off any of the probes, or none.
     pub fn first_hit(&self, probes: &[Probe], groups: &Groups) -> Option<Option<u64>> {
-        let own = |probe| Some(&self.hit_groups[self.probes.iter().position(|own| own == probe)?]);
-        let sets = probes.iter().map(own).collect::<Option<Vec<_>>>()?;
+        let sets = probes.iter().map(|it| self.hit_groups.get(it)).collect::<Option<Vec<_>>>()?;
         let first = sets.iter().filter_map(|set| set.first_also_in(groups)).min();
         let needed = groups.below(first.unwrap_or(u64::MAX));
         needed.without(&self.covered).is_empty().then_some(first)
@@ -143,7 +142,8 @@ impl Run {
             self.findings.warnings.clone_from(&outcome.warnings);
             self.findings.footprints.extend(outcome.footprints.iter().cloned());
         }
-        let survey = Survey { probes: probes.into(), covered: groups, hit_groups };
+        let hit_groups = probes.iter().cloned().zip(hit_groups).collect();
+        let survey = Survey { covered: groups, hit_groups };
         let is_uneventful = survey.first_hit(probes, &unstarted) == Some(None)
             && self.findings.untold().next().is_none()
             && self.next_named(client).is_none();

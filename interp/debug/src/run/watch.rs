@@ -14,7 +14,7 @@ use crate::code::probe::Probe;
 use crate::code::{Role, StopPointId};
 use crate::machine::{Area, PauseConditions, Touch, View};
 use crate::protocol::{
-    Access, Binding, Context, Error, Event, Format, Reason, Result, Spec, Trigger,
+    Access, Binding, Breakpoint, Context, Error, Event, Format, Reason, Result, Spec, Trigger,
 };
 use crate::value::{Residence, TypedValue};
 
@@ -109,16 +109,15 @@ impl Run {
 
     /// Before the kernel starts, binds the watchpoints that wait for it.
     pub(super) fn arm_watches(&mut self, client: &mut Client) {
-        self.armed.watched.retain(|(id, _)| client.breakpoint(*id).is_ok());
+        self.armed.watched.retain(|(id, _)| client.breakpoints.has(*id));
         if self.phase != Phase::Before {
             return;
         }
-        for index in 0..client.settings.breakpoints.len() {
-            let breakpoint = &mut client.settings.breakpoints[index];
-            let is_gdbs = matches!(breakpoint.binding, Binding::InHost(_));
-            if is_gdbs || !matches!(breakpoint.spec.trigger, Trigger::Watch { .. }) {
-                continue;
-            }
+        let is_watch = |it: &&Breakpoint| {
+            matches!(it.spec.trigger, Trigger::Watch { .. })
+                && !matches!(it.binding, Binding::InHost(_))
+        };
+        for breakpoint in Vec::from_iter(client.breakpoints.iter().filter(is_watch).cloned()) {
             let binding = match self.watch(breakpoint.id, &breakpoint.spec) {
                 Err(error)
                     if !self.armed.watched.iter().any(|watched| watched.0 == breakpoint.id) =>
@@ -131,9 +130,10 @@ impl Run {
                 }
                 _ => Binding::Armed,
             };
-            if std::mem::replace(&mut breakpoint.binding, binding) != breakpoint.binding {
-                let event = Event::BreakpointChanged(Box::new(breakpoint.clone()));
-                client.event(event);
+            if binding != breakpoint.binding {
+                let changed = Breakpoint { binding, ..breakpoint };
+                client.breakpoints.set(changed.clone());
+                client.event(Event::BreakpointChanged(Box::new(changed)));
             }
         }
     }
@@ -172,7 +172,7 @@ impl Run {
         client: &'a Client,
     ) -> impl Iterator<Item = (u32, &'a Watched, Access, &'a Spec)> {
         self.armed.watched.iter().filter_map(move |(id, watched)| {
-            let spec = &client.enabled().find(|breakpoint| breakpoint.id == *id)?.spec;
+            let spec = &client.breakpoints.get(*id).ok().filter(|it| it.spec.enabled)?.spec;
             let Trigger::Watch { access, .. } = spec.trigger else { return None };
             spec.launch
                 .is_none_or(|number| number == self.number)

@@ -12,9 +12,12 @@ use crate::activity::ProgressSink;
 use crate::client::Settings;
 use crate::engine::Handle;
 use crate::protocol::{Breakpoints, Channel, Event, HostCode, Output, Request, Response, Result};
+use crate::table::BreakpointTable;
 use crate::wire::{Order, Report};
 
 type Answers = Receiver<Result<Response>>;
+/// What the engine that serves has last reported, to be handed to the next.
+type Handover = Arc<Mutex<(Settings, BreakpointTable)>>;
 
 pub(super) struct Route {
     pub own: Handle,
@@ -22,7 +25,7 @@ pub(super) struct Route {
     host: Mutex<Option<(Stream, Answers)>>,
     /// Held from a request to its answer, and while the engines change over.
     turn: Mutex<()>,
-    settings: Arc<Mutex<Settings>>,
+    handover: Handover,
     events: Sender<Event>,
     progress: ProgressSink,
 }
@@ -39,12 +42,12 @@ impl Route {
     ) -> Result<(Arc<Self>, Receiver<Event>)> {
         let (events, client) = unbounded();
         let first = Settings { host_code, ..Settings::default() };
-        let settings = Arc::new(Mutex::new(first.clone()));
-        let (deliver, own_answers) = receiver(&settings, &events, &progress);
+        let handover = Arc::new(Mutex::new((first, BreakpointTable::default())));
+        let (deliver, own_answers) = receiver(&handover, &events, &progress);
         let own = Handle::spawn(Box::new(deliver))?;
-        own.order(Order::Configure(first));
+        own.order(configuration(&handover));
         let (host, turn) = Default::default();
-        Ok((Arc::new(Self { own, own_answers, host, turn, settings, events, progress }), client))
+        Ok((Arc::new(Self { own, own_answers, host, turn, handover, events, progress }), client))
     }
 
     pub fn lock(&self) -> Turn<'_> {
@@ -67,8 +70,8 @@ impl Route {
         self.own.order(Order::Call(Breakpoints {}.into()));
         let _ = self.own_answers.recv();
         let mut reader = BufReader::new(socket.try_clone()?);
-        oclemu_ipc::send(&socket, &Order::Configure(self.settings.lock().clone()))?;
-        let (deliver, answers) = receiver(&self.settings, &self.events, &self.progress);
+        oclemu_ipc::send(&socket, &configuration(&self.handover))?;
+        let (deliver, answers) = receiver(&self.handover, &self.events, &self.progress);
         *host = Some((socket, answers));
         Ok(std::thread::spawn(move || {
             while let Ok(report) = oclemu_ipc::receive(&mut reader) {
@@ -86,7 +89,7 @@ impl Route {
         (self.progress)(None);
         let _turn = self.lock();
         *self.host.lock() = None;
-        self.own.order(Order::Configure(self.settings.lock().clone()));
+        self.own.order(configuration(&self.handover));
     }
 
     /// Gives the host's channel of answers, unless the order went to our own engine.
@@ -112,19 +115,25 @@ impl Turn<'_> {
     }
 }
 
+fn configuration(handover: &Handover) -> Order {
+    let (settings, breakpoints) = handover.lock().clone();
+    Order::Configure(settings, breakpoints)
+}
+
 /// A function that sorts one engine's reports, and the channel that gets its answers.
 fn receiver(
-    settings: &Arc<Mutex<Settings>>,
+    handover: &Handover,
     events: &Sender<Event>,
     progress: &ProgressSink,
 ) -> (impl Fn(Report) + Send + use<>, Answers) {
-    let (settings, events, progress) = (settings.clone(), events.clone(), progress.clone());
+    let (handover, events, progress) = (handover.clone(), events.clone(), progress.clone());
     let (answers, client) = bounded(1);
     let deliver = move |report| match report {
         Report::Answer(answer) => drop(answers.send(*answer)),
         Report::Event(event) => drop(events.send(event)),
         Report::Progress(line) => progress(line),
-        Report::Settings(latest) => *settings.lock() = latest,
+        Report::Settings(latest) => handover.lock().0 = latest,
+        Report::Breakpoints(changes) => handover.lock().1.apply(changes),
     };
     (deliver, client)
 }
@@ -144,6 +153,6 @@ mod tests {
         route.interrupt();
         route.connect(ours).unwrap();
         let first = oclemu_ipc::receive(&hosts).unwrap();
-        assert!(matches!(first, Order::Configure(Settings { is_held: true, .. })));
+        assert!(matches!(first, Order::Configure(Settings { is_held: true, .. }, _)));
     }
 }
