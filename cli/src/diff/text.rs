@@ -129,7 +129,7 @@ fn summary(buffer: &BufferComparison) -> String {
     let (wrong, all) = (buffer.wrong().count() as u64, buffer.differences.len() as u64);
     let total = counted(buffer.scalars as u64, "value");
     let causes = causes(buffer);
-    let furthest = buffer.differences.iter().filter_map(|it| it.ulps).max();
+    let furthest = buffer.differences.iter().filter_map(|it| it.ulps).max().filter(|&it| it > 0);
     let unit = if buffer.is_float { " ULP" } else { "" };
     let furthest =
         furthest.map_or(String::new(), |ulps| format!(" by up to {}{unit}", grouped(ulps)));

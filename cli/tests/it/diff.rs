@@ -1,6 +1,6 @@
 //! `diff` against results recorded on devices, and captures. Live devices are in the `diff` suite.
 
-use oclemu_capture::{Capture, Image, SavedArgument};
+use oclemu_capture::{Capture, Image, Recording, SavedArgument};
 use oclemu_image::Layout;
 use oclemu_ir::ImageKind;
 
@@ -62,6 +62,40 @@ fn a_wrong_node_of_a_linked_list_is_found() {
         "{elements:?}"
     );
     assert_eq!(buffers.len(), 9);
+}
+
+#[test]
+fn pointers_in_integers_must_agree_on_where_their_buffer_starts() {
+    let source = "kernel void k(global ulong *out, global int *x) {
+                      out[get_global_id(0)] = (ulong)&x[get_global_id(0)];
+                  }";
+    let folder = Folder::new();
+    crate::host::exec_in(&folder, "--capture .", |device| {
+        device.launch(source, &[device.buffer(0, &[0; 8]), device.buffer(0, &[0; 4])], 4);
+        device.finish();
+    })
+    .exits(0);
+    let diff = |addresses: [u64; 4]| {
+        let mut capture = Capture::load(&folder.join("0001-k.oclcap")).unwrap();
+        let out = addresses.map(u64::to_le_bytes).concat();
+        let (device, platform, driver, varies) = Default::default();
+        let results = vec![Some(out.into()), None];
+        capture.recordings.push(Recording {
+            device,
+            platform,
+            driver,
+            denormals: true,
+            results,
+            varies,
+        });
+        capture.save(&folder.join("recorded.oclcap")).unwrap();
+        folder.oclemu("diff recorded.oclcap --json").json()["buffers"]["out"].take()
+    };
+    let right = diff([0x7000, 0x7004, 0x7008, 0x700c]);
+    assert_eq!([&right["verdict"], &right["causes"][0]], ["allowed", "the addresses of buffers"]);
+    let shifted = diff([0x7000, 0x7004, 0x7010, 0x700c]);
+    assert_eq!((&shifted["wrong"], &shifted["worst"][0]["index"]), (&1.into(), &2.into()));
+    assert_eq!(diff([0; 4])["wrong"], 4);
 }
 
 #[test]

@@ -62,7 +62,7 @@ pub struct BufferComparison {
 pub struct Difference {
     /// Which thing or pixel holds it.
     pub position: usize,
-    /// Nothing if one side is NaN.
+    /// Nothing if one side is NaN, and zero for the same place in a buffer at another address.
     pub ulps: Option<u64>,
     /// What allows it, if anything does.
     pub cause: Option<Cause>,
@@ -124,6 +124,7 @@ impl Subject<'_> {
         let device = |output: &Output| self.device_bytes(&recording.results, output.slot);
         let mut suspects: Vec<_> =
             self.outputs.iter().flat_map(|it| it.suspects(device(it))).collect();
+        let addresses = self.take_addresses(&mut suspects, recording)?;
         let emulation = self.emulation_for(recording);
         let judge = self.judge(&emulation);
         let shuffled = self.outputs.iter().filter(|output| {
@@ -137,6 +138,8 @@ impl Subject<'_> {
             let own = of_slot(&suspects, output.slot);
             judge_as_shuffle(&mut suspects[own], output.contents(device(output)) == *contents);
         }
+        suspects.extend(addresses);
+        suspects.sort_by_key(|suspect| (suspect.slot, suspect.offset));
         let mut buffers: Vec<_> =
             self.outputs.iter().map(|it| self.summarize(it, &suspects)).collect();
         let mut worst: Vec<_> = buffers.iter_mut().flat_map(|buffer| &mut buffer.worst).collect();
@@ -155,7 +158,10 @@ impl Subject<'_> {
         let suspects = || all[of_slot(all, *slot)].iter();
         let difference = |it: &Suspect| Difference {
             position: shape.position(it.offset),
-            ulps: it.emulator.ulps(it.device),
+            ulps: match it.cause {
+                Some(Cause::Addresses) => Some(0),
+                _ => it.emulator.ulps(it.device),
+            },
             cause: it.cause,
         };
         let mut wrong: Vec<_> = suspects().filter(|it| it.cause.is_none()).collect();

@@ -4,6 +4,7 @@
 //! gives a recording. The subject judges a recording, and traces what is wrong to its first line.
 
 mod accesses;
+mod addresses;
 mod compare;
 mod device;
 mod elements;

@@ -121,11 +121,16 @@ impl<'a> Subject<'a> {
 
     /// What a device left in a slot.
     pub(crate) fn device_bytes<'b>(&'b self, results: &'b Results, slot: usize) -> &'b [u8] {
-        let memories = &self.emulation.inputs.arguments.memories;
-        self.emulation.inputs.window(slot).map_or(&[], |window| {
-            let changed = results[window.memory].as_ref();
-            &changed.unwrap_or(&memories[window.memory].bytes)[window.range()]
-        })
+        let window = self.emulation.inputs.window(slot);
+        let changed = window.and_then(|it| Some(&results[it.memory].as_ref()?[it.range()]));
+        changed.unwrap_or_else(|| self.initial_bytes(slot))
+    }
+
+    pub(crate) fn initial_bytes(&self, slot: usize) -> &[u8] {
+        let inputs = &self.emulation.inputs;
+        inputs
+            .window(slot)
+            .map_or(&[], |it| &inputs.arguments.memories[it.memory].bytes[it.range()])
     }
 
     /// The emulation, with the freedoms of the device that made `recording`.

@@ -31,6 +31,7 @@ pub enum Cause {
     ImageFiltering,
     ImageConversion,
     ZeroSign,
+    Addresses,
     Tolerance,
 }
 
@@ -47,6 +48,7 @@ impl fmt::Display for Cause {
             Self::ImageFiltering => "image filtering",
             Self::ImageConversion => "the rounding of pixels",
             Self::ZeroSign => "the sign of zero",
+            Self::Addresses => "the addresses of buffers",
             Self::Tolerance => "the given tolerance",
         })
     }
