@@ -10,6 +10,8 @@ SCENARIOS=$ROOT/conformance/scenarios
 PROGRAMS=${PROGRAMS:-$SCRATCH}
 make -s -C "$SCENARIOS" OUT="$PROGRAMS" "$PROGRAMS/cpp_host"
 cc -g -o "$SCRATCH/threads" "$HERE/threads.c" -lOpenCL -lpthread
+cc -c -o "$SCRATCH/allocator.o" "$HERE/allocator.c"
+cc -g -o "$SCRATCH/allocating" "$HERE/allocating.c" "$SCRATCH/allocator.o" -lpthread
 # Many programs carry their own copy of the bindings.
 cp /usr/include/CL/opencl.hpp "$SCRATCH"
 c++ -g -I "$SCRATCH" -o "$SCRATCH/functor" "$HERE/functor.cpp" -lOpenCL
@@ -33,6 +35,7 @@ session() {
 }
 
 session threads "$HERE" -- "$SCRATCH/threads" crash
+session allocating "$HERE" -- "$SCRATCH/allocating"
 session bindings "$SCENARIOS/cpp_host" --item 5 -- "$PROGRAMS/cpp_host"
 session functor "$HERE" -- "$SCRATCH/functor"
 session arrays "$HERE" -- /usr/bin/python3 arrays.py
