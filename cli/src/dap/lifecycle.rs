@@ -196,7 +196,7 @@ impl Adapter {
             let stops = |it: &Breakpoint| it.binding.place().is_some() && it.spec.log.is_none();
             let is_wanted = self.launch.stop_on_entry
                 || self.launch.stop_unless_breakpoints
-                    && !self.call(Breakpoints {})?.iter().any(stops);
+                    && !self.call(Breakpoints::ALL)?.iter().any(stops);
             self.call(Run { stop_at_entry: is_wanted && !self.launch.no_debug })?;
             self.console.problems.clear();
             self.enter(Phase::Running);

@@ -222,12 +222,17 @@ fn details(spec: &Spec, binding: &Binding, hits: u64) -> impl Iterator<Item = St
 /// The breakpoints with the numbers in `text`, or all of them.
 pub fn selected(shell: &Shell, text: &str) -> Result<Vec<Breakpoint>> {
     let ranges = parse::ranges(text.trim_start_matches("breakpoints"))?;
-    let mut all = shell.call(Breakpoints {})?;
-    for range in &ranges {
-        let exists = all.iter().any(|breakpoint| range.contains(&breakpoint.id));
-        ensure!(exists, "No breakpoint number {}.", range.start());
+    if ranges.is_empty() {
+        return shell.call(Breakpoints::ALL);
     }
-    all.retain(|found| ranges.is_empty() || ranges.iter().any(|range| range.contains(&found.id)));
+    let mut all = Vec::new();
+    for numbers in ranges {
+        let found = shell.call(Breakpoints { numbers: numbers.clone() })?;
+        ensure!(!found.is_empty(), "No breakpoint number {}.", numbers.start());
+        all.extend(found);
+    }
+    all.sort_by_key(|breakpoint| breakpoint.id);
+    all.dedup_by_key(|breakpoint| breakpoint.id);
     Ok(all)
 }
 

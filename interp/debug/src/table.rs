@@ -1,6 +1,7 @@
 //! The breakpoints by their numbers. A session keeps a copy, and is sent only what has changed.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +24,11 @@ impl BreakpointTable {
 
     pub fn iter(&self) -> impl Iterator<Item = &Breakpoint> {
         self.all.values()
+    }
+
+    pub fn range(&self, numbers: RangeInclusive<u32>) -> impl Iterator<Item = &Breakpoint> {
+        let from_first = self.all.range(*numbers.start()..).map(|(_, breakpoint)| breakpoint);
+        from_first.take_while(move |breakpoint| numbers.contains(&breakpoint.id))
     }
 
     pub fn enabled(&self) -> impl Iterator<Item = &Breakpoint> {

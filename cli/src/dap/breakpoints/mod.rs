@@ -174,7 +174,7 @@ impl Adapter {
 
     /// Takes out of the editor what a command has deleted, and puts in what one has made.
     pub fn mirror_breakpoints(&mut self) {
-        let Ok(present) = self.call(protocol::Breakpoints {}) else { return };
+        let Ok(present) = self.call(protocol::Breakpoints::ALL) else { return };
         let ids: HashSet<_> = present.iter().map(|breakpoint| breakpoint.id).collect();
         let known = Vec::from_iter(self.breakpoints.entries.values().filter_map(Entry::engine_id));
         known.into_iter().filter(|id| !ids.contains(id)).for_each(|id| self.breakpoint_deleted(id));

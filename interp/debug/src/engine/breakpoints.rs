@@ -240,8 +240,8 @@ impl Serve<DeleteBreakpoint> for Engine {
 }
 
 impl Serve<Breakpoints> for Engine {
-    fn serve(&mut self, _: Breakpoints) -> Result<Vec<Breakpoint>> {
-        Ok(self.client.breakpoints.iter().cloned().collect())
+    fn serve(&mut self, Breakpoints { numbers }: Breakpoints) -> Result<Vec<Breakpoint>> {
+        Ok(self.client.breakpoints.range(numbers).cloned().collect())
     }
 }
 

@@ -194,7 +194,7 @@ impl HostDebugger {
         if place.is_some() && place != copy.place {
             let id = copy.id;
             copy.place.clone_from(&place);
-            let known = self.engine(Breakpoints {})?.into_iter().find(|it| it.id == id);
+            let known = self.engine(Breakpoints { numbers: id..=id })?.pop();
             let spec = known.ok_or("The breakpoint is gone.")?.spec;
             let breakpoint = self.engine(PlaceInHost { id: Some(id), spec, frame: place })?;
             self.emit(Event::BreakpointChanged(Box::new(breakpoint)));

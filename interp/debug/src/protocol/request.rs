@@ -1,5 +1,7 @@
 //! Requests, each declared with the type of its answer.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 
 use super::*;
@@ -75,7 +77,8 @@ requests! {
     AddBreakpoint { spec: Spec } -> Breakpoint;
     ChangeBreakpoint { id: u32, spec: Spec } -> Breakpoint;
     DeleteBreakpoint { id: u32 } -> ();
-    Breakpoints {} -> Vec<Breakpoint>;
+    /// Those with these numbers, in order.
+    Breakpoints { numbers: RangeInclusive<u32> } -> Vec<Breakpoint>;
     /// Which kinds of finding stop, by their names in `--check`; at first, all that are checked.
     /// `nan` turns that check on.
     StopOnFindings { kinds: Vec<String> } -> ();
@@ -139,6 +142,10 @@ requests! {
     WatchMemoryObject { handle: u64, expression: String, spec: Spec } -> Breakpoint;
     /// Serves a request in the scope of the kernel that last had a memory object.
     InMemoryObject { handle: u64, request: Box<Request> } -> Box<Response>;
+}
+
+impl Breakpoints {
+    pub const ALL: Self = Self { numbers: 0..=u32::MAX };
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

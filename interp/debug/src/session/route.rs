@@ -67,7 +67,7 @@ impl Route {
     pub fn connect(&self, socket: Stream) -> std::io::Result<JoinHandle<()>> {
         let (_turn, mut host) = (self.lock(), self.host.lock());
         // Once our engine has answered, the settings show any interrupt that it was sent.
-        self.own.order(Order::Call(Breakpoints {}.into()));
+        self.own.order(Order::Call(Breakpoints::ALL.into()));
         let _ = self.own_answers.recv();
         let mut reader = BufReader::new(socket.try_clone()?);
         oclemu_ipc::send(&socket, &configuration(&self.handover))?;
