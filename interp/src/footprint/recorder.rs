@@ -75,12 +75,13 @@ impl Recorder {
                 by_line: spans.into_iter().zip(sets).collect(),
             }
         };
-        let footprint = |storage: &Arc<Storage>| {
-            let index = storages.iter().position(|other| Arc::ptr_eq(storage, other)).unwrap_or(0);
+        let mut firsts = rustc_hash::FxHashMap::default();
+        let footprint = |(index, storage): (usize, &Arc<Storage>)| {
+            let index = *firsts.entry(Arc::as_ptr(storage)).or_insert(index);
             let [reads, writes] = [false, true].map(|writes| accessed(index, writes));
             Footprint { storage: storage.clone(), reads, writes }
         };
-        storages.iter().map(footprint).collect()
+        storages.iter().enumerate().map(footprint).collect()
     }
 }
 

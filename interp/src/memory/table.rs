@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use oclemu_ir::{AddressSpace, GlobalId, Type, bits_from_bytes};
 use oclemu_plan::{Plan, SlotId};
+use rustc_hash::FxHashMap;
 
 use super::{Allocation, Backing, Object, Pointer, Storage, Tag};
 use crate::{Argument, Buffer, Launch, LaunchError, Options, SharedAllocation};
@@ -75,10 +76,11 @@ impl Allocations {
         // Variables come last, so that a buffer's address is the same in a kernel with probes.
         this.first_variable = this.positional;
         this.add_variables(launch, plan)?;
+        let recorded = options.record.iter().map(Arc::as_ptr).enumerate().rev();
+        let recorded: FxHashMap<_, _> = recorded.map(|(index, storage)| (storage, index)).collect();
         for (position, allocation) in this.table.iter_mut().enumerate() {
-            allocation.recorded = allocation.storage().and_then(|(storage, _)| {
-                options.record.iter().position(|wanted| Arc::ptr_eq(wanted, storage))
-            });
+            allocation.recorded =
+                allocation.storage().and_then(|(it, _)| recorded.get(&Arc::as_ptr(it)).copied());
             if position >= this.positional {
                 this.hints[allocation.tag.index() % HINTS] = position as u32;
             }

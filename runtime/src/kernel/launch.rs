@@ -5,13 +5,14 @@ use std::sync::Arc;
 use oclemu_interp::{Checks, DeviceQueues, Footprint, Kind, Launch, NdRange, Options, Outcome};
 use oclemu_ir::{AddressSpace, Permission, Type, ValidModule};
 use opencl_sys::*;
+use rustc_hash::FxHashMap;
 
 use super::{Kernel, WorkSize, mapped};
 use crate::checks::lent::Visit;
 use crate::checks::{self, aliases, contents, ordering};
 use crate::command::{Action, Origin, Performed, Usage};
 use crate::interrupt::Interruptible;
-use crate::memory::Grain;
+use crate::memory::{Allocation, Grain};
 use crate::tools::{self, HostLaunch};
 use crate::{
     Context, Error, Event, Memory, Platform, Result, Submission, boundary, ensure, with_large_stack,
@@ -143,6 +144,29 @@ fn run(host: &HostLaunch, options: Options) -> Result<Outcome> {
     })
 }
 
+/// What a launch has done with each allocation, as far as its footprints tell.
+fn usages(allocations: &[&Arc<Allocation>], footprints: Vec<Footprint>) -> Vec<Usage> {
+    // A debugger gives several for one storage.
+    let mut by_storage = FxHashMap::<_, Vec<_>>::default();
+    for footprint in footprints {
+        by_storage.entry(Arc::as_ptr(&footprint.storage)).or_default().push(footprint);
+    }
+    let mut usages = Vec::new();
+    for &allocation in allocations {
+        let unseen = allocation.used_unseen();
+        let seen = |Footprint { reads, writes, .. }| Usage {
+            allocation: Some(allocation.clone()),
+            reads: reads.into(),
+            writes: writes.into(),
+        };
+        match by_storage.remove(&Arc::as_ptr(&allocation.storage)) {
+            Some(own) => usages.extend(own.into_iter().map(seen)),
+            None => usages.push(unseen),
+        }
+    }
+    usages
+}
+
 impl Dispatch {
     pub fn name(&self) -> (u64, Arc<ValidModule>) {
         (self.host.number, self.host.launch.kernel.module().clone())
@@ -203,21 +227,7 @@ impl Dispatch {
         }
         let interruptible = Interruptible::new(&options.control);
         let mut outcome = run(host, options)?;
-        let mut footprints = std::mem::take(&mut outcome.footprints);
-        let mut usages = Vec::new();
-        for allocation in allocations {
-            let (unseen, count) = (allocation.used_unseen(), usages.len());
-            // A debugger gives several for one storage.
-            let own = footprints.extract_if(.., |it| Arc::ptr_eq(&it.storage, &allocation.storage));
-            usages.extend(own.map(|Footprint { reads, writes, .. }| Usage {
-                allocation: Some(allocation.clone()),
-                reads: reads.into(),
-                writes: writes.into(),
-            }));
-            if usages.len() == count {
-                usages.push(unseen);
-            }
-        }
+        let usages = usages(&allocations, std::mem::take(&mut outcome.footprints));
         outcome.findings.extend(mapped.iter().filter_map(|it| it.settle(&host.launch, &usages)));
         crate::device::enforce(Platform::get().device.check_printf(outcome.printf.len()))?;
         Platform::get().journal.launch_ended(host, &outcome);

@@ -11,6 +11,7 @@ use oclemu_ir::{AddressSpace, AtomicOp, Team, sync};
 use oclemu_lanes::Mask;
 use oclemu_plan::{Action, Plan, SiteId, Step, StepKind};
 use oclemu_race::{Atomic, Conflict, Detector, Event, Fence, Memory, Run, Scope, Space, Spaces};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 pub(crate) use self::guesses::guesses;
@@ -37,7 +38,7 @@ pub(crate) fn prepare(
     if !races && !copies {
         return None;
     }
-    let (mut storages, mut locals) = (Vec::new(), 0);
+    let (mut storages, mut indices, mut locals) = (Vec::new(), FxHashMap::default(), 0);
     for allocation in allocations
         .table
         .iter_mut()
@@ -45,11 +46,10 @@ pub(crate) fn prepare(
     {
         allocation.race = match allocation.storage() {
             Some((storage, _)) => {
-                let index = storages
-                    .iter()
-                    .position(|known| Arc::ptr_eq(known, storage))
-                    .unwrap_or(storages.len());
-                storages.extend((index == storages.len()).then(|| storage.clone()));
+                let index = *indices.entry(Arc::as_ptr(storage)).or_insert_with(|| {
+                    storages.push(storage.clone());
+                    storages.len() - 1
+                });
                 Some(Memory {
                     space: if allocation.image.is_some() { Space::Image } else { Space::Global },
                     index: index as u32,
