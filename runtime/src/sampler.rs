@@ -2,22 +2,13 @@
 
 use std::sync::Arc;
 
+use oclemu_device::codes::{ADDRESSING_MODES, Codes, FILTER_MODES};
 use oclemu_image::Sampler as Flags;
 use opencl_sys::*;
 
 use crate::names::CONSTANTS;
 use crate::object::{Handle, Object};
 use crate::{Context, Error, Info, Properties, Result, ensure, error};
-
-const ADDRESSING_MODES: &[(cl_addressing_mode, u32)] = &[
-    (CL_ADDRESS_NONE, Flags::ADDRESS_NONE),
-    (CL_ADDRESS_CLAMP_TO_EDGE, Flags::CLAMP_TO_EDGE),
-    (CL_ADDRESS_CLAMP, Flags::CLAMP),
-    (CL_ADDRESS_REPEAT, Flags::REPEAT),
-    (CL_ADDRESS_MIRRORED_REPEAT, Flags::MIRRORED_REPEAT),
-];
-const FILTER_MODES: &[(cl_filter_mode, u32)] =
-    &[(CL_FILTER_NEAREST, Flags::NEAREST), (CL_FILTER_LINEAR, Flags::LINEAR)];
 
 pub struct Sampler {
     handle: Handle,
@@ -47,8 +38,8 @@ impl Sampler {
         properties: Properties,
     ) -> Result<Arc<Self>> {
         ensure!(normalized <= 1, CL_INVALID_VALUE, "`normalized_coords` is not a cl_bool");
-        let flag = |modes: &[(cl_uint, u32)], mode, argument: &str| {
-            let flag = modes.iter().find(|known| known.0 == mode).map(|known| known.1);
+        let flag = |modes: Codes<cl_uint, u32>, mode, argument: &str| {
+            let flag = modes.meaning(mode);
             flag.ok_or_else(|| error!(CL_INVALID_VALUE, "{} is no {argument}", CONSTANTS.of(mode)))
         };
         let flags = (normalized * Flags::NORMALIZED)

@@ -9,6 +9,7 @@
 mod breach;
 mod build;
 mod capability;
+pub mod codes;
 mod denormals;
 mod device;
 mod file;

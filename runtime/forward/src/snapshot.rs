@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::ptr::{null, null_mut};
 
 use oclemu_capture::{Image, SavedArgument, Window};
+use oclemu_device::codes::{self, ADDRESSING_MODES, FILTER_MODES, IMAGE_KINDS};
 use oclemu_image::{Format, Layout, Sampler};
 use oclemu_ir::{AddressSpace, ImageKind, Module, Parameter, Permission, Type};
 use opencl_sys::*;
@@ -69,7 +70,7 @@ impl Snapshot {
                 memory,
                 offset,
                 size: source.bytes.len(),
-                permission: source.permission(),
+                permission: codes::permission(source.flags),
             };
             snapshot.is_writable[memory] |= may_write(module.types[parameters[index].ty]);
             snapshot.list[index] = match source.object {
@@ -224,32 +225,24 @@ fn context_of(memory: &Owned) -> cl_context {
 
 fn sampler_flags(sampler: Handle) -> u32 {
     let ask = |name| ask!(clGetSamplerInfo(sampler.raw(), name) as cl_uint);
-    let addressing = match ask(CL_SAMPLER_ADDRESSING_MODE) {
-        CL_ADDRESS_CLAMP_TO_EDGE => Sampler::CLAMP_TO_EDGE,
-        CL_ADDRESS_CLAMP => Sampler::CLAMP,
-        CL_ADDRESS_REPEAT => Sampler::REPEAT,
-        CL_ADDRESS_MIRRORED_REPEAT => Sampler::MIRRORED_REPEAT,
-        _ => Sampler::ADDRESS_NONE,
-    };
-    let is_linear = ask(CL_SAMPLER_FILTER_MODE) == CL_FILTER_LINEAR;
+    let addressing = ADDRESSING_MODES.meaning(ask(CL_SAMPLER_ADDRESSING_MODE));
+    let filter = FILTER_MODES.meaning(ask(CL_SAMPLER_FILTER_MODE));
     let normalized = if ask(CL_SAMPLER_NORMALIZED_COORDS) != 0 { Sampler::NORMALIZED } else { 0 };
-    normalized | addressing | if is_linear { Sampler::LINEAR } else { Sampler::NEAREST }
+    normalized | addressing.unwrap_or(Sampler::ADDRESS_NONE) | filter.unwrap_or(Sampler::NEAREST)
 }
 
 /// How an image lies in memory when it is read with no gaps.
 pub fn image_layout(image: Handle) -> Option<Layout> {
     let ask = |name| ask!(clGetImageInfo(image.raw(), name) as usize);
     let (width, height) = (ask(CL_IMAGE_WIDTH), ask(CL_IMAGE_HEIGHT));
-    let (kind, size) = match ask!(clGetMemObjectInfo(image.raw(), CL_MEM_TYPE) as cl_uint) {
-        CL_MEM_OBJECT_IMAGE1D => (ImageKind::D1, [width, 1, 1]),
-        CL_MEM_OBJECT_IMAGE1D_BUFFER => (ImageKind::D1Buffer, [width, 1, 1]),
-        CL_MEM_OBJECT_IMAGE1D_ARRAY => (ImageKind::D1Array, [width, ask(CL_IMAGE_ARRAY_SIZE), 1]),
-        CL_MEM_OBJECT_IMAGE2D => (ImageKind::D2, [width, height, 1]),
-        CL_MEM_OBJECT_IMAGE2D_ARRAY => {
-            (ImageKind::D2Array, [width, height, ask(CL_IMAGE_ARRAY_SIZE)])
-        }
-        CL_MEM_OBJECT_IMAGE3D => (ImageKind::D3, [width, height, ask(CL_IMAGE_DEPTH)]),
-        _ => return None,
+    let kind =
+        IMAGE_KINDS.meaning(ask!(clGetMemObjectInfo(image.raw(), CL_MEM_TYPE) as cl_uint))?;
+    let size = match kind {
+        ImageKind::D1 | ImageKind::D1Buffer => [width, 1, 1],
+        ImageKind::D1Array => [width, ask(CL_IMAGE_ARRAY_SIZE), 1],
+        ImageKind::D2 | ImageKind::D2Depth => [width, height, 1],
+        ImageKind::D2Array | ImageKind::D2ArrayDepth => [width, height, ask(CL_IMAGE_ARRAY_SIZE)],
+        ImageKind::D3 => [width, height, ask(CL_IMAGE_DEPTH)],
     };
     let [order, channel_type] = ask!(clGetImageInfo(image.raw(), CL_IMAGE_FORMAT) as [cl_uint; 2]);
     let format = Format { order, channel_type };
@@ -299,14 +292,6 @@ impl Source {
             bytes: address - allocation..size,
             flags: 0,
         })
-    }
-
-    fn permission(&self) -> Permission {
-        match self.flags & (CL_MEM_READ_ONLY | CL_MEM_WRITE_ONLY) {
-            CL_MEM_READ_ONLY => Permission::ReadOnly,
-            CL_MEM_WRITE_ONLY => Permission::WriteOnly,
-            _ => Permission::ReadWrite,
-        }
     }
 
     /// # Safety

@@ -1,6 +1,5 @@
 //! The rules of `cl_mem_flags`.
 
-use oclemu_ir::Permission;
 use opencl_sys::*;
 
 use crate::names::MEMORY_FLAGS;
@@ -67,12 +66,4 @@ pub fn inherit(flags: cl_mem_flags, parent: cl_mem_flags) -> Result<cl_mem_flags
     Ok(unspecified
         .filter(|group| flags & group == 0)
         .fold(flags, |all, group| all | parent & group))
-}
-
-pub fn permission(flags: cl_mem_flags) -> Permission {
-    match flags & KERNEL_ACCESS {
-        CL_MEM_READ_ONLY => Permission::ReadOnly,
-        CL_MEM_WRITE_ONLY => Permission::WriteOnly,
-        _ => Permission::ReadWrite,
-    }
 }

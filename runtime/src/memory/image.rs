@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use oclemu_device::codes::{self, IMAGE_KINDS};
 use oclemu_image::{Format, Layout};
 use oclemu_ir::{ImageKind, Permission};
 use oclemu_order::Rows;
@@ -15,15 +16,6 @@ use super::{
 use crate::device::{MAX_IMAGE_3D, MAX_IMAGE_BUFFER, MAX_IMAGE_LAYERS, MAX_IMAGE_WIDTH};
 use crate::names::CONSTANTS;
 use crate::{Error, Info, Platform, Result, ensure, error};
-
-const KINDS: &[(cl_mem_object_type, ImageKind)] = &[
-    (CL_MEM_OBJECT_IMAGE1D, ImageKind::D1),
-    (CL_MEM_OBJECT_IMAGE1D_ARRAY, ImageKind::D1Array),
-    (CL_MEM_OBJECT_IMAGE1D_BUFFER, ImageKind::D1Buffer),
-    (CL_MEM_OBJECT_IMAGE2D, ImageKind::D2),
-    (CL_MEM_OBJECT_IMAGE2D_ARRAY, ImageKind::D2Array),
-    (CL_MEM_OBJECT_IMAGE3D, ImageKind::D3),
-];
 
 /// An image may be made from one whose channel order is the other of a pair.
 const TWIN_ORDERS: [[cl_channel_order; 2]; 3] =
@@ -41,12 +33,12 @@ pub struct ImageDescription {
 }
 
 fn kind_of(object_type: cl_mem_object_type, code: cl_int) -> Result<ImageKind> {
-    let kind = KINDS.iter().find(|kind| kind.0 == object_type).map(|kind| kind.1);
+    let kind = IMAGE_KINDS.meaning(object_type);
     kind.ok_or_else(|| error!(code, "{} is not an `image_type`", CONSTANTS.of(object_type)))
 }
 
 pub(super) fn object_type(layout: Layout) -> cl_mem_object_type {
-    KINDS.iter().find(|kind| kind.1 == layout.kind).map_or(0, |kind| kind.0)
+    IMAGE_KINDS.code(layout.kind).unwrap_or(0)
 }
 
 pub fn supported_formats(flags: cl_mem_flags, of: cl_mem_object_type) -> Result<Vec<Format>> {
@@ -142,7 +134,7 @@ impl Memory {
         let size = shape.size(kind)?;
         let pitch = [pixel, pixel * size[0], pixel * size[0] * size[1]];
         let mut layout = Layout { kind, format, size, pitch };
-        let access = flags::permission(request.flags);
+        let access = codes::permission(request.flags);
         crate::device::enforce(Platform::get().device.check_image(&layout, access))?;
         if kind == ImageKind::D1Buffer || shape.buffer.is_some() {
             return Self::image_over(request, layout, shape);

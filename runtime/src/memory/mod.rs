@@ -223,7 +223,7 @@ impl Memory {
     }
 
     pub(crate) fn permission(&self) -> oclemu_ir::Permission {
-        flags::permission(self.flags)
+        oclemu_device::codes::permission(self.flags)
     }
 
     /// The address of the bytes, for host code that may write any of them.

@@ -56,7 +56,7 @@ impl Entry {
             address: address as u64,
             size: self.size as u64,
             storage: memory.map(|memory| memory.allocation.storage.clone()),
-            permission: flags::permission(memory.map_or(0, |memory| memory.flags)),
+            permission: oclemu_device::codes::permission(memory.map_or(0, |memory| memory.flags)),
             is_listed,
         }
     }
