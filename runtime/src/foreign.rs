@@ -2,8 +2,8 @@
 //!
 //! Under `--on` the objects are the driver's, so none of this crate's exist.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, LazyLock};
 
 use oclemu_frontend::{Build, BuildOptions, Disk, MemoryFiles, Program, WithHeaders};
 use oclemu_interp::{Footprint, Kind, Launch, Options, Outcome, Storage};
@@ -12,9 +12,8 @@ use opencl_sys::cl_int;
 
 pub use crate::checks::Fault;
 pub use crate::host_stack::HostStack;
-use crate::session::Counts;
 use crate::tools::{self, HostLaunch};
-use crate::{Platform, Session, boundary, error};
+use crate::{Platform, boundary, error};
 
 /// Compiles a host's text, and links it unless it `is_object`.
 pub fn compile(
@@ -59,7 +58,7 @@ pub fn emulate(
     };
     platform.journal.launch_started(&host);
     let outcome = tools::run(&platform.tools, &host, &options).map_err(|error| {
-        count(|counts| _ = counts.started.fetch_sub(1, Relaxed));
+        platform.journal.counts().started.fetch_sub(1, Relaxed);
         error.to_string()
     })?;
     // The device prints for itself.
@@ -68,24 +67,21 @@ pub fn emulate(
     Ok(outcome.footprints)
 }
 
-fn count(change: impl FnOnce(&Counts)) {
-    static SESSION: LazyLock<Option<Session>> = LazyLock::new(Session::of_this_process);
-    SESSION.as_ref().map(Session::counts).map(change);
-}
-
 pub fn number_launch() -> u64 {
     Platform::get().journal.number_launch()
 }
 
 /// For a launch that the driver has refused, unless a later one has its number already.
 pub fn take_number_back(number: u64) {
-    count(|counts| _ = counts.enqueued.compare_exchange(number, number - 1, Relaxed, Relaxed));
+    let enqueued = &Platform::get().journal.counts().enqueued;
+    let _ = enqueued.compare_exchange(number, number - 1, Relaxed, Relaxed);
 }
 
 pub fn count_unchecked_launch() {
-    count(|it| {
-        [&it.started, &it.unchecked, &it.ended].iter().for_each(|it| _ = it.fetch_add(1, Relaxed))
-    });
+    let counts = Platform::get().journal.counts();
+    for count in [&counts.started, &counts.unchecked, &counts.ended] {
+        count.fetch_add(1, Relaxed);
+    }
 }
 
 pub fn is_news(message: &str) -> bool {
@@ -125,9 +121,4 @@ pub fn report(fault: HostFault) {
 /// This thread's number, which no other thread ever has.
 pub fn thread() -> u64 {
     boundary::thread()
-}
-
-/// False if some of these addresses have been given back to the system.
-pub fn is_mapped(addresses: std::ops::Range<usize>) -> bool {
-    crate::system::is_mapped(addresses)
 }

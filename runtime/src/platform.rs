@@ -118,8 +118,7 @@ impl Platform {
             "libMesaOpenCL",
             "libRusticlOpenCL",
         ];
-        let should_be_alone =
-            self.settings.host.on.is_none() && Session::of_this_process().is_some();
+        let should_be_alone = self.settings.host.on.is_none() && self.journal.has_session();
         let loaded =
             DRIVERS.into_iter().find(|name| should_be_alone && crate::system::has_library(name));
         if let Some(name) = loaded {
@@ -137,7 +136,7 @@ impl Platform {
         self.warn_of_other_drivers();
         self.journal.close();
         if let Some(path) =
-            self.settings.host.timeline.as_ref().filter(|_| Session::of_this_process().is_none())
+            self.settings.host.timeline.as_ref().filter(|_| !self.journal.has_session())
         {
             // The format allows the end to be missing.
             let _ = Timeline::finish(path);

@@ -63,7 +63,12 @@ impl Journal {
         })
     }
 
-    fn counts(&self) -> &Counts {
+    /// False if the program was started directly, and not by `oclemu exec`.
+    pub fn has_session(&self) -> bool {
+        self.session.is_some()
+    }
+
+    pub fn counts(&self) -> &Counts {
         self.session.as_ref().map_or(&self.own_counts, |(session, _)| session.counts())
     }
 

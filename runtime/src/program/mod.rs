@@ -120,12 +120,12 @@ impl Program {
         }
     }
 
-    /// All but `CL_PROGRAM_BINARIES`, which writes through the host's pointers.
-    /// How many there are. One build serves all of its context's.
+    /// How many devices it has. One build serves all of its context's.
     pub fn devices(&self) -> usize {
         self.context.devices.len()
     }
 
+    /// All but `CL_PROGRAM_BINARIES`, which writes through the host's pointers.
     pub fn info(&self, name: cl_program_info) -> Result<Info> {
         Ok(match name {
             CL_PROGRAM_REFERENCE_COUNT => self.handle.reference_count().into(),

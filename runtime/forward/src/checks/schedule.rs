@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use oclemu_interp::Kind;
 use oclemu_order::{Clock, Flushes, Order, Stamp, Ticket};
-use oclemu_runtime::foreign::{self, HostStack};
+use oclemu_runtime::foreign::HostStack;
 
 use super::{Fault, Faults, Touch, released};
 use crate::driver::Handle;
@@ -101,7 +101,7 @@ fn fingerprint(addresses: &Range<usize>) -> Option<u64> {
         };
         rustc_hash::FxBuildHasher.hash_one((start, bytes))
     };
-    foreign::is_mapped(addresses.clone())
+    crate::system::is_mapped(addresses.clone())
         .then(|| addresses.clone().step_by(step).map(sample).fold(0, u64::wrapping_add))
 }
 
