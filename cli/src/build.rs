@@ -6,8 +6,8 @@ use anyhow::{Context, Result, anyhow};
 use oclemu_frontend::{Build, Disk, Program};
 use oclemu_interp::plan::{self, Settings};
 use oclemu_launch::{compile_with, signature};
+use oclemu_runtime::BuildFlags;
 
-use crate::flags::BuildFlags;
 use crate::launch::tell;
 use crate::{Status, terminal};
 

@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexSet;
 use oclemu_interp::{DeviceQueues, Kind, Options};
-use oclemu_launch::{Description, Notice};
+use oclemu_launch::{Description, Notice, Triple};
 pub use oclemu_launch::{Element, Input, Prepared, Radix, image_rank, sampler_words};
 use oclemu_runtime::device::DeviceFlags;
-use oclemu_runtime::{HostFlags, Settings};
+use oclemu_runtime::{BuildFlags, HostFlags, RunFlags, Settings};
 
-use crate::flags::{BuildFlags, RunFlags, Triple};
 use crate::output_files::{self, Output};
 use crate::terminal;
 

@@ -6,7 +6,6 @@ mod debug;
 mod diff;
 mod editor;
 mod exec;
-mod flags;
 mod host;
 #[doc(hidden)]
 pub mod in_process;

@@ -2,11 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
-use oclemu_runtime::HostFlags;
+use anyhow::{Context, Result, bail, ensure};
 use oclemu_runtime::device::DeviceFlags;
-
-use crate::flags::RunFlags;
+use oclemu_runtime::{HostFlags, RunFlags};
 
 /// An existing file with one of these endings is never a report of ours.
 const SOURCE_EXTENSIONS: &[&str] = &[
@@ -59,6 +57,13 @@ pub fn check_with_flags<'a>(
     check(outputs, inputs.into_iter().chain(read.into_iter().flatten()))?;
     let others = outputs.iter().filter(|(flag, _)| *flag != "--write-baseline");
     check(&Vec::from_iter(others.copied()), run.baseline.as_deref())
+}
+
+/// The folder of `--out`, which is made early so that a failure does not cost a long run.
+pub fn make_folder(folder: Option<&Path>) -> Result<()> {
+    let Some(folder) = folder else { return Ok(()) };
+    let cannot = || format!("cannot make the folder {} for --out", folder.display());
+    std::fs::create_dir_all(folder).with_context(cannot)
 }
 
 /// Links count, and so do two spellings of a file that is yet to be made.

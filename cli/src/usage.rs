@@ -39,9 +39,9 @@ pub fn with_tip(mut error: Error) -> Error {
         error.get(ContextKind::InvalidArg),
     ) {
         (ErrorKind::InvalidSubcommand, Some(ContextValue::String(word)), _) => {
-            let is_file = Path::new(word)
-                .extension()
-                .is_some_and(|it| ["cl", "clcpp", "spv", "sim"].iter().any(|&own| it == own));
+            let is_file = Path::new(word).extension().is_some_and(|it| {
+                ["cl", "clcpp", "spv", "sim", "oclcap"].iter().any(|&own| it == own)
+            });
             is_file.then(|| format!("name a command first, as in 'oclemu run {word}'"))
         }
         (ErrorKind::UnknownArgument, _, Some(ContextValue::String(word))) => stray_word(word),

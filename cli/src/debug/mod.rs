@@ -27,6 +27,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use oclemu_debug::protocol::{Choose, Error, HostCode, Id};
 use oclemu_debug::{Loaded, ProgressSink, Session, Stdin, Target};
+use oclemu_launch::Triple;
 use oclemu_runtime::Settings;
 
 pub use breakpoints::{KEYWORDS, restrict, subject};
@@ -36,7 +37,6 @@ pub use parse::clauses;
 pub use prompt::Prompt;
 pub use scripts::HOW_TO_END;
 
-use crate::flags::Triple;
 use crate::host::Host;
 use crate::{Status, data, launch, terminal};
 

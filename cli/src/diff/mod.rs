@@ -20,7 +20,7 @@ use oclemu_source::SourceMap;
 
 use crate::launch::{Prepared, Target};
 use crate::run::{self, watch};
-use crate::{Status, terminal};
+use crate::{Status, output_files, terminal};
 use devices::Devices;
 
 #[derive(clap::Args)]
@@ -135,10 +135,7 @@ pub fn main(args: &Args) -> Result<Status> {
     let record =
         flags.record.clone().filter(|path| !(path.is_file() && oclemu_capture::is_capture(path)));
     args.target.check_outputs(&[("--record", &record)])?;
-    if let Some(folder) = &flags.out {
-        let cannot = || format!("cannot make the folder {} for --out", folder.display());
-        std::fs::create_dir_all(folder).with_context(cannot)?;
-    }
+    output_files::make_folder(flags.out.as_deref())?;
     if let Some(program) = args.target.host_program()? {
         return host::main(args, program);
     }

@@ -55,10 +55,7 @@ impl OclgrindFlags {
             (self.uniform_writes, Kind::SameValueRace),
         ];
         for (_, kind) in flags.into_iter().filter(|&(is_given, _)| is_given) {
-            if !settings.run.options().checks.has(kind) {
-                let list = settings.run.check.as_deref().unwrap_or("all");
-                settings.run.check = Some(format!("{list},{}", kind.name()));
-            }
+            settings.run.include(kind);
         }
         Ok(())
     }

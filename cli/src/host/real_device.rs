@@ -29,12 +29,7 @@ pub fn complete(settings: &mut Settings) -> Result<()> {
     if let Some(flag) = emulators.given().first() {
         anyhow::bail!("{flag} is for the emulated device, so it cannot take effect with --on");
     }
-    for kind in flags.trigger.iter().map(|trigger| trigger.kind()) {
-        if !settings.run.options().checks.has(kind) {
-            let list = settings.run.check.get_or_insert_with(|| "all".into());
-            *list = format!("{list},{kind}");
-        }
-    }
+    flags.trigger.iter().for_each(|trigger| settings.run.include(trigger.kind()));
     Ok(())
 }
 

@@ -12,12 +12,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use lsp_server::{Connection, ErrorCode, Message, Notification, Response};
 use oclemu_frontend::BuildOptions;
+use oclemu_runtime::BuildFlags;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::editor::from_uri;
 use crate::editor::last_run::Inbox;
-use crate::flags::BuildFlags;
 use crate::{Status, terminal};
 use workspace::Workspace;
 

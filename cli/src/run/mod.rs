@@ -9,13 +9,13 @@ pub mod watch;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use oclemu_interp::{Exploration, Kind, Level, Outcome};
 use oclemu_launch::Description;
 use oclemu_report::{Report, counted};
 
 use crate::launch::{LaunchArgs, Prepared};
-use crate::{Status, terminal};
+use crate::{Status, output_files, terminal};
 use summary::Before;
 
 #[derive(clap::Args)]
@@ -50,10 +50,7 @@ Examples:
   oclemu run launch.sim --json";
 
 pub fn main(args: &Args) -> Result<Status> {
-    if let Some(folder) = &args.out {
-        let cannot = || format!("cannot make the folder {} for --out", folder.display());
-        std::fs::create_dir_all(folder).with_context(cannot)?;
-    }
+    output_files::make_folder(args.out.as_deref())?;
     save::begin(args)?;
     let description = args.launch.describe().inspect_err(|error| save::failure(args, error))?;
     let ran = description.run(|prepared| {

@@ -110,6 +110,7 @@ pub fn groups_run(prepared: &Prepared) -> u64 {
 fn verdict(prepared: &Prepared, outcome: &Outcome, time: Duration, report: &Report) -> String {
     let (style, tally) = match report.findings() {
         [] if prepared.options.checks == Checks::NONE => (YELLOW, "not checked".into()),
+        [] if !outcome.finished => (YELLOW, report.tally()),
         [] => (GREEN, report.tally()),
         _ => (RED, report.tally()),
     };

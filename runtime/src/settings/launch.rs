@@ -95,6 +95,13 @@ impl RunFlags {
         }
     }
 
+    /// Adds a kind to `--check`, unless that has it already.
+    pub fn include(&mut self, kind: Kind) {
+        if !self.options().checks.has(kind) {
+            self.check = Some(format!("{},{kind}", self.check.as_deref().unwrap_or("all")));
+        }
+    }
+
     /// Whether `--check` has `-KIND`. Only that hides what needs no check, such as a failed call.
     pub fn excludes(&self, kind: Kind) -> bool {
         let mut words = self.check.iter().flat_map(|list| list.split(','));
