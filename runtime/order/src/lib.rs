@@ -8,11 +8,13 @@
 mod arguments;
 mod clock;
 mod flushes;
+mod hazard;
 mod history;
 mod rows;
 
 pub use arguments::{ArgumentUse, Intrusion};
 pub use clock::{Clock, Order, Stamp};
 pub use flushes::{Flushes, Ticket};
+pub use hazard::Hazard;
 pub use history::History;
 pub use rows::Rows;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use oclemu_interp::Kind;
-use oclemu_order::{Clock, History, Order};
+use oclemu_order::{Clock, Hazard, History, Order};
 use parking_lot::Mutex;
 
 use super::{Fault, in_flight};
@@ -107,13 +107,10 @@ pub(crate) fn unobserved_user(allocation: &Allocation, known: &Clock) -> Option<
 fn hazard(one: &Use, other: &Use, allocation: Option<&Allocation>) -> Option<Fault> {
     let is_first = one.origin.number < other.origin.number;
     let (first, second) = if is_first { (one, other) } else { (other, one) };
-    let pairs = [
-        ("read-after-write", (&first.writes, "writes"), (&second.reads, "reads")),
-        ("write-after-write", (&first.writes, "writes"), (&second.writes, "writes")),
-        ("write-after-read", (&first.reads, "reads"), (&second.writes, "writes")),
-    ];
-    let found = pairs.into_iter().find_map(|(class, first, second)| {
-        Some((class, [first.1, second.1], first.0.first_shared(second.0)?))
+    let found = Hazard::ALL.into_iter().find_map(|hazard| {
+        let earlier = if hazard.earlier_writes { &first.writes } else { &first.reads };
+        let later = if hazard.later_writes { &second.writes } else { &second.reads };
+        Some((hazard.class(), hazard.verbs(), earlier.first_shared(later)?))
     });
     let Some((class, verbs, (offset, spans))) = found else {
         return across_devices(first, second, allocation?);

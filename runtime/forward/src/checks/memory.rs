@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use oclemu_image::Layout;
 use oclemu_interp::Kind;
-use oclemu_order::{Clock, History, Rows, Stamp};
+use oclemu_order::{Clock, Hazard, History, Rows, Stamp};
 use oclemu_runtime::foreign::HostStack;
 use parking_lot::Mutex;
 
@@ -176,14 +176,11 @@ impl Memory {
         let rivals = history.unordered(clock).filter(|other| other.writes || writes);
         let rival = rivals.filter_map(|it| Some((it, bytes.first_shared(&it.bytes)?))).next();
         if let Some((other, byte)) = rival {
-            let [does, did] = [writes, other.writes].map(|it| if it { "writes" } else { "reads" });
+            let hazard = Hazard { earlier_writes: other.writes, later_writes: writes };
+            let [did, does] = hazard.verbs();
             faults.add(Fault {
                 kind: Kind::UnorderedCommands,
-                class: match (writes, other.writes) {
-                    (false, _) => "read-after-write",
-                    (true, true) => "write-after-write",
-                    (true, false) => "write-after-read",
-                },
+                class: hazard.class(),
                 message: format!(
                     "{what} {does} byte {} of a memory object, which {} {did}, and nothing orders the two",
                     byte.saturating_sub(self.bytes.start),

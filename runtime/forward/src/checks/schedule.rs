@@ -12,7 +12,8 @@ use oclemu_interp::Kind;
 use oclemu_order::{Clock, Flushes, Order, Stamp, Ticket};
 use oclemu_runtime::foreign::HostStack;
 
-use super::{Fault, Faults, Touch, released};
+use super::memory::Bytes;
+use super::{Fault, Faults, Memory, Touch, released};
 use crate::driver::Handle;
 use crate::objects::Objects;
 
@@ -197,67 +198,24 @@ impl Objects {
 
     pub fn enqueue(&mut self, command: Command, faults: &mut Faults) {
         self.mappings_made += u64::from(matches!(command.role, Role::Map(_)));
-        let Self { schedule, queues, events, memories, open_events, .. } = self;
         // A queue that an extension made may be out of order.
-        let Some(queue) = queues.get(command.queue) else {
-            schedule.has_unseen_commands = true;
+        let Some((stamp, clock, ticket)) = self.place(&command) else {
+            self.schedule.has_unseen_commands = true;
             return;
         };
-        let (mut clock, ticket) =
-            (schedule.order.enqueue(), schedule.flushes.enqueue(command.queue.0 as u64));
-        let follows_all =
-            matches!(command.role, Role::Marker | Role::Barrier) && command.waits.is_empty();
-        clock.join(if queue.is_out_of_order && !follows_all { &queue.barrier } else { &queue.all });
-        for &event in command.waits {
-            match events.entry(event).map(|it| (&it.state.command, &it.made_at)) {
-                Some((Some((_, earlier, awaited)), site)) => {
-                    clock.join(earlier);
-                    schedule.flushes.depend(ticket, *awaited, || site.clone());
-                }
-                Some((None, _)) => {}
-                None => clock.join(&schedule.order.ended()),
+        let is_order_known = self.open_events.is_empty() && !self.schedule.has_unseen_commands;
+        for (memory, bytes, writes) in self.uses(&command, faults) {
+            if is_order_known {
+                let clocks = [&clock, self.schedule.order.settled()];
+                memory.record((&command.what, bytes, writes), stamp, clocks, faults);
             }
         }
-        let stamp = schedule.order.end(&mut clock);
-        queue.all.join(&clock);
-        if command.role == Role::Barrier {
-            queue.barrier = clock.clone();
-        }
-
-        let is_order_known = open_events.is_empty() && !schedule.has_unseen_commands;
-        let mut uses = Vec::new();
-        for touch in command.touches {
-            let Some(memory) = memories.entry(touch.memory).map(|it| &it.state) else { continue };
-            let Some(bytes) = memory.bytes_of(&touch.region) else { continue };
-            match command.role {
-                Role::Map(pointer) => memory.map(pointer, touch, &faults.site),
-                _ => {
-                    memory.check_mappings(|| command.what.to_string(), &bytes, touch.writes, faults)
-                }
-            }
-            uses.push((memory, bytes, touch.writes));
-        }
-        if let Role::Unmap(memory, pointer) = command.role
-            && let Some(memory) = memories.entry(memory).map(|it| &it.state)
-        {
-            uses.extend(memory.unmap(pointer).map(|bytes| (memory, bytes, true)));
-        }
-        for (memory, bytes, writes) in uses.into_iter().filter(|_| is_order_known) {
-            memory.record(
-                (&command.what, bytes, writes),
-                stamp,
-                [&clock, schedule.order.settled()],
-                faults,
-            );
-        }
-
+        let schedule = &mut self.schedule;
         match command.host {
             HostUse::Source(source) if is_order_known && !command.is_blocking => {
                 if let Some(fingerprint) = fingerprint(&source) {
-                    push_bounded(
-                        &mut schedule.uploads,
-                        Upload { source, fingerprint, stamp, site: faults.site.clone() },
-                    );
+                    let upload = Upload { source, fingerprint, stamp, site: faults.site.clone() };
+                    push_bounded(&mut schedule.uploads, upload);
                 }
             }
             HostUse::Target(target) => schedule
@@ -271,12 +229,59 @@ impl Objects {
             schedule.observe(&clock, faults);
         }
         if let Some(event) = command.event {
-            events.insert(
-                event,
-                faults.site.clone(),
-                Event { command: Some((stamp, clock, ticket)), ..Event::default() },
-            );
+            let state = Event { command: Some((stamp, clock, ticket)), ..Event::default() };
+            self.events.insert(event, faults.site.clone(), state);
         }
+    }
+
+    /// Gives a command its place in the order, unless its queue is unknown.
+    fn place(&mut self, command: &Command) -> Option<(Stamp, Clock, Ticket)> {
+        let Schedule { order, flushes, .. } = &mut self.schedule;
+        let queue = self.queues.get(command.queue)?;
+        let (mut clock, ticket) = (order.enqueue(), flushes.enqueue(command.queue.0 as u64));
+        let follows_all =
+            matches!(command.role, Role::Marker | Role::Barrier) && command.waits.is_empty();
+        clock.join(if queue.is_out_of_order && !follows_all { &queue.barrier } else { &queue.all });
+        for &event in command.waits {
+            match self.events.entry(event).map(|it| (&it.state.command, &it.made_at)) {
+                Some((Some((_, earlier, awaited)), site)) => {
+                    clock.join(earlier);
+                    flushes.depend(ticket, *awaited, || site.clone());
+                }
+                Some((None, _)) => {}
+                None => clock.join(&order.ended()),
+            }
+        }
+        let stamp = order.end(&mut clock);
+        queue.all.join(&clock);
+        if command.role == Role::Barrier {
+            queue.barrier = clock.clone();
+        }
+        Some((stamp, clock, ticket))
+    }
+
+    /// The bytes that a command uses, and whether it writes them. It also opens, closes and checks
+    /// the mappings there.
+    fn uses(&self, command: &Command, faults: &mut Faults) -> Vec<(&Memory, Bytes, bool)> {
+        let memory_of = |handle| self.memories.entry(handle).map(|it| &it.state);
+        let mut uses = Vec::new();
+        for touch in command.touches {
+            let Some(memory) = memory_of(touch.memory) else { continue };
+            let Some(bytes) = memory.bytes_of(&touch.region) else { continue };
+            match command.role {
+                Role::Map(pointer) => memory.map(pointer, touch, &faults.site),
+                _ => {
+                    memory.check_mappings(|| command.what.to_string(), &bytes, touch.writes, faults)
+                }
+            }
+            uses.push((memory, bytes, touch.writes));
+        }
+        if let Role::Unmap(memory, pointer) = command.role
+            && let Some(memory) = memory_of(memory)
+        {
+            uses.extend(memory.unmap(pointer).map(|bytes| (memory, bytes, true)));
+        }
+        uses
     }
 
     /// Comes before `clFinish`. Gives the commands that it waits for.
