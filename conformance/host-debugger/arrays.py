@@ -10,7 +10,8 @@ SOURCE = "kernel void scale(global float *x, float by) { x[get_global_id(0)] *= 
 def scale(queue: cl.CommandQueue, factor: float) -> None:
     options = {"sizes": [3]}
     values = pyopencl.array.to_device(queue, np.arange(3, dtype=np.float32))
-    kernel = cl.Program(queue.context, SOURCE).build().scale
+    program = cl.Program(queue.context, SOURCE).build()
+    kernel = program.scale
     kernel(queue, options["sizes"], None, values.data, np.float32(factor))
     print(values.get())
 

@@ -103,7 +103,7 @@ impl Platform {
     pub fn enter(&self, call: &'static str) -> Result<()> {
         crate::boundary::name_call(call);
         crate::checks::flushes::before_call();
-        self.tools.iter().for_each(|tool| tool.before_call(call));
+        self.tools.iter().try_for_each(|tool| tool.before_call(call))?;
         device::enforce(self.device.check_call(call))
     }
 
@@ -147,7 +147,8 @@ impl Platform {
     pub fn explain(&self, call: &'static str, error: &Error) {
         // Asking for each type of device in turn is how programs look for one.
         let is_search = error.code == CL_DEVICE_NOT_FOUND && self.device.device_type.is_none();
-        if !(is_search || error.is_probe) || self.settings.host.verbose {
+        let is_wanted = !(is_search || error.is_probe) || self.settings.host.verbose;
+        if is_wanted && !self.tools.iter().any(|tool| tool.is_calling()) {
             self.journal.call_failed(call, error);
         }
     }

@@ -36,7 +36,14 @@ pub(crate) trait Tool: Send + Sync {
     }
 
     /// On the host's thread, before the call does anything.
-    fn before_call(&self, _name: &'static str) {}
+    fn before_call(&self, _name: &'static str) -> crate::Result<()> {
+        Ok(())
+    }
+
+    /// Whether this thread's calls are made for the tool, and are not the program's own.
+    fn is_calling(&self) -> bool {
+        false
+    }
 
     /// On the host's thread, after a build or link that gave an executable.
     fn after_build(&self, _program: &Arc<Program>) {}

@@ -87,18 +87,22 @@ def parts(value: Any) -> Iterator[tuple[str, Any]]:
     return ((f".{name}", part) for name, part in members.items() if is_data(name, part))
 
 
+def is_of_pyopencl(value: Any, class_name: str) -> bool:
+    """Asks only the type: a `Program` takes any unknown attribute for a kernel, and tries to make it."""
+    return is_from(value, "pyopencl") and any(base.__name__ == class_name for base in type(value).__mro__)
+
+
 def memory_object(value: Any) -> int | None:
     """The `cl_mem` of a buffer, an image, or an array that starts where its buffer does."""
-    if not is_from(value, "pyopencl"):
-        return None
-    if getattr(value, "offset", None) == 0 and hasattr(value, "base_data"):
+    if is_of_pyopencl(value, "Array") and value.offset == 0:
         value = value.base_data
-    names = {base.__name__ for base in type(value).__mro__}
-    return int(value.int_ptr) if "MemoryObjectHolder" in names else None
+    return int(value.int_ptr) if is_of_pyopencl(value, "MemoryObjectHolder") else None
 
 
 def shown(value: Any) -> str:
-    # Showing a PyOpenCL array reads it, and no OpenCL call can be made here.
+    # Showing a PyOpenCL array reads it, and no OpenCL call can be made here. One may be inside any value.
+    if is_of_pyopencl(value, "Array"):
+        return f"<{type(value).__name__}>"
     try:
         text = " ".join(repr(value).split()) if is_from(value, "numpy") else repr(value)
     except Exception:

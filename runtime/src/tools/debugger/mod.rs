@@ -8,9 +8,10 @@ use oclemu_debug::protocol::{self, Frame, Variable};
 use oclemu_debug::{HostAccess, Link, Loaded, Question, Stack};
 use oclemu_frontend::Program;
 use oclemu_interp::{Argument, LaunchError, Options, Outcome};
+use opencl_sys::CL_OUT_OF_RESOURCES;
 
 use super::{HostLaunch, LaunchResult, Rest, Tool};
-use crate::{HostFrame, HostStack, Memory, Platform, Settings, object};
+use crate::{HostFrame, HostStack, Memory, Platform, Settings, ensure, object};
 
 pub fn attach(settings: &Settings) -> Result<Option<Box<dyn Tool>>, String> {
     let link = Link::connect(Arc::new(Host))
@@ -81,16 +82,19 @@ impl Tool for Link {
         true
     }
 
-    fn before_call(&self, name: &'static str) {
-        if python::is_asking() {
-            // The call fails. It would wait for the engine or the queue, which both wait for it.
+    fn before_call(&self, name: &'static str) -> crate::Result<()> {
+        if self.is_calling() {
+            // Any other would wait for the engine or the queue, which both wait for it.
             let is_harmless = ["clGet", "clRetain"].iter().any(|start| name.starts_with(start));
-            if !is_harmless {
-                std::panic::resume_unwind(Box::new(name));
-            }
+            ensure!(is_harmless, CL_OUT_OF_RESOURCES, "the debugger is inside another call");
         } else if self.catches_calls() {
             self.call(name, frames(HostStack::capture()));
         }
+        Ok(())
+    }
+
+    fn is_calling(&self) -> bool {
+        python::is_asking()
     }
 
     fn after_build(&self, program: &Arc<Program>) {
