@@ -13,6 +13,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use memmap2::MmapRaw;
 use oclemu_report::{Report, counted};
 
+use crate::system::standard_error_id;
+
 const COUNTS_FILE: &str = "counts";
 const WORDS_FILE: &str = "words.json";
 const FINDINGS_FOLDER: &str = "findings";
@@ -41,6 +43,9 @@ pub(crate) struct Counts {
     pub failed_saves: AtomicU64,
     /// The signals that have asked `oclemu exec` to end.
     pub interrupts: AtomicU64,
+    /// Where the standard error of `oclemu exec` goes, and how often a record was printed elsewhere.
+    standard_error: AtomicU64,
+    printed_elsewhere: AtomicU64,
 }
 
 impl Counts {
@@ -68,6 +73,8 @@ pub struct Summary {
     pub report: Report,
     pub processes: u64,
     pub failures: u64,
+    /// Whether a record went to a standard error that the program had redirected.
+    pub may_be_unseen: bool,
 }
 
 impl Session {
@@ -79,7 +86,9 @@ impl Session {
         fs::create_dir(folder.join(FINDINGS_FOLDER))?;
         fs::write(folder.join(WORDS_FILE), serde_json::to_vec(words)?)?;
         fs::write(folder.join(COUNTS_FILE), [0; size_of::<Counts>()])?;
-        Self::open(folder, |_| {})
+        let session = Self::open(folder, |_| {})?;
+        session.counts().standard_error.store(standard_error_id().unwrap_or_default(), Relaxed);
+        Ok(session)
     }
 
     /// A process that outlives `oclemu exec` finds the folder gone, and reports by itself.
@@ -112,6 +121,14 @@ impl Session {
 
     pub fn note_interrupt(&self) {
         self.counts().interrupts.fetch_add(1, Relaxed);
+    }
+
+    /// Test runners redirect standard error, and drop what a test that passes has printed.
+    pub(crate) fn note_printed_record(&self) {
+        let counts = self.counts();
+        if standard_error_id().unwrap_or_default() != counts.standard_error.load(Relaxed) {
+            counts.printed_elsewhere.fetch_add(1, Relaxed);
+        }
     }
 
     pub(crate) fn words(&self) -> io::Result<Vec<String>> {
@@ -151,8 +168,13 @@ impl Session {
             }
         }
         self.counts().copy_to(&mut report);
-        let Counts { processes, failures, .. } = self.counts();
-        Ok(Summary { report, processes: processes.load(Relaxed), failures: failures.load(Relaxed) })
+        let Counts { processes, failures, printed_elsewhere, .. } = self.counts();
+        Ok(Summary {
+            report,
+            processes: processes.load(Relaxed),
+            failures: failures.load(Relaxed),
+            may_be_unseen: printed_elsewhere.load(Relaxed) > 0,
+        })
     }
 }
 

@@ -150,8 +150,11 @@ impl Host {
     pub fn conclude(&self, ended: ExitStatus) -> Result<(Status, Report)> {
         self.is_concluded.set(true);
         let (death, is_outlived) = (system::death(ended), !self.wait_for_other_processes());
-        let Summary { report, processes, failures } =
+        let Summary { report, processes, failures, may_be_unseen } =
             self.sum_up(death.as_ref().map(|it| &*it.name), is_outlived)?;
+        if may_be_unseen {
+            self.repeat_failing_records(&report);
+        }
         if report.launches == 0 {
             let is_unused = processes == 0 && failures == 0;
             let reason = if is_unused { format!(": {}", system::NEVER_LOADED) } else { "".into() };
@@ -167,6 +170,15 @@ impl Host {
             _ => Status::of_report(&report, self.settings.host.strict),
         };
         Ok((status, report))
+    }
+
+    fn repeat_failing_records(&self, report: &Report) {
+        let failing = report.records().filter(|it| self.settings.host.strict || !it.is_warning());
+        let text = String::from_iter(failing.map(|record| record.text(true)));
+        if !text.is_empty() {
+            self.output.note("the program redirected its standard error; this is what was found:");
+            self.output.write(&text);
+        }
     }
 
     fn warn_of_unmet_choices(&self, report: &Report) {

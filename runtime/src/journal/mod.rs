@@ -117,10 +117,19 @@ impl Journal {
         }
         // After saving, as a closed pipe ends the process.
         if !text.is_empty() {
-            Platform::get().output.write(&text);
+            self.print_records(&text);
         }
         all.iter().for_each(|identity| tell_tools(&log.report, identity));
         news.iter().any(|identity| log.report.has(identity))
+    }
+
+    fn print_records(&self, text: &str) {
+        let Platform { settings, tools, output, .. } = Platform::get();
+        let is_kept = settings.host.log.is_some() || tools.iter().any(|it| it.shows_records());
+        if let Some((session, _)) = self.session.as_ref().filter(|_| !is_kept) {
+            session.note_printed_record();
+        }
+        output.write(text);
     }
 
     /// What to print for a new warning: itself if it is among the first of those that are `alike`, and

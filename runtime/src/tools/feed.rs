@@ -50,6 +50,10 @@ impl Tool for Feed {
         true
     }
 
+    fn shows_records(&self) -> bool {
+        true
+    }
+
     fn after_record(&self, record: &Record) {
         if let Err(error) = self.add(record) {
             Platform::get().journal.fail(format!("cannot write to {VARIABLE}: {error}"));

@@ -66,6 +66,11 @@ pub(crate) trait Tool: Send + Sync {
     /// Each time that a fault is met and not silenced, with its first record. The journal is locked.
     fn after_record(&self, _record: &oclemu_report::Record) {}
 
+    /// Whether it brings those records before the user by a way of its own.
+    fn shows_records(&self) -> bool {
+        false
+    }
+
     /// At a normal exit, after the queues have drained.
     fn before_exit(&self) {}
 }

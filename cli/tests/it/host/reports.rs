@@ -178,3 +178,25 @@ fn a_capture_keeps_the_pointers_that_an_earlier_launch_stored() {
     assert_eq!([version("saved/0001-k.oclcap"), version("saved/0002-k.oclcap")], [1, 4]);
     assert_eq!(folder.oclemu("run saved/0002-k.oclcap --json").exits(0).buffer("values"), [7., 8.]);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_finding_is_shown_once_even_if_the_program_hides_its_standard_error() {
+    const HIDES: &str = "TEST_HIDES_STDERR";
+    let program = |device: &Device| {
+        if std::env::var_os(HIDES).is_some() {
+            let file = std::fs::File::create("hidden").unwrap();
+            // SAFETY: both files are open.
+            unsafe { libc::dup2(std::os::fd::AsRawFd::as_raw_fd(&file), libc::STDERR_FILENO) };
+        }
+        three_launches(device);
+    };
+    let folder = Folder::new();
+    for hides in [false, true] {
+        let mut command = super::command(&folder, "exec");
+        command.envs(hides.then_some((HIDES, "1")));
+        let stderr = super::with_host(command, program).exits(1).stderr;
+        assert_eq!(stderr.matches("error[out-of-bounds]").count(), 1, "{stderr}");
+        assert_eq!(stderr.contains("redirected its standard error"), hides, "{stderr}");
+    }
+}

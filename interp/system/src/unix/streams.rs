@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, PipeWriter};
 use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 
 /// Writes through the C library's buffer, so that the text keeps its place among the host's own.
 pub fn print_among_hosts_output(text: &[u8]) {
@@ -15,6 +16,12 @@ pub fn print_among_hosts_output(text: &[u8]) {
         libc::fwrite(text.as_ptr().cast(), 1, text.len(), stdout);
         libc::fflush(stdout);
     }
+}
+
+/// A number that is the same in all processes whose standard error goes to the same place.
+pub fn standard_error_id() -> Option<u64> {
+    let file = File::from(io::stderr().as_fd().try_clone_to_owned().ok()?).metadata().ok()?;
+    Some(file.dev().rotate_left(32) ^ file.ino())
 }
 
 /// Dropping it gives the process its standard error back.

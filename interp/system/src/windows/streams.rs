@@ -44,6 +44,11 @@ fn flush_output_of(library: &str) -> Option<c_int> {
     }
 }
 
+/// Pipes and consoles have no such number.
+pub fn standard_error_id() -> Option<u64> {
+    None
+}
+
 pub struct Diversion(usize);
 
 impl Diversion {
