@@ -194,6 +194,9 @@ pub fn main(args: &Args) -> Result<Status> {
         }
         prompt.interact()?;
     }
+    if let Some(id) = session.waiting_program().filter(|&id| crate::system::exists(id)) {
+        terminal::note(format_args!("process {id} still waits; attach again and type `run`"));
+    }
     Ok(if args.batch && prompt.failed { Status::Failed } else { Status::found_if(prompt.found) })
 }
 

@@ -22,6 +22,9 @@ fn go(shell: &mut Shell, motion: Motion, backwards: bool, count: u64) -> Result<
 }
 
 pub fn resume(shell: &mut Shell, text: &str) -> Result<()> {
+    if text.is_empty() && shell.session.waiting_program().is_some() {
+        return run(shell, text, false);
+    }
     match (parse::count(text)?, shell.console.stopped_by) {
         (0 | 1, _) => {}
         (count, Some(id)) => breakpoints::ignore(shell, &format!("{id} {}", count - 1))?,

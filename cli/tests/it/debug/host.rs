@@ -66,7 +66,29 @@ fn flags_that_come_too_late_for_a_running_program_are_named() {
         let warning = format!("{flag} has no effect on a program that is running");
         assert!(output.stderr.contains(&warning), "{}", output.stderr);
     }
-    assert_eq!(output.exits(0).stderr.lines().count(), 4);
+    assert_eq!(output.exits(0).says("still waits").stderr.lines().count(), 5);
+}
+
+#[cfg(unix)]
+#[test]
+fn continue_lets_a_waiting_program_go_on() {
+    let folder = Folder::new();
+    let mut waiting = crate::host::as_host(command(&folder, "exec --wait"), |device| {
+        let x = device.buffer(0, &[1]);
+        device.launch(DOUBLE, &[x], 1);
+        assert_eq!(device.read(x), [2]);
+    });
+    let mut waiting = waiting
+        .stdout(std::process::Stdio::null())
+        .stderr(std::process::Stdio::null())
+        .spawn()
+        .unwrap();
+    let id = waiting.id();
+    let output = folder.oclemu(&format!("debug --attach {id} --batch --ex 'break k' --ex c"));
+    if !output.stdout.contains("Breakpoint 1,") {
+        waiting.kill().unwrap();
+    }
+    assert!(waiting.wait().unwrap().success(), "{}{}", output.stdout, output.stderr);
 }
 
 #[test]

@@ -26,15 +26,20 @@ use crate::support::{self, Folder, Output};
 const IS_HOST: &str = "TEST_IS_HOST";
 const IS_FIXED: &str = "TEST_IS_FIXED";
 
+pub fn with_host(command: Command, program: impl FnOnce(&Device)) -> Output {
+    as_host(command, program).output().unwrap().into()
+}
+
 /// Makes `command` run the current test as a host program, which does what `program` does.
-pub fn with_host(mut command: Command, program: impl FnOnce(&Device)) -> Output {
+pub fn as_host(mut command: Command, program: impl FnOnce(&Device)) -> Command {
     if std::env::var_os(IS_HOST).is_some() {
         program(&Device::open());
         std::process::exit(0);
     }
     let test = std::thread::current().name().unwrap().to_owned();
     command.arg(std::env::current_exe().unwrap()).args([&test, "--exact", "--nocapture", "-q"]);
-    command.env(IS_HOST, "1").output().unwrap().into()
+    command.env(IS_HOST, "1");
+    command
 }
 
 /// `oclemu`, with `line` and then `--` as its arguments, and its cache in the build folder.

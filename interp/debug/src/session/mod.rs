@@ -119,6 +119,14 @@ impl Session {
         self.has_host_values
     }
 
+    /// The process that was to be attached to, for as long as it waits for the first `Run`.
+    pub fn waiting_program(&self) -> Option<u32> {
+        match *self.engines.runs.lock() {
+            Runs { target: Target::Attach(id), started: false, .. } => Some(id),
+            _ => None,
+        }
+    }
+
     /// A function for any thread to call, which stops whatever is running.
     pub fn interrupter(&self) -> impl Fn() + Send + Sync + 'static {
         let route = Arc::downgrade(&self.engines.route);
