@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -40,7 +40,8 @@ pub struct Args {
 
 pub fn main(args: &Args) -> Result<Status> {
     crate::output_files::check(&[("--toml", &args.toml)], [])?;
-    let mut worker = Worker::new(worker_command, Duration::MAX);
+    let command = if args.toml.is_some() { quiet_worker_command } else { worker_command };
+    let mut worker = Worker::new(command, Duration::MAX);
     let all = list(&mut worker)?;
     let shown = match &args.device {
         Some(text) => vec![find(&all, text)?],
@@ -50,6 +51,7 @@ pub fn main(args: &Args) -> Result<Status> {
     if let Some(path) = &args.toml {
         let written = std::fs::write(path, worker.record(shown[0])?);
         written.with_context(|| format!("cannot write {}", path.display()))?;
+        terminal::note(format_args!("wrote {}", path.display()));
     }
     if args.json {
         let entry = |&index: &usize| {
@@ -85,6 +87,13 @@ fn describe(index: usize, device: &DeviceInfo) -> String {
 fn worker_command() -> std::io::Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
     oclemu_runtime::loader::restore(command.arg(WORKER_COMMAND).env_remove("OCLEMU_ON"));
+    Ok(command)
+}
+
+/// Recording a device tries builds that are meant to fail, and some drivers print their errors.
+fn quiet_worker_command() -> std::io::Result<Command> {
+    let mut command = worker_command()?;
+    command.stderr(Stdio::null());
     Ok(command)
 }
 
