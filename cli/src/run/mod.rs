@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
+use clap::builder::FalseyValueParser;
 use oclemu_interp::{Exploration, Kind, Level, Outcome};
 use oclemu_launch::Description;
 use oclemu_report::{Report, counted};
@@ -25,6 +26,7 @@ pub struct Args {
     launch: LaunchArgs,
     /// Run again with other sub-group sizes, group sizes and orders, and report what changes
     #[arg(long, help_heading = "Checks and limits")]
+    #[arg(env = "OCLEMU_EXPLORE", hide_env = true, value_parser = FalseyValueParser::new())]
     explore: bool,
     /// Print the findings, the buffers and the kernel's printf output as one JSON object
     #[arg(long, help_heading = "Results")]
@@ -34,12 +36,15 @@ pub struct Args {
     out: Option<PathBuf>,
     /// Write the findings to this file, as JSON, or as SARIF if its name ends in .sarif
     #[arg(long, value_name = "FILE", help_heading = "Results")]
+    #[arg(env = "OCLEMU_REPORT", hide_env = true)]
     report: Option<PathBuf>,
     /// Save all that is found in this file, for --baseline
     #[arg(long, value_name = "FILE", help_heading = "Results")]
+    #[arg(env = "OCLEMU_WRITE_BASELINE", hide_env = true)]
     write_baseline: Option<PathBuf>,
     /// Give status 1 after a warning too
     #[arg(long, help_heading = "Results")]
+    #[arg(env = "OCLEMU_STRICT", hide_env = true, value_parser = FalseyValueParser::new())]
     strict: bool,
 }
 
@@ -47,7 +52,9 @@ const EXAMPLES: &str = "\
 Examples:
   oclemu run saxpy.cl --global 1024
   oclemu run saxpy.cl --global 4 --arg alpha=2.5 --arg x=3,1,4,1 --arg y=@y.npy --out results
-  oclemu run launch.sim --json";
+  oclemu run launch.sim --json
+
+The flags that `exec` has too can be set by the same variables, such as OCLEMU_CHECK.";
 
 pub fn main(args: &Args) -> Result<Status> {
     output_files::make_folder(args.out.as_deref())?;

@@ -66,3 +66,16 @@ fn a_closed_pipe_is_no_error() {
         assert_eq!(Output::from(command.output().unwrap()).exits(0).stderr, "", "{line}");
     }
 }
+
+#[test]
+fn run_takes_its_results_flags_from_the_variables_of_exec() {
+    let folder = Folder::new().with("k.cl", "#warning old\nkernel void k() {}");
+    let run = |strict: &str| {
+        let mut command = command(folder.path());
+        command.env("OCLEMU_STRICT", strict).env("OCLEMU_REPORT", "r.json");
+        Output::from(command.args(["run", "k.cl", "--global", "1"]).output().unwrap())
+    };
+    run("0").exits(0);
+    run("1").exits(1);
+    assert_eq!(folder.json("r.json")["warnings"][0]["kind"], "compiler");
+}
