@@ -18,7 +18,7 @@ use crate::terminal;
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Launch", mut_args(|arg| arg.hide_env(true)))]
 pub struct LaunchArgs {
-    /// An OpenCL C file, a .sim file or a capture
+    /// An OpenCL C, C++ for OpenCL or SPIR-V file, a .sim file or a capture
     #[arg(help_heading = None)]
     pub file: Option<PathBuf>,
     /// Work-items in each dimension

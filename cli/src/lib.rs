@@ -60,7 +60,7 @@ Exit status: 0 if nothing was found, 1 after a finding, 2 if the job could not b
 
 #[derive(Subcommand)]
 enum Command {
-    /// Run one kernel, with every check on
+    /// Run one kernel, and check it
     Run(Box<run::Args>),
     /// Compile a file, and list its kernels or what it includes
     Build(build::Args),

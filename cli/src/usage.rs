@@ -39,10 +39,10 @@ pub fn with_tip(mut error: Error) -> Error {
         error.get(ContextKind::InvalidArg),
     ) {
         (ErrorKind::InvalidSubcommand, Some(ContextValue::String(word)), _) => {
-            let is_file = Path::new(word).extension().is_some_and(|it| {
-                ["cl", "clcpp", "spv", "sim", "oclcap"].iter().any(|&own| it == own)
-            });
-            is_file.then(|| format!("name a command first, as in 'oclemu run {word}'"))
+            let is_launch = is_launch_file(word.as_ref());
+            let command = if is_launch { "run" } else { "exec --" };
+            (is_launch || word.contains(std::path::is_separator))
+                .then(|| format!("name a command first, as in 'oclemu {command} {word}'"))
         }
         (ErrorKind::UnknownArgument, _, Some(ContextValue::String(word))) => stray_word(word),
         _ => None,
@@ -52,6 +52,10 @@ pub fn with_tip(mut error: Error) -> Error {
         error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
     }
     error
+}
+
+pub fn is_launch_file(path: &Path) -> bool {
+    ["cl", "clcpp", "spv", "sim", "oclcap"].iter().any(|it| oclemu_launch::has_extension(path, it))
 }
 
 fn stray_word(word: &str) -> Option<String> {

@@ -98,8 +98,13 @@ impl Host {
             let is_here = error.kind() == std::io::ErrorKind::NotFound
                 && path.parent() == Some("".as_ref())
                 && path.is_file();
-            let hint =
-                if is_here { format!(" (did you mean {}?)", here.display()) } else { "".into() };
+            let hint = if crate::usage::is_launch_file(path) {
+                format!(" (did you mean `oclemu run {}`?)", path.display())
+            } else if is_here {
+                format!(" (did you mean {}?)", here.display())
+            } else {
+                String::new()
+            };
             Error::new(error).context(format!("cannot start {}{hint}", name.display()))
         })
     }

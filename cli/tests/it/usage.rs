@@ -7,7 +7,9 @@ use crate::support::{Folder, Output, command, oclemu, repository};
 #[test]
 fn a_bad_flag_is_named() {
     oclemu("run k.cl --global 1,2,3,4").refuses("--global");
-    oclemu("run k.cl --check races").refuses("data-race");
+    oclemu("run k.cl --check races").refuses("did you mean `data-race`?");
+    oclemu("run k.cl --check all,-uninitialised").refuses("did you mean `uninitialized`?");
+    oclemu("run k.cl --check everything").refuses("choose from all, none, ");
     oclemu("run k.cl --timeout 0").refuses("--timeout");
     oclemu("run k.cl --sub-group-size 3").refuses("--sub-group-size");
     oclemu("run k.cl --groups 5-2").refuses("--groups");
@@ -25,6 +27,10 @@ fn a_common_slip_is_explained() {
     oclemu("run k.cl --global 4 4").refuses("640,480");
     oclemu("run k.cl n=4").refuses("--arg n=4");
     oclemu("k.cl --global 4").refuses("oclemu run k.cl");
+    oclemu("./app").refuses("oclemu exec -- ./app");
+    oclemu("run host.py").refuses("oclemu exec -- python3 host.py");
+    #[cfg(unix)]
+    oclemu("exec kernels/saxpy.cl").refuses("did you mean `oclemu run kernels/saxpy.cl`?");
     let folder = Folder::new().with("app", b"\x7fELF\x02\x01");
     folder.oclemu("debug app").refuses("oclemu debug -- app");
 }

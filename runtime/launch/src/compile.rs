@@ -56,11 +56,13 @@ pub fn compile_with<T>(
     build: impl FnOnce(Input, &BuildOptions) -> Build<T>,
 ) -> Result<T> {
     let options = BuildOptions::parse(options)?;
+    let is_python = crate::has_extension(path, "py");
     ensure!(
-        !is_executable(path),
+        !is_executable(path) && !is_python,
         "{0} is a program, not OpenCL C; a host program goes after `--`, as in \
-         `oclemu exec -- {0}` or `oclemu debug -- {0}`",
-        path.display()
+         `oclemu exec -- {1}{0}` or `oclemu debug -- {1}{0}`",
+        path.display(),
+        if is_python { "python3 " } else { "" }
     );
     let input = Input::read(path).with_context(|| format!("cannot read {}", path.display()))?;
     let build = build(input, &options);

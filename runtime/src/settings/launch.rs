@@ -119,5 +119,11 @@ impl RunFlags {
 }
 
 fn check_list(text: &str) -> Result<String, String> {
-    text.parse::<Checks>().map(|_| text.to_owned())
+    let Err(error) = text.parse::<Checks>() else { return Ok(text.into()) };
+    let mut words = text.split(',').map(|word| word.trim().trim_start_matches('-'));
+    let near = words.find(|word| word.parse::<Checks>().is_err()).and_then(|unknown| {
+        let likeness = |kind: &Kind| (strsim::sorensen_dice(kind.name(), unknown) * 100.0) as u32;
+        Kind::ALL.iter().copied().max_by_key(likeness).filter(|kind| likeness(kind) >= 50)
+    });
+    Err(near.map_or(error, |kind| format!("there is no such check; did you mean `{kind}`?")))
 }

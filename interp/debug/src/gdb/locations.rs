@@ -72,6 +72,9 @@ impl HostDebugger {
                 ),
                 None => format!("the host has no such file{so_far}; as for kernels, {reason}"),
             },
+            Location::Function(name) if name == "__cxa_throw" => {
+                format!("the host has loaded no C++ library{so_far}")
+            }
             _ => format!("the host has no such function{so_far}; as for kernels, {reason}"),
         };
         breakpoint.missed = breakpoint.missed.is_some().then(|| reason.clone());
