@@ -106,15 +106,19 @@ impl Submission {
         self.fill(place, pattern)
     }
 
+    /// `read_color` gets the number of values that the host has to give.
     pub fn fill_image(
         self,
         image: &Arc<Memory>,
-        color: Color,
+        read_color: impl FnOnce(usize) -> Result<Vec<u32>>,
         origin: [usize; 3],
         region: [usize; 3],
     ) -> Result<Arc<Event>> {
         let place = image.region(origin, region)?;
         let (layout, mut pixel) = (image.image_layout()?, [0; 16]);
+        let mut color = Color::default();
+        let count = if layout.format.order == CL_DEPTH { 1 } else { color.len() };
+        color[..count].copy_from_slice(&read_color(count)?);
         layout.format.encode(color, &mut pixel);
         self.fill(place, &pixel[..layout.pitch[0]])
     }

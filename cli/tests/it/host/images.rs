@@ -91,3 +91,29 @@ fn srgb_and_depth_images_are_decoded() {
     })
     .exits(0);
 }
+
+/// The specification gives a depth image one `float` for its colour, and any other image four values.
+#[test]
+fn a_fill_reads_no_more_of_its_colour_than_the_host_must_give() {
+    exec("--trace", |device| {
+        let colour = [7_f32, 8.0, 9.0, 10.0];
+        for order in [CL_DEPTH, CL_R] {
+            let pixels = device.buffer(0, &[0; 32]);
+            let (origin, region) = ([0; 3], [1; 3]);
+            ok!(clEnqueueFillImage(
+                device.queue,
+                image(device, [order, CL_FLOAT], pixels),
+                colour.as_ptr().cast(),
+                origin.as_ptr(),
+                region.as_ptr(),
+                0,
+                std::ptr::null(),
+                null_mut()
+            ));
+            assert_eq!(device.read::<2>(pixels), [7_f32.to_bits() as i32, 0]);
+        }
+    })
+    .exits(0)
+    .says(&format!("fill_color: [{}],", 7_f32.to_bits()))
+    .says(&format!(", {}], origin", 10_f32.to_bits()));
+}

@@ -202,6 +202,7 @@ commands! {
     fn clEnqueueFillImage(
         image: Handle<Memory>, fill_color: In<u32>, origin: In<usize>, region: In<usize>,
     ) as CL_COMMAND_FILL_IMAGE |command| {
-        command.fill_image(&image.get()?, fill_color.array()?, origin.array()?, region.array()?)
+        let read_color = |count| fill_color.required(count);
+        command.fill_image(&image.get()?, read_color, origin.array()?, region.array()?)
     }
 }
