@@ -29,6 +29,9 @@ pub fn complete(settings: &mut Settings) -> Result<()> {
     if let Some(flag) = emulators.given().first() {
         anyhow::bail!("{flag} is for the emulated device, so it cannot take effect with --on");
     }
+    if flags.open_group_size.is_some() {
+        crate::terminal::warn("--open-group-size has no effect on a real device");
+    }
     flags.trigger.iter().for_each(|trigger| settings.run.include(trigger.kind()));
     Ok(())
 }

@@ -268,3 +268,11 @@ fn a_debugged_program_gets_its_report_too() {
     assert_eq!(report["launches"], 1);
     assert_eq!(report["findings"][0]["kind"], "out-of-bounds");
 }
+
+#[test]
+fn a_group_size_for_a_real_device_is_said_to_have_no_effect() {
+    // The missing folder ends it before any driver is loaded.
+    let output =
+        Folder::new().oclemu("exec --on 0 --open-group-size 8 --source-dir missing -- app");
+    output.exits(2).says("--open-group-size has no effect on a real device");
+}
