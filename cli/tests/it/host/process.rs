@@ -120,14 +120,14 @@ fn interrupt_exec() {
 fn a_signal_in_the_middle_of_a_kernel_keeps_its_findings_and_its_place() {
     for flags in ["--report out.json", "--report out.json --explore"] {
         let folder = Folder::new();
-        exec_in(&folder, flags, |device| {
+        let output = exec_in(&folder, flags, |device| {
             start_endless_launch(device);
             interrupt_exec();
             device.finish();
         })
         .exits(143);
         let report = folder.json("out.json");
-        assert_eq!(report["findings"][0]["kind"], "out-of-bounds");
+        assert_eq!(report["findings"][0]["kind"], "out-of-bounds", "{flags}: {}", output.stderr);
         assert_eq!(report["warnings"][0]["kind"], "interrupted");
         assert_eq!(report["warnings"][0]["related"][0]["line"], 3);
     }
