@@ -43,8 +43,9 @@ impl Interruptible {
     pub fn new(control: &Arc<Control>) -> Self {
         static WATCHER: Once = Once::new();
         WATCHER.call_once(|| {
-            // Without it, an interrupt loses the launch.
-            let _ = std::thread::Builder::new().name("oclemu signals".into()).spawn(watch);
+            // Without it, an interrupt loses the launch. The signal's handler waits for its work.
+            let thread = std::thread::Builder::new().name("oclemu signals".into());
+            let _ = system::apart_from_termination(|| thread.spawn(watch));
         });
         let (control, interrupts) = (control.clone(), Platform::get().journal.interrupts());
         WATCHED.lock().push(Watched { control: control.clone(), interrupts, interrupted_at: None });

@@ -133,6 +133,28 @@ fn a_signal_in_the_middle_of_a_kernel_keeps_its_findings_and_its_place() {
     }
 }
 
+/// The system may give a process's signal to any thread, above all to one that is just starting.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_signal_cannot_hold_up_the_thread_that_stops_launches() {
+    let find_thread = || {
+        std::fs::read_dir("/proc/self/task").unwrap().flatten().find(|task| {
+            std::fs::read(task.path().join("comm")).is_ok_and(|name| name == b"oclemu signals\n")
+        })
+    };
+    exec("", |device| {
+        start_endless_launch(device);
+        let thread = std::iter::repeat_with(find_thread).flatten().next().unwrap();
+        let id: libc::pid_t = thread.file_name().to_str().unwrap().parse().unwrap();
+        // SAFETY: it is a thread of this process.
+        unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), id, libc::SIGTERM) };
+        interrupt_exec();
+        device.finish();
+    })
+    .exits(143)
+    .says("error[out-of-bounds]");
+}
+
 #[cfg(unix)]
 #[test]
 fn a_host_that_handles_the_signal_gets_its_endless_launch_stopped() {

@@ -60,6 +60,8 @@ pub fn on_crash(handler: fn(Option<usize>)) {
     }
 }
 
+const TERMINATING: [c_int; 3] = [libc::SIGHUP, libc::SIGINT, libc::SIGTERM];
+
 /// `handler` runs when a signal from outside is about to end the process, and returns whether to
 /// let it. Signals that the host handles or ignores are left alone.
 pub fn on_termination(handler: fn() -> bool) {
@@ -75,8 +77,24 @@ pub fn on_termination(handler: fn() -> bool) {
     }
 
     HANDLER.get_or_init(|| handler);
-    for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGTERM] {
+    for signal in TERMINATING {
         catch_unless_handled(signal, on_signal);
+    }
+}
+
+/// The handler of [`on_termination`] never runs on a thread that `spawn` starts.
+pub fn apart_from_termination<T>(spawn: impl FnOnce() -> T) -> T {
+    // SAFETY: zeroes are a valid set, and the calls change only this thread's mask.
+    unsafe {
+        let (mut blocked, mut before) = std::mem::zeroed();
+        libc::sigemptyset(&mut blocked);
+        for signal in TERMINATING {
+            libc::sigaddset(&mut blocked, signal);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
+        let spawned = spawn();
+        libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut());
+        spawned
     }
 }
 

@@ -95,6 +95,11 @@ pub fn on_crash(handler: fn(Option<usize>)) {
     }
 }
 
+/// The handler has a thread of its own.
+pub fn apart_from_termination<T>(spawn: impl FnOnce() -> T) -> T {
+    spawn()
+}
+
 pub fn on_termination(handler: fn() -> bool) {
     extern "system" fn on_control(_: u32) -> i32 {
         IS_FOR_CONTROL.set(true);
