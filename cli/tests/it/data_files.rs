@@ -2,9 +2,11 @@
 
 use crate::support::{Folder, Output, npy, png};
 
+const TYPES: &str = "typedef struct { short a; int b; } Pair;
+typedef struct { uchar2 pos; uchar m, M; } Body;";
+
 fn load(ty: &str, name: &str, contents: impl AsRef<[u8]>) -> Output {
-    let source =
-        format!("typedef struct {{ short a; int b; }} Pair;\nkernel void k(global {ty} *x) {{}}");
+    let source = format!("{TYPES}\nkernel void k(global {ty} *x) {{}}");
     let folder = Folder::new().with("k.cl", source).with(name, contents);
     folder.oclemu(&format!("run k.cl --global 1 --json --arg 'x=@{name}'"))
 }
@@ -42,7 +44,7 @@ fn records_fill_structs_of_their_size() {
         &[0, 1, 0, 0, 0, 0, 0, 2],
     );
     assert_eq!(load("Pair", "x.npy", aligned).buffer("x"), [1., 0., 0., 0., 2., 0., 0., 0.]);
-    let packed = npy("[('a', '<i2'), ('b', '<i4')]", "False", "(4,)", &[0; 24]);
+    let packed = npy("[('p', '<i2'), ('q', '<i4')]", "False", "(4,)", &[0; 24]);
     load("Pair", "x.npy", packed).refuses("align=True");
 }
 
@@ -99,5 +101,59 @@ fn the_vectors_of_pyopencl_load() {
     let file = npy(fields, "False", "(2,)", &[1, 2, 3, 4]);
     for ty in ["uchar2", "float2"] {
         assert_eq!(load(ty, "x.npy", &file).exits(0).buffer("x"), [1., 2., 3., 4.]);
+    }
+}
+
+#[test]
+fn records_are_read_by_the_names_of_their_fields() {
+    let data = [&2f64.to_le_bytes()[..], &[9, 1]].concat();
+    let file = npy("[('b', '<f8'), ('id', '|u1'), ('a', '|i1')]", "False", "(1,)", &data);
+    let output = load("Pair", "x.npy", file).exits(0).says("left out `id`");
+    assert_eq!(output.buffer("x"), [1., 0., 0., 0., 2., 0., 0., 0.]);
+    let fields = "[('M', '|u1'), ('m', '|u1'), ('pos', '|u1', (2,))]";
+    let file = npy(fields, "False", "(1,)", &[4, 3, 1, 2]);
+    assert_eq!(load("Body", "x.npy", file).buffer("x"), [1., 2., 3., 4.]);
+    let file = npy("[('y', '|u1'), ('x', '|u1')]", "False", "(1,)", &[2, 1]);
+    assert_eq!(load("float2", "x.npy", file).buffer("x"), [1., 2.]);
+    let file = npy("[('p', '<i4'), ('q', '<f4')]", "False", "(1,)", &[0; 8]);
+    load("Pair", "x.npy", file).exits(0).says("`int b` gets the bits of `float q`");
+}
+
+#[test]
+fn titles_are_found_as_people_write_them() {
+    for (ty, text) in [
+        ("int4", "# w z y x\n4 3 2 1\n"),
+        ("int4", "W (m),Z (m),Y (m),X (m)\n4,3,2,1\n"),
+        ("int4", "w;z;y;x\nm;m;m;m\n4;3;2;1\n"),
+        ("int4", "name,x,y,z,w\nfirst,1,2,3,4\n"),
+        ("Body", "M,m,pos.y,pos.x\n4,3,2,1\n"),
+        ("Body", "m,M,x,y\n3,4,1,2\n"),
+    ] {
+        assert_eq!(load(ty, "x.csv", text).exits(0).buffer("x"), [1., 2., 3., 4.], "{text}");
+    }
+    let output = load("int3", "x.csv", "id,x,y,z\n9,1,2,3\n").says("left out `id`");
+    assert_eq!(output.buffer("x"), [1., 2., 3., 0.]);
+}
+
+#[test]
+fn values_that_may_have_shifted_get_a_warning() {
+    let bytes = npy("'|u1'", "False", "(4, 3)", &[0; 12]);
+    load("float4", "x.npy", bytes).exits(0).says("rows of 3 values, but an element takes 4");
+    for (ty, text, warning) in [
+        ("int2", "1,2,3\n4,5,6\n", "rows of 3 values, but an element takes 2"),
+        ("int4", "id,x,y,z\n1,2,3,4\n", "read by position"),
+        ("int", "x,y\n1,2\n3\n4,5\n", "line 3 does not have one value for each title"),
+        ("float", "0,1\n1.5,2.5\n", "if it numbers the columns"),
+    ] {
+        load(ty, "x.csv", text).exits(0).says(warning);
+    }
+    for (ty, text) in [
+        ("int4", "a,b,c,d\n1,2,3,4\n"),
+        ("int4", "1,2\n3,4\n"),
+        ("int2", "1\n2\n3\n4\n"),
+        ("int2", "1,2,3,4\n5,6,7,8\n"),
+        ("int", "0,1\n2,3\n4\n"),
+    ] {
+        assert_eq!(load(ty, "x.csv", text).exits(0).stderr, "", "{text}");
     }
 }

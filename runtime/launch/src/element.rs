@@ -68,6 +68,12 @@ impl Element {
         self.size / covered * self.slots.len() as u64
     }
 
+    /// The byte at which each slot starts.
+    pub fn offsets(&self) -> Vec<usize> {
+        let sizes = self.slots.iter().map(|slot| slot.scalar.bytes() as usize);
+        sizes.scan(0, |end, size| Some(std::mem::replace(end, *end + size))).collect()
+    }
+
     /// The slots of any number of elements.
     pub fn cycle(&self) -> impl Iterator<Item = &Slot> {
         self.slots.iter().cycle()

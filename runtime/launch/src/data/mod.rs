@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 
 pub use contents::{chunks, copy, values};
 pub use heat::write_heat_map;
-pub use npy::{Npy, read_npy, write_npy};
+pub use npy::{Field, Npy, read_npy, write_npy};
 pub use number::{Number, elements, general};
 pub use oclemu_report::Shown;
 pub use picture::{read_png, to_rgba, write_png};

@@ -14,12 +14,23 @@ pub struct Npy {
     /// `None` for records whose fields are of several types.
     pub element: Option<Scalar>,
     pub is_structured: bool,
+    /// The numbers in a record.
+    pub fields: Vec<Field>,
     /// The size of one item of the array.
     pub item_size: u64,
     pub shape: Vec<u64>,
     pub bytes: Vec<u8>,
 }
 
+/// Each number of an array in a record has that array's name.
+pub struct Field {
+    pub name: String,
+    pub scalar: Scalar,
+    pub offset: usize,
+}
+
+/// A larger record is taken as plain bytes.
+const MAX_NAMED_RECORD: usize = 1 << 20;
 /// NumPy itself refuses a longer header.
 const MAX_HEADER: usize = 10_000;
 /// The time to parse a header doubles with each level of brackets.
@@ -55,7 +66,10 @@ fn parse(mut bytes: Vec<u8>) -> Result<Npy> {
     }
     let mut shape = header.shape().to_vec();
     let element = match &dtype {
-        DType::Plain(ty) => Some(scalar(ty)?),
+        DType::Plain(ty) => {
+            shape.extend((ty.type_char() == TypeChar::Complex).then_some(2));
+            Some(scalar(ty)?)
+        }
         // PyOpenCL's vectors are records, with a field for each component.
         DType::Record(fields) if fields.iter().all(|field| field.dtype == fields[0].dtype) => {
             shape.push(fields.len() as u64);
@@ -65,7 +79,40 @@ fn parse(mut bytes: Vec<u8>) -> Result<Npy> {
     };
     bytes.chunks_exact_mut(item_size).for_each(|item| to_little_endian(&dtype, item));
     let is_structured = !matches!(dtype, DType::Plain(_));
-    Ok(Npy { element, is_structured, item_size: item_size as u64, shape, bytes })
+    let mut fields = Vec::new();
+    if is_structured && item_size <= MAX_NAMED_RECORD {
+        list_fields(&dtype, "", 0, &mut fields);
+    }
+    Ok(Npy { element, is_structured, fields, item_size: item_size as u64, shape, bytes })
+}
+
+fn list_fields(dtype: &DType, name: &str, mut offset: usize, fields: &mut Vec<Field>) {
+    match dtype {
+        DType::Plain(ty) => {
+            let Ok(scalar) = scalar(ty) else { return };
+            let parts = (offset..offset + size(dtype)).step_by(scalar.bytes() as usize);
+            fields.extend(parts.map(|offset| Field { name: name.into(), scalar, offset }));
+        }
+        DType::Array(_, inner) => {
+            let starts = (offset..offset + size(dtype)).step_by(size(inner).max(1));
+            starts.for_each(|start| list_fields(inner, name, start, fields));
+        }
+        DType::Record(members) => {
+            let is_vector = !name.is_empty() && members.first().is_some_and(|it| it.name == "s0");
+            for member in members {
+                let prefix = if is_vector { format!("{name}.") } else { String::new() };
+                // PyOpenCL names the padding of its vectors.
+                if !(member.name == "padding0" && members[0].name == "s0") {
+                    list_fields(&member.dtype, &(prefix + &member.name), offset, fields);
+                }
+                offset += size(&member.dtype);
+            }
+        }
+    }
+}
+
+fn size(dtype: &DType) -> usize {
+    dtype.num_bytes().unwrap_or(0)
 }
 
 /// Turns each field `(('x', 's0'), '<f4')` into `('s0', '<f4')`, as the parser knows no titles.
@@ -119,7 +166,6 @@ fn scalar(ty: &TypeStr) -> Result<Scalar> {
 }
 
 fn to_little_endian(dtype: &DType, item: &mut [u8]) {
-    let size = |dtype: &DType| dtype.num_bytes().unwrap_or(0);
     match dtype {
         DType::Plain(ty) if ty.endianness() == Endianness::Big => {
             let part = scalar(ty).map_or(1, |scalar| scalar.bytes() as usize);

@@ -16,11 +16,14 @@ pub struct Table<'a> {
     /// The text from the first row of numbers on, and the number of that line.
     body: &'a str,
     first_line: usize,
-    /// The last line of words above them.
+    /// All that stands above them.
+    above: &'a str,
+    /// The last line of words there.
     heading: &'a str,
     separator: u8,
-    /// The first column has no title, as when pandas or R write their row numbers.
+    /// The first column has an empty title or none, as when pandas or R write their row numbers.
     has_index: bool,
+    has_empty_title: bool,
     decimal_comma: bool,
 }
 
@@ -44,15 +47,30 @@ impl<'a> Table<'a> {
         };
         let separator = SEPARATORS.into_iter().find(|&mark| first_row.contains(char::from(mark)));
         let separator = separator.unwrap_or(if body.contains(',') { b',' } else { b' ' });
-        let has_index =
+        let has_empty_title =
             heading.trim_start_matches('"').starts_with(char::from(separator)) && separator != b' ';
+        let has_row_names = first_row.starts_with('"')
+            && first_row.matches('"').count() == 2
+            && heading.starts_with('"')
+            && cells(heading, separator).count() + 1 == cells(first_row, separator).count();
+        let (above, has_index) =
+            (&text[..text.len() - body.len()], has_empty_title || has_row_names);
         let decimal_comma = separator != b',' && has_decimal_commas(body, separator)?;
         if separator == b',' {
             check_columns(heading, body, first_line)?;
         } else if separator == b';' {
             check_points(body, first_line)?;
         }
-        Ok(Self { body, first_line, heading, separator, has_index, decimal_comma })
+        Ok(Self {
+            body,
+            first_line,
+            above,
+            heading,
+            separator,
+            has_index,
+            has_empty_title,
+            decimal_comma,
+        })
     }
 
     /// A heading that ends in a number, and so may have been meant as a value.
@@ -61,8 +79,45 @@ impl<'a> Table<'a> {
         last_word.and_then(Number::parse).map(|_| self.heading)
     }
 
-    pub fn titles(&self) -> impl Iterator<Item = &'a str> {
-        cells(self.heading, self.separator).skip(self.has_index.into())
+    fn titles(&self) -> impl Iterator<Item = &'a str> {
+        cells(self.heading, self.separator).skip(self.has_empty_title.into())
+    }
+
+    /// What may be the titles of the columns, the nearest first. A row of units may follow the
+    /// titles, and NumPy writes them as a comment.
+    pub fn title_rows(&self, width: usize) -> Vec<Vec<&'a str>> {
+        const MOST: usize = 4;
+        let titles = |line: &'a str| {
+            let cells = cells(line.trim_start_matches('#'), self.separator);
+            Vec::from_iter(cells.skip(self.has_empty_title.into()))
+        };
+        let rows: Vec<_> = lines(self.above).map(titles).filter(|it| it.len() == width).collect();
+        rows.into_iter().rev().take(MOST).collect()
+    }
+
+    /// The number of each line of values, and its cells.
+    fn rows(&self) -> impl Iterator<Item = (usize, impl Iterator<Item = &'a str>)> {
+        let (separator, skipped) = (self.separator, self.has_index.into());
+        let filled = (self.first_line..).zip(lines(self.body)).filter(|(_, line)| !is_blank(line));
+        filled.map(move |(number, line)| (number, cells(line, separator).skip(skipped)))
+    }
+
+    /// The first line that has another number of values than the titles and the first row have.
+    pub fn ragged_line(&self) -> Option<usize> {
+        let titles = self.titles().count();
+        let mut counts = self.rows().map(|(number, cells)| (number, cells.count()));
+        counts.next().filter(|&(_, count)| titles > 1 && count == titles)?;
+        Some(counts.find(|&(_, count)| count != titles)?.0)
+    }
+
+    /// Whether it starts with `0,1,2` above fractions, which is how pandas titles plain columns.
+    pub fn may_start_with_titles(&self) -> bool {
+        let mut rows = self.rows().map(|(_, cells)| Vec::from_iter(cells));
+        let (Some(first), Some(second)) = (rows.next(), rows.next()) else { return false };
+        self.heading.is_empty()
+            && first.len() > 1
+            && first.iter().enumerate().all(|(index, cell)| cell.parse() == Ok(index))
+            && second.iter().all(|cell| cell.contains('.'))
     }
 
     /// Hands over each value's text in order, and returns how many each row has, if that is
@@ -81,7 +136,8 @@ impl<'a> Table<'a> {
             let first = *first_count.get_or_insert(count);
             is_even &= count == first;
             // A list may wrap anywhere, but a row that ends in an empty cell has lost a value.
-            if count < first.max(titles) && line.trim_end().ends_with(char::from(self.separator)) {
+            let end = line.trim_end_matches([' ', '\r', '\n']);
+            if count < first.max(titles) && end.ends_with(char::from(self.separator)) {
                 short_line = Some(number);
             }
         }
@@ -247,6 +303,7 @@ mod tests {
             "# from savetxt\n1.5e0\t2\n-3\t4 # last\n",
             ",0,1\n0,1.5,2\n1,-3,4\n",
             "\"\",\"x\",\"y\"\n\"1\",1.5,2\n\"2\",-3,4\n",
+            "\"x\" \"y\"\n\"1\" 1.5 2\n\"2\" -3 4\n",
             "1.5, 2, -3,\n4\n",
             "1.5;2.000\n-3;4\n",
         ] {
@@ -266,6 +323,7 @@ mod tests {
             ("n/a\n2\n", "line 1: `n/a`"),
             ("\"\"\n2\n", "line 1: value 1 is missing"),
             ("x,y\n1,\n3,\n", "line 2: the row has fewer"),
+            ("1\t2\n3\t\n5\t6\n", "line 2: the row has fewer"),
             ("1,2\ntotal,3\n", "line 2: `total`"),
             ("1,234;5\n", "thousands"),
             ("1;2\n3;4.000\n", "line 2: the point in `4.000`"),
