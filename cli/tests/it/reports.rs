@@ -122,3 +122,17 @@ fn visual_studio_gets_the_form_that_it_links() {
     let output = folder.oclemu("build bad.cl --message-format msvc");
     output.refuses(&format!("{}(1,19): error: ", start("bad.cl")));
 }
+
+#[test]
+fn a_kind_in_brackets_silences_that_kind_alone() {
+    for (comment, status) in [
+        ("ignore(data-race)", 1),
+        ("ignore[data-race]", 1),
+        ("ignore: data-race", 1),
+        ("ignore(data-race, out-of-bounds)", 0),
+        ("ignore (the buffer is padded)", 0),
+    ] {
+        let source = SHIFT.replace("1;", &format!("1; // oclemu: {comment}"));
+        Folder::new().with("k.cl", source).oclemu(RUN).exits(status);
+    }
+}

@@ -34,6 +34,10 @@ pub(crate) fn apply_comments<'a>(
 fn ignored_kinds(line: &str) -> Option<Vec<&str>> {
     let (code, comment) = line.split_once("oclemu:")?;
     let rest = comment.trim_start().strip_prefix("ignore")?;
+    // Other tools write `ignore(kind)` or `ignore: kind`. Any other words there are a reason.
+    let inner = rest.trim_start_matches([' ', '\t', '(', '[', ':', '=']);
+    let first = inner.split(|c: char| !c.is_alphanumeric() && c != '-').next()?;
+    let rest = if Kind::from_name(first).is_some() { inner } else { rest };
     let list = rest.split(|c: char| !c.is_alphanumeric() && !"-/_, \t".contains(c)).next()?;
     let words = list.split([',', ' ', '\t']).filter(|word| !word.is_empty());
     let in_comment = code.contains("//") || code.contains("/*") || code.trim_end().ends_with('#');
