@@ -122,7 +122,7 @@ impl Host {
     }
 
     /// Gathers what the program's processes have left, and writes the report and the baseline.
-    fn sum_up(&self, signal: Option<&str>, is_outlived: bool) -> Result<Summary> {
+    fn sum_up(&self, signal: Option<&str>, has_failed: bool, is_outlived: bool) -> Result<Summary> {
         let mut summary = self.session.summary().context("cannot read what the program found")?;
         let (report, Settings { run, host, .. }) = (&mut summary.report, &self.settings);
         if host.on.is_some() {
@@ -137,11 +137,10 @@ impl Host {
         } else if is_outlived {
             report.cut_short = Some("the program left a process running that uses OpenCL".into());
         }
-        // A rule may be meant for a launch that was not reached or not checked.
-        if report.cut_short.is_none() && report.launches > 0 && report.unchecked_launches == 0 {
-            for record in report.add_unused_rules(&run.read_suppressions()?, run.options().checks) {
-                self.output.write(&record.text(true));
-            }
+        report.has_gaps = has_failed || host.quick || !run.groups.is_empty();
+        report.checks = run.options().checks;
+        for record in report.add_unused_rules(&run.read_suppressions()?) {
+            self.output.write(&record.text(true));
         }
         report.name_files_from(&std::env::current_dir().unwrap_or_default());
         report.save(host.report.as_deref(), host.write_baseline.as_deref())?;
@@ -156,7 +155,7 @@ impl Host {
         self.is_concluded.set(true);
         let (death, is_outlived) = (system::death(ended), !self.wait_for_other_processes());
         let Summary { report, processes, failures, may_be_unseen } =
-            self.sum_up(death.as_ref().map(|it| &*it.name), is_outlived)?;
+            self.sum_up(death.as_ref().map(|it| &*it.name), !ended.success(), is_outlived)?;
         if may_be_unseen {
             self.repeat_failing_records(&report);
         }
@@ -213,7 +212,7 @@ impl Host {
 impl Drop for Host {
     fn drop(&mut self) {
         if !self.is_concluded.get()
-            && let Err(error) = self.sum_up(None, false)
+            && let Err(error) = self.sum_up(None, true, false)
         {
             self.output.error(format_args!("{error:#}"));
         }

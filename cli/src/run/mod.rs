@@ -81,9 +81,7 @@ pub fn main(args: &Args) -> Result<Status> {
         outcome.findings.retain(|it| it.kind != Kind::OutOfBounds || is_asked_for);
     }
     let mut report = report_of(&prepared, &outcome);
-    if outcome.finished {
-        report.add_unused_rules(&prepared.suppressions, prepared.options.checks);
-    }
+    report.add_unused_rules(&prepared.suppressions);
     // First, as printing may block until a signal ends it, or fail.
     let saved = save::report(args, &report);
     let has_dump = prepared.inputs.iter().any(|input| input.dump.is_some());

@@ -136,3 +136,20 @@ fn a_kind_in_brackets_silences_that_kind_alone() {
         Folder::new().with("k.cl", source).oclemu(RUN).exits(status);
     }
 }
+
+#[test]
+fn a_run_that_could_not_see_a_fault_does_not_take_it_for_fixed() {
+    let folder = Folder::new().with("k.cl", SHIFT).with("rules", "out-of-bounds k()");
+    let update = format!("{RUN} --write-baseline known.json");
+    let known = || folder.json("known.json")["known"].as_array().unwrap().len();
+    folder.oclemu(&update).exits(1);
+    for flags in ["--check data-race", "--local 1 --groups 0"] {
+        folder.oclemu(&format!("{update} {flags}")).exits(0);
+        assert_eq!(known(), 1, "{flags}");
+        folder.oclemu(&format!("{RUN} {flags} --strict --suppressions rules")).exits(0);
+    }
+    folder.oclemu("exec --write-baseline known.json -- ./absent").refuses("cannot start");
+    assert_eq!(known(), 1);
+    folder.oclemu(&update.replace("zeros:4", "zeros:5")).exits(0);
+    assert_eq!(known(), 0);
+}

@@ -147,6 +147,7 @@ impl Prepared {
         };
         let mut report = self.built.clone();
         report.launches = 1;
+        (report.has_gaps, report.checks) = (!self.options.groups.is_empty(), self.options.checks);
         for finding in findings {
             report.add(Record::new(finding, &context), &self.suppressions);
         }

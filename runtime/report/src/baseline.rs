@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
+use oclemu_interp::{Checks, Kind};
 use oclemu_source::{SourceFile, SourceMap, Span};
 use serde::{Deserialize, Serialize};
 
@@ -99,11 +100,15 @@ impl Baseline {
         Self(counts)
     }
 
-    /// Adds what the file knows, if it is a baseline.
-    pub fn keep_entries_of(&mut self, path: &Path) {
+    /// Adds what the file knows, if it is a baseline, but for the kinds that were looked for everywhere.
+    pub fn keep_entries_of(&mut self, path: &Path, searched: Checks) {
         let file = path.is_file().then(|| SourceFile::read(path).ok()).flatten();
         let old = file.and_then(|file| Self::parse(&file.text, path).ok()).unwrap_or_default();
-        for (fingerprint, old_count) in old.0 {
+        let may_remain = |(fingerprint, _): &(Fingerprint, u64)| {
+            let kind = fingerprint.kind.split('/').next().and_then(Kind::from_name);
+            kind.is_none_or(|kind| !searched.has(kind))
+        };
+        for (fingerprint, old_count) in old.0.into_iter().filter(may_remain) {
             let count = self.0.entry(fingerprint).or_default();
             *count = old_count.max(*count);
         }

@@ -23,6 +23,12 @@ pub struct Report {
     pub chosen_kernels: BTreeSet<String>,
     /// Why the run ended before its work was done, if it did.
     pub cut_short: Option<String>,
+    /// Whether work was left out in another way, as by `--groups` or by a program that failed.
+    #[serde(skip)]
+    pub has_gaps: bool,
+    /// What was looked for.
+    #[serde(skip)]
+    pub checks: Checks,
     findings: Vec<Record>,
     warnings: Vec<Record>,
     /// Whether each record is a warning, and its index in its list.
@@ -126,11 +132,22 @@ impl Report {
         self.silenced.extend(other.silenced);
     }
 
-    /// Adds a warning for each rule that matched nothing though its check was on, and returns them.
-    pub fn add_unused_rules(&mut self, suppressions: &Suppressions, checks: Checks) -> &[Record] {
+    /// Whether a fault that was looked for and not seen can be taken to be gone.
+    fn is_complete(&self) -> bool {
+        self.cut_short.is_none()
+            && !self.has_gaps
+            && self.launches > 0
+            && self.unchecked_launches == 0
+    }
+
+    /// Adds a warning for each rule that had its chance and matched nothing, and returns them.
+    pub fn add_unused_rules(&mut self, suppressions: &Suppressions) -> &[Record] {
+        if !self.is_complete() {
+            return &[];
+        }
         let known = self.warnings.len();
         let used = self.used_rules.iter().map(|&(_, line)| line).collect();
-        for record in suppressions.unused(&used, checks) {
+        for record in suppressions.unused(&used, self.checks) {
             self.add(record, suppressions);
         }
         &self.warnings[known..]
@@ -234,7 +251,7 @@ impl Report {
     /// What `--report` writes to `path`: SARIF if its name ends in `.sarif` or `.sarif.json`, and
     /// otherwise [`Self::json`].
     pub(crate) fn file_contents(&self, path: &Path) -> String {
-        let name = path.to_string_lossy();
+        let name = path.to_string_lossy().to_lowercase();
         let is_sarif = name.trim_end_matches(".json").ends_with(".sarif");
         format!("{:#}\n", if is_sarif { sarif::log(self) } else { self.json() })
     }
@@ -263,10 +280,7 @@ impl Report {
         }
         let Some(path) = baseline else { return Ok(()) };
         let mut baseline = self.baseline();
-        // What a partial run has not seen may still be there.
-        if self.cut_short.is_some() || self.unchecked_launches > 0 {
-            baseline.keep_entries_of(path);
-        }
+        baseline.keep_entries_of(path, if self.is_complete() { self.checks } else { Checks::NONE });
         baseline.save(path).map_err(|error| naming(path, error))
     }
 }

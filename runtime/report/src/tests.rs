@@ -103,7 +103,8 @@ fn a_part_of_a_report_has_only_the_rules_that_its_faults_used() {
     report.add(a, &rules);
     report.add(b, &rules);
     let mut part = report.part(&only_a);
-    let unused = part.add_unused_rules(&rules, oclemu_interp::Checks::ALL);
+    part.launches = 1;
+    let unused = part.add_unused_rules(&rules);
     assert_eq!(Vec::from_iter(unused.iter().map(|it| it.place.line)), [2]);
 }
 

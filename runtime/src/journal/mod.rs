@@ -52,12 +52,15 @@ impl Journal {
             let process = session.counts().processes.fetch_add(1, Relaxed);
             (session, process)
         };
+        let mut report = Report::default();
+        report.checks = settings.run.options().checks;
+        report.has_gaps = settings.host.quick || !settings.run.groups.is_empty();
         Ok(Self {
             session: session.map(join),
             own_counts: Counts::default(),
             suppressions: settings.run.read_suppressions().map_err(|error| error.to_string())?,
             words: words.unwrap_or_else(|| settings.words(std::env::args_os())),
-            log: Mutex::new(Log { report: Report::default(), next_save: Instant::now() }),
+            log: Mutex::new(Log { report, next_save: Instant::now() }),
             failures: Mutex::default(),
             said: Mutex::default(),
         })
@@ -183,7 +186,8 @@ impl Journal {
         // `exec` sums up for its processes, and one that only lists the platforms should stay quiet.
         let has_worked_alone = self.own_counts.has_any();
         if has_worked_alone {
-            for record in log.report.add_unused_rules(&self.suppressions, platform.options.checks) {
+            self.own_counts.copy_to(&mut log.report);
+            for record in log.report.add_unused_rules(&self.suppressions) {
                 platform.output.write(&record.text(true));
             }
         }

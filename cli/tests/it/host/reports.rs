@@ -129,12 +129,20 @@ fn a_log_that_cannot_be_written_goes_on_in_standard_error() {
 fn a_partial_run_drops_nothing_from_a_baseline() {
     let folder = Folder::new();
     let known = || folder.json("known.json")["known"].as_array().unwrap().len();
-    exec_in(&folder, "--write-baseline known.json", three_launches).exits(1);
-    exec_in(&folder, "--write-baseline known.json --launches 1", three_launches).exits(0);
+    let program = |device: &Device| match super::is_fixed() {
+        true => device.launch("kernel void k() {}", &[], 1),
+        false => three_launches(device),
+    };
+    exec_in(&folder, "--write-baseline known.json", program).exits(1);
+    exec_in(&folder, "--write-baseline known.json --launches 1", program).exits(0);
     assert_eq!(known(), 1);
     folder.oclemu("exec --write-baseline known.json -- sh -c 'kill $$'").exits(143);
     assert_eq!(known(), 1);
     folder.oclemu("exec --write-baseline known.json -- true").exits(0);
+    assert_eq!(known(), 1);
+    let mut fixed = super::command(&folder, "exec --write-baseline known.json");
+    fixed.env(super::IS_FIXED, "1");
+    super::with_host(fixed, program).exits(0);
     assert_eq!(known(), 0);
 }
 
