@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexSet;
 use oclemu_interp::{DeviceQueues, Kind, Options};
-use oclemu_launch::{Description, Notice, Triple};
+use oclemu_launch::{ArgumentView, Description, Notice, Triple};
 pub use oclemu_launch::{Element, Input, Prepared, Radix, image_rank, sampler_words};
 use oclemu_runtime::device::DeviceFlags;
 use oclemu_runtime::{BuildFlags, HostFlags, RunFlags, Settings};
@@ -164,9 +164,38 @@ impl LaunchArgs {
 
     /// Fails if one of the `outputs` would destroy a file that the launch reads.
     pub fn check_outputs(&self, outputs: &[Output]) -> Result<()> {
-        let data_files = self.args.iter().filter_map(|arg| arg.split_once("=@"));
-        let inputs = data_files.map(|(_, path)| Path::new(path)).chain(self.file.as_deref());
+        let inputs = self.data_files().chain(self.file.as_deref());
         output_files::check_with_flags(outputs, inputs, &self.run, &self.device)
+    }
+
+    fn data_files(&self) -> impl Iterator<Item = &Path> {
+        self.args.iter().filter_map(|arg| Some(Path::new(arg.split_once("=@")?.1)))
+    }
+
+    pub fn reads_data_from(&self, path: &Path) -> bool {
+        self.data_files().any(|file| output_files::is_same(file, path))
+    }
+
+    /// Fails if `--out` would put the results of a buffer, whose file has one of its `extensions`,
+    /// in place of a data file.
+    pub fn check_results(
+        &self,
+        folder: Option<&Path>,
+        prepared: &Prepared,
+        extensions: fn(&ArgumentView) -> &'static [&'static str],
+    ) -> Result<()> {
+        let Some(folder) = folder else { return Ok(()) };
+        for view in prepared.views().iter().filter(|view| view.is_writable()) {
+            for extension in extensions(view) {
+                let path = folder.join(format!("{}.{extension}", view.input.name));
+                ensure!(
+                    !self.reads_data_from(&path),
+                    "--out would overwrite {}, which is an input; name another folder",
+                    path.display()
+                );
+            }
+        }
+        Ok(())
     }
 
     pub fn is_sim(&self) -> bool {

@@ -3,13 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use oclemu_launch::Prepared;
 use oclemu_runtime::device::DeviceFlags;
 use oclemu_runtime::{HostFlags, RunFlags};
 
 /// An existing file with one of these endings is never a report of ours.
 const SOURCE_EXTENSIONS: &[&str] = &[
     "cl", "clh", "clcpp", "spv", "sim", "oclcap", "h", "hh", "hpp", "inc", "inl", "c", "cc", "cpp",
-    "cxx", "py", "rs",
+    "cxx", "hxx", "py", "rs", "ocl", "opencl", "clc", "cu", "cuh", "cs", "go", "java", "jl", "js",
+    "f90", "mm",
 ];
 
 /// A flag, and the file that it names.
@@ -59,6 +61,24 @@ pub fn check_with_flags<'a>(
     check(&Vec::from_iter(others.copied()), run.baseline.as_deref())
 }
 
+/// Only the build can tell which files a launch has read its source from.
+pub fn check_sources(outputs: &[Output], prepared: &Prepared) -> Result<()> {
+    let files = prepared.module().sources.files();
+    check(outputs, files.filter_map(|(_, file)| file.path.as_deref()))
+}
+
+/// A file that cannot be written should not cost a long run. This leaves it as it is.
+pub fn check_writable(path: Option<&Path>) -> Result<()> {
+    // Opening a pipe would wait for its reader, and then end it.
+    let Some(path) = path.filter(|it| it.is_file() || it.is_dir() || !it.exists()) else {
+        return Ok(());
+    };
+    let is_new = path.symlink_metadata().is_err();
+    let opened = std::fs::File::options().append(true).create(true).open(path).map(drop);
+    let restored = opened.and_then(|()| if is_new { std::fs::remove_file(path) } else { Ok(()) });
+    restored.with_context(|| format!("cannot write {}", path.display()))
+}
+
 /// The folder of `--out`, which is made early so that a failure does not cost a long run.
 pub fn make_folder(folder: Option<&Path>) -> Result<()> {
     let Some(folder) = folder else { return Ok(()) };
@@ -67,7 +87,7 @@ pub fn make_folder(folder: Option<&Path>) -> Result<()> {
 }
 
 /// Links count, and so do two spellings of a file that is yet to be made.
-fn is_same(one: &Path, other: &Path) -> bool {
+pub fn is_same(one: &Path, other: &Path) -> bool {
     let spelled = |path| std::path::absolute(path).ok();
     same_file::is_same_file(one, other).unwrap_or_else(|_| spelled(one) == spelled(other))
 }

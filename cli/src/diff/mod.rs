@@ -140,6 +140,8 @@ pub fn main(args: &Args) -> Result<Status> {
         return host::main(args, program);
     }
     let mut prepared = launch.prepare()?;
+    output_files::check_sources(&[("--record", &record)], &prepared)?;
+    launch.check_results(flags.out.as_deref(), &prepared, |_| &["png"])?;
     let file = launch.file.as_deref().filter(|path| oclemu_capture::is_capture(path));
     let recordings = file.map(Capture::load).transpose()?.map_or(Vec::new(), |it| it.recordings);
     let is_live = recordings.is_empty() || !flags.device.is_empty();

@@ -44,6 +44,7 @@ impl Host {
             (output_files::of_host(&settings.host), program.iter().map(Path::new));
         output_files::check_with_flags(&outputs, inputs, &settings.run, &settings.device)?;
         Report::save_unfinished(settings.host.report.as_deref())?;
+        output_files::check_writable(settings.host.write_baseline.as_deref())?;
         real_device::complete(&mut settings)?;
         check(&settings)?;
         let folder = private_folder()?;

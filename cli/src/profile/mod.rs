@@ -19,7 +19,7 @@ use oclemu_profile::{Model, Profile};
 use self::record::Recorded;
 pub use self::record::Recording;
 use crate::launch::Target;
-use crate::{Status, terminal};
+use crate::{Status, output_files, terminal};
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -72,10 +72,10 @@ Examples:
   oclemu profile --lcov kernels.info -- python test_kernels.py";
 
 pub fn main(args: &Args) -> Result<Status> {
-    // A file that cannot be written should not cost a long run.
-    let outputs = [("--html", &args.html), ("--lcov", &args.lcov)];
-    args.target.check_outputs(&outputs)?;
-    args.html.iter().chain(&args.lcov).try_for_each(|path| check_writable(path))?;
+    args.target.check_outputs(&args.outputs())?;
+    args.outputs()
+        .iter()
+        .try_for_each(|(_, path)| output_files::check_writable(path.as_deref()))?;
     let Recorded { profile, report, printf, status, device_times } =
         match args.target.host_program()? {
             Some(program) => record::host_program(args, program)?,
@@ -114,16 +114,16 @@ pub fn text(profile: &Profile, full: bool) -> String {
     if full || whole.lines().count() <= PAGE_LINES { whole } else { ranked.to_string() }
 }
 
+impl Args {
+    fn outputs(&self) -> [output_files::Output<'_>; 2] {
+        [("--html", &self.html), ("--lcov", &self.lcov)]
+    }
+}
+
 impl ModelFlags {
     fn model(&self) -> Model {
         Model { warp: self.warp, segment: self.segment, banks: self.banks }
     }
-}
-
-/// Leaves an existing file as it is.
-fn check_writable(path: &Path) -> Result<()> {
-    let file = std::fs::File::options().append(true).create(true).open(path);
-    file.map(drop).with_context(|| format!("cannot write {}", path.display()))
 }
 
 fn write_file(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {

@@ -14,7 +14,7 @@ use super::Args;
 use crate::host::Host;
 use crate::launch::Prepared;
 use crate::run::{self, watch};
-use crate::{Status, terminal};
+use crate::{Status, output_files, terminal};
 
 pub struct Recorded {
     pub profile: Profile,
@@ -28,6 +28,7 @@ pub struct Recorded {
 
 pub fn launch(args: &Args) -> Result<Recorded> {
     let (prepared, outcome, profiler) = args.target.launch.describe()?.run(|prepared| {
+        output_files::check_sources(&args.outputs(), prepared)?;
         let profiler = Profiler::new(args.model.model());
         let buffers = add_buffers(&profiler, prepared)?;
         let execute = || Ok(profiler.run(&prepared.launch, &prepared.options, &buffers)?);

@@ -61,6 +61,7 @@ pub fn main(args: &Args) -> Result<Status> {
     save::begin(args)?;
     let description = args.launch.describe().inspect_err(|error| save::failure(args, error))?;
     let ran = description.run(|prepared| {
+        save::refuse_to_overwrite_inputs(args, prepared)?;
         let before = (!args.json).then(|| Before::of(prepared));
         watch::during(prepared, || {
             let explored =
@@ -72,7 +73,6 @@ pub fn main(args: &Args) -> Result<Status> {
     });
     let (prepared, mut outcome, (before, time, explored)) =
         ran.inspect_err(|error| save::failure(args, error))?;
-    save::refuse_to_overwrite_sources(args, &prepared)?;
     if let Some(explored) = explored {
         terminal::note(format_args!("--explore: {}", explored.summary));
         explored.add_to(&mut outcome);

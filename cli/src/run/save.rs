@@ -23,6 +23,7 @@ fn outputs(args: &Args) -> [(&str, &Option<PathBuf>); 2] {
 /// Comes before the build, which alone can tell whether `--report` names one of the headers.
 pub fn begin(args: &Args) -> Result<()> {
     args.launch.check_outputs(&outputs(args))?;
+    output_files::check_writable(args.write_baseline.as_deref())?;
     Ok(Report::save_unfinished(harmless_report(args))?)
 }
 
@@ -35,9 +36,12 @@ fn harmless_report(args: &Args) -> Option<&Path> {
     args.report.as_deref().filter(|path| !(path.is_file() && is_other(path)))
 }
 
-pub fn refuse_to_overwrite_sources(args: &Args, prepared: &Prepared) -> Result<()> {
-    let files = prepared.module().sources.files();
-    output_files::check(&outputs(args), files.filter_map(|(_, file)| file.path.as_deref()))
+pub fn refuse_to_overwrite_inputs(args: &Args, prepared: &Prepared) -> Result<()> {
+    output_files::check_sources(&outputs(args), prepared)?;
+    args.launch.check_results(args.out.as_deref(), prepared, |view| match view.argument {
+        Argument::Image(..) => &["npy", "png"],
+        _ => &["npy"],
+    })
 }
 
 /// Says in the report why there was no launch.
@@ -60,19 +64,29 @@ pub fn buffers(args: &Args, prepared: &Prepared) -> Result<()> {
     let Some(folder) = &args.out else { return Ok(()) };
     for view in prepared.views() {
         let (input, Some(buffer)) = (&view.input, view.buffer()) else { continue };
-        let path = |extension| folder.join(format!("{}.{extension}", input.name));
+        let path = |extension| {
+            let path = folder.join(format!("{}.{extension}", input.name));
+            let is_input = args.launch.reads_data_from(&path);
+            if is_input {
+                terminal::note(format_args!(
+                    "--out: {} is an input, so it is left as it is",
+                    path.display()
+                ));
+            }
+            (!is_input).then_some(path)
+        };
         let mut bytes =
             data::copy(buffer).with_context(|| format!("cannot save `{}`", input.name))?;
         let mut shape = vec![(bytes.len() / input.element.bytes() as usize) as u64];
         if let Argument::Image(_, layout) = &view.argument {
             bytes = pixels(layout, &bytes);
-            write_picture(&path("png"), layout, &bytes)?;
+            path("png").map_or(Ok(()), |path| write_picture(&path, layout, &bytes))?;
             let extents = layout.size[..crate::launch::image_rank(layout.kind)].iter().rev();
             shape = extents.map(|&extent| extent as u64).collect();
             let values = (layout.pitch[0] / input.element.bytes() as usize) as u64;
             shape.extend((values > 1).then_some(values));
         }
-        data::write_npy(&path("npy"), input.element, &shape, &bytes)?;
+        path("npy").map_or(Ok(()), |path| data::write_npy(&path, input.element, &shape, &bytes))?;
     }
     Ok(())
 }

@@ -157,3 +157,16 @@ fn values_that_may_have_shifted_get_a_warning() {
         assert_eq!(load(ty, "x.csv", text).exits(0).stderr, "", "{text}");
     }
 }
+
+#[test]
+fn out_never_replaces_a_data_file() {
+    let source = "kernel void k(global const uchar *in, global uchar *x) { *x += *in; }";
+    let file = npy("'|u1'", "False", "(1, 1)", &[7]);
+    let folder = Folder::new().with("k.cl", source).with("x.npy", &file).with("in.npy", &file);
+    let run = "run k.cl --global 1 --out . --arg in=@in.npy";
+    folder.oclemu(&format!("{run} --arg x=@x.npy")).refuses("x.npy, which is an input");
+    assert_eq!(std::fs::read(folder.join("x.npy")).unwrap(), file);
+    folder.oclemu(&format!("{run} --arg x=1")).exits(0).says("in.npy is an input");
+    assert_eq!(std::fs::read(folder.join("in.npy")).unwrap(), file);
+    assert_eq!(std::fs::read(folder.join("x.npy")).unwrap().last(), Some(&8));
+}

@@ -153,3 +153,21 @@ fn a_run_that_could_not_see_a_fault_does_not_take_it_for_fixed() {
     folder.oclemu(&update.replace("zeros:4", "zeros:5")).exits(0);
     assert_eq!(known(), 0);
 }
+
+#[test]
+fn no_command_writes_over_a_header_whatever_its_name() {
+    let folder = Folder::new().with("k.cl", "#include \"body.txt\"\n").with("body.txt", SHIFT);
+    for flag in ["run --report", "profile --html", "profile --lcov", "diff --record"] {
+        folder.oclemu(&format!("{flag} body.txt k.cl --global 4")).refuses("which is an input");
+        assert_eq!(std::fs::read_to_string(folder.join("body.txt")).unwrap(), SHIFT);
+    }
+}
+
+#[test]
+fn an_output_that_cannot_be_written_is_refused_before_the_run() {
+    let folder = Folder::new().with("k.cl", SHIFT);
+    let output = folder.oclemu(&format!("{RUN} --write-baseline absent/known.json"));
+    assert_eq!(output.refuses("cannot write").stdout, "");
+    folder.oclemu("profile absent.cl --global 1 --lcov new.info").refuses("absent.cl");
+    assert!(!folder.join("new.info").exists());
+}

@@ -43,6 +43,10 @@ impl Capture {
 
     /// Writes the file whole or not at all, so that a failure leaves an older one as it was.
     pub fn save(&self, path: &Path) -> std::io::Result<()> {
+        // A link, a pipe or a device must be written to, not replaced.
+        if path.symlink_metadata().is_ok_and(|file| !file.is_file()) {
+            return self.write(&mut File::create(path)?);
+        }
         let folder = path.parent().unwrap_or(Path::new(""));
         fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;

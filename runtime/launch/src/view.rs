@@ -3,7 +3,7 @@
 
 use oclemu_interp::{Argument, Buffer, NamedAllocation, Storage};
 use oclemu_ir::pipe::{self, Packets};
-use oclemu_ir::{Parameter, Scalar, Type, TypeId, Types};
+use oclemu_ir::{AddressSpace, Parameter, Permission, Scalar, Type, TypeId, Types};
 
 use super::{Element, Input, Prepared};
 
@@ -23,6 +23,18 @@ impl ArgumentView {
             Argument::Buffer(buffer) | Argument::Image(buffer, _) => Some(buffer),
             _ => None,
         }
+    }
+
+    /// Whether it is memory that its type lets the kernel change.
+    pub fn is_writable(&self) -> bool {
+        self.buffer().is_some()
+            && match self.ty {
+                Type::Pointer { space, qualifiers, .. } => {
+                    space != AddressSpace::Constant && !qualifiers.is_const
+                }
+                Type::Image(_, permission) => permission != Permission::ReadOnly,
+                _ => true,
+            }
     }
 
     fn of_parameter(
