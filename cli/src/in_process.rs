@@ -17,9 +17,8 @@ pub fn run(words: &[&str]) -> Result<()> {
 /// As `oclemu debug WORDS` with these lines typed at the prompt, and Ctrl-C pressed after each
 /// `patience`. Each line is also completed.
 pub fn debug(words: &[&str], lines: &[&str], patience: Duration) -> Result<()> {
-    let (host_code, progress) = (Default::default(), std::sync::Arc::new(drop));
-    let front_end = FrontEnd { streams: Streams::Captured, host_code, progress };
-    let session = parse::<debug::Args>(words)?.open(front_end)?;
+    let front_end = FrontEnd::new(Streams::Captured, Default::default(), std::sync::Arc::new(drop));
+    let session = parse::<debug::Args>(words)?.open(&front_end)?;
     let mut prompt = Prompt::new(&session);
     std::thread::scope(|scope| {
         let (interrupt, (_running, ended)) = (prompt.interrupter(), mpsc::channel::<()>());

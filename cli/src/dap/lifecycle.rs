@@ -24,12 +24,26 @@ pub struct Launch {
     /// The words that would follow `oclemu debug`.
     args: Vec<String>,
     cwd: Option<PathBuf>,
+    /// An object with a host program's variables.
+    env: Value,
     stop_on_entry: bool,
     /// Stops on entry if no breakpoint lies in the kernel.
     stop_unless_breakpoints: bool,
     /// With `--host`: the editor debugs the host, a script, so no gdb is needed.
     pub script_debugger: bool,
     pub no_debug: bool,
+}
+
+impl Launch {
+    fn environment(&self) -> Vec<(String, Option<String>)> {
+        let text = |value: &Value| match value {
+            Value::Null => None,
+            Value::String(text) => Some(text.clone()),
+            other => Some(other.to_string()),
+        };
+        let variables = self.env.as_object().into_iter().flatten();
+        variables.map(|(name, value)| (name.clone(), text(value))).collect()
+    }
 }
 
 #[derive(Deserialize)]
@@ -159,14 +173,15 @@ impl Adapter {
             let cause = text.split("\n\nUsage:").next().unwrap_or_default();
             anyhow!("\"args\": {}", cause.trim_start_matches("error: ").trim_end())
         })?;
-        let session = args.open(debug::FrontEnd {
-            streams: debug::Streams::Captured,
-            host_code: match (launch.no_debug, launch.script_debugger) {
-                (true, _) => HostCode::Opaque,
-                (_, true) => HostCode::Script,
-                _ => HostCode::Gdb,
-            },
-            progress: self.client.progress(self.editor.supports_progress_reporting),
+        let host_code = match (launch.no_debug, launch.script_debugger) {
+            (true, _) => HostCode::Opaque,
+            (_, true) => HostCode::Script,
+            _ => HostCode::Gdb,
+        };
+        let progress = self.client.progress(self.editor.supports_progress_reporting);
+        let session = args.open(&debug::FrontEnd {
+            environment: launch.environment(),
+            ..debug::FrontEnd::new(debug::Streams::Captured, host_code, progress)
         })?;
         *self.interrupt.lock() = Some(Box::new(session.interrupter()));
         (self.session, self.launch) = (Some(session), launch);

@@ -23,10 +23,11 @@ use std::ffi::OsString;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Result, ensure};
 use oclemu_debug::protocol::{Choose, Error, HostCode, Id};
-use oclemu_debug::{Loaded, ProgressSink, Session, Stdin, Target};
+use oclemu_debug::{AfterRun, Loaded, ProgressSink, Reporter, Session, Stdin, Target};
 use oclemu_launch::Triple;
 use oclemu_runtime::Settings;
 
@@ -86,6 +87,16 @@ pub struct FrontEnd {
     /// Who debugs the host's code, if `--host` is given.
     pub host_code: HostCode,
     pub progress: ProgressSink,
+    /// Variables for a host program; `None` unsets one.
+    pub environment: Vec<(String, Option<String>)>,
+    /// Is set once the report of a host program has something that gives status 1.
+    pub has_found: Arc<AtomicBool>,
+}
+
+impl FrontEnd {
+    pub fn new(streams: Streams, host_code: HostCode, progress: ProgressSink) -> Self {
+        Self { streams, host_code, progress, environment: Vec::new(), has_found: Arc::default() }
+    }
 }
 
 /// Where a host program's output goes.
@@ -103,7 +114,7 @@ impl Args {
     }
 
     /// The session for these arguments, with the work-item chosen and nothing started.
-    pub fn open(&self, front_end: FrontEnd) -> Result<Session> {
+    pub fn open(&self, front_end: &FrontEnd) -> Result<Session> {
         let target = if let Some(id) = self.attach {
             self.target.warn_of_late_flags()?;
             Target::Attach(id)
@@ -112,12 +123,12 @@ impl Args {
             let stdin = self.stdin.clone();
             Target::Host(oclemu_debug::Host {
                 code,
-                ..host(self.target.settings(), program, stdin, front_end.streams)?
+                ..host(self.target.settings(), program, stdin, front_end)?
             })
         } else {
             self.launch()
         };
-        let session = Session::new(target, front_end.progress)?;
+        let session = Session::new(target, front_end.progress.clone())?;
         if let Some(item) = &self.item {
             session.call(Choose { item: Some(Id(item.padded(0))) })?;
         }
@@ -132,7 +143,8 @@ impl Args {
             let prepared = prepared.map_err(for_engine)?;
             let (module, names) = (prepared.launch.kernel.module().clone(), prepared.made_up());
             let launch::Prepared { program, launch, options, suppressions, inputs, .. } = prepared;
-            let reporter = Arc::new(oclemu_report::debugger_text(module, names, suppressions));
+            let text = oclemu_report::debugger_text(module, names, suppressions);
+            let reporter: Reporter = Arc::new(move |finding, _| text(finding));
             let made_up = (0..inputs.len()).filter(|&index| inputs[index].made_up).collect();
             Ok((Loaded { program, launch, options, reporter }, made_up))
         }))
@@ -147,16 +159,38 @@ fn host(
     settings: Settings,
     program: &[OsString],
     stdin: Option<PathBuf>,
-    streams: Streams,
+    front_end: &FrontEnd,
 ) -> Result<oclemu_debug::Host> {
     let (path, program) =
         (program.first().map(PathBuf::from).unwrap_or_default(), program.to_vec());
-    // Each run needs a folder of its own, for as long as it lasts.
-    let mut current = Host::new(settings.clone(), &program)?;
+    let (streams, has_found) = (front_end.streams, front_end.has_found.clone());
+    // Each run has a host of its own. This one only finds the faults in the settings early.
+    let reserved = Host::new(settings.clone(), &program)?.command;
+    let mut environment = front_end.environment.clone();
+    let is_reserved =
+        |(name, _): &mut (String, _)| reserved.get_envs().any(|(it, _)| it == &**name);
+    for (name, value) in environment.extract_if(.., is_reserved) {
+        if std::env::var(&name).ok() != value {
+            terminal::warn(format_args!(
+                "oclemu sets {name} itself, so \"env\" cannot; use a flag"
+            ));
+        }
+    }
     let command = move || {
-        let next = Host::new(settings.clone(), &program).map_err(for_engine)?;
-        drop(std::mem::replace(&mut current, next));
-        Ok(std::mem::replace(&mut current.command, std::process::Command::new("")))
+        let mut host = Host::new(settings.clone(), &program).map_err(for_engine)?;
+        let mut command = std::mem::replace(&mut host.command, std::process::Command::new(""));
+        for (name, value) in &environment {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        let has_found = has_found.clone();
+        let after_run: AfterRun = Box::new(move |ending| match host.conclude_debugging(ending) {
+            Ok(found) => _ = has_found.fetch_or(found, Relaxed),
+            Err(error) => host.output.error(format_args!("{error:#}")),
+        });
+        Ok((command, after_run))
     };
     let is_interactive = streams == Streams::Inherited && std::io::stdin().is_terminal();
     let stdin =
@@ -175,11 +209,8 @@ pub fn main(args: &Args) -> Result<Status> {
         !args.batch || has_commands || is_piped || !args.breakpoints.is_empty(),
         "--batch needs commands: give -x SCRIPT, or pipe them in"
     );
-    let session = args.open(FrontEnd {
-        streams: Streams::Inherited,
-        host_code: HostCode::Gdb,
-        progress: prompt::progress(),
-    })?;
+    let front_end = FrontEnd::new(Streams::Inherited, HostCode::Gdb, prompt::progress());
+    let session = args.open(&front_end)?;
     let mut prompt = Prompt::open(&session)?;
     for location in &args.breakpoints {
         prompt.command(&format!("break {location}"))?;
@@ -197,17 +228,17 @@ pub fn main(args: &Args) -> Result<Status> {
     if let Some(id) = session.waiting_program().filter(|&id| crate::system::exists(id)) {
         terminal::note(format_args!("process {id} still waits; attach again and type `run`"));
     }
-    Ok(if args.batch && prompt.failed { Status::Failed } else { Status::found_if(prompt.found) })
+    let found = prompt.found || front_end.has_found.load(Relaxed);
+    Ok(if args.batch && prompt.failed { Status::Failed } else { Status::found_if(found) })
 }
 
 /// `exec -i`: stops at the first line of the first kernel, as Oclgrind does.
 pub fn interactive(settings: Settings, program: &[OsString]) -> Result<Status> {
-    let session = Session::new(
-        Target::Host(host(settings, program, None, Streams::Inherited)?),
-        prompt::progress(),
-    )?;
+    let front_end = FrontEnd::new(Streams::Inherited, HostCode::Opaque, prompt::progress());
+    let target = Target::Host(host(settings, program, None, &front_end)?);
+    let session = Session::new(target, front_end.progress)?;
     let mut prompt = Prompt::open(&session)?;
     prompt.command("start")?;
     prompt.interact()?;
-    Ok(Status::found_if(prompt.found))
+    Ok(Status::found_if(prompt.found || front_end.has_found.load(Relaxed)))
 }

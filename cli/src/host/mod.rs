@@ -3,7 +3,6 @@
 pub mod library;
 mod real_device;
 
-use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
@@ -13,8 +12,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, ensure};
+use oclemu_debug::protocol::Ending;
 use oclemu_interp::Control;
-use oclemu_report::Report;
+use oclemu_report::{Report, counted, grouped};
 use oclemu_runtime::{Output, Session, Settings, Summary, Timeline, loader};
 use tempfile::TempDir;
 
@@ -34,7 +34,6 @@ pub struct Host {
     settings: Settings,
     session: Session,
     folder: TempDir,
-    is_concluded: Cell<bool>,
 }
 
 impl Host {
@@ -78,8 +77,7 @@ impl Host {
         if let Some(device) = &settings.host.on {
             real_device::request(&mut command, device, folder.path(), &output)?;
         }
-        let (control, is_concluded) = Default::default();
-        Ok(Self { command, output, control, settings, session, folder, is_concluded })
+        Ok(Self { command, output, control: Arc::default(), settings, session, folder })
     }
 
     /// A folder of the user's alone, which lasts as long as this value.
@@ -123,13 +121,18 @@ impl Host {
     }
 
     /// Gathers what the program's processes have left, and writes the report and the baseline.
-    fn sum_up(&self, signal: Option<&str>, has_failed: bool, is_outlived: bool) -> Result<Summary> {
+    fn sum_up(
+        &self,
+        ended_by: Option<&str>,
+        has_failed: bool,
+        is_outlived: bool,
+    ) -> Result<Summary> {
         let mut summary = self.session.summary().context("cannot read what the program found")?;
         let (report, Settings { run, host, .. }) = (&mut summary.report, &self.settings);
         if host.on.is_some() {
             real_device::recover(self.folder(), &self.settings, report, &self.output)?;
         }
-        if let Some(name) = signal {
+        if let Some(name) = ended_by {
             let launches = report.cut_short.iter().map(|cause| format!(", and {cause}"));
             report.cut_short =
                 Some(format!("the program was ended by {name}{}", String::from_iter(launches)));
@@ -153,7 +156,6 @@ impl Host {
 
     /// Writes the report and the summary line. The status is the program's own unless that is 0.
     pub fn conclude(&self, ended: ExitStatus) -> Result<(Status, Report)> {
-        self.is_concluded.set(true);
         let (death, is_outlived) = (system::death(ended), !self.wait_for_other_processes());
         let Summary { report, processes, failures, may_be_unseen } =
             self.sum_up(death.as_ref().map(|it| &*it.name), !ended.success(), is_outlived)?;
@@ -175,6 +177,30 @@ impl Host {
             _ => Status::of_report(&report, self.settings.host.strict),
         };
         Ok((status, report))
+    }
+
+    /// Writes the report of a run in the debugger, which has shown the findings and the ending.
+    /// Returns whether there is anything that gives status 1.
+    pub fn conclude_debugging(&self, ending: &Ending) -> Result<bool> {
+        let ended_by = match ending {
+            Ending::Status(_) => None,
+            Ending::Signal(signal) => signal.split(',').next(),
+            _ => Some("the debugger"),
+        };
+        let is_outlived = ended_by.is_none() && !self.wait_for_other_processes();
+        let Summary { report, .. } =
+            self.sum_up(ended_by, *ending != Ending::Status(0), is_outlived)?;
+        if ended_by.is_none() && report.launches > 0 {
+            self.warn_of_unmet_choices(&report);
+            if report.unchecked_launches > 0 {
+                self.output.note(format_args!(
+                    "the debugger saw {} of {}; --launches and --kernels choose which",
+                    grouped(report.launches.saturating_sub(report.unchecked_launches)),
+                    counted(report.launches, "launch")
+                ));
+            }
+        }
+        Ok(Status::of_report(&report, self.settings.host.strict) == Status::Found)
     }
 
     fn repeat_failing_records(&self, report: &Report) {
@@ -205,17 +231,6 @@ impl Host {
             self.output.warn(format_args!(
                 "--launches: there is no launch {first}; the program's are numbered from 1 to {made}"
             ));
-        }
-    }
-}
-
-/// A debugger never concludes, yet its `--report` must have what the program found.
-impl Drop for Host {
-    fn drop(&mut self) {
-        if !self.is_concluded.get()
-            && let Err(error) = self.sum_up(None, true, false)
-        {
-            self.output.error(format_args!("{error:#}"));
         }
     }
 }

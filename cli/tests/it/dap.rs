@@ -168,3 +168,12 @@ fn visual_studio_gets_a_configuration_that_stops_at_its_breakpoints() {
     let scopes = editor.request("scopes", json!({"frameId": frame["id"]}))["scopes"].take();
     assert!(scopes.as_array().unwrap().iter().any(|it| it["name"] == launch["$localsScopeName"]));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_host_gets_the_variables_of_its_configuration() {
+    let launch = json!({"args": ["--", "sh", "-c", "exit $WANTED"], "env": {"WANTED": 7}});
+    let mut editor = Editor::configure(Folder::new(), launch);
+    editor.request("configurationDone", json!({}));
+    assert_eq!(editor.event("exited")["exitCode"], 7);
+}

@@ -32,9 +32,9 @@ mod wire;
 
 pub use activity::ProgressSink;
 pub use link::{HostAccess, Link, Question, Stack};
-pub use loading::Loaded;
+pub use loading::{Loaded, Reporter};
 use oclemu_system as system;
-pub use session::{Host, Session, Stdin, Target};
+pub use session::{AfterRun, Host, Session, Stdin, Target};
 pub use text::unquoted;
 pub use wire::{SOCKET_VARIABLE, wait_for_debugger};
 

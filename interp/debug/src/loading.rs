@@ -22,8 +22,9 @@ pub struct Loaded {
     pub reporter: Reporter,
 }
 
-/// Gives the report on a finding, or nothing if the user has silenced it.
-pub type Reporter = Arc<dyn Fn(&Finding) -> Option<String> + Send + Sync>;
+/// Gives the report on a finding, or nothing if the user has silenced it. The flag says whether
+/// the user is about to see it.
+pub type Reporter = Arc<dyn Fn(&Finding, bool) -> Option<String> + Send + Sync>;
 
 /// Makes a trial run.
 pub type Trial<'a> = &'a mut dyn FnMut(&Launch, &Options) -> Result<Outcome>;

@@ -3,13 +3,13 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use oclemu_interp::{Finding, Kind, Outcome};
-use oclemu_report::{Context, HostFault, Identity, Record};
+use oclemu_report::{Context, HostFault, Identity, Record, Report};
 
 use super::places::records_at;
 use super::{Journal, in_full, silently};
 use crate::names::ERRORS;
 use crate::tools::HostLaunch;
-use crate::{Error, Platform};
+use crate::{Error, Platform, Session};
 
 impl Journal {
     /// How often `oclemu exec` has been interrupted.
@@ -67,6 +67,45 @@ impl Journal {
         self.add_findings(host, findings, Platform::get().settings.host.log.is_some());
     }
 
+    /// Saves a finding that a debugger is showing, with those `kept` before it, as the user may quit
+    /// before the launch ends. It takes no lock, since gdb may be holding a thread that has one.
+    pub fn keep_until_end(&self, host: &HostLaunch, finding: &Finding, kept: &mut Report) {
+        let (flags, sources) =
+            (&Platform::get().settings.host, &host.launch.kernel.module().sources);
+        let is_wanted = flags.report.is_some() || flags.write_baseline.is_some();
+        if is_wanted && !kept.has(&Identity::of_finding(finding, sources)) {
+            for record in self.records_of(host, &[finding]) {
+                kept.add(record, &self.suppressions);
+            }
+            kept.launches = 1;
+            self.save_kept(host, kept);
+        }
+    }
+
+    /// The launch has ended, and reports its findings itself.
+    pub fn drop_kept(&self, host: &HostLaunch, kept: &Report) {
+        if kept.launches > 0 {
+            self.save_kept(host, &Report::default());
+        }
+    }
+
+    fn save_kept(&self, host: &HostLaunch, kept: &Report) {
+        // It passes for the report of a process, under a number that none has.
+        let save = |(session, _): &(Session, u64)| session.save(u64::MAX - host.number, kept);
+        if self.session.as_ref().is_some_and(|it| save(it).is_err()) {
+            self.counts().failed_saves.fetch_add(1, Relaxed);
+        }
+    }
+
+    fn records_of(&self, host: &HostLaunch, findings: &[&Finding]) -> Vec<Record> {
+        let module = host.launch.kernel.module();
+        records_at(&host.stack, &module.sources, &module.kernel.name, |context| {
+            let launch = Some((&host.launch, host.number));
+            let context = Context { words: &self.words, launch, ..context };
+            findings.iter().map(|finding| Record::new(finding, &context)).collect()
+        })
+    }
+
     fn add_findings(&self, host: &HostLaunch, findings: &[Finding], show: bool) {
         let module = host.launch.kernel.module();
         let is_new = |finding: &&Finding| {
@@ -74,15 +113,9 @@ impl Journal {
             !self.count_again(&identity, &module.kernel.name, finding.count, 1)
         };
         let new: Vec<_> = findings.iter().filter(is_new).collect();
-        if new.is_empty() {
-            return;
+        if !new.is_empty() {
+            self.add(self.records_of(host, &new), if show { in_full } else { silently });
         }
-        let records = records_at(&host.stack, &module.sources, &module.kernel.name, |context| {
-            let launch = Some((&host.launch, host.number));
-            let context = Context { words: &self.words, launch, ..context };
-            new.iter().map(|finding| Record::new(finding, &context)).collect()
-        });
-        self.add(records, if show { in_full } else { silently });
     }
 
     pub fn command_failed(&self, error: &Error) {

@@ -79,6 +79,7 @@ pub(crate) type LaunchResult = Result<Outcome, LaunchError>;
 pub(crate) type Rest<'a> = &'a dyn Fn(&Options) -> LaunchResult;
 
 /// A launch, with what the host program knows about it.
+#[derive(Clone)]
 pub(crate) struct HostLaunch {
     pub launch: Launch,
     pub program: Arc<Program>,

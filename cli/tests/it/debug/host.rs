@@ -132,3 +132,35 @@ fn a_script_counts_while_no_kernel_runs() {
     let output = Folder::new().with("script", script).oclemu("debug --batch -x script -- true");
     assert_eq!(output.exits(0).stdout, "2 1 ");
 }
+
+#[test]
+fn the_report_says_how_far_a_debugged_program_came() {
+    let folder = Folder::new();
+    let run = |commands: &str| {
+        let line = format!("debug --batch --report r.json --write-baseline known.json {commands}");
+        let output = with_host(command(&folder, &line), |device| {
+            device.launch(DOUBLE, &[device.buffer(0, &[1, 2, 3])], 4);
+            device.finish();
+        });
+        assert_eq!(folder.json("known.json")["known"].as_array().unwrap().len(), 1, "{output:?}");
+        folder.json("r.json")
+    };
+    for (commands, finished) in [("--ex run", false), ("--ex run --ex continue", true)] {
+        let report = run(commands);
+        assert_eq!(report["finished"], finished, "{report}");
+        assert_eq!(report["findings"].as_array().unwrap().len(), 1, "{report}");
+        assert_eq!(report["findings"][0]["count"], 1, "{report}");
+    }
+    assert_eq!(run("--ex 'catch clBuildProgram' --ex run")["finished"], false);
+    assert_eq!(run("--ex help")["finished"], false);
+}
+
+#[test]
+fn launches_that_the_debugger_never_saw_are_told_of() {
+    let line = "debug --batch --kernels kk --ex 'break k' --ex run";
+    with_host(command(&Folder::new(), line), |device| {
+        device.launch(DOUBLE, &[device.buffer(0, &[1])], 1)
+    })
+    .says("no launch of `kk`")
+    .says("the debugger saw 0 of 1 launch");
+}

@@ -217,7 +217,7 @@ fn host_programs_run_as_in_0_1_0() {
         "exec --data-races --uninitialized --check-api --uniform-writes --inst-counts --",
         "exec --leaks --check api --",
         "exec --capture-kernel k --",
-        "debug $HOST_FLAGS --ex run --batch --stdin x.csv --",
+        "debug $HOST_FLAGS --ex run --ex continue --batch --stdin x.csv --",
         "profile $HOST_FLAGS --lcov profile.info --",
     ];
     check(&lines, |command| {

@@ -27,10 +27,10 @@ impl Engine {
         let Some((launch, options)) = family.current() else { return Ok(None) };
         let (parents, range, report) = (family.parents(), launch.range, root.reporter.clone());
         let shown = parents.clone();
-        let reporter: Reporter = Arc::new(move |finding| {
+        let reporter: Reporter = Arc::new(move |finding, is_shown| {
             let mut finding = Finding::clone(finding);
             finding.note_parents(&range, &shown);
-            report(&finding)
+            report(&finding, is_shown)
         });
         let (program, launch, options) = (root.program.clone(), launch.clone(), options.clone());
         let mut run = self.open(Loaded { program, launch, options, reporter }, numbers)?;
@@ -44,7 +44,7 @@ impl Engine {
             return Ok(Some(outcome));
         };
         for finding in children.family.advance(outcome)? {
-            if let Some(text) = (children.root.reporter)(&finding) {
+            if let Some(text) = (children.root.reporter)(&finding, true) {
                 run.show(&self.client, &finding, text);
             }
         }

@@ -76,7 +76,7 @@ fn blank_launch() -> Result<Loaded> {
         arguments: vec![Argument::Buffer(Buffer::whole(Storage::zeroed(1)?))],
     };
     let (program, options) = (Arc::new(program), Options::default());
-    Ok(Loaded { program, launch, options, reporter: Arc::new(|_| None) })
+    Ok(Loaded { program, launch, options, reporter: Arc::new(|_, _| None) })
 }
 
 impl Engine {

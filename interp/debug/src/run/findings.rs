@@ -74,7 +74,9 @@ impl Findings {
         }) {
             match self.expected.iter().position(|known| self.is_same(known, finding)) {
                 Some(index) => self.expected[index] = finding.clone(),
-                None => self.expected.extend((self.reporter)(finding).map(|_| finding.clone())),
+                None => {
+                    self.expected.extend((self.reporter)(finding, false).map(|_| finding.clone()))
+                }
             }
         }
     }
@@ -82,13 +84,14 @@ impl Findings {
     /// Whether it is neither known nor silenced.
     pub fn is_news(&self, finding: &Finding) -> bool {
         let mut known = self.told.iter().map(|(told, _)| told).chain(&self.expected);
-        !known.any(|known| self.is_same(known, finding)) && (self.reporter)(finding).is_some()
+        !known.any(|known| self.is_same(known, finding))
+            && (self.reporter)(finding, false).is_some()
     }
 
     /// Whether the user would hear of it if a step came upon it.
     pub fn would_be_told(&self, finding: &Finding) -> bool {
         let is_told = self.told.iter().any(|(told, _)| self.is_same(told, finding));
-        !is_probe(finding) && !is_told && (self.reporter)(finding).is_some()
+        !is_probe(finding) && !is_told && (self.reporter)(finding, false).is_some()
     }
 
     fn outgrows(&self, finding: &Finding) -> bool {
@@ -224,7 +227,7 @@ impl Run {
             self.findings.has_overrun = true;
             return None;
         }
-        let text = (self.findings.reporter)(finding)?;
+        let text = (self.findings.reporter)(finding, true)?;
         self.show(client, finding, text);
         if !self.findings.told.iter().any(|(told, _)| self.findings.is_same(told, finding)) {
             self.findings.told.push((finding.clone(), at));

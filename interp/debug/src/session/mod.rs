@@ -19,7 +19,7 @@ use crate::activity::{Activity, ProgressSink};
 use crate::engine::Input;
 use crate::gdb;
 use crate::loading::{Loader, load_briefly};
-use crate::protocol::{Call, Event, HostCode, Request, Response, Result};
+use crate::protocol::{Call, Ending, Event, HostCode, Request, Response, Result};
 use monitor::Monitor;
 use route::Route;
 
@@ -31,9 +31,12 @@ pub enum Target {
     Attach(u32),
 }
 
+/// Is told how a run of the host has ended, before the client is.
+pub type AfterRun = Box<dyn FnOnce(&Ending) + Send>;
+
 pub struct Host {
-    /// Makes the command, set up to load the emulator as its OpenCL device.
-    pub command: Box<dyn FnMut() -> Result<Command> + Send>,
+    /// Makes the command of one run, set up to load the emulator as its OpenCL device.
+    pub command: Box<dyn FnMut() -> Result<(Command, AfterRun)> + Send>,
     /// The program that the command starts.
     pub program: PathBuf,
     pub code: HostCode,

@@ -7,9 +7,9 @@ use std::time::Duration;
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, bounded};
 use oclemu_ipc::Listener;
 
-use super::Host;
 use super::process::{self, Process};
 use super::route::Route;
+use super::{AfterRun, Host};
 use crate::engine::Input;
 use crate::protocol::{Channel, Ending, Error, HostCode, Result};
 use crate::wire;
@@ -25,22 +25,23 @@ pub(super) struct Monitor {
 impl Monitor {
     pub fn start(host: &mut Host, route: &Arc<Route>) -> Result<Self> {
         let socket = Listener::new().map_err(cannot_listen)?;
-        let mut command = process::command(host)?;
+        let (mut command, after_run) = process::command(host)?;
         command.env(wire::SOCKET_VARIABLE, socket.address());
         let is_held = host.code == HostCode::Gdb;
-        Self::watch(socket, route, move |route| Process::spawn(command, is_held, route))
+        Self::watch(socket, route, after_run, move |route| Process::spawn(command, is_held, route))
     }
 
     pub fn attach(id: u32, route: &Arc<Route>) -> Result<Self> {
         let socket = wire::wait_for_debugger(id).and_then(|(_, address)| Listener::at(address));
         let socket = socket.map_err(cannot_listen)?;
-        Self::watch(socket, route, move |_| Process::find(id))
+        Self::watch(socket, route, Box::new(|_| {}), move |_| Process::find(id))
     }
 
     /// The process is started on the watching thread, since it is killed if that thread ends.
     fn watch(
         socket: Listener,
         route: &Arc<Route>,
+        after_run: AfterRun,
         start: impl FnOnce(&Arc<Route>) -> Result<Process> + Send + 'static,
     ) -> Result<Self> {
         let route = route.clone();
@@ -48,7 +49,7 @@ impl Monitor {
         let thread = std::thread::spawn(move || match start(&route) {
             Ok(process) => {
                 let _ = report.send(Ok(process.id()));
-                supervise(process, &socket, &route, &dropped);
+                supervise(process, &socket, &route, &dropped, after_run);
             }
             Err(error) => drop(report.send(Err(error))),
         });
@@ -66,7 +67,13 @@ impl Drop for Monitor {
     }
 }
 
-fn supervise(mut process: Process, socket: &Listener, route: &Route, dropped: &Receiver<()>) {
+fn supervise(
+    mut process: Process,
+    socket: &Listener,
+    route: &Route,
+    dropped: &Receiver<()>,
+    after_run: AfterRun,
+) {
     let mut reader: Option<JoinHandle<()>> = None;
     let ending = loop {
         if dropped.recv_timeout(POLL) != Err(RecvTimeoutError::Timeout) {
@@ -92,8 +99,9 @@ fn supervise(mut process: Process, socket: &Listener, route: &Route, dropped: &R
     if let Some(reader) = reader {
         route.disconnect(reader);
     }
+    ending.iter().for_each(|_| process.finish_output());
+    after_run(ending.as_ref().unwrap_or(&Ending::Killed));
     if let Some(ending) = ending {
-        process.finish_output();
         let _turn = route.lock();
         route.own.send(Input::HostEnded(ending));
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use crossbeam::channel::{Receiver, Sender, bounded};
 
 use super::route::Route;
-use super::{Host, Stdin};
+use super::{AfterRun, Host, Stdin};
 use crate::protocol::{Channel, Ending, Error, Result};
 use crate::system;
 
@@ -17,8 +17,8 @@ pub(super) enum Process {
     Attached(u32),
 }
 
-pub(super) fn command(host: &mut Host) -> Result<Command> {
-    let mut command = (host.command)()?;
+pub(super) fn command(host: &mut Host) -> Result<(Command, AfterRun)> {
+    let (mut command, after_run) = (host.command)()?;
     command.stdin(match &host.stdin {
         Stdin::Empty => Stdio::null(),
         Stdin::Inherit => Stdio::inherit(),
@@ -29,7 +29,7 @@ pub(super) fn command(host: &mut Host) -> Result<Command> {
     if host.capture_output {
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
     }
-    Ok(command)
+    Ok((command, after_run))
 }
 
 impl Process {

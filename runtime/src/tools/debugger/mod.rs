@@ -5,13 +5,15 @@ mod python;
 use std::sync::Arc;
 
 use oclemu_debug::protocol::{self, Frame, Variable};
-use oclemu_debug::{HostAccess, Link, Loaded, Question, Stack};
+use oclemu_debug::{HostAccess, Link, Loaded, Question, Reporter, Stack};
 use oclemu_frontend::Program;
 use oclemu_interp::{Argument, LaunchError, Options, Outcome};
+use oclemu_report::Report;
 use opencl_sys::CL_OUT_OF_RESOURCES;
+use parking_lot::Mutex;
 
 use super::{HostLaunch, LaunchResult, Rest, Tool};
-use crate::{HostFrame, HostStack, Memory, Platform, Settings, ensure, object};
+use crate::{HostFrame, HostStack, Memory, Platform, Settings, boundary, ensure, object};
 
 pub fn attach(settings: &Settings) -> Result<Option<Box<dyn Tool>>, String> {
     let link = Link::connect(Arc::new(Host))
@@ -107,17 +109,25 @@ impl Tool for Link {
 
     fn run(&self, host: &HostLaunch, options: &Options, rest: Rest) -> LaunchResult {
         let (journal, module) = (&Platform::get().journal, host.launch.kernel.module().clone());
-        let loaded = Loaded {
-            program: host.program.clone(),
-            launch: host.launch.clone(),
-            options: options.clone(),
-            reporter: Arc::new(oclemu_report::debugger_text(
-                module,
-                Vec::new(),
-                journal.suppressions.clone(),
-            )),
-        };
-        let Some(result) = self.launch(loaded, host.number, frames(host.stack.clone())) else {
+        let text = oclemu_report::debugger_text(module, Vec::new(), journal.suppressions.clone());
+        // The engine keeps its last launch, which must not keep the host's buffers.
+        let shown = Arc::new((host.clone(), Mutex::new(Report::default())));
+        let (running, checks) = (Arc::downgrade(&shown), options.checks);
+        let reporter: Reporter = Arc::new(move |finding, is_shown| {
+            if let Some(shown) = running.upgrade().filter(|_| is_shown && checks.has(finding.kind))
+            {
+                journal.keep_until_end(&shown.0, finding, &mut shown.1.lock());
+            }
+            text(finding)
+        });
+        let (program, launch) = (host.program.clone(), host.launch.clone());
+        let loaded = Loaded { program, launch, options: options.clone(), reporter };
+        let result = self.launch(loaded, host.number, frames(host.stack.clone()));
+        journal.drop_kept(host, &shown.1.lock());
+        let Some(result) = result else {
+            if boundary::forks() > 0 {
+                journal.warn_once("the debugger cannot stop the kernels of a forked process");
+            }
             return rest(options);
         };
         let outcome = result.map_err(|error| LaunchError::Limit(error.0))?;
