@@ -37,6 +37,7 @@ expect 2 "cannot take effect with --on" exec "${on[@]}" --imitate amd -- ./on st
 expect 0 "5 launches compared: 5 identical" diff "${on[@]}" --launches 1- -- ./on arguments
 expect 1 "first divergence at on.cl:10, in work-item (7,0,0)" diff "${on[@]}" -- ./on user-event
 says "result 0 7"
+says "oclemu debug --launches "
 
 expect 0 "step = 150" debug "${on[@]}" --launches 150 --batch --ex "break on.cl:3" --ex run --ex "info args" -- ./on steps 200
 expect 0 "step = 7" debug "${on[@]}" --launches 7 --batch --ex run --ex "info args" -- ./on steps 9
@@ -47,6 +48,8 @@ expect 1 "launch 300 of \`advance\` is the first whose output gains a NaN or an 
 says "on.cl:3"
 expect 1 "on.cl:3" run 0300-advance.oclcap --check nan
 expect 0 "no trigger fired" exec "${on[@]}" --trigger nan,failure -- ./on steps 200
+expect 0 "no launch of \`advanse\` was watched" exec "${on[@]}" --trigger nan --kernels advanse -- ./on steps 2
+expect 0 "chose none of the launches" exec "${on[@]}" --launches 1 --capture none --capture-launches 2 -- ./on steps 2
 # A CPU's driver takes the process down; a GPU's only fails the launch.
 timeout 60 "$OCLEMU" exec "${on[@]}" --trigger failure --report report.json -- ./on crash 250 >output 2>&1 && exit 1
 says "launch 250 of \`advance\`"

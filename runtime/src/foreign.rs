@@ -12,6 +12,7 @@ use opencl_sys::cl_int;
 
 pub use crate::checks::Fault;
 pub use crate::host_stack::HostStack;
+use crate::interrupt::Interruptible;
 use crate::tools::{self, HostLaunch};
 use crate::{Platform, boundary, error};
 
@@ -56,15 +57,29 @@ pub fn emulate(
         stack,
         is_group_size_open: false,
     };
-    platform.journal.launch_started(&host);
-    let outcome = tools::run(&platform.tools, &host, &options).map_err(|error| {
-        platform.journal.counts().started.fetch_sub(1, Relaxed);
-        error.to_string()
-    })?;
-    // The device prints for itself.
-    let outcome = Outcome { printf: Vec::new(), ..outcome };
-    platform.journal.launch_ended(&host, &outcome);
-    Ok(outcome.footprints)
+    let run = || {
+        let _interruptible = Interruptible::new(&options.control);
+        platform.journal.launch_started(&host);
+        let outcome = tools::run(&platform.tools, &host, &options).map_err(|error| {
+            platform.journal.counts().started.fetch_sub(1, Relaxed);
+            error.to_string()
+        })?;
+        // The device prints for itself.
+        let outcome = Outcome { printf: Vec::new(), ..outcome };
+        platform.journal.launch_ended(&host, &outcome);
+        Ok(outcome.footprints)
+    };
+    if platform.is_followed() {
+        return run();
+    }
+    // A signal's handler waits for the launch to stop, and most likely runs on the host's thread.
+    let ended = std::thread::scope(|scope| scope.spawn(|| with_large_stack(run)).join());
+    ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// For a launch that the flags choose, though it may never be emulated.
+pub fn note_chosen(kernel: &str) {
+    Platform::get().journal.note_chosen(kernel);
 }
 
 pub fn number_launch() -> u64 {

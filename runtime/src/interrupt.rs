@@ -113,9 +113,9 @@ fn before_dying() -> bool {
     true
 }
 
-/// A debugger has its own use for interrupts, and a real device's launches cannot be stopped.
+/// A debugger has its own use for interrupts.
 pub(crate) fn install_handlers(platform: &Platform) {
-    if !platform.is_followed() && platform.settings.host.on.is_none() {
+    if !platform.is_followed() {
         system::on_termination(before_dying);
     }
 }

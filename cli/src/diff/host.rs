@@ -108,7 +108,8 @@ impl Tally {
         ensure!(!control.cancel.load(Relaxed), "interrupted");
         let worst = self.detailed.first().map(|(_, compared)| compared.verdict());
         let mut prepared = args.target.launch.prepare_capture(&capture)?;
-        (prepared.words, prepared.options.control) = (words.to_vec(), control.clone());
+        prepared.words = [&["--launches".into(), number.to_string()], words].concat();
+        prepared.options.control = control.clone();
         let is_first = worst != Some(Verdict::Different)
             || self.detailed.len() < MOST_DETAILED
                 && self.detailed.iter().all(|(_, other)| other.kernel != capture.kernel);

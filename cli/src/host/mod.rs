@@ -129,9 +129,6 @@ impl Host {
     ) -> Result<Summary> {
         let mut summary = self.session.summary().context("cannot read what the program found")?;
         let (report, Settings { run, host, .. }) = (&mut summary.report, &self.settings);
-        if host.on.is_some() {
-            real_device::recover(self.folder(), &self.settings, report, &self.output)?;
-        }
         if let Some(name) = ended_by {
             let launches = report.cut_short.iter().map(|cause| format!(", and {cause}"));
             report.cut_short =
@@ -140,6 +137,9 @@ impl Host {
             report.cut_short.get_or_insert_with(|| "the program was interrupted".into());
         } else if is_outlived {
             report.cut_short = Some("the program left a process running that uses OpenCL".into());
+        }
+        if host.on.is_some() {
+            real_device::recover(self, report)?;
         }
         report.has_gaps = has_failed || host.quick || !run.groups.is_empty();
         report.checks = run.options().checks;
@@ -214,16 +214,15 @@ impl Host {
 
     fn warn_of_unmet_choices(&self, report: &Report) {
         let flags = &self.settings.host;
-        let is_watching = !flags.trigger.is_empty();
-        if is_watching && report.unchecked_launches == report.launches {
-            self.output.note("no trigger fired");
+        if report.unchecked_launches == report.launches && flags.on.is_some() {
+            match flags.trigger.is_empty() {
+                true => self.output.warn("no launch was emulated"),
+                false => self.output.note("no trigger fired"),
+            }
         }
-        for name in flags
-            .kernels
-            .iter()
-            .filter(|it| !is_watching && !report.chosen_kernels.contains(it.trim()))
-        {
-            self.output.warn(format_args!("--kernels: no launch of `{name}` was checked"));
+        let verb = if flags.trigger.is_empty() { "checked" } else { "watched" };
+        for name in flags.kernels.iter().filter(|it| !report.chosen_kernels.contains(it.trim())) {
+            self.output.warn(format_args!("--kernels: no launch of `{name}` was {verb}"));
         }
         let made = report.launches + report.refused_launches;
         for range in flags.launches.iter().filter(|range| range.start > made || range.end <= 1) {

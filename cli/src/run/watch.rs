@@ -42,7 +42,7 @@ pub fn was_interrupted() -> bool {
     INTERRUPTED.load(Relaxed)
 }
 
-fn stop_on_interrupt(control: &Arc<Control>) {
+pub fn stop_on_interrupt(control: &Arc<Control>) {
     static HANDLERS: Once = Once::new();
     RUNNING.lock().0 = Arc::downgrade(control);
     HANDLERS.call_once(|| {

@@ -65,6 +65,7 @@ pub fn enqueue(call: &Call, wants_event: bool) -> Result<Option<Owned>, cl_int> 
         objects.check_launch(call.kernel, call.name, faults)
     });
     let inspection = chosen.and_then(|(choice, kernel, number, sizes)| {
+        foreign::note_chosen(&kernel.name);
         let inspection = match has_live_arguments {
             true => code::guarded(|| Inspection::new(call, sizes, &kernel, number, choice)),
             false => Err("one of its arguments has been released".into()),

@@ -28,15 +28,22 @@ impl Journal {
             (&Platform::get().settings.host, &host.launch.kernel.module().kernel.name);
         let is_chosen = flags.chooses(name, host.number);
         self.counts().started.fetch_add(1, Relaxed);
-        if !is_chosen {
+        if is_chosen {
+            self.note_chosen(name);
+        } else {
             self.counts().unchecked.fetch_add(1, Relaxed);
-        } else if !flags.kernels.is_empty() {
+        }
+        is_chosen
+    }
+
+    /// Lets `exec` tell which names of `--kernels` matched nothing.
+    pub fn note_chosen(&self, kernel: &str) {
+        if !Platform::get().settings.host.kernels.is_empty() {
             let log = &mut *self.log.lock();
-            if log.report.chosen_kernels.insert(name.clone()) {
+            if log.report.chosen_kernels.insert(kernel.into()) {
                 self.save(log);
             }
         }
-        is_chosen
     }
 
     /// For a launch that was started, and that the executor could not run.

@@ -18,17 +18,18 @@ struct Capturer {
 
 pub fn attach(settings: &Settings) -> Result<Option<Box<dyn Tool>>, String> {
     let new = |target| Capturer { target, has_chosen: false.into(), has_passed_over: false.into() };
-    // On a real device, a launch is captured together with its results.
-    let target = settings.host.capture.clone().filter(|_| settings.host.on.is_none());
-    Ok(target.map(|target| Box::new(new(target)) as _))
+    Ok(settings.host.capture.clone().map(|target| Box::new(new(target)) as _))
 }
 
 impl Tool for Capturer {
     fn run(&self, host: &HostLaunch, options: &Options, rest: Rest) -> LaunchResult {
-        let kernel = &host.launch.kernel.module().kernel.name;
-        if Platform::get().settings.host.captures(kernel, host.number) {
-            self.has_chosen.store(true, Relaxed);
-            let platform = Platform::get();
+        let (platform, kernel) = (Platform::get(), &host.launch.kernel.module().kernel.name);
+        let flags = &platform.settings.host;
+        // A trigger saves its launch in any case.
+        let is_chosen = flags.captures(kernel, host.number) || !flags.trigger.is_empty();
+        (if is_chosen { &self.has_chosen } else { &self.has_passed_over }).store(true, Relaxed);
+        // On a real device, a launch is captured together with its results.
+        if is_chosen && flags.on.is_none() {
             let capture = Capture::new(&host.program, &host.launch, options.sub_group_size)
                 .with_shared_memory(&options.shared);
             match deliver(&capture, host.number, &self.target) {
@@ -39,8 +40,6 @@ impl Tool for Capturer {
                     platform.journal.fail(format!("cannot save a launch in {target}: {error}"));
                 }
             }
-        } else {
-            self.has_passed_over.store(true, Relaxed);
         }
         rest(options)
     }
