@@ -115,7 +115,7 @@ impl Recording {
         let chosen = report.launches - report.unchecked_launches;
         if launches < chosen {
             terminal::warn(format_args!(
-                "the profile lacks {}, as a process saves its part only when it exits normally",
+                "the profile lacks {}, as a process ended abruptly, or was forked after it had used OpenCL",
                 counted(chosen - launches, "launch")
             ));
         }

@@ -209,3 +209,15 @@ fn the_loader_gets_no_index_of_a_platform_that_is_hidden() {
     command.env("OCL_ICD_DEFAULT_PLATFORM", "1");
     with_host(command, |_| assert_eq!(std::env::var_os("OCL_ICD_DEFAULT_PLATFORM"), None)).exits(0);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_process_that_never_exits_normally_keeps_its_profile() {
+    let folder = crate::support::Folder::new();
+    let output = super::with_host(super::command(&folder, "profile --json"), |device| {
+        device.launch("kernel void k(global int *x) { *x = 1; }", &[device.buffer(0, &[0])], 1);
+        device.finish();
+        std::process::abort();
+    });
+    assert_eq!(output.json()["totals"]["global_bytes_written"], 4);
+}
