@@ -54,7 +54,7 @@ pub fn catch(shell: &mut Shell, text: &str, temporary: bool) -> Result<()> {
         ["nan"] => (Trigger::Nan, None),
         ["throw"] => {
             ensure!(shell.session.has_host_values(), "Only --host can catch a C++ exception.");
-            (Trigger::Code(Location::Function("__cxa_throw".into())), None)
+            (Trigger::Code(Location::function("__cxa_throw")), None)
         }
         ["warning"] => (Trigger::Warning, None),
         ["launch" | "clEnqueueNDRangeKernel"] => (Trigger::Launch(None), None),

@@ -34,7 +34,7 @@ use oclemu_runtime::Settings;
 pub use breakpoints::{KEYWORDS, restrict, subject};
 pub use complete::complete;
 pub use console::{Console, Flow};
-pub use parse::clauses;
+pub use parse::{clauses, location};
 pub use prompt::Prompt;
 pub use scripts::HOW_TO_END;
 

@@ -72,20 +72,21 @@ pub fn strip_quotes(text: &str) -> &str {
 pub fn location(text: &str) -> Result<Location> {
     let text = strip_quotes(text);
     if text.contains("::") && !text.contains(['.', '/']) {
-        return Ok(Location::Function(text.into()));
+        return Ok(Location::function(text));
     }
     let (file, last) = match text.rsplit_once(':') {
         Some((file, last)) => (Some(strip_quotes(file.trim()).to_owned()), last.trim()),
         None => (None, text),
     };
+    let file = file.filter(|file| !file.is_empty());
     if let Ok(line @ 1..) = last.parse() {
-        return Ok(Location::Line { file: file.filter(|file| !file.is_empty()), line });
+        return Ok(Location::Line { file, line });
     }
     let name = last.trim_end_matches("()");
     let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
         && name.chars().all(|c| c.is_alphanumeric() || c == '_');
     ensure!(is_name, "\"{text}\" is no location: give LINE, FILE:LINE or the name of a function.");
-    Ok(Location::Function(name.into()))
+    Ok(Location::Function { file, name: name.into() })
 }
 
 /// Splits `/x rest` into `x` and `rest`.

@@ -133,6 +133,12 @@ impl Catalog {
         if files.is_empty() { Err(self.missing_file(name)) } else { Ok(files) }
     }
 
+    /// Text that is in no known file may have come from any.
+    pub fn check_built_from(&self, file: Option<&str>) -> Result<(), Missing> {
+        let is_unmatched = self.sources().files().any(|(_, it)| it.name.starts_with("program-"));
+        if file.is_none() || is_unmatched { Ok(()) } else { self.files(file, None).map(drop) }
+    }
+
     fn missing_file(&self, name: &str) -> Missing {
         let sources = self.sources();
         if let Some((_, namesake)) =
@@ -189,7 +195,10 @@ impl Catalog {
         only: Option<&Module>,
     ) -> Result<Vec<Found>, Missing> {
         let mut found = match location {
-            Location::Function(name) => self.find_function(name)?,
+            Location::Function { file, name } => {
+                self.check_built_from(file.as_deref())?;
+                self.find_function(name)?
+            }
             Location::Line { file, line } => {
                 let files = self.files(file.as_deref(), only)?;
                 any_of(files.into_iter().map(|file| self.find_line(file, *line)))?

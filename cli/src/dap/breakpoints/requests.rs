@@ -115,7 +115,8 @@ impl Adapter {
             options.spec(if is_call {
                 Trigger::Call(name)
             } else {
-                Trigger::Code(Location::Function(name))
+                // The host's names may have any form, such as `operator()`.
+                Trigger::Code(crate::debug::location(&name).unwrap_or(Location::function(&name)))
             })
         };
         self.replace_breakpoints(

@@ -186,3 +186,10 @@ fn batch_fails_if_its_launch_does() {
     assert_eq!(output.status, Some(2));
     assert!((output.stdout + &output.stderr).contains("The launch failed"));
 }
+
+#[test]
+fn a_function_is_looked_for_in_the_file_that_is_named() {
+    let text = session(REDUCE, "break other.cl:reduce; break reduce.cl:reduce; run");
+    assert!(text.contains("other.cl was never included"), "{text}");
+    assert!(text.contains("Breakpoint 2, work-item"), "{text}");
+}

@@ -191,7 +191,15 @@ impl Serve<protocol::Run> for Engine {
 }
 
 impl Serve<Resume> for Engine {
-    fn serve(&mut self, mut resume: Resume) -> Result<()> {
+    fn serve(&mut self, resume: Resume) -> Result<()> {
+        // A move that is refused must not decide where a later one ends.
+        let return_to = self.host.return_to;
+        self.resume(resume).inspect_err(|_| self.host.return_to = return_to)
+    }
+}
+
+impl Engine {
+    fn resume(&mut self, mut resume: Resume) -> Result<()> {
         if self.is_host_running() || self.movement.is_some() {
             return Err("The program is running. Interrupt it first.".into());
         }

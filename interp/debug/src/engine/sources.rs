@@ -82,14 +82,15 @@ impl Serve<SourceText> for Engine {
 
 impl Serve<Locate> for Engine {
     fn serve(&mut self, Locate { location }: Locate) -> Result<SourcePosition> {
-        let name = match location {
+        let (file, name) = match location {
             Some(Location::Line { file, line }) => {
                 return Ok(catalog::place_in(&self.file(file.as_deref())?, line, 1));
             }
-            Some(Location::Function(name)) => Some(name),
-            None => self.run.as_ref().map(|run| run.name().into()),
+            Some(Location::Function { file, name }) => (file, Some(name)),
+            None => (None, self.run.as_ref().map(|run| run.name().into())),
         };
         let places = |catalog: &Rc<Catalog>| {
+            catalog.check_built_from(file.as_deref())?;
             let spans: Vec<_> = match &name {
                 Some(name) => catalog.named(name)?.iter().map(|function| function.span).collect(),
                 None => catalog.program.kernels().iter().map(|kernel| kernel.span).collect(),

@@ -15,13 +15,15 @@ use crate::protocol::{
 const HOST_EXTENSIONS: [&str; 5] = [".c", ".cc", ".cpp", ".cxx", ".rs"];
 
 pub(super) fn location_options(location: &Location) -> Option<String> {
-    match location {
-        Location::Function(name) => Some(format!("--function {}", quoted(name))),
-        Location::Line { file, line } => {
-            let file = file.as_ref().filter(|file| !file.ends_with(".cl"))?;
-            Some(format!("--source {} --line {line}", quoted(file)))
+    let source =
+        |file: &String| (!file.ends_with(".cl")).then(|| format!("--source {}", quoted(file)));
+    Some(match location {
+        Location::Function { file: None, name } => format!("--function {}", quoted(name)),
+        Location::Function { file: Some(file), name } => {
+            format!("{} --function {}", source(file)?, quoted(name))
         }
-    }
+        Location::Line { file, line } => format!("{} --line {line}", source(file.as_ref()?)?),
+    })
 }
 
 pub(super) fn locations(breakpoint: &Value) -> &[Value] {
@@ -35,7 +37,7 @@ pub(super) fn locations(breakpoint: &Value) -> &[Value] {
 /// in a string to the next function. Neither is meant.
 pub(super) fn is_meant(found: &Value, wanted: &Location) -> bool {
     match wanted {
-        Location::Function(name) => {
+        Location::Function { name, .. } => {
             let symbol = found.text("at").trim_start_matches('<').split(['+', '>', '@']).next();
             let function = frame_of(found).function;
             // The C library's `exit` may have another name, such as `__GI_exit`.
@@ -72,7 +74,7 @@ impl HostDebugger {
                 ),
                 None => format!("the host has no such file{so_far}; as for kernels, {reason}"),
             },
-            Location::Function(name) if name == "__cxa_throw" => {
+            Location::Function { name, .. } if name == "__cxa_throw" => {
                 format!("the host has loaded no C++ library{so_far}")
             }
             _ => format!("the host has no such function{so_far}; as for kernels, {reason}"),
@@ -106,7 +108,7 @@ impl HostDebugger {
 
     /// Looks among the kernels' sources, and then among the host's.
     pub(super) fn locate(&self, locate: Locate) -> Result<SourcePosition> {
-        let wanted = locate.location.clone().unwrap_or(Location::Function("main".into()));
+        let wanted = locate.location.clone().unwrap_or(Location::function("main"));
         let in_host = || {
             let found = self.find(&wanted)?;
             let place = locations(&found).iter().find(|it| is_in_users_code(it))?;

@@ -9,8 +9,14 @@ pub enum Location {
     /// `file` is a whole path, or as many of its last components as tell it apart.
     /// Without one, the line is that of the file that holds the kernel.
     Line { file: Option<String>, line: u32 },
-    /// A function or a kernel.
-    Function(String),
+    /// A function or a kernel, in any program or in those that were built from `file`.
+    Function { file: Option<String>, name: String },
+}
+
+impl Location {
+    pub fn function(name: &str) -> Self {
+        Self::Function { file: None, name: name.into() }
+    }
 }
 
 impl std::fmt::Display for Location {
@@ -18,7 +24,8 @@ impl std::fmt::Display for Location {
         match self {
             Self::Line { file: Some(file), line } => write!(f, "{file}:{line}"),
             Self::Line { file: None, line } => write!(f, "{line}"),
-            Self::Function(name) => f.write_str(name),
+            Self::Function { file: Some(file), name } => write!(f, "{file}:{name}"),
+            Self::Function { file: None, name } => f.write_str(name),
         }
     }
 }

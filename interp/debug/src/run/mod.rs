@@ -132,7 +132,7 @@ impl Run {
     /// After a kernel's name, a launch's number counts that kernel's launches.
     pub fn is_launch(&self, number: u64, spec: &Spec) -> bool {
         match &spec.trigger {
-            Trigger::Launch(Some(name)) | Trigger::Code(Location::Function(name))
+            Trigger::Launch(Some(name)) | Trigger::Code(Location::Function { name, .. })
                 if name == self.name() =>
             {
                 number == self.number_of_kernel
