@@ -38,6 +38,10 @@ impl Adapter {
         if self.console.scripts.is_collecting() {
             return self.command(text, context);
         }
+        // Only the prompt knows the earlier values.
+        if text.starts_with('$') {
+            return self.command(&format!("print {text}"), context);
+        }
         // `n` and `i` are commands, but more often variables: a name that is in scope comes first.
         let is_command = self.console.is_command(text);
         if !is_command || self.starts_with_known_name(text, context) {

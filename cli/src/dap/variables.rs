@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, bail};
 use base64::Engine;
 use oclemu_debug::Session;
 use oclemu_debug::protocol::{
@@ -256,13 +256,16 @@ impl Adapter {
             self.call(Evaluate { context, expression, format: format.into(), effects })
         };
         let before = evaluate(target.to_owned(), false)?;
-        // A vector or a struct is shown in braces, so that is how the user edits it.
-        let cast = if text.trim_start().starts_with('{') {
-            format!("({})", before.type_name)
-        } else {
-            String::new()
+        // A value is edited as it is shown: in braces, or as a word that C does not have.
+        let value = match text.trim() {
+            list if list.starts_with('{') => format!("({}){list}", before.type_name),
+            word @ ("nan" | "inf" | "-inf") if evaluate(word.into(), false).is_err() => {
+                word.replace("nan", "NAN").replace("inf", "INFINITY")
+            }
+            text if has_outer_comma(text) => bail!("Put a list in braces, and write 1.5 for 1,5."),
+            text => text.into(),
         };
-        evaluate(format!("({target}) = {cast}{text}"), true)?;
+        evaluate(format!("({target}) = {value}"), true)?;
         let after = evaluate(target.to_owned(), false)?;
         self.values_may_have_changed();
         Ok(self.describe_value("value", &after, context))
@@ -305,4 +308,13 @@ impl Adapter {
             "unreadableBytes": unreadable,
         }))
     }
+}
+
+/// An assignment would take only what stands before such a comma.
+fn has_outer_comma(text: &str) -> bool {
+    let mut depth = 0;
+    oclemu_debug::unquoted(text).any(|(_, c)| {
+        depth += i32::from("([{".contains(c)) - i32::from(")]}".contains(c));
+        c == ',' && depth == 0
+    })
 }

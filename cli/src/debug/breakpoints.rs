@@ -167,9 +167,19 @@ pub fn subject(trigger: &Trigger) -> String {
 }
 
 pub fn list(shell: &mut Shell, text: &str) -> Result<()> {
-    let breakpoints = selected(shell, text)?;
+    let found = selected(shell, text)?;
+    table(shell, found, "No breakpoints or watchpoints.")
+}
+
+pub fn list_watchpoints(shell: &mut Shell, text: &str) -> Result<()> {
+    let mut found = selected(shell, text)?;
+    found.retain(|it| matches!(it.spec.trigger, Trigger::Watch { .. }));
+    table(shell, found, "No watchpoints.")
+}
+
+fn table(shell: &mut Shell, breakpoints: Vec<Breakpoint>, if_none: &str) -> Result<()> {
     if breakpoints.is_empty() {
-        shell.say("No breakpoints or watchpoints.");
+        shell.say(if_none);
         return Ok(());
     }
     shell.say("Num     Type              Disp Enb What");
@@ -274,7 +284,15 @@ pub fn ignore(shell: &mut Shell, text: &str) -> Result<()> {
 }
 
 pub fn enable(shell: &mut Shell, text: &str, enabled: bool) -> Result<()> {
-    change(shell, text, |spec| spec.enabled = enabled)
+    match text.split_once(' ').filter(|_| enabled) {
+        Some(("delete", numbers)) => {
+            change(shell, numbers, |spec| (spec.enabled, spec.temporary) = (true, true))
+        }
+        Some((word @ ("once" | "count"), _)) => {
+            bail!("gdb's \"enable {word}\" is not supported.  Use \"enable delete\" or \"tbreak\".")
+        }
+        _ => change(shell, text, |spec| spec.enabled = enabled),
+    }
 }
 
 pub fn delete(shell: &mut Shell, text: &str) -> Result<()> {

@@ -147,9 +147,9 @@ after one that moves the program are left out.
   continue
   end";
 
-    Stopping ["enable", "en"], "[N | N-M]...", Nothing, Never,
+    Stopping ["enable", "en"], "[delete] [N | N-M]...", Nothing, Never,
     |shell, text| breakpoints::enable(shell, text, true),
-    "Turn on some breakpoints, or all.
+    "Turn on some breakpoints, or all. With `delete`, each is deleted when it has stopped once.
   enable 2";
 
     Stopping ["disable", "dis", "disa"], "[N | N-M]...", Nothing, Never,
@@ -235,6 +235,10 @@ Formats are x, z, d, u, o, t, c and f. `a[i]@n` is n elements. `$` is the last v
   print/x hash
   print in[0]@8
   print length(p - q) > RADIUS";
+
+    Looking ["output"], "[/FORMAT] EXPRESSION", Expression, Never, values::output,
+    "Like print, but with no `$1 =` and no end of line.
+  output/x flags";
 
     Looking ["across"], "[/FORMAT] EXPRESSION [launch | group X,Y,Z | item FIRST..LAST] [save FILE]",
     Expression, Never, across::across,
@@ -390,7 +394,8 @@ pub const INFO: &[Command] = table! {
     Looking ["launch"], "", Nothing, Never, info::launch, "The kernel and its range.";
     Looking ["buffers"], "", Nothing, Never, info::buffers,
     "The kernel's buffers, images and local memory.";
-    Looking ["breakpoints", "b", "watchpoints"], "", Nothing, Never, breakpoints::list,
+    Looking ["watchpoints"], "", Nothing, Never, breakpoints::list_watchpoints, "The watchpoints alone.";
+    Looking ["breakpoints", "b"], "", Nothing, Never, breakpoints::list,
     "Breakpoints, watchpoints and catchpoints, with the reason for any that is pending.";
     Looking ["display"], "", Nothing, Never, values::list_displays, "What is printed at each stop.";
     Looking ["frame", "f"], "", Nothing, Never, frames::frame, "The selected frame.";

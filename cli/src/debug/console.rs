@@ -115,10 +115,11 @@ impl Console {
         Ok(shell.flow)
     }
 
-    /// Whether a line starts with the name of a command.
+    /// Whether a line starts with the name of a command. `out[1]` does not, though `out 1` does.
     pub fn is_command(&self, line: &str) -> bool {
         let word = commands::split_word(line.trim()).0;
-        self.scripts.is_defined(word) || commands::find(COMMANDS, word, "").is_ok()
+        let is_operand = line.trim()[word.len()..].starts_with(['[', '.']);
+        !is_operand && (self.scripts.is_defined(word) || commands::find(COMMANDS, word, "").is_ok())
     }
 
     pub fn has_displays(&self) -> bool {
@@ -149,7 +150,7 @@ impl Shell<'_> {
         format!("${}", self.console.history.len())
     }
 
-    /// Puts values in the place of `$`, `$$`, `$N` and `$name`.
+    /// Puts values in the place of `$`, `$$`, `$$N`, `$N` and `$name`.
     pub fn expand(&self, text: &str) -> Result<String> {
         let (mut expanded, mut done) = (String::new(), 0);
         for (at, _) in super::parse::unquoted(text).filter(|&(_, c)| c == '$') {
@@ -181,6 +182,9 @@ impl Shell<'_> {
         let found = match (name, name.parse::<usize>()) {
             ("" | "$", _) => history.iter().rev().nth(name.len()),
             (_, Ok(number)) => history.get(number.wrapping_sub(1)),
+            _ if let Some(Ok(back)) = name.strip_prefix('$').map(str::parse) => {
+                history.iter().rev().nth(back)
+            }
             _ => match convenience.get(name) {
                 Some(value) => Some(value),
                 None if name.strip_prefix("arg").is_some_and(|it| it.parse::<u32>().is_ok()) => {

@@ -11,19 +11,37 @@ pub fn evaluate(shell: &Shell, text: &str, format: Format, effects: bool) -> Res
     shell.call(Evaluate { context: shell.context(), expression, format, effects })
 }
 
-pub fn print(shell: &mut Shell, text: &str) -> Result<()> {
+/// The value of `[/FORMAT] EXPRESSION`.
+fn formatted(shell: &mut Shell, text: &str) -> Result<Value> {
     let (letter, text) = parse::letters(text);
     let format = parse::format(letter)?;
     let text = if text.is_empty() { "$" } else { text };
+    if let Some((name, expression)) = convenience_assignment(text) {
+        let is_postfix = text.ends_with("++") || text.ends_with("--");
+        let variable = format!("${name}");
+        let old = is_postfix.then(|| evaluate(shell, &variable, format, false)).transpose()?;
+        assign(shell, name, &expression)?;
+        return old.map_or_else(|| evaluate(shell, &variable, format, false), Ok);
+    }
     let recalled = text.strip_prefix('$').and_then(|name| shell.recall(name).ok());
-    let value = match recalled.filter(|_| format == Format::Natural) {
-        Some(value) => value.clone(),
-        None => evaluate(shell, text, format, true)?,
-    };
+    match recalled.filter(|_| format == Format::Natural) {
+        Some(value) => Ok(value.clone()),
+        None => evaluate(shell, text, format, true),
+    }
+}
+
+pub fn print(shell: &mut Shell, text: &str) -> Result<()> {
+    let value = formatted(shell, text)?;
     if value.type_name != "void" {
         let name = shell.remember(&value);
         shell.say(format!("{} = {}", style::variable(&name), value.text));
     }
+    Ok(())
+}
+
+pub fn output(shell: &mut Shell, text: &str) -> Result<()> {
+    let value = formatted(shell, parse::required(text, "an expression")?)?;
+    *shell.out += &value.text;
     Ok(())
 }
 
@@ -51,13 +69,15 @@ pub fn set(shell: &mut Shell, text: &str) -> Result<()> {
         bail!("\"set\" takes an assignment, as in: set var sum = 0.  There are no settings.");
     }
     match convenience_assignment(assignment) {
-        Some((name, expression)) => {
-            ensure!(name.starts_with(char::is_alphabetic), "The value history cannot be changed.");
-            let value = evaluate(shell, &expression, Format::Natural, true)?;
-            shell.console.convenience.insert(name.into(), value);
-        }
-        None => drop(evaluate(shell, assignment, Format::Natural, true)?),
+        Some((name, expression)) => assign(shell, name, &expression),
+        None => evaluate(shell, assignment, Format::Natural, true).map(drop),
     }
+}
+
+fn assign(shell: &mut Shell, name: &str, expression: &str) -> Result<()> {
+    ensure!(name.starts_with(char::is_alphabetic), "The value history cannot be changed.");
+    let value = evaluate(shell, expression, Format::Natural, true)?;
+    shell.console.convenience.insert(name.into(), value);
     Ok(())
 }
 
@@ -70,7 +90,7 @@ fn convenience_assignment(text: &str) -> Option<(&str, String)> {
         return Some((name, format!("${name} {} 1", &change[..1])));
     }
     match change.split_once('=')? {
-        ("", value) => Some((name, value.into())),
+        ("", value) if !value.starts_with('=') => Some((name, value.into())),
         (operator @ ("+" | "-" | "*" | "/" | "%" | "&" | "|" | "^" | "<<" | ">>"), value) => {
             Some((name, format!("${name} {operator} ({value})")))
         }

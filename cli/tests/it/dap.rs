@@ -177,3 +177,16 @@ fn a_host_gets_the_variables_of_its_configuration() {
     editor.request("configurationDone", json!({}));
     assert_eq!(editor.event("exited")["exitCode"], 7);
 }
+
+#[test]
+fn values_are_edited_and_recalled_as_they_are_shown() {
+    let mut editor = Editor::launch("--break 3");
+    editor.event("stopped");
+    let edit = json!({"expression": "*(global float *)x", "value": "-inf"});
+    assert_eq!(editor.request("setExpression", edit)["value"], "-inf");
+    editor.enter("print 20");
+    assert_eq!(editor.enter("$1 + 1"), "$2 = 21");
+    let named = json!({"breakpoints": [{"name": "k()"}, {"name": "k.cl:4"}]});
+    let set = editor.request("setFunctionBreakpoints", named)["breakpoints"].take();
+    assert_eq!((&set[0]["line"], &set[1]["line"]), (&json!(2), &json!(4)));
+}

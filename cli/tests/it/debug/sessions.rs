@@ -193,3 +193,21 @@ fn a_function_is_looked_for_in_the_file_that_is_named() {
     assert!(text.contains("other.cl was never included"), "{text}");
     assert!(text.contains("Breakpoint 2, work-item"), "{text}");
 }
+
+#[test]
+fn values_and_breakpoints_take_gdbs_other_forms() {
+    let commands = "print $n = 4; print $n++; print $n == 5; print $$2 * 10; output $n; \
+                    break 8; info watchpoints; enable delete 1; run; info breakpoints";
+    let text = session(REDUCE, commands);
+    for line in [
+        "$1 = 4",
+        "$2 = 4",
+        "$3 = 1",
+        "$4 = 40",
+        "\n5(oclemu)",
+        "No watchpoints.",
+        "No breakpoints",
+    ] {
+        assert!(text.contains(line), "no {line:?} in {text}");
+    }
+}
