@@ -266,6 +266,15 @@ impl Catalog {
         Ok(self.named(name)?.into_iter().map(|function| (function, start(function))).collect())
     }
 
+    /// A host's file has code of its own around a kernel's string. `next` has a statement.
+    fn is_outside_text(&self, file: FileId, line: u32, next: u32) -> bool {
+        let (sources, (function, _)) = (self.sources(), self.statements()[&(file, next)][0]);
+        let head = sources.line(self.functions()[function].span);
+        let is_in_function = head.is_some_and(|head| head.0 == file && head.1 <= line);
+        let compiled = sources.compiled_lines(file);
+        !is_in_function && !compiled.is_empty() && !compiled.iter().any(|it| it.contains(&line))
+    }
+
     fn find_line(&self, file: FileId, line: u32) -> Result<Vec<(&FunctionInfo, Found)>, Missing> {
         let sources = self.sources();
         let (text, name) = (sources.file(file), short_name(&sources.file(file).name));
@@ -290,6 +299,9 @@ impl Catalog {
             )),
             (Some(start), ..) if continues(text, start, line) => {
                 on(start, Some(format!("line {line} continues the statement that starts there")))
+            }
+            (.., Some(next)) if self.is_outside_text(file, line, next) => {
+                known(format!("line {line} of {name} is not in a kernel's text"))
             }
             (.., Some(next)) => on(next, Some(format!("line {line} has no code"))),
             _ => known(format!("{name} has no code on or after line {line}")),

@@ -164,3 +164,14 @@ fn launches_that_the_debugger_never_saw_are_told_of() {
     .says("no launch of `kk`")
     .says("the debugger saw 0 of 1 launch");
 }
+
+#[test]
+fn a_line_of_the_host_above_a_kernels_string_is_not_moved_into_it() {
+    let host =
+        format!("int main() {{\n  setup();\n  const char *source = R\"(\n{DOUBLE})\";\n}}\n");
+    let folder = Folder::new().with("main.cpp", host);
+    let line = "debug --batch --ex 'break main.cpp:2' --ex 'break main.cpp:4' --ex run";
+    with_host(command(&folder, line), |device| device.launch(DOUBLE, &[device.buffer(0, &[1])], 1))
+        .prints("line 2 of main.cpp is not in a kernel's text")
+        .prints("Breakpoint 2, work-item (0,0,0), k () at main.cpp:5");
+}
