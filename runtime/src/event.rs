@@ -48,7 +48,7 @@ struct State {
     is_in_callbacks: bool,
     /// Whether the host has ever set one.
     has_callbacks: bool,
-    /// Once it has ended: the commands that it follows, with its own.
+    /// Once it runs, the commands that it follows. Once it has ended, its own too.
     clock: Clock,
     dependents: SmallVec<[Dependent; 1]>,
 }
@@ -107,23 +107,21 @@ impl Event {
         Arc::new(Self { handle, context, queue, origin, command_type, state, polls, changed })
     }
 
-    /// Moves to a `status` that is not final, unless it is already there.
-    pub(crate) fn advance<'a>(self: &'a Arc<Self>, status: cl_int) -> Option<Due<'a>> {
-        self.end(status, &Clock::default())
-    }
-
     /// Moves to `status`, unless it is already there. A final status wakes those who wait.
-    pub(crate) fn end<'a>(self: &'a Arc<Self>, status: cl_int, clock: &Clock) -> Option<Due<'a>> {
+    pub(crate) fn advance<'a>(
+        self: &'a Arc<Self>,
+        status: cl_int,
+        clock: &Clock,
+    ) -> Option<Due<'a>> {
         let mut state = self.state.lock();
         if state.status <= status.max(CL_COMPLETE) {
             return None;
         }
         let passed = status.max(CL_COMPLETE) as usize..state.status as usize;
         state.times[passed].fill(now_for(self.queue.as_deref()));
-        state.status = status;
+        (state.status, state.clock) = (status, clock.clone());
         let callbacks: Vec<_> = state.callbacks.extract_if(.., |(at, _)| *at >= status).collect();
         if status <= CL_COMPLETE {
-            state.clock = clock.clone();
             state.is_in_callbacks = !callbacks.is_empty();
             let dependents = std::mem::take(&mut state.dependents);
             drop(state);
@@ -161,12 +159,12 @@ impl Event {
         self.state.lock().dependents.iter().map(|it| it.command.event.clone()).collect()
     }
 
-    /// Before the host is told a status, which may show that it has ended. Gives the status.
+    /// Before the host is told a status, which may show that commands have ended. Gives the status.
     fn observe(&self) -> cl_int {
         let state = self.state.lock();
         let (status, clock) = (state.status, state.clock.clone());
         drop(state);
-        if status <= CL_COMPLETE {
+        if status <= CL_RUNNING {
             ordering::observe(&clock);
         }
         status
@@ -229,7 +227,7 @@ impl Event {
         ensure!(self.queue.is_none(), CL_INVALID_EVENT, "`event` is not a user event");
         let is_final = status <= CL_COMPLETE;
         ensure!(is_final, CL_INVALID_VALUE, "`execution_status` must be CL_COMPLETE or negative");
-        let due = self.end(status, &ordering::known());
+        let due = self.advance(status, &ordering::known());
         waits::remove_gate(self);
         due.ok_or_else(|| error!(CL_INVALID_OPERATION, "the status has already been set"))?.call();
         Ok(())
@@ -262,7 +260,7 @@ impl Event {
 
     fn call(self: Arc<Self>, callback: Callback, at: cl_int, status: cl_int) {
         exit::postpone(None, move || {
-            if at == CL_COMPLETE {
+            if at <= CL_RUNNING {
                 self.observe();
             }
             waits::in_callback(|| callback(&self, if status < 0 { status } else { at }));

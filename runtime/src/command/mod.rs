@@ -110,7 +110,7 @@ impl Command {
         ordering::command_ended(&self.origin, &mut clock, usages, &action.memories());
         // The objects that it holds are destroyed before its event ends.
         drop(action);
-        let due = self.event.end(status, &clock);
+        let due = self.event.advance(status, &clock);
         self.queue.retire(self.sequence, &clock);
         // Before the callbacks, as one of them may call `exit`, which waits for this count.
         RUNNABLE.fetch_sub(1, SeqCst);
@@ -131,8 +131,8 @@ impl Command {
         if self.has_failed.load(SeqCst) {
             return Performed::failure(CL_EXEC_STATUS_ERROR_FOR_EVENTS_IN_WAIT_LIST);
         }
-        self.event.advance(CL_RUNNING).into_iter().for_each(Due::call);
         let clock = self.clock.lock().clone();
+        self.event.advance(CL_RUNNING, &clock).into_iter().for_each(Due::call);
         PERFORMING.fetch_add(1, SeqCst);
         let performed = catch_panic(|| action.perform(&self.origin, &clock));
         PERFORMING.fetch_sub(1, SeqCst);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use oclemu_order::Clock;
 use opencl_sys::*;
 
 use super::{Action, Command, Origin};
@@ -82,7 +83,7 @@ impl Submission {
         earlier.iter().for_each(|earlier| command.wait_for(earlier, false));
         wait_list.iter().for_each(|listed| command.wait_for(listed, true));
         if command.arm() {
-            event.advance(CL_SUBMITTED).into_iter().for_each(Due::call);
+            event.advance(CL_SUBMITTED, &Clock::default()).into_iter().for_each(Due::call);
             if is_inline { command.run() } else { command.dispatch() }
         }
         if is_blocking {

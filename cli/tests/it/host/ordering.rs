@@ -183,3 +183,20 @@ fn the_timeline_has_commands_waits_edges_and_hazards() {
     assert_eq!([count("s", "event"), count("f", "event")], [1, 1]);
     assert_eq!([count("i", "unordered-commands"), count("s", "unordered-commands")], [1, 1]);
 }
+
+#[test]
+fn a_command_that_runs_shows_that_those_before_it_have_ended() {
+    extern "C" fn look(_: cl_event, _: cl_int, value: *mut c_void) {
+        store(value.cast(), load(value.cast()) + 1);
+    }
+    exec("--strict", |device| {
+        let (gate, mut values) = (device.user_event(), [0]);
+        device.start_read(device.buffer(0, &[41]), &mut values);
+        let next = device.try_launch(device.kernel("kernel void k() {}", &[]), 1, &[gate]).unwrap();
+        ok!(clSetEventCallback(next, CL_RUNNING, Some(look), values.as_mut_ptr().cast()));
+        ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+        device.finish();
+        assert_eq!(load(&values[0]), 42);
+    })
+    .exits(0);
+}
