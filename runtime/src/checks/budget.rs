@@ -1,4 +1,5 @@
-//! Bounds the time that goes into copying and comparing the host's memory.
+//! Bounds the time that goes into copying and comparing the host's memory, and into recording
+//! launches in which no hazard is expected.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -12,6 +13,9 @@ const LEAST_COST: u64 = 32 << 10;
 /// About a twentieth of what one core can do in that time.
 const NANOSECONDS_FOR_EACH_BYTE: u64 = 4;
 const MOST_FOR_AN_EARLY_COMMAND: usize = 16 << 20;
+
+const FIRST_RECORDINGS: u64 = 1024;
+const NANOSECONDS_FOR_EACH_RECORDING: u64 = 10_000_000;
 
 /// Whether a check that goes over so many bytes is to be made. If so, it has been paid for.
 pub(crate) fn affords(origin: Option<&Origin>, bytes: usize) -> bool {
@@ -31,5 +35,14 @@ fn pay(is_early: bool, bytes: usize) -> bool {
     if is_affordable {
         SPENT.fetch_add(LEAST_COST + bytes as u64, Relaxed);
     }
+    is_affordable
+}
+
+/// Whether one more launch may have its accesses recorded briefly. If so, it has been paid for.
+pub(crate) fn affords_recording() -> bool {
+    static RECORDED: AtomicU64 = AtomicU64::new(0);
+    let earned = Platform::get().nanoseconds() / NANOSECONDS_FOR_EACH_RECORDING;
+    let is_affordable = RECORDED.load(Relaxed) < FIRST_RECORDINGS + earned;
+    RECORDED.fetch_add(is_affordable.into(), Relaxed);
     is_affordable
 }

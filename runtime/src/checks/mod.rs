@@ -19,7 +19,7 @@ mod watch;
 
 use oclemu_interp::Kind;
 
-pub(crate) use self::budget::{affords, affords_at};
+pub(crate) use self::budget::{affords, affords_at, affords_recording};
 pub use self::fault::Fault;
 use crate::{Platform, boundary};
 

@@ -18,11 +18,18 @@ use crate::{
     Context, Error, Event, Memory, Platform, Result, Submission, boundary, ensure, with_large_stack,
 };
 
-/// A launch of up to so many work-items is recorded in case a second queue is made after it.
+/// A launch of up to so many work-items may be recorded although no hazard is expected.
 const SMALL_LAUNCH: u64 = 1 << 14;
 
 /// So many instructions, over all work-items, take about as long as waking another thread.
 const SHORT_LAUNCH: u64 = 1 << 16;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Recording {
+    None,
+    Brief,
+    Whole,
+}
 
 /// A launch as a command.
 pub(crate) struct Dispatch {
@@ -176,14 +183,17 @@ impl Dispatch {
         self.memories.iter().flatten().chain(&self.indirect.0)
     }
 
-    /// Recording its accesses slows a launch, so that is done only where a hazard is to be expected.
-    fn may_be_unordered(&self, origin: &Origin) -> bool {
-        let is_small = self.host.launch.range.global.iter().product::<u64>() <= SMALL_LAUNCH;
-        checks::is_on(Kind::UnorderedCommands)
-            && match self.has_rivals {
-                true => origin.is_early() || ordering::has_forked(),
-                false => origin.is_early() && is_small,
-            }
+    /// Recording its accesses slows a launch, so only one in which a hazard is to be expected is
+    /// recorded to its end.
+    fn recording(&self, origin: &Origin) -> Recording {
+        let is_small = self.host.launch.range.work_item_count() <= SMALL_LAUNCH;
+        match self.has_rivals {
+            _ if !checks::is_on(Kind::UnorderedCommands) => Recording::None,
+            true if origin.is_early() || ordering::has_forked() => Recording::Whole,
+            true if is_small && checks::affords_recording() => Recording::Brief,
+            false if is_small && origin.is_early() => Recording::Brief,
+            _ => Recording::None,
+        }
     }
 
     pub fn perform(&self, origin: &Arc<Origin>, visits: &[Visit]) -> Result<Performed> {
@@ -200,16 +210,18 @@ impl Dispatch {
             named.iter().map(|it| &it.allocation).chain(&listed).collect();
         allocations.sort_by_key(|allocation| allocation.number);
         allocations.dedup_by_key(|allocation| allocation.number);
-        let records_all = self.may_be_unordered(origin);
+        let recording = self.recording(origin);
         let wanted: Vec<u64> = (mapped.iter().map(|it| &it.memory.allocation))
             .chain(aliases.iter().map(|[(_, image), _]| &image.allocation))
             .chain(suspicions.iter().map(|it| it.allocation))
             .chain(visits.iter().filter(|it| it.wants_footprint).map(|it| it.allocation))
             .map(|allocation| allocation.number)
             .collect();
-        let recorded = allocations.iter().filter(|it| records_all || wanted.contains(&it.number));
+        let recorded = allocations
+            .iter()
+            .filter(|it| recording != Recording::None || wanted.contains(&it.number));
         let record = recorded.map(|allocation| allocation.storage.clone()).collect();
-        let records_briefly = !self.has_rivals && wanted.is_empty();
+        let records_briefly = recording != Recording::Whole && wanted.is_empty();
 
         let device_queues = self.device_queues.clone();
         let sub_group_size = Platform::get().sub_group_size(&module.kernel);

@@ -200,3 +200,21 @@ fn a_command_that_runs_shows_that_those_before_it_have_ended() {
     })
     .exits(0);
 }
+
+#[test]
+fn a_wait_that_is_missing_only_in_a_late_round_is_found() {
+    twins("", |device| {
+        let (x, other) = (device.buffer(0, &[0; 4]), device.with_queue(0));
+        let kernel = device.kernel(PRODUCE, &[x]);
+        for round in 0..40 {
+            device.try_launch(kernel, 4, &[]).unwrap();
+            if round != 37 || is_fixed() {
+                device.finish();
+            }
+            other.read::<4>(x);
+            device.finish();
+        }
+    })
+    .exits(1)
+    .says("which launch 38 of `k` writes on another queue");
+}
