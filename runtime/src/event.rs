@@ -211,6 +211,9 @@ impl Event {
             (timeline::now(), || events.iter().filter_map(|it| it.origin.as_ref()));
         origins().for_each(|origin| _ = flushes::flush(origin.ticket.queue));
         origins().for_each(|origin| flushes::check_wait(origin.ticket));
+        if events.iter().any(|event| event.origin.is_some() && !event.is_known()) {
+            waits::before_blocking();
+        }
         let worst = events.iter().map(|event| event.wait()).min();
         timeline::wait_ended(started, origins());
         match worst {

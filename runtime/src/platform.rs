@@ -103,6 +103,7 @@ impl Platform {
     pub fn enter(&self, call: &'static str) -> Result<()> {
         crate::boundary::name_call(call);
         crate::checks::flushes::before_call();
+        crate::checks::sharing::before_call();
         self.tools.iter().try_for_each(|tool| tool.before_call(call))?;
         device::enforce(self.device.check_call(call))
     }

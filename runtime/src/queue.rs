@@ -11,7 +11,7 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 use smallvec::SmallVec;
 
-use crate::checks::{flushes, ordering};
+use crate::checks::{flushes, ordering, waits};
 use crate::command::Command;
 use crate::device::LogicalDevice;
 use crate::names::QUEUE_FLAGS;
@@ -242,6 +242,10 @@ impl Queue {
             let order = self.order.lock();
             (order.frontier(), order.ended.clone())
         };
+        if waits::is_in_callback() || !unfinished.is_empty() || !ordering::known().includes(&ended)
+        {
+            waits::before_blocking();
+        }
         // The last one first, as the others have most likely ended by then.
         for event in unfinished.iter().rev() {
             event.wait();

@@ -34,7 +34,7 @@ impl Clock {
         self.at(stamp.chain) >= stamp.position
     }
 
-    fn includes(&self, other: &Self) -> bool {
+    pub fn includes(&self, other: &Self) -> bool {
         other.chains().iter().enumerate().all(|(chain, &count)| self.at(chain) >= count)
     }
 

@@ -1,17 +1,19 @@
-//! Finds a kernel object that several threads use with no lock.
+//! Finds a kernel object or a buffer that several threads use with no lock.
 //!
-//! A launch's call is too short for another thread to fall into it by chance. So the first few
-//! launches of a kernel that threads may share pause inside the call, which under a lock is harmless.
+//! A call is too short for another thread to fall into it by chance. So the first few launches of a
+//! kernel that threads may share pause inside the call, and so do each thread's first waits. Under a
+//! lock that is harmless.
 
-use std::sync::atomic::AtomicUsize;
+use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 use std::time::Duration;
 
 use oclemu_interp::Kind;
 use oclemu_order::{ArgumentUse, Intrusion};
 use parking_lot::Mutex;
 
-use super::{Fault, is_on};
+use super::{Fault, is_on, waits};
 use crate::{HostStack, boundary, system};
 
 const MOST_PAUSES_OF_A_KERNEL: usize = 8;
@@ -21,6 +23,38 @@ const PAUSE_FOR_A_NEW_THREAD: usize = 40;
 const ALL_PAUSES: usize = 200;
 /// Counting threads takes tens of microseconds.
 const MOST_KERNELS_WITH_A_COUNT: usize = 64;
+
+/// How many waits of a thread pause, how many of all threads, and for how long.
+const PAUSED_WAITS_OF_A_THREAD: u8 = 2;
+const PAUSED_WAITS: usize = 12;
+const PAUSE_OF_A_WAIT: Duration = Duration::from_millis(15);
+
+static HAS_SEVERAL_CALLERS: AtomicBool = AtomicBool::new(false);
+
+/// At each call of the host's.
+pub fn before_call() {
+    static FIRST_CALLER: AtomicU64 = AtomicU64::new(0);
+    if !waits::is_in_callback() && FIRST_CALLER.load(Relaxed) != boundary::thread() {
+        let first = FIRST_CALLER.compare_exchange(0, boundary::thread(), Relaxed, Relaxed);
+        HAS_SEVERAL_CALLERS.fetch_or(first.is_err(), Relaxed);
+    }
+}
+
+/// Before a wait. What one thread has waited for counts as known to all, so a command of another
+/// thread is seen to be unordered only if it is enqueued before the wait returns.
+pub(super) fn let_others_enqueue() {
+    thread_local! {
+        static OWN_PAUSES: Cell<u8> = const { Cell::new(0) };
+    }
+    static PAUSES: AtomicUsize = AtomicUsize::new(0);
+    if HAS_SEVERAL_CALLERS.load(Relaxed)
+        && is_on(Kind::UnorderedCommands)
+        && OWN_PAUSES.replace(OWN_PAUSES.get().saturating_add(1)) < PAUSED_WAITS_OF_A_THREAD
+        && PAUSES.fetch_add(1, Relaxed) < PAUSED_WAITS
+    {
+        boundary::idle(|| std::thread::sleep(PAUSE_OF_A_WAIT));
+    }
+}
 
 pub struct Sharing {
     arguments: Mutex<ArgumentUse<HostStack>>,

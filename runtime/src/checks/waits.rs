@@ -1,5 +1,6 @@
 //! Tells a host that waits for ever what it is waiting for.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
@@ -28,6 +29,25 @@ static HAS_CALLED_BACK: AtomicBool = AtomicBool::new(false);
 /// The user events that are not set and that something waits for, by their addresses.
 static GATES: Mutex<BTreeMap<usize, Arc<Event>>> = Mutex::new(BTreeMap::new());
 
+thread_local! {
+    static IS_IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn is_in_callback() -> bool {
+    IS_IN_CALLBACK.get()
+}
+
+/// At a call that may block until commands have ended.
+pub fn before_blocking() {
+    if !is_in_callback() {
+        return super::sharing::let_others_enqueue();
+    }
+    let message = format!("{} blocks in a callback, which is undefined", boundary::call_name());
+    Fault::new(Kind::ToleratedCall, "callback", boundary::call_site(), message)
+        .help("a driver may deadlock: enqueue without blocking, or wake another thread to wait")
+        .report();
+}
+
 pub fn is_any_thread_waiting() -> bool {
     WAITING_THREADS.load(SeqCst) > 0
 }
@@ -36,7 +56,9 @@ pub fn is_any_thread_waiting() -> bool {
 pub fn in_callback(callback: impl FnOnce()) {
     HAS_CALLED_BACK.store(true, SeqCst);
     CALLBACKS.fetch_add(1, SeqCst);
+    let was_in_callback = IS_IN_CALLBACK.replace(true);
     callback();
+    IS_IN_CALLBACK.set(was_in_callback);
     CALLBACKS.fetch_sub(1, SeqCst);
 }
 

@@ -218,3 +218,25 @@ fn a_wait_that_is_missing_only_in_a_late_round_is_found() {
     .exits(1)
     .says("which launch 38 of `k` writes on another queue");
 }
+
+#[test]
+fn a_callback_must_not_block() {
+    extern "C" fn read(_: cl_event, _: cl_int, device: *mut c_void) {
+        // SAFETY: the callback runs before the device is dropped.
+        let device = unsafe { &*device.cast::<Device>() };
+        let x = device.buffer(0, &[1]);
+        if is_fixed() {
+            device.start_write(x, &[2]);
+        } else {
+            device.read::<1>(x);
+        }
+    }
+    twins("", |device| {
+        let (event, data) = (device.user_event(), std::ptr::from_ref(device).cast_mut());
+        ok!(clSetEventCallback(event, CL_COMPLETE, Some(read), data.cast()));
+        ok!(clSetUserEventStatus(event, CL_COMPLETE));
+        device.finish();
+    })
+    .exits(0)
+    .says("clEnqueueReadBuffer blocks in a callback");
+}
