@@ -180,7 +180,9 @@ impl Journal {
     pub fn close(&self) {
         let platform = Platform::get();
         if platform.settings.host.leaks {
-            self.report_leaks(object::still_held());
+            self.report_leaks(
+                [object::still_held(), crate::memory::shared::still_allocated()].concat(),
+            );
         }
         let log = &mut *self.log.lock();
         // `exec` sums up for its processes, and one that only lists the platforms should stay quiet.

@@ -193,6 +193,8 @@ impl Mappings {
     }
 
     pub fn retire_window(&mut self) {
-        self.window.take().into_iter().for_each(Window::retire);
+        if let Some(window) = self.window.take() {
+            window.retire(self.open.values().find_map(|mapping| mapping.origin.clone()));
+        }
     }
 }

@@ -296,6 +296,13 @@ impl Context {
     }
 }
 
+/// Where each allocation that has not been freed was made.
+pub(crate) fn still_allocated() -> Vec<(&'static str, HostStack)> {
+    let shared = SHARED.lock();
+    let live = shared.values().filter(|entry| entry.memory.is_ok());
+    live.map(|entry| ("shared memory", entry.created_at.clone())).collect()
+}
+
 /// The allocation that a kernel's pointer leads to. The launch itself reports one that leads nowhere.
 pub(crate) fn memory_at(address: usize) -> Option<Arc<Memory>> {
     entry_at(address)?.1.memory.ok()

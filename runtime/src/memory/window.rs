@@ -36,6 +36,8 @@ pub(super) struct Window {
     is_retired: bool,
     /// The last mapping's map and unmap commands.
     last_use: Option<[Arc<Origin>; 2]>,
+    /// The map command of a mapping that was still open when its object was destroyed.
+    abandoned: Option<Arc<Origin>>,
     pub shared: Option<Shared>,
 }
 
@@ -43,6 +45,8 @@ pub(super) struct Window {
 pub(super) struct Shared {
     /// Whether it holds the allocation's only bytes, and so is open until that is freed.
     pub is_direct: bool,
+    /// The size of such an allocation, until an overrun of it has been reported.
+    guarded: Option<usize>,
     noun: &'static str,
     created_at: HostStack,
     pub freed_at: Option<HostStack>,
@@ -65,6 +69,7 @@ impl Window {
             is_open: false,
             is_retired: false,
             last_use: None,
+            abandoned: None,
             shared: None,
         })
     }
@@ -76,7 +81,8 @@ impl Window {
     ) -> Option<Self> {
         let mut window = Self::new(size)?;
         window.is_open = is_direct;
-        window.shared = Some(Shared { is_direct, noun, created_at, freed_at: None });
+        let guarded = is_direct.then_some(size);
+        window.shared = Some(Shared { is_direct, guarded, noun, created_at, freed_at: None });
         Some(window)
     }
 
@@ -121,11 +127,22 @@ impl Window {
 
     /// For a window with no mapping open. A faulty host may go on using the pages, so they stay.
     pub fn check_closed(&mut self) -> Option<Fault> {
-        let is_known = self.last_use.is_some() || self.shared.is_some();
-        if self.is_open || !is_known || !self.is_touched() {
+        if self.is_open {
+            return self.check_margins();
+        }
+        let is_known = self.last_use.is_some() || self.abandoned.is_some() || self.shared.is_some();
+        if !is_known || !self.is_touched() {
             return None;
         }
         self.is_clean = false;
+        if let Some(map) = self.abandoned.as_ref().filter(|_| self.shared.is_none()) {
+            let message =
+                "the host uses the pointer from this call after it has released the memory object";
+            let help = "keep the object for as long as the pointer is used, and unmap it then";
+            return Some(
+                Fault::of(Kind::MappedPointer, "after-release", map, message.into()).help(help),
+            );
+        }
         let Some(Shared { noun, created_at, freed_at, .. }) = &self.shared else {
             let [map, unmap] = self.last_use.as_ref()?;
             let message = "the host uses a mapped pointer after this call has unmapped it".into();
@@ -150,6 +167,20 @@ impl Window {
         Some(self.last_use.iter().fold(fault, |fault, [_, unmap]| fault.with_command(unmap)))
     }
 
+    /// For shared memory that the host may touch at any time. Its margins start as zeros, and no
+    /// kernel's write reaches them.
+    fn check_margins(&mut self) -> Option<Fault> {
+        let fences = Self::fences(&(0..self.shared.as_ref()?.guarded?));
+        let is_written = |fence: Range<usize>| {
+            self.block_in_pages(fence.into()).first_change(&[0; FENCE]).is_some()
+        };
+        let side = side_of(fences.map(is_written))?;
+        let Shared { guarded, noun, created_at, .. } = self.shared.as_mut()?;
+        let size = oclemu_report::counted(guarded.take()? as u64, "byte");
+        let message = format!("the host writes {side} of {noun} of {size} that is made here");
+        Some(Fault::new(Kind::OutOfBounds, "shared", created_at.clone(), message))
+    }
+
     fn fences(bytes: &Range<usize>) -> [Range<usize>; 2] {
         let (start, end) = (MARGIN + bytes.start, MARGIN + bytes.end);
         [start - FENCE..start, end..end + FENCE]
@@ -171,15 +202,15 @@ impl Window {
             self.block_in_pages(fence.into()).first_change(&[FENCE_BYTE; FENCE]).is_some()
                 || (self.is_clean && !pages.is_empty() && self.pages.first_touched(pages).is_some())
         };
-        (is_strayed(after, pages_after).then_some("past the end"))
-            .or_else(|| is_strayed(before, pages_before).then_some("before the start"))
+        side_of([is_strayed(before, pages_before), is_strayed(after, pages_after)])
     }
 
-    /// When its allocation is destroyed.
-    pub fn retire(mut self) {
+    /// When its allocation is destroyed. `open` is the map command of a mapping that is still open.
+    pub fn retire(mut self, open: Option<Arc<Origin>>) {
         let fault = self.check_closed();
         if self.is_open {
             self.close(None);
+            self.abandoned = open;
         }
         self.is_retired = true;
         let mut retired = RETIRED.lock();
@@ -191,6 +222,10 @@ impl Window {
             .chain(oldest.and_then(|mut it| it.check_closed()))
             .for_each(Fault::report);
     }
+}
+
+fn side_of([is_before, is_after]: [bool; 2]) -> Option<&'static str> {
+    is_after.then_some("past the end").or(is_before.then_some("before the start"))
 }
 
 pub(super) fn check_retired() {

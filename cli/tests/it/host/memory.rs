@@ -299,3 +299,21 @@ fn a_write_may_come_from_a_map_that_has_not_run_yet() {
         .exits(0);
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_mapped_pointer_ends_with_its_buffer() {
+    twins("", |device| {
+        let x = device.buffer(0, &[7]);
+        let mapped = device.map(x, CL_MAP_READ, 1);
+        if is_fixed() {
+            assert_eq!(load(mapped), 7);
+        }
+        ok!(clReleaseMemObject(x));
+        if !is_fixed() {
+            load(mapped);
+        }
+    })
+    .exits(1)
+    .says("uses the pointer from this call after it has released the memory object");
+}

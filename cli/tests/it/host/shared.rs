@@ -182,3 +182,24 @@ fn a_capture_of_format_2_opens_with_its_linked_list() {
     let folder = Folder::new().with("list.oclcap", include_bytes!("samples/format-2.oclcap"));
     folder.oclemu("run list.oclcap --json").exits(0).prints(r#""sum":[42]"#);
 }
+
+#[test]
+fn the_host_must_stay_within_a_fine_grained_allocation() {
+    twins("", |device| {
+        let x = allocate(device, FINE, 4);
+        store(x.wrapping_add(if is_fixed() { 3 } else { 4 }), 1);
+        cl!(clSVMFree(device.context, x.cast()));
+    })
+    .exits(1)
+    .says("the host writes past the end of a fine-grained allocation of 16 bytes");
+}
+
+#[test]
+fn an_allocation_that_is_never_freed_is_a_leak() {
+    exec("--leaks", |device| {
+        let [_, freed] = [(); 2].map(|()| allocate(device, 0, 1));
+        cl!(clSVMFree(device.context, freed.cast()));
+    })
+    .exits(1)
+    .says("1 shared memory object made here was never released");
+}
