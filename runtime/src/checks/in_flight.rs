@@ -42,8 +42,17 @@ struct Transfer {
 
 pub(crate) enum Role {
     Source,
-    Target { result: Option<Vec<u8>>, watch: Watch },
-    Mapping { allocation: Weak<Allocation>, key: MapKey, is_due: bool },
+    /// Memory of a `CL_MEM_USE_HOST_PTR` object that a launch has used.
+    Lent,
+    Target {
+        result: Option<Vec<u8>>,
+        watch: Watch,
+    },
+    Mapping {
+        allocation: Weak<Allocation>,
+        key: MapKey,
+        is_due: bool,
+    },
 }
 
 impl Role {
@@ -80,6 +89,11 @@ impl Transfer {
         let (noun, hit) = match &mut self.role {
             Role::Mapping { allocation, key, .. } => {
                 return allocation.upgrade()?.check_untouched(*key, origin);
+            }
+            Role::Lent => {
+                let is_kept =
+                    self.block.is_mapped() && self.block.first_change(&self.before).is_none();
+                return (!is_kept).then(|| super::lent::changed_in_flight(origin));
             }
             Role::Source => ("source", None),
             Role::Target { watch, .. } => ("target", std::mem::take(watch).into_hit()),
@@ -183,14 +197,17 @@ fn with_state<T>(work: impl FnOnce(&mut InFlight, &mut Vec<Fault>) -> T) -> T {
     result
 }
 
-/// In the enqueueing call.
+/// In the enqueueing call, or for lent memory when the launch has run.
 pub(crate) fn watch(origin: &Arc<Origin>, block: HostBlock, mut role: Role) {
     let (copied, cost) = match role {
-        Role::Source => (SOURCE_COPIED, 2 * block.bytes().min(SOURCE_COPIED)),
+        Role::Source | Role::Lent => (SOURCE_COPIED, 2 * block.bytes().min(SOURCE_COPIED)),
         Role::Target { .. } => (TARGET_COPIED, 3 * block.bytes()),
         Role::Mapping { .. } => (0, 0),
     };
-    let is_wanted = is_on(Kind::InFlight) || is_on(Kind::StaleRead);
+    let is_wanted = match role {
+        Role::Lent => is_on(Kind::LentMemory),
+        _ => is_on(Kind::InFlight) || is_on(Kind::StaleRead),
+    };
     if !is_wanted || cost > 3 * MOST_BYTES || !super::affords(Some(origin), cost) {
         return;
     }

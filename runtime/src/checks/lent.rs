@@ -12,7 +12,7 @@ use std::sync::{Arc, Weak};
 use oclemu_interp::Kind;
 use parking_lot::Mutex;
 
-use super::in_flight::Access;
+use super::in_flight::{self, Access, Role};
 use super::watch::Watch;
 use super::{Fault, affords, is_on};
 use crate::Memory;
@@ -211,6 +211,13 @@ impl<'a> Visit<'a> {
 
     pub fn end(self, usages: &[Usage]) {
         let is_own = |usage: &&Usage| usage.is_of(self.allocation);
+        let mut used =
+            usages.iter().filter(is_own).flat_map(|it| [&it.reads, &it.writes]).find_map(|bytes| {
+                match bytes {
+                    Bytes::OfKernel(accessed) if self.origin.is_early() => accessed.ranges().next(),
+                    _ => None,
+                }
+            });
         for usage in usages.iter().filter(is_own) {
             let mut state = self.loan.state.lock();
             let lent_twice = self.check_overlaps(&state.overlaps, usage);
@@ -223,7 +230,17 @@ impl<'a> Visit<'a> {
                 (_, changed) => changed
                     .map(|(at, span)| self.changed(at).with_access(self.origin, span, "reads")),
             };
+            used = used
+                .filter(|it| fault.is_none() && !self.allocation.is_mapped_for_writing(it.start));
             fault.into_iter().for_each(|fault| self.allocation.placed(fault).report());
+        }
+        // A device may run the launch at any time until the host has waited for it.
+        let (origin, loan) = (self.origin, self.loan);
+        drop(self);
+        if let Some(bytes) = used {
+            // The memory is about to be copied and compared.
+            loan.state.lock().unfetched.iter_mut().for_each(|(_, watch)| watch.ignore_c_library());
+            in_flight::watch(origin, loan.block.part(bytes), Role::Lent);
         }
     }
 
@@ -288,6 +305,15 @@ impl Drop for Visit<'_> {
     fn drop(&mut self) {
         self.loan.state.lock().visits -= 1;
     }
+}
+
+pub(super) fn changed_in_flight(origin: &Arc<Origin>) -> Fault {
+    let message = format!(
+        "the host changes or frees memory that it has lent to {origin}, before it has waited for it"
+    );
+    Fault::of(Kind::LentMemory, "in-flight", origin, message)
+        .help("wait for the launch first, even if the object has been released")
+        .help(FREE_HELP)
 }
 
 const FREE_HELP: &str = "memory given with CL_MEM_USE_HOST_PTR must last as long as its object; \

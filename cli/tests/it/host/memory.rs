@@ -317,3 +317,46 @@ fn a_mapped_pointer_ends_with_its_buffer() {
     .exits(1)
     .says("uses the pointer from this call after it has released the memory object");
 }
+
+#[test]
+fn a_long_lent_array_may_be_written_and_then_mapped() {
+    exec("--strict", |device| {
+        let mut values = [1; 256];
+        let x = lend(device, values.as_mut_ptr(), 256);
+        device.launch(DOUBLE, &[x], 256);
+        device.finish();
+        let mapped = device.map(x, CL_MAP_READ, 256);
+        assert_eq!(load(mapped.wrapping_add(128)), 2);
+        device.unmap(x, mapped);
+        device.finish();
+    })
+    .exits(0);
+}
+
+#[test]
+fn lent_memory_must_stay_until_the_wait() {
+    static HAS_RUN: std::sync::Barrier = std::sync::Barrier::new(2);
+    extern "C" fn signal(_: cl_event, _: cl_int, _: *mut std::ffi::c_void) {
+        HAS_RUN.wait();
+    }
+    twins("", |device| {
+        let (mut values, gate) = ([1, 2], device.user_event());
+        let kernel = device.kernel(
+            "kernel void k(global int *x, global int *y) { *y = x[1]; }",
+            &[lend(device, values.as_mut_ptr(), 2), device.unset_buffer(1)],
+        );
+        device.try_launch(kernel, 1, &[gate]).unwrap();
+        // That a later command is submitted tells the host nothing of the launch.
+        let next = device.try_launch(device.kernel("kernel void k() {}", &[]), 1, &[]).unwrap();
+        ok!(clSetEventCallback(next, CL_SUBMITTED, Some(signal), null_mut()));
+        ok!(clSetUserEventStatus(gate, CL_COMPLETE));
+        HAS_RUN.wait();
+        if is_fixed() {
+            device.finish();
+        }
+        store(&mut values[1], 3);
+        device.finish();
+    })
+    .exits(1)
+    .says("changes or frees memory that it has lent to launch 1 of `k`, before it has waited");
+}
