@@ -2,14 +2,16 @@
 
 use std::sync::{Arc, Weak};
 
-use oclemu_interp::Argument;
+use oclemu_interp::{Argument, Kind};
 use oclemu_ir::{AddressSpace, Permission, Scalar, Type, bits_from_bytes};
 use opencl_sys::*;
 
 use super::Kernel;
+use crate::checks::Fault;
 use crate::memory::shared;
+use crate::names::CONSTANTS;
 use crate::object::{self, Id, Object};
-use crate::{Memory, Platform, Queue, Result, Sampler, ensure, error};
+use crate::{Memory, Platform, Queue, Result, Sampler, boundary, ensure, error};
 
 /// The memory object behind each argument, where it has one.
 type Memories = Vec<Option<Arc<Memory>>>;
@@ -39,6 +41,8 @@ pub(super) enum Binding {
     Plain(Argument),
     /// `clSetKernelArg` does not retain a memory object.
     Memory(Weak<Memory>, Id),
+    /// Nor a sampler. The first is its flags.
+    Sampler(u32, Weak<Sampler>, Id),
     /// An address in shared virtual memory.
     Pointer(usize),
 }
@@ -138,7 +142,7 @@ impl Kernel {
             Value::Sampler(sampler) => {
                 let owned = self.program.context.check_owns(&sampler.context, "the sampler");
                 owned.map_err(|error| error.with_code(CL_INVALID_SAMPLER))?;
-                Binding::Plain(Argument::Value(sampler.flags.to_ne_bytes().to_vec()))
+                Binding::Sampler(sampler.flags, Arc::downgrade(&sampler), sampler.handle().id())
             }
             Value::Queue(queue) => {
                 let is_own =
@@ -216,6 +220,14 @@ impl Kernel {
         let collect = |(index, binding): (usize, Option<Binding>)| match binding {
             None => Err(error!(code, "{} has not been set", self.describe(index))),
             Some(Binding::Plain(argument)) => Ok((argument, None)),
+            Some(Binding::Sampler(flags, sampler, id)) => {
+                if sampler.upgrade().is_none_or(|it| it.handle().reference_count() == 0) {
+                    let reason =
+                        format!("the sampler for {} has been released", self.describe(index));
+                    object::report_released(id, "use", &reason);
+                }
+                Ok((Argument::Value(flags.to_ne_bytes().into()), None))
+            }
             Some(Binding::Pointer(address)) => Ok((pointer(address), shared::memory_at(address))),
             Some(Binding::Memory(memory, id)) => {
                 let released =
@@ -233,10 +245,41 @@ impl Kernel {
         bindings.into_iter().enumerate().map(collect).collect()
     }
 
+    /// Reports an object that the call accepts, but with which the kernel's result is undefined.
+    fn check_use(&self, index: usize, memory: &Memory) -> Result<()> {
+        let report = |kind, class, problem: String, help: &str| {
+            let message = format!("{} is given {problem}", self.describe(index));
+            let fault = Fault::new(kind, class, boundary::call_site(), message);
+            memory.allocation.placed(fault).help(help).report();
+        };
+        match (self.parameter(index)?.1, memory.layout, memory.allocation.host_address()) {
+            (Type::Image(kind, _), Some(layout), _)
+                if kind != kind.without_depth() && layout.format.order != CL_DEPTH =>
+            {
+                let problem = format!("an image of {}", CONSTANTS.of(layout.format.order));
+                let help =
+                    "make the image with CL_DEPTH, or give the parameter a type without `depth`";
+                report(Kind::UndefinedImageUse, "depth", problem, help);
+            }
+            (Type::Pointer { to, .. }, None, Some(start)) => {
+                let align = self.code.program.types().align(to).max(1);
+                if !((start + memory.range.start) as u64).is_multiple_of(align) {
+                    let problem =
+                        format!("memory of the host's that is not aligned to {align} bytes");
+                    let help = "a CPU's driver works on that memory itself, and may crash: align it, or use CL_MEM_COPY_HOST_PTR";
+                    report(Kind::ToleratedCall, "alignment", problem, help);
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
     fn memory_argument(&self, index: usize, memory: &Memory) -> Result<Argument> {
         if let (Some((_, address)), None) = (memory.allocation.shared, memory.layout) {
             return Ok(pointer(address + memory.range.start));
         }
+        self.check_use(index, memory)?;
         let window = memory.window();
         if let (_, Type::Pointer { space: AddressSpace::Constant, .. }) = self.parameter(index)? {
             let limit = Platform::get().device.constant_mem_size;

@@ -117,3 +117,29 @@ fn a_fill_reads_no_more_of_its_colour_than_the_host_must_give() {
     .says(&format!("fill_color: [{}],", 7_f32.to_bits()))
     .says(&format!(", {}], origin", 10_f32.to_bits()));
 }
+
+#[test]
+fn a_depth_parameter_needs_a_depth_image() {
+    twins("", |device| {
+        let format = [if is_fixed() { CL_DEPTH } else { CL_R }, CL_FLOAT];
+        read(device, format, 0, "image2d_depth_t", "read_imagef(a, (int2)0)");
+    })
+    .exits(1)
+    .says("is given an image of CL_R");
+}
+
+#[test]
+fn a_sampler_must_last_until_the_launch_is_enqueued() {
+    twins("", |device| {
+        let made = create!(clCreateSampler(device.context, 0, CL_ADDRESS_NONE, CL_FILTER_NEAREST));
+        let sampler = made.unwrap();
+        let kernel = device.kernel("kernel void k(sampler_t s) {}", &[sampler]);
+        if !is_fixed() {
+            ok!(clReleaseSampler(sampler));
+        }
+        device.try_launch(kernel, 1, &[]).unwrap();
+        device.finish();
+    })
+    .exits(1)
+    .says("the sampler for argument 0 of `k` (`sampler_t s`) has been released");
+}

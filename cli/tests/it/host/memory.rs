@@ -360,3 +360,18 @@ fn lent_memory_must_stay_until_the_wait() {
     .exits(1)
     .says("changes or frees memory that it has lent to launch 1 of `k`, before it has waited");
 }
+
+#[test]
+fn lent_memory_should_be_aligned_for_the_kernel() {
+    #[repr(align(16))]
+    struct Aligned([i32; 5]);
+    twins("", |device| {
+        let mut values = Aligned([0; 5]);
+        let x = lend(device, values.0[usize::from(!is_fixed())..].as_mut_ptr(), 4);
+        let source = "kernel void k(global int4 *x, global int4 *y) { *y = *x; }";
+        device.launch(source, &[x, device.unset_buffer(4)], 1);
+        device.finish();
+    })
+    .exits(0)
+    .says("memory of the host's that is not aligned to 16 bytes");
+}
