@@ -63,17 +63,18 @@ pub(crate) fn inspect<'a>(
                 .fold(fault, |fault, at| fault.with_call(at, "the data is uploaded here"))
         };
         match (module.types[parameter.ty], argument, memory) {
-            (Type::Pointer { to, .. }, Argument::Buffer(buffer), Some(memory)) => {
+            (Type::Pointer { to, .. }, _, Some(memory)) => {
                 let Some(uploaded_at) = memory.allocation.uploaded_at.lock().clone() else {
                     continue;
                 };
                 let Some(layout) = Layout::of(&module.types, to) else { continue };
-                let mut bytes = vec![0; buffer.size.min(ELEMENTS_SAMPLED * layout.size)];
-                buffer.storage.read(buffer.offset, &mut bytes);
-                let sample = Sample { layout: &layout, bytes: &bytes, size: buffer.size, items };
+                let Some(given) = given_bytes(argument, memory) else { continue };
+                let mut bytes = vec![0; given.len().min(ELEMENTS_SAMPLED * layout.size)];
+                memory.allocation.storage.read(given.start, &mut bytes);
+                let sample = Sample { layout: &layout, bytes: &bytes, size: given.len(), items };
                 suspicions.extend(sample.guess().map(|guess| Suspicion {
                     allocation: &memory.allocation,
-                    bytes: buffer.offset..buffer.offset + bytes.len(),
+                    bytes: given.start..given.start + bytes.len(),
                     fault: fault(guess, Some(uploaded_at)),
                 }));
             }
@@ -86,6 +87,18 @@ pub(crate) fn inspect<'a>(
         }
     }
     suspicions
+}
+
+/// The part of the allocation that is known to be meant for a pointer parameter. One into the
+/// middle of shared memory does not tell where that ends.
+fn given_bytes(argument: &Argument, memory: &Memory) -> Option<Range<usize>> {
+    let is_whole = match argument {
+        Argument::Value(address) => {
+            memory.allocation.host_address() == Some(bits_from_bytes(address) as usize)
+        }
+        _ => true,
+    };
+    is_whole.then(|| memory.range.clone())
 }
 
 impl Suspicion<'_> {
@@ -105,7 +118,15 @@ fn is_ordinary_float(bits: u64) -> bool {
 
 impl Sample<'_> {
     fn guess(&self) -> Option<Guess> {
-        let guesses = [Self::stride, Self::padding, Self::integers, Self::doubles, Self::floats];
+        let guesses = [
+            Self::stride,
+            Self::padding,
+            Self::integers,
+            Self::doubles,
+            Self::floats,
+            Self::longs,
+            Self::float_for_count,
+        ];
         guesses.into_iter().find_map(|guess| guess(self))
     }
 
@@ -115,7 +136,13 @@ impl Sample<'_> {
     }
 
     fn is_all(&self, scalar: Scalar) -> bool {
-        !self.layout.is_record && self.layout.scalars.iter().all(|member| member.scalar == scalar)
+        let Layout { is_record, size, scalars, .. } = self.layout;
+        let is_dense = scalars.len() * scalar.bytes() as usize == *size;
+        (!is_record || is_dense) && scalars.iter().all(|it| it.scalar == scalar && !it.is_spare)
+    }
+
+    fn is_plain(&self, scalar: Scalar) -> bool {
+        !self.layout.is_record && self.layout.scalars.len() == 1 && self.is_all(scalar)
     }
 
     /// Each eight bytes, as their low and high words.
@@ -126,16 +153,20 @@ impl Sample<'_> {
     /// The buffer holds a whole number of elements only if they have no padding.
     fn stride(&self) -> Option<Guess> {
         let Layout { name, size, .. } = self.layout;
-        let packed = self.layout.size_with_arrays();
-        let fits_packed = self.size.is_multiple_of(packed.max(1))
-            && (!self.size.is_multiple_of(*size) || self.size == packed * self.items);
-        (packed < *size && fits_packed).then(|| Guess {
+        let fits = |&packed: &usize| {
+            packed < *size
+                && self.size.is_multiple_of(packed.max(1))
+                && (!self.size.is_multiple_of(*size) || self.size == packed * self.items)
+        };
+        let unpadded = self.layout.scalars.iter().map(|member| member.bytes().len()).sum();
+        let sizes = [(self.layout.size_with_arrays(), STRUCT_HELP), (unpadded, PACKED_HELP)];
+        sizes.into_iter().find(|(packed, _)| fits(packed)).map(|(packed, help)| Guess {
             class: "struct",
             evidence: format!(
                 "whose {} bytes suit elements of {packed} bytes, but a `{name}` has {size} in the kernel",
                 self.size
             ),
-            help: STRUCT_HELP,
+            help,
         })
     }
 
@@ -182,7 +213,9 @@ impl Sample<'_> {
             };
             let values =
                 || lanes.iter().flat_map(|it| self.column(it.bytes())).map(|it| integer.extend(it));
-            let example = values().find(|&value| value > 0)?;
+            // Bytes of 0xff are a common way to fill memory with NaNs.
+            let example =
+                values().find(|&value| value > 0).or_else(|| values().find(|&value| value < -1))?;
             let member = if name.is_empty() { String::new() } else { format!(" `{name}`") };
             values().all(|value| value.unsigned_abs() < limit).then(|| Guess {
                 class: "integers",
@@ -229,8 +262,40 @@ impl Sample<'_> {
             help: TYPE_HELP,
         })
     }
+
+    /// NumPy's integers have 64 bits unless it is told otherwise.
+    fn longs(&self) -> Option<Guess> {
+        let low_words: BTreeSet<_> = self.word_pairs().map(|pair| pair.0).collect();
+        let is_extended = |(low, high)| Scalar::I32.extend(low) >> 32 == Scalar::I32.extend(high);
+        let is_longs = self.size == 8 * self.items
+            && low_words.len() >= CONVINCING
+            && self.word_pairs().all(is_extended);
+        ((self.is_plain(Scalar::I32) || self.is_plain(Scalar::U32)) && is_longs).then(|| Guess {
+            class: "width",
+            evidence: format!(
+                "which it reads as `{}`, and which seems to hold 64-bit integers",
+                self.layout.name
+            ),
+            help: TYPE_HELP,
+        })
+    }
+
+    /// An `int` that is passed by value has the bits of a small whole `float`.
+    fn float_for_count(&self) -> Option<Guess> {
+        (self.is_plain(Scalar::I32) && self.items == 0).then_some(())?;
+        let bits = self.column(0..4).next()? as u32;
+        let number = f32::from_bits(bits);
+        // The bits of 2.0 are 1 << 30.
+        let is_count = (1.0..=65536.0).contains(&number) && number.fract() == 0.0 && number != 2.0;
+        is_count.then(|| Guess {
+            class: "floats",
+            evidence: format!("whose `int` seems to hold a `float`: {number:?} is read as {bits}"),
+            help: TYPE_HELP,
+        })
+    }
 }
 
 const STRUCT_HELP: &str = "a vector is aligned to its size, and one of three takes the room of \
                            four: use the `cl_` types, such as `cl_float4`, in the host";
+const PACKED_HELP: &str = "each member is aligned to its size: pad the host's struct, or declare the kernel's as `packed`";
 const TYPE_HELP: &str = "OpenCL converts nothing: give the host's data the kernel's type";

@@ -242,6 +242,7 @@ impl Fill {
             }
         });
         allocation.announce(MemoryEvent::WrittenByDevice(rows.bounds()));
+        *allocation.uploaded_at.lock() = Some(origin.site.clone());
         Performed::success(vec![Usage::writing(Some(allocation), rows)])
     }
 }

@@ -375,3 +375,56 @@ fn lent_memory_should_be_aligned_for_the_kernel() {
     .exits(0)
     .says("memory of the host's that is not aligned to 16 bytes");
 }
+
+#[test]
+fn longs_for_ints_are_a_warning() {
+    twins("", |device| {
+        let width = if is_fixed() { 1 } else { 2 };
+        let values = Vec::from_iter((-4..12).flat_map(|n| [n, n >> 31].into_iter().take(width)));
+        device.launch(DOUBLE, &[device.buffer(0, &values)], 16);
+    })
+    .exits(0)
+    .says("which it reads as `int`, and which seems to hold 64-bit integers");
+}
+
+#[test]
+fn a_value_of_the_other_kind_is_a_warning() {
+    twins("", |device| {
+        let kernel = device.kernel("kernel void k(int count, float step) {}", &[]);
+        let values = if is_fixed() {
+            [100, (-3f32).to_bits() as i32]
+        } else {
+            [100f32.to_bits() as i32, -3]
+        };
+        for (index, value) in (0..).zip(&values) {
+            ok!(clSetKernelArg(kernel, index, 4, std::ptr::from_ref(value).cast()));
+        }
+        device.try_launch(kernel, 1, &[]).unwrap();
+    })
+    .exits(0)
+    .says("`count`, whose `int` seems to hold a `float`: 100.0")
+    .says("`step`, whose `float` seems to hold integers: -3");
+}
+
+#[test]
+fn a_fill_with_an_integer_for_floats_is_a_warning() {
+    twins("", |device| {
+        let (x, one) = (device.unset_buffer(4), if is_fixed() { 1f32.to_bits() } else { 1 });
+        let pattern = (&raw const one).cast();
+        ok!(clEnqueueFillBuffer(device.queue, x, pattern, 4, 0, 16, 0, null(), null_mut()));
+        device.launch(HALVE, &[x], 4);
+    })
+    .exits(0)
+    .says("whose `float` seems to hold integers");
+}
+
+#[test]
+fn a_packed_struct_for_a_padded_one_is_a_warning() {
+    twins("", |device| {
+        let source =
+            "typedef struct { char c; int n; } S; kernel void k(global S *s) { s->n += s->c; }";
+        device.launch(source, &[device.buffer(0, &vec![0; if is_fixed() { 8 } else { 5 }])], 1);
+    })
+    .exits(0)
+    .says("whose 20 bytes suit elements of 5 bytes");
+}
