@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use oclemu_interp::{Checks, DeviceQueues, Footprint, Kind, Launch, NdRange, Options, Outcome};
+use oclemu_interp::{
+    Argument, Checks, DeviceQueues, Footprint, Kind, Launch, NdRange, Options, Outcome,
+};
 use oclemu_ir::{AddressSpace, Permission, Type, ValidModule};
 use opencl_sys::*;
 use rustc_hash::FxHashMap;
@@ -38,6 +40,8 @@ pub(crate) struct Dispatch {
     memories: Vec<Option<Arc<Memory>>>,
     /// The shared virtual memory that it may use besides: these, and all of these kinds.
     indirect: (Vec<Arc<Memory>>, Vec<Grain>),
+    /// Whether it may reach shared virtual memory that is none of those.
+    may_stray: bool,
     context: Arc<Context>,
     device_queues: DeviceQueues,
     /// Whether its queue was out of order, or one of several.
@@ -62,6 +66,12 @@ impl Submission {
              (see --local-mem-size)",
             kernel.name()
         );
+        let mut given = kernel.signature().parameters.iter().zip(&arguments).zip(&memories);
+        let has_stray_argument = given.any(|((parameter, argument), memory)| {
+            let ty = kernel.code.program.types()[parameter.ty];
+            matches!((ty, argument, memory), (Type::Pointer { .. }, Argument::Value(_), None))
+        });
+        let may_stray = has_stray_argument || kernel.entry().may_follow_pointers;
         let launch = Launch { kernel: kernel.entry().kernel.clone(), range, arguments };
         crate::device::enforce(platform.device.check_launch(&launch))?;
         let is_short = kernel.entry().most_instructions.is_some_and(|each| {
@@ -83,6 +93,7 @@ impl Submission {
             host,
             memories,
             indirect,
+            may_stray,
             context,
             device_queues,
             has_rivals,
@@ -204,7 +215,8 @@ impl Dispatch {
         let suspicions = contents::inspect(origin, &host.launch, memories);
 
         let named: Vec<_> = self.memories().collect();
-        let (shared, listed) = self.context.shared_for_launch(&named, &self.indirect.1);
+        let (shared, listed) =
+            self.context.shared_for_launch(&named, &self.indirect.1, self.may_stray);
         listed.iter().for_each(|allocation| allocation.note_hosts_writes());
         let mut allocations: Vec<_> =
             named.iter().map(|it| &it.allocation).chain(&listed).collect();

@@ -270,10 +270,12 @@ impl Context {
     }
 
     /// What a launch that starts now can reach, and the allocations behind those that it may use.
+    /// Listing the others takes time, so it is done only for a launch that `may_stray` into them.
     pub(crate) fn shared_for_launch(
         &self,
         named: &[&Arc<Memory>],
         indirect: &[Grain],
+        may_stray: bool,
     ) -> (Vec<SharedAllocation>, Vec<Arc<Allocation>>) {
         let shared = SHARED.lock();
         if shared.is_empty() {
@@ -285,10 +287,12 @@ impl Context {
         if !indirect.is_empty() {
             listed.extend(shared.iter().filter(|(_, entry)| indirect.contains(&entry.grain)));
         }
+        let count = listed.len();
         listed.retain(|_, it| it.memory.as_ref().is_ok_and(|it| std::ptr::eq(&*it.context, self)));
+        let most = if may_stray || listed.len() < count { MOST_UNLISTED } else { 0 };
         let unlisted = shared.iter().filter(|(address, _)| !listed.contains_key(address));
         let mut all: Vec<_> =
-            unlisted.take(MOST_UNLISTED).map(|(&at, entry)| entry.for_launch(at, false)).collect();
+            unlisted.take(most).map(|(&at, entry)| entry.for_launch(at, false)).collect();
         all.extend(listed.iter().map(|(&&at, entry)| entry.for_launch(at, true)));
         all.sort_by_key(|allocation| allocation.address);
         let memories = listed.values().filter_map(|entry| entry.memory.as_ref().ok());

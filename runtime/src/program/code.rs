@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use oclemu_frontend::Program;
 use oclemu_interp::{Kernel, ProgramMemory};
 use oclemu_ir::cfg::Order;
-use oclemu_ir::{AddressSpace, FunctionId, InstKind, Module};
+use oclemu_ir::{AddressSpace, FunctionId, Inst, InstKind, Module, Parameter, Scalar, Type};
 
 use crate::{Platform, with_large_stack};
 
@@ -22,6 +22,8 @@ pub(crate) struct Entry {
     pub private_bytes: u64,
     /// The most instructions that a work-item can run, if the kernel has no loop.
     pub most_instructions: Option<u64>,
+    /// Whether it may come by an address that is not one of its pointer arguments.
+    pub may_follow_pointers: bool,
 }
 
 impl Code {
@@ -45,6 +47,7 @@ impl Code {
                 local_bytes: variable_bytes(&module, AddressSpace::Local),
                 private_bytes: variable_bytes(&module, AddressSpace::Private),
                 most_instructions: most_instructions(&module),
+                may_follow_pointers: may_follow_pointers(&module),
                 kernel: Kernel::new(module, self.memory.clone()),
             }
         };
@@ -61,6 +64,24 @@ fn variable_bytes(module: &Module, space: AddressSpace) -> u64 {
     let variables = module.functions.iter().flat_map(|function| &function.variables);
     let sizes = variables.filter(|it| it.space == space).map(|it| module.types.size(it.ty));
     sizes.fold(0, u64::saturating_add)
+}
+
+fn may_follow_pointers(module: &Module) -> bool {
+    let is_wide = |ty: Scalar| ty.bytes() == 8 && !ty.is_float();
+    let may_hold_one = |parameter: &Parameter| match module.types[parameter.ty] {
+        Type::Pointer { .. } | Type::Image(..) => false,
+        _ => module.types.values(parameter.ty).is_none_or(|(ty, _)| is_wide(ty)),
+    };
+    let may_fetch_one = |inst: &Inst| match inst.kind {
+        InstKind::Load(access) => {
+            access.space != AddressSpace::Private && (access.aggregate || is_wide(access.ty))
+        }
+        InstKind::Atomic { ty, .. } => is_wide(ty),
+        _ => false,
+    };
+    module.enqueues.is_some()
+        || module.kernel.parameters.iter().any(may_hold_one)
+        || module.functions.iter().flat_map(|function| function.insts()).any(may_fetch_one)
 }
 
 /// Gives up on a long kernel.
