@@ -23,6 +23,16 @@ pub fn header(packet_size: u32, capacity: u32) -> [u8; HEADER_BYTES] {
     header
 }
 
+fn word(header: &[u8], offset: u64) -> Option<u64> {
+    header.get(offset as usize..)?.first_chunk().copied().map(u64::from_le_bytes)
+}
+
+/// How many packets have been reserved and not committed, in a pipe that no kernel is using.
+pub fn reserved(header: &[u8; HEADER_BYTES]) -> i64 {
+    let [capacity, room, filled] = [CAPACITY, ROOM, FILLED].map(|it| word(header, it).unwrap_or(0));
+    capacity.wrapping_sub(room).wrapping_sub(filled) as i64
+}
+
 /// The packets that wait in a pipe.
 pub struct Packets {
     pub count: u64,
@@ -34,9 +44,7 @@ pub struct Packets {
 impl Packets {
     /// `None` unless `header` is that of a pipe of `size` bytes.
     pub fn of(header: &[u8], size: u64) -> Option<Self> {
-        let word = |offset: u64| {
-            header.get(offset as usize..)?.first_chunk().copied().map(u64::from_le_bytes)
-        };
+        let word = |offset| word(header, offset);
         let (capacity, packet_size) = (word(CAPACITY)?, word(PACKET_SIZE)?);
         let ring = capacity.checked_mul(packet_size).filter(|&bytes| bytes > 0)?;
         (size.checked_sub(HEADER_BYTES as u64)? >= ring).then_some(())?;

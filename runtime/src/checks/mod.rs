@@ -12,6 +12,7 @@ pub mod in_flight;
 mod layout;
 pub mod lent;
 pub mod ordering;
+pub mod pipes;
 pub mod sharing;
 pub mod unwritten;
 pub mod waits;

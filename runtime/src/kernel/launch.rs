@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Kernel, WorkSize, mapped};
 use crate::checks::lent::Visit;
-use crate::checks::{self, aliases, contents, ordering};
+use crate::checks::{self, aliases, contents, ordering, pipes};
 use crate::command::{Action, Origin, Performed, Usage};
 use crate::interrupt::Interruptible;
 use crate::memory::{Allocation, Grain};
@@ -212,6 +212,7 @@ impl Dispatch {
         let module = host.launch.kernel.module();
         let mapped = mapped::conflicts(memories, &self.indirect.0);
         let aliases = aliases::pairs(memories);
+        let reservations = pipes::reservations(memories);
         let suspicions = contents::inspect(origin, &host.launch, memories);
 
         let named: Vec<_> = self.memories().collect();
@@ -257,6 +258,10 @@ impl Dispatch {
         Platform::get().journal.launch_ended(host, &outcome);
         interruptible.report(origin, &outcome);
         drop(interruptible);
+        // A launch on another queue may be holding reservations of its own.
+        if outcome.finished && !self.has_rivals {
+            pipes::check(origin, module, &reservations);
+        }
         aliases::check(origin, module, &aliases, &usages);
         suspicions.into_iter().for_each(|suspicion| suspicion.settle(&usages));
         self.note_outputs();

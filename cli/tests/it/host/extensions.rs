@@ -3,7 +3,7 @@
 use std::ptr::{from_ref, null, null_mut};
 
 use super::opencl::*;
-use super::{command, exec, exec_in, with_host};
+use super::{command, exec, exec_in, is_fixed, twins, with_host};
 use crate::support::Folder;
 
 /// The kernel `k` of a source in OpenCL C 3.0.
@@ -176,4 +176,24 @@ fn a_compiler_option_for_the_linker_gives_a_warning() {
     })
     .exits(0)
     .says("`-D` is an option for compiling");
+}
+
+#[test]
+fn a_reservation_must_be_committed_once() {
+    twins("", |device| {
+        for commits in if is_fixed() { [1, 1] } else { [0, 2] } {
+            let source = format!(
+                "kernel void k(write_only pipe int p) {{
+                    reserve_id_t id = reserve_write_pipe(p, 3);
+                    for (int i = 0; i < 3; i++) write_pipe(p, id, i, &i);
+                    for (int i = 0; i < {commits}; i++) commit_write_pipe(p, id);
+                }}"
+            );
+            launch(device, &source, &[pipe(device, 8)], 1);
+        }
+        device.finish();
+    })
+    .exits(1)
+    .says("reserves 3 packets in `p` that it never commits")
+    .says("commits 3 packets more in `p` than it has reserved");
 }
