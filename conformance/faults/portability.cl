@@ -109,3 +109,32 @@ kernel void k(global int *flag, global int *out) {
         atomic_inc(&flag[1]);
     }
 }
+
+// case: a bit field runs past its word
+kernel void k(global uint *out) {
+    out[gid] = bitfield_extract_unsigned(0x12345678u, gid % 8 * 4, EITHER(8, 4)); //~ domain: ends at bit 36
+}
+
+// case: a broadcast is used as a shuffle
+kernel void k(global int *in, global int *out) {
+    out[gid] = EITHER(sub_group_broadcast, sub_group_shuffle)(gid, lid ^ 1); //~ domain: must agree
+    out[gid] += sub_group_broadcast(gid, in[3]);
+}
+
+// case: a cluster is wider than the sub-group | --sub-group-size 8
+kernel void k(global int *out) {
+    out[gid] = sub_group_clustered_reduce_add(gid, EITHER(16, 8)); //~ domain: clusters of 16
+}
+
+// case: a helper takes every pointer for a global one | --build-options=-cl-std=CL2.0
+void set(int *to, int value) {
+    *EITHER((global int *)to, to) = value; //~ domain: address space that it does not point into
+}
+kernel void k(global int *out) {
+    local int tile[16];
+    int own, *none = gid < 0 ? out : 0;
+    int *mine = &own;
+    set(tile + lid, gid);
+    *(private int *)mine = tile[lid] + ((local int *)none != 0) + ((global int *)none != 0);
+    set(out + gid, own);
+}

@@ -18,6 +18,15 @@ pub(crate) fn look_up<V: Visitor>(rule: Rule, ty: Scalar, v: V) -> Option<V::Out
             flagged!(v, |a: f32, limit: f32| (a, (a.abs() > limit) & (a.abs() < f32::INFINITY)))
         }
         (Rule::NotNegative, Scalar::F32) => flagged!(v, |a: f32| (a, a < 0.0)),
+        (Rule::Field, Scalar::U32) => flagged!(v, |end: u32, width: u32| (end, end > width)),
+        (Rule::Packet, Scalar::U32) => {
+            flagged!(v, |index: u32, count: u32| (index, index >= count))
+        }
+        (Rule::Cluster, Scalar::U32) => {
+            flagged!(v, |size: u32, most: u32| (size, !size.is_power_of_two() | (size > most)))
+        }
+        (Rule::Uniform, Scalar::U32) => flagged!(v, |own: u32, least: u32| (own, own != least)),
+        (Rule::Space, Scalar::U32) => flagged!(v, |is_other: u32| (is_other, is_other != 0)),
         _ => with_type!(ty, T in floats => of_floats::<V, T>(rule, v)),
     }
 }

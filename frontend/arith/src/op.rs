@@ -134,6 +134,16 @@ pub enum Rule {
     Magnitude,
     NotNegative,
     Finite,
+    /// The end of a bit field, which is the first, is not past the second.
+    Field,
+    /// A packet's index, which is the first, is below the second.
+    Packet,
+    /// The first is a power of two, and not above the second.
+    Cluster,
+    /// A work-item's argument is the least in its sub-group, which is the second.
+    Uniform,
+    /// It is zero, unless a generic pointer is cast to a space that it does not point into.
+    Space,
 }
 
 /// A conversion from the operation's type. To `bool`, it compares with zero.

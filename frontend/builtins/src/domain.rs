@@ -1,6 +1,7 @@
 //! The arguments outside which a built-in's result is undefined, or left to the device.
 
-use oclemu_ir::{Op, Rule, Scalar, Value};
+use oclemu_ir::Scalar::{U32, U64};
+use oclemu_ir::{Collective, InstKind, Op, Query, Rule, Scalar, Team, Value};
 
 use crate::emit::Emitter;
 
@@ -25,7 +26,7 @@ impl Emitter<'_> {
             "native_divide" => (Rule::Magnitude, &arguments[1..], Some(NATIVE_DIVISOR)),
             "native_powr" | "half_powr" | "native_sqrt" | "native_rsqrt" | "native_log"
             | "native_log2" | "native_log10" => (Rule::NotNegative, &arguments[..1], None),
-            _ => return,
+            name => return self.check_places(name, arguments),
         };
         let wide = match self.ty {
             Scalar::F16 => Scalar::F32,
@@ -37,5 +38,32 @@ impl Emitter<'_> {
             operands.extend(limit.map(|limit| e.number(limit)));
             e.op_at(Op::Check(rule), wide, &operands)
         });
+    }
+
+    /// For the arguments that choose bits, packets or other work-items.
+    fn check_places(&mut self, name: &str, arguments: &[&[Value]]) {
+        let last = || arguments[arguments.len() - 1][0];
+        if name.starts_with("bitfield_") {
+            let end = self.op_at(Op::AddSat, U32, &[arguments[arguments.len() - 2][0], last()]);
+            let width = self.uint(8 * self.ty.bytes());
+            self.op_at(Op::Check(Rule::Field), U32, &[end, width]);
+        }
+        if let ("read_pipe" | "write_pipe", [_, reservation, index, _]) = (name, arguments) {
+            let count = self.cast(reservation[0], U64, U32);
+            self.op_at(Op::Check(Rule::Packet), U32, &[index[0], count]);
+        }
+        if name.starts_with("sub_group_clustered_") {
+            let most = self.query(Query::MaxSubGroupSize, 0);
+            self.op_at(Op::Check(Rule::Cluster), U32, &[last(), most]);
+        }
+        let must_agree = name.contains("sub_group_")
+            && (name.ends_with("_broadcast") || name.ends_with("_rotate"));
+        if must_agree && self.small_constant(arguments[1][0]).is_none() {
+            let (team, kind) = (Team::SubGroup, Collective::Reduce(Op::Min));
+            let operands = [arguments[1][0], self.uint(0)];
+            let reduce = InstKind::Collective { team, kind, ty: U32, convergent: false };
+            let least = self.emit(reduce, &operands, U32);
+            self.op_at(Op::Check(Rule::Uniform), U32, &[operands[0], least]);
+        }
     }
 }

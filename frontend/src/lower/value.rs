@@ -1,6 +1,6 @@
 //! Expressions that give scalars, vectors and pointers.
 
-use oclemu_ir::{InstKind, Op, Scalar, Value, Values};
+use oclemu_ir::{AddressSpace, InstKind, Op, Rule, Scalar, Type, Value, Values};
 use oclemu_source::Span;
 use smallvec::{SmallVec, smallvec};
 
@@ -32,6 +32,32 @@ impl Lowerer<'_> {
         deeper(|| self.value_unguarded(id))
     }
 
+    /// For what may be the cast of a generic pointer to a named space, which goes by way of its bits.
+    fn check_space(&mut self, cast: ExprId, pointer: &[Value]) {
+        use AddressSpace::{Generic, Global, Local, Private};
+        let space = |id: ExprId| match self.types[self.body[id].ty] {
+            Type::Pointer { space, .. } => Some(space),
+            _ => None,
+        };
+        let inner = |id: ExprId| match self.body[id].kind {
+            ExprKind::Retype(inner) => Some(inner),
+            _ => None,
+        };
+        let from = inner(cast).and_then(inner).and_then(space);
+        let (Some(to @ (Global | Local | Private)), Some(Generic), None) =
+            (space(cast), from, self.outer)
+        else {
+            return;
+        };
+        self.builder.span = self.body[cast].span;
+        for other in [Global, Local, Private].into_iter().filter(|&other| other != to) {
+            let is_other =
+                self.builder.emit(InstKind::IsInSpace(other), pointer, &[Scalar::Bool])[0];
+            let is_other = self.builder.cast(is_other, Scalar::Bool, Scalar::U32);
+            self.builder.op(Op::Check(Rule::Space), Scalar::U32, &[is_other]);
+        }
+    }
+
     fn value_unguarded(&mut self, id: ExprId) -> Values {
         let expr = &self.body[id];
         self.builder.span = expr.span;
@@ -46,7 +72,11 @@ impl Lowerer<'_> {
                 self.effect(operand);
                 Values::new()
             }
-            ExprKind::Retype(operand) => self.value(operand),
+            ExprKind::Retype(operand) => {
+                let values = self.value(operand);
+                self.check_space(id, &values);
+                values
+            }
             ExprKind::Op { op, ty, ref operands, first } => {
                 self.operation((op, ty), operands, first.into(), expr.span)
             }

@@ -197,3 +197,20 @@ fn a_reservation_must_be_committed_once() {
     .says("reserves 3 packets in `p` that it never commits")
     .says("commits 3 packets more in `p` than it has reserved");
 }
+
+#[test]
+fn a_packet_must_lie_in_its_reservation() {
+    twins("", |device| {
+        let source = format!(
+            "kernel void k(write_only pipe int p) {{
+                reserve_id_t id = reserve_write_pipe(p, 2);
+                for (int i = 0; i < {}; i++) write_pipe(p, id, i, &i);
+                commit_write_pipe(p, id);
+            }}",
+            if is_fixed() { 2 } else { 3 }
+        );
+        launch(device, &source, &[pipe(device, 8)], 1);
+    })
+    .exits(0)
+    .says("uses packet 2 of a reservation that has 2");
+}

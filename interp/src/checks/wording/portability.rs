@@ -30,6 +30,27 @@ pub fn broken_rule(scene: Scene, rule: Rule, ty: Scalar, operands: [u64; 3]) -> 
             format!("gets {a}, and its result for a negative number is up to the device"),
             "Test the argument first, or limit it with `fmax(x, 0)`.",
         ),
+        Rule::Field => (
+            format!("has a field that ends at bit {a}, but the type has {b}"),
+            "Keep the sum of the offset and the count within the type's width.",
+        ),
+        Rule::Packet => (
+            format!("uses packet {a} of a reservation that has {b}"),
+            "Test the reservation with `is_valid_reserve_id`, and count its packets from 0.",
+        ),
+        Rule::Cluster => (
+            format!("has clusters of {a}, but needs a power of two up to the sub-group size, {b}"),
+            "Test `get_max_sub_group_size()` first, or require a size.",
+        ),
+        Rule::Uniform => (
+            format!("gets {a} here and {b} in another work-item, but the sub-group must agree"),
+            "To let each work-item choose its own source, use `sub_group_shuffle`.",
+        ),
+        Rule::Space => (
+            "casts a generic pointer to an address space that it does not point into".into(),
+            "A GPU then accesses other memory. Use `to_global`, `to_local` or `to_private`, which \
+             give a null pointer in that case.",
+        ),
         Rule::Finite => {
             let what = if ty.to_f64(operands[0]).is_nan() { "a NaN" } else { "an infinity" };
             (
