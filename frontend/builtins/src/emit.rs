@@ -44,6 +44,11 @@ impl Call {
         self.form.name.starts_with("atom{")
     }
 
+    /// Whether it is like `to_global`, which does not touch what its argument points to.
+    pub fn only_tests_pointer(&self) -> bool {
+        matches!(self.form.parameters.first(), Some(crate::shape::Shape::FirstPointer(_)))
+    }
+
     pub fn is_variadic(&self) -> bool {
         self.form.is_variadic
     }

@@ -2,7 +2,8 @@
 //!
 //! Each subexpression gets the list of the objects that it reads and writes. Where two lists are
 //! unsequenced and one writes what the other touches, the order shows. Objects are known only by
-//! constant offsets from a variable or a pointer variable, so `a[i]` is not followed.
+//! constant offsets and one index variable from a variable or a pointer variable. So `a[i]` is
+//! known to be `a[i]`, but `a[i + 1]` is not followed.
 
 use oclemu_ir::{GlobalId, Op, Type, VariableId};
 use oclemu_source::{Diagnostic, Span};
@@ -25,6 +26,8 @@ enum Root {
 #[derive(Clone, Copy, PartialEq)]
 struct Object {
     root: Root,
+    /// A variable that is added to `start`, and its scale.
+    index: Option<(VariableId, i64)>,
     start: i64,
     size: i64,
 }
@@ -36,7 +39,9 @@ impl Object {
 
     fn overlaps(self, other: Self) -> bool {
         let ends_after = |a: Self, b: Self| a.start.saturating_add(a.size) > b.start;
-        self.root == other.root && ends_after(self, other) && ends_after(other, self)
+        (self.root, self.index) == (other.root, other.index)
+            && ends_after(self, other)
+            && ends_after(other, self)
     }
 }
 
@@ -74,6 +79,7 @@ pub(super) fn review(
         for effect in effects {
             match effect.object.root {
                 Root::Variable(variable) => changed.extend(effect.is_write.then_some(variable)),
+                _ if effect.object.index.is_some() => {}
                 Root::Pointee(variable) if !body.variables[variable.index()].is_parameter => {}
                 _ => add(&mut summary, effect),
             }
@@ -213,7 +219,7 @@ impl Review<'_> {
             }
             ExprKind::Call(function, ref arguments) => {
                 let translate = |&effect: &Effect| {
-                    let Object { root, start, size } = effect.object;
+                    let Object { root, start, size, .. } = effect.object;
                     let object = match root {
                         Root::Pointee(parameter) => {
                             self.pointee(arguments[parameter.index()])?.part(start, size as u64)?
@@ -240,8 +246,9 @@ impl Review<'_> {
             let object = self.pointee(argument)?.part(0, types.size(to))?;
             Some(Effect { object, is_write: true, is_pending: false, is_plain: false, span })
         };
-        let has_result = types.values(builtin.call.returns).is_some();
-        builtin.arguments.iter().filter(|_| has_result).filter_map(write).collect()
+        let may_write =
+            types.values(builtin.call.returns).is_some() && !builtin.call.only_tests_pointer();
+        builtin.arguments.iter().filter(|_| may_write).filter_map(write).collect()
     }
 
     fn access(&self, place: ExprId, is_write: bool) -> Option<Effect> {
@@ -253,14 +260,14 @@ impl Review<'_> {
     fn object(&self, place: ExprId) -> Option<Object> {
         let (types, ty) = (&self.tables.types, self.body[place].ty);
         let size = types.size(ty);
-        let whole = |root| Some(Object { root, start: 0, size: size as i64 });
+        let whole = |root| Some(Object { root, index: None, start: 0, size: size as i64 });
         deeper(|| match self.body[place].kind {
             ExprKind::Variable(variable) => whole(Root::Variable(variable)),
             ExprKind::Global(global) => whole(Root::Global(global)),
             ExprKind::Deref(pointer) => self.pointee(pointer)?.part(0, size),
             ExprKind::Field { base, offset } => self.object(base)?.part(offset as i64, size),
             ExprKind::Element { base, index, .. } => {
-                self.object(base)?.part(self.scaled(index, size as i64)?, size)
+                self.indexed(self.object(base)?, index, size as i64)?.part(0, size)
             }
             ExprKind::LanesOfPlace(base, lanes) if matches!(types[ty], Type::Scalar(_)) => {
                 self.object(base)?.part(i64::from(lanes[0]) * size as i64, size)
@@ -275,12 +282,11 @@ impl Review<'_> {
             ExprKind::AddressOf(place) => self.object(place)?.part(0, 0),
             ExprKind::Retype(inner) => self.pointee(inner),
             ExprKind::Offset { pointer, index, scale } => {
-                let offset = self.scaled(index, scale)?;
-                self.pointee(pointer)?.part(offset, 0)
+                self.indexed(self.pointee(pointer)?, index, scale)
             }
             ExprKind::Load(place) => match self.body[place].kind {
                 ExprKind::Variable(variable) => {
-                    Some(Object { root: Root::Pointee(variable), start: 0, size: 0 })
+                    Some(Object { root: Root::Pointee(variable), index: None, start: 0, size: 0 })
                 }
                 _ => None,
             },
@@ -288,9 +294,21 @@ impl Review<'_> {
         })
     }
 
-    fn scaled(&self, index: ExprId, scale: i64) -> Option<i64> {
-        let ExprKind::Const(bits) = self.body[index].kind else { return None };
-        self.tables.types.values(self.body[index].ty)?.0.extend(bits).checked_mul(scale)
+    /// Where an element of an object starts.
+    fn indexed(&self, object: Object, index: ExprId, scale: i64) -> Option<Object> {
+        match self.body[index].kind {
+            ExprKind::Const(bits) => {
+                let (ty, _) = self.tables.types.values(self.body[index].ty)?;
+                object.part(ty.extend(bits).checked_mul(scale)?, 0)
+            }
+            ExprKind::Load(place) if object.index.is_none() => match self.body[place].kind {
+                ExprKind::Variable(variable) => {
+                    Some(Object { index: Some((variable, scale)), size: 0, ..object })
+                }
+                _ => None,
+            },
+            _ => None,
+        }
     }
 
     fn describe(&self, [write, other]: [Effect; 2]) -> Diagnostic {
