@@ -197,6 +197,7 @@ impl Checker<'_> {
         if name.starts_with("atom") && call.is_legacy_atomic() {
             self.review_legacy_atomic(name, call.parameters[0], span);
         }
+        self.review_memory_order(name, &arguments);
         // Clang folds these, and the library's macros, such as INFINITY, are made of them.
         let folds = (name.starts_with("as_") || name.starts_with("__builtin_"))
             && call.is_pure()

@@ -114,6 +114,7 @@ const OWN: &[&str] = &[
     "inline-without-definition",
     "library-macro-redefined macro-redefined",
     "long-long-width",
+    "memory-order",
     "nan-infinity-disabled",
     "spir-compat",
     "strict-aliasing",

@@ -1,6 +1,6 @@
 //! Declarations, attributes and extensions.
 
-use oclemu_ir::{AddressSpace, Type, TypeId};
+use oclemu_ir::{AddressSpace, Type, TypeId, sync};
 use oclemu_source::Span;
 use oclemu_syntax::ast::{Name, Primitive, Specifier, SpecifierKind, Storage};
 
@@ -9,7 +9,7 @@ use crate::check::declarations::ObjectDeclaration;
 use crate::check::library::library_type;
 use crate::check::scopes::Namespace;
 use crate::check::specifiers::Specified;
-use crate::typed::{FunctionRef, Qualified};
+use crate::typed::{ExprId, FunctionRef, Qualified};
 
 /// It lets a program write `auto` and `register`.
 pub(in crate::check) const STORAGE_CLASSES: &str = "cl_clang_storage_class_specifiers";
@@ -171,6 +171,23 @@ impl Checker<'_> {
             name.strip_prefix("atomic_").filter(|_| self.types().size(to) == 8)
         {
             self.warn_of_refusal(call, format!("`{name}` is for 32 bits; write `atom_{rest}`"));
+        }
+    }
+
+    /// For a call of an atomic function that takes its orders as arguments.
+    pub(in crate::check) fn review_memory_order(&mut self, name: &str, arguments: &[ExprId]) {
+        let (index, what, forbidden) = match name {
+            "atomic_load_explicit" => (1, "a load", sync::RELEASE),
+            "atomic_store_explicit" => (2, "a store", sync::ACQUIRE),
+            "atomic_flag_clear_explicit" => (1, "a store", sync::ACQUIRE),
+            _ if name.starts_with("atomic_compare_") => (4, "a failed exchange", sync::RELEASE),
+            _ => return,
+        };
+        let Some(&order) = arguments.get(index) else { return };
+        if self.bits(order).is_some_and(|it| [forbidden, sync::ACQ_REL].contains(&(it as u32))) {
+            let verb = if forbidden == sync::RELEASE { "release" } else { "acquire" };
+            let message = format!("{what} cannot {verb}, so this order is undefined");
+            self.warn("memory-order", self.span_of(order), message);
         }
     }
 
