@@ -154,7 +154,7 @@ impl Shape {
             }
             (Self::Block, Type::Record(_)) => Some(Rank::Exact),
             (Self::Pointer(shape, spaces, allowed), Type::Pointer { to, space, qualifiers })
-                if spaces.contains(&space) =>
+                if spaces.contains(&space) || shape.goes_as_generic(space) =>
             {
                 let drops_qualifier = qualifiers.is_const && !allowed.is_const
                     || qualifiers.is_volatile && !allowed.is_volatile;
@@ -200,6 +200,11 @@ impl Shape {
         }
     }
 
+    /// Whether a pointer to this suits a function of C11's atomics only as a generic one.
+    fn goes_as_generic(self, space: AddressSpace) -> bool {
+        matches!((self, space), (Self::Atomic, AddressSpace::Private))
+    }
+
     /// The type that this stands for in a call. `given` is the argument's, or for a result the
     /// first parameter's. A pointer keeps its argument's space, which the executor is glad to know.
     pub fn intern(self, instance: &Instance, types: &mut Types, given: Type) -> TypeId {
@@ -208,6 +213,9 @@ impl Shape {
             (Self::Pointer(shape, spaces, qualifiers), _) => {
                 let space = match given {
                     Type::Pointer { space, .. } if spaces.contains(&space) => space,
+                    Type::Pointer { space, .. } if shape.goes_as_generic(space) => {
+                        AddressSpace::Generic
+                    }
                     _ => spaces[0],
                 };
                 Type::Pointer { to: shape.intern(instance, types, given), space, qualifiers }
