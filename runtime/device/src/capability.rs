@@ -1,7 +1,7 @@
 //! The optional parts of OpenCL C, and which of them a piece of source needs.
 
 use oclemu_frontend::Use;
-use oclemu_ir::{AddressSpace, ImageKind, Permission, Scalar, Type, TypeId, Types, sync};
+use oclemu_ir::{AddressSpace, Field, ImageKind, Permission, Scalar, Type, TypeId, Types, sync};
 
 /// Extensions or features, any one of which will do. The first is the one that messages name.
 pub(crate) type Capability = &'static [&'static str];
@@ -129,6 +129,18 @@ fn of_type(ty: TypeId, types: &Types) -> Vec<Capability> {
         Type::Pointer { to, .. } if types[to] == Type::Scalar(Scalar::F16) => Vec::new(),
         Type::Pointer { to: inner, .. } | Type::Array { element: inner, .. } => {
             of_type(inner, types)
+        }
+        Type::Record(id) => {
+            let has_double = |field: &Field| {
+                let mut ty = field.ty;
+                while let Type::Array { element, .. } = types[ty] {
+                    ty = element;
+                }
+                matches!(types.values(ty), Some((Scalar::F64, _)))
+            };
+            Vec::from_iter(
+                types.records[id.index()].fields.iter().any(has_double).then_some(DOUBLE),
+            )
         }
         Type::Image(kind, access) => {
             let is_3d_write = kind == ImageKind::D3 && access != Permission::ReadOnly;

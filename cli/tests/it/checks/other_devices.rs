@@ -48,3 +48,11 @@ fn the_debugger_follows_each_schedule() {
     }
     assert!(tickets[1..5].iter().all(|ticket| *ticket != tickets[0]), "{tickets:?}");
 }
+
+#[test]
+fn a_member_needs_its_extension_even_if_it_is_not_used() {
+    let source =
+        "typedef struct { double unused[2]; int n; } S; kernel void k(global S *s) { s->n = 1; }";
+    let output = Folder::new().with("k.cl", source).oclemu("run k.cl --global 1 --imitate mobile");
+    output.exits(0).says("needs `cl_khr_fp64`");
+}
