@@ -31,20 +31,10 @@ pub(crate) fn build(
     let module = SpirvModule::new(format!("{}.spv", source.file.name), bytes);
     let module = SpirvModule { source: Some(source.file), ..module };
     let mut build = spirv::translate(kind, vec![(module, options.clone())], files);
-    let warn = |message: String| Diagnostic::warning(Span::NONE, message).with_code("clang");
-    build
-        .diagnostics
-        .extend((!warnings.is_empty()).then(|| warn(format!("clang warns:\n{warnings}"))));
-    let kernels = build.output.iter().flat_map(|program| program.kernels());
-    let constructors =
-        kernels.filter(|kernel| kernel.name.starts_with("_GLOBAL__sub_I_")).map(|kernel| {
-            warn(format!(
-                "program-scope objects are constructed only when the kernel `{}` is launched",
-                kernel.name
-            ))
-        });
-    let constructors: Vec<_> = constructors.filter(|_| !options.no_warnings).collect();
-    build.diagnostics.extend(constructors);
+    if !warnings.is_empty() {
+        let warning = Diagnostic::warning(Span::NONE, format!("clang warns:\n{warnings}"));
+        build.diagnostics.push(warning.with_code("clang"));
+    }
     build
 }
 

@@ -162,11 +162,20 @@ pub(crate) fn translate(
     if let Some(code) = &code {
         units[0].declared = crate::symbols::declare(code, &mut tables, &mut names);
     }
+    let is_silent = modules.iter().any(|(_, options)| options.no_warnings);
+    let initializers = code.iter().flat_map(|code| &code.initializers).filter(|_| !is_silent);
+    let diagnostics = initializers.map(|name| {
+        let message = format!(
+            "program-scope objects are constructed only when the kernel `{name}` is launched"
+        );
+        Diagnostic::warning(Span::NONE, message).with_code("clang")
+    });
+    let diagnostics = diagnostics.collect();
     let recipe = SpirvRecipe { modules, files: recorder.finish() };
     let mut program =
         Program::new(Recipe { kind, units: Vec::new() }, sources.clone(), names, tables, units);
     program.spirv = Some(Spirv { recipe, code });
-    Build { sources, ..Build::of(Ok(program)) }
+    Build { sources, diagnostics, ..Build::of(Ok(program)) }
 }
 
 impl<T> Build<T> {

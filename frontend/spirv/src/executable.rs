@@ -19,6 +19,8 @@ pub struct Executable {
     pub kernels: Vec<(KernelInfo, FunctionId)>,
     pub functions: Vec<Function>,
     pub globals: Vec<Global>,
+    /// The kernels that construct program-scope objects, by name.
+    pub initializers: Vec<String>,
     results: Vec<Vec<NamedValue>>,
 }
 
@@ -68,7 +70,13 @@ impl Executable {
                 error.at(block.map(|it| it.span).unwrap_or_default())
             })?;
         }
-        Ok(Self { kernels, functions, globals: output.globals, results: output.results })
+        Ok(Self {
+            kernels,
+            functions,
+            globals: output.globals,
+            initializers: output.initializers,
+            results: output.results,
+        })
     }
 
     /// The variables that [`Self::with_named_results`] gives a function.

@@ -171,9 +171,12 @@ fn read_modes(
     kernel: &mut KernelInfo,
 ) -> Result<()> {
     let mode = |mode| program.units[entry.unit].annotations.mode(entry.id, mode);
-    for unsupported in [ExecutionMode::Initializer, ExecutionMode::Finalizer] {
-        ensure!(mode(unsupported).is_none(), "the execution mode {unsupported:?} is not supported");
+    // Older translators leave the mode out.
+    if mode(ExecutionMode::Initializer).is_some() || kernel.name.starts_with("_GLOBAL__sub_I_") {
+        output.initializers.push(kernel.name.clone());
     }
+    let is_finalizer = mode(ExecutionMode::Finalizer).is_some();
+    ensure!(!is_finalizer, "the execution mode Finalizer is not supported");
     let mut sizes = |literals, ids| -> Result<Option<[u64; 3]>> {
         let evaluate = |&id: &Id| lower::evaluate(program, output, Symbol { id, ..entry });
         let sizes: Vec<u64> = match (mode(literals), mode(ids)) {

@@ -64,6 +64,7 @@ pub struct Output<'a> {
     /// The variable behind each global.
     pub global_symbols: Vec<Symbol>,
     pub global_bytes: u64,
+    pub initializers: Vec<String>,
     /// The module-scope variables in local memory that are used.
     pub locals: FxHashMap<Symbol, Variable>,
     /// The scalars that have been made or copied, which [`lower`] limits.
@@ -107,6 +108,7 @@ pub fn link(
         global_ids: FxHashMap::default(),
         global_symbols: Vec::new(),
         global_bytes: 0,
+        initializers: Vec::new(),
         locals: FxHashMap::default(),
         work: 0,
         results: Vec::new(),

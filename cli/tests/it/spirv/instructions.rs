@@ -113,3 +113,11 @@ fn unreachable_code_and_failed_assertions_are_findings() {
         folder.oclemu("run k.spv --global 1 -a n=7").exits(1).says("error[trap]").says(message);
     }
 }
+
+#[test]
+fn an_initializer_is_a_kernel_that_the_host_must_launch() {
+    let output =
+        folder("OpStore %out %7", "OpExecutionMode %k 33").oclemu("run k.spv --global 1 --json");
+    let output = output.exits(0).says("constructed only when the kernel `k` is launched");
+    assert_eq!(output.buffer("out"), [7.]);
+}
