@@ -111,6 +111,7 @@ fn describe_parameter(
 ) -> Result<Parameter> {
     let has = |attribute| unit.annotations.has_attribute(inst.id, attribute);
     let own = unit.sized(inst.ty)?;
+    let is_pipe = output.types.pipe(own.ir).is_some();
     let ty = match own.kind {
         Kind::Pointer(_, to) if has(Attribute::ByVal) => {
             let pointee = unit.sized(to)?;
@@ -129,6 +130,7 @@ fn describe_parameter(
     let ty = shown
         .filter(|&it| !matches!(output.types.values(it), Some((Scalar::Bool, _))))
         .unwrap_or(ty);
+    let ty = if is_pipe { own.ir } else { ty };
     let name = declared.map(|it| it.name.clone()).or_else(|| unit.annotations.symbol(inst.id));
     let name = name.unwrap_or_default();
     Ok(Parameter {

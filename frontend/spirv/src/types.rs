@@ -35,7 +35,7 @@ pub enum Kind {
     /// A scalar or a vector. Integers are unsigned.
     Numbers(Scalar, u8),
     Pointer(AddressSpace, Id),
-    /// An image, a sampler or an event.
+    /// An image, a sampler, an event, a pipe or a reservation.
     Handle(Scalar),
     Array(Rc<Type>, u64),
     /// A sampled image is a struct of an image and a sampler.
@@ -159,6 +159,9 @@ impl Unit<'_> {
             (Op::TypeInt, &[bits @ (8 | 16 | 32 | 64), _]) => {
                 Type::numbers(Scalar::integer(bits / 8, false), 1, types)
             }
+            (Op::TypeInt, &[bits, _]) => {
+                return Err(error!("integers of {bits} bits are not supported"));
+            }
             (Op::TypeFloat, [16]) => Type::numbers(Scalar::F16, 1, types),
             (Op::TypeFloat, [32]) => Type::numbers(Scalar::F32, 1, types),
             (Op::TypeFloat, [64]) => Type::numbers(Scalar::F64, 1, types),
@@ -179,6 +182,13 @@ impl Unit<'_> {
                 self.structure(inst.id, members, types)
             }
             (Op::TypeEvent, _) => Type::plain(Kind::Handle(Scalar::U64), ir::Type::Event, types),
+            (Op::TypeReserveId, _) => {
+                Type::plain(Kind::Handle(Scalar::U64), ir::Type::Scalar(Scalar::U64), types)
+            }
+            (Op::TypePipe, &[access]) => {
+                let ty = pipe(access, types)?;
+                Type::plain(Kind::Handle(Scalar::U64), types[ty], types)
+            }
             _ => return Err(error!("this {} is not supported", inst.name())),
         };
         ensure!(ty.depth <= MAX_DEPTH, "this type is nested past the limit of {MAX_DEPTH} levels");
@@ -245,10 +255,23 @@ fn array(element: Rc<Type>, length: u64, types: &mut Types) -> Type {
     }
 }
 
+/// The type does not say what the packets are, so they are shown by their first byte.
+fn pipe(access: u32, types: &mut Types) -> Result<TypeId> {
+    let permission = match AccessQualifier::from_u32(access) {
+        Some(AccessQualifier::ReadOnly) => Permission::ReadOnly,
+        Some(AccessQualifier::WriteOnly) => Permission::WriteOnly,
+        _ => return Err(error!("a pipe is either read or written")),
+    };
+    let packet = types.intern(ir::Type::Scalar(Scalar::U8));
+    Ok(types.intern_pipe(ir::Pipe { packet, permission }))
+}
+
 fn image(inst: &Instruction) -> Result<ir::Type> {
     let [_, dimensions, depth, arrayed, multisampled] = [0, 1, 2, 3, 4].map(|it| inst.operands[it]);
-    ensure!(depth != 1 && multisampled == 0, "depth and multisampled images are not supported");
+    ensure!(multisampled == 0, "multisampled images are not supported");
     let kind = match (Dim::from_u32(dimensions), arrayed) {
+        (Some(Dim::Dim2D), 0) if depth == 1 => ImageKind::D2Depth,
+        (Some(Dim::Dim2D), _) if depth == 1 => ImageKind::D2ArrayDepth,
         (Some(Dim::Dim1D), 0) => ImageKind::D1,
         (Some(Dim::Dim1D), _) => ImageKind::D1Array,
         (Some(Dim::DimBuffer), 0) => ImageKind::D1Buffer,

@@ -100,3 +100,57 @@ fn misuse_gives_the_specified_errors() {
     })
     .says("`twice` is used but never defined");
 }
+
+/// Launches one work-item of a kernel whose first parameter is `%object`, of the type that
+/// `declaration` gives to `%type`. Gives the first element of its other parameter, `%out`.
+fn on_object(device: &Device, object: cl_mem, declaration: &str, body: &str) -> i32 {
+    let text = library(&format!(
+        "OpEntryPoint 6 %k \"k\"\n{declaration}\n%takes = OpTypeFunction %void %type %pointer
+        %k = OpFunction %void 0 %takes\n%object = OpFunctionParameter %type
+        %out = OpFunctionParameter %pointer\n%entry = OpLabel\n{}\nOpReturn\nOpFunctionEnd",
+        body.replace(';', "\n")
+    ));
+    let (program, out) = (with_il(device, &assemble(&text)).unwrap(), device.buffer(0, &[42]));
+    assert_eq!(device.build(program, ""), CL_SUCCESS);
+    let kernel = create!(clCreateKernel(program, c"k".as_ptr())).unwrap();
+    for (index, memory) in (0..).zip(&[object, out]) {
+        ok!(clSetKernelArg(kernel, index, size_of::<cl_mem>(), std::ptr::from_ref(memory).cast()));
+    }
+    device.try_launch(kernel, 1, &[]).unwrap();
+    device.read::<1>(out)[0]
+}
+
+#[test]
+fn a_packet_goes_through_a_pipe() {
+    exec("--strict", |device| {
+        let pipe = create!(clCreatePipe(device.context, 0, 4, 9, null())).unwrap();
+        let write = "%id = OpReserveWritePipePackets %reservation %object %1 %4 %4;\
+            %status = OpReservedWritePipe %int %object %id %0 %out %4 %4;\
+            OpCommitWritePipe %object %id %4 %4;\
+            %most = OpGetMaxPipePackets %int %object %4 %4; OpStore %out %most";
+        assert_eq!(
+            on_object(device, pipe, "%type = OpTypePipe 1\n%reservation = OpTypeReserveId", write),
+            9
+        );
+        let read = "OpStore %out %0; %status = OpReadPipe %int %object %out %4 %4";
+        assert_eq!(on_object(device, pipe, "%type = OpTypePipe 0", read), 42);
+        assert_eq!(on_object(device, pipe, "%type = OpTypePipe 0", read), 0);
+    })
+    .exits(0);
+}
+
+#[test]
+fn a_depth_is_written_and_read() {
+    exec("--strict", |device| {
+        let format = cl_image_format { image_channel_order: CL_DEPTH, image_channel_data_type: CL_FLOAT };
+        let image = create!(clCreateImage2D(device.context, 0, std::ptr::from_ref(&format).cast_mut(), 2, 2, 0, null_mut())).unwrap();
+        let types = |access| {
+            format!("%type = OpTypeImage %void 1 1 0 0 0 0 {access}\n%at = OpConstantComposite %int2 %1 %0")
+        };
+        let write = "%depth = OpConvertSToF %float %7; OpImageWrite %object %at %depth";
+        on_object(device, image, &types(1), write);
+        let read = "%depth = OpImageRead %float %object %at; %r = OpConvertFToS %int %depth; OpStore %out %r";
+        assert_eq!(on_object(device, image, &types(0), read), 7);
+    })
+    .exits(0);
+}

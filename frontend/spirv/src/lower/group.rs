@@ -59,7 +59,7 @@ fn sub_group_function(op: Op) -> Option<&'static str> {
     })
 }
 
-fn prefix(team: Team) -> &'static str {
+pub(super) fn prefix(team: Team) -> &'static str {
     if team == Team::Group { "work_group" } else { "sub_group" }
 }
 

@@ -38,11 +38,18 @@ impl Lowerer<'_, '_> {
                     suffix(channel(self.result_shape(inst)?.0, inst.rest(2)))
                 );
                 let arguments = self.image_and_coordinates(inst)?;
-                self.builtin_result(inst, &name, &arguments)?
+                let mut color = self.builtin_result(inst, &name, &arguments)?;
+                // Some producers read a depth as the first of four channels.
+                color.resize(self.result_shape(inst)?.1.into(), color[0]);
+                color
             }
             Op::ImageWrite => {
-                let (mut arguments, (scalar, color)) =
+                let (mut arguments, (scalar, mut color)) =
                     (self.image_and_coordinates(inst)?, self.numbers(inst, 2)?);
+                let (kind, _) = self.image_operand(inst)?;
+                if kind != kind.without_depth() {
+                    color.truncate(1);
+                }
                 let channel = channel(scalar, inst.rest(3));
                 arguments.push(self.typed_numbers(channel, &color));
                 self.builtin(&format!("write_image{}", suffix(channel)), &arguments)?.values

@@ -12,6 +12,7 @@ mod group;
 mod image;
 mod memory;
 mod optimised;
+mod pipe;
 mod speculation;
 mod sync;
 mod variables;
@@ -144,7 +145,7 @@ impl<'a, 'o> Lowerer<'a, 'o> {
                 return Ok(());
             }
             _ => {
-                let families = [Self::synchronization, Self::group, Self::image];
+                let families = [Self::synchronization, Self::group, Self::image, Self::pipe];
                 match self.first_of(inst, &families)? {
                     Some(values) => values,
                     None => return self.compute(inst),
