@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use oclemu_ir::{Function, ValidModule};
+use oclemu_ir::{Function, GlobalId, ValidModule};
 use oclemu_preprocess::{BuildOptions, Files, Record, Recorder, Source};
 use oclemu_source::{Diagnostic, SourceFile, Span};
 use oclemu_spirv::{Binary, Executable, Input};
@@ -89,6 +89,11 @@ impl Program {
             let functions = code.functions_of(kernel).into_iter();
             module.functions = functions.map(|(id, it)| code.with_named_results(id, it)).collect();
         })
+    }
+
+    /// The variable that a module lets the host read and write under this name.
+    pub fn host_variable(&self, name: &str) -> Option<GlobalId> {
+        self.translated()?.host_names.get(name).copied()
     }
 
     fn translated(&self) -> Option<&Executable> {

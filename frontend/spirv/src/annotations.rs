@@ -24,6 +24,9 @@ pub enum DebugSet {
     NonSemantic200,
 }
 
+/// `HostAccessINTEL`, by its first number and by its present one.
+const HOST_ACCESS: [u32; 2] = [6147, 6188];
+
 /// Further ones on one id are dropped. A valid module has each kind once.
 const MAX_DECORATIONS: usize = 64;
 
@@ -106,6 +109,15 @@ impl<'a> Annotations<'a> {
     pub fn linkage(&self, id: Id) -> Option<(String, LinkageType)> {
         let (&kind, name) = self.all(id, Decoration::LinkageAttributes).next()?.split_last()?;
         Some((crate::binary::text(name), LinkageType::from_u32(kind)?))
+    }
+
+    /// The name by which a host may read and write a variable.
+    pub fn host_name(&self, id: Id) -> Option<String> {
+        let mut decorations = self.decorations.get(&id)?.iter();
+        decorations.find_map(|words| match words {
+            [kind, _, name @ ..] if HOST_ACCESS.contains(kind) => Some(crate::binary::text(name)),
+            _ => None,
+        })
     }
 
     /// The name under which another module must define `id`.

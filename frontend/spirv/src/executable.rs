@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use oclemu_ir::{
-    Access, AddressSpace, BlockId, Builder, Function, FunctionId, Global, Inst, InstKind,
+    Access, AddressSpace, BlockId, Builder, Function, FunctionId, Global, GlobalId, Inst, InstKind,
     KernelInfo, Module, Rewrite, Scalar, ScopeId, TypeId, Value, Values, Variable, VariableId,
 };
 use oclemu_source::Span;
@@ -21,6 +21,8 @@ pub struct Executable {
     pub globals: Vec<Global>,
     /// The kernels that construct program-scope objects, by name.
     pub initializers: Vec<String>,
+    /// The variables that a host may read and write.
+    pub host_names: FxHashMap<String, GlobalId>,
     results: Vec<Vec<NamedValue>>,
 }
 
@@ -75,6 +77,7 @@ impl Executable {
             functions,
             globals: output.globals,
             initializers: output.initializers,
+            host_names: output.host_names,
             results: output.results,
         })
     }

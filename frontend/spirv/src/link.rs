@@ -65,6 +65,7 @@ pub struct Output<'a> {
     pub global_symbols: Vec<Symbol>,
     pub global_bytes: u64,
     pub initializers: Vec<String>,
+    pub host_names: FxHashMap<String, GlobalId>,
     /// The module-scope variables in local memory that are used.
     pub locals: FxHashMap<Symbol, Variable>,
     /// The scalars that have been made or copied, which [`lower`] limits.
@@ -109,6 +110,7 @@ pub fn link(
         global_symbols: Vec::new(),
         global_bytes: 0,
         initializers: Vec::new(),
+        host_names: FxHashMap::default(),
         locals: FxHashMap::default(),
         work: 0,
         results: Vec::new(),
@@ -213,6 +215,12 @@ impl<'a> Program<'a> {
             for entry in &unit.annotations.entry_points {
                 let kernel = kernel::describe(self, &mut output, index, entry);
                 kernels.push(kernel.map_err(|error| error.at(unit.line(entry)))?);
+            }
+            for variable in unit.binary.instructions().filter(|inst| inst.op == Op::Variable) {
+                let Some(name) = unit.annotations.host_name(variable.id) else { continue };
+                let global =
+                    lower::global(self, &mut output, Symbol { unit: index, id: variable.id })?;
+                output.host_names.extend(global.map(|global| (name, global)));
             }
         }
         let mut functions = Vec::new();

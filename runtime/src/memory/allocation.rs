@@ -50,8 +50,13 @@ pub(crate) struct Allocation {
 /// Where an allocation's bytes lie.
 pub(super) enum Backing {
     Device,
-    Lent { host: HostPointer, is_read_only: bool },
+    Lent {
+        host: HostPointer,
+        is_read_only: bool,
+    },
     Shared(Grain),
+    /// A program-scope variable.
+    Variable(Arc<Storage>),
 }
 
 impl Allocation {
@@ -60,7 +65,9 @@ impl Allocation {
             (CL_MEM_OBJECT_ALLOCATION_FAILURE, ALLOCATIONS.fetch_add(1, Relaxed) + 1);
         let own = || Storage::for_memory_object(size).map_err(|it| Error::from(it).with_code(code));
         let (mut window, mut shared) = (None, None);
+        let is_variable = matches!(backing, Backing::Variable(_));
         let (storage, loan) = match backing {
+            Backing::Variable(storage) => (storage, None),
             Backing::Shared(grain) => {
                 // The host gets the bytes themselves unless a check keeps it from them.
                 let is_direct = grain.is_open_to_host() || !checks::is_on(Kind::MappedPointer);
@@ -80,7 +87,7 @@ impl Allocation {
         let allocation = Arc::new(Self {
             number,
             noun,
-            is_blank: (loan.is_none() && storage.owner() == Owner::Device).into(),
+            is_blank: (!is_variable && loan.is_none() && storage.owner() == Owner::Device).into(),
             storage,
             shared,
             mappings: Mappings::with_window(window).into(),

@@ -19,7 +19,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use oclemu_image::Layout;
-use oclemu_interp::Buffer;
+use oclemu_interp::{Buffer, Storage};
 use opencl_sys::*;
 
 use self::allocation::Backing;
@@ -156,6 +156,12 @@ impl Memory {
             *buffer.allocation.uploaded_at.lock() = Some(boundary::call_site());
         }
         Ok(buffer)
+    }
+
+    /// A buffer that the host has no handle for, over a variable of a program.
+    pub(crate) fn of_variable(context: Arc<Context>, storage: Arc<Storage>) -> Result<Arc<Self>> {
+        let allocation = Allocation::new("a variable", storage.len(), Backing::Variable(storage))?;
+        Ok(Self::over(allocation, context, 0, Properties::default(), None))
     }
 
     pub fn sub_buffer(

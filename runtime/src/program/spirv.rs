@@ -9,7 +9,7 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 
 use super::{Origin, Program};
-use crate::{Context, Result, ensure, error};
+use crate::{Context, Memory, Result, ensure, error};
 
 /// How many modules the process has given, which numbers their listings.
 static MODULES: AtomicUsize = AtomicUsize::new(0);
@@ -24,6 +24,18 @@ impl Program {
             context,
             Origin::Spirv { module: Box::new(Mutex::new(module)), constant_sizes },
         ))
+    }
+
+    /// A variable that the module lets the host read and write, as SYCL's `device_global` needs.
+    pub fn variable(&self, name: &str) -> Result<Arc<Memory>> {
+        let code = self.executable()?;
+        let global =
+            code.program.host_variable(name).filter(|_| !code.program.kernels().is_empty());
+        let global = global.ok_or_else(|| {
+            error!(CL_INVALID_ARG_VALUE, "the program has no variable `{name}` for the host")
+        })?;
+        let storage = code.entry(0).kernel.globals()?[global.index()].clone();
+        Memory::of_variable(self.context.clone(), storage)
     }
 
     /// Sets a specialisation constant for later builds. `read` gives the value, once its size is

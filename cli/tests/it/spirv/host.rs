@@ -1,5 +1,6 @@
 //! Host programs that give SPIR-V.
 
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use super::assemble::{assemble, kernel, library};
@@ -151,6 +152,49 @@ fn a_depth_is_written_and_read() {
         on_object(device, image, &types(1), write);
         let read = "%depth = OpImageRead %float %object %at; %r = OpConvertFToS %int %depth; OpStore %out %r";
         assert_eq!(on_object(device, image, &types(0), read), 7);
+    })
+    .exits(0);
+}
+
+#[test]
+fn the_host_reads_and_writes_a_variable_by_its_name() {
+    type Transfer = extern "C" fn(
+        cl_command_queue,
+        cl_program,
+        *const c_char,
+        cl_bool,
+        usize,
+        usize,
+        *mut i32,
+        cl_uint,
+        usize,
+        usize,
+    ) -> cl_int;
+    exec("", |device| {
+        let [write, read] =
+            [c"clEnqueueWriteGlobalVariableINTEL", c"clEnqueueReadGlobalVariableINTEL"].map(
+                |name| {
+                    let function = cl!(clGetExtensionFunctionAddress(name.as_ptr()));
+                    // SAFETY: that is the signature of both.
+                    unsafe { std::mem::transmute::<*mut c_void, Transfer>(function) }
+                },
+            );
+        let more = "OpDecorate %used 6188 3 \"used\"\nOpDecorate %spare 6147 3 \"spare\"
+            %used = OpVariable %pointer 5 %0\n%spare = OpVariable %pointer 5 %7";
+        let body = "%old = OpLoad %int %used\nOpStore %out %old\nOpStore %used %n";
+        let program = with_il(device, &assemble(&kernel(body, more))).unwrap();
+        assert_eq!(device.build(program, ""), CL_SUCCESS);
+        let transfer = |function: Transfer, name: &CStr, offset, mut value| {
+            let status =
+                function(device.queue, program, name.as_ptr(), 1, 4, offset, &mut value, 0, 0, 0);
+            if status == CL_SUCCESS { Ok(value) } else { Err(status) }
+        };
+        transfer(write, c"used", 0, 41).unwrap();
+        assert_eq!(result(device, program, 5), 41);
+        assert_eq!(transfer(read, c"used", 0, 0), Ok(5));
+        assert_eq!(transfer(read, c"spare", 0, 0), Ok(7));
+        assert_eq!(transfer(read, c"used", 4, 0), Err(CL_INVALID_VALUE));
+        assert_eq!(transfer(read, c"absent", 0, 0), Err(CL_INVALID_ARG_VALUE));
     })
     .exits(0);
 }

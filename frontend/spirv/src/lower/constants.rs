@@ -24,6 +24,16 @@ pub fn evaluate(program: &Program, output: &mut Output, symbol: Symbol) -> Resul
     bits.ok_or_else(|| error!("{} must be a constant", lowerer.unit.listing.name(symbol.id)))
 }
 
+/// The global of a module-scope variable, even if no kernel uses it.
+pub fn global(program: &Program, output: &mut Output, symbol: Symbol) -> Result<Option<GlobalId>> {
+    let mut lowerer = Lowerer::new(program, symbol.unit, output, Function::default());
+    let address = lowerer.value(symbol.id)?.values;
+    Ok(match address.first().and_then(|it| lowerer.known.get(it)) {
+        Some(&Known::Address(global, _)) => Some(global),
+        _ => None,
+    })
+}
+
 /// Gives a global the bytes of its initialiser.
 pub fn initialize(program: &Program, output: &mut Output, id: GlobalId) -> Result<()> {
     let symbol = output.global_symbols[id.index()];

@@ -27,7 +27,7 @@ use rspirv::spirv::Op;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::builtins::ends_in_literal;
-pub use self::constants::{evaluate, initialize};
+pub use self::constants::{evaluate, global, initialize};
 pub use self::control::switch_cases;
 use self::memory::Pointee;
 use self::optimised::Optimised;

@@ -1,6 +1,6 @@
-//! Shared virtual memory, and `cl_intel_unified_shared_memory`.
+//! Shared virtual memory, `cl_intel_unified_shared_memory`, and the host's access to variables.
 
-use oclemu_runtime::{Grain, Kernel};
+use oclemu_runtime::{Endpoint, Grain, Kernel, Program};
 
 use super::prelude::*;
 
@@ -163,6 +163,20 @@ commands! {
         command.migrate_shared(&[(ptr.raw.0, size)], flags)
     }
 
+    fn clEnqueueWriteGlobalVariableINTEL(
+        program: Handle<Program>, name: Text, blocking: Bool, size: usize, offset: usize, ptr: Data,
+    ) as CL_COMMAND_WRITE_BUFFER |command| {
+        let variable = program.get()?.variable(&name.required()?)?.span(offset, size)?;
+        command.blocking(blocking).transfer(Endpoint::host(ptr.required()?, size), variable)
+    }
+
+    fn clEnqueueReadGlobalVariableINTEL(
+        program: Handle<Program>, name: Text, blocking: Bool, size: usize, offset: usize, ptr: Data,
+    ) as CL_COMMAND_READ_BUFFER |command| {
+        let variable = program.get()?.variable(&name.required()?)?.span(offset, size)?;
+        command.blocking(blocking).transfer(variable, Endpoint::host(ptr.required()?, size))
+    }
+
     fn clEnqueueMemAdviseINTEL(
         ptr: Opaque, size: usize, advice: cl_uint,
     ) as CL_COMMAND_MEMADVISE_INTEL |command| {
@@ -187,4 +201,5 @@ extension_functions! {
     clHostMemAllocINTEL clDeviceMemAllocINTEL clSharedMemAllocINTEL clMemFreeINTEL
     clMemBlockingFreeINTEL clGetMemAllocInfoINTEL clSetKernelArgMemPointerINTEL clEnqueueMemcpyINTEL
     clEnqueueMemFillINTEL clEnqueueMemsetINTEL clEnqueueMigrateMemINTEL clEnqueueMemAdviseINTEL
+    clEnqueueWriteGlobalVariableINTEL clEnqueueReadGlobalVariableINTEL
 }
