@@ -211,8 +211,8 @@ impl Named<'_, DeviceId> {
 
 impl Named<'_, In<DeviceId>> {
     /// For a list that may be empty.
-    pub fn check(&self, count: cl_uint) -> Result<()> {
-        self.list(count)?.into_iter().try_for_each(|device| self.with(device).check())
+    pub fn get(&self, count: cl_uint) -> Result<Vec<LogicalDevice>> {
+        self.list(count)?.into_iter().map(|device| self.with(device).get()).collect()
     }
 
     pub fn non_empty(&self, count: cl_uint) -> Result<Vec<LogicalDevice>> {

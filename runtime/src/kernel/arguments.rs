@@ -73,14 +73,14 @@ impl Kernel {
     pub fn expects(&self, index: usize, size: usize, is_null: bool) -> Result<Expected> {
         let (parameter, ty) = self.parameter(index)?;
         let (expected, right_size) = match ty {
-            _ if self.code.program.types().opaque(parameter.ty).is_some() => {
+            _ if self.types().opaque(parameter.ty).is_some() => {
                 (Expected::Queue, size_of::<cl_command_queue>())
             }
             Type::Pointer { space: AddressSpace::Local, .. } => (Expected::Local, size.max(1)),
             Type::Pointer { .. } => (Expected::Buffer, size_of::<cl_mem>()),
             Type::Image(..) => (Expected::Image, size_of::<cl_mem>()),
             Type::Sampler => (Expected::Sampler, size_of::<cl_sampler>()),
-            _ => (Expected::Bytes, self.code.program.types().size(parameter.ty) as usize),
+            _ => (Expected::Bytes, self.types().size(parameter.ty) as usize),
         };
         let it = || self.describe(index);
         let code = match expected {
@@ -110,7 +110,7 @@ impl Kernel {
 
     /// The bytes of a scalar or a vector, as the numbers that the kernel will see.
     pub fn show_value(&self, index: usize, bytes: &[u8]) -> Option<String> {
-        let (scalar, count) = self.code.program.types().values(self.parameter(index).ok()?.0.ty)?;
+        let (scalar, count) = self.types().values(self.parameter(index).ok()?.0.ty)?;
         let number = |bytes: &[u8]| {
             let bits = bits_from_bytes(bytes);
             match scalar {
@@ -201,7 +201,7 @@ impl Kernel {
     }
 
     fn check_pipe(&self, index: usize, memory: Option<&Memory>) -> Result<()> {
-        let types = self.code.program.types();
+        let types = self.types();
         let wanted = types.pipe(self.parameter(index)?.0.ty).map(|pipe| types.size(pipe.packet));
         let problem = match (wanted, memory.and_then(|memory| memory.pipe)) {
             (Some(_), None) => "needs a pipe".into(),
@@ -262,7 +262,7 @@ impl Kernel {
                 report(Kind::UndefinedImageUse, "depth", problem, help);
             }
             (Type::Pointer { to, .. }, None, Some(start)) => {
-                let align = self.code.program.types().align(to).max(1);
+                let align = self.types().align(to).max(1);
                 if !((start + memory.range.start) as u64).is_multiple_of(align) {
                     let problem =
                         format!("memory of the host's that is not aligned to {align} bytes");

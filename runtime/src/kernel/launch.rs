@@ -54,11 +54,16 @@ impl Submission {
     pub fn launch(self, kernel: &Kernel, size: &WorkSize) -> Result<Arc<Event>> {
         let platform = Platform::get();
         self.queue.context.check_owns(&kernel.program.context, "`kernel`")?;
+        let variant = kernel.on(self.queue.device).unwrap_or_else(|| {
+            let reason = "the kernel's program has not been built for the queue's device";
+            checks::tolerated("unbuilt", "CL_INVALID_PROGRAM_EXECUTABLE", reason).report();
+            &kernel.first
+        });
         let (arguments, memories) = kernel.arguments()?;
-        let Some(range) = size.range(kernel.signature())? else {
+        let Some(range) = size.range(variant.signature())? else {
             return self.enqueue(Action::Nothing);
         };
-        let (needed, limit) = (kernel.local_bytes(), platform.device.local_mem_size);
+        let (needed, limit) = (kernel.local_bytes(variant), platform.device.local_mem_size);
         ensure!(
             needed <= limit,
             CL_OUT_OF_RESOURCES,
@@ -68,19 +73,19 @@ impl Submission {
         );
         let mut given = kernel.signature().parameters.iter().zip(&arguments).zip(&memories);
         let has_stray_argument = given.any(|((parameter, argument), memory)| {
-            let ty = kernel.code.program.types()[parameter.ty];
+            let ty = kernel.types()[parameter.ty];
             matches!((ty, argument, memory), (Type::Pointer { .. }, Argument::Value(_), None))
         });
-        let may_stray = has_stray_argument || kernel.entry().may_follow_pointers;
-        let launch = Launch { kernel: kernel.entry().kernel.clone(), range, arguments };
+        let may_stray = has_stray_argument || variant.entry().may_follow_pointers;
+        let launch = Launch { kernel: variant.entry().kernel.clone(), range, arguments };
         crate::device::enforce(platform.device.check_launch(&launch))?;
-        let is_short = kernel.entry().most_instructions.is_some_and(|each| {
+        let is_short = variant.entry().most_instructions.is_some_and(|each| {
             each.max(1).saturating_mul(range.work_item_count()) <= SHORT_LAUNCH
         });
         let host = HostLaunch {
             launch,
             is_group_size_open: size.local.is_none(),
-            program: kernel.code.program.clone(),
+            program: variant.code.program.clone(),
             number: platform.journal.number_launch(),
             memories: memories.iter().map(|it| Some(it.as_ref()?.allocation.number)).collect(),
             stack: boundary::call_site(),

@@ -11,7 +11,7 @@ pub(crate) use self::launch::options_for;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use oclemu_ir::{AddressSpace, KernelInfo, Parameter, Permission, Type};
+use oclemu_ir::{AddressSpace, KernelInfo, Parameter, Permission, Type, Types};
 use opencl_sys::*;
 use parking_lot::Mutex;
 
@@ -21,8 +21,9 @@ use self::indirect::Indirect;
 pub(crate) use self::launch::Dispatch;
 pub use self::work_size::WorkSize;
 use crate::checks::sharing::Sharing;
+use crate::device::LogicalDevice;
 use crate::object::{Handle, Object};
-use crate::program::{Code, Entry};
+use crate::program::{Code, Codes, Entry};
 use crate::{Error, Info, Platform, Program, Result, ensure, error};
 
 /// The queries of `cl_intel_required_subgroup_size`.
@@ -32,12 +33,31 @@ const COMPILE_SUB_GROUP_SIZE_INTEL: cl_kernel_sub_group_info = 0x410a;
 pub struct Kernel {
     handle: Handle,
     program: Arc<Program>,
-    code: Arc<Code>,
-    /// Among the program's kernels.
-    index: usize,
+    /// That of the first device for which the program is built. All have the same parameters.
+    first: Variant,
+    /// For each of the context's devices.
+    variants: Vec<Option<Variant>>,
     bindings: Mutex<Vec<Option<Binding>>>,
     indirect: Mutex<Indirect>,
     sharing: Sharing,
+}
+
+/// A kernel as it is built for one device.
+#[derive(Clone)]
+struct Variant {
+    code: Arc<Code>,
+    /// Among the program's kernels.
+    index: usize,
+}
+
+impl Variant {
+    fn signature(&self) -> &KernelInfo {
+        &self.code.program.kernels()[self.index]
+    }
+
+    fn entry(&self) -> &Entry {
+        self.code.entry(self.index)
+    }
 }
 
 impl Object for Kernel {
@@ -56,24 +76,47 @@ impl Drop for Kernel {
 }
 
 impl Kernel {
-    fn new(program: &Arc<Program>, code: &Arc<Code>, index: usize) -> Arc<Self> {
+    fn new(program: &Arc<Program>, first: Variant, variants: Vec<Option<Variant>>) -> Arc<Self> {
         program.kernels.fetch_add(1, Relaxed);
-        let parameters = code.program.kernels()[index].parameters.len();
-        let (bindings, sharing) = (vec![None; parameters].into(), Sharing::new(parameters));
-        let (program, code) = (program.clone(), code.clone());
+        let parameters = first.signature().parameters.len();
         Arc::new(Self {
             handle: Handle::default(),
-            program,
-            code,
-            index,
-            bindings,
+            program: program.clone(),
+            first,
+            variants,
+            bindings: vec![None; parameters].into(),
             indirect: Mutex::default(),
-            sharing,
+            sharing: Sharing::new(parameters),
         })
     }
 
+    /// The kernel with this index in the first of the program's builds.
+    fn in_each_build(
+        program: &Arc<Program>,
+        first: &Arc<Code>,
+        codes: &Codes,
+        index: usize,
+    ) -> Result<Arc<Self>> {
+        let variant = |code: &Arc<Code>| {
+            let index = code.counterpart(first, index).ok_or_else(|| {
+                let name = &first.program.kernels()[index].name;
+                error!(
+                    CL_INVALID_KERNEL_DEFINITION,
+                    "`{name}` is missing, or has other parameters, in the build for another device"
+                )
+            });
+            index.map(|index| Variant { code: code.clone(), index })
+        };
+        let variants = codes.iter().map(|code| code.as_ref().map(variant).transpose());
+        Ok(Self::new(
+            program,
+            Variant { code: first.clone(), index },
+            variants.collect::<Result<_>>()?,
+        ))
+    }
+
     pub fn named(program: &Arc<Program>, name: &str) -> Result<Arc<Self>> {
-        let code = program.kernel_code()?;
+        let (code, codes) = program.kernel_code()?;
         let index = code.program.find_kernel(name).ok_or_else(|| {
             let mut names = code.kernel_names();
             names.sort_by_key(|other| strsim::levenshtein(name, other));
@@ -83,33 +126,40 @@ impl Kernel {
             error!(CL_INVALID_KERNEL_NAME, "the program has no kernel `{name}`{hint}")
                 .probe_if(name.starts_with('_'))
         })?;
-        Ok(Self::new(program, &code, index))
+        Self::in_each_build(program, &code, &codes, index)
     }
 
+    /// Those that every build has with the same parameters.
     pub fn all_of(program: &Arc<Program>) -> Result<Vec<Arc<Self>>> {
-        let code = program.kernel_code()?;
-        Ok((0..code.program.kernels().len())
-            .map(|index| Self::new(program, &code, index))
+        let (code, codes) = program.kernel_code()?;
+        let indices = 0..code.program.kernels().len();
+        Ok(indices
+            .filter_map(|index| Self::in_each_build(program, &code, &codes, index).ok())
             .collect())
     }
 
     pub fn duplicate(&self) -> Arc<Self> {
-        let copy = Self::new(&self.program, &self.code, self.index);
+        let copy = Self::new(&self.program, self.first.clone(), self.variants.clone());
         copy.bindings.lock().clone_from(&self.bindings.lock());
         copy.indirect.lock().clone_from(&self.indirect.lock());
         copy
     }
 
     fn signature(&self) -> &KernelInfo {
-        &self.code.program.kernels()[self.index]
+        self.first.signature()
     }
 
     pub fn name(&self) -> &str {
         &self.signature().name
     }
 
-    fn entry(&self) -> &Entry {
-        self.code.entry(self.index)
+    fn types(&self) -> &Types {
+        self.first.code.program.types()
+    }
+
+    /// `None` if the program has not been built for the device.
+    fn on(&self, device: LogicalDevice) -> Option<&Variant> {
+        self.variants[self.program.context.place_of(device)?].as_ref()
     }
 
     fn parameter(&self, index: usize) -> Result<(&Parameter, Type)> {
@@ -118,12 +168,12 @@ impl Kernel {
             let count = oclemu_report::counted(parameters.len() as u64, "parameter");
             error!(CL_INVALID_ARG_INDEX, "`arg_index` is {index}, but `{name}` has {count}")
         })?;
-        Ok((parameter, self.code.program.types()[parameter.ty]))
+        Ok((parameter, self.types()[parameter.ty]))
     }
 
     /// That of its variables and of its arguments.
-    fn local_bytes(&self) -> u64 {
-        let own = self.entry().local_bytes;
+    fn local_bytes(&self, variant: &Variant) -> u64 {
+        let own = variant.entry().local_bytes;
         self.bindings
             .lock()
             .iter()
@@ -147,13 +197,13 @@ impl Kernel {
     pub fn parameter_info(&self, index: usize, name: cl_kernel_arg_info) -> Result<Info> {
         let (parameter, ty) = self.parameter(index)?;
         ensure!(
-            self.code.has_parameter_info(),
+            self.first.code.has_parameter_info(),
             CL_KERNEL_ARG_INFO_NOT_AVAILABLE,
             "the program was built without -cl-kernel-arg-info (see --build-options)"
         );
-        let pipe = self.code.program.types().pipe(parameter.ty);
+        let pipe = self.types().pipe(parameter.ty);
         // A queue is a pointer only to us.
-        let ty = self.code.program.types().opaque(parameter.ty).map_or(ty, |_| Type::Void);
+        let ty = self.types().opaque(parameter.ty).map_or(ty, |_| Type::Void);
         Ok(match name {
             CL_KERNEL_ARG_NAME => parameter.name.as_str().into(),
             CL_KERNEL_ARG_TYPE_NAME => parameter.type_name.as_str().into(),
@@ -171,18 +221,23 @@ impl Kernel {
         })
     }
 
-    pub fn group_info(&self, name: cl_kernel_work_group_info) -> Result<Info> {
+    pub fn group_info(
+        &self,
+        device: Option<LogicalDevice>,
+        name: cl_kernel_work_group_info,
+    ) -> Result<Info> {
+        let variant = device.and_then(|device| self.on(device)).unwrap_or(&self.first);
         Ok(match name {
             CL_KERNEL_WORK_GROUP_SIZE => crate::device::info(CL_DEVICE_MAX_WORK_GROUP_SIZE)?,
             CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE => {
                 crate::device::info(CL_DEVICE_PREFERRED_WORK_GROUP_SIZE_MULTIPLE)?
             }
             CL_KERNEL_COMPILE_WORK_GROUP_SIZE => {
-                Info::list(&self.signature().required_group_size.unwrap_or_default())
+                Info::list(&variant.signature().required_group_size.unwrap_or_default())
             }
-            CL_KERNEL_LOCAL_MEM_SIZE => self.local_bytes().into(),
+            CL_KERNEL_LOCAL_MEM_SIZE => self.local_bytes(variant).into(),
             SPILL_MEM_SIZE_INTEL => 0u64.into(),
-            CL_KERNEL_PRIVATE_MEM_SIZE => self.entry().private_bytes.into(),
+            CL_KERNEL_PRIVATE_MEM_SIZE => variant.entry().private_bytes.into(),
             _ => return Err(Error::unknown_query(name, "this kernel's work-groups")),
         })
     }

@@ -13,6 +13,7 @@ use opencl_sys::*;
 
 use super::locate::source_of;
 use super::{Code, Origin, Program, State};
+use crate::device::LogicalDevice;
 use crate::{
     Context, Error, Platform, Result, catch_panic, device, ensure, error, with_large_stack,
 };
@@ -62,29 +63,55 @@ fn conclude((build, breaches): (Build, Vec<Breach>)) -> Product {
     (build.output.map(Arc::new), log)
 }
 
+/// Runs `step` once for each set of places that have the same inputs. Gives the first error.
+fn for_each_alike(
+    places: &[usize],
+    inputs_of: impl Fn(usize) -> Result<Vec<Arc<Compiled>>>,
+    step: impl Fn(&[usize], &[Arc<Compiled>]) -> Result<()>,
+) -> Result<Result<()>> {
+    let mut sets: Vec<(Vec<usize>, Vec<Arc<Compiled>>)> = Vec::new();
+    for &place in places {
+        let inputs = inputs_of(place)?;
+        match sets.iter_mut().find(|set| set.1.iter().zip(&inputs).all(|(a, b)| Arc::ptr_eq(a, b)))
+        {
+            Some((alike, _)) => alike.push(place),
+            None => sets.push((vec![place], inputs)),
+        }
+    }
+    let outcomes: Vec<_> = sets.iter().map(|(places, inputs)| step(places, inputs)).collect();
+    Ok(outcomes.into_iter().collect())
+}
+
+fn from_binary(loaded: &Arc<Compiled>, options: &BuildOptions) -> Product {
+    warn_of_unused_options("a binary");
+    if loaded.kind() != ProgramKind::Executable {
+        return announce(Compiled::link(&[loaded], options));
+    }
+    match device::enforce(Platform::get().device.check_program(loaded)) {
+        Ok(()) => (Some(loaded.clone()), String::new()),
+        Err(error) => {
+            Platform::get().journal.warn_once(&error.message);
+            (None, format!("error: {}\n", error.message))
+        }
+    }
+}
+
 impl Program {
-    pub fn build(&self, options: &str) -> Result<()> {
+    pub fn build(&self, devices: &[LogicalDevice], options: &str) -> Result<()> {
+        let places = &self.context.places_of(devices);
         match &self.origin {
-            Origin::Source(strings) => self.perform(BUILD, options, |options| {
+            Origin::Source(strings) => self.perform(BUILD, places, options, |options| {
                 let source = source_of(strings, options);
                 from_source(options, |options| Compiled::build(source.clone(), options, &mut Disk))
             }),
-            Origin::Binary(loaded) => self.perform(BUILD, options, |options| {
-                warn_of_unused_options("a binary");
-                match loaded.kind() {
-                    ProgramKind::Executable => {
-                        match device::enforce(Platform::get().device.check_program(loaded)) {
-                            Ok(()) => (Some(loaded.clone()), String::new()),
-                            Err(error) => {
-                                Platform::get().journal.warn_once(&error.message);
-                                (None, format!("error: {}\n", error.message))
-                            }
-                        }
-                    }
-                    _ => announce(Compiled::link(&[loaded], options)),
-                }
-            }),
-            Origin::Spirv { module, .. } => self.perform(BUILD, options, |options| {
+            Origin::Binary(loaded) => for_each_alike(
+                places,
+                |place| Ok(vec![loaded[place].clone()]),
+                |places, loaded| {
+                    self.perform(BUILD, places, options, |options| from_binary(&loaded[0], options))
+                },
+            )?,
+            Origin::Spirv { module, .. } => self.perform(BUILD, places, options, |options| {
                 warn_of_unused_options("SPIR-V");
                 announce(Compiled::build_spirv(module.lock().clone(), options, &mut Disk))
             }),
@@ -92,9 +119,15 @@ impl Program {
         }
     }
 
-    pub fn compile(&self, options: &str, headers: &[(String, Arc<Self>)]) -> Result<()> {
+    pub fn compile(
+        &self,
+        devices: &[LogicalDevice],
+        options: &str,
+        headers: &[(String, Arc<Self>)],
+    ) -> Result<()> {
+        let places = &self.context.places_of(devices);
         if let Origin::Spirv { module, .. } = &self.origin {
-            return self.perform(COMPILE, options, |options| {
+            return self.perform(COMPILE, places, options, |options| {
                 warn_of_unused_options("SPIR-V");
                 announce(Compiled::compile_spirv(module.lock().clone(), options))
             });
@@ -107,7 +140,7 @@ impl Program {
         };
         let headers = headers.iter().map(text).collect::<Result<MemoryFiles>>()?;
         let mut files = WithHeaders { headers, others: Disk };
-        self.perform(COMPILE, options, |options| {
+        self.perform(COMPILE, places, options, |options| {
             let source = source_of(strings, options);
             from_source(options, |options| Compiled::compile(source.clone(), options, &mut files))
         })
@@ -116,58 +149,74 @@ impl Program {
     /// Once the link can begin there is a program, which holds the log even if the link fails.
     pub fn link(
         context: Arc<Context>,
+        devices: &[LogicalDevice],
         options: &str,
         inputs: &[Arc<Self>],
     ) -> Result<(Arc<Self>, Result<()>)> {
-        let linkable = |(index, input): (usize, &Arc<Self>)| {
-            let compiled = input.compiled().filter(|it| it.kind() != ProgramKind::Executable);
-            compiled.ok_or_else(|| {
-                error!(CL_INVALID_OPERATION, "`input_programs[{index}]` is no object or library")
-            })
-        };
-        let programs = inputs;
-        let inputs = inputs.iter().enumerate().map(linkable).collect::<Result<Vec<_>>>()?;
-        let inputs: Vec<_> = inputs.iter().map(Arc::as_ref).collect();
         LINK.options(options)?;
-        warn_of_link_faults(&context, options, programs);
-        let program = Self::new(context, Origin::Link);
-        let linked =
-            program.perform(LINK, options, |options| announce(Compiled::link(&inputs, options)));
+        warn_of_link_faults(&context, options, inputs);
+        let (places, program) = (context.places_of(devices), Self::new(context, Origin::Link));
+        let inputs_of = |place: usize| {
+            let linkable = |(index, input): (usize, &Arc<Self>)| {
+                let own = input.context.place_of(program.context.devices[place]).unwrap_or(0);
+                let compiled =
+                    input.compiled(own).filter(|it| it.kind() != ProgramKind::Executable);
+                compiled.ok_or_else(|| {
+                    error!(
+                        CL_INVALID_OPERATION,
+                        "`input_programs[{index}]` is no object or library"
+                    )
+                })
+            };
+            inputs.iter().enumerate().map(linkable).collect()
+        };
+        let linked = for_each_alike(&places, inputs_of, |places, inputs| {
+            let inputs: Vec<_> = inputs.iter().map(Arc::as_ref).collect();
+            program.perform(LINK, places, options, |options| {
+                announce(Compiled::link(&inputs, options))
+            })
+        })?;
         Ok((program, linked))
     }
 
-    fn begin(&self, options: &str) -> Result<()> {
-        let mut state = self.state.lock();
-        let code = CL_INVALID_OPERATION;
-        ensure!(state.status != CL_BUILD_IN_PROGRESS, code, "another thread is building `program`");
+    fn begin(&self, places: &[usize], options: &str) -> Result<()> {
+        let (mut states, code) = (self.states.lock(), CL_INVALID_OPERATION);
+        let is_free = places.iter().all(|&place| states[place].status != CL_BUILD_IN_PROGRESS);
+        ensure!(is_free, code, "another thread is building `program`");
         ensure!(self.kernels.load(Relaxed) == 0, code, "`program` still has kernel objects");
-        let (options, log) = (options.into(), String::new());
-        *state = State { status: CL_BUILD_IN_PROGRESS, options, log, code: None };
+        for &place in places {
+            let (options, log) = (options.into(), String::new());
+            states[place] = State { status: CL_BUILD_IN_PROGRESS, options, log, code: None };
+        }
         Ok(())
     }
 
-    fn end(&self, (compiled, log): Product) {
-        let mut state = self.state.lock();
-        state.status = if compiled.is_some() { CL_BUILD_SUCCESS } else { CL_BUILD_ERROR };
-        (state.code, state.log) = (compiled.map(Code::new), log);
-    }
-
-    fn end_with(&self, error: &Error) {
-        self.end((None, format!("error: {}\n", error.message)));
+    fn end(&self, places: &[usize], (compiled, log): Product) {
+        let status = if compiled.is_some() { CL_BUILD_SUCCESS } else { CL_BUILD_ERROR };
+        let (mut states, mut code) = (self.states.lock(), compiled.map(Code::new));
+        for &place in places {
+            let state = &mut states[place];
+            (state.status, state.log) = (status, log.clone());
+            state.code = code.clone();
+            code = code.as_ref().map(Code::for_another_device);
+        }
     }
 
     fn perform(
         &self,
         step: Step,
+        places: &[usize],
         options: &str,
         work: impl FnOnce(&BuildOptions) -> Product,
     ) -> Result<()> {
-        self.begin(options)?;
-        let options = step.options(options).inspect_err(|error| self.end_with(error))?;
+        self.begin(places, options)?;
+        let end_with =
+            |error: &Error| self.end(places, (None, format!("error: {}\n", error.message)));
+        let options = step.options(options).inspect_err(end_with)?;
         // A panic must not leave the program in the middle of a build for ever.
-        let (compiled, log) = catch_panic(|| Ok(with_large_stack(|| work(&options))))
-            .inspect_err(|error| self.end_with(error))?;
-        self.end((compiled.clone(), log));
+        let (compiled, log) =
+            catch_panic(|| Ok(with_large_stack(|| work(&options)))).inspect_err(end_with)?;
+        self.end(places, (compiled.clone(), log));
         let compiled = compiled
             .ok_or_else(|| error!(step.failure, "the program has errors; see its build log"))?;
         if compiled.kind() == ProgramKind::Executable {

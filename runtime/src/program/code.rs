@@ -32,6 +32,30 @@ impl Code {
         Arc::new(Self { program, memory: ProgramMemory::fresh(), entries })
     }
 
+    /// The same for one more device, which has program-scope variables of its own.
+    pub fn for_another_device(self: &Arc<Self>) -> Arc<Self> {
+        if self.global_variable_bytes() == 0 {
+            self.clone()
+        } else {
+            Self::new(self.program.clone())
+        }
+    }
+
+    /// The index here of another build's kernel, if its parameters are the same in both.
+    pub fn counterpart(&self, other: &Self, index: usize) -> Option<usize> {
+        if Arc::ptr_eq(&self.program, &other.program) {
+            return Some(index);
+        }
+        let own = self.program.find_kernel(&other.program.kernels()[index].name)?;
+        let parameters = |code: &Self, index: usize| {
+            let (types, kernel) = (code.program.types(), &code.program.kernels()[index]);
+            Vec::from_iter(
+                kernel.parameters.iter().map(|it| (types.name(it.ty), types.size(it.ty))),
+            )
+        };
+        (parameters(self, own) == parameters(other, index)).then_some(own)
+    }
+
     pub fn kernel_names(&self) -> Vec<&str> {
         self.program.kernels().iter().map(|kernel| kernel.name.as_str()).collect()
     }

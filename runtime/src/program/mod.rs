@@ -1,4 +1,4 @@
-//! Program objects.
+//! Program objects. Each device of the context has a build of its own, by its *place* in that list.
 
 mod build;
 mod code;
@@ -9,20 +9,24 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
-use oclemu_frontend::{ProgramKind, SpirvModule};
+use oclemu_frontend::{Program as Compiled, ProgramKind, SpirvModule};
 use opencl_sys::*;
 use parking_lot::Mutex;
 
 pub(crate) use self::code::{Code, Entry};
 pub(crate) use self::locate::source_of;
+use crate::device::LogicalDevice;
 use crate::object::{Handle, Object};
 use crate::{Context, Error, Info, Platform, Result, error, with_large_stack};
+
+/// The executable of each place that has one.
+pub(crate) type Codes = Vec<Option<Arc<Code>>>;
 
 pub struct Program {
     handle: Handle,
     pub(crate) context: Arc<Context>,
     origin: Origin,
-    state: Mutex<State>,
+    states: Mutex<Vec<State>>,
     /// How many kernel objects have been made from it and still exist.
     pub(crate) kernels: AtomicUsize,
 }
@@ -30,7 +34,8 @@ pub struct Program {
 enum Origin {
     /// The host's strings.
     Source(Vec<Vec<u8>>),
-    Binary(Arc<oclemu_frontend::Program>),
+    /// For each place.
+    Binary(Vec<Arc<Compiled>>),
     Spirv {
         module: Box<Mutex<SpirvModule>>,
         /// The size of each specialisation constant, by its id.
@@ -40,6 +45,7 @@ enum Origin {
 }
 
 /// What the last build, compilation or link left.
+#[derive(Clone)]
 struct State {
     status: cl_build_status,
     options: String,
@@ -60,57 +66,85 @@ impl Object for Program {
 impl Program {
     fn new(context: Arc<Context>, origin: Origin) -> Arc<Self> {
         let (handle, kernels, options, log) = Default::default();
-        let state = Mutex::new(State { status: CL_BUILD_NONE, options, log, code: None });
-        Arc::new(Self { handle, context, origin, state, kernels })
+        let state = State { status: CL_BUILD_NONE, options, log, code: None };
+        let states = Mutex::new(vec![state; context.devices.len()]);
+        Arc::new(Self { handle, context, origin, states, kernels })
     }
 
     pub fn with_source(context: Arc<Context>, strings: Vec<Vec<u8>>) -> Arc<Self> {
         Self::new(context, Origin::Source(strings))
     }
 
-    pub fn with_binary(context: Arc<Context>, binary: &[u8]) -> Result<Arc<Self>> {
-        let loaded = with_large_stack(|| oclemu_frontend::Program::from_binary(binary));
-        let loaded = loaded.map_err(|error| error!(CL_INVALID_BINARY, "{error}"))?;
-        Ok(Self::new(context, Origin::Binary(Arc::new(loaded))))
-    }
-
-    /// The result of the last build, or else the binary that was loaded.
-    fn compiled(&self) -> Option<Arc<oclemu_frontend::Program>> {
-        match (&self.state.lock().code, &self.origin) {
-            (Some(code), _) => Some(code.program.clone()),
-            (None, Origin::Binary(loaded)) => Some(loaded.clone()),
-            (None, _) => None,
+    /// There is a binary for each device, and at least one. Other devices get the first.
+    pub fn with_binaries(
+        context: Arc<Context>,
+        devices: &[LogicalDevice],
+        binaries: &[Vec<u8>],
+    ) -> Result<Arc<Self>> {
+        let mut loaded: Vec<Arc<Compiled>> = Vec::new();
+        for binary in binaries {
+            let twin = binaries.iter().zip(&loaded).find(|(other, _)| *other == binary);
+            loaded.push(match twin {
+                Some((_, twin)) => twin.clone(),
+                None => with_large_stack(|| Compiled::from_binary(binary))
+                    .map_err(|error| error!(CL_INVALID_BINARY, "{error}"))?
+                    .into(),
+            });
         }
+        let mut by_place = vec![loaded[0].clone(); context.devices.len()];
+        context.places_of(devices).into_iter().zip(loaded).for_each(|(at, it)| by_place[at] = it);
+        Ok(Self::new(context, Origin::Binary(by_place)))
     }
 
-    pub(crate) fn executable(&self) -> Result<Arc<Code>> {
-        let state = self.state.lock();
-        let code = state.code.as_ref().filter(|it| it.program.kind() == ProgramKind::Executable);
-        let reason = match (state.status, &state.code) {
+    /// The result of the last build, or else the binary that was loaded. A device that has neither
+    /// is given another's, as all are alike.
+    fn compiled(&self, place: usize) -> Option<Arc<Compiled>> {
+        let states = self.states.lock();
+        let built = |state: &State| Some(state.code.as_ref()?.program.clone());
+        built(&states[place]).or_else(|| match (&self.origin, states[place].status) {
+            (Origin::Binary(loaded), _) => Some(loaded[place].clone()),
+            (_, CL_BUILD_NONE) => states.iter().find_map(built),
+            _ => None,
+        })
+    }
+
+    /// The first executable, and that of each place.
+    fn executables(&self) -> Result<(Arc<Code>, Codes)> {
+        let states = self.states.lock();
+        let is_executable = |code: &Arc<Code>| code.program.kind() == ProgramKind::Executable;
+        let codes: Codes = states.iter().map(|it| it.code.clone().filter(is_executable)).collect();
+        let tried = states.iter().find(|it| it.status != CL_BUILD_NONE).unwrap_or(&states[0]);
+        let reason = match (tried.status, &tried.code) {
             (CL_BUILD_ERROR, _) => "the program's build failed",
             (_, Some(_)) => "the program is compiled, but not linked into an executable",
             (_, None) => "the program has not been built",
         };
-        code.cloned().ok_or_else(|| error!(CL_INVALID_PROGRAM_EXECUTABLE, "{reason}"))
+        let first = codes.iter().flatten().next().cloned();
+        Ok((first.ok_or_else(|| error!(CL_INVALID_PROGRAM_EXECUTABLE, "{reason}"))?, codes))
     }
 
-    /// As [`Self::executable`], but it builds a loaded binary that the host has not, as some
+    fn executable(&self) -> Result<Arc<Code>> {
+        self.executables().map(|(first, _)| first)
+    }
+
+    /// As [`Self::executables`], but it builds a loaded binary that the host has not, as some
     /// drivers do.
-    pub(crate) fn kernel_code(&self) -> Result<Arc<Code>> {
-        let is_unbuilt = self.state.lock().status == CL_BUILD_NONE;
-        if is_unbuilt && self.compiled().is_some_and(|it| it.kind() == ProgramKind::Executable) {
+    pub(crate) fn kernel_code(&self) -> Result<(Arc<Code>, Codes)> {
+        let is_unbuilt = self.states.lock().iter().all(|state| state.status == CL_BUILD_NONE);
+        if is_unbuilt && self.compiled(0).is_some_and(|it| it.kind() == ProgramKind::Executable) {
             Platform::get().journal.warn_once(
                 "a kernel is made from a binary that has not been through clBuildProgram; \
                  many drivers refuse that",
             );
-            self.build("")?;
+            self.build(&[], "")?;
         }
-        self.executable()
+        self.executables()
     }
 
-    /// Empty if there is none yet.
-    pub fn binary(&self) -> Vec<u8> {
-        self.compiled().map(|compiled| compiled.to_binary()).unwrap_or_default()
+    /// For each device. One is empty if there is none yet.
+    pub fn binaries(&self) -> Vec<Vec<u8>> {
+        let binary = |place| self.compiled(place).map(|it| it.to_binary()).unwrap_or_default();
+        (0..self.devices()).map(binary).collect()
     }
 
     fn source(&self) -> Option<Vec<u8>> {
@@ -120,7 +154,7 @@ impl Program {
         }
     }
 
-    /// How many devices it has. One build serves all of its context's.
+    /// How many devices it has, which are those of its context.
     pub fn devices(&self) -> usize {
         self.context.devices.len()
     }
@@ -137,7 +171,9 @@ impl Program {
                 Origin::Spirv { module, .. } => Info::Bytes(module.lock().bytes.to_vec()),
                 _ => Info::EMPTY,
             },
-            CL_PROGRAM_BINARY_SIZES => Info::list(&vec![self.binary().len(); self.devices()]),
+            CL_PROGRAM_BINARY_SIZES => {
+                Info::list(&Vec::from_iter(self.binaries().iter().map(Vec::len)))
+            }
             CL_PROGRAM_NUM_KERNELS => self.executable()?.program.kernels().len().into(),
             CL_PROGRAM_KERNEL_NAMES => self.executable()?.kernel_names().join(";").as_str().into(),
             CL_PROGRAM_SCOPE_GLOBAL_CTORS_PRESENT | CL_PROGRAM_SCOPE_GLOBAL_DTORS_PRESENT => {
@@ -147,12 +183,13 @@ impl Program {
         })
     }
 
-    pub fn build_info(&self, name: cl_program_build_info) -> Result<Info> {
+    pub fn build_info(&self, device: LogicalDevice, name: cl_program_build_info) -> Result<Info> {
+        let place = self.context.place_of(device).unwrap_or(0);
         Ok(match name {
-            CL_PROGRAM_BUILD_STATUS => self.state.lock().status.into(),
-            CL_PROGRAM_BUILD_OPTIONS => self.state.lock().options.as_str().into(),
-            CL_PROGRAM_BUILD_LOG => self.state.lock().log.as_str().into(),
-            CL_PROGRAM_BINARY_TYPE => Info::from(match self.compiled().map(|it| it.kind()) {
+            CL_PROGRAM_BUILD_STATUS => self.states.lock()[place].status.into(),
+            CL_PROGRAM_BUILD_OPTIONS => self.states.lock()[place].options.as_str().into(),
+            CL_PROGRAM_BUILD_LOG => self.states.lock()[place].log.as_str().into(),
+            CL_PROGRAM_BINARY_TYPE => Info::from(match self.compiled(place).map(|it| it.kind()) {
                 None => CL_PROGRAM_BINARY_TYPE_NONE,
                 Some(ProgramKind::Object) => CL_PROGRAM_BINARY_TYPE_COMPILED_OBJECT,
                 Some(ProgramKind::Library) => CL_PROGRAM_BINARY_TYPE_LIBRARY,

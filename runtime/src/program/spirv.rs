@@ -9,7 +9,7 @@ use opencl_sys::*;
 use parking_lot::Mutex;
 
 use super::{Origin, Program};
-use crate::{Context, Memory, Result, ensure, error};
+use crate::{Context, Memory, Queue, Result, ensure, error};
 
 /// How many modules the process has given, which numbers their listings.
 static MODULES: AtomicUsize = AtomicUsize::new(0);
@@ -27,8 +27,10 @@ impl Program {
     }
 
     /// A variable that the module lets the host read and write, as SYCL's `device_global` needs.
-    pub fn variable(&self, name: &str) -> Result<Arc<Memory>> {
-        let code = self.executable()?;
+    pub fn variable(&self, queue: &Queue, name: &str) -> Result<Arc<Memory>> {
+        let (first, codes) = self.executables()?;
+        let own = self.context.place_of(queue.device).and_then(|place| codes[place].clone());
+        let code = own.unwrap_or(first);
         let global =
             code.program.host_variable(name).filter(|_| !code.program.kernels().is_empty());
         let global = global.ok_or_else(|| {

@@ -92,9 +92,7 @@ queries! {
     }
 
     fn clGetKernelWorkGroupInfo(kernel: Handle<Kernel>, device: DeviceId, param_name: Constant) {
-        let kernel = named(kernel)?;
-        device.check_unless_null()?;
-        kernel.group_info(param_name)
+        named(kernel)?.group_info(device.optional()?, param_name)
     }
 }
 

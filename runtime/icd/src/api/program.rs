@@ -45,13 +45,14 @@ creators! {
         lengths: In<usize>, binaries: In<Text>, binary_status: Out<cl_int>,
     ) -> Handle<Program> {
         let context = context.get()?;
-        device_list.non_empty(num_devices)?;
-        let (length, binary) = (lengths.one()?, binaries.one()?);
-        let load = || {
-            ensure!(length > 0, CL_INVALID_VALUE, "`lengths[0]` is 0");
-            Program::with_binary(context, &binaries.with(binary).bytes(length)?)
+        let devices = device_list.non_empty(num_devices)?;
+        let given = binaries.required(devices.len())?.into_iter().zip(lengths.required(devices.len())?);
+        let read = |(index, (binary, length))| {
+            ensure!(length > 0, CL_INVALID_VALUE, "`lengths[{index}]` is 0");
+            binaries.with::<Text>(binary).bytes(length)
         };
-        let program = load();
+        let binaries = given.enumerate().map(read).collect::<Result<Vec<_>>>();
+        let program = binaries.and_then(|it| Program::with_binaries(context, &devices, &it));
         let status = program.as_ref().err().map_or(CL_SUCCESS, |error| error.code);
         binary_status.set_some(&vec![status; num_devices as usize], num_devices)?;
         Handle::publish(&program?)
@@ -66,8 +67,8 @@ calls! {
         pfn_notify: BuildCallback, user_data: Opaque,
     ) {
         let object = program.get()?;
-        device_list.check(num_devices)?;
-        notifying(program.raw, pfn_notify, user_data, || object.build(&options.or_empty()))
+        let devices = device_list.get(num_devices)?;
+        notifying(program.raw, pfn_notify, user_data, || object.build(&devices, &options.or_empty()))
     }
 
     fn clCompileProgram(
@@ -76,12 +77,12 @@ calls! {
         pfn_notify: BuildCallback, user_data: Opaque,
     ) {
         let object = program.get()?;
-        device_list.check(num_devices)?;
+        let devices = device_list.get(num_devices)?;
         let (handles, names) = (input_headers.list(num_headers)?, header_names.list(num_headers)?);
         let header = |(name, header)| Ok((header_names.with::<Text>(name).required()?, header));
         let headers = names.into_iter().zip(input_headers.objects(handles)?).map(header);
         let headers = headers.collect::<Result<Vec<_>>>()?;
-        let compile = || object.compile(&options.or_empty(), &headers);
+        let compile = || object.compile(&devices, &options.or_empty(), &headers);
         notifying(program.raw, pfn_notify, user_data, compile)
     }
 
@@ -104,8 +105,7 @@ calls! {
         if !param_value.is_null() {
             ensure!(room >= size, CL_INVALID_VALUE, "`param_value_size` is less than {size}");
             let targets = param_value.as_input::<Out<u8>>().required(program.devices())?;
-            let binary = program.binary();
-            targets.into_iter().for_each(|target| target.write(&binary));
+            targets.into_iter().zip(program.binaries()).for_each(|(to, binary)| to.write(&binary));
         }
         param_value_size_ret.set(size);
         Ok(())
@@ -114,9 +114,7 @@ calls! {
 
 queries! {
     fn clGetProgramBuildInfo(program: Handle<Program>, device: DeviceId, param_name: Constant) {
-        let program = program.get()?;
-        device.check()?;
-        program.build_info(param_name)
+        program.get()?.build_info(device.get()?, param_name)
     }
 }
 
@@ -133,10 +131,11 @@ entry_point! {
             user_data
         ) {
             let context = context.get()?;
-            device_list.check(num_devices)?;
+            let devices = device_list.get(num_devices)?;
             pfn_notify.optional(user_data)?;
             let inputs = input_programs.objects(input_programs.non_empty_list(num_inputs)?)?;
-            let (program, linked) = Program::link(context, &options.or_empty(), &inputs)?;
+            let (program, linked) =
+                Program::link(context, &devices, &options.or_empty(), &inputs)?;
             handle = Handle::publish(&program)?;
             notifying(handle, pfn_notify, user_data, || linked).map(|()| handle)
         });

@@ -166,14 +166,16 @@ commands! {
     fn clEnqueueWriteGlobalVariableINTEL(
         program: Handle<Program>, name: Text, blocking: Bool, size: usize, offset: usize, ptr: Data,
     ) as CL_COMMAND_WRITE_BUFFER |command| {
-        let variable = program.get()?.variable(&name.required()?)?.span(offset, size)?;
+        let variable = program.get()?.variable(command.queue(), &name.required()?)?;
+        let variable = variable.span(offset, size)?;
         command.blocking(blocking).transfer(Endpoint::host(ptr.required()?, size), variable)
     }
 
     fn clEnqueueReadGlobalVariableINTEL(
         program: Handle<Program>, name: Text, blocking: Bool, size: usize, offset: usize, ptr: Data,
     ) as CL_COMMAND_READ_BUFFER |command| {
-        let variable = program.get()?.variable(&name.required()?)?.span(offset, size)?;
+        let variable = program.get()?.variable(command.queue(), &name.required()?)?;
+        let variable = variable.span(offset, size)?;
         command.blocking(blocking).transfer(variable, Endpoint::host(ptr.required()?, size))
     }
 
