@@ -23,12 +23,20 @@ const NEWER_CALLS: &[(u32, &[&str])] = &[
     (300, &["clCreateBufferWithP", "clCreateImageWithP", "clSetContextDestructorCallback"]),
 ];
 
-/// The calls that fail if the device answers a query with zero.
-const OPTIONAL_CALLS: &[(cl_device_info, &str, &[&str])] = &[
-    (CL_DEVICE_SVM_CAPABILITIES, "shared virtual memory", &["clSVMAlloc"]),
-    (CL_DEVICE_PIPE_SUPPORT, "pipes", &["clCreatePipe"]),
-    (CL_DEVICE_IMAGE_SUPPORT, "images", &["clCreateImage", "clCreateSampler"]),
+/// The calls that fail if the device's answer to a query has none of these bits.
+const OPTIONAL_CALLS: &[(cl_device_info, u64, &str, &[&str])] = &[
+    (CL_DEVICE_SVM_CAPABILITIES, !0, "shared virtual memory", &["clSVMAlloc"]),
+    (CL_DEVICE_PIPE_SUPPORT, !0, "pipes", &["clCreatePipe"]),
+    (CL_DEVICE_IMAGE_SUPPORT, !0, "images", &["clCreateImage", "clCreateSampler"]),
+    (
+        CL_DEVICE_EXECUTION_CAPABILITIES,
+        CL_EXEC_NATIVE_KERNEL,
+        "native kernels",
+        &["clEnqueueNative"],
+    ),
 ];
+
+const UNIFIED_MEMORY: &str = "cl_intel_unified_shared_memory";
 
 impl Device {
     /// It is refused only if a device file states the limit.
@@ -119,11 +127,12 @@ impl Device {
                 CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS,
             ),
         ];
-        let too_many =
-            counts.into_iter().filter(|it| it.0 > 0).filter_map(|(count, things, query)| {
-                let what = || format!("`{name}` takes {count} {things}");
-                self.exceeds(count as u64, query, CL_OUT_OF_RESOURCES, what)
-            });
+        let pipes = kernel.parameters.iter().filter(|it| types.pipe(it.ty).is_some()).count();
+        let counts = counts.into_iter().chain([(pipes, "pipes", CL_DEVICE_MAX_PIPE_ARGS)]);
+        let too_many = counts.filter(|it| it.0 > 0).filter_map(|(count, things, query)| {
+            let what = || format!("`{name}` takes {count} {things}");
+            self.exceeds(count as u64, query, CL_OUT_OF_RESOURCES, what)
+        });
         let of_kernel = too_many.chain(self.check_range(launch));
         let mut breaches: Vec<_> =
             of_kernel.map(|it| it.at(kernel.span, &module.sources)).collect();
@@ -312,6 +321,27 @@ impl Device {
             .then(|| self.breach(true, CL_INVALID_QUEUE_PROPERTIES, message()))
     }
 
+    fn lacks(&self, query: cl_device_info, bits: u64) -> bool {
+        self.number(query).is_some_and(|own| own & bits == 0)
+    }
+
+    /// For the flags of `clSVMAlloc`.
+    pub fn check_shared_memory(&self, flags: cl_svm_mem_flags) -> Option<Breach> {
+        let kinds = [
+            (CL_MEM_SVM_FINE_GRAIN_BUFFER, CL_DEVICE_SVM_FINE_GRAIN_BUFFER, "fine-grained"),
+            (CL_MEM_SVM_ATOMICS, CL_DEVICE_SVM_ATOMICS, "atomics in"),
+        ];
+        let (.., what) = kinds.into_iter().find(|&(flag, capability, _)| {
+            flags & flag != 0 && self.lacks(CL_DEVICE_SVM_CAPABILITIES, capability)
+        })?;
+        Some(self.breach(true, CL_INVALID_VALUE, format!("the device has no {what} shared memory")))
+    }
+
+    pub fn check_pipe(&self, packet_size: u32) -> Option<Breach> {
+        let what = || format!("a packet has {packet_size} bytes");
+        self.exceeds(packet_size.into(), CL_DEVICE_PIPE_MAX_PACKET_SIZE, CL_INVALID_PIPE_SIZE, what)
+    }
+
     /// Devices drop what does not fit, so this is always a warning.
     pub fn check_printf(&self, bytes: usize) -> Option<Breach> {
         let limit = self.number(CL_DEVICE_PRINTF_BUFFER_SIZE).filter(|&it| bytes as u64 > it)?;
@@ -331,9 +361,12 @@ impl Device {
             (Some(since), Some(version)) if since > version => {
                 format!("`{call}` came with OpenCL {since}, and the device has {version}")
             }
+            _ if call.ends_with("MemAllocINTEL") && !self.lists(UNIFIED_MEMORY) => {
+                format!("`{call}` needs `{UNIFIED_MEMORY}`, which the device lacks")
+            }
             _ => {
-                let is_absent = |row: &&(_, _, _)| is_among(row.2) && self.number(row.0) == Some(0);
-                format!("the device has no {}", OPTIONAL_CALLS.iter().find(is_absent)?.1)
+                let is_absent = |row: &&(_, _, _, _)| is_among(row.3) && self.lacks(row.0, row.1);
+                format!("the device has no {}", OPTIONAL_CALLS.iter().find(is_absent)?.2)
             }
         };
         Some(self.breach(true, CL_INVALID_OPERATION, message))

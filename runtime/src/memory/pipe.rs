@@ -9,7 +9,7 @@ use super::allocation::{Allocation, Backing};
 use super::{Memory, check_allocation_size};
 use crate::device::MAX_PACKET_SIZE;
 use crate::object::Object;
-use crate::{Context, Error, Info, Properties, Result, ensure, error};
+use crate::{Context, Error, Info, Platform, Properties, Result, ensure, error};
 
 const FLAGS: cl_mem_flags = CL_MEM_READ_WRITE | CL_MEM_HOST_NO_ACCESS;
 
@@ -37,6 +37,7 @@ impl Memory {
             CL_INVALID_PIPE_SIZE,
             "`pipe_packet_size` is {packet_size}, but must be from 1 to {MAX_PACKET_SIZE}"
         );
+        crate::device::enforce(Platform::get().device.check_pipe(packet_size))?;
         let size = pipe::HEADER_BYTES + packet_size as usize * capacity as usize;
         check_allocation_size(size, CL_MEM_OBJECT_ALLOCATION_FAILURE)?;
         let allocation = Allocation::new("a pipe", size, Backing::Device)?;

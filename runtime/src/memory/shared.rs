@@ -112,6 +112,7 @@ impl Context {
             _ => Grain::FineWithAtomics,
         };
         flags::check_kernel_access(flags & !sharing)?;
+        crate::device::enforce(crate::Platform::get().device.check_shared_memory(flags))?;
         self.allocate(grain, flags & !sharing, (size, alignment), (0, None))
     }
 

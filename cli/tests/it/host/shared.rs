@@ -203,3 +203,21 @@ fn an_allocation_that_is_never_freed_is_a_leak() {
     .exits(1)
     .says("1 shared memory object made here was never released");
 }
+
+#[test]
+fn an_imitated_device_has_only_its_own_kinds_of_shared_memory() {
+    let folder = Folder::new().with("card.toml", "[queries]\nCL_DEVICE_SVM_CAPABILITIES = 3");
+    exec_in(&folder, "--imitate card.toml", |device| {
+        assert!(!allocate(device, FINE, 1).is_null());
+        assert!(allocate(device, FINE | CL_MEM_SVM_ATOMICS, 1).is_null());
+    })
+    .exits(0)
+    .says("the device has no atomics in shared memory");
+}
+
+#[test]
+fn a_preset_warns_of_fine_grained_memory_that_its_devices_lack() {
+    exec("--imitate nvidia", |device| assert!(!allocate(device, FINE, 1).is_null()))
+        .exits(0)
+        .says("warning[device-limit]: the device has no fine-grained shared memory");
+}
