@@ -118,11 +118,14 @@ impl Checker<'_> {
             (Type::Sampler, _) if matches!(bits & FILTER_BITS, 0 | FILTER_BITS) => {
                 Some(("spir-compat", "this sampler needs one `CLK_FILTER_` mode".into()))
             }
+            (Type::Pointer { .. }, _) if context.is_some() => self.roundabout_null(value, source),
             (Type::Sampler | Type::Pointer { .. } | Type::Event, _) | (_, None) => None,
             (_, Some((target, _))) => match (source.is_float(), target.is_float()) {
                 (false, true) => self.rounded_integer(value, (source, bits), target),
                 (true, false) => self.truncated_literal(value, float_of(source, bits), target),
-                (false, false) if context.is_some() && self.integer(to).is_some() => {
+                (false, false)
+                    if context.is_some() && !matches!(self.kind(to), Type::Atomic(_)) =>
+                {
                     self.narrowed_integer(value, (source, bits), target, context)
                 }
                 _ => None,
@@ -138,6 +141,16 @@ impl Checker<'_> {
             matches!(self.kind(ty), Type::Enum(_)) && !self.types().name(ty).ends_with(UNNAMED)
         };
         a != b && is_named_enum(a) && is_named_enum(b)
+    }
+
+    /// For a zero that becomes a pointer.
+    fn roundabout_null(&self, value: ExprId, ty: Scalar) -> Option<(&'static str, String)> {
+        let code = match self.bare(self.syntax_of(value)?) {
+            _ if ty == Scalar::Bool => "bool-conversion",
+            ast::ExprKind::Char(_) | ast::ExprKind::Binary(..) => "non-literal-null-conversion",
+            _ => return None,
+        };
+        Some((code, "this zero is taken for a null pointer; write `0` or `NULL`".into()))
     }
 
     fn rounded_integer(
