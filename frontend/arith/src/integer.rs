@@ -51,7 +51,9 @@ pub(crate) fn look_up<V: Visitor, const ALL: bool>(
     use Op::*;
     match op {
         _ if checked => with_type!(ty, T in integers => faulting::<V, T, ALL>(op, v)),
-        And | Or | Xor | Eq | Ne | Popcount => with_type!(ty, T in lanes => bitwise::<V, T>(op, v)),
+        And | Or | Xor | Eq | Ne | Popcount | Freeze => {
+            with_type!(ty, T in lanes => bitwise::<V, T>(op, v))
+        }
         Add | Sub | Mul | MulAdd | Neg | Not | Shl | Clz | Ctz | Rotate => {
             with_type!(ty, T in unsigned => wrapping::<V, T, ALL>(op, v))
         }
@@ -67,6 +69,7 @@ fn bitwise<V: Visitor, T: Integer>(op: Op, v: V) -> Option<V::Output> {
         Op::Xor => total!(v, |a: T, b: T| a ^ b),
         Op::Eq => total!(v, |a: T, b: T| a == b),
         Op::Ne => total!(v, |a: T, b: T| a != b),
+        Op::Freeze => total!(v, |a: T| a),
         Op::Popcount => total!(v, |a: T| T::wrap(a.count_ones().into())),
         _ => None,
     }

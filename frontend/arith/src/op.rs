@@ -48,6 +48,8 @@ pub enum Op {
     Ctz,
     Popcount,
     Rotate,
+    /// Gives its operand, which from then on counts as set.
+    Freeze,
 
     Acos,
     Acosh,

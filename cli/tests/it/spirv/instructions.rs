@@ -121,3 +121,19 @@ fn an_initializer_is_a_kernel_that_the_host_must_launch() {
     let output = output.exits(0).says("constructed only when the kernel `k` is launched");
     assert_eq!(output.buffer("out"), [7.]);
 }
+
+#[test]
+fn a_store_to_a_bit_field_sets_it() {
+    let run = |store: &str| {
+        let body = format!(
+            "%word = OpVariable %private 7\n{store}\n%all = OpLoad %int %word
+            %r = OpBitwiseAnd %int %all %7\nOpStore %out %r"
+        );
+        folder(&body, "%private = OpTypePointer 7 %int\n%others = OpConstant %int -8")
+            .oclemu("run k.spv --global 1 --json -a n=5")
+    };
+    let store = "%old = OpLoad %int %word\n%cleared = OpBitwiseAnd %int %old %others
+        %new = OpBitwiseOr %int %cleared %n\n%cast = OpBitcast %private %word\nOpStore %cast %new";
+    assert_eq!(run(store).exits(0).buffer("out"), [5.]);
+    run("").exits(1).says("uninitialized");
+}

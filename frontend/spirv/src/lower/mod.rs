@@ -1,6 +1,7 @@
 //! Turns functions into the intermediate representation.
 
 mod arithmetic;
+mod bit_field;
 mod bits;
 mod builtins;
 mod calls;
@@ -133,7 +134,16 @@ impl<'a, 'o> Lowerer<'a, 'o> {
         ensure!(!inst.is_unknown(), "{} is not known", inst.name());
         let values = match inst.op {
             Variable => return self.variable(inst),
-            Load => self.load(inst)?,
+            Load => match (self.load(inst)?, self.ty(inst.ty)?.shape()) {
+                (word, Some((ty, 1)))
+                    if ty != Scalar::Bool
+                        && !ty.is_float()
+                        && bit_field::is_old_word(self.unit, inst) =>
+                {
+                    one(self.builder.op(ir::Op::Freeze, ty, &word))
+                }
+                (values, _) => values,
+            },
             Store => return self.store(inst),
             CopyMemory | CopyMemorySized => return self.copy_memory(inst),
             LifetimeStart => return self.start_lifetime(inst),

@@ -48,6 +48,7 @@ pub fn result(op: Op, ty: Scalar, operands: [(u64, Shadow); 3]) -> Shadow {
         Op::And => either & !fixed(a, x, 0) & !fixed(b, y, 0),
         Op::Or => either & !fixed(a, x, ones) & !fixed(b, y, ones),
         Op::Xor | Op::Not => either,
+        Op::Freeze if x.is_unset() => 0,
         Op::Mul if !ty.is_float() && [(a, x), (b, y)].contains(&(0, Shadow::SET)) => 0,
         Op::Shl if y == Shadow::SET => spill(either << (count / 8), either << (count / 8) << 1),
         Op::Shr if y == Shadow::SET && (!ty.is_signed() || either >> (ty.bytes() - 1) == 0) => {
