@@ -176,23 +176,24 @@ impl LaunchArgs {
         self.data_files().any(|file| output_files::is_same(file, path))
     }
 
-    /// Fails if `--out` would put the results of a buffer, whose file has one of its `extensions`,
-    /// in place of a data file.
-    pub fn check_results(
+    /// Copies each data file that `--out` is about to replace with the results of a buffer, whose
+    /// files have these `extensions`. A run may well take the results of the one before.
+    pub fn back_up_data_files(
         &self,
-        folder: Option<&Path>,
+        folder: &Path,
         prepared: &Prepared,
         extensions: fn(&ArgumentView) -> &'static [&'static str],
     ) -> Result<()> {
-        let Some(folder) = folder else { return Ok(()) };
         for view in prepared.views().iter().filter(|view| view.is_writable()) {
             for extension in extensions(view) {
                 let path = folder.join(format!("{}.{extension}", view.input.name));
-                ensure!(
-                    !self.reads_data_from(&path),
-                    "--out would overwrite {}, which is an input; name another folder",
-                    path.display()
-                );
+                if self.reads_data_from(&path) {
+                    let copy = output_files::back_up(&path)?;
+                    let (path, copy) = (path.display(), copy.display());
+                    terminal::warn(format_args!(
+                        "--out replaces the input {path}; it is kept as {copy}"
+                    ));
+                }
             }
         }
         Ok(())

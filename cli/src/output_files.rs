@@ -79,6 +79,14 @@ pub fn check_writable(path: Option<&Path>) -> Result<()> {
     restored.with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Copies a file to the first free name of the form `NAME.~1~`, as `cp --backup=numbered` does.
+pub fn back_up(path: &Path) -> Result<PathBuf> {
+    let mut names = (1_u64..).map(|number| path.with_added_extension(format!("~{number}~")));
+    let copy = names.find(|name| !name.exists()).expect("the numbers do not end");
+    std::fs::copy(path, &copy).with_context(|| format!("cannot write {}", copy.display()))?;
+    Ok(copy)
+}
+
 /// The folder of `--out`, which is made early so that a failure does not cost a long run.
 pub fn make_folder(folder: Option<&Path>) -> Result<()> {
     let Some(folder) = folder else { return Ok(()) };

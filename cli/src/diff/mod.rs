@@ -141,7 +141,6 @@ pub fn main(args: &Args) -> Result<Status> {
     }
     let mut prepared = launch.prepare()?;
     output_files::check_sources(&[("--record", &record)], &prepared)?;
-    launch.check_results(flags.out.as_deref(), &prepared, |_| &["png"])?;
     let file = launch.file.as_deref().filter(|path| oclemu_capture::is_capture(path));
     let recordings = file.map(Capture::load).transpose()?.map_or(Vec::new(), |it| it.recordings);
     let is_live = recordings.is_empty() || !flags.device.is_empty();
@@ -173,6 +172,9 @@ pub fn main(args: &Args) -> Result<Status> {
         terminal::print_json(&json::launch(&compared))?;
     } else {
         terminal::print(text::launch(&compared))?;
+    }
+    if let Some(folder) = &flags.out {
+        launch.back_up_data_files(folder, &prepared, |_| &["png"])?;
     }
     save(capture, &compared, flags)?;
     let has_findings = !compared.report.findings().is_empty();

@@ -61,7 +61,7 @@ pub fn main(args: &Args) -> Result<Status> {
     save::begin(args)?;
     let description = args.launch.describe().inspect_err(|error| save::failure(args, error))?;
     let ran = description.run(|prepared| {
-        save::refuse_to_overwrite_inputs(args, prepared)?;
+        save::refuse_to_overwrite_sources(args, prepared)?;
         let before = (!args.json).then(|| Before::of(prepared));
         watch::during(prepared, || {
             let explored =

@@ -36,12 +36,8 @@ fn harmless_report(args: &Args) -> Option<&Path> {
     args.report.as_deref().filter(|path| !(path.is_file() && is_other(path)))
 }
 
-pub fn refuse_to_overwrite_inputs(args: &Args, prepared: &Prepared) -> Result<()> {
-    output_files::check_sources(&outputs(args), prepared)?;
-    args.launch.check_results(args.out.as_deref(), prepared, |view| match view.argument {
-        Argument::Image(..) => &["npy", "png"],
-        _ => &["npy"],
-    })
+pub fn refuse_to_overwrite_sources(args: &Args, prepared: &Prepared) -> Result<()> {
+    output_files::check_sources(&outputs(args), prepared)
 }
 
 /// Says in the report why there was no launch.
@@ -62,11 +58,15 @@ pub fn report(args: &Args, report: &Report) -> Result<()> {
 
 pub fn buffers(args: &Args, prepared: &Prepared) -> Result<()> {
     let Some(folder) = &args.out else { return Ok(()) };
+    args.launch.back_up_data_files(folder, prepared, |view| match view.argument {
+        Argument::Image(..) => &["npy", "png"],
+        _ => &["npy"],
+    })?;
     for view in prepared.views() {
         let (input, Some(buffer)) = (&view.input, view.buffer()) else { continue };
         let path = |extension| {
             let path = folder.join(format!("{}.{extension}", input.name));
-            let is_input = args.launch.reads_data_from(&path);
+            let is_input = !view.is_writable() && args.launch.reads_data_from(&path);
             if is_input {
                 terminal::note(format_args!(
                     "--out: {} is an input, so it is left as it is",

@@ -159,14 +159,17 @@ fn values_that_may_have_shifted_get_a_warning() {
 }
 
 #[test]
-fn out_never_replaces_a_data_file() {
+fn out_never_loses_a_data_file() {
     let source = "kernel void k(global const uchar *in, global uchar *x) { *x += *in; }";
     let file = npy("'|u1'", "False", "(1, 1)", &[7]);
     let folder = Folder::new().with("k.cl", source).with("x.npy", &file).with("in.npy", &file);
     let run = "run k.cl --global 1 --out . --arg in=@in.npy";
-    folder.oclemu(&format!("{run} --arg x=@x.npy")).refuses("x.npy, which is an input");
-    assert_eq!(std::fs::read(folder.join("x.npy")).unwrap(), file);
+    for kept in ["x.npy.~1~", "x.npy.~2~"] {
+        folder.oclemu(&format!("{run} --arg x=@x.npy")).exits(0).says(kept);
+    }
+    let value = |name| std::fs::read(folder.join(name)).unwrap().pop().unwrap();
+    assert_eq!(["x.npy.~1~", "x.npy.~2~", "x.npy"].map(value), [7, 14, 21]);
     folder.oclemu(&format!("{run} --arg x=1")).exits(0).says("in.npy is an input");
     assert_eq!(std::fs::read(folder.join("in.npy")).unwrap(), file);
-    assert_eq!(std::fs::read(folder.join("x.npy")).unwrap().last(), Some(&8));
+    assert_eq!(value("x.npy"), 8);
 }
