@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexSet;
 use oclemu_interp::{DeviceQueues, Kind, Options};
 use oclemu_launch::{ArgumentView, Description, Notice, Triple};
-pub use oclemu_launch::{Element, Input, Prepared, Radix, image_rank, sampler_words};
+pub use oclemu_launch::{Element, Input, Prepared, Radix, sampler_words};
 use oclemu_runtime::device::DeviceFlags;
 use oclemu_runtime::{BuildFlags, HostFlags, RunFlags, Settings};
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use oclemu_ir::Permission;
 use oclemu_source::Span;
 
-use crate::{Checks, Finding, Footprint, Kernel, NdRange, Storage};
+use crate::{Checks, Finding, Footprint, Kernel, Level, NdRange, Storage};
 
 #[derive(Clone)]
 pub struct Launch {
@@ -120,7 +120,8 @@ pub struct Outcome {
     pub findings: Vec<Finding>,
     /// In the order of the groups.
     pub printf: Vec<u8>,
-    /// False after a hang, a time-out, cancellation or too many findings.
+    /// False after a hang, a time-out, cancellation or too many findings, or if a limit is reached
+    /// after a finding.
     pub finished: bool,
     /// Where the running work-items were, if the launch did not finish.
     pub positions: Vec<Position>,
@@ -128,6 +129,18 @@ pub struct Outcome {
     pub warnings: Vec<String>,
     /// One for each storage in [`Options::record`].
     pub footprints: Vec<Footprint>,
+}
+
+impl Outcome {
+    /// The launch cannot go on. That is an error, unless the error would take the place of findings.
+    pub(crate) fn end_with(&mut self, error: LaunchError) -> Result<(), LaunchError> {
+        if self.findings.iter().all(|finding| finding.kind.level() != Level::Finding) {
+            return Err(error);
+        }
+        self.finished = false;
+        self.warnings.push(error.to_string());
+        Ok(())
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -81,7 +81,7 @@ pub fn buffers(args: &Args, prepared: &Prepared) -> Result<()> {
         if let Argument::Image(_, layout) = &view.argument {
             bytes = pixels(layout, &bytes);
             path("png").map_or(Ok(()), |path| write_picture(&path, layout, &bytes))?;
-            let extents = layout.size[..crate::launch::image_rank(layout.kind)].iter().rev();
+            let extents = layout.size[..layout.kind.rank()].iter().rev();
             shape = extents.map(|&extent| extent as u64).collect();
             let values = (layout.pitch[0] / input.element.bytes() as usize) as u64;
             shape.extend((values > 1).then_some(values));

@@ -155,8 +155,7 @@ fn shape(ArgumentView { type_name: name, element, argument, .. }: &ArgumentView)
         Argument::Buffer(buffer) => format!("{pointee}[{}]", count(buffer.size as u64)),
         Argument::Local(bytes) => format!("local {pointee}[{}]", count(*bytes)),
         Argument::Image(_, layout) => {
-            let extents =
-                &layout.size.map(|size| size.to_string())[..launch::image_rank(layout.kind)];
+            let extents = &layout.size.map(|size| size.to_string())[..layout.kind.rank()];
             format!("{name} {}", extents.join("×"))
         }
     }

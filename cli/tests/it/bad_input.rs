@@ -212,3 +212,16 @@ fn an_access_that_ends_where_its_buffer_starts() {
     let output = run("kernel void k(global int *x) { *x = x[-1]; }", "--global 1");
     assert!(output.exits(1).stderr.contains("reads `x[-1]`"));
 }
+
+#[test]
+fn a_limit_that_a_launch_reaches_does_not_hide_its_findings() {
+    let printing = "for (int i = 0;; i++) printf(\"%4000d\", i);";
+    let enqueueing = "for (int i = 0; i < 150000; i++)
+        enqueue_kernel(get_default_queue(), 0, ndrange_1D(1), ^{});";
+    for rest in [printing, enqueueing] {
+        let source = format!("kernel void k(global int *x, int i) {{ x[i] = 1; {rest} }}");
+        let folder = Folder::new().with("k.cl", source);
+        let run = "run k.cl --global 1 --build-options=-cl-std=CL2.0 --arg x=0 --arg i";
+        folder.oclemu(&format!("{run}=1")).exits(1).says("out-of-bounds").says("is the limit");
+    }
+}

@@ -129,11 +129,7 @@ impl Shape {
                 Some(width)
             }
             (Self::Pointer(shape, ..), Type::Pointer { to, .. }) => shape.width_from(types, to),
-            (Self::Image(..), Type::Image(kind, _)) => Some(match kind {
-                ImageKind::D1 | ImageKind::D1Buffer => 1,
-                ImageKind::D1Array | ImageKind::D2 | ImageKind::D2Depth => 2,
-                ImageKind::D2Array | ImageKind::D2ArrayDepth | ImageKind::D3 => 4,
-            }),
+            (Self::Image(..), Type::Image(kind, _)) => Some(kind.rank().next_power_of_two() as _),
             _ => None,
         }
     }

@@ -6,7 +6,7 @@ use oclemu_arith::Scalar;
 use oclemu_source::{SourceMap, Span};
 use rustc_hash::FxHashSet;
 
-use crate::{AddressSpace, Inst, InstKind, Qualifiers, Terminator, TypeId, Types};
+use crate::{AddressSpace, Inst, InstKind, Qualifiers, Query, Terminator, TypeId, Types};
 
 crate::handles!(
     /// Block 0 is the entry, and has no predecessor.
@@ -98,6 +98,19 @@ pub struct Function {
 }
 
 impl Module {
+    /// Whether the kernel's results or findings can depend on the size of its groups.
+    pub fn sees_groups(&self) -> bool {
+        use Query::{GlobalId, GlobalOffset, GlobalSize, WorkDim};
+        self.functions.iter().flat_map(Function::insts).any(|inst| match inst.kind {
+            InstKind::Barrier(_) | InstKind::Collective { .. } | InstKind::AsyncCopy { .. } => true,
+            InstKind::Query(query, _) => {
+                !matches!(query, GlobalId | GlobalOffset | GlobalSize | WorkDim)
+            }
+            InstKind::Store(access) => access.space == AddressSpace::Local,
+            _ => false,
+        })
+    }
+
     /// Every function, each after those that it calls. The error is one that calls itself.
     pub fn callees_first(&self) -> Result<Vec<FunctionId>, FunctionId> {
         #[derive(Clone, Copy, PartialEq)]

@@ -86,6 +86,15 @@ impl ImageKind {
         }
     }
 
+    /// The number of coordinates, an array's layer among them.
+    pub const fn rank(self) -> usize {
+        match self {
+            Self::D1 | Self::D1Buffer => 1,
+            Self::D1Array | Self::D2 | Self::D2Depth => 2,
+            Self::D2Array | Self::D2ArrayDepth | Self::D3 => 3,
+        }
+    }
+
     /// The kind of the same shape that holds colours.
     pub const fn without_depth(self) -> Self {
         match self {

@@ -55,8 +55,10 @@ pub fn run_with_children(
         } else if let Some(limit) = options.timeout.filter(|&limit| started.elapsed() > limit) {
             family.time_out(limit);
         } else {
-            let outcome = run_alone(launch, own)?;
-            family.advance(outcome)?;
+            match run_alone(launch, own) {
+                Ok(outcome) => drop(family.advance(outcome)?),
+                Err(error) => family.fail(error)?,
+            }
         }
     }
     Ok(family.outcome())
@@ -139,11 +141,11 @@ impl Family {
     pub fn advance(&mut self, mut outcome: Outcome) -> Result<Vec<Finding>, LaunchError> {
         let parents = self.parents();
         let Some(member) = self.current.take() else { return Ok(Vec::new()) };
-        let mut found = Vec::new();
+        let (mut found, mut taken) = (Vec::new(), Ok(()));
         if outcome.finished {
             found.extend(self.compare_with_rivals(&member, &outcome.footprints));
             if member.launch.kernel.module().enqueues.is_some() {
-                found.extend(self.take_calls(&member)?);
+                taken = self.take_calls(&member).map(|findings| found.extend(findings));
             }
         }
         found.retain(|finding| self.options.checks.has(finding.kind));
@@ -160,7 +162,7 @@ impl Family {
         }
         self.earlier = self.total.findings.len();
         found.retain(|finding| self.add_finding(finding.clone()));
-        self.absorb(outcome)?;
+        taken.and(self.absorb(outcome)).or_else(|error| self.fail(error))?;
         if self.total.finished {
             self.commands.end_run(member.command);
             found.extend(self.choose_next()?);
@@ -185,6 +187,11 @@ impl Family {
 
     fn abandon(&mut self) {
         (self.current, self.total.finished) = (None, false);
+    }
+
+    fn fail(&mut self, error: LaunchError) -> Result<(), LaunchError> {
+        self.abandon();
+        self.total.end_with(error)
     }
 
     fn time_out(&mut self, limit: Duration) {
@@ -250,6 +257,7 @@ impl Family {
         }
         total.printf.extend(printf);
         if total.printf.len() > Output::MAX_PRINTED {
+            total.printf.clear();
             return Err(LaunchError::Limit(format!(
                 "kernel `{}` and its children have printed more than {} MB, which is the limit",
                 self.root.kernel.module().kernel.name,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use oclemu_ir::{AddressSpace, InstKind, Module, Query, Team};
+use oclemu_ir::{InstKind, Module, Query, Team};
 
 use crate::words::counted;
 use crate::{Launch, NdRange, Options, Schedule};
@@ -48,7 +48,7 @@ pub(super) fn all(launch: &Launch, options: &Options, freedom: &Freedom) -> Vec<
         resized
             .extend(others.map(|&it| Variation { sub_group_size: Some(it), ..Default::default() }));
     }
-    if module.kernel.required_group_size.is_none() && has(module, sees_groups) {
+    if module.kernel.required_group_size.is_none() && module.sees_groups() {
         let mut seen = vec![launch.range.local];
         for size in &freedom.group_sizes {
             if !seen.contains(&size.local) {
@@ -86,18 +86,6 @@ fn sees_sub_groups(kind: InstKind) -> bool {
                 | NumSubGroups
                 | EnqueuedNumSubGroups
         ),
-        _ => false,
-    }
-}
-
-fn sees_groups(kind: InstKind) -> bool {
-    use Query::{GlobalId, GlobalOffset, GlobalSize, WorkDim};
-    match kind {
-        InstKind::Barrier(_) | InstKind::Collective { .. } | InstKind::AsyncCopy { .. } => true,
-        InstKind::Query(query, _) => {
-            !matches!(query, GlobalId | GlobalOffset | GlobalSize | WorkDim)
-        }
-        InstKind::Store(access) => access.space == AddressSpace::Local,
         _ => false,
     }
 }

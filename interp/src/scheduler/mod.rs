@@ -220,7 +220,6 @@ impl<'a> Scheduler<'a> {
 
     fn outcome(&self) -> Result<Outcome, LaunchError> {
         let execution = self.execution;
-        execution.check_shortage()?;
         let mut results = std::mem::take(&mut *self.results.lock());
         let mut unfinished = results.unfinished;
         let unstarted = execution.batch_count().saturating_sub(self.next_batch.load(Relaxed))
@@ -229,8 +228,10 @@ impl<'a> Scheduler<'a> {
         let is_all_needed = self.is_needed(execution.batch_count().saturating_sub(1));
         let finished = unfinished.is_empty() && unstarted == 0 && is_all_needed;
         unfinished.retain(|_| !self.has_enough_findings() || self.halted.load(Relaxed));
+        let mut error = execution.check_shortage().err();
         if results.halt == Some(Halt::PrintedTooMuch) {
-            return Err(LaunchError::Limit(format!(
+            results.printed.clear();
+            error.get_or_insert(LaunchError::Limit(format!(
                 "kernel `{}` has printed more than {} MB in one launch, which is the limit",
                 execution.module().kernel.name,
                 Output::MAX_PRINTED >> 20
@@ -264,13 +265,14 @@ impl<'a> Scheduler<'a> {
         results.printed.retain(|&(_, batch, _)| self.is_needed(batch));
         results.printed.sort_by_key(|&(group, ..)| group);
         let printf = results.printed.into_iter().flat_map(|(.., bytes)| bytes).collect();
-        Ok(Outcome {
+        let mut outcome = Outcome {
             findings,
             printf,
             finished,
             positions: hang::positions(&unfinished),
             warnings: results.warnings,
             footprints: execution.recorder.footprints(&execution.options.record),
-        })
+        };
+        error.map_or(Ok(()), |error| outcome.end_with(error)).map(|()| outcome)
     }
 }

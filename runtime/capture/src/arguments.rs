@@ -205,11 +205,7 @@ impl Arguments {
 /// The offset just past an image's last pixel, if its layout is a possible one.
 fn image_end(layout: &Layout) -> Option<usize> {
     let pixel = layout.format.pixel_size().filter(|_| layout.format.is_supported())?;
-    let axes = match layout.kind {
-        ImageKind::D1 | ImageKind::D1Buffer => 1,
-        ImageKind::D1Array | ImageKind::D2 | ImageKind::D2Depth => 2,
-        ImageKind::D2Array | ImageKind::D2ArrayDepth | ImageKind::D3 => 3,
-    };
+    let axes = layout.kind.rank();
     if layout.pitch[0] != pixel || layout.size[axes..].iter().any(|&size| size != 1) {
         return None;
     }

@@ -140,16 +140,7 @@ fn kind(demand: &Demand) -> ImageKind {
 }
 
 fn rank(demand: &Demand) -> usize {
-    image_rank(kind(demand))
-}
-
-/// The number of coordinates, an array's layer among them.
-pub fn image_rank(kind: ImageKind) -> usize {
-    match kind {
-        ImageKind::D1 | ImageKind::D1Buffer => 1,
-        ImageKind::D2 | ImageKind::D2Depth | ImageKind::D1Array => 2,
-        ImageKind::D3 | ImageKind::D2Array | ImageKind::D2ArrayDepth => 3,
-    }
+    kind(demand).rank()
 }
 
 /// The type in which the kernel reads or writes an image: by the calls that name it, else by those

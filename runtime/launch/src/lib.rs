@@ -39,7 +39,7 @@ pub use description::{Description, Notice, Tell};
 use draft::Draft;
 pub use draft::has_extension;
 pub use element::Element;
-pub use image::{image_rank, sampler_words};
+pub use image::sampler_words;
 pub use triple::Triple;
 pub use view::ArgumentView;
 

@@ -109,12 +109,7 @@ impl Lowerer<'_, '_> {
     fn image_and_coordinates(&mut self, inst: &Instruction) -> Result<Vec<Typed>> {
         let ((kind, mut arguments), (scalar, mut at)) =
             (self.image_operand(inst)?, self.numbers(inst, 1)?);
-        let count = match kind {
-            ImageKind::D1 | ImageKind::D1Buffer => 1,
-            ImageKind::D1Array | ImageKind::D2 | ImageKind::D2Depth => 2,
-            ImageKind::D2Array | ImageKind::D2ArrayDepth | ImageKind::D3 => 4,
-        };
-        at.resize(count, self.constant(scalar, 0));
+        at.resize(kind.rank().next_power_of_two(), self.constant(scalar, 0));
         arguments.push(self.typed_numbers(with_sign(scalar, true), &at));
         Ok(arguments)
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use oclemu_capture::Capture;
 use oclemu_interp::{Argument, Launch, NdRange};
-use oclemu_ir::{AddressSpace, InstKind, Module, Query};
+use oclemu_ir::AddressSpace;
 use oclemu_runtime::{Platform, foreign};
 use opencl_sys::*;
 
@@ -22,7 +22,7 @@ impl Inspection {
     pub(super) fn launch(&mut self) -> Result<Launch, String> {
         let module = self.emulated.module();
         let is_open = self.sizes.local.is_none() && module.kernel.required_group_size.is_none();
-        if is_open && sees_groups(module) {
+        if is_open && module.sees_groups() {
             let fits = |local: &[u64; 3]| local.iter().product::<u64>() <= self.group_limit;
             let range = &mut self.description.range;
             range.local = probe::group_size(&self.sizes).filter(fits).unwrap_or(range.local);
@@ -80,18 +80,6 @@ impl Inspection {
         }
         Ok(())
     }
-}
-
-/// Whether a kernel's results or findings can depend on the size of its groups.
-fn sees_groups(module: &Module) -> bool {
-    let is_global = |query| {
-        matches!(query, Query::WorkDim | Query::GlobalId | Query::GlobalSize | Query::GlobalOffset)
-    };
-    module.functions.iter().flat_map(|function| function.insts()).any(|inst| match inst.kind {
-        InstKind::Query(query, _) => !is_global(query),
-        InstKind::Barrier(_) | InstKind::Collective { .. } | InstKind::AsyncCopy { .. } => true,
-        _ => false,
-    })
 }
 
 /// The user's choice, else the device's for this launch, else the emulator's own.
