@@ -245,3 +245,10 @@ fn a_skipped_declaration_is_unset_in_each_iteration() {
     run("int n = 0; again: if (n++) goto use; int v = 5; use: if (v == 5 && n < 2) goto again;")
         .exits(0);
 }
+
+#[test]
+fn an_overflow_of_known_values_shows_them_in_the_order_of_the_source() {
+    let source = "kernel void k(global int *x) { int a = 31; *x = a + 2147483633; }";
+    let output = Folder::new().with("k.cl", source).oclemu("run k.cl --global 1");
+    output.exits(1).says("31 + 2147483633 does not fit");
+}

@@ -22,9 +22,11 @@ impl Simplifier<'_, '_> {
                 Some(self.graph.constant(oclemu_arith::evaluate(op, ty, [a?, b?, c?]).0))
             }
             Kind::Step(StepKind::Op(op, ty)) if self.graph.settings.optimizes() => {
+                // Two constants keep their order, as a finding may show them.
                 if commutes(op)
                     && !ty.is_float()
                     && self.graph.as_constant(node.operands[0]).is_some()
+                    && self.graph.as_constant(node.operands[1]).is_none()
                 {
                     node.operands.swap(0, 1);
                 }
