@@ -70,24 +70,25 @@ impl Context {
         })
     }
 
-    /// The index among its devices of this one, or of the one that it is part of.
-    pub(crate) fn place_of(&self, device: LogicalDevice) -> Option<usize> {
+    /// Where a device stands in the context's list. A sub-device counts as its parent.
+    pub(crate) fn device_index(&self, device: LogicalDevice) -> Option<usize> {
         device.lineage().find_map(|device| self.devices.iter().position(|&own| own == device))
     }
 
-    /// Those of a call's `device_list`, which means all if it is empty.
-    pub(crate) fn places_of(&self, devices: &[LogicalDevice]) -> Vec<usize> {
-        let places: Option<Vec<_>> = devices.iter().map(|&device| self.place_of(device)).collect();
-        if places.is_none() {
+    /// The indices of a call's `device_list`. An empty list means all the devices.
+    pub(crate) fn device_indices(&self, devices: &[LogicalDevice]) -> Vec<usize> {
+        let indices: Option<Vec<_>> =
+            devices.iter().map(|&device| self.device_index(device)).collect();
+        if indices.is_none() {
             let reason = "`device_list` has a device that is not one of the context's";
             checks::tolerated("device", "CL_INVALID_DEVICE", reason).report();
         }
-        places.filter(|it| !it.is_empty()).unwrap_or_else(|| (0..self.devices.len()).collect())
+        indices.filter(|it| !it.is_empty()).unwrap_or_else(|| (0..self.devices.len()).collect())
     }
 
     /// Fails unless the device, or one that it is part of, is among its own.
     pub fn check_has(&self, device: LogicalDevice) -> Result<LogicalDevice> {
-        let is_own = self.place_of(device).is_some();
+        let is_own = self.device_index(device).is_some();
         ensure!(is_own, CL_INVALID_DEVICE, "the device is not one of the context's");
         Ok(device)
     }

@@ -33,8 +33,10 @@ impl Before {
         let note = |view: &ArgumentView| {
             let is_const =
                 matches!(view.ty, Type::Pointer { qualifiers, .. } if qualifiers.is_const);
-            let sum =
-                view.buffer().filter(|_| !is_const).map(|it| checksum(it, view.input.is_blank));
+            let sum = view
+                .buffer()
+                .filter(|_| !is_const)
+                .map(|it| checksum(it, view.input.starts_as_zeros));
             (row(view, origin(&view.input)), sum)
         };
         Self(prepared.views().iter().map(note).collect())
@@ -257,10 +259,10 @@ fn statistics(element: &Element, buffer: &Buffer) -> String {
 }
 
 /// Of the bytes, and of how many at the start are set, so that writing zeros counts as a change.
-fn checksum(buffer: &Buffer, is_blank: bool) -> u32 {
+fn checksum(buffer: &Buffer, starts_as_zeros: bool) -> u32 {
     let first_unset = buffer.storage.first_unset(buffer.offset..buffer.offset + buffer.size);
     let mut hasher = crc32fast::Hasher::new_with_initial(first_unset.map_or(0, |at| at as u32 + 1));
-    if is_blank {
+    if starts_as_zeros {
         // Reading would map the system's page of zeros throughout. Each first write to a page
         // would then interrupt all the other threads.
         let zeros = [0; 1 << 12];

@@ -144,7 +144,7 @@ pub enum Rule {
     Cluster,
     /// A work-item's argument is the least in its sub-group, which is the second.
     Uniform,
-    /// It is zero, unless a generic pointer is cast to a space that it does not point into.
+    /// The operand is zero. It is a flag, set if a cast's generic pointer points into another space.
     Space,
 }
 

@@ -26,7 +26,7 @@ impl Emitter<'_> {
             "native_divide" => (Rule::Magnitude, &arguments[1..], Some(NATIVE_DIVISOR)),
             "native_powr" | "half_powr" | "native_sqrt" | "native_rsqrt" | "native_log"
             | "native_log2" | "native_log10" => (Rule::NotNegative, &arguments[..1], None),
-            name => return self.check_places(name, arguments),
+            name => return self.check_index_arguments(name, arguments),
         };
         let wide = match self.ty {
             Scalar::F16 => Scalar::F32,
@@ -41,7 +41,7 @@ impl Emitter<'_> {
     }
 
     /// For the arguments that choose bits, packets or other work-items.
-    fn check_places(&mut self, name: &str, arguments: &[&[Value]]) {
+    fn check_index_arguments(&mut self, name: &str, arguments: &[&[Value]]) {
         let last = || arguments[arguments.len() - 1][0];
         if name.starts_with("bitfield_") {
             let end = self.op_at(Op::AddSat, U32, &[arguments[arguments.len() - 2][0], last()]);

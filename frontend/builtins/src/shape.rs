@@ -129,7 +129,7 @@ impl Shape {
                 Some(width)
             }
             (Self::Pointer(shape, ..), Type::Pointer { to, .. }) => shape.width_from(types, to),
-            (Self::Image(..), Type::Image(kind, _)) => Some(kind.rank().next_power_of_two() as _),
+            (Self::Image(..), Type::Image(kind, _)) => Some(kind.coordinate_width()),
             _ => None,
         }
     }
@@ -167,7 +167,7 @@ impl Shape {
             }
             // Depths are read and written only as `float`.
             (Self::Image(..), Type::Image(kind, _))
-                if kind != kind.without_depth()
+                if kind.is_depth()
                     && instance.spelling.scalar.is_some_and(|it| it != Scalar::F32) =>
             {
                 None

@@ -95,6 +95,15 @@ impl ImageKind {
         }
     }
 
+    /// The width of the vector that holds its coordinates. Three are passed as four.
+    pub const fn coordinate_width(self) -> u8 {
+        self.rank().next_power_of_two() as u8
+    }
+
+    pub const fn is_depth(self) -> bool {
+        matches!(self, Self::D2Depth | Self::D2ArrayDepth)
+    }
+
     /// The kind of the same shape that holds colours.
     pub const fn without_depth(self) -> Self {
         match self {

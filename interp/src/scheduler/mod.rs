@@ -273,6 +273,9 @@ impl<'a> Scheduler<'a> {
             warnings: results.warnings,
             footprints: execution.recorder.footprints(&execution.options.record),
         };
-        error.map_or(Ok(()), |error| outcome.end_with(error)).map(|()| outcome)
+        if let Some(error) = error {
+            outcome.end_with(error)?;
+        }
+        Ok(outcome)
     }
 }

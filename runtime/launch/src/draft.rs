@@ -173,10 +173,10 @@ impl Draft {
             recipe.make().with_context(|| format!("cannot make {how}`{}`", input.name))
         });
         let arguments = arguments.collect::<Result<_>>()?;
-        let inputs = self
-            .arguments
-            .iter()
-            .map(|(input, recipe)| Input { is_blank: recipe.is_blank(), ..input.clone() });
+        let inputs = self.arguments.iter().map(|(input, recipe)| Input {
+            starts_as_zeros: recipe.starts_as_zeros(),
+            ..input.clone()
+        });
         let kernel = Kernel::new(self.module.clone(), ProgramMemory::fresh());
         let mut prepared = Prepared {
             program: self.program.clone(),
@@ -194,7 +194,7 @@ impl Draft {
 }
 
 impl Recipe {
-    fn is_blank(&self) -> bool {
+    fn starts_as_zeros(&self) -> bool {
         match self {
             Self::Fixed(_) => false,
             Self::Buffer(contents, _) | Self::Image(contents, _) => {

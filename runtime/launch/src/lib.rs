@@ -86,7 +86,7 @@ pub struct Input {
     /// Where its contents came from, such as `random` or `data.npy`; empty if they were listed.
     pub origin: String,
     /// Whether it is a buffer or an image whose bytes are known to start as zeros, set or not.
-    pub is_blank: bool,
+    pub starts_as_zeros: bool,
     /// Set if a `.sim` file asks to see it after the launch.
     pub dump: Option<Radix>,
 }
@@ -100,7 +100,7 @@ impl Input {
             width,
             made_up: false,
             origin: String::new(),
-            is_blank: false,
+            starts_as_zeros: false,
             dump: None,
         }
     }

@@ -285,7 +285,7 @@ impl Sample<'_> {
         (self.is_plain(Scalar::I32) && self.items == 0).then_some(())?;
         let bits = self.column(0..4).next()? as u32;
         let number = f32::from_bits(bits);
-        // The bits of 2.0 are 1 << 30.
+        // 2.0 has the bits of 1 << 30, which is a likely value for a true `int`.
         let is_count = (1.0..=65536.0).contains(&number) && number.fract() == 0.0 && number != 2.0;
         is_count.then(|| Guess {
             class: "floats",

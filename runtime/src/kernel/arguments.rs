@@ -41,7 +41,7 @@ pub(super) enum Binding {
     Plain(Argument),
     /// `clSetKernelArg` does not retain a memory object.
     Memory(Weak<Memory>, Id),
-    /// Nor a sampler. The first is its flags.
+    /// A sampler's flags, and the sampler, which is not retained either.
     Sampler(u32, Weak<Sampler>, Id),
     /// An address in shared virtual memory.
     Pointer(usize),
@@ -254,7 +254,7 @@ impl Kernel {
         };
         match (self.parameter(index)?.1, memory.layout, memory.allocation.host_address()) {
             (Type::Image(kind, _), Some(layout), _)
-                if kind != kind.without_depth() && layout.format.order != CL_DEPTH =>
+                if kind.is_depth() && layout.format.order != CL_DEPTH =>
             {
                 let problem = format!("an image of {}", CONSTANTS.of(layout.format.order));
                 let help =

@@ -159,7 +159,7 @@ impl Kernel {
 
     /// `None` if the program has not been built for the device.
     fn on(&self, device: LogicalDevice) -> Option<&Variant> {
-        self.variants[self.program.context.place_of(device)?].as_ref()
+        self.variants[self.program.context.device_index(device)?].as_ref()
     }
 
     fn parameter(&self, index: usize) -> Result<(&Parameter, Type)> {

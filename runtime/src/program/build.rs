@@ -98,7 +98,7 @@ fn from_binary(loaded: &Arc<Compiled>, options: &BuildOptions) -> Product {
 
 impl Program {
     pub fn build(&self, devices: &[LogicalDevice], options: &str) -> Result<()> {
-        let places = &self.context.places_of(devices);
+        let places = &self.context.device_indices(devices);
         match &self.origin {
             Origin::Source(strings) => self.perform(BUILD, places, options, |options| {
                 let source = source_of(strings, options);
@@ -125,7 +125,7 @@ impl Program {
         options: &str,
         headers: &[(String, Arc<Self>)],
     ) -> Result<()> {
-        let places = &self.context.places_of(devices);
+        let places = &self.context.device_indices(devices);
         if let Origin::Spirv { module, .. } = &self.origin {
             return self.perform(COMPILE, places, options, |options| {
                 warn_of_unused_options("SPIR-V");
@@ -155,10 +155,10 @@ impl Program {
     ) -> Result<(Arc<Self>, Result<()>)> {
         LINK.options(options)?;
         warn_of_link_faults(&context, options, inputs);
-        let (places, program) = (context.places_of(devices), Self::new(context, Origin::Link));
+        let (places, program) = (context.device_indices(devices), Self::new(context, Origin::Link));
         let inputs_of = |place: usize| {
             let linkable = |(index, input): (usize, &Arc<Self>)| {
-                let own = input.context.place_of(program.context.devices[place]).unwrap_or(0);
+                let own = input.context.device_index(program.context.devices[place]).unwrap_or(0);
                 let compiled =
                     input.compiled(own).filter(|it| it.kind() != ProgramKind::Executable);
                 compiled.ok_or_else(|| {

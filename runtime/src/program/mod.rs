@@ -92,7 +92,11 @@ impl Program {
             });
         }
         let mut by_place = vec![loaded[0].clone(); context.devices.len()];
-        context.places_of(devices).into_iter().zip(loaded).for_each(|(at, it)| by_place[at] = it);
+        context
+            .device_indices(devices)
+            .into_iter()
+            .zip(loaded)
+            .for_each(|(at, it)| by_place[at] = it);
         Ok(Self::new(context, Origin::Binary(by_place)))
     }
 
@@ -184,7 +188,7 @@ impl Program {
     }
 
     pub fn build_info(&self, device: LogicalDevice, name: cl_program_build_info) -> Result<Info> {
-        let place = self.context.place_of(device).unwrap_or(0);
+        let place = self.context.device_index(device).unwrap_or(0);
         Ok(match name {
             CL_PROGRAM_BUILD_STATUS => self.states.lock()[place].status.into(),
             CL_PROGRAM_BUILD_OPTIONS => self.states.lock()[place].options.as_str().into(),

@@ -29,7 +29,7 @@ impl Program {
     /// A variable that the module lets the host read and write, as SYCL's `device_global` needs.
     pub fn variable(&self, queue: &Queue, name: &str) -> Result<Arc<Memory>> {
         let (first, codes) = self.executables()?;
-        let own = self.context.place_of(queue.device).and_then(|place| codes[place].clone());
+        let own = self.context.device_index(queue.device).and_then(|place| codes[place].clone());
         let code = own.unwrap_or(first);
         let global =
             code.program.host_variable(name).filter(|_| !code.program.kernels().is_empty());

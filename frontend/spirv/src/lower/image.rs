@@ -47,7 +47,7 @@ impl Lowerer<'_, '_> {
                 let (mut arguments, (scalar, mut color)) =
                     (self.image_and_coordinates(inst)?, self.numbers(inst, 2)?);
                 let (kind, _) = self.image_operand(inst)?;
-                if kind != kind.without_depth() {
+                if kind.is_depth() {
                     color.truncate(1);
                 }
                 let channel = channel(scalar, inst.rest(3));
@@ -109,7 +109,7 @@ impl Lowerer<'_, '_> {
     fn image_and_coordinates(&mut self, inst: &Instruction) -> Result<Vec<Typed>> {
         let ((kind, mut arguments), (scalar, mut at)) =
             (self.image_operand(inst)?, self.numbers(inst, 1)?);
-        at.resize(kind.rank().next_power_of_two(), self.constant(scalar, 0));
+        at.resize(kind.coordinate_width().into(), self.constant(scalar, 0));
         arguments.push(self.typed_numbers(with_sign(scalar, true), &at));
         Ok(arguments)
     }
